@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::core {
+
+inline constexpr uint64_t kMiB = uint64_t{1} << 20;
+
+// What the configuration file says about a node's behaviour.
+struct Settings {
+  std::string node = "local";
+  // Once there is any, only these and the ones added through the admin API exist.
+  std::vector<admin::ApplicationSettings> applications{};
+
+  // The largest payload of a message or a reply.
+  uint64_t max_message_bytes = 64 * kMiB;
+  // For the heads of all queues together. The rest of the backlog is on disk only.
+  uint64_t cache_bytes = 64 * kMiB;
+  // For all transient messages together; past it they are refused.
+  uint64_t transient_bytes = 256 * kMiB;
+  // Persistent sends are refused while the disk has less room than this. Handlers' outcomes may use
+  // half of what is left, and plain acknowledgements the rest.
+  uint64_t disk_reserve_bytes = 256 * kMiB;
+
+  absl::Duration keep_results = absl::Hours(24);
+  absl::Duration keep_idempotency_keys = absl::Hours(24);
+  // How long a client may stay away and still resume without doubt about its last sends.
+  absl::Duration keep_sessions = absl::Hours(24 * 7);
+  // What became of ended messages is kept until either limit is reached.
+  absl::Duration keep_history = absl::Hours(24);
+  uint64_t history_bytes = 64 * kMiB;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "waybill/admin.pb.h"
+#include "waybill/client.h"
+
+namespace waybill {
+
+// Looks into and changes a broker: applications, queues, dead letters, traces. Thread-safe.
+// waybill/admin.proto describes each request.
+class Admin {
+ public:
+  explicit Admin(Client client) : client_(std::move(client)) {}
+
+  // OK means that any change is on disk. If the connection is lost meanwhile, the request fails with
+  // UNAVAILABLE and may or may not have taken effect.
+  absl::StatusOr<admin::Response> Ask(admin::Request request,
+                                      std::optional<absl::Duration> timeout = std::nullopt) const;
+
+  // Asks again with each cursor until the work is done or the request's limit of reports is reached,
+  // and joins the responses.
+  absl::StatusOr<admin::Response> AskAll(admin::Request request) const;
+
+  // Where a message is and why it waits, or what became of it.
+  absl::StatusOr<admin::MessageReport> Trace(const MessageId& id) const;
+
+ private:
+  Client client_;
+};
+
+// Between MessageId and the form that requests and reports use.
+wire::Id ToWire(const MessageId& id);
+MessageId FromWire(const wire::Id& id);
+
+// "exhausted", "failed", "skipped", "undecodable", "expired" or "unroutable".
+std::string_view ReasonName(admin::MessageReport::Reason reason);
+
+}  // namespace waybill

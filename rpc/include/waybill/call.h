@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "google/protobuf/empty.pb.h"
+#include "waybill/message_id.h"
+
+namespace waybill {
+
+// What a call or a handler returns: a plain status where the response is google.protobuf.Empty.
+template <typename Response>
+using ResultOf = std::conditional_t<std::is_same_v<Response, google::protobuf::Empty>, absl::Status,
+                                    absl::StatusOr<Response>>;
+
+namespace internal {
+
+class CallState;
+using RawResult = absl::StatusOr<std::string>;
+
+// The part of Call<T> that does not depend on T.
+class UntypedCall {
+ public:
+  explicit UntypedCall(std::shared_ptr<CallState> state) : state_(std::move(state)) {}
+  static UntypedCall Finished(RawResult result);
+
+  MessageId id() const;
+  absl::StatusOr<MessageId> Accepted(absl::Duration timeout) const;
+  RawResult Result(absl::Duration timeout) const;
+  void OnDone(std::function<void(const RawResult&)> callback) const;
+  absl::Status Cancel() const;
+
+ private:
+  std::shared_ptr<CallState> state_;
+};
+
+absl::Status DecodeReply(const std::string& payload, google::protobuf::MessageLite& reply);
+
+template <typename Response>
+ResultOf<Response> Decode(const RawResult& raw) {
+  if constexpr (std::is_same_v<Response, google::protobuf::Empty>) {
+    return raw.status();
+  } else if constexpr (std::is_same_v<Response, std::string>) {
+    return raw;
+  } else {
+    if (!raw.ok()) return raw.status();
+    Response reply;
+    if (absl::Status decoded = DecodeReply(*raw, reply); !decoded.ok()) return decoded;
+    return reply;
+  }
+}
+
+}  // namespace internal
+
+// A call under way. Thread-safe; copies share it. Destroying it cancels nothing.
+//
+// `Response` is a protobuf message, or std::string for a raw reply. A queued one-way call is done once
+// the broker has accepted it; any other, once its handler has ended.
+template <typename Response>
+class Call {
+ public:
+  explicit Call(internal::UntypedCall call) : call_(std::move(call)) {}
+
+  // A call that has already ended, for mocks to return.
+  static Call Finished(const ResultOf<Response>& result) {
+    if constexpr (std::is_same_v<Response, google::protobuf::Empty>) {
+      return Call(internal::UntypedCall::Finished(result.ok() ? internal::RawResult("") : result));
+    } else if constexpr (std::is_same_v<Response, std::string>) {
+      return Call(internal::UntypedCall::Finished(result));
+    } else {
+      if (!result.ok()) return Call(internal::UntypedCall::Finished(result.status()));
+      return Call(internal::UntypedCall::Finished(result->SerializePartialAsString()));
+    }
+  }
+
+  // Known at once. If the call repeats an idempotency key, it changes to the first call's id on
+  // acceptance. Empty if the call was refused before it left this process.
+  MessageId id() const { return call_.id(); }
+
+  // Waits for the OK that the delivery rule promises. A timeout only stops the waiting.
+  absl::StatusOr<MessageId> Accepted(absl::Duration timeout = absl::InfiniteDuration()) const {
+    return call_.Accepted(timeout);
+  }
+
+  // Waits until the call is done. A timeout only stops the waiting.
+  ResultOf<Response> Result(absl::Duration timeout = absl::InfiniteDuration()) const {
+    return internal::Decode<Response>(call_.Result(timeout));
+  }
+
+  // Runs `callback` once, when the call is done: on the client's callback thread, or here and now if it
+  // already is. A callback may make further calls; while it blocks, other callbacks wait.
+  void OnDone(std::function<void(ResultOf<Response>)> callback) const {
+    call_.OnDone([callback = std::move(callback)](const internal::RawResult& raw) {
+      callback(internal::Decode<Response>(raw));
+    });
+  }
+
+  // For a queued message, OK means that it was removed and will not run; FAILED_PRECONDITION, that an
+  // instance holds it or it has ended. A direct call ends as CANCELLED, and its handler is told.
+  absl::Status Cancel() const { return call_.Cancel(); }
+
+ private:
+  internal::UntypedCall call_;
+};
+
+}  // namespace waybill

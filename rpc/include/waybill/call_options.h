@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "waybill/message_id.h"
+
+namespace waybill {
+
+// What a send's OK means.
+enum class Delivery : uint8_t {
+  // The first broker has fsynced the message. It waits on disk for its receiver.
+  kPersistent,
+  // The message is queued in the broker's memory. A broker crash loses it.
+  kTransient,
+  // The handler ran and succeeded. Fails at once if no instance runs; never resent or retried.
+  kDirect,
+};
+
+// Names and values are any bytes: at most 64 headers, and 16 KiB in all.
+using Headers = std::map<std::string, std::string, std::less<>>;
+
+struct CallOptions {
+  // Overrides the rule of the method and of the proxy.
+  std::optional<Delivery> delivery{};
+  // Messages with one key run one at a time, in order. Overrides the request's key field. At most
+  // 1,024 bytes.
+  std::string key{};
+  // Deliver no sooner than this long after acceptance, or than `at`. Not for direct calls.
+  absl::Duration delay = absl::ZeroDuration();
+  std::optional<absl::Time> at{};
+  // A queued message that has not started this long after acceptance becomes a dead letter.
+  absl::Duration ttl = absl::InfiniteDuration();
+  // A repeat of this key, from the same application to the same address, stores nothing and gives the
+  // first call's id and result. With another payload it is ALREADY_EXISTS. Not for direct calls.
+  std::string idempotency_key{};
+  // How long a blocking call waits; by default ClientOptions::timeout. It is also a direct call's
+  // deadline. For a queued message it only stops the waiting.
+  std::optional<absl::Duration> timeout{};
+  Headers headers{};
+  // On a handler's thread these two default to those of the message being handled.
+  std::string correlation_id{};
+  MessageId parent{};
+};
+
+}  // namespace waybill

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+
+namespace waybill {
+
+class Interceptor;
+
+// How often and when a queued message is tried again. A field left at zero keeps the wider default:
+// 20 attempts, with pauses that double from 1 s to 5 min. The broker's own settings come first.
+struct RetryPolicy {
+  static constexpr int64_t kUnlimited = -1;
+
+  int64_t attempts = 0;
+  absl::Duration first = absl::ZeroDuration();
+  absl::Duration max = absl::ZeroDuration();
+};
+
+struct ClientOptions {
+  // HOST:PORT or unix:PATH. By default $WAYBILL_BROKER, or else 127.0.0.1:10905.
+  std::string broker{};
+  // How long Connect() keeps trying.
+  absl::Duration connect_timeout = absl::Seconds(5);
+  // The default of CallOptions::timeout.
+  absl::Duration timeout = absl::Seconds(30);
+  // Without it, a lost connection fails every call under way and closes the client.
+  bool reconnect = true;
+  // Starts out as after SetSendOnly(true).
+  bool send_only = false;
+  // For each destination, the most that may wait in this process for the broker's OK. Past it a send
+  // blocks, even an asynchronous one, and fails with RESOURCE_EXHAUSTED after its timeout.
+  size_t max_pending_messages = 65'536;
+  size_t max_pending_bytes = size_t{64} << 20;
+  std::vector<std::shared_ptr<Interceptor>> interceptors{};
+
+  // The rest concerns receiving.
+
+  // How many handlers run at once. With 1, unkeyed messages also run in order.
+  int concurrency = 1;
+  // The most queued messages held at once, started or not. Within it the client takes only what it can
+  // start soon, and gives back what waits too long, so that instances share work fairly.
+  int prefetch = 1024;
+  RetryPolicy retry{};
+  // A handler that runs longer fails its attempt with DEADLINE_EXCEEDED, and its context is cancelled.
+  absl::Duration handler_timeout = absl::InfiniteDuration();
+};
+
+}  // namespace waybill

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "waybill/call.h"
+
+namespace waybill {
+namespace internal {
+
+// Where a handler's result goes.
+class ReplySink {
+ public:
+  virtual ~ReplySink() = default;
+  virtual void Finish(RawResult result) = 0;
+};
+
+// The duty to finish one call. Dropping it means "try again".
+class Obligation {
+ public:
+  explicit Obligation(std::shared_ptr<ReplySink> sink) : sink_(std::move(sink)) {}
+  Obligation(Obligation&&) noexcept = default;
+  Obligation& operator=(Obligation&& other) noexcept;
+  ~Obligation();
+
+  void Finish(RawResult result);
+
+ private:
+  std::shared_ptr<ReplySink> sink_;
+};
+
+RawResult EncodeReply(const google::protobuf::MessageLite& reply);
+
+}  // namespace internal
+
+// Finishes a call after its handler has returned, from any thread. The handler's context and request
+// stay valid until then. Dropping it unfinished fails the attempt with UNAVAILABLE: "try again".
+template <typename Response>
+class Responder {
+ public:
+  explicit Responder(internal::Obligation obligation) : obligation_(std::move(obligation)) {}
+
+  // Only the first call counts.
+  void Finish(const ResultOf<Response>& result) {
+    if constexpr (std::is_same_v<Response, google::protobuf::Empty>) {
+      obligation_.Finish(result.ok() ? internal::RawResult(std::string()) : result);
+    } else {
+      obligation_.Finish(result.ok() ? internal::EncodeReply(*result) : result.status());
+    }
+  }
+
+ private:
+  internal::Obligation obligation_;
+};
+
+}  // namespace waybill

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "waybill/client.h"
+#include "waybill/client_options.h"
+#include "waybill/method.h"
+#include "waybill/service.h"
+
+namespace waybill {
+
+// One instance of an application: hosts services and runs their handlers. Instances with the same name
+// share the application's work. Set it up, start it and stop it from one thread.
+class ServiceApplication {
+ public:
+  explicit ServiceApplication(std::string name, ClientOptions options = {});
+  ServiceApplication(const ServiceApplication&) = delete;
+  ServiceApplication& operator=(const ServiceApplication&) = delete;
+  // Shuts down, if need be.
+  ~ServiceApplication();
+
+  // `service` must outlive the application. Its methods are called from `concurrency` threads.
+  ServiceApplication& Add(Service& service);
+
+  // Gives one method a retry policy of its own.
+  template <typename Request, typename Response>
+  ServiceApplication& Retry(const Method<Request, Response>& method, const RetryPolicy& policy) {
+    method_retries_[std::string(method.name)] = policy;
+    return *this;
+  }
+
+  // The body of main(): serves until SIGTERM or SIGINT, then shuts down, and returns the exit code.
+  // Waits for a broker that is not there yet. Takes --broker ADDR, --concurrency N, --grace DURATION
+  // and --help.
+  int Run(int argc, char** argv);
+
+  // Connects and registers the services. Once it returns OK, direct calls reach them.
+  absl::Status Start();
+
+  // Takes no more work, gives back what has not started, and waits up to `grace` for the rest. Then it
+  // cancels the contexts of handlers that still run, and waits for those to return.
+  absl::Status Shutdown(absl::Duration grace = absl::Seconds(30));
+
+  // For handlers that call other services. Only for use once Start() or Run() has connected, as every
+  // handler may assume.
+  const Client& client() const;
+
+ private:
+  absl::Status Connect();
+  absl::Status Serve();
+
+  std::string name_;
+  ClientOptions options_;
+  std::vector<Service*> services_;
+  std::map<std::string, RetryPolicy> method_retries_;
+  std::unique_ptr<Service> ping_;
+  std::optional<Client> client_;
+};
+
+}  // namespace waybill

@@ -1,0 +1,75 @@
+#include "rpc/wire/names.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace waybill::wire {
+namespace {
+
+constexpr size_t kMaxNameLength = 64;
+constexpr size_t kMaxMethodLength = 512;
+constexpr size_t kMaxQuotedLength = 100;
+
+bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+// Levenshtein's distance, blind to letter case.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char from : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (absl::ascii_tolower(from) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+absl::Status CheckName(std::string_view what, std::string_view name) {
+  const auto allowed = [](char c) { return IsWordCharacter(c) || c == '-' || c == '.'; };
+  if (!name.empty() && name.size() <= kMaxNameLength && IsWordCharacter(name.front()) &&
+      std::ranges::all_of(name, allowed)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "bad ", Absl(what), " name ", Quoted(name), ": use 1 to ", kMaxNameLength,
+      " letters, digits, '_', '-' and '.', starting with a letter, a digit or '_'"));
+}
+
+absl::Status CheckMethodName(std::string_view name) {
+  const auto allowed = [](char c) { return IsWordCharacter(c) || c == '.' || c == '/'; };
+  if (name.size() <= kMaxMethodLength && std::ranges::count(name, '/') == 1 && name.front() != '/' &&
+      name.back() != '/' && std::ranges::all_of(name, allowed)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("bad method name ", Quoted(name), ": write it as package.Service/Method"));
+}
+
+std::string Quoted(std::string_view text) {
+  return absl::StrCat("\"", absl::CHexEscape(Absl(text.substr(0, kMaxQuotedLength))),
+                      text.size() > kMaxQuotedLength ? "...\"" : "\"");
+}
+
+std::string DidYouMean(std::string_view name, const std::vector<std::string>& known) {
+  if (name.size() > kMaxMethodLength) return "";
+  size_t best = std::max<size_t>(2, name.size() / 3) + 1;
+  std::string hint;
+  for (const std::string& candidate : known) {
+    if (const size_t distance = EditDistance(name, candidate); distance < best) {
+      best = distance;
+      hint = absl::StrCat("; did you mean ", Quoted(candidate), "?");
+    }
+  }
+  return hint;
+}
+
+}  // namespace waybill::wire

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace waybill::wire {
+
+// Abseil 20220623 has a string_view of its own.
+inline absl::string_view Absl(std::string_view text) { return {text.data(), text.size()}; }
+
+// Checks an application's or a node's name. `what` says which, for the error.
+absl::Status CheckName(std::string_view what, std::string_view name);
+
+// Checks the form "pkg.Service/Method".
+absl::Status CheckMethodName(std::string_view name);
+
+// Anyone's bytes as one short, quoted line of ASCII, for an error or a log.
+std::string Quoted(std::string_view text);
+
+// `; did you mean "Mail"?` for the known name nearest to `name`, or nothing if none is near.
+std::string DidYouMean(std::string_view name, const std::vector<std::string>& known);
+
+}  // namespace waybill::wire
