@@ -1,0 +1,41 @@
+// What a schema says about how a method is called. Generated proxies and dynamic callers both follow it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace google::protobuf {
+class Descriptor;
+class FieldDescriptor;
+class Message;
+class MethodDescriptor;
+}  // namespace google::protobuf
+
+namespace waybill::codegen {
+
+// As waybill::Delivery, whose library is itself built with the generator.
+enum class Delivery : uint8_t { kPersistent, kTransient, kDirect };
+
+struct CallRules {
+  // From the method's option, else the service's, else the return type.
+  Delivery delivery = Delivery::kDirect;
+  // Whether the method returns exactly google.protobuf.Empty.
+  bool one_way = false;
+  // Null if the request has no key.
+  const google::protobuf::FieldDescriptor* key_field = nullptr;
+};
+
+// INVALID_ARGUMENT if an option is unusable. The method may belong to any pool.
+absl::StatusOr<CallRules> CallRulesOf(const google::protobuf::MethodDescriptor& method);
+
+// The field marked (waybill.field).key, or null. INVALID_ARGUMENT if it cannot be a key, or there are two.
+absl::StatusOr<const google::protobuf::FieldDescriptor*> KeyFieldOf(
+    const google::protobuf::Descriptor& message);
+
+// The key that a generated proxy would send with `request`, which has the method's own request type.
+// An integer is written in decimal. Empty, which means no key, also for an optional field that is not set.
+std::string KeyOf(const google::protobuf::Message& request, const CallRules& rules);
+
+}  // namespace waybill::codegen
