@@ -1,0 +1,11 @@
+# The plugin links only this half, since the rest of the build waits for it.
+waybill_library(generator
+  SOURCES call_rules.cc cpp_names.cc cpp_text.cc describe.cc generator.cc refusals.cc render.cc
+  PUBLIC absl::status absl::statusor protobuf::libprotoc waybill::options_proto
+  PRIVATE absl::algorithm_container absl::strings)
+
+waybill_program(protoc-gen-waybill SOURCES plugin_main.cc LIBRARIES waybill::generator)
+add_executable(waybill::protoc-gen-waybill ALIAS protoc-gen-waybill)
+
+set_property(GLOBAL PROPERTY WAYBILL_PROTO_DIR ${PROJECT_SOURCE_DIR}/protos)
+include(${PROJECT_SOURCE_DIR}/cmake/waybill_generate.cmake)

@@ -1,0 +1,14 @@
+// Puts a schema's free text into C++ so that it stays text.
+#pragma once
+
+#include <string>
+
+namespace waybill::codegen {
+
+// `text` as "//" lines that each start with `indent` and end with a newline. Nothing for no text.
+std::string Comment(const std::string& text, const std::string& indent);
+
+// `text` as a string literal, with its quotes.
+std::string StringLiteral(const std::string& text);
+
+}  // namespace waybill::codegen

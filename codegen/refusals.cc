@@ -1,0 +1,169 @@
+#include "codegen/refusals.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "codegen/call_rules.h"
+#include "codegen/cpp_names.h"
+#include "google/protobuf/compiler/cpp/names.h"
+#include "google/protobuf/descriptor.pb.h"
+
+namespace waybill::codegen {
+namespace {
+
+namespace pb = google::protobuf;
+
+absl::Status Mistranslated(const char* kind, const std::string& full_name, const std::string& keyword) {
+  return absl::InvalidArgumentError(absl::StrCat(kind, " ", full_name, ": \"", keyword,
+                                                 "\" is a C++ keyword, for which protoc writes code that "
+                                                 "does not compile; choose another name"));
+}
+
+absl::Status CheckPackage(const std::string& package) {
+  const std::vector<std::string> parts = absl::StrSplit(package, '.');
+  const auto keyword = std::ranges::find_if(parts, IsKeyword);
+  return keyword == parts.end() ? absl::OkStatus() : Mistranslated("package", package, *keyword);
+}
+
+template <typename Descriptor>
+absl::Status CheckName(const char* kind, const Descriptor& named) {
+  return IsRecentKeyword(named.name()) ? Mistranslated(kind, named.full_name(), named.name())
+                                       : absl::OkStatus();
+}
+
+absl::Status CheckEnum(const pb::EnumDescriptor& type) {
+  absl::Status status = CheckName("enum", type);
+  for (int i = 0; i < type.value_count(); ++i) status.Update(CheckName("enum value", *type.value(i)));
+  return status;
+}
+
+// `Scope` is a file or a message.
+template <typename Scope>
+absl::Status CheckEnumsAndExtensions(const Scope& scope) {
+  absl::Status status;
+  for (int i = 0; i < scope.enum_type_count(); ++i) status.Update(CheckEnum(*scope.enum_type(i)));
+  for (int i = 0; i < scope.extension_count(); ++i)
+    status.Update(CheckName("extension", *scope.extension(i)));
+  return status;
+}
+
+absl::Status CheckMessage(const pb::Descriptor& message) {
+  absl::Status status = CheckName("message", message);
+  status.Update(KeyFieldOf(message).status());
+  status.Update(CheckEnumsAndExtensions(message));
+  for (int i = 0; i < message.field_count(); ++i) {
+    const std::string accessor = pb::compiler::cpp::FieldName(message.field(i));
+    if (IsKeyword(accessor)) status.Update(Mistranslated("field", message.field(i)->full_name(), accessor));
+  }
+  for (int i = 0; i < message.nested_type_count(); ++i) status.Update(CheckMessage(*message.nested_type(i)));
+  return status;
+}
+
+// The names of one C++ scope, each with what needs it.
+class Scope {
+ public:
+  void Claim(const std::string& name, const std::string& owner) {
+    const auto [first, added] = owners_.emplace(name, owner);
+    if (added) return;
+    status_.Update(absl::InvalidArgumentError(
+        absl::StrCat(first->second, " and ", owner, " both need the C++ name ", name, "; rename one")));
+  }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  std::map<std::string, std::string> owners_;
+  absl::Status status_;
+};
+
+// The full name of what protoc calls `name` in C++, or nothing. It calls a nested type Outer_Inner.
+std::string FindDeclaration(const pb::DescriptorPool& pool, const std::string& prefix,
+                            const std::string& name) {
+  std::string whole = prefix + name;
+  if (pool.FindFileContainingSymbol(whole) != nullptr && pool.FindServiceByName(whole) == nullptr)
+    return whole;
+  for (size_t cut = name.find('_'); cut != std::string::npos; cut = name.find('_', cut + 1)) {
+    const std::string outer = prefix + name.substr(0, cut);
+    if (pool.FindMessageTypeByName(outer) == nullptr) continue;
+    if (std::string inner = FindDeclaration(pool, outer + ".", name.substr(cut + 1)); !inner.empty()) {
+      return inner;
+    }
+  }
+  return "";
+}
+
+std::vector<std::string> ClassesOf(const pb::ServiceDescriptor& service, bool mocks) {
+  std::vector<std::string> classes = {service.name() + "Methods", service.name() + "Skeleton"};
+  for (const char* kind : {"Proxy", "ProxyPost", "ProxyAsync"}) {
+    classes.push_back(service.name() + kind);
+    if (mocks) classes.push_back("Mock" + service.name() + kind);
+  }
+  return classes;
+}
+
+absl::Status CheckMembers(const pb::ServiceDescriptor& service, bool mocks) {
+  const std::string owner = "service " + service.full_name();
+  Scope functions;
+  Scope constants;
+  for (const std::string& name : ClassesOf(service, mocks)) functions.Claim(name, owner);
+  for (const char* name : {"channel_", "post_", "async_"}) functions.Claim(name, "the proxy of " + owner);
+  for (int i = 0; i < service.method_count(); ++i) {
+    const pb::MethodDescriptor& method = *service.method(i);
+    if (IsStreaming(method)) continue;
+    functions.Claim(FunctionName(method.name()), "rpc " + method.full_name());
+    constants.Claim(ConstantName(method.name()), "rpc " + method.full_name());
+  }
+  return functions.status().ok() ? constants.status() : functions.status();
+}
+
+}  // namespace
+
+absl::Status CheckFileName(const std::string& name) {
+  const auto refuse = [&](const char* why) {
+    return absl::InvalidArgumentError(absl::StrCat("the file name \"", absl::CHexEscape(name), "\" ", why));
+  };
+  if (std::ranges::any_of(name, absl::ascii_iscntrl) || name.find_first_of("\"\\?") != std::string::npos) {
+    return refuse("holds a quote, backslash, question mark or control character, which an #include cannot");
+  }
+  for (const absl::string_view part : absl::StrSplit(name, '/')) {
+    if (part.empty() || part == "." || part == "..") {
+      return refuse("is not a plain relative path, so its code could land outside the output folder");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFile(const pb::FileDescriptor& file) {
+  if (file.options().optimize_for() == pb::FileOptions::LITE_RUNTIME) {
+    return absl::InvalidArgumentError(
+        "optimize_for = LITE_RUNTIME leaves out the descriptors that Waybill needs; remove the option");
+  }
+  absl::Status status = CheckFileName(file.name());
+  status.Update(CheckPackage(file.package()));
+  status.Update(CheckEnumsAndExtensions(file));
+  for (int i = 0; i < file.message_type_count(); ++i) status.Update(CheckMessage(*file.message_type(i)));
+  return status;
+}
+
+absl::Status CheckCollisions(const pb::FileDescriptor& file, bool mocks) {
+  const std::string prefix = file.package().empty() ? "" : file.package() + ".";
+  Scope package;
+  absl::Status members;
+  for (int i = 0; i < file.service_count(); ++i) {
+    const pb::ServiceDescriptor& service = *file.service(i);
+    for (const std::string& name : ClassesOf(service, mocks)) {
+      const std::string declared = FindDeclaration(*file.pool(), prefix, name);
+      if (!declared.empty()) package.Claim(name, declared);
+      package.Claim(name, "service " + service.full_name());
+    }
+    members.Update(CheckMembers(service, mocks));
+  }
+  return package.status().ok() ? members : package.status();
+}
+
+}  // namespace waybill::codegen

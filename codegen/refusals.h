@@ -1,0 +1,25 @@
+// Schemas that protoc accepts but whose C++ could not compile. Each check gives INVALID_ARGUMENT with the
+// cause, which is kinder than the compiler's errors would be.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "google/protobuf/descriptor.h"
+
+namespace waybill::codegen {
+
+// A file's name becomes a path below the output folder, and the text of an #include.
+absl::Status CheckFileName(const std::string& name);
+
+// Checks the file's name, runtime, package and types.
+absl::Status CheckFile(const google::protobuf::FileDescriptor& file);
+
+// Checks that no name to be generated for the file's services is needed twice.
+absl::Status CheckCollisions(const google::protobuf::FileDescriptor& file, bool mocks);
+
+inline bool IsStreaming(const google::protobuf::MethodDescriptor& method) {
+  return method.client_streaming() || method.server_streaming();
+}
+
+}  // namespace waybill::codegen

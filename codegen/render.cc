@@ -1,0 +1,147 @@
+#include "codegen/render.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "codegen/cpp_text.h"
+#include "codegen/templates.h"
+
+namespace waybill::codegen {
+namespace {
+
+using Words = std::map<std::string, std::string>;
+
+// Takes one pass, so a "$word$" in a schema's comment stays as it is.
+std::string Fill(const char* text, const Words& words) { return absl::StrReplaceAll(text, words); }
+
+const char* Enumerator(Delivery delivery) {
+  if (delivery == Delivery::kDirect) return "kDirect";
+  return delivery == Delivery::kPersistent ? "kPersistent" : "kTransient";
+}
+
+// A posted call is always queued: a direct method goes as persistent.
+const char* PromiseOfAcceptance(Delivery delivery) {
+  return delivery == Delivery::kTransient
+             ? "Transient: OK means that the call is queued in the broker's memory."
+             : "Persistent: OK means that the first broker has the call on disk.";
+}
+
+const char* PromiseOfResult(const model::Method& method) {
+  if (method.delivery == Delivery::kDirect) {
+    return "Direct: OK means that the handler ran and succeeded. Fails at once if no instance runs.";
+  }
+  if (method.one_way) return PromiseOfAcceptance(method.delivery);
+  return method.delivery == Delivery::kPersistent
+             ? "Persistent: OK means that the handler ran and succeeded. Until then the call waits on disk."
+             : "Transient: OK means that the handler ran and succeeded. Until then the call waits in memory.";
+}
+
+std::string KeyExpression(const model::Key& key) {
+  std::string value = absl::StrCat("request.", key.accessor, "()");
+  if (key.integer) value = absl::StrCat("::std::to_string(", value, ")");
+  return key.optional ? absl::StrCat("request.has_", key.accessor, "() ? ", value, " : ::std::string()")
+                      : value;
+}
+
+std::string BulkLimits(const model::Bulk& bulk) {
+  std::vector<std::string> limits;
+  if (bulk.max_messages != 0) limits.push_back(absl::StrCat(".max_messages = ", bulk.max_messages));
+  if (bulk.max_bytes != 0) limits.push_back(absl::StrCat(".max_bytes = ", bulk.max_bytes));
+  return absl::StrJoin(limits, ", ");
+}
+
+Words MethodWords(const model::Service& service, const model::Method& method) {
+  return {{"$Service$", service.name},
+          {"$Method$", method.function},
+          {"$kMethod$", method.constant},
+          {"$wire_name$", method.wire_name},
+          {"$Request$", method.request},
+          {"$Response$", method.response},
+          {"$Result$", method.one_way ? "::absl::Status" : "::absl::StatusOr<" + method.response + ">"},
+          {"$delivery$", Enumerator(method.delivery)},
+          {"$comment$", Comment(method.comment, "  ")},
+          {"$promise$", PromiseOfResult(method)},
+          {"$post_promise$", PromiseOfAcceptance(method.delivery)},
+          {"$key_of$", method.key ? "KeyOf" + method.constant.substr(1) : "nullptr"},
+          {"$key$", method.key ? KeyExpression(*method.key) : ""},
+          {"$limits$", method.bulk ? BulkLimits(*method.bulk) : ""}};
+}
+
+// Adds one method's share to each of its service's lists of lines.
+void AddMethod(const model::Service& service, const model::Method& method, Words& lists) {
+  const Words words = MethodWords(service, method);
+  const auto add = [&](const char* list, const char* text) { lists[list] += Fill(text, words); };
+  using namespace templates;
+  add("$key_declarations$", method.key ? kKeyDeclaration : "");
+  add("$key_definitions$", method.key ? kKeyDefinition : "");
+  add("$constants$", kConstant);
+  add("$call_declarations$", kCallDeclaration);
+  add("$post_declarations$", kPostDeclaration);
+  add("$async_declarations$", kAsyncDeclaration);
+  add("$call_definitions$", kCallDefinitions);
+  add("$handler_declarations$", method.bulk ? kBulkHandlerDeclaration : kHandlerDeclaration);
+  add("$handler_definitions$", method.bulk ? kBulkHandlerDefinition : kHandlerDefinition);
+  add("$registrations$", method.bulk ? kBulkRegistration : kRegistration);
+  add("$call_mocks$", kCallMock);
+  add("$post_mocks$", kPostMock);
+  add("$async_mocks$", kAsyncMock);
+}
+
+Words ServiceWords(const model::File& file, const model::Service& service) {
+  const std::string comment = Comment(service.comment, "");
+  Words words = {{"$Service$", service.name},
+                 {"$full_name$", service.full_name},
+                 {"$version$", StringLiteral(service.version)},
+                 {"$descriptor_table$", file.descriptor_table},
+                 {"$comment$", comment.empty() ? "" : comment + "//\n"}};
+  for (const char* list :
+       {"$key_declarations$", "$key_definitions$", "$constants$", "$call_declarations$",
+        "$post_declarations$", "$async_declarations$", "$call_definitions$", "$handler_declarations$",
+        "$handler_definitions$", "$registrations$", "$call_mocks$", "$post_mocks$", "$async_mocks$"}) {
+    words[list] = "";
+  }
+  for (const model::Method& method : service.methods) AddMethod(service, method, words);
+  return words;
+}
+
+bool HasDeprecatedKey(const model::Service& service) {
+  return std::ranges::any_of(service.methods, [](const auto& rpc) { return rpc.key && rpc.key->deprecated; });
+}
+
+std::string Render(const model::File& file, const char* file_template, const char* service_template) {
+  std::string body;
+  for (const model::Service& service : file.services)
+    body += Fill(service_template, ServiceWords(file, service));
+  if (!body.empty() && !file.cpp_namespace.empty()) {
+    body = Fill(templates::kNamespace, {{"$namespace$", file.cpp_namespace}, {"$body$", body}});
+  }
+  const bool deprecated = std::ranges::any_of(file.services, HasDeprecatedKey);
+  return Fill(file_template, {{"$file$", file.name},
+                              {"$stem$", file.stem},
+                              {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
+                              {"$body$", body}});
+}
+
+}  // namespace
+
+std::string RenderHeader(const model::File& file) {
+  return Render(file, templates::kHeader, templates::kServiceDeclaration);
+}
+
+std::string RenderSource(const model::File& file) {
+  return Render(file, templates::kSource, templates::kServiceDefinition);
+}
+
+std::string RenderMocks(const model::File& file) {
+  return Render(file, templates::kMockHeader, templates::kServiceMock);
+}
+
+std::string RenderRevealedStd(const model::File& file) {
+  return Fill(templates::kRevealStd, {{"$inner_std$", file.inner_std}});
+}
+
+}  // namespace waybill::codegen
