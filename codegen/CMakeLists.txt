@@ -4,6 +4,11 @@ waybill_library(generator
   PUBLIC absl::status absl::statusor protobuf::libprotoc waybill::options_proto
   PRIVATE absl::algorithm_container absl::strings)
 
+waybill_library(codegen
+  SOURCES encoded_schema.cc generate.cc pending_files.cc provided_files.cc source_schema.cc
+  PUBLIC waybill::generator
+  PRIVATE absl::strings waybill::wire_proto)
+
 waybill_program(protoc-gen-waybill SOURCES plugin_main.cc LIBRARIES waybill::generator)
 add_executable(waybill::protoc-gen-waybill ALIAS protoc-gen-waybill)
 

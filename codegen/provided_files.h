@@ -1,0 +1,24 @@
+// The schemas whose C++ is already in the protobuf and Waybill libraries, taken from those libraries.
+#pragma once
+
+#include <string>
+
+#include "google/protobuf/descriptor.h"
+#include "google/protobuf/descriptor_database.h"
+
+namespace waybill::codegen {
+
+// Null for any other file, even one that is linked into this program.
+const google::protobuf::FileDescriptor* FindProvidedFile(const std::string& name);
+
+// Offers the provided files, by name only.
+class ProvidedFiles final : public google::protobuf::DescriptorDatabase {
+ public:
+  using FileProto = google::protobuf::FileDescriptorProto;
+
+  bool FindFileByName(const std::string& name, FileProto* output) override;
+  bool FindFileContainingSymbol(const std::string&, FileProto*) override { return false; }
+  bool FindFileContainingExtension(const std::string&, int, FileProto*) override { return false; }
+};
+
+}  // namespace waybill::codegen

@@ -1,0 +1,92 @@
+#include "codegen/source_schema.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace waybill::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+namespace pb = google::protobuf;
+
+// The source tree compares paths as text, so all of them take this form.
+fs::path Absolute(const std::string& path) {
+  std::error_code ignored;
+  return fs::absolute(path, ignored).lexically_normal();
+}
+
+bool Holds(const fs::path& folder, const fs::path& path) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+std::string Place(const std::string& file, int line, int column) {
+  return line < 0 ? file : absl::StrCat(file, ":", line + 1, ":", column + 1);
+}
+
+}  // namespace
+
+SourceSchema::SourceSchema() {
+  database_.RecordErrorsTo(this);
+  pool_.EnforceWeakDependencies(true);
+}
+
+absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
+  if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
+  AddImportDirs(protos);
+  std::vector<const pb::FileDescriptor*> files;
+  for (const std::string& path : protos.paths) {
+    const absl::StatusOr<std::string> name = NameOf(path);
+    if (!name.ok()) return name.status();
+    const pb::FileDescriptor* file = pool_.FindFileByName(*name);
+    if (file == nullptr) return absl::InvalidArgumentError(absl::StrJoin(errors_, "\n"));
+    if (std::ranges::find(files, file) == files.end()) files.push_back(file);
+  }
+  return files;
+}
+
+void SourceSchema::AddImportDirs(const ProtoFiles& protos) {
+  std::vector<fs::path> dirs;
+  for (const std::string& dir : protos.import_dirs) {
+    std::error_code ignored;
+    if (!fs::is_directory(dir, ignored)) AddWarning(dir, -1, 0, "no such import folder");
+    dirs.push_back(Absolute(dir));
+  }
+  // Sorted, so that outer folders come first and no file's name depends on the order of the paths.
+  std::set<fs::path> own_folders;
+  for (const std::string& path : protos.paths) own_folders.insert(Absolute(path).parent_path());
+  for (const fs::path& folder : own_folders) {
+    if (std::ranges::none_of(dirs, [&](const fs::path& dir) { return Holds(dir, folder); })) {
+      dirs.push_back(folder);
+    }
+  }
+  for (const fs::path& dir : dirs) tree_.MapPath("", dir.string());
+}
+
+absl::StatusOr<std::string> SourceSchema::NameOf(const std::string& path) {
+  std::string name;
+  std::string other;
+  switch (tree_.DiskFileToVirtualFile(Absolute(path).string(), &name, &other)) {
+    case pb::compiler::DiskSourceTree::SUCCESS:
+      return name;
+    case pb::compiler::DiskSourceTree::SHADOWED:
+      return absl::InvalidArgumentError(absl::StrCat(path, " and ", other, " would both be known as ", name,
+                                                     "; give one import folder that holds both"));
+    default:
+      return absl::NotFoundError(absl::StrCat(path, ": not a file that can be read"));
+  }
+}
+
+void SourceSchema::AddError(const std::string& file, int line, int column, const std::string& message) {
+  errors_.push_back(absl::StrCat(Place(file, line, column), ": ", message));
+}
+
+void SourceSchema::AddWarning(const std::string& file, int line, int column, const std::string& message) {
+  warnings_.push_back(absl::StrCat(Place(file, line, column), ": warning: ", message));
+}
+
+}  // namespace waybill::codegen

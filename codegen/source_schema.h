@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codegen/generate.h"
+#include "codegen/provided_files.h"
+#include "google/protobuf/compiler/importer.h"
+
+namespace waybill::codegen {
+
+// Descriptors parsed from .proto files. They live as long as this does.
+class SourceSchema final : private google::protobuf::compiler::MultiFileErrorCollector {
+ public:
+  SourceSchema();
+
+  // Gives each of the files once. An error lists every fault as "file:line:column: what".
+  absl::StatusOr<std::vector<const google::protobuf::FileDescriptor*>> Load(const ProtoFiles& protos);
+
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void AddImportDirs(const ProtoFiles& protos);
+  absl::StatusOr<std::string> NameOf(const std::string& path);
+
+  void AddError(const std::string& file, int line, int column, const std::string& message) override;
+  void AddWarning(const std::string& file, int line, int column, const std::string& message) override;
+
+  std::vector<std::string> errors_;
+  std::vector<std::string> warnings_;
+  google::protobuf::compiler::DiskSourceTree tree_;
+  ProvidedFiles provided_;
+  google::protobuf::compiler::SourceTreeDescriptorDatabase database_{&tree_, &provided_};
+  google::protobuf::DescriptorPool pool_{&database_, database_.GetValidationErrorCollector()};
+};
+
+}  // namespace waybill::codegen
