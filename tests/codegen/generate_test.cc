@@ -1,0 +1,307 @@
+// The generator's function API: what it writes, and what it refuses.
+#include "codegen/generate.h"
+
+#include <stdlib.h>
+
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "google/protobuf/dynamic_message.h"
+#include "google/protobuf/text_format.h"
+#include "gtest/gtest.h"
+
+namespace waybill::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+namespace pb = google::protobuf;
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+const fs::path kGolden = WAYBILL_GOLDEN_DIR;
+
+constexpr char kPreamble[] = R"(syntax = "proto3";
+    import "google/protobuf/empty.proto";
+    import "waybill/options.proto";
+)";
+
+std::string Read(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  EXPECT_TRUE(file.is_open()) << path;
+  return (std::ostringstream() << file.rdbuf()).str();
+}
+
+template <typename T>
+std::string ErrorOf(const absl::StatusOr<T>& result) {
+  return std::string(result.status().message());
+}
+
+class GenerateTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::string name = ::testing::TempDir() + "waybill generate XXXXXX";
+    ASSERT_NE(mkdtemp(name.data()), nullptr);
+    root_ = name;
+  }
+  void TearDown() override { fs::remove_all(root_); }
+
+  fs::path out() const { return root_ / "out"; }
+
+  std::string Save(const std::string& name, const std::string& text) {
+    fs::create_directories((root_ / name).parent_path());
+    std::ofstream(root_ / name, std::ios::binary) << text;
+    return root_ / name;
+  }
+
+  absl::StatusOr<Generated> Generate(const ProtoFiles& protos) {
+    return GenerateFromFiles(protos, {.directory = out(), .mocks = true});
+  }
+
+  // The header that is generated from these declarations.
+  std::string HeaderOf(const std::string& schema) {
+    EXPECT_EQ(Generate({{Save("x.proto", kPreamble + schema)}}).status(), absl::OkStatus());
+    return Read(out() / "x.waybill.h");
+  }
+
+  std::string RefusalOf(const std::string& schema) {
+    const auto generated = Generate({{Save("x.proto", kPreamble + schema)}});
+    EXPECT_EQ(generated.status().code(), absl::StatusCode::kInvalidArgument);
+    EXPECT_FALSE(fs::exists(out()));
+    return ErrorOf(generated);
+  }
+
+  // `set` is a FileDescriptorSet in text form.
+  absl::StatusOr<Generated> GenerateFromPeer(const std::string& set) {
+    pb::FileDescriptorSet parsed;
+    EXPECT_TRUE(pb::TextFormat::ParseFromString(set, &parsed));
+    return GenerateFromSchema(parsed.SerializeAsString(), {.directory = out()});
+  }
+
+  fs::path root_;
+};
+
+TEST_F(GenerateTest, MatchesTheGoldenFiles) {
+  ASSERT_EQ(Generate({{kGolden / "mail.proto"}}).status(), absl::OkStatus());
+  for (const char* name : {"mail.waybill.h", "mail.waybill.cc", "mail.waybill_mock.h"}) {
+    EXPECT_EQ(Read(out() / name), Read(kGolden / name))
+        << "if this is meant, build the target refresh_golden";
+  }
+}
+
+TEST_F(GenerateTest, WarnsOfEachStreamingMethod) {
+  const auto generated = Generate({{Save("x.proto", R"(syntax = "proto3"; message M {}
+      service S { rpc Up(stream M) returns (M); rpc Plain(M) returns (M); rpc Down(M) returns (stream M); })")}});
+  ASSERT_EQ(generated.status(), absl::OkStatus());
+  EXPECT_THAT(generated->warnings,
+              ElementsAre(HasSubstr("S.Up is left out"), HasSubstr("S.Down is left out")));
+  EXPECT_THAT(Read(out() / "x.waybill.h"), AllOf(HasSubstr("kPlain"), Not(HasSubstr("kUp"))));
+}
+
+TEST_F(GenerateTest, WritesAllFourFilesWithoutAService) {
+  const auto generated = GenerateFromFiles({{Save("x.proto", kPreamble)}}, {.directory = out()});
+  ASSERT_EQ(generated.status(), absl::OkStatus());
+  EXPECT_THAT(generated->files, ElementsAre(out() / "x.pb.cc", out() / "x.pb.h", out() / "x.waybill.cc",
+                                            out() / "x.waybill.h"));
+}
+
+TEST_F(GenerateTest, NamesAFileByItsImportFolder) {
+  Save("api/shop/item.proto", R"(syntax = "proto3"; import "waybill/builtin.proto"; message Item {})");
+  const std::string cart = Save("api/shop/cart.proto", R"(syntax = "proto3"; import "shop/item.proto";)");
+  EXPECT_THAT(ErrorOf(Generate({{cart}})), HasSubstr("shop/item.proto"));
+  ASSERT_EQ(Generate({{cart}, {root_ / "api/shop/../"}}).status(), absl::OkStatus());
+  EXPECT_TRUE(fs::exists(out() / "shop/cart.waybill.h"));
+  EXPECT_FALSE(fs::exists(out() / "shop/item.waybill.h"));
+}
+
+TEST_F(GenerateTest, NamesWhatIsWrongWithItsInput) {
+  EXPECT_THAT(RefusalOf("message M { Missing m = 1; }"),
+              HasSubstr("x.proto:4:13: \"Missing\" is not defined"));
+  EXPECT_THAT(ErrorOf(Generate({{root_ / "none.proto"}})),
+              EndsWith("none.proto: not a file that can be read"));
+  EXPECT_THAT(ErrorOf(Generate({{Save("a/y.proto", kPreamble), Save("b/y.proto", kPreamble)}})),
+              HasSubstr("would both be known as y.proto"));
+  Save("out", "a file in the folder's place");
+  EXPECT_THAT(ErrorOf(Generate({{Save("z.proto", kPreamble)}})), HasSubstr("cannot create"));
+}
+
+TEST_F(GenerateTest, ByteOrderMarkAndCrlfChangeNothing) {
+  const std::string clean = Read(kGolden / "mail.proto");
+  std::string saved = "\xEF\xBB\xBF";
+  for (const char c : clean) saved += c == '\n' ? "\r\n" : std::string(1, c);
+  ASSERT_EQ(Generate({{Save("mail.proto", saved)}}).status(), absl::OkStatus());
+  EXPECT_EQ(Read(out() / "mail.waybill.h"), Read(kGolden / "mail.waybill.h"));
+}
+
+TEST_F(GenerateTest, CommentsCarryOverAndStayComments) {
+  const std::string header = HeaderOf(
+      "message M {} service S {\n"
+      "// */ $x$ $Method$ Grüße\n// path\\ \n// one\r#error two\n// \u202Eturned\n"
+      "rpc F(M) returns (M); }");
+  EXPECT_THAT(header, HasSubstr("  // */ $x$ $Method$ Grüße\n"
+                                "  // path\\ //\n"
+                                "  // one\n"
+                                "  // #error two\n"
+                                "  //  turned\n"));
+}
+
+TEST_F(GenerateTest, RefusesCollisionsByNamingBoth) {
+  EXPECT_THAT(RefusalOf("message M {} service S { rpc new(M) returns (M); rpc new_(M) returns (M); }"),
+              HasSubstr("rpc S.new and rpc S.new_ both need the C++ name new_"));
+  EXPECT_THAT(RefusalOf("message M {} service S { rpc get(M) returns (M); rpc Get(M) returns (M); }"),
+              HasSubstr("rpc S.get and rpc S.Get both need the C++ name kGet"));
+  EXPECT_THAT(RefusalOf("message M {} service S { rpc SProxy(M) returns (M); }"),
+              HasSubstr("service S and rpc S.SProxy both"));
+  EXPECT_THAT(RefusalOf("package p; message FooProxy {} service Foo {}"),
+              HasSubstr("p.FooProxy and service p.Foo both"));
+  EXPECT_THAT(RefusalOf("message A { message BSkeleton {} } service A_B {}"),
+              HasSubstr("A.BSkeleton and service A_B both"));
+  EXPECT_THAT(RefusalOf("service Foo {} service MockFoo {}"),
+              HasSubstr("service Foo and service MockFoo both"));
+}
+
+TEST_F(GenerateTest, RefusesKeywordsThatProtocMistranslates) {
+  EXPECT_THAT(RefusalOf("package shop.export.v1;"), HasSubstr("shop.export.v1: \"export\" is a C++ keyword"));
+  EXPECT_THAT(RefusalOf("message M { message N { bool requires = 1; } }"),
+              HasSubstr("field M.N.requires: \"requires\" is a C++ keyword"));
+  EXPECT_THAT(RefusalOf("enum E { concept = 0; }"), HasSubstr("\"concept\" is a C++ keyword"));
+}
+
+TEST_F(GenerateTest, RefusesBadKeys) {
+  const auto message_with = [](const std::string& field) {
+    return "message M { " + field + " = 1 [(waybill.field).key = true]; }";
+  };
+  EXPECT_THAT(RefusalOf(message_with("double k")), HasSubstr("M.k cannot be a key: its type is double"));
+  EXPECT_THAT(RefusalOf(message_with("repeated string k")), HasSubstr("M.k cannot be a key: it is repeated"));
+  EXPECT_THAT(RefusalOf(message_with("map<int32, int32> k")), HasSubstr("M.k cannot be a key: it is a map"));
+  EXPECT_THAT(RefusalOf(message_with("string a = 2 [(waybill.field).key = true]; string b")),
+              HasSubstr("M has two keys, a and b"));
+}
+
+TEST_F(GenerateTest, RefusesBadBulkOptions) {
+  const auto bulk = [](const std::string& response, const std::string& limits) {
+    return "message M {} service S { rpc F(M) returns (" + response + ") { option (waybill.method).bulk = {" +
+           limits + "}; } }";
+  };
+  EXPECT_THAT(RefusalOf(bulk("M", "")), HasSubstr("S.F is bulk but returns M"));
+  EXPECT_THAT(RefusalOf(bulk("google.protobuf.Empty", "max_messages: 10001")),
+              HasSubstr("the most is 10000"));
+  EXPECT_THAT(HeaderOf(bulk("google.protobuf.Empty", "max_messages: 10000")),
+              HasSubstr("::std::vector<::M>"));
+}
+
+TEST_F(GenerateTest, RefusesTheLiteRuntime) {
+  const std::string lite = Save("x.proto", R"(syntax = "proto3"; option optimize_for = LITE_RUNTIME;)");
+  EXPECT_THAT(ErrorOf(Generate({{lite}})), HasSubstr("x.proto: optimize_for = LITE_RUNTIME"));
+}
+
+TEST_F(GenerateTest, EncodedSchemaGivesTheSameCodeAndSkipsProvidedFiles) {
+  const auto schema = ParseProtoFiles({{kGolden / "mail.proto"}});
+  ASSERT_EQ(schema.status(), absl::OkStatus());
+  const auto generated = GenerateFromSchema(schema->descriptor_set, {.directory = out()});
+  ASSERT_EQ(generated.status(), absl::OkStatus());
+  EXPECT_THAT(generated->files, ElementsAre(out() / "mail.pb.cc", out() / "mail.pb.h",
+                                            out() / "mail.waybill.cc", out() / "mail.waybill.h"));
+  EXPECT_EQ(Read(out() / "mail.waybill.cc"), Read(kGolden / "mail.waybill.cc"));
+}
+
+TEST_F(GenerateTest, EncodedSchemaMayLeaveProvidedFilesOut) {
+  EXPECT_EQ(GenerateFromPeer("file { name: 'x.proto' dependency: 'waybill/options.proto' }").status(),
+            absl::OkStatus());
+}
+
+TEST_F(GenerateTest, MessagesInAPackageNamedStdCanSeeTheRealOne) {
+  ASSERT_EQ(
+      GenerateFromPeer("file { name: 'x.proto' package: 'a.std.v1' message_type { name: 'M' } }").status(),
+      absl::OkStatus());
+  EXPECT_THAT(Read(out() / "x.pb.h"), HasSubstr("namespace a::std {\nusing namespace ::std;\n}\n"));
+}
+
+TEST_F(GenerateTest, PeerCannotNameAFileOutsideTheOutputFolder) {
+  for (const std::string& name : {std::string("../x.proto"), std::string("a/../../x.proto"),
+                                  (root_ / "x.proto").string(), std::string()}) {
+    EXPECT_THAT(ErrorOf(GenerateFromPeer("file { name: 'good.proto' } file { name: '" + name + "' }")),
+                HasSubstr("is not a plain relative path"));
+  }
+  EXPECT_THAT(ErrorOf(GenerateFromPeer(R"(file { name: 'x"\n#error.proto' })")),
+              HasSubstr("an #include cannot"));
+  EXPECT_TRUE(fs::is_empty(root_));
+}
+
+TEST_F(GenerateTest, RefusesABrokenEncodedSchema) {
+  EXPECT_THAT(ErrorOf(GenerateFromSchema("\xFF", {.directory = out()})), HasSubstr("is not an encoded"));
+  EXPECT_THAT(ErrorOf(GenerateFromPeer("")), HasSubstr("has no file"));
+  EXPECT_THAT(ErrorOf(GenerateFromPeer("file { name: 'x.proto' dependency: 'y.proto' }")),
+              HasSubstr("y.proto"));
+  EXPECT_THAT(ErrorOf(GenerateFromPeer("file { name: 'x.proto' } file { name: 'x' }")),
+              HasSubstr("two files would both be generated as x.pb"));
+  EXPECT_TRUE(fs::is_empty(root_));
+}
+
+// Reads rules as a dynamic caller does: from a pool built out of an encoded schema.
+class CallRulesTest : public GenerateTest {
+ protected:
+  void Load(const std::string& schema) {
+    const auto parsed = ParseProtoFiles({{Save("x.proto", kPreamble + schema)}});
+    ASSERT_EQ(parsed.status(), absl::OkStatus());
+    pb::FileDescriptorSet set;
+    ASSERT_TRUE(set.ParseFromString(parsed->descriptor_set));
+    for (const pb::FileDescriptorProto& file : set.file()) ASSERT_NE(pool_.BuildFile(file), nullptr);
+  }
+
+  CallRules RulesOf(const std::string& rpc) { return CallRulesOf(*pool_.FindMethodByName(rpc)).value(); }
+
+  std::string Key(const std::string& rpc, const std::string& request_text) {
+    pb::DynamicMessageFactory factory;
+    const std::unique_ptr<pb::Message> request(
+        factory.GetPrototype(pool_.FindMethodByName(rpc)->input_type())->New());
+    EXPECT_TRUE(pb::TextFormat::ParseFromString(request_text, request.get()));
+    return KeyOf(*request, RulesOf(rpc));
+  }
+
+  pb::DescriptorPool pool_;
+};
+
+TEST_F(CallRulesTest, MethodOverridesServiceOverridesReturnType) {
+  ASSERT_NO_FATAL_FAILURE(Load(R"(message Empty {}
+      service Plain { rpc Tell(Empty) returns (google.protobuf.Empty); rpc Ask(Empty) returns (Empty); }
+      service Ruled {
+        option (waybill.service).delivery = TRANSIENT;
+        rpc Ask(Empty) returns (Empty);
+        rpc Tell(Empty) returns (google.protobuf.Empty) { option (waybill.method).delivery = DIRECT; }
+      })"));
+  EXPECT_EQ(RulesOf("Plain.Tell").delivery, Delivery::kPersistent);
+  EXPECT_EQ(RulesOf("Plain.Ask").delivery, Delivery::kDirect);
+  EXPECT_EQ(RulesOf("Ruled.Ask").delivery, Delivery::kTransient);
+  EXPECT_EQ(RulesOf("Ruled.Tell").delivery, Delivery::kDirect);
+}
+
+TEST_F(CallRulesTest, KeyIsTheFieldAsText) {
+  ASSERT_NO_FATAL_FAILURE(Load(R"(
+      message Text { string k = 1 [(waybill.field).key = true]; }
+      message Number { sint32 k = 1 [(waybill.field).key = true]; }
+      message Maybe { optional uint64 k = 1 [(waybill.field).key = true]; }
+      message None { string k = 1; }
+      service S {
+        rpc T(Text) returns (None); rpc N(Number) returns (None);
+        rpc M(Maybe) returns (None); rpc X(None) returns (None);
+      })"));
+  EXPECT_EQ(Key("S.T", "k: 'order-7'"), "order-7");
+  EXPECT_EQ(Key("S.N", "k: -7"), "-7");
+  EXPECT_EQ(Key("S.N", ""), "0");
+  EXPECT_EQ(Key("S.M", "k: 18446744073709551615"), "18446744073709551615");
+  EXPECT_EQ(Key("S.M", ""), "");
+  EXPECT_EQ(Key("S.X", "k: 'a'"), "");
+}
+
+}  // namespace
+}  // namespace waybill::codegen
