@@ -1,4 +1,31 @@
 waybill_library(wire
-  SOURCES wire/address.cc wire/names.cc wire/units.cc
-  PUBLIC waybill::wire_proto absl::status absl::statusor absl::strings absl::time)
+  SOURCES wire/address.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
+          wire/status.cc wire/units.cc
+  PUBLIC waybill::wire_proto absl::cord absl::status absl::statusor absl::strings absl::time)
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+waybill_library(transport
+  SOURCES transport/listen_check.cc transport/pump.cc transport/stream.cc
+  PUBLIC waybill::wire
+  PRIVATE absl::cleanup gRPC::grpc++)
+
+# The proxies and skeletons of the built-in services.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/waybill/builtin.waybill.cc ${generated}/waybill/builtin.waybill.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/protos --plugin=$<TARGET_FILE:protoc-gen-waybill>
+          --waybill_out ${generated} waybill/builtin.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/protos/waybill/builtin.proto protoc-gen-waybill
+  COMMENT "Generating the built-in services"
+  VERBATIM)
+
+waybill_library(client
+  SOURCES client/admin.cc client/call.cc client/call_state.cc client/callback_thread.cc client/caller.cc
+          client/channel.cc client/client.cc client/compose.cc client/connection.cc client/direct_calls.cc
+          client/encoding.cc client/line.cc client/questions.cc client/queued_calls.cc
+          host/host.cc host/inbox.cc host/job.cc host/method_table.cc host/responder.cc host/runner.cc
+          host/service.cc host/service_application.cc ${generated}/waybill/builtin.waybill.cc
+  PUBLIC waybill::options_proto waybill::wire
+  PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::transport)
+target_include_directories(waybill_client SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -39,9 +39,9 @@ absl::Status CheckName(std::string_view what, std::string_view name) {
       std::ranges::all_of(name, allowed)) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "bad ", Absl(what), " name ", Quoted(name), ": use 1 to ", kMaxNameLength,
-      " letters, digits, '_', '-' and '.', starting with a letter, a digit or '_'"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("bad ", Absl(what), " name ", Quoted(name), ": use 1 to ", kMaxNameLength,
+                   " letters, digits, '_', '-' and '.', starting with a letter, a digit or '_'"));
 }
 
 absl::Status CheckMethodName(std::string_view name) {

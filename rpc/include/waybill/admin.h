@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "waybill/admin.pb.h"
 #include "waybill/client.h"
+#include "waybill/wire_id.h"
 
 namespace waybill {
 
@@ -31,10 +32,6 @@ class Admin {
  private:
   Client client_;
 };
-
-// Between MessageId and the form that requests and reports use.
-wire::Id ToWire(const MessageId& id);
-MessageId FromWire(const wire::Id& id);
 
 // "exhausted", "failed", "skipped", "undecodable", "expired" or "unroutable".
 std::string_view ReasonName(admin::MessageReport::Reason reason);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,7 +33,8 @@ class Channel {
   template <typename Request, typename Response>
   ResultOf<Response> Call(const Method<Request, Response>& method, const Request& request,
                           const CallOptions& options = {}) const {
-    return internal::Decode<Response>(Wait(Describe(method, request), options));
+    return internal::Decode<Response>(
+        Finish(Begin(Describe(method, request), options, /*await=*/true), options));
   }
 
   // Waits only until the broker has accepted the call, and keeps its result for Client::Attach().
@@ -47,7 +49,8 @@ class Channel {
   template <typename Request, typename Response>
   waybill::Call<Response> Start(const Method<Request, Response>& method, const Request& request,
                                 const CallOptions& options = {}) const {
-    return waybill::Call<Response>(Begin(Describe(method, request), options, /*await=*/true));
+    return waybill::Call<Response>(
+        internal::UntypedCall(Begin(Describe(method, request), options, /*await=*/true)));
   }
 
  private:
@@ -65,10 +68,10 @@ class Channel {
             method.delivery, std::is_same_v<Response, google::protobuf::Empty>};
   }
 
-  internal::UntypedCall Begin(TypedCall call, const CallOptions& options, bool await) const;
-  internal::RawResult Wait(TypedCall call, const CallOptions& options) const;
+  std::shared_ptr<internal::CallState> Begin(TypedCall call, const CallOptions& options, bool await) const;
+  internal::RawResult Finish(const std::shared_ptr<internal::CallState>& call,
+                             const CallOptions& options) const;
   absl::StatusOr<MessageId> Accept(TypedCall call, const CallOptions& options) const;
-  absl::Duration TimeoutOf(const CallOptions& options) const;
 
   std::optional<Client> client_;
   Address to_;

@@ -16,6 +16,8 @@ class ReplySink {
  public:
   virtual ~ReplySink() = default;
   virtual void Finish(RawResult result) = 0;
+  // Nobody will call Finish().
+  virtual void Drop() = 0;
 };
 
 // The duty to finish one call. Dropping it means "try again".

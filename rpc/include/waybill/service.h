@@ -71,8 +71,7 @@ class Service {
 
   // `handler` is called as handler(Context&, const std::vector<Request>&) and returns a status.
   template <typename Request, typename Handler>
-  void ServeBulk(const Method<Request, google::protobuf::Empty>& method, BulkLimits limits,
-                 Handler handler) {
+  void ServeBulk(const Method<Request, google::protobuf::Empty>& method, BulkLimits limits, Handler handler) {
     table_.methods.push_back(
         {.name = method.name,
          .prototype = &Request::default_instance(),

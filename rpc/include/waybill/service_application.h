@@ -52,9 +52,6 @@ class ServiceApplication {
   const Client& client() const;
 
  private:
-  absl::Status Connect();
-  absl::Status Serve();
-
   std::string name_;
   ClientOptions options_;
   std::vector<Service*> services_;

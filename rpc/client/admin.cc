@@ -1,0 +1,83 @@
+#include "waybill/admin.h"
+
+#include "rpc/client/connection.h"
+
+namespace waybill {
+namespace {
+
+// The part of a request that pages.
+struct Paging {
+  std::string* cursor = nullptr;
+  uint32_t limit = 0;
+};
+
+template <typename Paged>
+Paging PagingOf(Paged* paged) {
+  return {paged->mutable_cursor(), paged->limit()};
+}
+
+Paging PagingOf(admin::Request& request) {
+  if (request.has_peek()) return PagingOf(request.mutable_peek());
+  if (request.has_purge()) return PagingOf(request.mutable_purge());
+  if (request.has_list_dead()) return PagingOf(request.mutable_list_dead());
+  if (request.has_retry_dead()) return PagingOf(request.mutable_retry_dead());
+  if (request.has_drop_dead()) return PagingOf(request.mutable_drop_dead());
+  if (request.has_find()) return PagingOf(request.mutable_find());
+  return {};
+}
+
+}  // namespace
+
+absl::StatusOr<admin::Response> Admin::Ask(admin::Request request,
+                                           std::optional<absl::Duration> timeout) const {
+  internal::Connection& connection = *client_.connection_;
+  wire::Question question;
+  *question.mutable_request() = std::move(request);
+  return connection.questions().Ask(std::move(question), timeout.value_or(connection.options().timeout));
+}
+
+absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
+  const Paging paging = PagingOf(request);
+  const auto limit = static_cast<int>(paging.limit);
+  admin::Response all;
+  while (true) {
+    absl::StatusOr<admin::Response> page = Ask(request);
+    if (!page.ok() || paging.cursor == nullptr) return page;
+    all.set_affected(all.affected() + page->affected());
+    for (admin::MessageReport& report : *page->mutable_messages()) {
+      if (limit == 0 || all.messages_size() < limit) *all.add_messages() = std::move(report);
+    }
+    if (page->cursor().empty() || (limit > 0 && all.messages_size() >= limit)) return all;
+    *paging.cursor = page->cursor();
+  }
+}
+
+absl::StatusOr<admin::MessageReport> Admin::Trace(const MessageId& id) const {
+  admin::Request request;
+  *request.mutable_trace() = ToWire(id);
+  const absl::StatusOr<admin::Response> response = Ask(std::move(request));
+  if (!response.ok()) return response.status();
+  if (response->messages().empty()) return absl::InternalError("the broker's answer holds no report");
+  return response->messages(0);
+}
+
+std::string_view ReasonName(admin::MessageReport::Reason reason) {
+  switch (reason) {
+    case admin::MessageReport::EXHAUSTED:
+      return "exhausted";
+    case admin::MessageReport::FAILED_FINALLY:
+      return "failed";
+    case admin::MessageReport::SKIPPED:
+      return "skipped";
+    case admin::MessageReport::UNDECODABLE:
+      return "undecodable";
+    case admin::MessageReport::EXPIRED:
+      return "expired";
+    case admin::MessageReport::UNROUTABLE:
+      return "unroutable";
+    default:
+      return "";
+  }
+}
+
+}  // namespace waybill

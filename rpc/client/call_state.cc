@@ -1,0 +1,87 @@
+#include "rpc/client/call_state.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::internal {
+
+MessageId CallState::id() const {
+  const std::scoped_lock lock(mutex_);
+  return id_;
+}
+
+void CallState::SetId(MessageId id) {
+  const std::scoped_lock lock(mutex_);
+  id_ = std::move(id);
+}
+
+bool CallState::done() const {
+  const std::scoped_lock lock(mutex_);
+  return result_.has_value();
+}
+
+void CallState::Accept() {
+  {
+    const std::scoped_lock lock(mutex_);
+    accepted_ = true;
+  }
+  changed_.notify_all();
+}
+
+void CallState::Finish(RawResult result, EndedCalls& ended) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (result_) return;
+    if (result.ok()) {
+      accepted_ = true;
+      result_ = std::move(result);
+    } else {
+      result_ = wire::With(std::move(result).status(), id_);
+    }
+    if (!callbacks_.empty()) ended.push_back(shared_from_this());
+  }
+  changed_.notify_all();
+}
+
+// Once there is a result nobody adds a callback, so this needs no lock.
+void CallState::RunCallbacks() {
+  for (const Callback& callback : std::exchange(callbacks_, {})) callback(*result_);
+}
+
+absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) const {
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait_until(lock, DeadlineIn(timeout), [this] { return accepted_ || result_; })) {
+    return TimedOut(timeout);
+  }
+  if (!accepted_) return result_->status();
+  return id_;
+}
+
+RawResult CallState::AwaitResult(absl::Duration timeout) const {
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait_until(lock, DeadlineIn(timeout), [this] { return result_.has_value(); })) {
+    return TimedOut(timeout);
+  }
+  return *result_;
+}
+
+void CallState::OnDone(Callback callback) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!result_) return callbacks_.push_back(std::move(callback));
+  }
+  callback(*result_);
+}
+
+absl::Status CallState::TimedOut(absl::Duration timeout) const {
+  const char* missing = "the broker has not confirmed the message, and may still get it,";
+  if (accepted_) missing = "the call is accepted and has no result yet";
+  if (kind_ == Kind::kDirect) missing = "the call has no answer";
+  const absl::Duration waited = absl::Ceil(timeout, absl::Milliseconds(10));
+  return wire::With(
+      absl::DeadlineExceededError(absl::StrCat(missing, " after ", absl::FormatDuration(waited))), id_);
+}
+
+}  // namespace waybill::internal

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "rpc/client/clock.h"
+#include "waybill/call.h"
+
+namespace waybill::internal {
+
+class Connection;
+class CallState;
+
+// Calls that have ended and have callbacks to run.
+using EndedCalls = std::vector<std::shared_ptr<CallState>>;
+
+// What the copies of a Call<T> and the connection share. Thread-safe.
+class CallState : public std::enable_shared_from_this<CallState> {
+ public:
+  using Callback = std::function<void(const RawResult&)>;
+
+  enum class Kind : uint8_t {
+    // Queued, and done once accepted.
+    kOneWay,
+    // Queued, and done when its result comes.
+    kAwaited,
+    kDirect,
+  };
+
+  CallState(Kind kind, std::weak_ptr<Connection> connection)
+      : kind_(kind), connection_(std::move(connection)) {}
+
+  Kind kind() const { return kind_; }
+  std::shared_ptr<Connection> connection() const { return connection_.lock(); }
+
+  MessageId id() const;
+  void SetId(MessageId id);
+  bool done() const;
+
+  void Accept();
+  // Only the first result counts. An error gets the call's id.
+  void Finish(RawResult result, EndedCalls& ended);
+  void RunCallbacks();
+
+  absl::StatusOr<MessageId> AwaitAcceptance(absl::Duration timeout) const;
+  RawResult AwaitResult(absl::Duration timeout) const;
+  void OnDone(Callback callback);
+
+ private:
+  absl::Status TimedOut(absl::Duration timeout) const;
+
+  const Kind kind_;
+  const std::weak_ptr<Connection> connection_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  MessageId id_;
+  bool accepted_ = false;
+  // Never changes once set.
+  std::optional<RawResult> result_;
+  std::vector<Callback> callbacks_;
+};
+
+}  // namespace waybill::internal

@@ -1,0 +1,50 @@
+#include "rpc/client/callback_thread.h"
+
+#include <iterator>
+#include <utility>
+
+#include "rpc/client/own_thread.h"
+
+namespace waybill::internal {
+
+CallbackThread::~CallbackThread() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void CallbackThread::Post(EndedCalls calls) {
+  if (calls.empty()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    calls_.insert(calls_.end(), std::make_move_iterator(calls.begin()), std::make_move_iterator(calls.end()));
+  }
+  changed_.notify_all();
+}
+
+void CallbackThread::Drain() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return calls_.empty() && !running_; });
+}
+
+void CallbackThread::Run() {
+  AdoptThread("wb-callbacks");
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [this] { return stopping_ || !calls_.empty(); });
+    if (calls_.empty()) return;
+    EndedCalls calls = std::exchange(calls_, {});
+    running_ = true;
+    lock.unlock();
+    for (const auto& call : calls) call->RunCallbacks();
+    calls.clear();
+    lock.lock();
+    running_ = false;
+    changed_.notify_all();
+  }
+}
+
+}  // namespace waybill::internal

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "rpc/client/call_state.h"
+
+namespace waybill::internal {
+
+// Runs the callbacks of ended calls, in order, so that users' code never holds up the network.
+class CallbackThread {
+ public:
+  CallbackThread() = default;
+  CallbackThread(const CallbackThread&) = delete;
+  CallbackThread& operator=(const CallbackThread&) = delete;
+  // Runs what is left first.
+  ~CallbackThread();
+
+  void Post(EndedCalls calls);
+  // Waits until every callback posted so far has run.
+  void Drain();
+
+ private:
+  void Run();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  EndedCalls calls_;
+  bool running_ = false;
+  bool stopping_ = false;
+  std::thread thread_{[this] { Run(); }};
+};
+
+}  // namespace waybill::internal

@@ -1,0 +1,147 @@
+#include "rpc/client/caller.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::internal {
+
+Caller::Caller(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell)
+    : max_pending_messages_(options.max_pending_messages),
+      max_pending_bytes_(options.max_pending_bytes),
+      doorbell_(std::move(doorbell)),
+      direct_(absl::Uniform<uint64_t>(absl::BitGen())) {}
+
+template <typename Change>
+void Caller::Update(Change change) {
+  EndedCalls ended;
+  {
+    const std::scoped_lock lock(mutex_);
+    change(ended);
+  }
+  changed_.notify_all();
+  callbacks_.Post(std::move(ended));
+}
+
+void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message, absl::Duration timeout,
+                   const std::shared_ptr<CallState>& call) {
+  const absl::Status admitted = Admit(to, rule, message, timeout, call);
+  if (admitted.ok()) return doorbell_->Ring();
+  Update([&](EndedCalls& ended) { call->Finish(wire::With(admitted, wire::DID_NOT_RUN), ended); });
+}
+
+absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message, absl::Duration timeout,
+                           const std::shared_ptr<CallState>& call) {
+  if (absl::Status valid = to.Check(); !valid.ok()) return valid;
+  std::unique_lock lock(mutex_);
+  if (absl::Status valid = wire::CheckMessage(message, rule, max_message_bytes_); !valid.ok()) return valid;
+
+  if (rule == wire::DIRECT) {
+    const Clock::time_point deadline = DeadlineIn(timeout);
+    absl::Status status = AwaitRoom(lock, timeout, [this] {
+      return direct_.size() < max_pending_messages_ && direct_.unsent_bytes() < max_pending_bytes_;
+    });
+    status.Update(offline_);
+    if (!status.ok()) return status;
+    message.set_destination(to.ToString());
+    direct_.Push(node_, std::move(message), deadline, call);
+    return absl::OkStatus();
+  }
+
+  QueuedCalls::Lane& lane = queued_.LaneTo(to.ToString(), rule);
+  absl::Status status = AwaitRoom(lock, timeout, [&] {
+    return lane.size() < max_pending_messages_ && lane.bytes() < max_pending_bytes_;
+  });
+  if (status.ok()) queued_.Push(lane, std::move(message), call);
+  return status;
+}
+
+template <typename HasRoom>
+absl::Status Caller::AwaitRoom(std::unique_lock<std::mutex>& lock, absl::Duration timeout, HasRoom has_room) {
+  const auto may_go_on = [&] { return !closed_.ok() || has_room(); };
+  if (may_go_on() || changed_.wait_until(lock, DeadlineIn(timeout), may_go_on)) return closed_;
+  return absl::ResourceExhaustedError(absl::StrCat("too many calls wait in this process for the broker",
+                                                   offline_.ok() ? "" : "; ", offline_.message()));
+}
+
+void Caller::Attach(const std::shared_ptr<CallState>& call) {
+  Update([&](EndedCalls& ended) { closed_.ok() ? queued_.Attach(call) : call->Finish(closed_, ended); });
+  doorbell_->Ring();
+}
+
+void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status& why) {
+  Update([&](EndedCalls& ended) {
+    if (call->kind() == CallState::Kind::kDirect) return direct_.Abandon(call->id().number(), why, ended);
+    queued_.Abandon(call);
+    call->Finish(why, ended);
+  });
+  doorbell_->Ring();
+}
+
+bool Caller::AwaitQuiet(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_until(lock, deadline, [this] { return queued_.confirmed() && direct_.size() == 0; });
+}
+
+void Caller::OnWelcome(const wire::Welcome& welcome) {
+  Update([&](EndedCalls& ended) {
+    node_ = welcome.node();
+    max_message_bytes_ = welcome.max_message_bytes();
+    offline_ = absl::OkStatus();
+    queued_.OnWelcome(welcome, ended);
+  });
+}
+
+void Caller::OnFrame(wire::Frame& frame) {
+  if (frame.receipts().empty() && frame.results().empty()) return;
+  Update([&](EndedCalls& ended) {
+    for (const wire::Receipt& receipt : frame.receipts()) queued_.OnReceipt(receipt, ended);
+    for (wire::Result& result : *frame.mutable_results()) {
+      RawResult raw = result.has_error() ? RawResult(wire::Decode(result.error()))
+                                         : RawResult(std::move(*result.mutable_payload()));
+      if (result.id().stream() == direct_.stream()) {
+        direct_.OnResult(result.id().number(), std::move(raw), ended);
+      } else {
+        queued_.OnResult(FromWire(result.id()), raw, ended);
+      }
+    }
+  });
+}
+
+void Caller::Fill(wire::Frame& frame, size_t& frame_bytes) {
+  Update([&](EndedCalls& /*ended*/) {
+    // Each kind has a frame's worth of room, so that neither can starve the other.
+    size_t direct_bytes = 0;
+    direct_.Fill(frame, direct_bytes);
+    if (direct_bytes < 2 * wire::kFrameBytes) queued_.Fill(frame, frame_bytes);
+    frame_bytes += direct_bytes;
+  });
+}
+
+bool Caller::Expire(Clock::time_point now) {
+  bool any_left = false;
+  Update([&](EndedCalls& ended) {
+    direct_.Expire(now, ended);
+    any_left = direct_.size() > 0;
+  });
+  return any_left;
+}
+
+void Caller::OnDisconnected(const absl::Status& why) {
+  Update([&](EndedCalls& ended) {
+    offline_ = why;
+    direct_.FailAll(why, ended);
+  });
+}
+
+void Caller::OnClosed(const absl::Status& why) {
+  Update([&](EndedCalls& ended) {
+    closed_ = why;
+    direct_.FailAll(why, ended);
+    queued_.FailAll(why, ended);
+  });
+}
+
+}  // namespace waybill::internal

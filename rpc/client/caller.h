@@ -1,0 +1,72 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "rpc/client/call_state.h"
+#include "rpc/client/callback_thread.h"
+#include "rpc/client/direct_calls.h"
+#include "rpc/client/queued_calls.h"
+#include "rpc/transport/pump.h"
+#include "waybill/address.h"
+#include "waybill/client_options.h"
+
+namespace waybill::internal {
+
+// The calling side of a connection: takes calls from any thread, and hands them to the network thread.
+class Caller {
+ public:
+  Caller(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell);
+
+  // Blocks while too much is pending. `timeout` bounds that, and is a direct call's deadline.
+  void Start(const Address& to, wire::Rule rule, wire::Message&& message, absl::Duration timeout,
+             const std::shared_ptr<CallState>& call);
+  void Attach(const std::shared_ptr<CallState>& call);
+  // Ends the call with `why` and stops waiting for it. A queued message stays on its way.
+  void Abandon(const std::shared_ptr<CallState>& call, const absl::Status& why);
+
+  // Waits until every queued message has its receipt and every direct call its answer.
+  bool AwaitQuiet(Clock::time_point deadline);
+  void AwaitCallbacks() { callbacks_.Drain(); }
+
+  // The rest is for the network thread.
+  void OnWelcome(const wire::Welcome& welcome);
+  void OnFrame(wire::Frame& frame);
+  void Fill(wire::Frame& frame, size_t& frame_bytes);
+  // Ends calls whose deadline has passed. Returns whether any is left that has one.
+  bool Expire(Clock::time_point now);
+  void OnDisconnected(const absl::Status& why);
+  // Fails every call, now and from now on.
+  void OnClosed(const absl::Status& why);
+
+ private:
+  // Runs change(ended) under the lock, then wakes whoever waits and has the callbacks run.
+  template <typename Change>
+  void Update(Change change);
+
+  absl::Status Admit(const Address& to, wire::Rule rule, wire::Message& message, absl::Duration timeout,
+                     const std::shared_ptr<CallState>& call);
+  template <typename HasRoom>
+  absl::Status AwaitRoom(std::unique_lock<std::mutex>& lock, absl::Duration timeout, HasRoom has_room);
+
+  const size_t max_pending_messages_;
+  const size_t max_pending_bytes_;
+  const std::shared_ptr<transport::Doorbell> doorbell_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string node_;
+  uint64_t max_message_bytes_ = 0;
+  // Why there is no connection now, and why there will be none again.
+  absl::Status offline_;
+  absl::Status closed_;
+  QueuedCalls queued_;
+  DirectCalls direct_;
+
+  CallbackThread callbacks_;
+};
+
+}  // namespace waybill::internal

@@ -1,0 +1,68 @@
+#include "waybill/client.h"
+
+#include <utility>
+
+#include "rpc/client/connection.h"
+
+namespace waybill {
+
+using internal::CallState;
+
+absl::StatusOr<Client> Client::Connect(std::string_view application, const ClientOptions& options) {
+  auto connection = internal::Connection::Open(application, options);
+  if (!connection.ok()) return connection.status();
+  return Client(*std::move(connection));
+}
+
+Client::Client(std::shared_ptr<internal::Connection> connection) : connection_(std::move(connection)) {}
+
+absl::StatusOr<MessageId> Client::Send(const Address& to, std::string payload,
+                                       const CallOptions& options) const {
+  const auto call = connection_->Start(to, {.payload = std::move(payload)}, options, /*await=*/false);
+  const internal::RawResult result =
+      connection_->Finish(call, options.timeout.value_or(connection_->options().timeout));
+  if (!result.ok()) return result.status();
+  return call->id();
+}
+
+absl::StatusOr<std::string> Client::Request(const Address& to, std::string payload,
+                                            const CallOptions& options) const {
+  RawCall call{.payload = std::move(payload), .wants_result = true, .delivery = Delivery::kDirect};
+  return connection_->Finish(connection_->Start(to, std::move(call), options, /*await=*/true),
+                             options.timeout.value_or(connection_->options().timeout));
+}
+
+Call<std::string> Client::Start(const Address& to, RawCall call, const CallOptions& options) const {
+  return Call<std::string>(
+      internal::UntypedCall(connection_->Start(to, std::move(call), options, /*await=*/true)));
+}
+
+internal::UntypedCall Client::AttachUntyped(const MessageId& id) const {
+  if (id.empty())
+    return internal::UntypedCall::Finished(absl::InvalidArgumentError("the message id is empty"));
+  auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, connection_);
+  call->SetId(id);
+  call->Accept();
+  connection_->caller().Attach(call);
+  return internal::UntypedCall(std::move(call));
+}
+
+absl::Status Client::Cancel(const MessageId& id) const { return connection_->Cancel(id); }
+
+absl::StatusOr<Received> Client::Receive(absl::Duration timeout) const {
+  return connection_->host().Receive(timeout);
+}
+
+absl::Status Client::OnMessage(MessageHandler handler) const {
+  return connection_->host().ServeRaw(std::move(handler));
+}
+
+void Client::SetSendOnly(bool send_only) const { connection_->host().SetSendOnly(send_only); }
+
+absl::Status Client::Close(absl::Duration grace) const { return connection_->Close(grace); }
+
+bool Client::connected() const { return connection_->line().connected(); }
+
+std::string Client::node() const { return connection_->line().node(); }
+
+}  // namespace waybill

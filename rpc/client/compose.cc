@@ -1,0 +1,50 @@
+#include "rpc/client/compose.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "rpc/client/clock.h"
+#include "rpc/wire/ids.h"
+
+namespace waybill::internal {
+
+wire::Rule RuleOf(Delivery delivery) {
+  if (delivery == Delivery::kDirect) return wire::DIRECT;
+  return delivery == Delivery::kTransient ? wire::TRANSIENT : wire::PERSISTENT;
+}
+
+wire::RetryPolicy Compose(const RetryPolicy& policy) {
+  wire::RetryPolicy result;
+  result.set_attempts(policy.attempts);
+  result.set_first_ms(CeilMillis(Bounded(policy.first)));
+  result.set_max_ms(CeilMillis(Bounded(policy.max)));
+  return result;
+}
+
+wire::Message Compose(std::string_view method, std::string payload, const CallOptions& options) {
+  wire::Message message;
+  if (!method.empty()) message.set_method(method.data(), method.size());
+  message.set_payload(std::move(payload));
+  if (!options.key.empty()) message.set_key(options.key);
+  if (!options.idempotency_key.empty()) message.set_idempotency_key(options.idempotency_key);
+  if (!options.correlation_id.empty()) message.set_correlation(options.correlation_id);
+  if (!options.parent.empty()) *message.mutable_parent() = ToWire(options.parent);
+  for (const auto& [name, value] : options.headers) {
+    wire::Header& header = *message.add_headers();
+    header.set_name(name);
+    header.set_value(value);
+  }
+  // A delay or time that has passed means "now"; a time to live that has passed, "at once".
+  if (options.delay > absl::ZeroDuration()) message.set_delay_ms(CeilMillis(options.delay));
+  if (options.at) message.set_due_at_ms(std::max<int64_t>(1, CeilMillis(*options.at - absl::UnixEpoch())));
+  if (options.ttl != absl::InfiniteDuration())
+    message.set_ttl_ms(std::max<int64_t>(1, CeilMillis(options.ttl)));
+  return message;
+}
+
+void Inherit(const Context& context, CallOptions& options) {
+  if (options.parent.empty()) options.parent = context.id();
+  if (options.correlation_id.empty()) options.correlation_id = context.correlation_id();
+}
+
+}  // namespace waybill::internal

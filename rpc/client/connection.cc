@@ -1,0 +1,183 @@
+#include "rpc/client/connection.h"
+
+#include <cstdlib>
+#include <ranges>
+#include <thread>
+#include <utility>
+
+#include "rpc/client/compose.h"
+#include "rpc/client/own_thread.h"
+#include "rpc/host/job.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/names.h"
+#include "rpc/wire/status.h"
+#include "waybill/interceptor.h"
+
+namespace waybill::internal {
+namespace {
+
+constexpr absl::Duration kDefaultGrace = absl::Seconds(5);
+// Even when the grace period is used up, a goodbye spares what was not finished an attempt.
+constexpr absl::Duration kGoodbyeTime = absl::Seconds(2);
+
+std::string DefaultBroker() {
+  const char* address = std::getenv("WAYBILL_BROKER");  // NOLINT(concurrency-mt-unsafe): only read
+  return address != nullptr && *address != '\0' ? address : "127.0.0.1:10905";
+}
+
+absl::Status Check(const ClientOptions& options) {
+  if (options.concurrency < 1 || options.prefetch < 1 || options.max_pending_messages < 1 ||
+      options.max_pending_bytes < 1) {
+    return absl::InvalidArgumentError(
+        "concurrency, prefetch and the limits on pending calls must be at least 1");
+  }
+  return absl::OkStatus();
+}
+
+// A callback or handler may hold the last copy of a client, and no thread can join itself.
+void Destroy(Connection* connection) {
+  if (on_own_thread) return std::thread([connection] { delete connection; }).detach();
+  delete connection;
+}
+
+CallState::Kind KindOf(Delivery delivery, bool awaited) {
+  if (delivery == Delivery::kDirect) return CallState::Kind::kDirect;
+  return awaited ? CallState::Kind::kAwaited : CallState::Kind::kOneWay;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string_view application,
+                                                             ClientOptions options) {
+  absl::Status status = wire::CheckName("application", application);
+  status.Update(Check(options));
+  if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
+  if (options.broker.empty()) options.broker = DefaultBroker();
+  std::shared_ptr<Connection> connection(new Connection(application, std::move(options)), Destroy);
+  status = connection->line_.Open(*connection, connection->options_.connect_timeout);
+  if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
+  return connection;
+}
+
+Connection::Connection(std::string_view application, ClientOptions options)
+    : options_(std::move(options)),
+      line_(options_.broker, std::string(application), options_.reconnect),
+      caller_(options_, line_.doorbell()),
+      questions_(line_.doorbell()),
+      host_(options_, questions_, line_.doorbell()) {}
+
+Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
+
+std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, const CallOptions& options,
+                                             bool await) {
+  const Delivery delivery = options.delivery.value_or(call.delivery);
+  auto state = std::make_shared<CallState>(KindOf(delivery, call.wants_result && await), weak_from_this());
+
+  std::optional<CallOptions> amended;
+  if (Job::current() != nullptr || !options_.interceptors.empty()) {
+    amended = options;
+    amended->delivery = delivery;
+    if (Job::current() != nullptr) Inherit(*Job::current(), *amended);
+    if (const absl::Status allowed = Intercept(to, call, *amended, state); !allowed.ok()) {
+      EndedCalls none;
+      state->Finish(wire::With(allowed, wire::DID_NOT_RUN), none);
+      return state;
+    }
+  }
+  const CallOptions& final_options = amended ? *amended : options;
+
+  wire::Message message = Compose(call.method, std::move(call.payload), final_options);
+  if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
+  absl::Duration timeout = final_options.timeout.value_or(options_.timeout);
+  if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
+  caller_.Start(to, RuleOf(delivery), std::move(message), timeout, state);
+  return state;
+}
+
+absl::Status Connection::Intercept(const Address& to, const RawCall& call, CallOptions& options,
+                                   const std::shared_ptr<CallState>& state) const {
+  if (options_.interceptors.empty()) return absl::OkStatus();
+  Outgoing outgoing{.to = to, .method = call.method, .payload = call.payload, .options = options};
+  for (const auto& interceptor : options_.interceptors) {
+    if (absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok()) return allowed;
+  }
+  state->OnDone([this, method = std::string(call.method), ended = state.get()](const RawResult& result) {
+    for (const auto& interceptor : std::views::reverse(options_.interceptors)) {
+      interceptor->AfterCall(method, ended->id(), result.status());
+    }
+  });
+  return absl::OkStatus();
+}
+
+RawResult Connection::Finish(const std::shared_ptr<CallState>& call, absl::Duration timeout) {
+  RawResult result = call->AwaitResult(timeout);
+  if (result.ok()) return result;
+  if (!call->done()) caller_.Abandon(call, result.status());
+  return call->AwaitResult(absl::ZeroDuration());
+}
+
+absl::Status Connection::Cancel(const MessageId& id) {
+  wire::Question question;
+  *question.mutable_request()->mutable_cancel() = ToWire(id);
+  return questions_.Ask(std::move(question), options_.timeout).status();
+}
+
+absl::Status Connection::Close(absl::Duration grace) {
+  std::call_once(closing_, [&] {
+    const Clock::time_point deadline = DeadlineIn(grace);
+    const bool handlers_ended = host_.Drain(deadline);
+    const bool calls_ended = caller_.AwaitQuiet(deadline);
+    const bool parted_well = line_.Close(std::max(deadline, DeadlineIn(kGoodbyeTime)));
+    host_.Join();
+    if (!on_own_thread) caller_.AwaitCallbacks();
+    if (!handlers_ended) {
+      close_result_ =
+          absl::DeadlineExceededError("some messages were not finished; they go back to the queue");
+    } else if (!calls_ended) {
+      close_result_ = absl::DeadlineExceededError("the broker has not confirmed every message that was sent");
+    } else if (!parted_well && host_.has_answered()) {
+      close_result_ = absl::UnavailableError("the broker has not confirmed the last acknowledgements");
+    }
+  });
+  return close_result_;
+}
+
+void Connection::OnWelcome(const wire::Welcome& welcome) {
+  caller_.OnWelcome(welcome);
+  host_.inbox().OnWelcome(welcome);
+}
+
+void Connection::OnFrame(wire::Frame& frame) {
+  caller_.OnFrame(frame);
+  host_.inbox().OnFrame(frame);
+  questions_.OnFrame(frame);
+}
+
+void Connection::Fill(wire::Frame& frame) {
+  size_t frame_bytes = 0;
+  host_.inbox().Fill(frame, frame_bytes);
+  // A frame has room for just one payload of the largest size.
+  if (frame_bytes >= 2 * wire::kFrameBytes) return;
+  frame_bytes = 0;
+  caller_.Fill(frame, frame_bytes);
+  questions_.Fill(frame);
+}
+
+bool Connection::Tick(Clock::time_point now) {
+  const bool calling = caller_.Expire(now);
+  return host_.inbox().Tick(now) || calling;
+}
+
+void Connection::OnDisconnected(const absl::Status& why) {
+  caller_.OnDisconnected(why);
+  host_.inbox().OnDisconnected();
+  questions_.OnDisconnected(why);
+}
+
+void Connection::OnClosed(const absl::Status& why) {
+  caller_.OnClosed(why);
+  host_.inbox().OnClosed(why);
+  questions_.OnClosed(why);
+}
+
+}  // namespace waybill::internal

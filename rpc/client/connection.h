@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "rpc/client/caller.h"
+#include "rpc/client/line.h"
+#include "rpc/client/questions.h"
+#include "rpc/host/host.h"
+#include "waybill/client.h"
+
+namespace waybill::internal {
+
+// What the copies of a Client share. It only joins the parts: each guards its own state.
+class Connection final : public std::enable_shared_from_this<Connection>, private Line::User {
+ public:
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string_view application,
+                                                          ClientOptions options);
+
+  ~Connection() override;
+
+  const ClientOptions& options() const { return options_; }
+  const Line& line() const { return line_; }
+  Caller& caller() { return caller_; }
+  Questions& questions() { return questions_; }
+  Host& host() { return host_; }
+
+  // `await` makes a queued call with a result wait for it, and not just for acceptance.
+  std::shared_ptr<CallState> Start(const Address& to, RawCall call, const CallOptions& options, bool await);
+  // Waits until the call is done, and gives it up after the timeout.
+  RawResult Finish(const std::shared_ptr<CallState>& call, absl::Duration timeout);
+  absl::Status Cancel(const MessageId& id);
+  absl::Status Close(absl::Duration grace);
+
+ private:
+  Connection(std::string_view application, ClientOptions options);
+
+  absl::Status Intercept(const Address& to, const RawCall& call, CallOptions& options,
+                         const std::shared_ptr<CallState>& state) const;
+
+  void OnWelcome(const wire::Welcome& welcome) override;
+  void OnFrame(wire::Frame& frame) override;
+  void Fill(wire::Frame& frame) override;
+  bool Tick(Clock::time_point now) override;
+  void OnDisconnected(const absl::Status& why) override;
+  void OnClosed(const absl::Status& why) override;
+
+  const ClientOptions options_;
+  Line line_;
+  Caller caller_;
+  Questions questions_;
+  Host host_;
+  std::once_flag closing_;
+  absl::Status close_result_;
+};
+
+}  // namespace waybill::internal

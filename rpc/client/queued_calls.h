@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/random/random.h"
+#include "rpc/client/call_state.h"
+#include "rpc/wire/send_lane.h"
+
+namespace waybill::internal {
+
+// A client's persistent and transient calls, from their lanes to their results. Not thread-safe.
+class QueuedCalls {
+ public:
+  using Lane = wire::SendLane<std::shared_ptr<CallState>>;
+
+  // The lane stays where it is for as long as this object lives.
+  Lane& LaneTo(const std::string& destination, wire::Rule rule);
+  void Push(Lane& lane, wire::Message&& message, std::shared_ptr<CallState> call);
+
+  // Asks for the result of a message that someone sent earlier.
+  void Attach(std::shared_ptr<CallState> call);
+  // Stops waiting for a call's result.
+  void Abandon(const std::shared_ptr<CallState>& call);
+
+  // Whether every message has its receipt.
+  bool confirmed() const { return unconfirmed_ == 0; }
+
+  void OnWelcome(const wire::Welcome& welcome, EndedCalls& ended);
+  void Fill(wire::Frame& frame, size_t& frame_bytes);
+  void OnReceipt(const wire::Receipt& receipt, EndedCalls& ended);
+  void OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended);
+  void FailAll(const absl::Status& why, EndedCalls& ended);
+
+ private:
+  void Settle(const std::shared_ptr<CallState>& call, const wire::Exception* exception, EndedCalls& ended);
+  void DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& ended);
+
+  absl::BitGen random_;
+  std::string node_;
+  uint64_t boot_ = 0;
+  wire::LaneCredit credit_;
+  // By destination, for each rule.
+  std::map<std::string, Lane, std::less<>> persistent_;
+  std::map<std::string, Lane, std::less<>> transient_;
+  std::map<uint64_t, Lane*> lanes_;
+  // Lanes with something to send, and the last to have had its turn.
+  std::set<uint64_t> unsent_;
+  uint64_t last_filled_ = 0;
+  size_t unconfirmed_ = 0;
+
+  std::multimap<MessageId, std::shared_ptr<CallState>> awaited_;
+  // Awaits (true) and their withdrawals (false) that the broker has yet to hear.
+  std::map<MessageId, bool> untold_;
+};
+
+}  // namespace waybill::internal

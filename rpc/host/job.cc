@@ -1,0 +1,122 @@
+#include "rpc/host/job.h"
+
+#include <exception>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/host/inbox.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::internal {
+namespace {
+
+thread_local Job* current_job = nullptr;
+
+Delivery DeliveryOf(wire::Rule rule) {
+  if (rule == wire::DIRECT) return Delivery::kDirect;
+  return rule == wire::TRANSIENT ? Delivery::kTransient : Delivery::kPersistent;
+}
+
+Context::Envelope Open(wire::Delivery& delivery) {
+  wire::Message& message = *delivery.mutable_messages(0);
+  Context::Envelope envelope{.id = FromWire(message.id()),
+                             .caller = absl::StrCat(message.source(), "@", message.id().node()),
+                             .method = std::move(*message.mutable_method()),
+                             .delivery = DeliveryOf(message.rule()),
+                             .key = message.key(),
+                             .attempt = static_cast<int>(delivery.attempt()),
+                             .parent = FromWire(message.parent()),
+                             .correlation_id = message.correlation(),
+                             .accepted_at = absl::FromUnixMillis(message.accepted_at_ms())};
+  for (const wire::Header& header : message.headers())
+    envelope.headers.emplace(header.name(), header.value());
+  return envelope;
+}
+
+bool IsWorthRetrying(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  return code == kUnavailable || code == kAborted || code == kResourceExhausted ||
+         code == kDeadlineExceeded || code == kInternal || code == kUnknown;
+}
+
+void Judge(const absl::Status& error, wire::Outcome& outcome) {
+  const bool missing = wire::IsMissingMethod(error);
+  *outcome.mutable_error() = wire::Encode(error, missing ? wire::DID_NOT_RUN : wire::RAN);
+  if (missing) return outcome.set_verdict(wire::Outcome::SKIP);
+  if (const std::optional<absl::Duration> delay = wire::RetryDelayOf(error)) {
+    outcome.set_retry_after_ms(CeilMillis(*delay));
+    return outcome.set_verdict(wire::Outcome::RETRY);
+  }
+  const bool retry = IsWorthRetrying(error.code()) && !wire::IsPermanent(error);
+  outcome.set_verdict(retry ? wire::Outcome::RETRY : wire::Outcome::FAIL);
+}
+
+}  // namespace
+
+Job::Job(std::shared_ptr<Inbox> inbox, std::unique_ptr<wire::Delivery> delivery)
+    : Context(Open(*delivery)), inbox_(std::move(inbox)), delivery_(std::move(delivery)) {}
+
+Job* Job::current() { return current_job; }
+
+bool Job::PassInterceptors() {
+  for (const auto& interceptor : inbox_->interceptors()) {
+    if (absl::Status allowed = interceptor->BeforeHandler(*this); !allowed.ok()) {
+      Finish(std::move(allowed));
+      return false;
+    }
+    ++interceptors_passed_;
+  }
+  return true;
+}
+
+void Job::Run(absl::FunctionRef<void()> handler) {
+  current_job = this;
+  try {
+    handler();
+  } catch (const std::exception& exception) {
+    Finish(absl::UnknownError(absl::StrCat("the handler threw: ", exception.what())));
+  } catch (...) {
+    Finish(absl::UnknownError("the handler threw"));
+  }
+  current_job = nullptr;
+  if (dropped_by_exception_) Drop();
+}
+
+void Job::Finish(RawResult result) {
+  if (finished_.exchange(true)) return;
+  absl::Status status = result.status();
+  while (interceptors_passed_ > 0) {
+    absl::Status seen = status;
+    inbox_->interceptors()[--interceptors_passed_]->AfterHandler(*this, seen);
+    if (!seen.ok()) status = std::move(seen);
+  }
+  if (status.ok()) status = wire::CheckPayloadSize(result->size(), inbox_->max_message_bytes());
+
+  auto outcome = std::make_unique<wire::Outcome>();
+  if (!status.ok()) {
+    Judge(status, *outcome);
+  } else if (!result->empty()) {
+    outcome->set_reply(*std::move(result));
+  }
+  inbox_->Complete(*this, std::move(outcome));
+}
+
+void Job::Drop() {
+  // An exception on its way to Run() says more than this could.
+  if (current_job == this && std::uncaught_exceptions() > 0) {
+    dropped_by_exception_ = true;
+    return;
+  }
+  Finish(absl::UnavailableError("the handler dropped the call without finishing it"));
+}
+
+void Job::Refuse(wire::Outcome::Verdict verdict, const absl::Status& why) {
+  if (finished_.exchange(true)) return;
+  auto outcome = std::make_unique<wire::Outcome>();
+  outcome->set_verdict(verdict);
+  *outcome->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+  inbox_->Complete(*this, std::move(outcome));
+}
+
+}  // namespace waybill::internal

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "rpc/host/job.h"
+#include "waybill/client_options.h"
+#include "waybill/service.h"
+
+namespace waybill::internal {
+
+// The methods that one instance hosts: what it tells the broker, and where each call goes.
+class MethodTable {
+ public:
+  // `service` must outlive the table.
+  absl::Status Add(const ServiceTable& service);
+
+  absl::StatusOr<wire::Offer> MakeOffer(const std::map<std::string, RetryPolicy>& retries) const;
+  const wire::Schema& schema() const { return schema_; }
+
+  // Decodes the job's requests and calls its handler. Thread-safe.
+  void Dispatch(const std::shared_ptr<Job>& job) const;
+
+ private:
+  void AddFile(const google::protobuf::FileDescriptor& file);
+
+  absl::flat_hash_map<std::string, const MethodHandler*> handlers_;
+  wire::Schema schema_;
+  google::protobuf::FileDescriptorSet files_;
+  std::set<const google::protobuf::FileDescriptor*> known_files_;
+};
+
+}  // namespace waybill::internal

@@ -1,0 +1,21 @@
+#include "waybill/service.h"
+
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/descriptor.h"
+#include "rpc/wire/names.h"
+#include "rpc/wire/status.h"
+
+namespace waybill {
+
+Service::Service(std::string_view name, std::string_view version) {
+  table_.descriptor =
+      google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(std::string(name));
+  table_.version = version;
+}
+
+absl::Status internal::NotImplemented(std::string_view method) {
+  return wire::AsMissingMethod(
+      absl::UnimplementedError(absl::StrCat("the application does not implement ", wire::Absl(method))));
+}
+
+}  // namespace waybill

@@ -1,0 +1,65 @@
+#include "waybill/service_application.h"
+
+#include <utility>
+
+#include "rpc/client/connection.h"
+#include "rpc/host/method_table.h"
+#include "waybill/builtin.waybill.h"
+
+namespace waybill {
+namespace {
+
+class PingService final : public InstanceSkeleton {
+ public:
+  PingService(const std::string& application, const wire::Schema& schema) {
+    reply_.set_application(application);
+    *reply_.mutable_services() = schema.services();
+  }
+
+  absl::StatusOr<PingReply> Ping(Context& /*context*/, const PingRequest& /*request*/) override {
+    return reply_;
+  }
+
+ private:
+  PingReply reply_;
+};
+
+}  // namespace
+
+ServiceApplication::ServiceApplication(std::string name, ClientOptions options)
+    : name_(std::move(name)), options_(std::move(options)) {}
+
+ServiceApplication::~ServiceApplication() { Shutdown().IgnoreError(); }
+
+ServiceApplication& ServiceApplication::Add(Service& service) {
+  services_.push_back(&service);
+  return *this;
+}
+
+absl::Status ServiceApplication::Start() {
+  if (client_) return absl::FailedPreconditionError("the application was started before");
+  auto table = std::make_shared<internal::MethodTable>();
+  absl::Status status;
+  for (const Service* service : services_) status.Update(table->Add(service->table_));
+  ping_ = std::make_unique<PingService>(name_, table->schema());
+  status.Update(table->Add(ping_->table_));
+  absl::StatusOr<wire::Offer> offer = table->MakeOffer(method_retries_);
+  status.Update(offer.status());
+  if (!status.ok()) return status;
+
+  absl::StatusOr<Client> client = Client::Connect(name_, options_);
+  if (!client.ok()) return client.status();
+  client_ = *std::move(client);
+  status = client_->connection_->host().Serve(
+      *std::move(offer), [table](const std::shared_ptr<internal::Job>& job) { table->Dispatch(job); });
+  if (!status.ok()) client_.reset();
+  return status;
+}
+
+absl::Status ServiceApplication::Shutdown(absl::Duration grace) {
+  return client_ ? client_->Close(grace) : absl::OkStatus();
+}
+
+const Client& ServiceApplication::client() const { return client_.value(); }
+
+}  // namespace waybill

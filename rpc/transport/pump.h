@@ -1,0 +1,76 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace waybill::wire {
+class Frame;
+}  // namespace waybill::wire
+
+namespace waybill::transport {
+
+// Never used twice by one pump.
+using StreamId = uint64_t;
+
+// Hears of a pump's streams, during Poll().
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  virtual void OnFrame(StreamId stream, wire::Frame& frame) = 0;
+  // Once for each stream, whoever ended it.
+  virtual void OnClosed(StreamId stream, const absl::Status& why) = 0;
+};
+
+// Makes a pump's Poll() return. Thread-safe, and harmless once the pump is gone.
+class Doorbell {
+ public:
+  virtual ~Doorbell() = default;
+  virtual void Ring() = 0;
+};
+
+struct PumpOptions {
+  // A peer that answers no ping for this long counts as gone.
+  std::chrono::milliseconds heartbeat_timeout{10'000};
+  size_t max_frame_bytes = size_t{1} << 30;
+};
+
+// Moves frames over gRPC streams, accepted or dialled, on the one thread that calls Poll().
+//
+// It uses a completion queue: the threads of gRPC's callback API nap after a second of silence, which
+// costs the next call tens of milliseconds.
+class Pump {
+ public:
+  static std::unique_ptr<Pump> Create(Listener& listener, const PumpOptions& options);
+
+  // Ends every stream without telling the listener.
+  virtual ~Pump() = default;
+
+  // Starts accepting streams, once. Returns the addresses with the ports that they got.
+  virtual absl::StatusOr<std::vector<std::string>> Listen(const std::vector<std::string>& addresses) = 0;
+  // The stream takes frames at once. If nobody answers, it closes.
+  virtual StreamId Dial(const std::string& address) = 0;
+
+  // These ignore a stream that has ended.
+  virtual void Send(StreamId stream, const wire::Frame& frame) = 0;
+  // Whether all that was sent has been written.
+  virtual bool IsIdle(StreamId stream) const = 0;
+  // Ends the stream after what was sent.
+  virtual void Close(StreamId stream) = 0;
+  virtual void Abort(StreamId stream) = 0;
+
+  // Stops reading, so that back-pressure reaches the peers.
+  virtual void PauseReading(bool paused) = 0;
+  virtual void SetMaxFrameBytes(size_t bytes) = 0;
+
+  // Waits for one event and handles it.
+  virtual void Poll(std::chrono::milliseconds timeout) = 0;
+  virtual std::shared_ptr<Doorbell> doorbell() const = 0;
+};
+
+}  // namespace waybill::transport

@@ -1,0 +1,189 @@
+#include "rpc/transport/stream.h"
+
+#include <grpcpp/support/proto_buffer_reader.h>
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::transport {
+namespace {
+
+constexpr const char* kMethod = "/waybill.wire.Broker/Connect";
+// A peer that does not read its answers is not heard either, which bounds what waits for it.
+constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
+
+grpc::ByteBuffer ToBuffer(std::string bytes) {
+  auto* owned = new std::string(std::move(bytes));
+  const grpc::Slice slice(
+      owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); }, owned);
+  return {&slice, 1};
+}
+
+class DialledStream final : public Stream {
+ public:
+  DialledStream(StreamId id, StreamContext& context, const std::shared_ptr<grpc::Channel>& channel,
+                grpc::CompletionQueue& queue)
+      : Stream(id, context), call_(grpc::GenericStub(channel).PrepareCall(&client_, kMethod, &queue)) {
+    call_->StartCall(Begin(start_operation()));
+  }
+
+ private:
+  bool accepted() const override { return false; }
+  absl::Status CheckStart() const override { return absl::OkStatus(); }
+  void Read(grpc::ByteBuffer& buffer, void* tag) override { call_->Read(&buffer, tag); }
+  void Write(const grpc::ByteBuffer& buffer, void* tag) override { call_->Write(buffer, tag); }
+  void Finish(grpc::Status& status, void* tag) override { call_->Finish(&status, tag); }
+  void Cancel() override { client_.TryCancel(); }
+
+  grpc::ClientContext client_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+};
+
+class AcceptedStream final : public Stream {
+ public:
+  AcceptedStream(StreamId id, StreamContext& context, grpc::AsyncGenericService& service,
+                 grpc::ServerCompletionQueue& queue)
+      : Stream(id, context) {
+    service.RequestCall(&server_, &call_, &queue, &queue, Begin(start_operation()));
+  }
+
+ private:
+  bool accepted() const override { return true; }
+  absl::Status CheckStart() const override {
+    if (server_.method() == kMethod) return absl::OkStatus();
+    return absl::UnimplementedError(
+        absl::StrCat("this is a Waybill broker, which has no gRPC method ", wire::Quoted(server_.method())));
+  }
+  void Read(grpc::ByteBuffer& buffer, void* tag) override { call_.Read(&buffer, tag); }
+  void Write(const grpc::ByteBuffer& buffer, void* tag) override { call_.Write(buffer, tag); }
+  void Finish(grpc::Status& status, void* tag) override { call_.Finish(status, tag); }
+  void Cancel() override {
+    if (started()) server_.TryCancel();
+  }
+
+  grpc::GenericServerContext server_;
+  grpc::GenericServerAsyncReaderWriter call_{&server_};
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> Stream::Dial(StreamId id, StreamContext& context,
+                                     const std::shared_ptr<grpc::Channel>& channel,
+                                     grpc::CompletionQueue& queue) {
+  return std::make_unique<DialledStream>(id, context, channel, queue);
+}
+
+std::unique_ptr<Stream> Stream::Accept(StreamId id, StreamContext& context,
+                                       grpc::AsyncGenericService& service,
+                                       grpc::ServerCompletionQueue& queue) {
+  return std::make_unique<AcceptedStream>(id, context, service, queue);
+}
+
+void* Stream::Begin(Operation& operation) {
+  ++operations_;
+  return &operation;
+}
+
+void Stream::Complete(const Operation& operation, bool ok) {
+  --operations_;
+  (this->*operation.done)(ok);
+  Advance();
+}
+
+void Stream::Send(const wire::Frame& frame) {
+  if (closing_) return;
+  writer_.Add(frame);
+  Advance();
+}
+
+void Stream::Close() {
+  closing_ = true;
+  Advance();
+}
+
+void Stream::Abort() {
+  writer_ = {};
+  Cancel();
+  Close();
+}
+
+void Stream::Advance() {
+  if (!started_ || finishing_) return;
+  if (!writing_ && !writer_.empty()) {
+    writing_ = true;
+    Write(ToBuffer(writer_.Next()), Begin(write_));
+  }
+  const bool backed_up = context_.reading_paused || (accepted() && writer_.bytes() > kMaxUnwrittenBytes);
+  if (!reading_ && !closing_ && !backed_up) {
+    reading_ = true;
+    Read(incoming_, Begin(read_));
+  }
+  if (closing_ && !writing_) {
+    // The dialling end learns how the call ended, so it must not wait for a peer that keeps it open.
+    if (!accepted() && (reading_ || fault_)) Cancel();
+    finishing_ = true;
+    Finish(status_, Begin(finish_));
+  }
+}
+
+void Stream::OnStarted(bool ok) {
+  if (!ok && accepted()) {
+    finishing_ = true;  // The server shut down before anyone came.
+    return;
+  }
+  started_ = true;
+  if (!ok) {
+    writer_ = {};
+    closing_ = true;
+  } else if (const absl::Status known = CheckStart(); !known.ok()) {
+    Fail(known);
+  }
+}
+
+void Stream::OnRead(bool ok) {
+  reading_ = false;
+  if (!ok) {
+    closing_ = true;
+  } else if (!closing_) {
+    Deliver();
+  }
+}
+
+// Parsing is done here rather than by gRPC, to which a malformed frame looks like the end of the stream.
+void Stream::Deliver() {
+  wire::Frame frame;
+  if (grpc::ProtoBufferReader bytes(&incoming_); !frame.ParseFromZeroCopyStream(&bytes)) {
+    return Fail(absl::InvalidArgumentError("malformed frame: it does not parse as waybill.wire.Frame"));
+  }
+  incoming_.Clear();
+  absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), context_.max_frame_bytes);
+  if (!whole.ok()) return Fail(whole.status());
+  if (whole->has_value()) context_.listener.OnFrame(id_, **whole);
+}
+
+void Stream::OnWritten(bool ok) {
+  writing_ = false;
+  if (ok) return;
+  writer_ = {};
+  // The dialling end reads on: the peer's last words may still be there, and say why.
+  if (accepted() || !reading_) closing_ = true;
+}
+
+void Stream::Fail(const absl::Status& why) {
+  fault_ = why;
+  status_ = grpc::Status(static_cast<grpc::StatusCode>(why.code()), std::string(why.message()));
+  closing_ = true;
+}
+
+void Stream::OnFinished(bool /*ok*/) {
+  if (reading_) Cancel();
+  const absl::Status ended = status_.ok() ? absl::UnavailableError("the connection was closed")
+                                          : absl::Status(static_cast<absl::StatusCode>(status_.error_code()),
+                                                         status_.error_message());
+  context_.listener.OnClosed(id_, fault_.value_or(ended));
+}
+
+}  // namespace waybill::transport

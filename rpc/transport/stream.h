@@ -1,0 +1,98 @@
+#pragma once
+
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "rpc/transport/pump.h"
+#include "rpc/wire/framing.h"
+
+namespace waybill::transport {
+
+// What a pump shares with its streams.
+struct StreamContext {
+  Listener& listener;
+  size_t max_frame_bytes = 0;
+  bool reading_paused = false;
+};
+
+// One end of a gRPC stream of frames, with at most one read and one write under way.
+class Stream {
+ public:
+  // A completion queue's tag.
+  struct Operation {
+    Stream* stream;
+    void (Stream::*done)(bool ok);
+  };
+
+  static std::unique_ptr<Stream> Dial(StreamId id, StreamContext& context,
+                                      const std::shared_ptr<grpc::Channel>& channel,
+                                      grpc::CompletionQueue& queue);
+  // Waits for the next peer.
+  static std::unique_ptr<Stream> Accept(StreamId id, StreamContext& context,
+                                        grpc::AsyncGenericService& service,
+                                        grpc::ServerCompletionQueue& queue);
+
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  StreamId id() const { return id_; }
+  bool started() const { return started_; }
+  bool idle() const { return !writing_ && writer_.empty(); }
+  // Whether gRPC is through with it.
+  bool finished() const { return finishing_ && operations_ == 0; }
+
+  void Complete(const Operation& operation, bool ok);
+
+  void Send(const wire::Frame& frame);
+  void Close();
+  void Abort();
+  // Starts whichever operations can start.
+  void Advance();
+
+ protected:
+  Stream(StreamId id, StreamContext& context) : id_(id), context_(context) {}
+
+  void* Begin(Operation& operation);
+  Operation& start_operation() { return start_; }
+
+ private:
+  // What differs between the two ends.
+  virtual bool accepted() const = 0;
+  virtual absl::Status CheckStart() const = 0;
+  virtual void Read(grpc::ByteBuffer& buffer, void* tag) = 0;
+  virtual void Write(const grpc::ByteBuffer& buffer, void* tag) = 0;
+  virtual void Finish(grpc::Status& status, void* tag) = 0;
+  virtual void Cancel() = 0;
+
+  void OnStarted(bool ok);
+  void OnRead(bool ok);
+  void OnWritten(bool ok);
+  void OnFinished(bool ok);
+  void Deliver();
+  void Fail(const absl::Status& why);
+
+  StreamId id_;
+  StreamContext& context_;
+  Operation start_{this, &Stream::OnStarted};
+  Operation read_{this, &Stream::OnRead};
+  Operation write_{this, &Stream::OnWritten};
+  Operation finish_{this, &Stream::OnFinished};
+  int operations_ = 0;
+  bool started_ = false;
+  bool reading_ = false;
+  bool writing_ = false;
+  bool closing_ = false;
+  bool finishing_ = false;
+  grpc::ByteBuffer incoming_;
+  grpc::Status status_;
+  std::optional<absl::Status> fault_;
+  wire::FrameReader reader_;
+  wire::FrameWriter writer_;
+};
+
+}  // namespace waybill::transport

@@ -1,0 +1,89 @@
+#include "rpc/wire/limits.h"
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::wire {
+namespace {
+
+// The message object, its id, and the short strings around them.
+constexpr size_t kMessageOverhead = 512;
+constexpr size_t kHeaderOverhead = 128;
+
+size_t HeaderBytes(const Message& message) {
+  size_t bytes = 0;
+  for (const Header& header : message.headers()) bytes += header.name().size() + header.value().size();
+  return bytes;
+}
+
+absl::Status TooMuch(const char* what, size_t found, size_t limit) {
+  return absl::InvalidArgumentError(absl::StrCat(what, " is ", found, ", over the limit of ", limit));
+}
+
+absl::Status CheckSizes(const Message& message) {
+  if (message.key().size() > kMaxKeyBytes)
+    return TooMuch("the key's size", message.key().size(), kMaxKeyBytes);
+  if (message.idempotency_key().size() > kMaxKeyBytes) {
+    return TooMuch("the idempotency key's size", message.idempotency_key().size(), kMaxKeyBytes);
+  }
+  if (message.correlation().size() > kMaxKeyBytes) {
+    return TooMuch("the correlation id's size", message.correlation().size(), kMaxKeyBytes);
+  }
+  if (message.headers_size() > kMaxHeaders) {
+    return TooMuch("the number of headers", message.headers_size(), kMaxHeaders);
+  }
+  if (const size_t bytes = HeaderBytes(message); bytes > kMaxHeaderBytes) {
+    return TooMuch("the headers' size", bytes, kMaxHeaderBytes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTiming(const Message& message, Rule rule) {
+  const auto is_span = [](int64_t ms) { return ms >= 0 && ms <= kMaxSpanMs; };
+  if (!is_span(message.delay_ms()) || !is_span(message.ttl_ms())) {
+    return absl::InvalidArgumentError("a delay or time to live must be between zero and 100 years");
+  }
+  const auto is_time = [](int64_t ms) { return ms >= 0 && ms <= 2 * kMaxSpanMs; };
+  if (!is_time(message.due_at_ms()) || !is_time(message.expires_at_ms())) {
+    return absl::InvalidArgumentError("a due time must be between the years 1970 and 2169");
+  }
+  if (message.delay_ms() > 0 && message.due_at_ms() > 0) {
+    return absl::InvalidArgumentError("a message can have a delay or a due time, not both");
+  }
+  if (rule == DIRECT && (message.delay_ms() > 0 || message.due_at_ms() > 0)) {
+    return absl::InvalidArgumentError("a direct call cannot be delayed; make it persistent or transient");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+size_t Weight(const Message& message) {
+  return kMessageOverhead + message.payload().size() + message.method().size() + message.key().size() +
+         message.idempotency_key().size() + message.correlation().size() + HeaderBytes(message) +
+         (kHeaderOverhead * message.headers_size());
+}
+
+absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes) {
+  if (size <= max_payload_bytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the payload has ", size,
+                                                 " bytes, over the broker's limit of ", max_payload_bytes,
+                                                 " (max_message_size)"));
+}
+
+absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payload_bytes) {
+  if (rule == DIRECT && !message.idempotency_key().empty()) {
+    return absl::InvalidArgumentError(
+        "a direct call cannot have an idempotency key, since nothing of it is stored; make it persistent");
+  }
+  if (!Interest_IsValid(message.interest()))
+    return absl::InvalidArgumentError("unknown interest in a result");
+  absl::Status status = CheckPayloadSize(message.payload().size(), max_payload_bytes);
+  status.Update(CheckSizes(message));
+  status.Update(CheckTiming(message, rule));
+  if (!message.method().empty()) status.Update(CheckMethodName(message.method()));
+  if (message.has_parent()) status.Update(CheckName("node", message.parent().node()));
+  return status;
+}
+
+}  // namespace waybill::wire

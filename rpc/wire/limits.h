@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "waybill/message.pb.h"
+
+namespace waybill::wire {
+
+inline constexpr uint32_t kProtocolVersion = 1;
+
+// A frame takes no further message once it has this much, and travels in fragments of this size.
+inline constexpr size_t kFrameBytes = size_t{1} << 20;
+// What a frame may hold beside one payload of the largest size.
+inline constexpr size_t kFrameSlackBytes = size_t{16} << 20;
+
+inline constexpr size_t kMaxKeyBytes = 1024;
+inline constexpr int kMaxHeaders = 64;
+inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;
+inline constexpr size_t kMaxErrorTextBytes = size_t{4} << 10;
+inline constexpr size_t kMaxErrorDetailBytes = size_t{16} << 10;
+inline constexpr size_t kMaxSchemaBytes = size_t{8} << 20;
+// The longest delay, time to live or back-off: 100 years. It keeps sums of times far from overflow.
+inline constexpr int64_t kMaxSpanMs = int64_t{100} * 365 * 24 * 3600 * 1000;
+
+// Roughly the memory that a message takes, and more than its size on the wire. Cheap to compute.
+size_t Weight(const Message& message);
+
+// Checks all that a sender controls but the destination. The client does it to fail early, the broker
+// because it trusts no client.
+absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payload_bytes);
+
+absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes);
+
+}  // namespace waybill::wire

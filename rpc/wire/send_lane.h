@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "rpc/wire/limits.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::wire {
+
+// How much of a lane may be without a receipt.
+struct LaneCredit {
+  size_t messages = 0;
+  size_t bytes = 0;
+};
+
+// The sending end of a lane: numbers its messages, keeps within credit, and holds each until its receipt
+// so that it can be sent again. It does no I/O. A `Ticket` is whatever the owner wants back at the end.
+template <typename Ticket>
+class SendLane {
+ public:
+  SendLane(uint64_t id, std::string destination, Rule rule)
+      : id_(id), destination_(std::move(destination)), rule_(rule) {}
+
+  uint64_t id() const { return id_; }
+  Rule rule() const { return rule_; }
+  uint64_t next_sequence() const { return confirmed_ + pending_.size() + 1; }
+  // Messages without a receipt, and their payload bytes.
+  size_t size() const { return pending_.size(); }
+  size_t bytes() const { return bytes_; }
+  bool has_unsent() const { return sent_ < pending_.size(); }
+
+  void Push(Message&& message, Ticket ticket) {
+    bytes_ += message.payload().size();
+    pending_.emplace_back(std::move(message), std::move(ticket));
+  }
+
+  // Adds a batch of what credit allows, until `frame_bytes` reaches the size of a frame.
+  void Fill(Frame& frame, const LaneCredit& credit, size_t& frame_bytes) {
+    Batch* batch = nullptr;
+    for (; has_unsent() && frame_bytes < kFrameBytes; ++sent_) {
+      const Message& message = pending_[sent_].first;
+      const size_t size = message.payload().size();
+      if (sent_ > 0 && (sent_ >= credit.messages || sent_bytes_ + size > credit.bytes)) break;
+      if (batch == nullptr) batch = &StartBatch(frame);
+      *batch->add_messages() = message;
+      sent_bytes_ += size;
+      frame_bytes += Weight(message);
+    }
+    ever_sent_ = std::max(ever_sent_, confirmed_ + sent_);
+  }
+
+  // Calls settle(ticket, exception) for each message that the receipt covers; null means "accepted".
+  template <typename Settle>
+  void Confirm(const Receipt& receipt, Settle settle) {
+    auto exception = receipt.exceptions().begin();
+    while (sent_ > 0 && confirmed_ < receipt.sequence()) {
+      const uint64_t sequence = confirmed_ + 1;
+      while (exception != receipt.exceptions().end() && exception->last() < sequence) ++exception;
+      const bool excepted = exception != receipt.exceptions().end() && exception->first() <= sequence;
+      --sent_;
+      sent_bytes_ -= pending_.front().first.payload().size();
+      settle(PopFront(), excepted ? &*exception : nullptr);
+    }
+  }
+
+  // The connection is gone: everything without a receipt is to be sent again.
+  void Rewind() { sent_ = sent_bytes_ = 0; }
+
+  // The receiver has lost its mark, so a repeat could be a duplicate. Calls give_up(ticket) for each
+  // message that was ever sent; the others stay.
+  template <typename GiveUp>
+  void DropDoubtful(GiveUp give_up) {
+    Rewind();
+    while (confirmed_ < ever_sent_) give_up(PopFront());
+  }
+
+  template <typename GiveUp>
+  void DropAll(GiveUp give_up) {
+    Rewind();
+    while (!pending_.empty()) give_up(PopFront());
+  }
+
+ private:
+  Batch& StartBatch(Frame& frame) const {
+    Batch& batch = *frame.add_batches();
+    batch.set_lane(id_);
+    batch.set_destination(destination_);
+    batch.set_rule(rule_);
+    batch.set_first_sequence(confirmed_ + sent_ + 1);
+    batch.set_confirmed(confirmed_);
+    return batch;
+  }
+
+  Ticket PopFront() {
+    bytes_ -= pending_.front().first.payload().size();
+    Ticket ticket = std::move(pending_.front().second);
+    pending_.pop_front();
+    ++confirmed_;
+    return ticket;
+  }
+
+  uint64_t id_;
+  std::string destination_;
+  Rule rule_;
+  // The front has sequence number confirmed_ + 1, and the first sent_ are on the present connection.
+  std::deque<std::pair<Message, Ticket>> pending_;
+  uint64_t confirmed_ = 0;
+  uint64_t ever_sent_ = 0;
+  size_t sent_ = 0;
+  size_t sent_bytes_ = 0;
+  size_t bytes_ = 0;
+};
+
+}  // namespace waybill::wire

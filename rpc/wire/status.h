@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "waybill/errors.h"
+#include "waybill/message.pb.h"
+
+// Errors between absl::Status and the wire. What Waybill knows about a failure rides in the status's
+// payloads. Those never cross the wire as details: a handler that passes on the error of a call it made
+// must not tell its own caller "did not run".
+namespace waybill::wire {
+
+// Cuts the text and the details to their limits.
+Status Encode(const absl::Status& error, Progress progress);
+// Never OK, whatever the peer wrote.
+absl::Status Decode(const Status& error);
+
+absl::Status With(absl::Status error, Progress progress);
+absl::Status With(absl::Status error, const MessageId& id);
+
+// What a handler said through RetryAfter(), Permanent() or a method it left out.
+std::optional<absl::Duration> RetryDelayOf(const absl::Status& error);
+bool IsPermanent(const absl::Status& error);
+absl::Status AsMissingMethod(absl::Status error);
+bool IsMissingMethod(const absl::Status& error);
+
+}  // namespace waybill::wire
