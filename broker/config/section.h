@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "broker/config/toml_value.h"
+
+namespace waybill::config {
+
+// Reads one table of the file. Asking for a key is what makes it known: all others are reported.
+// A getter gives nothing if its key is absent, or if the value is wrong, which it reports.
+class Section {
+ public:
+  using Reader = absl::FunctionRef<void(Section&)>;
+  using Checker = absl::FunctionRef<absl::Status(std::string_view)>;
+
+  // Reads the top table. The error has a line "FILE:LINE: problem" for each problem, in the file's order.
+  static absl::Status ReadFile(const TomlValue& top, std::string_view file_name, Reader read);
+
+  std::optional<std::string> Text(std::string_view key, Checker check);
+  // One string, or a list of at least one.
+  std::optional<std::vector<std::string>> Texts(std::string_view key, Checker check);
+  // One of the lower-case `words`, written in any case.
+  std::optional<std::string> Word(std::string_view key, const std::vector<std::string>& words);
+  std::optional<bool> Flag(std::string_view key);
+  std::optional<int64_t> Integer(std::string_view key, int64_t min);
+  std::optional<uint64_t> Size(std::string_view key, uint64_t min,
+                               uint64_t max = std::numeric_limits<uint64_t>::max());
+  std::optional<absl::Duration> Duration(std::string_view key, absl::Duration min);
+
+  // Calls `read` for [key], if it is there, or for each [[key]].
+  void Table(std::string_view key, Reader read);
+  void Tables(std::string_view key, Reader read);
+
+  bool HasText(std::string_view key);
+  void Require(std::string_view key);
+  // Reports a problem with a key that the table has.
+  void Refuse(std::string_view key, std::string_view problem);
+
+ private:
+  using Problems = std::multimap<uint32_t, std::string>;
+
+  Section(const TomlValue& table, std::string path, Problems& problems)
+      : table_(table), path_(std::move(path)), problems_(problems) {}
+
+  void Read(Reader read);
+  const TomlValue* Find(std::string_view key);
+  const TomlValue* Find(std::string_view key, TomlValue::Type type, std::string_view expected);
+  std::optional<std::string> Quantity(std::string_view key, std::string_view expected);
+  bool Expect(const TomlValue& value, std::string_view key, TomlValue::Type type, std::string_view expected);
+  bool Accept(const TomlValue& value, std::string_view key, const absl::Status& status);
+  std::string PathOf(std::string_view key) const;
+
+  const TomlValue& table_;
+  // Such as "application.retry". Empty for the top table.
+  const std::string path_;
+  Problems& problems_;
+  std::vector<std::string> known_keys_;
+};
+
+}  // namespace waybill::config

@@ -1,0 +1,170 @@
+#include "broker/config/config.h"
+
+#include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
+#include <gtest/gtest.h>
+
+#include <map>
+
+namespace waybill::config {
+namespace {
+
+using core::kMiB;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+std::string Error(const absl::Status& status) { return std::string(status.message()); }
+std::string ErrorIn(std::string_view text) { return Error(Parse(text, "w.toml").status()); }
+
+// Each file, and how its error must start.
+void ExpectErrors(const std::map<std::string, std::string>& errors) {
+  for (const auto& [text, error] : errors) EXPECT_THAT(ErrorIn(text), StartsWith(error)) << text;
+}
+
+TEST(ConfigTest, EmptyFileGivesDefaultsThatPassTheCheck) {
+  const Config config = Parse("", "w.toml").value();
+  EXPECT_EQ(config.storage, Config::Storage::kRocksDb);
+  EXPECT_THAT(config.listen, ElementsAre("127.0.0.1:10905"));
+  EXPECT_TRUE(config.settings.applications.empty());
+  EXPECT_EQ(Check(config), absl::OkStatus());
+}
+
+TEST(ConfigTest, ReadsEveryKeyOfTheBroker) {
+  const Config config = Load(WAYBILL_EVERY_KEY).value();
+  EXPECT_EQ(config.storage, Config::Storage::kMemory);
+  EXPECT_THAT(config.listen, ElementsAre("0.0.0.0:7000", "unix:/run/waybill.sock"));
+  EXPECT_TRUE(config.insecure);
+  EXPECT_EQ(config.heartbeat_timeout, absl::Seconds(3));
+  const core::Settings& settings = config.settings;
+  EXPECT_EQ(settings.node, "edge");
+  EXPECT_EQ(settings.max_message_bytes, 512 * kMiB);
+  EXPECT_EQ(settings.cache_bytes, 10'000'000U);
+  EXPECT_EQ(settings.transient_bytes, 4096U);
+  EXPECT_EQ(settings.disk_reserve_bytes, 16 * kMiB);
+  EXPECT_EQ(settings.keep_results, absl::Minutes(90));
+  EXPECT_EQ(settings.keep_idempotency_keys, absl::Hours(48));
+  EXPECT_EQ(settings.keep_sessions, absl::Hours(12));
+  EXPECT_EQ(settings.keep_history, absl::ZeroDuration());
+  EXPECT_EQ(settings.history_bytes, kMiB);
+}
+
+TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
+  admin::ApplicationSettings mail;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      R"pb(name: "Mail"
+           retry { attempts: 5 first_ms: 500 max_ms: 60000 }
+           handler_timeout_ms: 30000
+           max_messages: 1000000
+           max_bytes: 1073741824
+           hold_key_on_dead_letter: true
+           faults: "Alarms@hub"
+           methods {
+             name: "sample.Mail/Render"
+             retry { attempts: -1 }
+             handler_timeout_ms: 1
+           })pb",
+      &mail));
+  const std::vector<admin::ApplicationSettings> read = Load(WAYBILL_EVERY_KEY).value().settings.applications;
+  ASSERT_EQ(read.size(), 2U);
+  EXPECT_EQ(read[0].DebugString(), mail.DebugString());
+  EXPECT_EQ(read[1].ShortDebugString(), R"(name: "Shop")");
+}
+
+TEST(ConfigTest, RelativeDataCountsFromTheFile) {
+  const std::string path = WAYBILL_EVERY_KEY;
+  EXPECT_EQ(Load(path).value().data, path.substr(0, path.rfind('/')) + "/queues");
+}
+
+TEST(ConfigTest, TakesAFileAsWindowsSavesIt) {
+  const Config config =
+      Parse("\xEF\xBB\xBF[broker]\r\n\r\nstorage = 'Memory'\r\nlisten = \"localhost:1\"", "w.toml").value();
+  EXPECT_EQ(config.storage, Config::Storage::kMemory);
+  EXPECT_THAT(config.listen, ElementsAre("localhost:1"));
+}
+
+TEST(ConfigTest, SaysWhyAFileCannotBeRead) {
+  EXPECT_THAT(Error(Load(WAYBILL_EVERY_KEY ".absent").status()), HasSubstr("No such file"));
+  EXPECT_THAT(Error(Load(testing::TempDir()).status()), HasSubstr("Is a directory"));
+  EXPECT_THAT(Error(Load("/dev/zero").status()), HasSubstr("at most 4 MiB"));
+}
+
+TEST(ConfigTest, UnknownKeyGetsItsLineAndTheNearestKnownOne) {
+  ExpectErrors({
+      {"[broker]\n\nlisen = 1", R"(w.toml:3: unknown key "lisen" in broker; did you mean "listen"?)"},
+      {"[Broker]", R"(w.toml:1: unknown key "Broker" outside any table; did you mean "broker"?)"},
+      {"colour = 1", R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application)"},
+      {"[[application]]\nname = 'A'\nretry = { atempts = 1 }",
+       R"(w.toml:3: unknown key "atempts" in application.retry; did you mean "attempts"?)"},
+  });
+}
+
+TEST(ConfigTest, RefusesWrongTypes) {
+  ExpectErrors({
+      {"[broker]\ninsecure = 'yes'", "w.toml:2: broker.insecure: expected true or false, not a string"},
+      {"[broker]\nlisten = [\n'a:1',\n2]", "w.toml:4: broker.listen: expected a string, not a whole number"},
+      {"[broker]\ncache_size = 1.5", "w.toml:2: broker.cache_size: expected a size"},
+      {"[[broker]]", "w.toml:1: broker: expected a table, written [broker], not a list"},
+      {"[application]", "w.toml:1: application: expected tables, each written [[application]], not a table"},
+      {"[broker]\nkeep_results = 5s", "w.toml:2: not valid TOML"},
+  });
+}
+
+TEST(ConfigTest, RefusesWrongValues) {
+  const std::string mail = "[[application]]\nname = 'Mail'\n";
+  ExpectErrors({
+      {"broker.max_message_size = '513MiB'", "w.toml:1: broker.max_message_size: must be at most 512MiB"},
+      {"broker.disk_reserve = 0", "w.toml:1: broker.disk_reserve: must be at least 1MiB"},
+      {"broker.keep_results = 60",
+       R"(w.toml:1: broker.keep_results: bad duration "60": the unit is missing)"},
+      {"broker.heartbeat_timeout = '1ms'", "w.toml:1: broker.heartbeat_timeout: must be at least 100ms"},
+      {"broker.storage = 'rocks'",
+       R"(w.toml:1: broker.storage: unknown value "rocks"; did you mean "rocksdb"?)"},
+      {"broker.node = 'a b'", "w.toml:1: broker.node: bad node name"},
+      {"broker.data = ''", "w.toml:1: broker.data: bad folder"},
+      {"broker.listen = []", "w.toml:1: broker.listen: the list is empty"},
+      {"broker.listen = '10905'", "w.toml:1: broker.listen: bad listening address"},
+      {mail + "retry.attempts = 0", "w.toml:3: application.retry.attempts: must be at least 1"},
+      {mail + "retry.attempts = 'many'", "w.toml:3: application.retry.attempts: unknown value"},
+      {mail + "retry = { first = '2s', max = '1s' }", "w.toml:3: application.retry.max: must not be less"},
+      {mail + "max_messages = -1", "w.toml:3: application.max_messages: must be at least 0"},
+      {mail + "faults = 'A@'", "w.toml:3: application.faults: bad node name"},
+      {mail + "method = [{ name = 'Send' }]", "w.toml:3: application.method.name: bad method name"},
+      {mail + mail, R"(w.toml:4: application.name: "Mail" is declared twice)"},
+      {mail + "method = [{ name = 'A/B' }, { name = 'A/B' }]",
+       R"(w.toml:3: application.method.name: "A/B" is declared twice)"},
+  });
+}
+
+TEST(ConfigTest, ReportsEveryProblemInTheOrderOfTheFile) {
+  EXPECT_EQ(ErrorIn("[[application]]\nnmae = 'Mail'\n[broker]\ninsecure = 1"),
+            "w.toml:1: application.name is missing\n"
+            "w.toml:2: unknown key \"nmae\" in application; did you mean \"name\"?\n"
+            "w.toml:4: broker.insecure: expected true or false, not a whole number");
+}
+
+TEST(CheckTest, ListensBeyondLoopbackOnlyIfInsecure) {
+  for (const char* local : {"127.0.0.1:0", "127.8.9.10:65535", "LocalHost:1", "[::1]:1", "unix:w.sock"}) {
+    EXPECT_EQ(Check({.listen = {local}}), absl::OkStatus());
+  }
+  for (const char* open :
+       {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.example.com:1", "localhost.example:1"}) {
+    EXPECT_THAT(Error(Check({.listen = {"127.0.0.1:1", open}})), HasSubstr("insecure = true")) << open;
+    EXPECT_EQ(Check({.listen = {open}, .insecure = true}), absl::OkStatus());
+  }
+}
+
+TEST(CheckTest, RefusesBadNamesAndAddresses) {
+  EXPECT_THAT(Error(Check({.settings = {.node = "a@b"}})), HasSubstr("bad node name"));
+  EXPECT_THAT(Error(Check({.listen = {}})), HasSubstr("no address"));
+  const std::vector<std::string> addresses{
+      "",        "localhost", ":1",          "::1:1",      "host:", "host:65536",
+      "host:-1", "host:1 ",   "1.2.3.400:1", "http://a:1", "unix:", "unix:" + std::string(108, 'x')};
+  for (const std::string& address : addresses) {
+    EXPECT_THAT(Error(Check({.listen = {address}, .insecure = true})), HasSubstr("bad listening address"))
+        << address;
+  }
+}
+
+}  // namespace
+}  // namespace waybill::config
