@@ -84,8 +84,12 @@ absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& serv
   return described;
 }
 
+bool HasTypes(const pb::FileDescriptor& file) {
+  return file.message_type_count() + file.enum_type_count() + file.extension_count() > 0;
+}
+
 std::string InnerStd(const pb::FileDescriptor& file, const std::string& cpp_namespace) {
-  if (file.message_type_count() + file.enum_type_count() + file.extension_count() == 0) return "";
+  if (!HasTypes(file)) return "";
   const size_t at = (cpp_namespace + "::").rfind("::std::");
   return at == std::string::npos ? "" : cpp_namespace.substr(0, at) + "::std";
 }
@@ -99,6 +103,11 @@ absl::StatusOr<model::File> Describe(const pb::FileDescriptor& file) {
   described.cpp_namespace = absl::StrReplaceAll(file.package(), {{".", "::"}});
   described.descriptor_table = DescriptorTableName(file.name());
   described.inner_std = InnerStd(file, described.cpp_namespace);
+  if (!HasTypes(file) && file.service_count() + file.dependency_count() == 0) {
+    // protoc reads a file that starts with a comment, and whose lines end in CR alone, as one comment.
+    described.warnings.push_back(described.name +
+                                 ": warning: declares nothing; lines must end in LF or CRLF");
+  }
   for (int i = 0; i < file.service_count(); ++i) {
     absl::StatusOr<model::Service> service = DescribeService(*file.service(i), described.warnings);
     if (!service.ok()) return service.status();

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "google/protobuf/stubs/logging.h"
 
 namespace waybill::codegen {
 namespace {
@@ -37,6 +38,8 @@ SourceSchema::SourceSchema() {
 
 absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
   if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
+  // The parser logs a missing `syntax` line itself, past the error collector.
+  const pb::LogSilencer silencer;
   AddImportDirs(protos);
   std::vector<const pb::FileDescriptor*> files;
   for (const std::string& path : protos.paths) {

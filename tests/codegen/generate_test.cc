@@ -142,6 +142,14 @@ TEST_F(GenerateTest, ByteOrderMarkAndCrlfChangeNothing) {
   EXPECT_EQ(Read(out() / "mail.waybill.h"), Read(kGolden / "mail.waybill.h"));
 }
 
+TEST_F(GenerateTest, WarnsOfAFileThatReadsAsOneComment) {
+  ::testing::internal::CaptureStderr();
+  const auto generated = Generate({{Save("x.proto", "// Mail\rsyntax = 'proto3';\rservice Mail {}\r")}});
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+  ASSERT_EQ(generated.status(), absl::OkStatus());
+  EXPECT_THAT(generated->warnings, ElementsAre(HasSubstr("lines must end in LF or CRLF")));
+}
+
 TEST_F(GenerateTest, CommentsCarryOverAndStayComments) {
   const std::string header = HeaderOf(
       "message M {} service S {\n"
