@@ -1,0 +1,5 @@
+waybill_library(test_support
+  SOURCES broker_process.cc eventually.cc loopback.cc process.cc relay.cc scratch_folder.cc
+  PUBLIC Threads::Threads)
+target_compile_definitions(waybill_test_support PRIVATE WAYBILL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+target_compile_options(waybill_test_support PRIVATE -O0)
