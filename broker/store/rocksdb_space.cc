@@ -51,8 +51,10 @@ void RocksDbSpace::ListTables() {
   tables_.clear();
   uint64_t upper_bytes = 0;
   uint64_t all_bytes = 0;
+  uint64_t largest = 0;
   for (rocksdb::LiveFileMetaData& file : files) {
     all_bytes += file.size;
+    largest = std::max<uint64_t>(largest, file.size);
     if (file.level <= 1) upper_bytes += file.size;
     tables_.push_back({.name = std::move(file.relative_filename),
                        .level = file.level,
@@ -61,8 +63,9 @@ void RocksDbSpace::ListTables() {
                        .last_key = std::move(file.largestkey),
                        .counts = {.entries = file.num_entries, .tombstones = file.num_deletions}});
   }
-  // Levels 0 and 1 are merged whole. Deeper compactions are capped.
-  compaction_room_ = std::max(upper_bytes, std::min(all_bytes, compaction_bytes_));
+  // Levels 0 and 1 are merged whole. Deeper compactions are capped, but for a table on either level
+  // that a large value has swollen.
+  compaction_room_ = std::max(upper_bytes, std::min(all_bytes, compaction_bytes_ + 2 * largest));
 }
 
 // RocksDB lists counts for only 20 of the tables that appear at once, as all do when it opens.

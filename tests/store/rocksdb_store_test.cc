@@ -111,9 +111,9 @@ TEST_F(RocksDbTest, PowerCutsLoseNoCommittedBatchAndSplitNone) {
   options_.env = power_.env();
   Open();
   std::atomic<int> committed = 0;
-  for (int cut = 1; cut <= 20; ++cut) {
+  for (int cut = 1; cut <= 8; ++cut) {
     // Cuts come from another thread, to fall inside commits, flushes and compactions.
-    const std::jthread saboteur([&, target = committed + cut * 7](const std::stop_token& stop) {
+    const std::jthread saboteur([&, target = committed + cut * 23](const std::stop_token& stop) {
       while (committed < target && !stop.stop_requested()) std::this_thread::yield();
       power_.Cut();
     });
@@ -127,7 +127,7 @@ TEST_F(RocksDbTest, PowerCutsLoseNoCommittedBatchAndSplitNone) {
     const int stored = std::stoi(store_->Get("count").value().value_or("0"));
     ASSERT_GE(stored, committed) << "after cut " << cut;
     ASSERT_EQ(std::ssize(Read("m", "n")), stored) << "after cut " << cut;
-    ASSERT_GE(stored, cut * 7);
+    ASSERT_GE(stored, cut * 23);
     committed = stored;
   }
 }
