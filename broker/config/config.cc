@@ -132,8 +132,7 @@ absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name) 
   const absl::StatusOr<TomlValue> top = ParseToml(text, file_name);
   if (!top.ok()) return top.status();
   Config config;
-  const absl::Status read =
-      Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); });
+  absl::Status read = Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); });
   if (!read.ok()) return read;
   return config;
 }
