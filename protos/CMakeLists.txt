@@ -22,3 +22,4 @@ endfunction()
 
 waybill_schemas(options_proto PROTOS options)
 waybill_schemas(wire_proto PROTOS message admin wire builtin)
+waybill_schemas(storage_proto PROTOS storage PUBLIC waybill::wire_proto)

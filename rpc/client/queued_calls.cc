@@ -39,14 +39,14 @@ void QueuedCalls::Abandon(const std::shared_ptr<CallState>& call) {
 }
 
 void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
-  const bool same_memory = welcome.boot() == boot_;
+  const bool same_session = std::exchange(session_, welcome.session()) == welcome.session();
+  const bool same_memory = std::exchange(boot_, welcome.boot()) == welcome.boot();
   node_ = welcome.node();
-  boot_ = welcome.boot();
   credit_ = {welcome.lane_messages(), welcome.lane_bytes()};
   unsent_.clear();
   for (const auto& [id, lane] : lanes_) {
     lane->Rewind();
-    if (!welcome.resumed() || (lane->rule() == wire::TRANSIENT && !same_memory)) {
+    if (!same_session || (lane->rule() == wire::TRANSIENT && !same_memory)) {
       DropDoubtful(*lane, absl::UnavailableError("the broker restarted and no longer knows the message"),
                    ended);
     }

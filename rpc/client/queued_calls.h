@@ -41,6 +41,7 @@ class QueuedCalls {
 
   absl::BitGen random_;
   std::string node_;
+  uint64_t session_ = 0;
   uint64_t boot_ = 0;
   wire::LaneCredit credit_;
   // By destination, for each rule.

@@ -1,5 +1,6 @@
 #include "rpc/transport/stream.h"
 
+#include <grpcpp/channel.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include <string>

@@ -1,0 +1,31 @@
+waybill_library(records
+  SOURCES records/keys.cc records/reading.cc records/run_writer.cc records/snapshot.cc
+  PUBLIC waybill::storage_proto waybill::store waybill::wire)
+
+waybill_library(core
+  SOURCES core/admin/admin_desk.cc core/admin/browser.cc core/admin/queues.cc core/admin/tracer.cc core/admin/walk.cc
+          core/agenda.cc
+          core/application/application.cc core/application/direct_desk.cc core/application/directory.cc
+          core/application/instances.cc core/application/queued_desk.cc core/application/retry_policy.cc
+          core/application/terms.cc core/application/workplace.cc
+          core/calls/aftermath.cc core/calls/direct_calls.cc core/calls/history.cc core/calls/post_office.cc
+          core/calls/results.cc core/calls/retention.cc
+          core/clients/clients.cc core/clients/idempotency.cc core/clients/intake.cc core/clients/sessions.cc
+          core/node.cc
+          core/queue/key_lines.cc core/queue/queue.cc core/queue/queue_eviction.cc core/queue/queue_paging.cc
+          core/queue/shelf.cc
+  PUBLIC waybill::records absl::btree absl::inlined_vector)
+set_property(SOURCE core/admin/admin_desk.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+
+waybill_library(runtime SOURCES runtime/runtime.cc runtime/store_job.cc PUBLIC waybill::core)
+
+waybill_library(server
+  SOURCES server/broker.cc
+  PUBLIC waybill::runtime
+  PRIVATE Threads::Threads waybill::transport)
+
+waybill_library(testing
+  SOURCES testing/test_broker.cc
+  PUBLIC waybill::client
+  PRIVATE waybill::memory_store waybill::server)
+target_include_directories(waybill_testing PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/testing/include>)

@@ -1,0 +1,122 @@
+#include "broker/core/admin/admin_desk.h"
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+#include "waybill/address.h"
+
+namespace waybill::core {
+namespace {
+
+// For requests that are over at once.
+absl::Status AnswerIfOk(const absl::Status& status, const Asker& asker) {
+  if (status.ok()) asker.Answer({});
+  return status;
+}
+
+}  // namespace
+
+void AdminDesk::Ask(const admin::Request& request, const Asker& asker) {
+  if (const absl::Status begun = Begin(request, asker); !begun.ok()) asker.Fail(begun);
+}
+
+absl::Status AdminDesk::Begin(const admin::Request& request, const Asker& asker) {
+  using enum Tracer::DeadAction;
+  switch (request.kind_case()) {
+    case admin::Request::kStatus:
+      asker.Answer(Status());
+      return absl::OkStatus();
+    case admin::Request::kAddApplication:
+      return AnswerIfOk(directory_.Add(request.add_application()), asker);
+    case admin::Request::kRemoveApplication:
+      return AnswerIfOk(directory_.Remove(request.remove_application().name()), asker);
+    case admin::Request::kSchema:
+      return GetSchema(request.schema().address(), asker);
+    case admin::Request::kPause:
+      return AnswerIfOk(Pause(request.pause()), asker);
+    case admin::Request::kPeek:
+      return browser_.Peek(request.peek(), asker);
+    case admin::Request::kPurge:
+      return browser_.Purge(request.purge(), asker);
+    case admin::Request::kListDead:
+      return OnDeadLetters(request.list_dead(), kList, asker);
+    case admin::Request::kRetryDead:
+      return OnDeadLetters(request.retry_dead(), kRetry, asker);
+    case admin::Request::kDropDead:
+      return OnDeadLetters(request.drop_dead(), kDrop, asker);
+    case admin::Request::kTrace:
+      tracer_.Trace(request.trace(), asker);
+      return absl::OkStatus();
+    case admin::Request::kCancel:
+      Cancel(request.cancel(), asker);
+      return absl::OkStatus();
+    case admin::Request::kFind:
+      return browser_.Find(request.find(), asker);
+    case admin::Request::KIND_NOT_SET:
+      break;
+  }
+  return absl::UnimplementedError("this broker does not know the request; it may be an older release");
+}
+
+absl::Status AdminDesk::OnDeadLetters(const admin::Selection& selection, Tracer::DeadAction action,
+                                      const Asker& asker) {
+  if (selection.has_id()) {
+    tracer_.OnDeadLetter(selection, action, asker);
+    return absl::OkStatus();
+  }
+  if (action == Tracer::DeadAction::kList) return browser_.ListDead(selection, asker);
+  return action == Tracer::DeadAction::kRetry ? browser_.RetryDead(selection, asker)
+                                              : browser_.DropDead(selection, asker);
+}
+
+absl::Status AdminDesk::GetSchema(const std::string& address, const Asker& asker) {
+  const Address parsed(address);
+  if (absl::Status valid = parsed.Check(); !valid.ok()) return valid;
+  if (!parsed.node().empty() && parsed.node() != commons_.settings.node) {
+    return absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(parsed.node())));
+  }
+  if (const auto known = directory_.Get(parsed.application()); !known.ok()) return known.status();
+  commons_.effects.ReadThen(
+      lifetime(),
+      [key = records::Prefix(records::Kind::kSchema, parsed.application())](const store::Reader& reader) {
+        return records::Get<wire::Schema>(reader, key);
+      },
+      [asker, address](std::optional<wire::Schema>& schema) {
+        if (!schema)
+          return asker.Fail(absl::NotFoundError(absl::StrCat(address, " has never hosted a service")));
+        admin::Response response;
+        *response.mutable_schema() = *std::move(schema);
+        asker.Answer(std::move(response));
+      });
+  return absl::OkStatus();
+}
+
+absl::Status AdminDesk::Pause(const admin::Pause& pause) {
+  const absl::StatusOr<Queue*> queue = queues_.Get(pause.application());
+  if (queue.ok()) (*queue)->SetPaused(pause.paused());
+  return queue.status();
+}
+
+void AdminDesk::Cancel(const wire::Id& id, const Asker& asker) {
+  tracer_.Cancel(id, [asker](const absl::Status& status) {
+    if (!status.ok()) return asker.Fail(status);
+    admin::Response response;
+    response.set_affected(1);
+    asker.Answer(std::move(response));
+  });
+}
+
+admin::Response AdminDesk::Status() const {
+  admin::Response response;
+  admin::NodeStatus& status = *response.mutable_status();
+  status.set_node(commons_.settings.node);
+  status.set_version(WAYBILL_VERSION);
+  status.set_uptime_ms(commons_.now.steady - started_);
+  status.set_connections(static_cast<uint32_t>(connections_()));
+  status.set_disk(commons_.disk);
+  if (commons_.disk_free) status.set_disk_free_bytes(*commons_.disk_free);
+  for (const auto& [name, application] : directory_.all())
+    *status.add_applications() = application.Describe();
+  return response;
+}
+
+}  // namespace waybill::core

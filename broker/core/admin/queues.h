@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "broker/core/application/directory.h"
+#include "broker/core/queue/queue.h"
+
+namespace waybill::core {
+
+// Finds the node's queues by name, and says how a message in one stands.
+class Queues {
+ public:
+  Queues(Commons& commons, Directory& directory) : commons_(commons), directory_(directory) {}
+
+  Queue* Find(std::string_view name);
+  // NOT_FOUND with the nearest name.
+  absl::StatusOr<Queue*> Get(std::string_view name);
+  std::vector<Queue*> All();
+
+  // For a message that has just been read from `location`.
+  admin::MessageReport Report(const std::string& location, storage::Stored stored);
+  // For a message in memory.
+  admin::MessageReport Report(const Queue& queue, const Entry& entry);
+
+ private:
+  void SetWaiting(const Queue& queue, admin::MessageReport& report);
+  void SetState(const Queue& queue, const Entry& entry, admin::MessageReport& report);
+  void SetRetrying(const Queue& queue, Millis steady, admin::MessageReport& report);
+
+  Commons& commons_;
+  Directory& directory_;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "broker/core/admin/asker.h"
+#include "broker/core/admin/queues.h"
+
+namespace waybill::core {
+
+// Admin requests about one message, found by its id.
+class Tracer final : public Task {
+ public:
+  Tracer(Commons& commons, Queues& queues) : Task(commons.agenda), commons_(commons), queues_(queues) {}
+
+  void Trace(const wire::Id& id, const Asker& asker);
+  // Calls `done` with OK, or with why the message could not be removed.
+  void Cancel(const wire::Id& id, const std::function<void(const absl::Status&)>& done);
+
+  enum class DeadAction : uint8_t { kList, kRetry, kDrop };
+  void OnDeadLetter(const admin::Selection& selection, DeadAction action, const Asker& asker);
+
+ private:
+  using Records = std::vector<records::Record>;
+
+  // Calls `then` with the records that hold the message, once no write has got in between.
+  void Locate(const wire::Id& id, std::function<void(Records&)> then);
+  std::vector<std::pair<Queue*, uint64_t>> TransientsOf(const wire::Id& id);
+  absl::Status Unknown(const wire::Id& id) const;
+
+  Commons& commons_;
+  Queues& queues_;
+};
+
+}  // namespace waybill::core

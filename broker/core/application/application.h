@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "broker/core/application/direct_desk.h"
+#include "broker/core/application/queued_desk.h"
+#include "broker/core/application/workplace.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/queue/queue.h"
+
+namespace waybill::core {
+
+// How a connection ended.
+enum class Parting : uint8_t {
+  // It said goodbye or came back on another connection, so nothing that it held is to blame.
+  kOrderly,
+  kAbrupt,
+};
+
+// A named receiver on this node: its settings, its queue and its instances.
+class Application final : public Task {
+ public:
+  Application(Commons& commons, Endings& endings, DirectCalls& calls, const std::string& name,
+              storage::Application record, const records::SavedQueue& saved);
+
+  const std::string& name() const { return queue_.name(); }
+  Queue& queue() { return queue_; }
+  const admin::ApplicationSettings& settings() const { return place_.settings; }
+  const Instances& instances() const { return place_.instances; }
+  admin::ApplicationStatus::Origin origin() const;
+  admin::ApplicationStatus Describe() const;
+
+  // Null if the file does not declare it.
+  void SetFileSettings(const admin::ApplicationSettings* settings);
+  void SetAddedSettings(const admin::ApplicationSettings& settings);
+  void Save();
+  // Erases its records, if it holds nothing.
+  absl::Status Dissolve();
+
+  // RESOURCE_EXHAUSTED if the queue is at a limit.
+  absl::Status CheckRoom(size_t payload_bytes) const;
+  void Call(const CallKey& caller, wire::Message&& message) { direct_.Call(caller, std::move(message)); }
+
+  // From a connection of its own.
+  absl::Status OnOffer(ConnectionId connection, const wire::Offer& offer, const wire::Credit& credit);
+  void OnCredit(ConnectionId connection, const wire::Credit& credit);
+  void OnOutcome(ConnectionId connection, wire::Outcome& outcome);
+  void OnClosed(ConnectionId connection, Parting parting);
+
+ private:
+  void Step(Wake& wake) override;
+  void Seal() override { queue_.Seal(); }
+  void Apply();
+  void Register(const wire::Schema& schema);
+
+  Commons& commons_;
+  storage::Application record_;
+  std::optional<admin::ApplicationSettings> from_file_;
+  size_t schema_hash_ = 0;
+  Queue queue_;
+  Workplace place_{commons_, queue_};
+  DirectDesk direct_;
+  QueuedDesk queued_{place_, direct_};
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "broker/core/application/application.h"
+#include "broker/records/snapshot.h"
+
+namespace waybill::core {
+
+// The applications of this node, and which names may become one.
+class Directory {
+ public:
+  using Applications = std::map<std::string, Application, std::less<>>;
+
+  Directory(Commons& commons, Endings& endings, DirectCalls& calls, const records::Snapshot& snapshot);
+
+  Applications& all() { return applications_; }
+  // Also finds one that takes no sends and only still has messages or dead letters.
+  Application* Find(std::string_view name);
+  // NOT_FOUND with the nearest name.
+  absl::StatusOr<Application*> Get(std::string_view name);
+
+  // For a send. Where the file declares no application, this brings one into being.
+  absl::StatusOr<Application*> Open(std::string_view name);
+  // For an instance, which may also drain what is left of an application that the file has dropped.
+  absl::StatusOr<Application*> OpenForInstance(std::string_view name);
+  // For a dead letter, whether or not the application may exist.
+  Application& Ensure(std::string_view name);
+
+  absl::Status Add(const admin::ApplicationSettings& settings);
+  absl::Status Remove(std::string_view name);
+  // Follows a change of the settings.
+  void ApplyFile();
+
+ private:
+  Application& Emplace(const std::string& name, storage::Application record,
+                       const records::SavedQueue& saved);
+  bool TakesSends(const Application& application) const;
+  absl::Status Unknown(std::string_view name) const;
+  absl::Status CheckRoomForOne() const;
+
+  Commons& commons_;
+  Endings& endings_;
+  DirectCalls& calls_;
+  Applications applications_;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,111 @@
+#include "broker/core/application/instances.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "broker/core/settings.h"
+
+namespace waybill::core {
+namespace {
+
+// What one instance may hold, whatever its credit says. One message of any size always fits.
+constexpr size_t kMaxHeld = 65'536;
+constexpr size_t kMaxHeldBytes = 32 * kMiB;
+constexpr size_t kMaxDirectBytes = 128 * kMiB;
+
+constexpr size_t kUnfit = std::numeric_limits<size_t>::max();
+
+}  // namespace
+
+const wire::Offer::Method* Instance::Handler(const std::string& method) const {
+  if (!active) return nullptr;
+  if (const auto found = methods.find(method); found != methods.end()) return &found->second;
+  return takes_anything ? &wire::Offer::Method::default_instance() : nullptr;
+}
+
+bool Instance::TakesMore() const {
+  const bool isolates = held.size() == 1 && held.begin()->second.front()->stored.suspect();
+  return active && !isolates && held.size() < std::min<size_t>(credit.window(), kMaxHeld) &&
+         held_bytes < kMaxHeldBytes;
+}
+
+Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
+  Instance& instance = instances_[connection];
+  instance.connection = connection;
+  instance.active = !offer.withdrawn();
+  if (offer.withdrawn()) return instance;
+  instance.takes_anything = offer.takes_anything();
+  instance.retry = offer.retry();
+  instance.methods.clear();
+  for (const wire::Offer::Method& method : offer.methods()) instance.methods[method.name()] = method;
+  return instance;
+}
+
+Instance* Instances::Find(ConnectionId connection) {
+  const auto found = instances_.find(connection);
+  return found == instances_.end() ? nullptr : &found->second;
+}
+
+size_t Instances::CountActive() const {
+  return std::ranges::count_if(instances_, [](const auto& entry) { return entry.second.active; });
+}
+
+size_t Instances::CountHeld() const {
+  size_t count = 0;
+  for (const auto& [connection, instance] : instances_) {
+    for (const auto& [token, parcel] : instance.held) count += parcel.size();
+  }
+  return count;
+}
+
+const Instance* Instances::AnyWith(const std::string& method) const {
+  for (const auto& [connection, instance] : instances_) {
+    if (instance.Handler(method) != nullptr) return &instance;
+  }
+  return nullptr;
+}
+
+const Instance* Instances::AnyActive() const {
+  for (const auto& [connection, instance] : instances_) {
+    if (instance.active) return &instance;
+  }
+  return nullptr;
+}
+
+bool Instances::AnyTakesMore() const {
+  return std::ranges::any_of(instances_, [](const auto& entry) { return entry.second.TakesMore(); });
+}
+
+template <typename Load>
+Instance* Instances::Pick(Load load) {
+  Instance* best = nullptr;
+  size_t least = kUnfit;
+  auto next = instances_.upper_bound(last_picked_);
+  for (size_t left = instances_.size(); left > 0 && least > 0; --left, ++next) {
+    if (next == instances_.end()) next = instances_.begin();
+    if (const size_t its = load(next->second); its < least) {
+      least = its;
+      best = &next->second;
+    }
+  }
+  if (best != nullptr) last_picked_ = best->connection;
+  return best;
+}
+
+Instance* Instances::PickForQueued(const Entry& entry) {
+  return Pick([&](const Instance& instance) {
+    const bool fits = instance.TakesMore() && (!entry.stored.suspect() || instance.held.empty()) &&
+                      instance.Handler(entry.message().method()) != nullptr;
+    return fits ? instance.held.size() : kUnfit;
+  });
+}
+
+Instance* Instances::PickForDirect(const std::string& method) {
+  return Pick([&](const Instance& instance) {
+    const bool fits = instance.direct_bytes < kMaxDirectBytes && instance.Handler(method) != nullptr;
+    return fits ? instance.direct_calls + (instance.held.empty() ? 0 : 1) : kUnfit;
+  });
+}
+
+}  // namespace waybill::core

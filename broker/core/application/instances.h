@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/inlined_vector.h"
+#include "broker/core/effects.h"
+#include "broker/core/queue/entry.h"
+
+namespace waybill::core {
+
+// The messages of one delivery.
+using Parcel = absl::InlinedVector<Entry*, 1>;
+
+// A connection that receives for an application.
+struct Instance {
+  // What it handles, or null.
+  const wire::Offer::Method* Handler(const std::string& method) const;
+  bool TakesMore() const;
+
+  ConnectionId connection = 0;
+  // False once its offer is withdrawn.
+  bool active = false;
+  bool takes_anything = false;
+  std::map<std::string, wire::Offer::Method, std::less<>> methods;
+  wire::RetryPolicy retry;
+  wire::Credit credit;
+
+  // Queued deliveries without an outcome, by token.
+  absl::btree_map<uint64_t, Parcel> held;
+  size_t held_bytes = 0;
+  size_t direct_calls = 0;
+  size_t direct_bytes = 0;
+};
+
+// An application's instances, and which of them gets the next piece of work.
+class Instances {
+ public:
+  Instance& Offer(ConnectionId connection, const wire::Offer& offer);
+  Instance* Find(ConnectionId connection);
+  void Remove(ConnectionId connection) { instances_.erase(connection); }
+
+  bool empty() const { return instances_.empty(); }
+  size_t CountActive() const;
+  size_t CountHeld() const;
+  // The first active one that handles `method`, the first active one, or null.
+  const Instance* AnyWith(const std::string& method) const;
+  const Instance* AnyActive() const;
+  bool AnyTakesMore() const;
+
+  // The least busy one that can take the message now, or null. Equals take turns.
+  Instance* PickForQueued(const Entry& entry);
+  Instance* PickForDirect(const std::string& method);
+
+ private:
+  template <typename Load>
+  Instance* Pick(Load load);
+
+  std::map<ConnectionId, Instance> instances_;
+  ConnectionId last_picked_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "broker/core/application/direct_desk.h"
+#include "broker/core/application/workplace.h"
+
+namespace waybill::core {
+
+// Hands an application's queued messages to its instances, and acts on what comes of them.
+class QueuedDesk {
+ public:
+  QueuedDesk(Workplace& place, DirectDesk& direct) : place_(place), queue_(place.queue), direct_(direct) {}
+
+  // Delivers from the front of the queue for as long as instances have credit.
+  void Dispatch();
+
+  // Ignores a stale token.
+  void OnOutcome(Instance& instance, wire::Outcome& outcome);
+  // Takes back the deliveries after `token`, without using up attempts.
+  void TakeBack(Instance& instance, uint64_t token);
+  void OnInstanceDied(Instance& instance);
+
+ private:
+  // A failed attempt.
+  struct Failure {
+    wire::Status error;
+    // Why the message is a dead letter if this was its last attempt.
+    Reason reason = admin::MessageReport::EXHAUSTED;
+    std::optional<Millis> retry_after{};
+  };
+
+  // Empty if more of a batch is on its way from disk.
+  Parcel Gather(Entry& first, const wire::Offer::Method& handler);
+  void Deliver(Instance& instance, Parcel parcel);
+  static Parcel Release(Instance& instance, uint64_t token);
+  void Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome);
+  void Skip(Instance& instance, const Parcel& parcel, wire::Status error);
+  void FailAttempt(const Instance& instance, const Parcel& parcel, const Failure& failure);
+  void FailFinally(const Parcel& parcel, wire::Outcome& outcome);
+  void GiveBack(const Parcel& parcel);
+
+  // Runs `settle`, after which the parcel's keys are free for direct calls.
+  template <typename Settle>
+  void Settling(const Parcel& parcel, Settle settle);
+
+  Workplace& place_;
+  Queue& queue_;
+  DirectDesk& direct_;
+};
+
+}  // namespace waybill::core

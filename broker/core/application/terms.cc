@@ -1,0 +1,65 @@
+#include "broker/core/application/terms.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+#include "waybill/address.h"
+
+namespace waybill::core {
+namespace {
+
+const admin::MethodSettings& MethodIn(const admin::ApplicationSettings& settings, const std::string& method) {
+  const auto found = std::ranges::find(settings.methods(), method, &admin::MethodSettings::name);
+  return found == settings.methods().end() ? admin::MethodSettings::default_instance() : *found;
+}
+
+absl::Status CheckTimeLimit(Millis limit) {
+  if (limit >= 0 && limit <= wire::kMaxSpanMs) return absl::OkStatus();
+  return absl::InvalidArgumentError("a handler timeout must be between zero and 100 years");
+}
+
+}  // namespace
+
+absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
+  absl::Status status = wire::CheckName("application", settings.name());
+  status.Update(RetryPolicy::Check(settings.retry()));
+  status.Update(CheckTimeLimit(settings.handler_timeout_ms()));
+  if (!settings.faults().empty()) status.Update(Address(settings.faults()).Check());
+  for (const admin::MethodSettings& method : settings.methods()) {
+    status.Update(wire::CheckMethodName(method.name()));
+    status.Update(RetryPolicy::Check(method.retry()));
+    status.Update(CheckTimeLimit(method.handler_timeout_ms()));
+  }
+  return status;
+}
+
+RetryPolicy RetryPolicyFor(const admin::ApplicationSettings& settings, const Instance& instance,
+                           const std::string& method) {
+  const auto offered = instance.methods.find(method);
+  const wire::Offer::Method& handler =
+      offered == instance.methods.end() ? wire::Offer::Method::default_instance() : offered->second;
+  return {&MethodIn(settings, method).retry(), &settings.retry(), &handler.retry(), &instance.retry};
+}
+
+Millis TimeLimitFor(const admin::ApplicationSettings& settings, const std::string& method) {
+  const Millis own = MethodIn(settings, method).handler_timeout_ms();
+  return own != 0 ? own : settings.handler_timeout_ms();
+}
+
+absl::Status NoSuchMethod(const std::string& application, const Instance& instance,
+                          const std::string& method) {
+  if (method.empty()) {
+    return absl::UnimplementedError(
+        absl::StrCat("application \"", application, "\" hosts services and takes no raw messages"));
+  }
+  std::vector<std::string> known;
+  known.reserve(instance.methods.size());
+  for (const auto& [name, handler] : instance.methods) known.push_back(name);
+  return absl::UnimplementedError(absl::StrCat("no instance of application \"", application,
+                                               "\" has the method ", method,
+                                               wire::DidYouMean(method, known)));
+}
+
+}  // namespace waybill::core

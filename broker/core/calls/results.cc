@@ -1,0 +1,165 @@
+#include "broker/core/calls/results.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/names.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::core {
+namespace {
+
+using Report = admin::MessageReport;
+
+constexpr size_t kMaxAwaitsPerConnection = 1'000'000;
+
+wire::Result Failure(const wire::Id& id, const absl::Status& error, wire::Progress progress) {
+  wire::Result result;
+  *result.mutable_id() = id;
+  *result.mutable_error() = wire::Encode(error, progress);
+  return result;
+}
+
+wire::Result Unknown(const wire::Id& id) {
+  return Failure(
+      id, absl::NotFoundError("the broker has neither the message nor its result; they may be too old"),
+      wire::MAY_HAVE_RUN);
+}
+
+// What the store knows of a message's end.
+struct Knowledge {
+  std::optional<wire::Result> result;
+  bool under_way = false;
+  // Where the result was found.
+  std::string key;
+};
+
+absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire::Id& id) {
+  Knowledge knowledge{.result = {}, .key = records::ResultKey(id)};
+  auto kept = records::Get<storage::Kept>(reader, knowledge.key);
+  if (!kept.ok()) return kept.status();
+  if (kept->has_value()) {
+    knowledge.under_way = !(*kept)->has_result();
+    if (!knowledge.under_way) knowledge.result = std::move(*(*kept)->mutable_result());
+    return knowledge;
+  }
+  const auto located = records::Locate(reader, id);
+  if (!located.ok()) return located.status();
+  if (located->empty()) return knowledge;
+  const records::Record& record = located->front();
+  const records::Kind kind = records::KindOf(record.location);
+  knowledge.under_way = kind != records::Kind::kDead && kind != records::Kind::kHistory;
+  const storage::Stored& stored = *std::ranges::find_if(
+      record.messages, [&](const storage::Stored& one) { return wire::SameId(one.message().id(), id); });
+  // The history has no replies, so it cannot stand in for a result that was kept and has lapsed.
+  const bool reply_lapsed = stored.fate() == Report::HANDLED && stored.message().interest() != wire::ONE_WAY;
+  if (!knowledge.under_way && !reply_lapsed) knowledge.result = ResultOf(stored);
+  knowledge.key = record.location;
+  return knowledge;
+}
+
+}  // namespace
+
+wire::Result ResultOf(const storage::Stored& stored) {
+  const wire::Id& id = stored.message().id();
+  // A crash of the broker may have hidden an attempt, so nothing here is sure not to have run.
+  switch (stored.fate()) {
+    case Report::CANCELLED:
+      return Failure(id, absl::CancelledError("the message was cancelled"), wire::MAY_HAVE_RUN);
+    case Report::PURGED:
+      return Failure(id, absl::CancelledError("the message's queue was purged"), wire::MAY_HAVE_RUN);
+    default:
+      break;
+  }
+  if (stored.reason() == Report::EXPIRED) {
+    return Failure(id, absl::DeadlineExceededError("the message expired, and is a dead letter"),
+                   wire::MAY_HAVE_RUN);
+  }
+  wire::Result result;
+  *result.mutable_id() = id;
+  if (stored.fate() != Report::HANDLED) *result.mutable_error() = stored.last_error();
+  return result;
+}
+
+void Results::Expect(ConnectionId connection, const wire::Id& id) {
+  size_t& count = waiting_[connection];
+  if (count >= kMaxAwaitsPerConnection) {
+    return Tell(connection,
+                Failure(id, absl::ResourceExhaustedError("the client waits for too many results at once"),
+                        wire::MAY_HAVE_RUN));
+  }
+  if (waiters_.emplace(FromWire(id), connection).second) ++count;
+}
+
+void Results::Await(ConnectionId connection, const wire::Id& id) {
+  if (id.node() != commons_.settings.node) {
+    return Tell(connection, Failure(id,
+                                    absl::NotFoundError(absl::StrCat("the message began on node ",
+                                                                     wire::Quoted(id.node()),
+                                                                     ", which keeps its result")),
+                                    wire::MAY_HAVE_RUN));
+  }
+  Expect(connection, id);
+  if (!IsTransientHere(id)) LookUp(connection, id);
+}
+
+bool Results::IsTransientHere(const wire::Id& id) const {
+  const auto found = commons_.transients.lower_bound({id.stream(), id.number(), {}, 0});
+  return found != commons_.transients.end() && std::get<0>(*found) == id.stream() &&
+         std::get<1>(*found) == id.number();
+}
+
+void Results::LookUp(ConnectionId connection, const wire::Id& id) {
+  commons_.effects.pending_bytes += sizeof(Knowledge);
+  commons_.effects.ReadThen(
+      lifetime(), [id](const store::Reader& reader) { return ReadKnowledge(reader, id); },
+      [this, connection, id](const Knowledge& knowledge) {
+        if (knowledge.under_way) return;
+        if (commons_.effects.Changed(knowledge.key)) return LookUp(connection, id);
+        if (Remove(connection, FromWire(id))) Tell(connection, knowledge.result.value_or(Unknown(id)));
+      });
+}
+
+bool Results::Remove(ConnectionId connection, const MessageId& id) {
+  if (waiters_.erase({id, connection}) == 0) return false;
+  if (--waiting_[connection] == 0) waiting_.erase(connection);
+  return true;
+}
+
+void Results::Abandon(ConnectionId connection, const wire::Id& id) { Remove(connection, FromWire(id)); }
+
+void Results::OnClosed(ConnectionId connection) {
+  if (waiting_.erase(connection) == 0) return;
+  absl::erase_if(waiters_, [&](const auto& waiter) { return waiter.second == connection; });
+}
+
+bool Results::IsAwaited(const wire::Id& id) const {
+  if (waiters_.empty()) return false;
+  const MessageId wanted = FromWire(id);
+  const auto found = waiters_.lower_bound({wanted, 0});
+  return found != waiters_.end() && found->first == wanted;
+}
+
+void Results::Tell(ConnectionId connection, const wire::Result& result) {
+  *commons_.effects.held.To(connection, result.ByteSizeLong()).add_results() = result;
+}
+
+void Results::Publish(wire::Result&& result, bool keep) {
+  const MessageId id = FromWire(result.id());
+  for (auto waiter = waiters_.lower_bound({id, 0}); waiter != waiters_.end() && waiter->first == id;
+       waiter = waiters_.lower_bound({id, 0})) {
+    const ConnectionId connection = waiter->second;
+    Remove(connection, id);
+    Tell(connection, result);
+  }
+  if (!keep) return;
+  const std::string key = records::ResultKey(result.id());
+  storage::Kept kept;
+  *kept.mutable_result() = std::move(result);
+  retention_.Keep(key, kept, commons_.settings.keep_results);
+}
+
+void Results::Retract(const wire::Id& id) { commons_.effects.Erase(records::ResultKey(id)); }
+
+}  // namespace waybill::core

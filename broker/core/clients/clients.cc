@@ -1,0 +1,113 @@
+#include "broker/core/clients/clients.h"
+
+#include <algorithm>
+
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+// Enough to keep one sender busy through an fsync, and little enough that many fit in memory.
+constexpr uint32_t kLaneMessages = 8192;
+constexpr uint64_t kLaneBytes = 8 * kMiB;
+
+}  // namespace
+
+absl::Status Clients::OnFrame(ConnectionId connection, wire::Frame& frame) {
+  if (frame.has_hello()) return OnHello(connection, frame.hello());
+  const auto found = clients_.find(connection);
+  if (found == clients_.end()) return absl::InvalidArgumentError("the first frame must be a Hello");
+  Client& client = found->second;
+
+  if (frame.has_credit()) {
+    client.credit = frame.credit();
+    if (client.application != nullptr) client.application->OnCredit(connection, client.credit);
+  }
+  if (absl::Status sent = OnSends(client, frame); !sent.ok()) return sent;
+  if (client.application != nullptr) {
+    for (wire::Outcome& outcome : *frame.mutable_outcomes())
+      client.application->OnOutcome(connection, outcome);
+  }
+  for (const wire::Id& id : frame.awaits()) parts_.results.Await(connection, id);
+  for (const wire::Id& id : frame.abandons()) {
+    parts_.calls.Abandon({connection, id.stream(), id.number()});
+    parts_.results.Abandon(connection, id);
+  }
+  for (const wire::Question& question : frame.questions()) OnQuestion(client, question);
+  if (frame.has_goodbye()) OnGoodbye(connection, client);
+  return absl::OkStatus();
+}
+
+absl::Status Clients::OnHello(ConnectionId connection, const wire::Hello& hello) {
+  if (clients_.contains(connection)) return absl::InvalidArgumentError("a second Hello on one connection");
+  if (hello.protocol() == 0) return absl::InvalidArgumentError("the Hello names no protocol version");
+  if (absl::Status valid = wire::CheckName("application", hello.application()); !valid.ok()) return valid;
+
+  // The old connection may be half open, with only the client knowing that it is gone.
+  if (const std::shared_ptr<Session> known = sessions_.Find(hello.incarnation());
+      known && known->connection != 0) {
+    commons_.effects.Dismiss(known->connection,
+                             absl::AbortedError("a newer connection has replaced this one"));
+    OnClosed(known->connection, Parting::kOrderly);
+  }
+  const Session& session = *(clients_[connection].session = sessions_.Attach(hello, connection));
+
+  wire::Welcome& welcome = *commons_.effects.held.To(connection).mutable_welcome();
+  welcome.set_protocol(std::min(hello.protocol(), wire::kProtocolVersion));
+  welcome.set_node(commons_.settings.node);
+  welcome.set_session(session.record.token());
+  welcome.set_boot(commons_.boot);
+  welcome.set_max_message_bytes(commons_.settings.max_message_bytes);
+  welcome.set_lane_messages(kLaneMessages);
+  welcome.set_lane_bytes(kLaneBytes);
+  return absl::OkStatus();
+}
+
+absl::Status Clients::OnSends(Client& client, wire::Frame& frame) const {
+  for (wire::Batch& batch : *frame.mutable_batches()) {
+    if (absl::Status taken = parts_.intake.OnBatch(client.session, batch); !taken.ok()) return taken;
+  }
+  for (wire::Message& call : *frame.mutable_calls()) {
+    if (absl::Status taken = parts_.intake.OnCall(*client.session, call); !taken.ok()) return taken;
+  }
+  return absl::OkStatus();
+}
+
+void Clients::OnQuestion(Client& client, const wire::Question& question) {
+  const Asker asker(commons_.effects, client.session->connection, question.number());
+  if (!question.has_offer()) return parts_.admin.Ask(question.request(), asker);
+  asker.Finish(OnOffer(client, question.offer()));
+}
+
+absl::Status Clients::OnOffer(Client& client, const wire::Offer& offer) const {
+  Application* application = client.application;
+  if (application == nullptr) {
+    if (offer.withdrawn()) return absl::OkStatus();
+    const absl::StatusOr<Application*> opened =
+        parts_.directory.OpenForInstance(client.session->record.application());
+    if (!opened.ok()) return opened.status();
+    application = *opened;
+  }
+  absl::Status status = application->OnOffer(client.session->connection, offer, client.credit);
+  if (status.ok()) client.application = application;
+  return status;
+}
+
+void Clients::OnGoodbye(ConnectionId connection, Client& client) {
+  const std::shared_ptr<Session> session = client.session;
+  OnClosed(connection, Parting::kOrderly);
+  sessions_.End(*session);
+  commons_.effects.held.To(connection).mutable_goodbye();
+}
+
+void Clients::OnClosed(ConnectionId connection, Parting parting) {
+  const auto gone = clients_.extract(connection);
+  if (!gone) return;
+  const Client& client = gone.mapped();
+  parts_.calls.OnClosed(connection);
+  parts_.results.OnClosed(connection);
+  if (client.application != nullptr) client.application->OnClosed(connection, parting);
+  sessions_.Detach(*client.session);
+}
+
+}  // namespace waybill::core

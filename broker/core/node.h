@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/core/settings.h"
+#include "broker/records/snapshot.h"
+
+namespace waybill::core {
+
+// A broker's decisions, without I/O, threads or clocks: it takes events and the time, and appends to its
+// effects. The same events and seed give the same effects.
+class Node {
+ public:
+  Node(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  Effects& effects();
+
+  // Holds for the events that follow.
+  void SetTime(Now now);
+  void OnFrame(ConnectionId connection, wire::Frame& frame);
+  void OnClosed(ConnectionId connection);
+  // The store has done a job, and has this much room left.
+  void OnStored(std::optional<uint64_t> free_bytes);
+  void Reload(Settings settings);
+
+  // Does all that the events so far and the time allow.
+  void Turn();
+  // Completes the writes, which the runtime is about to take.
+  void Seal();
+
+  Millis TimeToNextTurn() const;
+  bool is_short_of_disk() const;
+  // Whether no instance holds a message and no direct call waits.
+  bool is_idle() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace waybill::core

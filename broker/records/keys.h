@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "waybill/message.pb.h"
+
+// The layout of a store's keys. Changing it takes a new format version and a migration.
+namespace waybill::records {
+
+inline constexpr uint64_t kFormatVersion = 1;
+
+// A key's first byte. In the parts after it, numbers are 8 bytes, big-endian; a name ends with a zero
+// byte; and a user's key starts with its length.
+enum class Kind : char {
+  kFormat = 'F',       //                                  -> the version, in decimal
+  kNode = 'N',         //                                  -> Node
+  kApplication = 'A',  // name                             -> Application
+  kSchema = 'a',       // application                      -> wire.Schema
+  kQueue = 'Q',        // queue                            -> Queue
+  kSession = 'C',      // incarnation                      -> Session
+  kMark = 'c',         // incarnation, lane                -> wire.Receipt
+
+  // Where a message can be. Such a key is a "location", and its value is a Run.
+  kRun = 'q',       // queue, first position
+  kParked = 'k',    // queue, key, position
+  kRetrying = 'w',  // queue, steady time, position
+  kDelayed = 't',   // queue, wall time, position
+  kDead = 'd',      // queue, position
+  kHistory = 'h',   // steady time, random number
+
+  kSettled = 's',      // queue, first position of the run -> Settled
+  kBlockedKey = 'b',   // queue, key                       -> BlockedKey
+  kExpiry = 'x',       // queue, wall time, location       -> nothing
+  kLocator = 'i',      // stream, number / 1024, location  -> lowest and highest number there
+  kHistoryPage = 'H',  // as kHistory                      -> HistoryPage
+
+  kResult = 'R',     // node, stream, number               -> Kept
+  kFirstCall = 'I',  // application, address, key          -> Kept
+  kRetention = 'e',  // steady time, the key of a Kept     -> nothing
+};
+
+// Builds a key, or the prefix of many.
+class Key {
+ public:
+  explicit Key(Kind kind) : bytes_(1, static_cast<char>(kind)) {}
+
+  Key&& Number(uint64_t number) &&;
+  Key&& Name(std::string_view name) &&;
+  Key&& Bytes(std::string_view bytes) &&;
+  Key&& Rest(std::string_view rest) &&;
+
+  operator std::string() && { return std::move(bytes_); }  // NOLINT(google-explicit-constructor)
+
+ private:
+  std::string bytes_;
+};
+
+// Takes a key apart again. Past the end it gives zeros and empty text.
+class KeyReader {
+ public:
+  explicit KeyReader(std::string_view key) : rest_(key.substr(1)) {}
+
+  uint64_t Number();
+  std::string_view Name();
+  std::string_view Bytes();
+  std::string_view Rest() const { return rest_; }
+
+ private:
+  std::string_view Take(size_t size);
+
+  std::string_view rest_;
+};
+
+inline Kind KindOf(std::string_view key) { return static_cast<Kind>(key.front()); }
+std::string WithKind(Kind kind, std::string_view key);
+
+// The first key after all that start with `prefix`.
+std::string PrefixEnd(std::string_view prefix);
+
+void AppendNumber(std::string& bytes, uint64_t number);
+// The number at the start of `bytes`, or zero.
+uint64_t NumberAt(std::string_view bytes);
+
+inline std::string Prefix(Kind kind) { return Key(kind); }
+inline std::string Prefix(Kind kind, std::string_view name) { return Key(kind).Name(name); }
+
+// The queue that a location belongs to. Not for the history.
+inline std::string_view QueueOf(std::string_view location) { return KeyReader(location).Name(); }
+// The position at the end of a location.
+inline uint64_t PositionOf(std::string_view location) {
+  return NumberAt(location.substr(location.size() - 8));
+}
+
+inline std::string RunKey(std::string_view queue, uint64_t position) {
+  return Key(Kind::kRun).Name(queue).Number(position);
+}
+inline std::string ParkedPrefix(std::string_view queue, std::string_view key) {
+  return Key(Kind::kParked).Name(queue).Bytes(key);
+}
+inline std::string ParkedKey(std::string_view queue, std::string_view key, uint64_t position) {
+  return Key(Kind::kParked).Name(queue).Bytes(key).Number(position);
+}
+inline std::string RetryingKey(std::string_view queue, int64_t steady, uint64_t position) {
+  return Key(Kind::kRetrying).Name(queue).Number(steady).Number(position);
+}
+inline std::string DelayedKey(std::string_view queue, int64_t wall, uint64_t position) {
+  return Key(Kind::kDelayed).Name(queue).Number(wall).Number(position);
+}
+inline std::string DeadKey(std::string_view queue, uint64_t position) {
+  return Key(Kind::kDead).Name(queue).Number(position);
+}
+inline std::string HistoryKey(int64_t steady, uint64_t random) {
+  return Key(Kind::kHistory).Number(steady).Number(random);
+}
+inline std::string BlockedKeyKey(std::string_view queue, std::string_view key) {
+  return Key(Kind::kBlockedKey).Name(queue).Bytes(key);
+}
+inline std::string SessionKey(uint64_t incarnation) { return Key(Kind::kSession).Number(incarnation); }
+inline std::string MarkKey(uint64_t incarnation, uint64_t lane) {
+  return Key(Kind::kMark).Number(incarnation).Number(lane);
+}
+inline std::string ResultKey(const wire::Id& id) {
+  return Key(Kind::kResult).Name(id.node()).Number(id.stream()).Number(id.number());
+}
+inline std::string FirstCallKey(std::string_view application, std::string_view address,
+                                std::string_view key) {
+  return Key(Kind::kFirstCall).Name(application).Name(address).Bytes(key);
+}
+inline std::string RetentionKey(int64_t steady, std::string_view kept) {
+  return Key(Kind::kRetention).Number(steady).Rest(kept);
+}
+
+}  // namespace waybill::records

@@ -1,0 +1,96 @@
+#include "broker/records/snapshot.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "broker/records/keys.h"
+#include "broker/records/reading.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::records {
+namespace {
+
+absl::Status CheckFormat(store::Store& store, const std::string& node) {
+  const absl::StatusOr<std::optional<std::string>> text = store.Get(Prefix(Kind::kFormat));
+  if (!text.ok()) return text.status();
+  if (!text->has_value()) {
+    bool empty = true;
+    absl::Status status =
+        store.Scan("", "\xff", [&](std::string_view, std::string_view) { return empty = false; });
+    if (!empty) status.Update(absl::FailedPreconditionError("the store holds data that is not Waybill's"));
+    if (!status.ok()) return status;
+    storage::Node record;
+    record.set_name(node);
+    return store.Commit({{Prefix(Kind::kFormat), absl::StrCat(kFormatVersion)},
+                         {Prefix(Kind::kNode), record.SerializeAsString()}});
+  }
+  uint64_t version = 0;
+  if (!absl::SimpleAtoi(**text, &version))
+    return absl::DataLossError("the store's format version is damaged");
+  if (version <= kFormatVersion) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
+                                                    ", and this release reads up to ", kFormatVersion,
+                                                    "; run a newer Waybill on it"));
+}
+
+// Calls take(KeyReader, Value&) for each record of a kind.
+template <typename Value, typename Take>
+absl::Status ForEach(const store::Reader& reader, Kind kind, Take take) {
+  absl::Status decoded;
+  absl::Status status =
+      reader.Scan(Prefix(kind), PrefixEnd(Prefix(kind)), [&](std::string_view key, std::string_view bytes) {
+        Value value;
+        decoded = Decode(key, bytes, value);
+        if (decoded.ok()) take(KeyReader(key), value);
+        return decoded.ok();
+      });
+  status.Update(decoded);
+  return status;
+}
+
+absl::Status LoadQueues(const store::Reader& reader, Snapshot& snapshot) {
+  absl::Status status = ForEach<storage::Application>(
+      reader, Kind::kApplication,
+      [&](KeyReader key, auto& value) { snapshot.applications[std::string(key.Name())] = std::move(value); });
+  status.Update(ForEach<storage::Queue>(reader, Kind::kQueue, [&](KeyReader key, auto& value) {
+    snapshot.queues[std::string(key.Name())].record = std::move(value);
+  }));
+  status.Update(ForEach<storage::BlockedKey>(reader, Kind::kBlockedKey, [&](KeyReader key, auto& value) {
+    SavedQueue& queue = snapshot.queues[std::string(key.Name())];
+    queue.blocked_keys[std::string(key.Bytes())] = std::move(value);
+  }));
+  return status;
+}
+
+absl::Status LoadSessions(const store::Reader& reader, Snapshot& snapshot) {
+  absl::Status status = ForEach<storage::Session>(reader, Kind::kSession, [&](KeyReader key, auto& value) {
+    snapshot.sessions[key.Number()].record = std::move(value);
+  });
+  status.Update(ForEach<wire::Receipt>(reader, Kind::kMark, [&](KeyReader key, auto& value) {
+    SavedSession& session = snapshot.sessions[key.Number()];
+    session.marks[key.Number()] = std::move(value);
+  }));
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node) {
+  if (absl::Status format = CheckFormat(store, node); !format.ok()) return format;
+  Snapshot snapshot;
+  absl::Status status = ForEach<storage::Node>(
+      store, Kind::kNode, [&](KeyReader, auto& value) { snapshot.node = std::move(value); });
+  if (snapshot.node.name() != node) {
+    status.Update(absl::FailedPreconditionError(
+        absl::StrCat("the store belongs to node ", wire::Quoted(snapshot.node.name()), ", not ",
+                     wire::Quoted(node), "; message ids carry the name, so start it under that one")));
+  }
+  status.Update(LoadQueues(store, snapshot));
+  status.Update(LoadSessions(store, snapshot));
+  status.Update(ForEach<storage::HistoryPage>(store, Kind::kHistoryPage, [&](KeyReader, const auto& value) {
+    snapshot.history_bytes += value.bytes();
+  }));
+  if (!status.ok()) return status;
+  return snapshot;
+}
+
+}  // namespace waybill::records

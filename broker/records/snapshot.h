@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "broker/store/store.h"
+#include "waybill/storage.pb.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::records {
+
+struct SavedQueue {
+  storage::Queue record;
+  std::map<std::string, storage::BlockedKey> blocked_keys;
+};
+
+struct SavedSession {
+  storage::Session record;
+  std::map<uint64_t, wire::Receipt> marks;
+};
+
+// What a node keeps in memory from its start. It does not grow with the backlog.
+struct Snapshot {
+  storage::Node node;
+  std::map<std::string, storage::Application> applications;
+  std::map<std::string, SavedQueue, std::less<>> queues;
+  std::map<uint64_t, SavedSession> sessions;
+  uint64_t history_bytes = 0;
+};
+
+// Marks an empty store as the node's. Refuses one in a newer format, or one of another node.
+absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node);
+
+}  // namespace waybill::records

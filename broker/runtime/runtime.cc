@@ -1,0 +1,114 @@
+#include "broker/runtime/runtime.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace waybill::runtime {
+namespace {
+
+constexpr Millis kUpkeepPause = 1000;
+constexpr Millis kFirstReloadPause = 50;
+constexpr int kMaxReloadDoublings = 6;
+constexpr size_t kMaxPendingBytes = 32 * core::kMiB;
+
+}  // namespace
+
+void Runtime::OnFrame(ConnectionId connection, wire::Frame& frame, Now now) {
+  if (closing_.contains(connection)) return;
+  if (!node_) {
+    closing_.insert(connection);
+    return shell_.Close(connection);
+  }
+  open_.insert(connection);
+  node_->SetTime(now);
+  node_->OnFrame(connection, frame);
+}
+
+void Runtime::OnClosed(ConnectionId connection, Now now) {
+  closing_.erase(connection);
+  if (open_.erase(connection) == 0) return;
+  node_->SetTime(now);
+  node_->OnClosed(connection);
+}
+
+void Runtime::OnJobDone(StoreJob job, Now now) {
+  job_running_ = false;
+  if (!job.status.ok()) return Discard(job.status, now);
+  if (job.load) {
+    if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open again"});
+    node_ = std::make_unique<core::Node>(settings_, *job.snapshot, random_(), now);
+  } else {
+    failures_ = 0;
+  }
+  Release(std::exchange(after_job_, {}));
+  node_->SetTime(now);
+  node_->OnStored(job.free_bytes);
+  for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
+}
+
+void Runtime::Discard(const absl::Status& why, Now now) {
+  shell_.Log({core::Severity::kError,
+              absl::StrCat("the store has failed, and will be opened again: ", why.message())});
+  node_.reset();
+  after_job_ = {};
+  for (const ConnectionId connection : open_) shell_.Close(connection);
+  closing_.merge(open_);
+  open_.clear();
+  next_chore_ = now.steady + (kFirstReloadPause << std::min(failures_++, kMaxReloadDoublings));
+}
+
+void Runtime::Reload(core::Settings settings, Now now) {
+  settings_ = std::move(settings);
+  if (!node_) return;
+  node_->SetTime(now);
+  node_->Reload(settings_);
+}
+
+Millis Runtime::Turn(Now now) {
+  if (node_) {
+    node_->SetTime(now);
+    node_->Turn();
+    core::Effects& effects = node_->effects();
+    for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
+    if (!effects.prompt.empty()) Release(std::exchange(effects.prompt, {}));
+  }
+  if (!job_running_) SubmitNext(now);
+  return std::min(TimeToNextTimer(), job_running_ ? kUpkeepPause : next_chore_ - now.steady);
+}
+
+void Runtime::SubmitNext(Now now) {
+  const bool chore_due = now.steady >= next_chore_;
+  StoreJob job{.load = !node_};
+  if (node_) {
+    node_->Seal();
+    core::Effects& effects = node_->effects();
+    job.writes.swap(effects.writes);
+    job.reads.swap(effects.reads);
+    after_job_ = std::exchange(effects.held, {});
+    if (job.writes.empty()) Release(std::exchange(after_job_, {}));
+    if (chore_due)
+      job.upkeep =
+          node_->is_short_of_disk() ? StoreJob::Upkeep::kReclaimUrgently : StoreJob::Upkeep::kReclaim;
+  }
+  if (chore_due) next_chore_ = now.steady + kUpkeepPause;
+  job_running_ = chore_due || !job.writes.empty() || !job.reads.empty();
+  if (job_running_) shell_.Submit(std::move(job));
+}
+
+void Runtime::Release(const core::Outbox& outbox) {
+  for (const auto& [connection, out] : outbox.frames()) {
+    if (!open_.contains(connection)) continue;
+    for (const wire::Frame& frame : out.frames) {
+      shell_.Send(connection, frame);
+      if (!frame.has_goodbye()) continue;
+      closing_.insert(connection);
+      shell_.Close(connection);
+    }
+  }
+}
+
+bool Runtime::is_backed_up() const { return node_ && node_->effects().pending_bytes > kMaxPendingBytes; }
+
+}  // namespace waybill::runtime

@@ -1,0 +1,176 @@
+#include "broker/server/broker.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "broker/runtime/runtime.h"
+#include "broker/server/store_thread.h"
+#include "rpc/transport/pump.h"
+
+namespace waybill::server {
+namespace {
+
+using std::chrono::milliseconds;
+
+core::Now ReadMachineClocks() {
+  const auto millis = [](auto time) {
+    return std::chrono::duration_cast<milliseconds>(time.time_since_epoch()).count();
+  };
+  return {.wall = millis(std::chrono::system_clock::now()),
+          .steady = millis(std::chrono::steady_clock::now())};
+}
+
+uint64_t RandomSeed() {
+  std::random_device device;
+  return (uint64_t{device()} << 32) | device();
+}
+
+// The loop thread, which owns the pump and the runtime.
+class LoopingBroker final : public Broker, private transport::Listener, private runtime::Shell {
+ public:
+  LoopingBroker(const config::Config& config, Surroundings surroundings)
+      : node_(config.settings.node),
+        clock_(surroundings.clock ? std::move(surroundings.clock) : ReadMachineClocks),
+        log_(std::move(surroundings.log)),
+        worker_(node_, std::move(surroundings.open_store)),
+        runtime_(config.settings, RandomSeed(), *this),
+        pump_(transport::Pump::Create(
+            *this, {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout)})),
+        doorbell_(pump_->doorbell()) {
+    AllowFramesFor(config.settings);
+  }
+
+  ~LoopingBroker() override {
+    if (!thread_.joinable()) return;
+    Ask([this] { stopping_ = true; });
+    thread_.join();
+  }
+
+  absl::Status Open(const std::vector<std::string>& listen) {
+    runtime::StoreJob job{.load = true};
+    worker_.Do(job);
+    if (!job.status.ok()) return job.status;
+    absl::StatusOr<std::vector<std::string>> bound = pump_->Listen(listen);
+    if (!bound.ok()) return bound.status();
+    addresses_ = *std::move(bound);
+    runtime_.OnJobDone(std::move(job), clock_());
+    thread_ = std::thread([this] { Run(); });
+    return absl::OkStatus();
+  }
+
+  const std::vector<std::string>& addresses() const override { return addresses_; }
+
+  absl::Status Reload(const core::Settings& settings) override {
+    if (settings.node != node_) return absl::FailedPreconditionError("a node's name cannot change");
+    Ask([&] { new_settings_ = settings; });
+    return absl::OkStatus();
+  }
+
+  std::optional<core::Millis> AwaitIdle(absl::Duration timeout) override {
+    Ask([this] { idle_wanted_ = true; });
+    std::unique_lock lock(mutex_);
+    if (!idle_.wait_for(lock, absl::ToChronoMilliseconds(timeout), [this] { return !idle_wanted_; }))
+      return std::nullopt;
+    return next_timer_;
+  }
+
+ private:
+  template <typename Request>
+  void Ask(Request request) {
+    {
+      const std::scoped_lock lock(mutex_);
+      request();
+    }
+    doorbell_->Ring();
+  }
+
+  void AllowFramesFor(const core::Settings& settings) {
+    // Clients go by the limit of their handshake, so a lowered one holds for messages and not for frames.
+    max_frame_bytes_ =
+        std::max<size_t>(max_frame_bytes_, settings.max_message_bytes + wire::kFrameSlackBytes);
+    pump_->SetMaxFrameBytes(max_frame_bytes_);
+  }
+
+  void Run() {
+    pthread_setname_np(pthread_self(), "wb-loop");
+    while (true) {
+      std::unique_lock lock(mutex_);
+      const bool stopping = stopping_;
+      const bool idle_wanted = idle_wanted_;
+      std::optional<core::Settings> settings = std::exchange(new_settings_, std::nullopt);
+      lock.unlock();
+
+      const core::Now now = clock_();
+      if (settings) {
+        AllowFramesFor(*settings);
+        runtime_.Reload(*std::move(settings), now);
+      }
+      if (std::optional<runtime::StoreJob> job = store_.TakeDone()) runtime_.OnJobDone(*std::move(job), now);
+      const core::Millis wait = runtime_.Turn(now);
+      if (stopping && runtime_.is_flushed()) return;
+      if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
+      pump_->PauseReading(stopping || runtime_.is_backed_up());
+      pump_->Poll(milliseconds(wait));
+    }
+  }
+
+  void ReportIdle() {
+    const std::scoped_lock lock(mutex_);
+    idle_wanted_ = false;
+    next_timer_ = runtime_.TimeToNextTimer();
+    idle_.notify_all();
+  }
+
+  void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
+    runtime_.OnFrame(stream, frame, clock_());
+  }
+  void OnClosed(transport::StreamId stream, const absl::Status& /*why*/) override {
+    runtime_.OnClosed(stream, clock_());
+  }
+
+  void Send(core::ConnectionId connection, const wire::Frame& frame) override {
+    pump_->Send(connection, frame);
+  }
+  void Close(core::ConnectionId connection) override { pump_->Close(connection); }
+  void Submit(runtime::StoreJob job) override { store_.Submit(std::move(job)); }
+  void Log(const core::Notice& notice) override {
+    if (log_) log_(notice.severity, notice.text);
+  }
+
+  const std::string node_;
+  const std::function<core::Now()> clock_;
+  const std::function<void(core::Severity, const std::string&)> log_;
+  std::vector<std::string> addresses_;
+  runtime::StoreWorker worker_;
+  runtime::Runtime runtime_;
+  const std::unique_ptr<transport::Pump> pump_;
+  const std::shared_ptr<transport::Doorbell> doorbell_;
+  size_t max_frame_bytes_ = 0;
+  StoreThread store_{worker_, doorbell_};
+
+  // What other threads ask of the loop.
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  bool stopping_ = false;
+  bool idle_wanted_ = false;
+  core::Millis next_timer_ = core::kNever;
+  std::optional<core::Settings> new_settings_;
+
+  std::thread thread_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Broker>> Broker::Start(const config::Config& config,
+                                                      Surroundings surroundings) {
+  auto broker = std::make_unique<LoopingBroker>(config, std::move(surroundings));
+  if (absl::Status opened = broker->Open(config.listen); !opened.ok()) return opened;
+  return broker;
+}
+
+}  // namespace waybill::server

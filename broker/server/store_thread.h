@@ -1,0 +1,77 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "broker/runtime/store_job.h"
+#include "rpc/transport/pump.h"
+
+namespace waybill::server {
+
+// Does the store's jobs, one at a time, so that the loop never waits for the disk.
+class StoreThread {
+ public:
+  StoreThread(runtime::StoreWorker& worker, std::shared_ptr<transport::Doorbell> doorbell)
+      : worker_(worker), doorbell_(std::move(doorbell)) {}
+  StoreThread(const StoreThread&) = delete;
+  StoreThread& operator=(const StoreThread&) = delete;
+
+  ~StoreThread() {
+    {
+      const std::scoped_lock lock(mutex_);
+      stopping_ = true;
+    }
+    submitted_.notify_one();
+    thread_.join();
+  }
+
+  void Submit(runtime::StoreJob job) {
+    {
+      const std::scoped_lock lock(mutex_);
+      to_do_ = std::move(job);
+    }
+    submitted_.notify_one();
+  }
+
+  // The job, once it is done. The doorbell rings then.
+  std::optional<runtime::StoreJob> TakeDone() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(done_, std::nullopt);
+  }
+
+ private:
+  void Run() {
+    pthread_setname_np(pthread_self(), "wb-store");
+    while (std::optional<runtime::StoreJob> job = AwaitJob()) {
+      worker_.Do(*job);
+      {
+        const std::scoped_lock lock(mutex_);
+        done_ = std::move(job);
+      }
+      doorbell_->Ring();
+    }
+  }
+
+  std::optional<runtime::StoreJob> AwaitJob() {
+    std::unique_lock lock(mutex_);
+    submitted_.wait(lock, [this] { return to_do_ || stopping_; });
+    return std::exchange(to_do_, std::nullopt);
+  }
+
+  runtime::StoreWorker& worker_;
+  const std::shared_ptr<transport::Doorbell> doorbell_;
+  std::mutex mutex_;
+  std::condition_variable submitted_;
+  std::optional<runtime::StoreJob> to_do_;
+  std::optional<runtime::StoreJob> done_;
+  bool stopping_ = false;
+  std::thread thread_{[this] { Run(); }};
+};
+
+}  // namespace waybill::server

@@ -1,0 +1,107 @@
+#include "waybill/testing/test_broker.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/server/broker.h"
+#include "broker/store/borrowed_store.h"
+#include "broker/store/memory_store.h"
+
+namespace waybill::testing {
+namespace {
+
+constexpr absl::Duration kPatience = absl::Seconds(30);
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> value) {
+  if (!value.ok()) throw std::runtime_error(absl::StrCat("TestBroker: ", value.status().message()));
+  return *std::move(value);
+}
+
+}  // namespace
+
+struct TestBroker::Parts {
+  void Start() {
+    broker = OrThrow(server::Broker::Start(
+        config, {.open_store = [this] { return std::make_unique<store::BorrowedStore>(store); },
+                 .clock = [this] { return ReadClocks(); }}));
+    config.listen = broker->addresses();
+  }
+
+  core::Now ReadClocks() const {
+    const core::Millis since_start = elapsed;
+    return {.wall = wall_start + since_start, .steady = since_start};
+  }
+
+  // Returns how long it is until the next timer.
+  core::Millis Settle() const {
+    const std::optional<core::Millis> next = broker->AwaitIdle(kPatience);
+    if (!next)
+      throw std::runtime_error(
+          "TestBroker: it does not settle; does a handler or a receiver hold a message?");
+    return *next;
+  }
+
+  config::Config config;
+  std::atomic<core::Millis> wall_start = 0;
+  std::atomic<core::Millis> elapsed = 0;
+  store::MemoryStore store;
+  std::unique_ptr<server::Broker> broker;
+  std::optional<Admin> admin;
+};
+
+TestBroker::TestBroker(const TestBrokerOptions& options) : parts_(std::make_unique<Parts>()) {
+  parts_->config.settings.node = options.node;
+  parts_->config.settings.applications = options.applications;
+  parts_->config.listen = {"127.0.0.1:0"};
+  parts_->wall_start = absl::ToUnixMillis(options.start);
+  parts_->Start();
+}
+
+TestBroker::~TestBroker() = default;
+
+const std::string& TestBroker::address() const { return parts_->config.listen.front(); }
+
+ClientOptions TestBroker::client_options(ClientOptions options) const {
+  options.broker = address();
+  return options;
+}
+
+Client TestBroker::Connect(std::string_view application, ClientOptions options) const {
+  return OrThrow(Client::Connect(application, client_options(std::move(options))));
+}
+
+Admin TestBroker::admin() const {
+  if (!parts_->admin) parts_->admin.emplace(Connect("admin"));
+  return *parts_->admin;
+}
+
+absl::Time TestBroker::now() const { return absl::FromUnixMillis(parts_->ReadClocks().wall); }
+
+void TestBroker::Settle() { parts_->Settle(); }
+
+void TestBroker::Advance(absl::Duration span) {
+  core::Millis left = absl::ToInt64Milliseconds(span);
+  for (core::Millis next = parts_->Settle(); left > 0; next = parts_->Settle()) {
+    const core::Millis step = std::min(left, next);
+    parts_->elapsed += step;
+    left -= step;
+  }
+}
+
+void TestBroker::StepWallClock(absl::Duration step) {
+  parts_->wall_start += absl::ToInt64Milliseconds(step);
+  Settle();
+}
+
+void TestBroker::Restart() {
+  parts_->admin.reset();
+  parts_->broker.reset();
+  parts_->Start();
+}
+
+}  // namespace waybill::testing
