@@ -1,0 +1,101 @@
+#include "cli/applications.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "cli/output.h"
+#include "cli/text.h"
+
+namespace waybill::cli {
+namespace {
+
+using Application = admin::ApplicationStatus;
+
+std::string OriginName(const Application& application) {
+  return absl::AsciiStrToLower(Application::Origin_Name(application.origin()));
+}
+
+// The settings that an application and each of its methods have in common.
+JsonObject HandlingJson(const wire::RetryPolicy& retry, int64_t handler_timeout_ms) {
+  JsonObject json;
+  json.Number("attempts", retry.attempts());
+  json.Number("retry_first_ms", retry.first_ms()).Number("retry_max_ms", retry.max_ms());
+  return json.Number("handler_timeout_ms", handler_timeout_ms);
+}
+
+JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
+  std::vector<JsonObject> methods;
+  for (const admin::MethodSettings& method : settings.methods()) {
+    methods.push_back(HandlingJson(method.retry(), method.handler_timeout_ms()).Text("name", method.name()));
+  }
+  JsonObject json = HandlingJson(settings.retry(), settings.handler_timeout_ms());
+  json.Number("max_messages", settings.max_messages()).Number("max_bytes", settings.max_bytes());
+  json.Flag("hold_key_on_dead_letter", settings.hold_key_on_dead_letter());
+  return json.Text("faults", settings.faults()).Objects("methods", methods);
+}
+
+std::string ServicesText(const Application& application) {
+  std::string text;
+  for (const wire::HostedService& service : application.services()) {
+    absl::StrAppend(&text, text.empty() ? "" : ", ", service.name(), service.version().empty() ? "" : " ",
+                    service.version());
+  }
+  return text;
+}
+
+// Zero means "not set".
+template <typename Number, typename Format>
+std::string IfSet(Number number, Format format) {
+  return number == 0 ? "" : format(number);
+}
+
+}  // namespace
+
+JsonObject ApplicationJson(const Application& application) {
+  std::vector<JsonObject> services;
+  for (const wire::HostedService& service : application.services()) {
+    services.push_back(JsonObject().Text("name", service.name()).Text("version", service.version()));
+  }
+  JsonObject json;
+  json.Text("name", application.settings().name()).Text("origin", OriginName(application));
+  json.Flag("paused", application.paused()).Number("instances", application.instances());
+  json.Number("messages", application.messages()).Number("bytes", application.bytes());
+  json.Number("running", application.running()).Number("delayed", application.delayed());
+  json.Number("dead", application.dead()).Number("handled", application.handled());
+  return json.Objects("services", services).Object("settings", SettingsJson(application.settings()));
+}
+
+void PrintQueues(const admin::NodeStatus& node) {
+  std::vector<Row> rows{
+      {"APPLICATION", "INSTANCES", "MESSAGES", "SIZE", "RUNNING", "DELAYED", "DEAD", "HANDLED", "SERVICES"}};
+  for (const Application& application : node.applications()) {
+    rows.push_back({application.settings().name() + (application.paused() ? " (paused)" : ""),
+                    absl::StrCat(application.instances()), absl::StrCat(application.messages()),
+                    SizeText(application.bytes()), absl::StrCat(application.running()),
+                    absl::StrCat(application.delayed()), absl::StrCat(application.dead()),
+                    absl::StrCat(application.handled()), ServicesText(application)});
+  }
+  PrintTable(std::move(rows));
+}
+
+void PrintSettings(const admin::NodeStatus& node) {
+  const auto digits = [](auto number) { return absl::StrCat(number); };
+  std::vector<Row> rows{{"APPLICATION", "ORIGIN", "ATTEMPTS", "RETRY-FIRST", "RETRY-MAX", "HANDLER-TIMEOUT",
+                         "MAX-MESSAGES", "MAX-SIZE", "HOLD-KEY", "FAULTS"}};
+  for (const Application& application : node.applications()) {
+    const admin::ApplicationSettings& settings = application.settings();
+    const wire::RetryPolicy& retry = settings.retry();
+    rows.push_back({settings.name(), OriginName(application),
+                    retry.attempts() < 0 ? "unlimited" : IfSet(retry.attempts(), digits),
+                    IfSet(retry.first_ms(), DurationText), IfSet(retry.max_ms(), DurationText),
+                    IfSet(settings.handler_timeout_ms(), DurationText),
+                    IfSet(settings.max_messages(), digits), IfSet(settings.max_bytes(), SizeText),
+                    settings.hold_key_on_dead_letter() ? "yes" : "", settings.faults()});
+  }
+  PrintTable(std::move(rows));
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,53 @@
+#include "cli/call_flags.h"
+
+#include <utility>
+
+#include "cli/client_flags.h"
+#include "cli/failure.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::cli {
+namespace {
+
+constexpr Option<Delivery> kDelivery{"--delivery RULE", ReadDelivery, "persistent, transient or direct"};
+constexpr Option<std::string> kKey{"--key KEY", ReadNonEmpty,
+                                   "Messages with one key run one at a time, in order"};
+constexpr Option<absl::Duration> kDelay{"--delay DURATION", wire::ParseDuration,
+                                        "Deliver no sooner than this, as in 5s"};
+constexpr Option<absl::Time> kAt{"--at TIME", ReadTime,
+                                 "Deliver no sooner than this, as in 2030-01-31T09:00Z"};
+constexpr Option<absl::Duration> kTtl{"--ttl DURATION", wire::ParseDuration,
+                                      "Make it a dead letter unless it starts within this"};
+constexpr Option<std::string> kIdempotencyKey{"--idempotency-key KEY", ReadNonEmpty,
+                                              "A repeat with this key stores nothing and gives the first id"};
+constexpr Option<Header> kHeader{"--header NAME=VALUE", ReadHeader, "Add a header"};
+
+}  // namespace
+
+std::vector<Parameter> WithCallFlags(std::vector<Parameter> own) {
+  own.insert(own.end(), {kDelivery, kKey, kDelay, kAt, kTtl, kIdempotencyKey, Repeated(kHeader)});
+  return WithClientFlags(std::move(own));
+}
+
+absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments) {
+  if (arguments.Has(kDelay) && arguments.Has(kAt)) return UsageError("give --delay or --at, not both");
+  CallOptions options{.delivery = arguments.Find(kDelivery),
+                      .key = arguments.Find(kKey).value_or(""),
+                      .delay = arguments.Find(kDelay).value_or(absl::ZeroDuration()),
+                      .at = arguments.Find(kAt),
+                      .ttl = arguments.Find(kTtl).value_or(absl::InfiniteDuration()),
+                      .idempotency_key = arguments.Find(kIdempotencyKey).value_or(""),
+                      .timeout = TimeoutOf(arguments)};
+  for (const Header& header : arguments.All(kHeader)) {
+    if (options.headers.insert(header).second) continue;
+    return UsageError("--header: " + wire::Quoted(header.first) + " is given twice");
+  }
+  return options;
+}
+
+absl::Status GiveUp(const Client& client, const absl::Status& failure) {
+  client.Close(absl::ZeroDuration()).IgnoreError();
+  return CallError(failure);
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,22 @@
+// What `call` and `send` both take.
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/values.h"
+#include "waybill/client.h"
+
+namespace waybill::cli {
+
+inline constexpr Option<Address> kAddress{"ADDRESS", ReadAddress, "The receiver: APP or APP@NODE"};
+
+// A command's own parameters, then those for the call's options, then the client flags.
+std::vector<Parameter> WithCallFlags(std::vector<Parameter> own);
+
+absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments);
+
+// For a call that failed: closes the client without waiting for it any longer, and gives the error.
+absl::Status GiveUp(const Client& client, const absl::Status& failure);
+
+}  // namespace waybill::cli

@@ -1,0 +1,49 @@
+// What the commands that talk to a broker share.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/values.h"
+#include "rpc/wire/units.h"
+#include "waybill/admin.h"
+#include "waybill/client.h"
+
+namespace waybill::cli {
+
+inline constexpr std::string_view kDefaultApplication = "cli";
+
+inline constexpr Option<std::string> kBroker{
+    "--broker ADDR", ReadEndpoint, "HOST:PORT or unix:PATH (default: $WAYBILL_BROKER, or 127.0.0.1:10905)"};
+inline constexpr Option<std::string> kAs{"--as APP", ReadApplication,
+                                         "Connect as this application (default: cli)"};
+inline constexpr Option<absl::Duration> kTimeout{"--timeout DURATION", wire::ParseDuration,
+                                                 "How long to wait for an answer (default: 30s)"};
+inline constexpr Switch kJson{"--json", "Print JSON, one object a line"};
+
+inline constexpr Option<MessageId> kMessageId{"ID", ReadId,
+                                              "The message's id, as `send` or `call` printed it"};
+
+// A command's own parameters, and then --broker, --as, --timeout and --json.
+std::vector<Parameter> WithClientFlags(std::vector<Parameter> own);
+
+absl::Duration TimeoutOf(const Arguments& arguments);
+
+// `application` counts unless --as is given.
+absl::StatusOr<Client> Connect(const Arguments& arguments,
+                               std::string_view application = kDefaultApplication);
+
+// Connects, and makes an admin request that changes nothing.
+absl::StatusOr<admin::Response> Look(const Arguments& arguments, admin::Request request);
+
+// Connects, makes a change, and prints a line such as "purged 3 messages".
+absl::Status ChangeMessages(const Arguments& arguments, admin::Request request, std::string_view verb,
+                            std::string_view noun);
+
+// Connects, makes a change, and prints a line such as "paused Mail".
+absl::Status ChangeNamed(const Arguments& arguments, admin::Request request, std::string_view verb,
+                         std::string_view name);
+
+}  // namespace waybill::cli

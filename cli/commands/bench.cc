@@ -1,0 +1,135 @@
+#include <cerrno>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/bench/child.h"
+#include "cli/bench/driver.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/failure.h"
+#include "cli/json.h"
+#include "cli/output.h"
+#include "cli/signals.h"
+#include "cli/text.h"
+
+namespace waybill::cli {
+namespace {
+
+constexpr Option<Delivery> kDelivery{"--delivery RULE", ReadDelivery,
+                                     "persistent (the default), transient or direct"};
+constexpr Option<int64_t> kCalls{"--calls N", ReadCount, "How many calls to make (default: 1000000)"};
+constexpr Option<int64_t> kInFlight{"--in-flight N", ReadCount,
+                                    "How many may wait for their OK at once (default: 1024)"};
+constexpr Option<uint64_t> kSize{"--size BYTES", wire::ParseSize,
+                                 "Random bytes in each request (default: 256)"};
+constexpr Option<std::string> kOtherBroker{
+    "--broker ADDR", ReadEndpoint, "Use this broker (default: start one, with its data under this folder)"};
+constexpr Switch kAlwaysJson{"--json", "Changes nothing: the result is always JSON"};
+
+// The caller keeps each call's latency, and each request in flight, in memory.
+constexpr int64_t kMaxCalls = 100'000'000;
+constexpr int64_t kMaxInFlight = 1'000'000;
+constexpr uint64_t kMaxBytesInFlight = uint64_t{1} << 30;
+
+absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
+  const Workload workload{.delivery = arguments.Find(kDelivery).value_or(Delivery::kPersistent),
+                          .calls = arguments.Find(kCalls).value_or(1'000'000),
+                          .in_flight = arguments.Find(kInFlight).value_or(1024),
+                          .size = arguments.Find(kSize).value_or(256)};
+  if (workload.calls > kMaxCalls) return UsageError(absl::StrCat("--calls: at most ", kMaxCalls));
+  if (workload.in_flight > kMaxInFlight)
+    return UsageError(absl::StrCat("--in-flight: at most ", kMaxInFlight));
+  if (workload.size > kMaxBytesInFlight / std::min(workload.in_flight, workload.calls)) {
+    return UsageError("--size times --in-flight: at most " + SizeText(kMaxBytesInFlight));
+  }
+  return workload;
+}
+
+absl::StatusOr<Measurement> MeasureAs(const std::string& application, const std::string& broker,
+                                      const Workload& workload) {
+  const auto service = Child::Start({"bench-service", application, "--broker", broker}, "serving as ");
+  if (!service.ok()) return service.status();
+  return Drive(broker, application, workload);
+}
+
+// Leaves the broker as it was found, even after a run that was cut short.
+absl::Status Retire(const Admin& admin, const std::string& application) {
+  admin::Request request;
+  request.mutable_purge()->set_application(application);
+  absl::Status status = admin.AskAll(request).status();
+  request.mutable_remove_application()->set_name(application);
+  status.Update(admin.Ask(request).status());
+  return status;
+}
+
+// Each run has an application of its own, so it meets nobody else's messages.
+absl::StatusOr<Measurement> MeasureOn(const std::string& broker, const Workload& workload) {
+  const std::string application = absl::StrCat("bench-", absl::Hex(std::random_device()(), absl::kZeroPad8));
+  const absl::StatusOr<Client> client = Client::Connect(kDefaultApplication, {.broker = broker});
+  if (!client.ok()) return client.status();
+  const Admin admin(*client);
+  admin::Request add;
+  add.mutable_add_application()->set_name(application);
+  if (absl::Status added = admin.Ask(add).status(); !added.ok()) return added;
+
+  absl::StatusOr<Measurement> measurement = MeasureAs(application, broker, workload);
+  if (const absl::Status retired = Retire(admin, application); !retired.ok()) {
+    Note(absl::StrCat("could not remove the application ", application, ": ", retired.message()));
+  }
+  return measurement;
+}
+
+// The folder is not under /tmp, which may be memory, where an fsync costs nothing.
+absl::StatusOr<Measurement> MeasureOnOwnBroker(const Workload& workload) {
+  std::string folder = "waybill-bench-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return absl::ErrnoToStatus(errno, "cannot create a scratch folder here");
+  const absl::Cleanup remover = [&folder] {
+    std::error_code error;
+    std::filesystem::remove_all(folder, error);
+    if (error) Note(absl::StrCat("could not remove ", folder, ": ", error.message()));
+  };
+  const auto broker = Child::Start({"broker", "--data", folder, "--listen", "127.0.0.1:0"}, "listening on ");
+  if (!broker.ok()) return broker.status();
+  return MeasureOn((*broker)->announcement(), workload);
+}
+
+JsonObject ResultJson(const Workload& workload, const Measurement& measurement) {
+  const double seconds = measurement.elapsed.count();
+  JsonObject json;
+  json.Number("calls_per_second", std::llround(static_cast<double>(workload.calls) / seconds));
+  json.Number("p50_us", measurement.p50_us).Number("p99_us", measurement.p99_us);
+  json.Json("seconds", absl::StrFormat("%.3f", seconds)).Text("delivery", DeliveryName(workload.delivery));
+  return json.Number("calls", workload.calls)
+      .Number("in_flight", workload.in_flight)
+      .Number("size", workload.size);
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const absl::StatusOr<Workload> workload = WorkloadOf(arguments);
+  if (!workload.ok()) return workload.status();
+  CatchStopSignals();
+  const absl::StatusOr<Measurement> measurement = arguments.Has(kOtherBroker)
+                                                      ? MeasureOn(arguments.Get(kOtherBroker), *workload)
+                                                      : MeasureOnOwnBroker(*workload);
+  if (measurement.ok()) Print(ResultJson(*workload, *measurement).ToString());
+  return measurement.status();
+}
+
+}  // namespace
+
+Command BenchCommand() {
+  return {.name = "bench",
+          .summary = "Measure typed calls, with caller, broker and service in three processes",
+          .examples = {"waybill bench", "waybill bench --delivery direct --in-flight 256",
+                       "waybill bench --calls 10000 --in-flight 1 --size 4KiB"},
+          .parameters = {kDelivery, kCalls, kInFlight, kSize, kOtherBroker, kAlwaysJson},
+          .run = Run};
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,60 @@
+#include <optional>
+#include <utility>
+
+#include "bench.waybill.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/signals.h"
+
+namespace waybill::cli {
+namespace {
+
+constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application to run as"};
+
+// Its handlers run one at a time.
+class Sink final : public bench::SinkSkeleton {
+ public:
+  absl::Status Take(Context& /*context*/, const bench::Load& load) override {
+    tally_.set_calls(tally_.calls() + 1);
+    tally_.set_sum(tally_.sum() + load.number());
+    AnswerIfReached();
+    return absl::OkStatus();
+  }
+
+  void AwaitTally(Context& /*context*/, const bench::Goal& goal, Responder<bench::Tally> responder) override {
+    goal_ = goal.calls();
+    waiting_ = std::move(responder);
+    AnswerIfReached();
+  }
+
+ private:
+  void AnswerIfReached() {
+    if (!waiting_ || tally_.calls() < goal_) return;
+    waiting_->Finish(tally_);
+    waiting_.reset();
+  }
+
+  bench::Tally tally_;
+  uint64_t goal_ = 0;
+  std::optional<Responder<bench::Tally>> waiting_;
+};
+
+absl::Status Run(const Arguments& arguments) {
+  const SignalQueue signals{SIGINT, SIGTERM};
+  Sink sink;
+  ServiceApplication application(arguments.Get(kApplication), {.broker = arguments.Get(kBroker)});
+  if (absl::Status started = application.Add(sink).Start(); !started.ok()) return started;
+  Note("serving as " + arguments.Get(kApplication));
+  signals.Next();
+  return application.Shutdown(absl::Seconds(1));
+}
+
+}  // namespace
+
+// Only `waybill bench` runs it, so it has no summary.
+Command BenchServiceCommand() {
+  return {.name = "bench-service", .parameters = {Required(kApplication), Required(kBroker)}, .run = Run};
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,134 @@
+#include <memory>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "cli/call_flags.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/failure.h"
+#include "cli/input.h"
+#include "cli/payloads.h"
+#include "cli/schema.h"
+
+namespace waybill::cli {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr Option<std::string> kMethod{"METHOD", ReadMethod, "As in pkg.Service/Method"};
+constexpr Option<std::string> kRequest{"JSON", ReadText, "The request (default: standard input)"};
+constexpr Option<std::string> kProto{"--proto FILE", ReadNonEmpty,
+                                     "Take the schema from this file, not from the broker"};
+constexpr Option<std::string> kImportDir{"-I DIR", ReadNonEmpty, "A folder in which to look for imports"};
+constexpr Switch kNoWait{"--no-wait", "Print the id once the call is accepted, for `waybill result`"};
+
+// A call that is ready to be made.
+struct TypedCall {
+  const pb::MethodDescriptor* method;
+  codegen::CallRules rules;
+  std::unique_ptr<pb::Message> request;
+};
+
+absl::StatusOr<std::unique_ptr<Schema>> LoadSchema(const Arguments& arguments, const Client& client) {
+  if (IsBuiltInMethod(arguments.Get(kMethod))) return Schema::BuiltIn();
+  if (arguments.Has(kProto)) return Schema::Parse({arguments.All(kProto), arguments.All(kImportDir)});
+  absl::StatusOr<std::unique_ptr<Schema>> schema = Schema::Fetch(Admin(client), arguments.Get(kAddress));
+  if (!absl::IsNotFound(schema.status())) return schema;
+  return WithAdvice(schema.status(), "if the service has never run, give its schema with --proto FILE");
+}
+
+absl::StatusOr<std::string> RequestJson(const Arguments& arguments, const pb::Descriptor& type) {
+  const std::optional<std::string> given = arguments.Find(kRequest);
+  if (!given && type.field_count() == 0) return "{}";
+  absl::StatusOr<std::string> json = given.value_or("");
+  if (given == "-" || (!given && !InputIsTerminal())) json = ReadAllInput();
+  if (!json.ok()) return json;
+  if (absl::Status utf8 = DropByteOrderMark(*json); !utf8.ok()) return utf8;
+  if (!absl::StripAsciiWhitespace(*json).empty()) return json;
+  return UsageError(absl::StrCat("give the ", type.full_name(),
+                                 " as JSON, in an argument or on standard input; {} is an empty one"));
+}
+
+absl::StatusOr<TypedCall> Prepare(const Arguments& arguments, Schema& schema) {
+  const absl::StatusOr<const pb::MethodDescriptor*> found = schema.FindMethod(arguments.Get(kMethod));
+  if (!found.ok()) return found.status();
+  const pb::MethodDescriptor& method = **found;
+  if (method.client_streaming() || method.server_streaming()) {
+    return absl::UnimplementedError(arguments.Get(kMethod) +
+                                    " streams, and Waybill carries only single calls");
+  }
+  const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(method);
+  if (!rules.ok()) return rules.status();
+  const absl::StatusOr<std::string> json = RequestJson(arguments, *method.input_type());
+  if (!json.ok()) return json.status();
+  absl::StatusOr<std::unique_ptr<pb::Message>> request = schema.FromJson(*method.input_type(), *json);
+  if (!request.ok()) return request.status();
+  return TypedCall{.method = &method, .rules = *rules, .request = *std::move(request)};
+}
+
+// As with a proxy's post(), a direct method goes as persistent when nobody waits for it.
+Delivery DeliveryOf(const codegen::CallRules& rules, bool waits) {
+  if (rules.delivery == codegen::Delivery::kTransient) return Delivery::kTransient;
+  return rules.delivery == codegen::Delivery::kDirect && waits ? Delivery::kDirect : Delivery::kPersistent;
+}
+
+Call<std::string> Start(const Arguments& arguments, const Client& client, const TypedCall& typed,
+                        CallOptions options) {
+  if (options.key.empty()) options.key = codegen::KeyOf(*typed.request, typed.rules);
+  return client.Start(arguments.Get(kAddress),
+                      {.method = arguments.Get(kMethod),
+                       .payload = typed.request->SerializeAsString(),
+                       .wants_result = !typed.rules.one_way,
+                       .delivery = DeliveryOf(typed.rules, /*waits=*/!arguments.Has(kNoWait))},
+                      options);
+}
+
+absl::Status AwaitId(const Arguments& arguments, const Call<std::string>& call) {
+  const absl::StatusOr<MessageId> id = call.Accepted(TimeoutOf(arguments));
+  if (id.ok()) PrintId(*id, arguments.Has(kJson));
+  return id.status();
+}
+
+absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& call, Schema& schema,
+                        const pb::Descriptor& type) {
+  const absl::StatusOr<std::string> reply = call.Result(TimeoutOf(arguments));
+  if (reply.ok()) PrintReply(call.id(), {*reply, schema.ToJson(type, *reply)}, arguments.Has(kJson));
+  return reply.status();
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const absl::StatusOr<CallOptions> options = CallOptionsOf(arguments);
+  if (!options.ok()) return options.status();
+  if (arguments.Has(kNoWait) && options->delivery == Delivery::kDirect) {
+    return UsageError("a direct call cannot outlive its caller; leave out --no-wait or --delivery direct");
+  }
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  const absl::StatusOr<std::unique_ptr<Schema>> schema = LoadSchema(arguments, *client);
+  if (!schema.ok()) return schema.status();
+  const absl::StatusOr<TypedCall> typed = Prepare(arguments, **schema);
+  if (!typed.ok()) return typed.status();
+
+  const Call<std::string> call = Start(arguments, *client, *typed, *options);
+  const absl::Status outcome = typed->rules.one_way || arguments.Has(kNoWait)
+                                   ? AwaitId(arguments, call)
+                                   : AwaitReply(arguments, call, **schema, *typed->method->output_type());
+  return outcome.ok() ? outcome : GiveUp(*client, outcome);
+}
+
+}  // namespace
+
+Command CallCommand() {
+  return {.name = "call",
+          .summary = "Call a method with a JSON request; print the reply, or a one-way call's id",
+          .examples = {R"(waybill call Mail sample.Mail/IsValidPhone '{"number": "+15550100"}')",
+                       "waybill call Mail sample.Mail/SendSms --proto mail.proto --delay 5m < sms.json",
+                       R"(waybill call Mail sample.Mail/Render '{"text": "Invoice 7"}' --no-wait)",
+                       "waybill call Mail waybill.Instance/Ping"},
+          .parameters = WithCallFlags({Required(kAddress), Required(kMethod), kRequest, Repeated(kProto),
+                                       Repeated(kImportDir), kNoWait}),
+          .run = Run};
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/command.h"
+
+// Each is defined in the file of its name.
+namespace waybill::cli {
+
+Command AppCommand();
+Command BenchCommand();
+Command BenchServiceCommand();
+Command BrokerCommand();
+Command CallCommand();
+Command CancelCommand();
+Command DeadCommand();
+Command FindCommand();
+Command GenCommand();
+Command NewCommand();
+Command QueueCommand();
+Command ReceiveCommand();
+Command ResultCommand();
+Command SendCommand();
+Command StatusCommand();
+Command TraceCommand();
+
+}  // namespace waybill::cli

@@ -1,0 +1,36 @@
+#include "cli/call_flags.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/payloads.h"
+
+namespace waybill::cli {
+namespace {
+
+// Only the history knows which method a reply belongs to.
+Payload Decode(const Admin& admin, const MessageId& id, const std::string& reply) {
+  const absl::StatusOr<admin::MessageReport> report = admin.Trace(id);
+  if (!report.ok()) return {reply};
+  return PayloadDecoder(admin).Reply(report->application(), report->message().method(), reply);
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  const MessageId id = arguments.Get(kMessageId);
+  const absl::StatusOr<std::string> reply = client->Attach(id).Result(TimeoutOf(arguments));
+  if (!reply.ok()) return GiveUp(*client, reply.status());
+  PrintReply(id, Decode(Admin(*client), id, *reply), arguments.Has(kJson));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command ResultCommand() {
+  return {.name = "result",
+          .summary = "Wait for the result of a queued call that any process made",
+          .examples = {"waybill result local.5f0e3c1a9b7d2e48.17 --timeout 10m"},
+          .parameters = WithClientFlags({Required(kMessageId)}),
+          .run = Run};
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,68 @@
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "cli/applications.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/text.h"
+
+namespace waybill::cli {
+namespace {
+
+using admin::NodeStatus;
+
+JsonObject NodeJson(const NodeStatus& node) {
+  JsonObject json;
+  json.Text("node", node.node()).Text("version", node.version());
+  json.Number("uptime_ms", node.uptime_ms()).Number("connections", node.connections());
+  json.Text("disk", absl::AsciiStrToLower(NodeStatus::Disk_Name(node.disk())));
+  if (node.has_disk_free_bytes()) json.Number("disk_free_bytes", node.disk_free_bytes());
+  std::vector<JsonObject> applications;
+  for (const admin::ApplicationStatus& application : node.applications()) {
+    applications.push_back(ApplicationJson(application));
+  }
+  return json.Objects("applications", applications);
+}
+
+std::string Headline(const NodeStatus& node) {
+  constexpr int64_t kMsPerSecond = 1000;
+  std::string line = absl::StrCat("node ", node.node(), ", waybill ", node.version(), ", up ",
+                                  DurationText(node.uptime_ms() - (node.uptime_ms() % kMsPerSecond)), ", ",
+                                  Counted(node.connections(), "connection"));
+  if (node.has_disk_free_bytes()) absl::StrAppend(&line, ", ", SizeText(node.disk_free_bytes()), " free");
+  if (node.disk() == NodeStatus::SENDS_REFUSED)
+    line += "; the disk is nearly full, so persistent sends are refused";
+  if (node.disk() == NodeStatus::DRAINING_ONLY)
+    line += "; the disk is full, so only acknowledgements are taken";
+  return line;
+}
+
+absl::Status Run(const Arguments& arguments) {
+  admin::Request request;
+  request.mutable_status();
+  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
+  if (!response.ok()) return response.status();
+  const NodeStatus& node = response->status();
+  if (arguments.Has(kJson)) {
+    Print(NodeJson(node).ToString());
+  } else {
+    Print(Printable(Headline(node)));
+    if (!node.applications().empty()) PrintQueues(node);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command StatusCommand() {
+  return {.name = "status",
+          .summary = "Show the broker, and each application's instances and queue",
+          .examples = {"waybill status", "waybill status --broker unix:/run/waybill.sock --json"},
+          .parameters = WithClientFlags({}),
+          .run = Run};
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,31 @@
+// What a command's error means to whoever ran it. A plain error is exit code 1.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace waybill::cli {
+
+enum class ExitCode : uint8_t { kSuccess = 0, kFailure = 1, kWrongUsage = 2, kOutcomeUnknown = 3 };
+
+absl::Status UsageError(std::string_view text);
+
+absl::Status WithUnknownOutcome(absl::Status error);
+
+// For the failure of a call, or of a change to the broker: says how far it got.
+absl::Status CallError(const absl::Status& failure);
+
+// For an error that lists several faults, one a line: notes all but the last, and gives that one.
+absl::Status NoteAllButLast(const absl::Status& faults);
+
+// Adds a second line, which says what to do next.
+absl::Status WithAdvice(absl::Status error, std::string_view advice);
+
+ExitCode ExitCodeOf(const absl::Status& status);
+
+// Writes an error to standard error.
+void Explain(const absl::Status& error);
+
+}  // namespace waybill::cli

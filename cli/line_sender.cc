@@ -1,0 +1,170 @@
+#include "cli/line_sender.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "cli/failure.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "cli/payloads.h"
+#include "cli/signals.h"
+#include "cli/text.h"
+
+namespace waybill::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kMaxLinesUnderWay = 1024;
+
+// Notes which lines failed. One cause often fails every line under way, so a run of them is one note.
+class FailedLines {
+ public:
+  void Add(int64_t line, const absl::Status& failure) {
+    const bool unknown = ProgressOf(failure) == Progress::kMayHaveRun;
+    std::string cause = absl::StrCat(CallError(failure).message(), unknown ? " (outcome unknown)" : "");
+    if (cause != cause_) EndRun();
+    if (cause_.empty()) first_ = line;
+    cause_ = std::move(cause);
+    last_ = line;
+    ++count_;
+    any_unknown_ = any_unknown_ || unknown;
+  }
+
+  void EndRun() {
+    if (cause_.empty()) return;
+    const std::string lines =
+        first_ == last_ ? absl::StrCat("line ", first_) : absl::StrCat("lines ", first_, " to ", last_);
+    Note(absl::StrCat(lines, ": ", std::exchange(cause_, {})));
+  }
+
+  int64_t count() const { return count_; }
+  bool any_unknown() const { return any_unknown_; }
+
+ private:
+  std::string cause_;
+  int64_t first_ = 0;
+  int64_t last_ = 0;
+  int64_t count_ = 0;
+  bool any_unknown_ = false;
+};
+
+class LineSender {
+ public:
+  LineSender(const Client& client, const Sending& sending) : client_(client), sending_(sending) {}
+
+  absl::Status Run() {
+    while (going() && !input_.ended()) Step();
+    while (!under_way_.empty()) SettleOldest();
+    failed_.EndRun();
+    return Outcome();
+  }
+
+ private:
+  struct UnderWay {
+    int64_t line;
+    Call<std::string> call;
+    Clock::time_point started;
+  };
+
+  bool going() {
+    if (StopRequested()) stop_.Update(absl::CancelledError("interrupted"));
+    return stop_.ok() && failed_.count() == 0;
+  }
+
+  // Input comes first, so that many lines share one commit. Whenever it pauses, the outcomes catch up.
+  void Step() {
+    stop_.Update(Flush());
+    const absl::StatusOr<bool> came =
+        input_.Fill(under_way_.empty() ? kStopCheckInterval : std::chrono::milliseconds(0));
+    stop_.Update(came.status());
+    if (!came.value_or(false) && !under_way_.empty()) SettleOldest();
+    while (going()) {
+      std::optional<LineReader::Line> line = input_.Take();
+      if (!line) break;
+      Start(*std::move(line));
+    }
+    all_taken_ = input_.ended() && going();
+  }
+
+  void Start(LineReader::Line line) {
+    CallOptions options = sending_.options;
+    if (!options.idempotency_key.empty()) absl::StrAppend(&options.idempotency_key, ":", line.number);
+    const Call<std::string> call =
+        client_.Start(sending_.to, sending_.CallWith(std::move(line.text)), options);
+    under_way_.push_back({line.number, call, Clock::now()});
+    last_line_ = line.number;
+    // A line that the client itself refuses has no id. Learning why at once keeps later lines from passing
+    // it.
+    const size_t most = call.id().empty() ? 0 : kMaxLinesUnderWay - 1;
+    while (under_way_.size() > most) SettleOldest();
+  }
+
+  void SettleOldest() {
+    const UnderWay oldest = std::move(under_way_.front());
+    under_way_.pop_front();
+    absl::StatusOr<std::string> result = oldest.call.Result(absl::ZeroDuration());
+    if (!result.ok()) {
+      stop_.Update(Flush());
+      result = Await(oldest);
+    }
+    if (!result.ok()) return failed_.Add(oldest.line, result.status());
+    failed_.EndRun();
+    PrintOutcome(oldest, *result);
+  }
+
+  // Each line has the whole timeout from its own start.
+  absl::StatusOr<std::string> Await(const UnderWay& sent) const {
+    const absl::Duration timeout = sending_.options.timeout.value();
+    const absl::Duration left = timeout - absl::FromChrono(Clock::now() - sent.started);
+    absl::StatusOr<std::string> result = sent.call.Result(std::max(left, absl::ZeroDuration()));
+    if (!absl::IsDeadlineExceeded(result.status()) || ProgressOf(result.status()) != Progress::kMayHaveRun)
+      return result;
+    // The library's own text would name only the last part of the wait.
+    return absl::DeadlineExceededError(absl::StrCat("no answer within ", absl::FormatDuration(timeout)));
+  }
+
+  void PrintOutcome(const UnderWay& sent, const std::string& reply) const {
+    const std::string id = sent.call.id().ToString();
+    if (!sending_.json) return Print(Printable(sending_.request ? reply : id));
+    JsonObject json;
+    json.Number("line", sent.line).Text("id", id);
+    if (sending_.request) Payload{reply}.AddTo(json, "reply");
+    Print(json.ToString());
+  }
+
+  absl::Status Outcome() const {
+    if (failed_.count() == 0 && stop_.ok()) return absl::OkStatus();
+    client_.Close(absl::ZeroDuration()).IgnoreError();
+    const std::string rest = all_taken_ ? "" : absl::StrCat("; nothing after line ", last_line_, " was sent");
+    if (failed_.count() == 0)
+      return {stop_.code(), absl::StrCat(stop_.message(), last_line_ == 0 ? "" : rest)};
+    const absl::Status summary =
+        absl::AbortedError(absl::StrCat(Counted(failed_.count(), "line"), " failed", rest));
+    return failed_.any_unknown() ? WithUnknownOutcome(summary) : summary;
+  }
+
+  const Client& client_;
+  const Sending& sending_;
+  LineReader input_;
+  std::deque<UnderWay> under_way_;
+  FailedLines failed_;
+  // Why no more input is taken, other than a failed line.
+  absl::Status stop_;
+  int64_t last_line_ = 0;
+  bool all_taken_ = false;
+};
+
+}  // namespace
+
+absl::Status SendLines(const Client& client, const Sending& sending) {
+  CatchStopSignals();
+  return LineSender(client, sending).Run();
+}
+
+}  // namespace waybill::cli

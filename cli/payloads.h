@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "cli/json.h"
+#include "waybill/admin.h"
+
+namespace waybill::cli {
+
+class Schema;
+
+// A request or a reply, and what it says if its type is known.
+struct Payload {
+  std::string_view bytes;
+  std::optional<std::string> json{};
+
+  // Adds one field: NAME with the JSON, or else NAME_text, or else NAME_base64.
+  void AddTo(JsonObject& object, const std::string& name) const;
+  // For a person: the JSON or else the bytes, as Printable() gives them.
+  std::string ToText(size_t most = SIZE_MAX) const;
+};
+
+// Decodes payloads with the schemas that the broker keeps, and fetches each of those once.
+class PayloadDecoder {
+ public:
+  explicit PayloadDecoder(Admin admin);
+  ~PayloadDecoder();
+
+  Payload Request(const std::string& application, const std::string& method, const std::string& bytes);
+  Payload Reply(const std::string& application, const std::string& method, const std::string& bytes);
+
+ private:
+  enum class Side : uint8_t { kRequest, kReply };
+
+  Payload Decode(const std::string& application, const std::string& method, Side side,
+                 const std::string& bytes);
+
+  Admin admin_;
+  // Null where the broker has none.
+  std::map<std::string, std::unique_ptr<Schema>> schemas_;
+};
+
+// Prints a call's id, or with `json` an object that holds it.
+void PrintId(const MessageId& id, bool json);
+// Prints a reply, or with `json` an object that holds it and the id.
+void PrintReply(const MessageId& id, const Payload& reply, bool json);
+
+}  // namespace waybill::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codegen/generate.h"
+#include "google/protobuf/descriptor.h"
+#include "google/protobuf/dynamic_message.h"
+#include "waybill/admin.h"
+
+namespace waybill::cli {
+
+// Services that this program was not compiled with, and their messages to and from JSON.
+class Schema {
+ public:
+  // What the application's instances last hosted. NOT_FOUND if none ever hosted a service.
+  static absl::StatusOr<std::unique_ptr<Schema>> Fetch(const Admin& admin, const Address& address);
+  static absl::StatusOr<std::unique_ptr<Schema>> Parse(const codegen::ProtoFiles& protos);
+  // Only the services that every instance hosts.
+  static absl::StatusOr<std::unique_ptr<Schema>> BuiltIn();
+
+  // `name` is "pkg.Service/Method". The error names the nearest known service or method.
+  absl::StatusOr<const google::protobuf::MethodDescriptor*> FindMethod(std::string_view name) const;
+
+  // The message must not outlive the schema. An error about an unknown field names the nearest known one.
+  absl::StatusOr<std::unique_ptr<google::protobuf::Message>> FromJson(
+      const google::protobuf::Descriptor& type, const std::string& json);
+  // One line, with the fields named as in the .proto file. Nothing if the payload is not of this type.
+  std::optional<std::string> ToJson(const google::protobuf::Descriptor& type, const std::string& payload);
+
+ private:
+  Schema() = default;
+  static absl::StatusOr<std::unique_ptr<Schema>> Decode(std::string_view descriptor_set);
+
+  google::protobuf::DescriptorPool pool_;
+  google::protobuf::DynamicMessageFactory factory_;
+  std::vector<std::string> services_;
+};
+
+bool IsBuiltInMethod(std::string_view name);
+
+}  // namespace waybill::cli

@@ -1,0 +1,45 @@
+// Readers for options. rpc/wire/units.h has those for durations and sizes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "waybill/address.h"
+#include "waybill/call_options.h"
+#include "waybill/message_id.h"
+
+namespace waybill::cli {
+
+absl::StatusOr<std::string> ReadText(std::string_view text);
+// For a value whose emptiness would mean "not given", as an unset shell variable would make it.
+absl::StatusOr<std::string> ReadNonEmpty(std::string_view text);
+
+absl::StatusOr<std::string> ReadApplication(std::string_view text);
+absl::StatusOr<std::string> ReadMethod(std::string_view text);
+absl::StatusOr<Address> ReadAddress(std::string_view text);
+// HOST:PORT or unix:PATH.
+absl::StatusOr<std::string> ReadEndpoint(std::string_view text);
+absl::StatusOr<MessageId> ReadId(std::string_view text);
+
+// 1 or more.
+absl::StatusOr<int64_t> ReadCount(std::string_view text);
+// A count, or "unlimited", which is kUnlimited.
+inline constexpr int64_t kUnlimited = INT64_MAX;
+absl::StatusOr<int64_t> ReadLimit(std::string_view text);
+
+absl::StatusOr<absl::Time> ReadTime(std::string_view text);
+// A time, or a duration that counts back from now.
+absl::StatusOr<absl::Time> ReadPastTime(std::string_view text);
+
+absl::StatusOr<Delivery> ReadDelivery(std::string_view text);
+std::string_view DeliveryName(Delivery delivery);
+
+// NAME=VALUE.
+using Header = std::pair<std::string, std::string>;
+absl::StatusOr<Header> ReadHeader(std::string_view text);
+
+}  // namespace waybill::cli
