@@ -39,7 +39,7 @@ void Declare(const Parameter& parameter, CLI::App& parser) {
 void Declare(const Command& command, CLI::App& parser) {
   std::string examples = "Examples:";
   for (const std::string_view example : command.examples) examples.append("\n  ").append(example);
-  parser.footer(examples);
+  if (!command.examples.empty()) parser.footer(examples);
   for (const Parameter& parameter : command.parameters) Declare(parameter, parser);
   if (!command.subcommands.empty()) parser.require_subcommand(1);
   for (const Command& subcommand : command.subcommands) {

@@ -58,15 +58,23 @@ absl::Status CheckFieldNames(const pb::Value& value, const pb::Descriptor* type)
   return status;
 }
 
+// Protocol Buffers follows a syntax error with an excerpt, and a line whose caret points into that.
+std::string OnOneLine(const std::string& error) {
+  const size_t excerpt = error.find('\n') + 1;
+  const size_t pointer = error.rfind('\n') + 1;
+  const std::string what(absl::StripAsciiWhitespace(absl::StripPrefix(error.substr(0, excerpt - 1), ":")));
+  if (excerpt == pointer || !error.ends_with('^')) return what;
+  const size_t place = excerpt + (error.size() - 1 - pointer);
+  if (place + 1 >= pointer) return what;
+  return absl::StrCat(what, " Found ", wire::Quoted(error.substr(place, pointer - 1 - place)));
+}
+
 absl::Status ExplainBadJson(const std::string& json, const pb::Descriptor& type, const std::string& why) {
   pb::Value value;
   const bool is_json = pb::util::JsonStringToMessage(json, &value).ok();
   if (absl::Status names = CheckFieldNames(value, &type); is_json && !names.ok()) return names;
-  // The lines after the first only point at the place.
-  const std::string first_line = why.substr(0, why.find('\n'));
-  return absl::InvalidArgumentError(
-      absl::StrCat("the request is not ", is_json ? "a valid " + type.full_name() : "JSON", ": ",
-                   absl::StripAsciiWhitespace(absl::StripPrefix(first_line, ":"))));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the request is not ", is_json ? "a valid " + type.full_name() : "JSON", ": ", OnOneLine(why)));
 }
 
 }  // namespace

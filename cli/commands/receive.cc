@@ -76,6 +76,8 @@ absl::Status Run(const Arguments& arguments) {
   const std::string application = arguments.Get(kApplication);
   if (arguments.Has(kReply) && arguments.Has(kReject))
     return UsageError("give --reply or --reject, not both");
+  if (arguments.Find(kIdle) == absl::ZeroDuration())
+    return UsageError("--idle 0 leaves the first message no time to come; try 1s");
   if (arguments.Find(kAs).value_or(application) != application) {
     return UsageError("a receiver connects as the application whose messages it takes; leave out --as");
   }

@@ -152,7 +152,9 @@ TEST_F(AdminTest, ADeadLetterShowsItsReasonErrorAndPayload) {
   EXPECT_EQ(JsonAt(letter, "payload_text"), "unwanted");
   EXPECT_THAT(Cli({"dead", "list"}), Prints(ContainsRegex("Inbox +exhausted +1 .*unwanted\n")));
   EXPECT_THAT(CliLine({"trace", id}), HasSubstr("(exhausted): it has used up its 1 attempt"));
+}
 
+TEST_F(AdminTest, AMessageExpiresWhileNoInstanceRuns) {
   CliLine({"send", "Late", "stale", "--ttl", "1ms"});
   ASSERT_TRUE(Eventually([&] { return StatusOf("Late").dead() == 1; }));
   EXPECT_THAT(Listed({"dead", "list", "Late"}, "reason"), ElementsAre("expired"));

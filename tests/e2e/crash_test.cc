@@ -49,7 +49,10 @@ class CrashTest : public BrokerTest {
     ASSERT_EQ(kills_in_flight_, kKills);
   }
 
-  void Serve() { ASSERT_EQ(application_.Add(tally_).Start(), absl::OkStatus()); }
+  void Serve() {
+    ASSERT_EQ(application_.Add(tally_).Start(), absl::OkStatus());
+    serving_ = true;
+  }
 
   bool AwaitEmptyQueue() const {
     return Eventually([&] { return StatusOf("Worker").messages() == 0; });
@@ -70,12 +73,15 @@ class CrashTest : public BrokerTest {
     ASSERT_TRUE(Eventually([&] { return !client_.connected(); }));
     if (absl::IsDeadlineExceeded(in_flight_.back().Result(absl::ZeroDuration()))) ++kills_in_flight_;
     broker_.Start();
+    // Otherwise the service could sit out the next kill in its pause between two attempts to connect.
+    ASSERT_TRUE(Eventually([&] { return !serving_ || StatusOf("Worker").instances() == 1; }));
   }
 
   ServiceApplication application_{"Worker", {.broker = broker_.address()}};
   const Client client_ = Connect("Caller");
   std::deque<Call<google::protobuf::Empty>> in_flight_;
   int kills_in_flight_ = 0;
+  bool serving_ = false;
 };
 
 TEST_F(CrashTest, EachCallIsStoredExactlyOnce) {

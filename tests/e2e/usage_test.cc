@@ -66,6 +66,7 @@ TEST(UsageTest, RefusesBadValuesBeforeItConnects) {
   EXPECT_THAT(RunCli({"call", "Mail", "SendSms"}), Fails(2, "package.Service/Method"));
   EXPECT_THAT(RunCli({"trace", "17"}), Fails(2, "ID: "));
   EXPECT_THAT(RunCli({"receive", "Inbox", "--count", "0"}), Fails(2, "--count: "));
+  EXPECT_THAT(RunCli({"receive", "Inbox", "--idle", "0"}), Fails(2, "--idle 0"));
   EXPECT_THAT(RunCli({"bench", "--size", "1GiB"}), Fails(2, "at most"));
 }
 
