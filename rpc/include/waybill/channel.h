@@ -31,26 +31,26 @@ class Channel {
 
   // Waits until the call is done.
   template <typename Request, typename Response>
-  ResultOf<Response> Call(const Method<Request, Response>& method, const Request& request,
+  ResultOf<Response> Call(const Method<Request, Response>& rpc, const Request& request,
                           const CallOptions& options = {}) const {
     return internal::Decode<Response>(
-        Finish(Begin(Describe(method, request), options, /*await=*/true), options));
+        Finish(Begin(Describe(rpc, request), options, /*await=*/true), options));
   }
 
   // Waits only until the broker has accepted the call, and keeps its result for Client::Attach().
   // A method that is direct by its own rule goes as persistent here.
   template <typename Request, typename Response>
-  absl::StatusOr<MessageId> Post(const Method<Request, Response>& method, const Request& request,
+  absl::StatusOr<MessageId> Post(const Method<Request, Response>& rpc, const Request& request,
                                  const CallOptions& options = {}) const {
-    return Accept(Describe(method, request), options);
+    return Accept(Describe(rpc, request), options);
   }
 
   // Does not wait.
   template <typename Request, typename Response>
-  waybill::Call<Response> Start(const Method<Request, Response>& method, const Request& request,
+  waybill::Call<Response> Start(const Method<Request, Response>& rpc, const Request& request,
                                 const CallOptions& options = {}) const {
     return waybill::Call<Response>(
-        internal::UntypedCall(Begin(Describe(method, request), options, /*await=*/true)));
+        internal::UntypedCall(Begin(Describe(rpc, request), options, /*await=*/true)));
   }
 
  private:
@@ -63,9 +63,9 @@ class Channel {
   };
 
   template <typename Request, typename Response>
-  static TypedCall Describe(const Method<Request, Response>& method, const Request& request) {
-    return {method.name, request, method.key_of == nullptr ? std::string() : method.key_of(request),
-            method.delivery, std::is_same_v<Response, google::protobuf::Empty>};
+  static TypedCall Describe(const Method<Request, Response>& rpc, const Request& request) {
+    return {rpc.name, request, rpc.key_of == nullptr ? std::string() : rpc.key_of(request), rpc.delivery,
+            std::is_same_v<Response, google::protobuf::Empty>};
   }
 
   std::shared_ptr<internal::CallState> Begin(TypedCall call, const CallOptions& options, bool await) const;

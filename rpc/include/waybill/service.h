@@ -59,9 +59,9 @@ class Service {
 
   // `handler` is called as handler(Context&, const Request&, Responder<Response>).
   template <typename Request, typename Response, typename Handler>
-  void Serve(const Method<Request, Response>& method, Handler handler) {
+  void Serve(const Method<Request, Response>& rpc, Handler handler) {
     table_.methods.push_back(
-        {.name = method.name,
+        {.name = rpc.name,
          .prototype = &Request::default_instance(),
          .run = [handler](Context& context, internal::Requests& requests, internal::Obligation reply) {
            handler(context, static_cast<const Request&>(*requests.front()),
@@ -71,9 +71,9 @@ class Service {
 
   // `handler` is called as handler(Context&, const std::vector<Request>&) and returns a status.
   template <typename Request, typename Handler>
-  void ServeBulk(const Method<Request, google::protobuf::Empty>& method, BulkLimits limits, Handler handler) {
+  void ServeBulk(const Method<Request, google::protobuf::Empty>& rpc, BulkLimits limits, Handler handler) {
     table_.methods.push_back(
-        {.name = method.name,
+        {.name = rpc.name,
          .prototype = &Request::default_instance(),
          .bulk = limits,
          .run = [handler](Context& context, internal::Requests& requests, internal::Obligation reply) {

@@ -30,8 +30,8 @@ class ServiceApplication {
 
   // Gives one method a retry policy of its own.
   template <typename Request, typename Response>
-  ServiceApplication& Retry(const Method<Request, Response>& method, const RetryPolicy& policy) {
-    method_retries_[std::string(method.name)] = policy;
+  ServiceApplication& Retry(const Method<Request, Response>& rpc, const RetryPolicy& policy) {
+    method_retries_[std::string(rpc.name)] = policy;
     return *this;
   }
 
