@@ -16,6 +16,12 @@ struct Settings {
   std::string node = "local";
   // Once there is any, only these and the ones added through the admin API exist.
   std::vector<admin::ApplicationSettings> applications{};
+  std::vector<admin::NodeSettings> nodes{};
+  std::vector<admin::RouteSettings> routes{};
+  // A message that has passed this many nodes becomes a dead letter.
+  int hop_limit = 32;
+  // What may wait here for one application on another node; past it, sends there are held back.
+  uint64_t transit_bytes = 1024 * kMiB;
 
   // The largest payload of a message or a reply.
   uint64_t max_message_bytes = 64 * kMiB;

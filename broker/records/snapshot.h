@@ -10,12 +10,15 @@
 #include "broker/store/store.h"
 #include "waybill/storage.pb.h"
 #include "waybill/wire.pb.h"
+#include "broker/records/reading.h"
 
 namespace waybill::records {
 
 struct SavedQueue {
   storage::Queue record;
   std::map<std::string, storage::BlockedKey> blocked_keys;
+  // Shipments that have not landed, in the order of their lanes.
+  std::vector<Record> shipped;
 };
 
 struct SavedSession {
@@ -30,6 +33,10 @@ struct Snapshot {
   std::map<std::string, SavedQueue, std::less<>> queues;
   std::map<uint64_t, SavedSession> sessions;
   uint64_t history_bytes = 0;
+  storage::Added added;
+  std::vector<wire::Advert> adverts;
+  // By neighbour and lane.
+  std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;
 };
 
 // Marks an empty store as the node's. Refuses one in a newer format, or one of another node.

@@ -39,18 +39,35 @@ const Exception* LaneMark::ExceptionAt(uint64_t sequence) const {
 }
 
 void LaneMark::Refuse(Status refusal) {
-  if (!state_.exceptions().empty()) {
-    Exception& last = *state_.mutable_exceptions()->rbegin();
-    if (last.last() == state_.sequence() && last.has_refusal() && last.refusal().code() == refusal.code() &&
-        last.refusal().message() == refusal.message()) {
-      Accept();
-      return last.set_last(state_.sequence());
-    }
+  Exception* last = LastException();
+  if (last != nullptr && last->has_refusal() && last->refusal().code() == refusal.code() &&
+      last->refusal().message() == refusal.message()) {
+    Accept();
+    return last->set_last(state_.sequence());
   }
   *AddException().mutable_refusal() = std::move(refusal);
 }
 
-void LaneMark::StandsFor(const Id& original) { *AddException().mutable_original() = original; }
+void LaneMark::StandsFor(const Id& original, uint32_t subscribers) {
+  Exception& exception = AddException();
+  *exception.mutable_original() = original;
+  exception.set_subscribers(subscribers);
+}
+
+void LaneMark::AcceptEvent(uint32_t subscribers) {
+  Exception* last = LastException();
+  if (last == nullptr || last->kind_case() != Exception::KIND_NOT_SET || last->subscribers() != subscribers) {
+    return AddException().set_subscribers(subscribers);
+  }
+  Accept();
+  last->set_last(state_.sequence());
+}
+
+Exception* LaneMark::LastException() {
+  if (state_.exceptions().empty()) return nullptr;
+  Exception& last = *state_.mutable_exceptions()->rbegin();
+  return last.last() == state_.sequence() ? &last : nullptr;
+}
 
 Exception& LaneMark::AddException() {
   Accept();

@@ -30,13 +30,16 @@ class LaneMark {
   // Each passes the next message.
   void Accept() { state_.set_sequence(state_.sequence() + 1); }
   void Refuse(Status refusal);
-  void StandsFor(const Id& original);
+  void StandsFor(const Id& original, uint32_t subscribers);
+  void AcceptEvent(uint32_t subscribers);
 
   // Describes a batch that the mark has passed.
   void FillReceipt(const Batch& batch, Receipt& receipt) const;
 
  private:
   Exception& AddException();
+  // The exception that covers the last message, if there is one.
+  Exception* LastException();
 
   Receipt state_;
 };

@@ -2,13 +2,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
+#include "waybill/address.h"
 
 namespace waybill::wire {
 namespace {
 
 // The message object, its id, and the short strings around them.
 constexpr size_t kMessageOverhead = 512;
-constexpr size_t kHeaderOverhead = 128;
+constexpr size_t kPartOverhead = 160;
 
 size_t HeaderBytes(const Message& message) {
   size_t bytes = 0;
@@ -61,7 +63,8 @@ absl::Status CheckTiming(const Message& message, Rule rule) {
 size_t Weight(const Message& message) {
   return kMessageOverhead + message.payload().size() + message.method().size() + message.key().size() +
          message.idempotency_key().size() + message.correlation().size() + HeaderBytes(message) +
-         (kHeaderOverhead * message.headers_size());
+         message.continuation().key().size() + message.request_status().message().size() + message.topic().size() +
+ (kPartOverhead * (message.headers_size() + message.trail_size() + message.subscribers_size()));
 }
 
 absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes) {
@@ -82,7 +85,24 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
   status.Update(CheckSizes(message));
   status.Update(CheckTiming(message, rule));
   if (!message.method().empty()) status.Update(CheckMethodName(message.method()));
+  if (!message.topic().empty()) status.Update(CheckTopic(message.topic()));
+  if (!message.topic().empty() && (rule == DIRECT || message.interest() != ONE_WAY)) {
+ status.Update(absl::InvalidArgumentError("an event is persistent or transient, and has no result"));
+}
   if (message.has_parent()) status.Update(CheckName("node", message.parent().node()));
+  return status;
+}
+
+absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes) {
+  if (message.rule() != PERSISTENT && message.rule() != TRANSIENT) {
+    return absl::InvalidArgumentError("a direct call cannot commit with a handler's outcome; call a proxy instead");
+  }
+  if (!message.idempotency_key().empty()) {
+    return absl::InvalidArgumentError("what a handler sends commits once, and takes no idempotency key");
+  }
+  absl::Status status = Address(message.destination()).Check();
+  status.Update(CheckMessage(message, message.rule(), max_payload_bytes));
+  if (message.has_continuation()) status.Update(CheckMethodName(message.continuation().method()));
   return status;
 }
 

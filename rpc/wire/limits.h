@@ -21,6 +21,11 @@ inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;
 inline constexpr size_t kMaxErrorTextBytes = size_t{4} << 10;
 inline constexpr size_t kMaxErrorDetailBytes = size_t{16} << 10;
 inline constexpr size_t kMaxSchemaBytes = size_t{8} << 20;
+inline constexpr size_t kMaxStateBytes = size_t{1} << 20;
+// For one outcome: its sends and cancels, and how far it may be over the size of one message.
+inline constexpr int kMaxOutcomeActions = 10'000;
+inline constexpr size_t kOutcomeSlackBytes = size_t{8} << 20;
+inline constexpr int kMaxMoveDestinations = 64;
 // The longest delay, time to live or back-off: 100 years. It keeps sums of times far from overflow.
 inline constexpr int64_t kMaxSpanMs = int64_t{100} * 365 * 24 * 3600 * 1000;
 
@@ -30,6 +35,9 @@ size_t Weight(const Message& message);
 // Checks all that a sender controls but the destination. The client does it to fail early, the broker
 // because it trusts no client.
 absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payload_bytes);
+
+// Checks a message that a handler sends with its outcome.
+absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes);
 
 absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes);
 

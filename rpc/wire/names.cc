@@ -54,6 +54,16 @@ absl::Status CheckMethodName(std::string_view name) {
       absl::StrCat("bad method name ", Quoted(name), ": write it as package.Service/Method"));
 }
 
+absl::Status CheckNodePattern(std::string_view pattern) {
+  if (pattern == "*") return absl::OkStatus();
+  if (pattern == "this") return absl::InvalidArgumentError("\"this\" cannot be a node's name");
+  return CheckName("node", IsFleet(pattern) ? pattern.substr(0, pattern.size() - 1) : pattern);
+}
+
+bool NodeMatches(std::string_view pattern, std::string_view node) {
+  return IsFleet(pattern) ? node.starts_with(pattern.substr(0, pattern.size() - 1)) : node == pattern;
+}
+
 std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", absl::CHexEscape(Absl(text.substr(0, kMaxQuotedLength))),
                       text.size() > kMaxQuotedLength ? "...\"" : "\"");

@@ -17,6 +17,11 @@ absl::Status CheckName(std::string_view what, std::string_view name);
 // Checks the form "pkg.Service/Method".
 absl::Status CheckMethodName(std::string_view name);
 
+// Checks a node's name, or a fleet's: one that ends in '*'.
+absl::Status CheckNodePattern(std::string_view pattern);
+bool NodeMatches(std::string_view pattern, std::string_view node);
+inline bool IsFleet(std::string_view pattern) { return pattern.ends_with('*'); }
+
 // Anyone's bytes as one short, quoted line of ASCII, for an error or a log.
 std::string Quoted(std::string_view text);
 

@@ -1,0 +1,73 @@
+#include "broker/core/application/deeds.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/network/trail.h"
+#include "broker/core/routing/postmark.h"
+#include "waybill/address.h"
+
+namespace waybill::core {
+namespace {
+
+absl::Status Check(const wire::Outcome& outcome, uint64_t max_message_bytes) {
+  if (outcome.sends_size() + outcome.cancels_size() > wire::kMaxOutcomeActions) {
+    return absl::InvalidArgumentError(absl::StrCat("a handler may send and cancel at most ", wire::kMaxOutcomeActions, " messages"));
+  }
+  if (outcome.state().value().size() > wire::kMaxStateBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the state is over the limit of ", wire::kMaxStateBytes, " bytes"));
+  }
+  absl::Status status = wire::CheckPayloadSize(outcome.reply().size(), max_message_bytes);
+  for (const wire::Message& send : outcome.sends()) status.Update(wire::CheckSend(send, max_message_bytes));
+  return status;
+}
+
+}  // namespace
+
+void Tame(wire::Outcome& outcome, uint64_t max_message_bytes) {
+  if (outcome.verdict() != wire::Outcome::DONE) {
+    *outcome.mutable_error() = wire::Encode(wire::Decode(outcome.error()), outcome.error().progress());
+  } else if (const absl::Status valid = Check(outcome, max_message_bytes); !valid.ok()) {
+    outcome.set_verdict(wire::Outcome::FAIL);
+    *outcome.mutable_error() = wire::Encode(valid, wire::RAN);
+  } else {
+    return;
+  }
+  outcome.clear_sends();
+  outcome.clear_cancels();
+  outcome.clear_state();
+}
+
+void PostSends(wire::Outcome& outcome, const std::string& application, const std::string& key, Commons& commons,
+               Mailbag& mailbag) {
+  for (wire::Message& send : *outcome.mutable_sends()) {
+    Postmark(send, commons, application, send.rule());
+    if (send.has_continuation()) send.mutable_continuation()->set_key(key);
+    mailbag.Add(std::move(send));
+  }
+}
+
+absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& message, const Commons& commons) {
+  if (move.destinations().empty()) return wire::Decode(move.error());
+  if (move.destinations_size() > wire::kMaxMoveDestinations) {
+    return absl::InvalidArgumentError(absl::StrCat("a router may pick at most ", wire::kMaxMoveDestinations, " destinations"));
+  }
+  absl::Status status = CheckHops(message, commons);
+  for (const std::string& destination : move.destinations()) status.Update(Address(destination).Check());
+  return status;
+}
+
+// A move counts as a hop, so that routers which feed each other meet the hop limit.
+void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Commons& commons, Mailbag& mailbag) {
+  for (const std::string& destination : move.destinations()) {
+    wire::Message copy = message;
+    copy.set_destination(destination);
+    copy.set_routed(!message.topic().empty());
+    copy.clear_due_at_ms();
+    NoteDeparture(copy, commons);
+    AddHop(copy, commons);
+    mailbag.Add(std::move(copy));
+  }
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,78 @@
+#include "broker/core/network/adverts.h"
+
+#include "absl/strings/str_cat.h"
+#include "broker/records/keys.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+constexpr size_t kMaxAdverts = 100'000;
+constexpr size_t kMaxBytes = 256 * kMiB;
+
+absl::Status Check(const wire::Advert& advert) {
+  absl::Status status = wire::CheckName("node", advert.node());
+  if (!advert.subject().empty()) {
+    status.Update(wire::CheckName("application", advert.subject()));
+    return status;
+  }
+  wire::Profile profile;
+  if (!profile.ParseFromString(advert.content())) return absl::InvalidArgumentError("a node's profile does not parse");
+  for (const auto& link : profile.links()) status.Update(wire::CheckName("node", link.node()));
+  for (const auto& application : profile.applications()) status.Update(wire::CheckName("application", application.name()));
+  return status;
+}
+
+}  // namespace
+
+Adverts::Adverts(Commons& commons, const std::vector<wire::Advert>& saved) : commons_(commons) {
+  for (const wire::Advert& advert : saved) Remember(advert);
+}
+
+const wire::Advert* Adverts::Find(const Name& name) const {
+  const auto found = adverts_.find(name);
+  return found == adverts_.end() ? nullptr : &found->second;
+}
+
+bool Adverts::Publish(const std::string& subject, std::string content) {
+  const wire::Advert* last = Find({commons_.settings.node, subject});
+  if (last != nullptr && last->content() == content) return false;
+  wire::Advert advert;
+  advert.set_node(commons_.settings.node);
+  advert.set_subject(subject);
+  advert.set_version(last == nullptr ? 1 : last->version() + 1);
+  advert.set_tag(commons_.random());
+  advert.set_content(std::move(content));
+  Save(std::move(advert));
+  return true;
+}
+
+absl::StatusOr<bool> Adverts::Learn(wire::Advert&& advert) {
+  const wire::Advert* known = Find({advert.node(), advert.subject()});
+  if (known != nullptr && !IsNewer(advert, *known)) return false;
+  if (absl::Status valid = Check(advert); !valid.ok()) return valid;
+  if (known == nullptr && (adverts_.size() >= kMaxAdverts || bytes_ + advert.content().size() > kMaxBytes)) {
+    commons_.Log(Severity::kWarning, absl::StrCat("no room to keep what node \"", advert.node(), "\" says of itself"));
+    return false;
+  }
+  if (known != nullptr && advert.node() == commons_.settings.node) {
+    advert.set_version(advert.version() + 1);
+    advert.set_content(known->content());
+  }
+  Save(std::move(advert));
+  return true;
+}
+
+void Adverts::Save(wire::Advert advert) {
+  commons_.effects.Put(records::AdvertKey(advert.node(), advert.subject()), advert);
+  Remember(std::move(advert));
+}
+
+void Adverts::Remember(wire::Advert advert) {
+  if (advert.subject().empty()) profiles_[advert.node()].ParseFromString(advert.content());
+  wire::Advert& kept = adverts_[{advert.node(), advert.subject()}];
+  bytes_ += advert.content().size() - kept.content().size();
+  kept = std::move(advert);
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,196 @@
+#include "broker/core/network/links.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+constexpr Millis kHandshakeTimeout = 10'000;
+constexpr Millis kFirstRedial = 50;
+constexpr int kMaxRedialDoublings = 6;
+constexpr size_t kMaxLinks = 10'000;
+
+}  // namespace
+
+Links::Links(Commons& commons, const Plan& plan, const Adverts& adverts, Watcher watcher)
+    : Task(commons.agenda), commons_(commons), plan_(plan), adverts_(adverts), watcher_(std::move(watcher)) {
+  // The plan does not name a fleet's members, but this node's last profile does.
+  if (const auto own = adverts_.profiles().find(commons_.settings.node); own != adverts_.profiles().end()) {
+    for (const wire::Profile::Link& link : own->second.links()) links_[link.node()].node = link.node();
+  }
+  FollowPlan();
+}
+
+Link* Links::Find(std::string_view node) {
+  const auto found = links_.find(node);
+  return found == links_.end() ? nullptr : &found->second;
+}
+
+Link* Links::FindUp(std::string_view node) {
+  Link* link = Find(node);
+  return link != nullptr && link->up() ? link : nullptr;
+}
+
+Link* Links::FindUp(ConnectionId connection) {
+  const auto found = owners_.find(connection);
+  return found != owners_.end() && found->second->connection == connection ? found->second : nullptr;
+}
+
+void Links::FollowPlan() {
+  const std::string& self = commons_.settings.node;
+  const auto consider = [&](const std::string& name) {
+    if (!wire::IsFleet(name)) links_[name].node = name;
+  };
+  for (const admin::NodeSettings* node : plan_.Nodes()) {
+    consider(node->name());
+    std::ranges::for_each(node->links(), consider);
+  }
+  for (auto entry = links_.begin(); entry != links_.end();) {
+    Link& link = entry->second;
+    if (plan_.Links(self, link.node)) {
+      const std::string address = plan_.AddressOf(link.node);
+      if (std::exchange(link.address, address) != address && link.dialling == 0) link.next_step = 0;
+      ++entry;
+      continue;
+    }
+    const absl::Status why = absl::FailedPreconditionError(absl::StrCat("node \"", self, "\" has removed the link"));
+    Hang(link.dialling, why);
+    Hang(link.connection, why);
+    entry = links_.erase(entry);
+  }
+  Stir();
+}
+
+bool Links::Forget(const std::string& node) {
+  const Link* link = Find(node);
+  if (link == nullptr || link->up() || link->dialling != 0 || plan_.LinksByName(commons_.settings.node, node)) return false;
+  links_.erase(node);
+  return true;
+}
+
+void Links::Step(Wake& wake) {
+  for (auto& [node, link] : links_) {
+    if (link.dialling != 0 && link.next_step <= commons_.now.steady) {
+      Hang(link.dialling, absl::DeadlineExceededError("no answer to the handshake"));
+    }
+    if (link.dialling == 0 && (link.up() || link.address.empty())) continue;
+    if (link.next_step <= commons_.now.steady) Dial(link);
+    wake.AtSteady(link.next_step);
+  }
+}
+
+void Links::Dial(Link& link) {
+  link.dialling = commons_.random() | kDialledBit;
+  link.next_step = commons_.now.steady + kHandshakeTimeout;
+  owners_[link.dialling] = &link;
+  commons_.effects.dials.emplace_back(link.dialling, link.address);
+  SayHello(link.dialling, link.node);
+}
+
+void Links::SayHello(ConnectionId connection, const std::string& to) {
+  wire::LinkHello& hello = *commons_.effects.prompt.To(connection).mutable_link_hello();
+  hello.set_protocol(wire::kProtocolVersion);
+  hello.set_node(commons_.settings.node);
+  hello.set_to(to);
+  hello.set_max_message_bytes(commons_.settings.max_message_bytes);
+  for (const auto& [name, advert] : adverts_.all()) {
+    wire::Advert& known = *hello.add_known();
+    known.set_node(advert.node());
+    known.set_subject(advert.subject());
+    known.set_version(advert.version());
+    known.set_tag(advert.tag());
+  }
+}
+
+absl::Status Links::CheckHello(ConnectionId connection, const wire::LinkHello& hello) const {
+  const std::string& self = commons_.settings.node;
+  if (absl::Status valid = wire::CheckName("node", hello.node()); !valid.ok()) return valid;
+  if (hello.protocol() == 0) return absl::InvalidArgumentError("the LinkHello names no protocol version");
+  if (hello.to() != self) {
+    return absl::FailedPreconditionError(absl::StrCat("this is node \"", self, "\", not ", wire::Quoted(hello.to())));
+  }
+  if (const auto owner = owners_.find(connection); owner != owners_.end()) {
+    if (owner->second->dialling != connection || owner->second->node != hello.node()) {
+      return absl::InvalidArgumentError("an unexpected LinkHello");
+    }
+  }
+  if (!plan_.Links(self, hello.node())) {
+    return absl::FailedPreconditionError(absl::StrCat("node \"", self, "\" declares no link to node \"", hello.node(), "\""));
+  }
+  if (links_.size() >= kMaxLinks && !links_.contains(hello.node())) {
+    return absl::ResourceExhaustedError(absl::StrCat("node \"", self, "\" is at its limit of ", kMaxLinks, " links"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Links::OnHello(ConnectionId connection, const wire::LinkHello& hello) {
+  if (absl::Status valid = CheckHello(connection, hello); !valid.ok()) return valid;
+  Link& link = links_[hello.node()];
+  link.node = hello.node();
+  const bool dialled = link.dialling == connection;
+  // When both dial at once, both keep the connection that the first name has dialled.
+  if (!dialled && link.dialling != 0 && link.failures == 0 && commons_.settings.node < link.node) {
+    return absl::AbortedError("both ends have dialled");
+  }
+  const absl::Status replaced = absl::AbortedError("a newer connection has replaced this one");
+  Hang(link.connection, replaced);
+  if (!dialled) {
+    Hang(link.dialling, replaced);
+    SayHello(connection, link.node);
+  }
+  owners_[connection] = &link;
+  link.connection = connection;
+  link.dialling = 0;
+  link.failures = 0;
+  link.last_error.clear();
+  link.max_message_bytes = hello.max_message_bytes();
+  CompareAdverts(link, hello);
+  commons_.Log(Severity::kInfo, absl::StrCat("the link to node \"", link.node, "\" is up"));
+  watcher_(link, connection);
+  return absl::OkStatus();
+}
+
+void Links::CompareAdverts(Link& link, const wire::LinkHello& hello) {
+  link.untold.clear();
+  for (const auto& [name, advert] : adverts_.all()) link.untold.insert(link.untold.end(), name);
+  for (const wire::Advert& theirs : hello.known()) {
+    const Adverts::Name name{theirs.node(), theirs.subject()};
+    const wire::Advert* ours = adverts_.Find(name);
+    if (ours != nullptr && !Adverts::IsNewer(*ours, theirs)) link.untold.erase(name);
+  }
+  // An advert leaves its node only after its commit, so a node that is behind on its own has lost one.
+  if (link.untold.contains({link.node, ""})) {
+    commons_.Alarm(absl::StrCat("node \"", link.node, "\" was wiped or restored; what it had accepted since may be lost"));
+  }
+}
+
+void Links::Hang(ConnectionId connection, const absl::Status& why) {
+  if (connection == 0) return;
+  commons_.effects.Dismiss(connection, why);
+  OnClosed(connection, why);
+}
+
+void Links::OnClosed(ConnectionId connection, const absl::Status& why) {
+  const auto owner = owners_.extract(connection);
+  if (!owner) return;
+  Link& link = *owner.mapped();
+  const bool was_up = link.connection == connection;
+  (was_up ? link.connection : link.dialling) = 0;
+  const Millis longest = kFirstRedial << std::min(link.failures, kMaxRedialDoublings);
+  link.next_step = commons_.now.steady + longest - static_cast<Millis>(commons_.random() % (longest / 2));
+  if (!was_up) ++link.failures;
+  const std::string error(why.message());
+  if ((std::exchange(link.last_error, error) != error && link.failures <= 1) || was_up) {
+    commons_.Log(absl::IsAborted(why) ? Severity::kInfo : Severity::kWarning,
+                 absl::StrCat("the link to node \"", link.node, "\" is down: ", wire::Quoted(error)));
+  }
+  Stir();
+  if (was_up) watcher_(link, connection);
+}
+
+}  // namespace waybill::core
