@@ -301,6 +301,8 @@ void Queue::Seal() {
   shelf_.Seal(record_);
   keys_.Seal();
   commons_.effects.Put(records::Prefix(records::Kind::kQueue, name_), record_);
+  // The run that has just been closed may bring timers.
+  owner_.Stir();
 }
 
 }  // namespace waybill::core
