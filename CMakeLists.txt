@@ -21,6 +21,8 @@ foreach(part protos codegen rpc broker/store broker/config broker cli)
   endif()
 endforeach()
 
+include(cmake/install.cmake)
+
 if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
