@@ -43,11 +43,12 @@ void Agenda::Run(Now now) {
   }
 }
 
-void Agenda::Seal() {
+void Agenda::Seal(Now now) {
   while (!unsealed_.empty()) {
     Task& task = *unsealed_.extract(unsealed_.begin()).mapped();
     task.Seal();
     task.unsealed_ = false;
+    if (unsealed_.empty()) Run(now);
   }
 }
 

@@ -59,7 +59,8 @@ class Agenda {
  public:
   // Steps tasks until none is stirred or due.
   void Run(Now now);
-  void Seal();
+  // Seals tasks, and steps those that this stirs, until all is ready to commit.
+  void Seal(Now now);
 
   // How long until a task is due.
   Millis TimeToNext(Now now) const;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <random>
 #include <set>
@@ -13,6 +15,7 @@
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/settings.h"
+#include "rpc/wire/names.h"
 
 namespace waybill::core {
 
@@ -25,6 +28,21 @@ struct Commons {
   Commons(Settings initial, uint64_t seed) : settings(std::move(initial)), random(seed) {}
 
   void Log(Severity severity, std::string text) { effects.notices.push_back({severity, std::move(text)}); }
+
+  // For a sign that some store has lost what it committed.
+  void Alarm(std::string text) {
+    constexpr size_t kMaxAlarms = 20;
+    if (std::erase(alarms, text) == 0 && alarms.size() == kMaxAlarms) alarms.pop_front();
+    alarms.push_back(text);
+    Log(Severity::kError, std::move(text));
+  }
+
+  // Whether a list of nodes and fleets takes in this node. An empty one does.
+  bool IsHere(const google::protobuf::RepeatedPtrField<std::string>& nodes) const {
+    return nodes.empty() || std::ranges::any_of(nodes, [&](const auto& node) {
+             return wire::NodeMatches(node, settings.node);
+           });
+  }
 
   // Whether a client's message of this size keeps the disk above its watermark.
   bool HasDiskFor(uint64_t bytes) const {
@@ -50,6 +68,7 @@ struct Commons {
   uint64_t cached_bytes = 0;
   uint64_t transient_bytes = 0;
   absl::btree_set<TransientPlace> transients;
+  std::deque<std::string> alarms;
 };
 
 }  // namespace waybill::core

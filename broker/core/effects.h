@@ -17,8 +17,10 @@
 
 namespace waybill::core {
 
-// Never zero, and never used twice by one broker process.
+// Never zero, and never used twice by one broker process. The node names the connections that it dials,
+// and only those have this bit.
 using ConnectionId = uint64_t;
+inline constexpr ConnectionId kDialledBit = uint64_t{1} << 63;
 
 // Frames on their way out. A frame with a Goodbye ends its connection.
 class Outbox {
@@ -66,6 +68,8 @@ struct Effects {
   Outbox held;
   // Goes out at once.
   Outbox prompt;
+  // Connections to open, with their addresses. They take frames at once.
+  std::vector<std::pair<ConnectionId, std::string>> dials;
   std::vector<Notice> notices;
   // Roughly the memory that waits for the next job. Past a limit the runtime stops taking frames.
   size_t pending_bytes = 0;
@@ -74,7 +78,7 @@ struct Effects {
     writes[std::move(key)] = value.SerializeAsString();
   }
   void Erase(std::string key) { writes[std::move(key)] = std::nullopt; }
-  // Ends a connection whose peer has broken the protocol.
+  // Ends a connection, and tells the peer why.
   void Dismiss(ConnectionId connection, const absl::Status& why) {
     *prompt.To(connection).mutable_goodbye()->mutable_error() = wire::Encode(why, wire::MAY_HAVE_RUN);
   }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/calls/aftermath.h"
 #include "broker/core/clients/clients.h"
+#include "broker/core/network/peers.h"
 
 namespace waybill::core {
 namespace {
@@ -32,15 +33,21 @@ Commons& At(Commons& commons, Now now) {
 
 }  // namespace
 
-// Each part knows only the ones above it, but for the two that are given a function.
+// Each part knows only the ones above it, but for what it is given as a function.
 struct Node::Parts {
   Parts(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now)
       : steady_offset(SteadyOffset(snapshot.node, now)),
         commons(std::move(settings), seed),
         retention(At(commons, {now.wall, now.steady + steady_offset})),
         history(commons, snapshot.history_bytes),
-        directory(commons, aftermath, calls, snapshot),
-        clients(commons, {directory, intake, results, calls, admin}, snapshot) {}
+        network(commons, snapshot, [this](wire::Profile& profile) { directory.Describe(profile); }),
+        directory(
+            {commons, aftermath, calls, mailbag, network,
+             [this](auto ids, auto commit) { admin.tracer().CancelWith(std::move(ids), std::move(commit)); }},
+            snapshot),
+        transits(commons, network, aftermath, mailbag, snapshot),
+        dock(commons, post, snapshot.link_marks),
+        clients(commons, {directory, intake, results, relay, calls, admin}, snapshot) {}
 
   const Millis steady_offset;
   Now clock_saved;
@@ -51,11 +58,16 @@ struct Node::Parts {
   DirectCalls calls{commons};
   Mailbag mailbag{commons, [this](wire::Message&& message) { post.Deliver(std::move(message)); }};
   Aftermath aftermath{commons, results, history, mailbag};
+  Network network;
   Directory directory;
-  PostOffice post{commons, directory, calls};
+  Transits transits;
+  Relay relay{commons, network, calls, results};
+  PostOffice post{commons, {directory, network, transits, relay, calls, results}};
   Intake intake{commons, post, results, calls, retention};
-  AdminDesk admin{commons, directory, [this] { return clients.size(); }};
+  Dock dock;
+  AdminDesk admin{commons, {directory, network, transits, relay, post, [this] { return clients.size(); }}};
   Clients clients;
+  Peers peers{commons, network, transits, dock, relay, post, calls, admin};
 };
 
 Node::Node(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now)
@@ -68,14 +80,21 @@ Effects& Node::effects() { return parts_->commons.effects; }
 void Node::SetTime(Now now) { parts_->commons.now = {now.wall, now.steady + parts_->steady_offset}; }
 
 void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
-  const absl::Status status = parts_->clients.OnFrame(connection, frame);
+  const bool is_peer = parts_->network.links().Owns(connection) ||
+                       (frame.has_link_hello() && !parts_->clients.Has(connection));
+  const absl::Status status =
+      is_peer ? parts_->peers.OnFrame(connection, frame) : parts_->clients.OnFrame(connection, frame);
   if (status.ok()) return;
-  parts_->commons.Log(Severity::kWarning, absl::StrCat("dismissed a connection: ", status.message()));
+  if (!absl::IsAborted(status))
+    parts_->commons.Log(Severity::kWarning, absl::StrCat("dismissed a connection: ", status.message()));
   effects().Dismiss(connection, status);
-  OnClosed(connection);
+  OnClosed(connection, status);
 }
 
-void Node::OnClosed(ConnectionId connection) { parts_->clients.OnClosed(connection, Parting::kAbrupt); }
+void Node::OnClosed(ConnectionId connection, const absl::Status& why) {
+  parts_->network.links().OnClosed(connection, why);
+  parts_->clients.OnClosed(connection, Parting::kAbrupt);
+}
 
 void Node::OnStored(std::optional<uint64_t> free_bytes) {
   Commons& commons = parts_->commons;
@@ -91,6 +110,8 @@ void Node::OnStored(std::optional<uint64_t> free_bytes) {
 void Node::Reload(Settings settings) {
   parts_->commons.settings = std::move(settings);
   parts_->directory.ApplyFile();
+  parts_->network.OnPlanChanged();
+  parts_->post.OnPlanChanged();
   parts_->history.Stir();
   parts_->clients.OnSettingsChanged();
 }
@@ -99,7 +120,7 @@ void Node::Turn() { parts_->commons.agenda.Run(parts_->commons.now); }
 
 void Node::Seal() {
   Commons& commons = parts_->commons;
-  commons.agenda.Seal();
+  commons.agenda.Seal(commons.now);
   commons.committing_bytes = std::exchange(commons.effects.pending_bytes, 0);
   const Now now = commons.now;
   if (commons.effects.writes.empty() || std::abs(now.wall - parts_->clock_saved.wall) < kClockSavePause)

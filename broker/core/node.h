@@ -26,7 +26,7 @@ class Node {
   // Holds for the events that follow.
   void SetTime(Now now);
   void OnFrame(ConnectionId connection, wire::Frame& frame);
-  void OnClosed(ConnectionId connection);
+  void OnClosed(ConnectionId connection, const absl::Status& why);
   // The store has done a job, and has this much room left.
   void OnStored(std::optional<uint64_t> free_bytes);
   void Reload(Settings settings);

@@ -17,13 +17,13 @@ enum class Kind : char {
   kFormat = 'F',       //                                  -> the version, in decimal
   kNode = 'N',         //                                  -> Node
   kApplication = 'A',  // name                             -> Application
-  kState = 'v',  // application, the key itself -> wire.State
+  kState = 'v',        // application, the key itself -> wire.State
   kQueue = 'Q',        // queue                            -> Queue
   kSession = 'C',      // incarnation                      -> Session
   kMark = 'c',         // incarnation, lane                -> wire.Receipt
-  kAdded = 'O',  //                                  -> Added
-  kAdvert = 'G',  // node, subject                    -> wire.Advert
-  kLinkMark = 'L',  // neighbour, lane                  -> wire.Landing
+  kAdded = 'O',        //                                  -> Added
+  kAdvert = 'G',       // node, subject                    -> wire.Advert
+  kLinkMark = 'L',     // neighbour, lane                  -> wire.Landing
 
   // Where a message can be. Such a key is a "location", and its value is a Run.
   kRun = 'q',       // queue, first position
@@ -32,7 +32,7 @@ enum class Kind : char {
   kDelayed = 't',   // queue, wall time, position
   kDead = 'd',      // queue, position
   kHistory = 'h',   // steady time, random number
-  kShipped = 'S',  // queue, neighbour, lane, sequence
+  kShipped = 'S',   // queue, neighbour, lane, sequence
 
   kSettled = 's',      // queue, first position of the run -> Settled
   kBlockedKey = 'b',   // queue, key                       -> BlockedKey
@@ -121,7 +121,8 @@ inline std::string HistoryKey(int64_t steady, uint64_t random) {
 inline std::string BlockedKeyKey(std::string_view queue, std::string_view key) {
   return Key(Kind::kBlockedKey).Name(queue).Bytes(key);
 }
-inline std::string ShippedKey(std::string_view queue, std::string_view neighbour, uint64_t lane, uint64_t sequence) {
+inline std::string ShippedKey(std::string_view queue, std::string_view neighbour, uint64_t lane,
+                              uint64_t sequence) {
   return Key(Kind::kShipped).Name(queue).Name(neighbour).Number(lane).Number(sequence);
 }
 inline std::string LinkMarkKey(std::string_view neighbour, uint64_t lane) {

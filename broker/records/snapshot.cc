@@ -73,13 +73,16 @@ absl::Status LoadSessions(const store::Reader& reader, Snapshot& snapshot) {
 }
 
 absl::Status LoadNetwork(const store::Reader& reader, Snapshot& snapshot) {
-  absl::Status status = ForEach<storage::Added>(reader, Kind::kAdded, [&](KeyReader, auto& value) { snapshot.added = std::move(value); });
-  status.Update(ForEach<wire::Advert>(reader, Kind::kAdvert, [&](KeyReader, auto& value) { snapshot.adverts.push_back(std::move(value)); }));
+  absl::Status status = ForEach<storage::Added>(
+      reader, Kind::kAdded, [&](KeyReader, auto& value) { snapshot.added = std::move(value); });
+  status.Update(ForEach<wire::Advert>(
+      reader, Kind::kAdvert, [&](KeyReader, auto& value) { snapshot.adverts.push_back(std::move(value)); }));
   status.Update(ForEach<wire::Landing>(reader, Kind::kLinkMark, [&](KeyReader key, const auto& value) {
     snapshot.link_marks[std::string(key.Name())][value.lane()] = value.sequence();
   }));
   const std::string prefix = Prefix(Kind::kShipped);
-  auto shipped = ReadRecords(reader, {.begin = prefix, .end = PrefixEnd(prefix), .max_keys = SIZE_MAX, .max_bytes = SIZE_MAX});
+  auto shipped = ReadRecords(
+      reader, {.begin = prefix, .end = PrefixEnd(prefix), .max_keys = SIZE_MAX, .max_bytes = SIZE_MAX});
   if (!shipped.ok()) return shipped.status();
   for (Record& record : shipped->items) {
     SavedQueue& queue = snapshot.queues[std::string(QueueOf(record.location))];

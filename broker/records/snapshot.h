@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "broker/records/reading.h"
 #include "broker/store/store.h"
 #include "waybill/storage.pb.h"
 #include "waybill/wire.pb.h"
-#include "broker/records/reading.h"
 
 namespace waybill::records {
 

@@ -26,11 +26,11 @@ void Runtime::OnFrame(ConnectionId connection, wire::Frame& frame, Now now) {
   node_->OnFrame(connection, frame);
 }
 
-void Runtime::OnClosed(ConnectionId connection, Now now) {
+void Runtime::OnClosed(ConnectionId connection, const absl::Status& why, Now now) {
   closing_.erase(connection);
   if (open_.erase(connection) == 0) return;
   node_->SetTime(now);
-  node_->OnClosed(connection);
+  node_->OnClosed(connection, why);
 }
 
 void Runtime::OnJobDone(StoreJob job, Now now) {
@@ -70,12 +70,20 @@ Millis Runtime::Turn(Now now) {
   if (node_) {
     node_->SetTime(now);
     node_->Turn();
-    core::Effects& effects = node_->effects();
-    for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
-    if (!effects.prompt.empty()) Release(std::exchange(effects.prompt, {}));
+    ActAtOnce();
   }
   if (!job_running_) SubmitNext(now);
   return std::min(TimeToNextTimer(), job_running_ ? kUpkeepPause : next_chore_ - now.steady);
+}
+
+void Runtime::ActAtOnce() {
+  core::Effects& effects = node_->effects();
+  for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
+  for (const auto& [connection, address] : std::exchange(effects.dials, {})) {
+    open_.insert(connection);
+    shell_.Dial(connection, address);
+  }
+  if (!effects.prompt.empty()) Release(std::exchange(effects.prompt, {}));
 }
 
 void Runtime::SubmitNext(Now now) {
@@ -83,6 +91,7 @@ void Runtime::SubmitNext(Now now) {
   StoreJob job{.load = !node_};
   if (node_) {
     node_->Seal();
+    ActAtOnce();
     core::Effects& effects = node_->effects();
     job.writes.swap(effects.writes);
     job.reads.swap(effects.reads);

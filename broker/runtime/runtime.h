@@ -19,6 +19,7 @@ using core::Now;
 class Shell {
  public:
   virtual ~Shell() = default;
+  virtual void Dial(ConnectionId connection, const std::string& address) = 0;
   // These two ignore a connection that has ended.
   virtual void Send(ConnectionId connection, const wire::Frame& frame) = 0;
   // Ends the connection after what was sent.
@@ -40,7 +41,7 @@ class Runtime {
       : settings_(std::move(settings)), random_(seed), shell_(shell) {}
 
   void OnFrame(ConnectionId connection, wire::Frame& frame, Now now);
-  void OnClosed(ConnectionId connection, Now now);
+  void OnClosed(ConnectionId connection, const absl::Status& why, Now now);
   void OnJobDone(StoreJob job, Now now);
   void Reload(core::Settings settings, Now now);
 
@@ -56,6 +57,7 @@ class Runtime {
 
  private:
   void Release(const core::Outbox& outbox);
+  void ActAtOnce();
   void SubmitNext(Now now);
   void Discard(const absl::Status& why, Now now);
 

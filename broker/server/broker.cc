@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -126,17 +127,35 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
     idle_.notify_all();
   }
 
-  void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
-    runtime_.OnFrame(stream, frame, clock_());
+  // An accepted stream's id is its connection's too.
+  core::ConnectionId ConnectionOf(transport::StreamId stream) const {
+    const auto dialled = connections_.find(stream);
+    return dialled == connections_.end() ? stream : dialled->second;
   }
-  void OnClosed(transport::StreamId stream, const absl::Status& /*why*/) override {
-    runtime_.OnClosed(stream, clock_());
+  transport::StreamId StreamOf(core::ConnectionId connection) const {
+    const auto dialled = streams_.find(connection);
+    return dialled == streams_.end() ? connection : dialled->second;
   }
 
-  void Send(core::ConnectionId connection, const wire::Frame& frame) override {
-    pump_->Send(connection, frame);
+  void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
+    runtime_.OnFrame(ConnectionOf(stream), frame, clock_());
   }
-  void Close(core::ConnectionId connection) override { pump_->Close(connection); }
+  void OnClosed(transport::StreamId stream, const absl::Status& why) override {
+    const core::ConnectionId connection = ConnectionOf(stream);
+    connections_.erase(stream);
+    streams_.erase(connection);
+    runtime_.OnClosed(connection, why, clock_());
+  }
+
+  void Dial(core::ConnectionId connection, const std::string& address) override {
+    const transport::StreamId stream = pump_->Dial(address);
+    connections_[stream] = connection;
+    streams_[connection] = stream;
+  }
+  void Send(core::ConnectionId connection, const wire::Frame& frame) override {
+    pump_->Send(StreamOf(connection), frame);
+  }
+  void Close(core::ConnectionId connection) override { pump_->Close(StreamOf(connection)); }
   void Submit(runtime::StoreJob job) override { store_.Submit(std::move(job)); }
   void Log(const core::Notice& notice) override {
     if (log_) log_(notice.severity, notice.text);
@@ -151,6 +170,9 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   const std::unique_ptr<transport::Pump> pump_;
   const std::shared_ptr<transport::Doorbell> doorbell_;
   size_t max_frame_bytes_ = 0;
+  // The streams that the node has dialled, both ways.
+  std::map<transport::StreamId, core::ConnectionId> connections_;
+  std::map<core::ConnectionId, transport::StreamId> streams_;
   StoreThread store_{worker_, doorbell_};
 
   // What other threads ask of the loop.

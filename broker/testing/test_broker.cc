@@ -57,6 +57,8 @@ struct TestBroker::Parts {
 TestBroker::TestBroker(const TestBrokerOptions& options) : parts_(std::make_unique<Parts>()) {
   parts_->config.settings.node = options.node;
   parts_->config.settings.applications = options.applications;
+  parts_->config.settings.nodes = options.nodes;
+  parts_->config.settings.routes = options.routes;
   parts_->config.listen = {"127.0.0.1:0"};
   parts_->wall_start = absl::ToUnixMillis(options.start);
   parts_->Start();

@@ -23,6 +23,7 @@ Paging PagingOf(admin::Request& request) {
   if (request.has_retry_dead()) return PagingOf(request.mutable_retry_dead());
   if (request.has_drop_dead()) return PagingOf(request.mutable_drop_dead());
   if (request.has_find()) return PagingOf(request.mutable_find());
+  if (request.has_list_states()) return PagingOf(request.mutable_list_states());
   return {};
 }
 
@@ -47,18 +48,12 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
     for (admin::MessageReport& report : *page->mutable_messages()) {
       if (limit == 0 || all.messages_size() < limit) *all.add_messages() = std::move(report);
     }
-    if (page->cursor().empty() || (limit > 0 && all.messages_size() >= limit)) return all;
+    for (admin::KeyState& state : *page->mutable_states()) {
+      if (limit == 0 || all.states_size() < limit) *all.add_states() = std::move(state);
+    }
+    if (page->cursor().empty() || (limit > 0 && all.messages_size() + all.states_size() >= limit)) return all;
     *paging.cursor = page->cursor();
   }
-}
-
-absl::StatusOr<admin::MessageReport> Admin::Trace(const MessageId& id) const {
-  admin::Request request;
-  *request.mutable_trace() = ToWire(id);
-  const absl::StatusOr<admin::Response> response = Ask(std::move(request));
-  if (!response.ok()) return response.status();
-  if (response->messages().empty()) return absl::InternalError("the broker's answer holds no report");
-  return response->messages(0);
 }
 
 std::string_view ReasonName(admin::MessageReport::Reason reason) {

@@ -16,6 +16,8 @@ UntypedCall UntypedCall::Finished(RawResult result) {
 
 MessageId UntypedCall::id() const { return state_->id(); }
 
+int UntypedCall::subscribers() const { return state_->subscribers(); }
+
 absl::StatusOr<MessageId> UntypedCall::Accepted(absl::Duration timeout) const {
   return state_->AwaitAcceptance(timeout);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -40,6 +41,8 @@ class CallState : public std::enable_shared_from_this<CallState> {
   MessageId id() const;
   void SetId(MessageId id);
   bool done() const;
+  int subscribers() const { return subscribers_; }
+  void SetSubscribers(int count) { subscribers_ = count; }
 
   void Accept();
   // Only the first result counts. An error gets the call's id.
@@ -55,6 +58,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
 
   const Kind kind_;
   const std::weak_ptr<Connection> connection_;
+  std::atomic<int> subscribers_ = 0;
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   MessageId id_;

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "rpc/client/connection.h"
+#include "rpc/client/encoding.h"
+#include "rpc/wire/status.h"
 
 namespace waybill {
 
@@ -30,6 +32,29 @@ absl::StatusOr<std::string> Client::Request(const Address& to, std::string paylo
   RawCall call{.payload = std::move(payload), .wants_result = true, .delivery = Delivery::kDirect};
   return connection_->Finish(connection_->Start(to, std::move(call), options, /*await=*/true),
                              options.timeout.value_or(connection_->options().timeout));
+}
+
+absl::StatusOr<Published> Client::Publish(std::string_view topic, const google::protobuf::Message& event,
+                                          const CallOptions& options) const {
+  absl::StatusOr<std::string> payload = internal::EncodePayload(event);
+  if (!payload.ok()) return wire::With(payload.status(), wire::DID_NOT_RUN);
+  CallOptions keyed = options;
+  if (keyed.key.empty()) keyed.key = internal::KeyFieldOf(event);
+  const std::string name = internal::EventMethodOf(event);
+  return connection_->Publish({.method = name, .payload = *std::move(payload), .topic = topic}, keyed);
+}
+
+absl::StatusOr<Published> Client::Publish(std::string_view topic, std::string payload,
+                                          const CallOptions& options) const {
+  return connection_->Publish({.payload = std::move(payload), .topic = topic}, options);
+}
+
+absl::Status Client::Subscribe(std::string_view pattern) const {
+  return connection_->ChangeSubscription(pattern, /*remove=*/false);
+}
+
+absl::Status Client::Unsubscribe(std::string_view pattern) const {
+  return connection_->ChangeSubscription(pattern, /*remove=*/true);
 }
 
 Call<std::string> Client::Start(const Address& to, RawCall call, const CallOptions& options) const {

@@ -11,6 +11,7 @@
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
+#include "rpc/wire/topics.h"
 #include "waybill/interceptor.h"
 
 namespace waybill::internal {
@@ -60,8 +61,9 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string_view ap
 }
 
 Connection::Connection(std::string_view application, ClientOptions options)
-    : options_(std::move(options)),
-      line_(options_.broker, std::string(application), options_.reconnect),
+    : application_(application),
+      options_(std::move(options)),
+      line_(options_.broker, application_, options_.reconnect),
       caller_(options_, line_.doorbell()),
       questions_(line_.doorbell()),
       host_(options_, questions_, line_.doorbell()) {}
@@ -87,17 +89,20 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
   const CallOptions& final_options = amended ? *amended : options;
 
   wire::Message message = Compose(call.method, std::move(call.payload), final_options);
+  if (!call.topic.empty()) message.set_topic(std::string(call.topic));
   if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
   absl::Duration timeout = final_options.timeout.value_or(options_.timeout);
   if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
-  caller_.Start(to, RuleOf(delivery), std::move(message), timeout, state);
+  static const Address broker(wire::kBrokerName);
+  caller_.Start(call.topic.empty() ? to : broker, RuleOf(delivery), std::move(message), timeout, state);
   return state;
 }
 
 absl::Status Connection::Intercept(const Address& to, const RawCall& call, CallOptions& options,
                                    const std::shared_ptr<CallState>& state) const {
   if (options_.interceptors.empty()) return absl::OkStatus();
-  Outgoing outgoing{.to = to, .method = call.method, .payload = call.payload, .options = options};
+  Outgoing outgoing{
+      .to = to, .method = call.method, .payload = call.payload, .options = options, .topic = call.topic};
   for (const auto& interceptor : options_.interceptors) {
     if (absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok()) return allowed;
   }
@@ -119,6 +124,25 @@ RawResult Connection::Finish(const std::shared_ptr<CallState>& call, absl::Durat
 absl::Status Connection::Cancel(const MessageId& id) {
   wire::Question question;
   *question.mutable_request()->mutable_cancel() = ToWire(id);
+  return questions_.Ask(std::move(question), options_.timeout).status();
+}
+
+absl::StatusOr<Published> Connection::Publish(RawCall event, const CallOptions& options) {
+  if (const absl::Status valid = wire::CheckTopic(event.topic); !valid.ok())
+    return wire::With(valid, wire::DID_NOT_RUN);
+  const std::shared_ptr<CallState> call = Start({}, std::move(event), options, /*await=*/false);
+  if (const RawResult result = Finish(call, options.timeout.value_or(options_.timeout)); !result.ok())
+    return result.status();
+  return Published{call->id(), call->subscribers()};
+}
+
+absl::Status Connection::ChangeSubscription(std::string_view pattern, bool remove) {
+  if (absl::Status valid = wire::CheckTopicPattern(pattern); !valid.ok()) return valid;
+  wire::Question question;
+  admin::SubscriptionChange& change = *question.mutable_request()->mutable_subscribe();
+  change.set_application(application_);
+  change.set_pattern(std::string(pattern));
+  change.set_remove(remove);
   return questions_.Ask(std::move(question), options_.timeout).status();
 }
 

@@ -32,6 +32,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   // Waits until the call is done, and gives it up after the timeout.
   RawResult Finish(const std::shared_ptr<CallState>& call, absl::Duration timeout);
   absl::Status Cancel(const MessageId& id);
+  absl::StatusOr<Published> Publish(RawCall event, const CallOptions& options);
+  absl::Status ChangeSubscription(std::string_view pattern, bool remove);
   absl::Status Close(absl::Duration grace);
 
  private:
@@ -47,6 +49,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void OnDisconnected(const absl::Status& why) override;
   void OnClosed(const absl::Status& why) override;
 
+  const std::string application_;
   const ClientOptions options_;
   Line line_;
   Caller caller_;

@@ -1,6 +1,9 @@
 #include "rpc/client/encoding.h"
 
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/text_format.h"
+#include "rpc/wire/topics.h"
+#include "waybill/options.pb.h"
 
 namespace waybill::internal {
 
@@ -14,6 +17,26 @@ absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& m
     return absl::InvalidArgumentError(absl::StrCat(message.GetTypeName(), " is too large to encode"));
   }
   return payload;
+}
+
+std::string EventMethodOf(const google::protobuf::Message& event) {
+  return std::string(wire::kEventMethodPrefix) + std::string(event.GetTypeName());
+}
+
+std::string KeyFieldOf(const google::protobuf::Message& message) {
+  using google::protobuf::FieldDescriptor;
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  const google::protobuf::Reflection& values = *message.GetReflection();
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* key = type.field(i);
+    if (key->is_repeated() || !key->options().GetExtension(waybill::field).key()) continue;
+    if (key->has_presence() && !values.HasField(message, key)) break;
+    if (key->cpp_type() == FieldDescriptor::CPPTYPE_STRING) return values.GetString(message, key);
+    std::string number;
+    google::protobuf::TextFormat::PrintFieldValueToString(message, key, -1, &number);
+    return number;
+  }
+  return "";
 }
 
 }  // namespace waybill::internal

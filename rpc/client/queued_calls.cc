@@ -93,8 +93,9 @@ void QueuedCalls::OnReceipt(const wire::Receipt& receipt, EndedCalls& ended) {
 void QueuedCalls::Settle(const std::shared_ptr<CallState>& call, const wire::Exception* exception,
                          EndedCalls& ended) {
   if (exception != nullptr) {
-    if (!exception->has_original()) return call->Finish(wire::Decode(exception->refusal()), ended);
-    call->SetId(FromWire(exception->original()));
+    if (exception->has_refusal()) return call->Finish(wire::Decode(exception->refusal()), ended);
+    if (exception->has_original()) call->SetId(FromWire(exception->original()));
+    call->SetSubscribers(static_cast<int>(exception->subscribers()));
   }
   if (call->kind() == CallState::Kind::kOneWay) return call->Finish(std::string(), ended);
   if (call->done()) return;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/random/random.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
@@ -12,7 +13,13 @@ Inbox::Inbox(const ClientOptions& options, std::shared_ptr<transport::Doorbell> 
     : interceptors_(options.interceptors),
       prefetch_(std::max(options.prefetch, options.concurrency)),
       time_limit_(options.handler_timeout),
-      doorbell_(std::move(doorbell)) {}
+      doorbell_(std::move(doorbell)),
+      id_stream_(absl::Uniform<uint64_t>(absl::BitGen())) {}
+
+MessageId Inbox::NextId() {
+  const std::scoped_lock lock(mutex_);
+  return {node_, id_stream_, ++last_id_};
+}
 
 void Inbox::AddWorkers(int count) {
   const std::scoped_lock lock(mutex_);
@@ -109,7 +116,7 @@ void Inbox::Close(Job& job) {
 }
 
 void Inbox::Orphan(Job& job) {
-  job.Cancel();
+  job.MarkCancelled();
   job.standing().orphaned = job.standing().occupies_worker;
   if (job.standing().orphaned) --takers_;
   Close(job);
@@ -153,7 +160,11 @@ bool Inbox::AwaitEmpty(Clock::time_point deadline) {
                              [this] { return open_.empty() && (direct_.empty() || takers_ == 0); });
 }
 
-void Inbox::OnWelcome(const wire::Welcome& welcome) { max_message_bytes_ = welcome.max_message_bytes(); }
+void Inbox::OnWelcome(const wire::Welcome& welcome) {
+  const std::scoped_lock lock(mutex_);
+  node_ = welcome.node();
+  max_message_bytes_ = welcome.max_message_bytes();
+}
 
 void Inbox::OnFrame(wire::Frame& frame) {
   if (frame.deliveries().empty() && frame.cancellations().empty()) return;

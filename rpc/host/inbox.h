@@ -23,6 +23,8 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
 
   const Interceptors& interceptors() const { return interceptors_; }
   uint64_t max_message_bytes() const { return max_message_bytes_; }
+  // For a message that a handler sends.
+  MessageId NextId();
 
   void AddWorkers(int count);
   // For a worker: the next job, or null once the inbox is closed. `last` is the job it is back from.
@@ -74,6 +76,9 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   std::condition_variable work_;
   std::condition_variable emptied_;
   absl::Status closed_;
+  std::string node_;
+  const uint64_t id_stream_;
+  uint64_t last_id_ = 0;
   bool hungry_ = true;
   std::deque<Waiting> direct_;
   std::deque<Waiting> queued_;

@@ -18,22 +18,6 @@ Delivery DeliveryOf(wire::Rule rule) {
   return rule == wire::TRANSIENT ? Delivery::kTransient : Delivery::kPersistent;
 }
 
-Context::Envelope Open(wire::Delivery& delivery) {
-  wire::Message& message = *delivery.mutable_messages(0);
-  Context::Envelope envelope{.id = FromWire(message.id()),
-                             .caller = absl::StrCat(message.source(), "@", message.id().node()),
-                             .method = std::move(*message.mutable_method()),
-                             .delivery = DeliveryOf(message.rule()),
-                             .key = message.key(),
-                             .attempt = static_cast<int>(delivery.attempt()),
-                             .parent = FromWire(message.parent()),
-                             .correlation_id = message.correlation(),
-                             .accepted_at = absl::FromUnixMillis(message.accepted_at_ms())};
-  for (const wire::Header& header : message.headers())
-    envelope.headers.emplace(header.name(), header.value());
-  return envelope;
-}
-
 bool IsWorthRetrying(absl::StatusCode code) {
   using enum absl::StatusCode;
   return code == kUnavailable || code == kAborted || code == kResourceExhausted ||
@@ -54,8 +38,37 @@ void Judge(const absl::Status& error, wire::Outcome& outcome) {
 
 }  // namespace
 
+Context::Envelope EnvelopeOf(const wire::Message& message, int attempt) {
+  Context::Envelope envelope{.id = FromWire(message.id()),
+                             .caller = absl::StrCat(message.source(), "@", message.id().node()),
+                             .method = message.method(),
+                             .delivery = DeliveryOf(message.rule()),
+                             .key = message.key(),
+                             .attempt = attempt,
+                             .parent = FromWire(message.parent()),
+                             .correlation_id = message.correlation(),
+                             .accepted_at = absl::FromUnixMillis(message.accepted_at_ms()),
+                             .topic = message.topic()};
+  for (const wire::Header& header : message.headers())
+    envelope.headers.emplace(header.name(), header.value());
+  for (const wire::Hop& hop : message.trail()) {
+    envelope.trail.push_back({.node = hop.node(), .arrived_at = absl::FromUnixMillis(hop.arrived_at_ms())});
+    if (hop.departed_at_ms() != 0)
+      envelope.trail.back().departed_at = absl::FromUnixMillis(hop.departed_at_ms());
+  }
+  if (message.has_request_status()) {
+    envelope.request_status =
+        message.request_status().code() == 0 ? absl::OkStatus() : wire::Decode(message.request_status());
+  }
+  return envelope;
+}
+
 Job::Job(std::shared_ptr<Inbox> inbox, std::unique_ptr<wire::Delivery> delivery)
-    : Context(Open(*delivery)), inbox_(std::move(inbox)), delivery_(std::move(delivery)) {}
+    : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()))),
+      inbox_(std::move(inbox)),
+      delivery_(std::move(delivery)) {
+  if (delivery_->has_state()) deeds().stored_state = std::move(*delivery_->mutable_state()->mutable_value());
+}
 
 Job* Job::current() { return current_job; }
 
@@ -94,12 +107,19 @@ void Job::Finish(RawResult result) {
   if (status.ok()) status = wire::CheckPayloadSize(result->size(), inbox_->max_message_bytes());
 
   auto outcome = std::make_unique<wire::Outcome>();
+  if (status.ok()) {
+    if (!result->empty()) outcome->set_reply(*std::move(result));
+    status = Permanent(AddDeeds(*outcome));
+  }
   if (!status.ok()) {
+    outcome->Clear();
     Judge(status, *outcome);
-  } else if (!result->empty()) {
-    outcome->set_reply(*std::move(result));
   }
   inbox_->Complete(*this, std::move(outcome));
+}
+
+void Job::FinishWith(std::unique_ptr<wire::Outcome> outcome) {
+  if (!finished_.exchange(true)) inbox_->Complete(*this, std::move(outcome));
 }
 
 void Job::Drop() {
@@ -112,11 +132,10 @@ void Job::Drop() {
 }
 
 void Job::Refuse(wire::Outcome::Verdict verdict, const absl::Status& why) {
-  if (finished_.exchange(true)) return;
   auto outcome = std::make_unique<wire::Outcome>();
   outcome->set_verdict(verdict);
   *outcome->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
-  inbox_->Complete(*this, std::move(outcome));
+  FinishWith(std::move(outcome));
 }
 
 }  // namespace waybill::internal

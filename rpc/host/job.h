@@ -16,6 +16,8 @@ namespace waybill::internal {
 class Inbox;
 using Interceptors = std::vector<std::shared_ptr<Interceptor>>;
 
+Context::Envelope EnvelopeOf(const wire::Message& message, int attempt);
+
 // One delivery, from the start of its handler to its outcome.
 class Job final : public Context, public ReplySink {
  public:
@@ -51,9 +53,19 @@ class Job final : public Context, public ReplySink {
   // Finishes with a verdict that no handler gives.
   void Refuse(wire::Outcome::Verdict verdict, const absl::Status& why);
 
-  using Context::Cancel;
+  // Finishes with an outcome as it stands.
+  void FinishWith(std::unique_ptr<wire::Outcome> outcome);
+
+  void ForbidState() { deeds().may_have_state = false; }
+  using Context::MarkCancelled;
 
  private:
+  MessageId NextId() override;
+  // An error if they cannot commit.
+  absl::Status AddDeeds(wire::Outcome& outcome);
+  absl::Status AddSend(Sent& sent, wire::Message& message) const;
+  absl::Status AddState(wire::Outcome& outcome);
+
   const std::shared_ptr<Inbox> inbox_;
   const std::unique_ptr<wire::Delivery> delivery_;
   Requests requests_;

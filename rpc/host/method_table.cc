@@ -1,26 +1,31 @@
 #include "rpc/host/method_table.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "rpc/client/compose.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 
 namespace waybill::internal {
 
 absl::Status MethodTable::Add(const ServiceTable& service) {
-  if (service.descriptor == nullptr) {
-    return absl::FailedPreconditionError("a service's .pb.cc file is not linked into this program");
+  for (const MethodHandler& handler : service.methods) {
+    if (!handlers_.emplace(std::string(handler.name), &handler).second) {
+      return absl::AlreadyExistsError(absl::StrCat(wire::Absl(handler.name), " was added twice"));
+    }
+    // So that the payloads of events can be shown too.
+    AddFile(*handler.prototype->GetDescriptor()->file());
   }
-  const std::string name(service.descriptor->full_name());
-  if (std::ranges::count(schema_.services(), name, &wire::HostedService::name) > 0) {
-    return absl::AlreadyExistsError(absl::StrCat("the service ", name, " was added twice"));
+  if (service.name.empty()) return absl::OkStatus();
+  const auto* descriptor =
+      google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(service.name);
+  if (descriptor == nullptr) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("no service ", service.name, " is linked into this program"));
   }
   wire::HostedService& hosted = *schema_.add_services();
-  hosted.set_name(name);
+  hosted.set_name(service.name);
   hosted.set_version(service.version);
-  AddFile(*service.descriptor->file());
-  for (const MethodHandler& handler : service.methods) handlers_.emplace(std::string(handler.name), &handler);
+  AddFile(*descriptor->file());
   return absl::OkStatus();
 }
 
@@ -30,7 +35,9 @@ void MethodTable::AddFile(const google::protobuf::FileDescriptor& file) {
   file.CopyTo(files_.add_file());
 }
 
-absl::StatusOr<wire::Offer> MethodTable::MakeOffer(const std::map<std::string, RetryPolicy>& retries) const {
+absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
+    const std::map<std::string, RetryPolicy>& retries,
+    const std::vector<std::pair<std::string, std::string>>& subscriptions) const {
   for (const auto& [name, policy] : retries) {
     if (!handlers_.contains(name)) {
       return absl::InvalidArgumentError(
@@ -38,6 +45,17 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(const std::map<std::string, R
     }
   }
   wire::Offer offer;
+  wire::Offer::Subscriptions& declared = *offer.mutable_subscriptions();
+  for (const auto& [pattern, event] : subscriptions) {
+    if (absl::Status valid = wire::CheckTopicPattern(pattern); !valid.ok()) return valid;
+    if (!handlers_.contains(event)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the subscription ", pattern, " has no handler for ", event));
+    }
+    wire::Subscription& subscription = *declared.add_all();
+    subscription.set_pattern(pattern);
+    subscription.set_method(event);
+  }
   for (const auto& [name, handler] : handlers_) {
     wire::Offer::Method& method = *offer.add_methods();
     method.set_name(name);
@@ -55,9 +73,11 @@ void MethodTable::Dispatch(const std::shared_ptr<Job>& job) const {
   const auto found = handlers_.find(job->method());
   if (found == handlers_.end()) return job->Finish(NotImplemented(job->method()));
   const MethodHandler& handler = *found->second;
+  if (handler.bulk.max_messages > 0) job->ForbidState();
   for (const wire::Message& message : job->messages()) {
     google::protobuf::Message& request = *job->requests().emplace_back(handler.prototype->New());
-    if (!request.ParsePartialFromString(message.payload()) || !request.IsInitialized()) {
+    if (!request.ParsePartialFromString(message.payload()) ||
+        (job->request_status().ok() && !request.IsInitialized())) {
       return job->Refuse(wire::Outcome::UNDECODABLE, absl::InvalidArgumentError(absl::StrCat(
                                                          "the payload is not a valid ", request.GetTypeName(),
                                                          ", which ", job->method(), " takes")));

@@ -4,6 +4,8 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "google/protobuf/descriptor.pb.h"
@@ -19,7 +21,9 @@ class MethodTable {
   // `service` must outlive the table.
   absl::Status Add(const ServiceTable& service);
 
-  absl::StatusOr<wire::Offer> MakeOffer(const std::map<std::string, RetryPolicy>& retries) const;
+  absl::StatusOr<wire::Offer> MakeOffer(
+      const std::map<std::string, RetryPolicy>& retries,
+      const std::vector<std::pair<std::string, std::string>>& subscriptions) const;
   const wire::Schema& schema() const { return schema_; }
 
   // Decodes the job's requests and calls its handler. Thread-safe.

@@ -1,15 +1,13 @@
 #include "waybill/service.h"
 
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/descriptor.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 
 namespace waybill {
 
 Service::Service(std::string_view name, std::string_view version) {
-  table_.descriptor =
-      google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(std::string(name));
+  table_.name = name;
   table_.version = version;
 }
 

@@ -36,22 +36,29 @@ ServiceApplication& ServiceApplication::Add(Service& service) {
   return *this;
 }
 
-absl::Status ServiceApplication::Start() {
-  if (client_) return absl::FailedPreconditionError("the application was started before");
+absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
+  if (serve_instead_) return serve_instead_;
   auto table = std::make_shared<internal::MethodTable>();
-  absl::Status status;
-  for (const Service* service : services_) status.Update(table->Add(service->table_));
+  absl::Status status = table->Add(events_.table_);
+  for (const Service* hosted : services_) status.Update(table->Add(hosted->table_));
   ping_ = std::make_unique<PingService>(name_, table->schema());
   status.Update(table->Add(ping_->table_));
-  absl::StatusOr<wire::Offer> offer = table->MakeOffer(method_retries_);
+  absl::StatusOr<wire::Offer> offer = table->MakeOffer(method_retries_, subscriptions_);
   status.Update(offer.status());
   if (!status.ok()) return status;
+  return [table, offer = *std::move(offer)](internal::Host& host) {
+    return host.Serve(offer, [table](const std::shared_ptr<internal::Job>& job) { table->Dispatch(job); });
+  };
+}
 
+absl::Status ServiceApplication::Start() {
+  if (client_) return absl::FailedPreconditionError("the application was started before");
+  const absl::StatusOr<Serve> serve = Prepare();
+  if (!serve.ok()) return serve.status();
   absl::StatusOr<Client> client = Client::Connect(name_, options_);
   if (!client.ok()) return client.status();
   client_ = *std::move(client);
-  status = client_->connection_->host().Serve(
-      *std::move(offer), [table](const std::shared_ptr<internal::Job>& job) { table->Dispatch(job); });
+  absl::Status status = (*serve)(client_->connection_->host());
   if (!status.ok()) client_.reset();
   return status;
 }

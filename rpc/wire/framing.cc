@@ -18,7 +18,8 @@ void FrameWriter::Add(const Frame& frame) {
   bytes_ += encoded.size();
   // Encodings that follow one another parse as one frame. That keeps the order within each repeated
   // field, but would blend two values of a singular one.
-  const bool joins = !frame.has_hello() && !frame.has_welcome() && !frame.has_credit() && !frame.has_link_hello();
+  const bool joins =
+      !frame.has_hello() && !frame.has_welcome() && !frame.has_credit() && !frame.has_link_hello();
   if (joins && !encoded_.empty() && encoded_.back().size() + encoded.size() <= kFrameBytes) {
     encoded_.back() += encoded;
   } else {

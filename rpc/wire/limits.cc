@@ -63,8 +63,9 @@ absl::Status CheckTiming(const Message& message, Rule rule) {
 size_t Weight(const Message& message) {
   return kMessageOverhead + message.payload().size() + message.method().size() + message.key().size() +
          message.idempotency_key().size() + message.correlation().size() + HeaderBytes(message) +
-         message.continuation().key().size() + message.request_status().message().size() + message.topic().size() +
- (kPartOverhead * (message.headers_size() + message.trail_size() + message.subscribers_size()));
+         message.continuation().key().size() + message.request_status().message().size() +
+         message.topic().size() +
+         (kPartOverhead * (message.headers_size() + message.trail_size() + message.subscribers_size()));
 }
 
 absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes) {
@@ -87,21 +88,22 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
   if (!message.method().empty()) status.Update(CheckMethodName(message.method()));
   if (!message.topic().empty()) status.Update(CheckTopic(message.topic()));
   if (!message.topic().empty() && (rule == DIRECT || message.interest() != ONE_WAY)) {
- status.Update(absl::InvalidArgumentError("an event is persistent or transient, and has no result"));
-}
+    status.Update(absl::InvalidArgumentError("an event is persistent or transient, and has no result"));
+  }
   if (message.has_parent()) status.Update(CheckName("node", message.parent().node()));
   return status;
 }
 
 absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes) {
   if (message.rule() != PERSISTENT && message.rule() != TRANSIENT) {
-    return absl::InvalidArgumentError("a direct call cannot commit with a handler's outcome; call a proxy instead");
+    return absl::InvalidArgumentError(
+        "a direct call cannot commit with a handler's outcome; call a proxy instead");
   }
   if (!message.idempotency_key().empty()) {
     return absl::InvalidArgumentError("what a handler sends commits once, and takes no idempotency key");
   }
-  absl::Status status = Address(message.destination()).Check();
-  status.Update(CheckMessage(message, message.rule(), max_payload_bytes));
+  absl::Status status = CheckMessage(message, message.rule(), max_payload_bytes);
+  if (!message.destination().empty()) status.Update(Address(message.destination()).Check());
   if (message.has_continuation()) status.Update(CheckMethodName(message.continuation().method()));
   return status;
 }

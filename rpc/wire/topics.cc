@@ -17,7 +17,8 @@ constexpr size_t kMaxLength = 255;
 std::vector<absl::string_view> Words(std::string_view text) { return absl::StrSplit(Absl(text), '.'); }
 
 bool IsWord(absl::string_view word) {
-  return !word.empty() && std::ranges::all_of(word, [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; });
+  return !word.empty() &&
+         std::ranges::all_of(word, [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; });
 }
 
 bool IsWellFormed(std::string_view text, bool wildcards) {
@@ -25,22 +26,24 @@ bool IsWellFormed(std::string_view text, bool wildcards) {
   std::vector<absl::string_view> words = Words(text);
   if (words.size() > kMaxWords) return false;
   if (wildcards && words.back() == "#") words.pop_back();
-  return std::ranges::all_of(words, [&](absl::string_view word) { return IsWord(word) || (wildcards && word == "*"); });
+  return std::ranges::all_of(
+      words, [&](absl::string_view word) { return IsWord(word) || (wildcards && word == "*"); });
 }
 
 }  // namespace
 
 absl::Status CheckTopic(std::string_view topic) {
   if (IsWellFormed(topic, /*wildcards=*/false)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("bad topic ", Quoted(topic), ": use 1 to ", kMaxWords,
-                                                 " words of letters, digits, '_' and '-', joined by '.', in at most ",
-                                                 kMaxLength, " characters"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "bad topic ", Quoted(topic), ": use 1 to ", kMaxWords,
+      " words of letters, digits, '_' and '-', joined by '.', in at most ", kMaxLength, " characters"));
 }
 
 absl::Status CheckTopicPattern(std::string_view pattern) {
   if (IsWellFormed(pattern, /*wildcards=*/true)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "bad topic pattern ", Quoted(pattern), ": write a topic, with '*' for any one word or a final '#' for the rest"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("bad topic pattern ", Quoted(pattern),
+                   ": write a topic, with '*' for any one word or a final '#' for the rest"));
 }
 
 bool TopicMatches(std::string_view pattern, std::string_view topic) {

@@ -1,8 +1,6 @@
 #include "broker/core/admin/admin_desk.h"
 
-#include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
-#include "waybill/address.h"
 
 namespace waybill::core {
 namespace {
@@ -13,9 +11,18 @@ absl::Status AnswerIfOk(const absl::Status& status, const Asker& asker) {
   return status;
 }
 
+absl::Status AnswerIfOk(absl::StatusOr<admin::Response> response, const Asker& asker) {
+  if (!response.ok()) return response.status();
+  asker.Answer(*std::move(response));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-void AdminDesk::Ask(const admin::Request& request, const Asker& asker) {
+void AdminDesk::Ask(const wire::Question& question, const Asker& asker) {
+  const admin::Request& request = question.request();
+  if (!request.node().empty() && request.node() != commons_.settings.node)
+    return parts_.relay.Ask(question, asker);
   if (const absl::Status begun = Begin(request, asker); !begun.ok()) asker.Fail(begun);
 }
 
@@ -30,7 +37,20 @@ absl::Status AdminDesk::Begin(const admin::Request& request, const Asker& asker)
     case admin::Request::kRemoveApplication:
       return AnswerIfOk(directory_.Remove(request.remove_application().name()), asker);
     case admin::Request::kSchema:
-      return GetSchema(request.schema().address(), asker);
+    case admin::Request::kAddNode:
+    case admin::Request::kRemoveNode:
+    case admin::Request::kLink:
+    case admin::Request::kAddRoute:
+    case admin::Request::kRemoveRoute:
+    case admin::Request::kListRoutes:
+    case admin::Request::kExplain:
+      return AnswerIfOk(network_.Ask(request), asker);
+    case admin::Request::kSubscribe:
+      return AnswerIfOk(Subscribe(request.subscribe()), asker);
+    case admin::Request::kListStates:
+      return states_.List(request.list_states(), asker);
+    case admin::Request::kDropState:
+      return states_.Drop(request.drop_state(), asker);
     case admin::Request::kPause:
       return AnswerIfOk(Pause(request.pause()), asker);
     case admin::Request::kPeek:
@@ -68,26 +88,12 @@ absl::Status AdminDesk::OnDeadLetters(const admin::Selection& selection, Tracer:
                                               : browser_.DropDead(selection, asker);
 }
 
-absl::Status AdminDesk::GetSchema(const std::string& address, const Asker& asker) {
-  const Address parsed(address);
-  if (absl::Status valid = parsed.Check(); !valid.ok()) return valid;
-  if (!parsed.node().empty() && parsed.node() != commons_.settings.node) {
-    return absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(parsed.node())));
-  }
-  if (const auto known = directory_.Get(parsed.application()); !known.ok()) return known.status();
-  commons_.effects.ReadThen(
-      lifetime(),
-      [key = records::Prefix(records::Kind::kSchema, parsed.application())](const store::Reader& reader) {
-        return records::Get<wire::Schema>(reader, key);
-      },
-      [asker, address](std::optional<wire::Schema>& schema) {
-        if (!schema)
-          return asker.Fail(absl::NotFoundError(absl::StrCat(address, " has never hosted a service")));
-        admin::Response response;
-        *response.mutable_schema() = *std::move(schema);
-        asker.Answer(std::move(response));
-      });
-  return absl::OkStatus();
+absl::Status AdminDesk::Subscribe(const admin::SubscriptionChange& change) {
+  if (absl::Status valid = wire::CheckName("application", change.application()); !valid.ok()) return valid;
+  const auto application =
+      change.remove() ? directory_.Get(change.application()) : directory_.Open(change.application());
+  return application.ok() ? (*application)->ChangeSubscription(change.pattern(), change.remove())
+                          : application.status();
 }
 
 absl::Status AdminDesk::Pause(const admin::Pause& pause) {
@@ -105,17 +111,18 @@ void AdminDesk::Cancel(const wire::Id& id, const Asker& asker) {
   });
 }
 
-admin::Response AdminDesk::Status() const {
+admin::Response AdminDesk::Status() {
   admin::Response response;
   admin::NodeStatus& status = *response.mutable_status();
   status.set_node(commons_.settings.node);
   status.set_version(WAYBILL_VERSION);
   status.set_uptime_ms(commons_.now.steady - started_);
-  status.set_connections(static_cast<uint32_t>(connections_()));
+  status.set_connections(static_cast<uint32_t>(parts_.connections()));
   status.set_disk(commons_.disk);
   if (commons_.disk_free) status.set_disk_free_bytes(*commons_.disk_free);
   for (const auto& [name, application] : directory_.all())
     *status.add_applications() = application.Describe();
+  network_.Describe(status);
   return response;
 }
 

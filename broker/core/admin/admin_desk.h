@@ -5,39 +5,50 @@
 
 #include "broker/core/admin/asker.h"
 #include "broker/core/admin/browser.h"
+#include "broker/core/admin/network_desk.h"
 #include "broker/core/admin/queues.h"
+#include "broker/core/admin/state_desk.h"
 #include "broker/core/admin/tracer.h"
 
 namespace waybill::core {
 
 // The admin API, one for every way in.
-class AdminDesk final : public Task {
+class AdminDesk {
  public:
-  // `connections` counts the node's connections.
-  AdminDesk(Commons& commons, Directory& directory, std::function<size_t()> connections)
-      : Task(commons.agenda),
-        commons_(commons),
-        directory_(directory),
-        connections_(std::move(connections)) {}
+  struct Parts {
+    Directory& directory;
+    Network& network;
+    Transits& transits;
+    Relay& relay;
+    PostOffice& post;
+    // Counts the clients' connections.
+    std::function<size_t()> connections;
+  };
 
-  void Ask(const admin::Request& request, const Asker& asker);
+  AdminDesk(Commons& commons, Parts parts) : commons_(commons), parts_(std::move(parts)) {}
+
+  // Passes the question on if it is for another node.
+  void Ask(const wire::Question& question, const Asker& asker);
+  Tracer& tracer() { return tracer_; }
 
  private:
   absl::Status Begin(const admin::Request& request, const Asker& asker);
   absl::Status OnDeadLetters(const admin::Selection& selection, Tracer::DeadAction action,
                              const Asker& asker);
-  absl::Status GetSchema(const std::string& address, const Asker& asker);
+  absl::Status Subscribe(const admin::SubscriptionChange& change);
   absl::Status Pause(const admin::Pause& pause);
   void Cancel(const wire::Id& id, const Asker& asker);
-  admin::Response Status() const;
+  admin::Response Status();
 
   Commons& commons_;
-  Directory& directory_;
-  const std::function<size_t()> connections_;
+  const Parts parts_;
+  Directory& directory_ = parts_.directory;
   const Millis started_ = commons_.now.steady;
-  Queues queues_{commons_, directory_};
+  Queues queues_{commons_, directory_, parts_.transits, parts_.network};
   Tracer tracer_{commons_, queues_};
   Browser browser_{commons_, queues_};
+  StateDesk states_{commons_, directory_};
+  NetworkDesk network_{commons_, directory_, parts_.network, parts_.transits, parts_.post};
 };
 
 }  // namespace waybill::core

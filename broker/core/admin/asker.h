@@ -18,8 +18,14 @@ class Asker {
     wire::Answer& answer = Start(response.ByteSizeLong());
     *answer.mutable_response() = std::move(response);
   }
-  void Fail(const absl::Status& error) const {
-    *Start(error.message().size()).mutable_error() = wire::Encode(error, wire::DID_NOT_RUN);
+  void Fail(const absl::Status& error, wire::Progress progress = wire::DID_NOT_RUN) const {
+    *Start(error.message().size()).mutable_error() = wire::Encode(error, progress);
+  }
+  // Passes on another node's answer.
+  void Pass(wire::Answer&& answer) const {
+    answer.set_number(number_);
+    wire::Answer& passed = Start(answer.ByteSizeLong());
+    passed = std::move(answer);
   }
   void Finish(const absl::Status& status) const { status.ok() ? Answer({}) : Fail(status); }
 

@@ -144,7 +144,8 @@ void Browser::Apply(Walk walk, Action action, const Asker& asker) {
 absl::Status Browser::Peek(const admin::Selection& selection, const Asker& asker) {
   const std::string& queue = selection.application();
   if (queue.empty()) return absl::InvalidArgumentError("name the application whose queue to look into");
-  auto walk = Resume({Kind::kRetrying, Kind::kParked, Kind::kRun, Kind::kDelayed}, queue, selection.cursor());
+  auto walk = Resume({Kind::kShipped, Kind::kRetrying, Kind::kParked, Kind::kRun, Kind::kDelayed}, queue,
+                     selection.cursor());
   if (walk.ok()) List(*std::move(walk), {.queue = queue, .limit = selection.limit()}, asker);
   return walk.status();
 }
@@ -157,9 +158,9 @@ absl::Status Browser::ListDead(const admin::Selection& selection, const Asker& a
 
 absl::Status Browser::Find(const admin::Find& find, const Asker& asker) {
   // In the order in which a message moves, so that one that moves meanwhile is seen again, not missed.
-  auto walk =
-      Resume({Kind::kDelayed, Kind::kRun, Kind::kParked, Kind::kRetrying, Kind::kDead, Kind::kHistory},
-             find.application(), find.cursor());
+  auto walk = Resume({Kind::kDelayed, Kind::kRun, Kind::kParked, Kind::kRetrying, Kind::kShipped, Kind::kDead,
+                      Kind::kHistory},
+                     find.application(), find.cursor());
   const auto wanted = [find](const storage::Stored& stored) {
     const bool elsewhere =
         stored.fate() != Report::STATE_UNKNOWN && !find.application().empty() &&

@@ -29,10 +29,12 @@ absl::Status NetworkDesk::ChangePlan(const admin::Request& request) {
   if (request.has_remove_route()) return plan.RemoveRoute(request.remove_route());
   if (request.has_link()) {
     const admin::LinkChange& change = request.link();
-    return plan.ChangeLink(change.from().empty() ? commons_.settings.node : change.from(), change.to(), change.remove());
+    return plan.ChangeLink(change.from().empty() ? commons_.settings.node : change.from(), change.to(),
+                           change.remove());
   }
   const absl::Status removed = plan.RemoveNode(request.remove_node());
-  return absl::IsNotFound(removed) && network_.links().Forget(request.remove_node()) ? absl::OkStatus() : removed;
+  return absl::IsNotFound(removed) && network_.links().Forget(request.remove_node()) ? absl::OkStatus()
+                                                                                     : removed;
 }
 
 absl::StatusOr<admin::Response> NetworkDesk::Explain(wire::Message message) {
@@ -57,8 +59,10 @@ absl::StatusOr<admin::Response> NetworkDesk::GetSchema(const std::string& addres
   absl::Status why;
   for (const admin::Explanation::Destination& destination : explained->explanation().destinations()) {
     const Address place(destination.address());
-    const wire::Advert* advert = network_.adverts().Find({std::string(place.node()), std::string(place.application())});
-    if (admin::Response response; advert != nullptr && !advert->content().empty() && response.mutable_schema()->ParseFromString(advert->content())) {
+    const wire::Advert* advert =
+        network_.adverts().Find({std::string(place.node()), std::string(place.application())});
+    if (admin::Response response; advert != nullptr && !advert->content().empty() &&
+                                  response.mutable_schema()->ParseFromString(advert->content())) {
       return response;
     }
     if (destination.has_refusal()) why.Update(wire::Decode(destination.refusal()));
@@ -107,7 +111,8 @@ void NetworkDesk::DescribeNodes(admin::NodeStatus& status) {
     if (name == commons_.settings.node) {
       for (const auto& [hosted, application] : directory_.all()) node.add_applications(hosted);
     } else if (const auto profile = profiles.find(name); profile != profiles.end()) {
-      for (const auto& application : profile->second.applications()) node.add_applications(application.name());
+      for (const auto& application : profile->second.applications())
+        node.add_applications(application.name());
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "broker/core/admin/queues.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "broker/core/calls/aftermath.h"
@@ -10,18 +11,23 @@ using records::Kind;
 using State = admin::MessageReport;
 
 Queue* Queues::Find(std::string_view name) {
+  if (Transit* transit = transits_.Find(name)) return &transit->queue();
   Application* application = directory_.Find(name);
   return application == nullptr ? nullptr : &application->queue();
 }
 
 absl::StatusOr<Queue*> Queues::Get(std::string_view name) {
   if (Queue* queue = Find(name)) return queue;
+  if (Transit::IsName(name))
+    return absl::NotFoundError("nothing waits on this node for " + wire::Quoted(name));
   return directory_.Get(name).status();
 }
 
 std::vector<Queue*> Queues::All() {
   std::vector<Queue*> queues;
   for (auto& [name, application] : directory_.all()) queues.push_back(&application.queue());
+  for (auto& [name, transit] : transits_.all()) queues.push_back(&transit.queue());
+  std::ranges::sort(queues, {}, &Queue::name);
   return queues;
 }
 
@@ -40,6 +46,9 @@ admin::MessageReport Queues::Report(const std::string& location, storage::Stored
       ReportOf(std::move(stored), records::QueueOf(location), commons_.settings.node);
   if (kind == Kind::kDead) {
     report.set_state(State::DEAD);
+  } else if (kind == Kind::kShipped) {
+    report.set_state(network_.links().FindUp(report.next_node()) != nullptr ? State::IN_TRANSIT
+                                                                            : State::LINK_DOWN);
   } else if (kind == Kind::kDelayed) {
     report.set_state(State::DELAYED);
     report.set_until_ms(report.message().due_at_ms());
@@ -86,6 +95,12 @@ void Queues::SetRetrying(const Queue& queue, Millis steady, admin::MessageReport
 
 void Queues::SetWaiting(const Queue& queue, admin::MessageReport& report) {
   if (queue.record().paused()) return report.set_state(State::PAUSED);
+  if (const Transit* transit = transits_.Find(queue.name())) {
+    report.set_next_node(transit->NextHop());
+    if (report.next_node().empty()) return report.set_state(State::NO_PATH);
+    return report.set_state(network_.links().FindUp(report.next_node()) != nullptr ? State::QUEUED
+                                                                                   : State::LINK_DOWN);
+  }
   const bool served = directory_.Find(queue.name())->instances().AnyActive() != nullptr;
   report.set_state(served ? State::QUEUED : State::NO_INSTANCE);
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker/core/application/directory.h"
+#include "broker/core/network/transits.h"
 #include "broker/core/queue/queue.h"
 
 namespace waybill::core {
@@ -11,11 +12,13 @@ namespace waybill::core {
 // Finds the node's queues by name, and says how a message in one stands.
 class Queues {
  public:
-  Queues(Commons& commons, Directory& directory) : commons_(commons), directory_(directory) {}
+  Queues(Commons& commons, Directory& directory, Transits& transits, Network& network)
+      : commons_(commons), directory_(directory), transits_(transits), network_(network) {}
 
   Queue* Find(std::string_view name);
   // NOT_FOUND with the nearest name.
   absl::StatusOr<Queue*> Get(std::string_view name);
+  // In the order of their names.
   std::vector<Queue*> All();
 
   // For a message that has just been read from `location`.
@@ -30,6 +33,8 @@ class Queues {
 
   Commons& commons_;
   Directory& directory_;
+  Transits& transits_;
+  Network& network_;
 };
 
 }  // namespace waybill::core

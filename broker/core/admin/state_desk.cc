@@ -13,23 +13,27 @@ constexpr uint32_t kDefaultStates = 100;
 constexpr uint32_t kMaxStates = 1000;
 
 absl::Status NoState(const admin::StateSelection& selection) {
-  return absl::NotFoundError(
-      absl::StrCat("application \"", selection.application(), "\" has no state for key ", wire::Quoted(selection.key())));
+  return absl::NotFoundError(absl::StrCat("application \"", selection.application(),
+                                          "\" has no state for key ", wire::Quoted(selection.key())));
 }
 
-absl::StatusOr<admin::Response> ReadStates(const store::Reader& reader, const admin::StateSelection& selection) {
+absl::StatusOr<admin::Response> ReadStates(const store::Reader& reader,
+                                           const admin::StateSelection& selection) {
   const std::string prefix = records::StateKey(selection.application(), "");
-  records::Range range{.begin = prefix + selection.cursor(),
-                       .end = records::PrefixEnd(prefix),
-                       .max_keys = selection.limit() == 0 ? kDefaultStates : std::min(selection.limit(), kMaxStates)};
-  if (!selection.key().empty()) range = {.begin = prefix + selection.key(), .end = prefix + selection.key() + '\0'};
+  records::Range range{
+      .begin = prefix + selection.cursor(),
+      .end = records::PrefixEnd(prefix),
+      .max_keys = selection.limit() == 0 ? kDefaultStates : std::min(selection.limit(), kMaxStates)};
+  if (!selection.key().empty())
+    range = {.begin = prefix + selection.key(), .end = prefix + selection.key() + '\0'};
   const auto page = records::ReadValues(reader, range);
   if (!page.ok()) return page.status();
   admin::Response response;
   for (const auto& [key, value] : page->items) {
     admin::KeyState& state = *response.add_states();
     state.set_key(key.substr(prefix.size()));
-    if (absl::Status decoded = records::Decode(key, value, *state.mutable_state()); !decoded.ok()) return decoded;
+    if (absl::Status decoded = records::Decode(key, value, *state.mutable_state()); !decoded.ok())
+      return decoded;
   }
   if (page->next) response.set_cursor(page->next->substr(prefix.size()));
   return response;

@@ -8,7 +8,8 @@ namespace waybill::core {
 // Admin requests about what applications keep for their keys.
 class StateDesk final : public Task {
  public:
-  StateDesk(Commons& commons, Directory& directory) : Task(commons.agenda), commons_(commons), directory_(directory) {}
+  StateDesk(Commons& commons, Directory& directory)
+      : Task(commons.agenda), commons_(commons), directory_(directory) {}
 
   // An error means that the request was not begun, and is for the caller to report.
   absl::Status List(const admin::StateSelection& selection, const Asker& asker);

@@ -1,6 +1,7 @@
 #include "broker/core/admin/tracer.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,16 +17,49 @@ auto Is(const wire::Id& id) {
   return [&id](const storage::Stored& stored) { return wire::SameId(stored.message().id(), id); };
 }
 
+bool IsWaitingPlace(Kind kind) {
+  return kind != Kind::kDead && kind != Kind::kHistory && kind != Kind::kShipped;
+}
+
+std::set<MessageId> SetOf(const std::vector<wire::Id>& ids) {
+  std::set<MessageId> set;
+  for (const wire::Id& id : ids) set.insert(FromWire(id));
+  return set;
+}
+
+// The records in which any of the messages waits, each once.
+absl::StatusOr<std::vector<records::Record>> LocateAll(const store::Reader& reader,
+                                                       const std::vector<wire::Id>& ids) {
+  std::vector<records::Record> all;
+  std::set<std::string> seen;
+  for (const wire::Id& id : ids) {
+    auto found = records::Locate(reader, id);
+    if (!found.ok()) return found.status();
+    for (records::Record& record : *found) {
+      if (IsWaitingPlace(records::KindOf(record.location)) && seen.insert(record.location).second)
+        all.push_back(std::move(record));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 void Tracer::Locate(const wire::Id& id, std::function<void(Records&)> then) {
   commons_.effects.ReadThen(
       lifetime(), [id](const store::Reader& reader) { return records::Locate(reader, id); },
       [this, id, then = std::move(then)](Records& found) {
-        const bool moved = std::ranges::any_of(
-            found, [&](const records::Record& record) { return commons_.effects.Changed(record.location); });
-        moved ? Locate(id, then) : then(found);
+        HasMoved(id, found) ? Locate(id, then) : then(found);
       });
+}
+
+bool Tracer::HasMoved(const wire::Id& id, const Records& found) {
+  return std::ranges::any_of(found, [&](const records::Record& record) {
+    if (records::KindOf(record.location) == Kind::kHistory) return false;
+    const Queue* queue = queues_.Find(records::QueueOf(record.location));
+    return queue == nullptr ||
+           queue->HasMoved(record.location, std::ranges::find_if(record.messages, Is(id))->position());
+  });
 }
 
 std::vector<std::pair<Queue*, uint64_t>> Tracer::TransientsOf(const wire::Id& id) {
@@ -65,27 +99,58 @@ void Tracer::Trace(const wire::Id& id, const Asker& asker) {
   });
 }
 
+absl::Status Tracer::Evict(const wire::Id& id, Records& found) {
+  Queue::Evicted total;
+  for (const auto& [queue, position] : TransientsOf(id))
+    total += queue->Evict(position, admin::MessageReport::CANCELLED);
+  bool dead = false;
+  for (records::Record& record : found) {
+    const Kind kind = records::KindOf(record.location);
+    dead |= kind == Kind::kDead;
+    if (!IsWaitingPlace(kind)) continue;
+    total += queues_.Find(records::QueueOf(record.location))
+                 ->Evict(record, Is(id), admin::MessageReport::CANCELLED);
+  }
+  if (total.count > 0) return absl::OkStatus();
+  if (total.moved > 0) return absl::AbortedError("the message has moved");
+  if (total.taken > 0) return absl::FailedPreconditionError("too late: an instance holds the message");
+  if (dead) return absl::FailedPreconditionError("the message is a dead letter; drop it instead");
+  return found.empty() ? Unknown(id)
+                       : absl::FailedPreconditionError("too late: the message has ended or left this node");
+}
+
 void Tracer::Cancel(const wire::Id& id, const std::function<void(const absl::Status&)>& done) {
   Locate(id, [this, id, done](Records& found) {
-    Queue::Evicted total;
-    for (const auto& [queue, position] : TransientsOf(id))
-      total += queue->Evict(position, admin::MessageReport::CANCELLED);
-    bool dead = false;
-    for (records::Record& record : found) {
-      const Kind kind = records::KindOf(record.location);
-      dead |= kind == Kind::kDead;
-      if (kind == Kind::kDead || kind == Kind::kHistory) continue;
-      total += queues_.Find(records::QueueOf(record.location))
-                   ->Evict(record, Is(id), admin::MessageReport::CANCELLED);
-    }
-    if (total.count > 0) return done(absl::OkStatus());
-    if (total.moved > 0) return Cancel(id, done);
-    if (total.taken > 0)
-      return done(absl::FailedPreconditionError("too late: an instance holds the message"));
-    if (dead) return done(absl::FailedPreconditionError("the message is a dead letter; drop it instead"));
-    done(found.empty() ? Unknown(id)
-                       : absl::FailedPreconditionError("too late: the message has ended or left this node"));
+    const absl::Status evicted = Evict(id, found);
+    absl::IsAborted(evicted) ? Cancel(id, done) : done(evicted);
   });
+}
+
+void Tracer::CancelWith(std::vector<wire::Id> ids, std::function<bool()> commit) {
+  commons_.effects.ReadThen(
+      lifetime(), [ids](const store::Reader& reader) { return LocateAll(reader, ids); },
+      [this, ids, commit = std::move(commit)](Records& found) {
+        const auto is_wanted = [wanted = SetOf(ids)](const storage::Stored& stored) {
+          return wanted.contains(FromWire(stored.message().id()));
+        };
+        for (const records::Record& record : found) {
+          const Queue* queue = queues_.Find(records::QueueOf(record.location));
+          const auto has_moved = [&](const storage::Stored& stored) {
+            return is_wanted(stored) &&
+                   (queue == nullptr || queue->HasMoved(record.location, stored.position()));
+          };
+          if (std::ranges::any_of(record.messages, has_moved)) return CancelWith(ids, commit);
+        }
+        if (!commit()) return;
+        for (records::Record& record : found) {
+          queues_.Find(records::QueueOf(record.location))
+              ->Evict(record, is_wanted, admin::MessageReport::CANCELLED);
+        }
+        for (const wire::Id& id : ids) {
+          for (const auto& [queue, position] : TransientsOf(id))
+            queue->Evict(position, admin::MessageReport::CANCELLED);
+        }
+      });
 }
 
 void Tracer::OnDeadLetter(const admin::Selection& selection, DeadAction action, const Asker& asker) {

@@ -1,17 +1,27 @@
 #include "broker/core/application/application.h"
 
-#include <functional>
+#include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/application/deeds.h"
 #include "broker/core/application/terms.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
+#include "rpc/wire/topics.h"
 
 namespace waybill::core {
 namespace {
 
 using records::Kind;
+
+constexpr int kMaxSubscriptions = 1000;
+
+absl::Status TooManySubscriptions() {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("an application has at most ", kMaxSubscriptions, " subscriptions"));
+}
 
 absl::Status CheckOffer(const wire::Offer& offer) {
   absl::Status status = RetryPolicy::Check(offer.retry());
@@ -19,6 +29,10 @@ absl::Status CheckOffer(const wire::Offer& offer) {
     status.Update(wire::CheckMethodName(method.name()));
     status.Update(RetryPolicy::Check(method.retry()));
   }
+  for (const wire::Subscription& subscription : offer.subscriptions().all()) {
+    status.Update(wire::CheckTopicPattern(subscription.pattern()));
+  }
+  if (offer.subscriptions().all_size() > kMaxSubscriptions) status.Update(TooManySubscriptions());
   if (offer.schema().ByteSizeLong() > wire::kMaxSchemaBytes) {
     status.Update(absl::InvalidArgumentError(
         absl::StrCat("the services' schema is over the limit of ", wire::kMaxSchemaBytes, " bytes")));
@@ -26,25 +40,16 @@ absl::Status CheckOffer(const wire::Offer& offer) {
   return status;
 }
 
-// Brings what a peer wrote within the limits, since it is stored and passed on.
-void Tame(wire::Outcome& outcome, uint64_t max_reply_bytes) {
-  if (const absl::Status fits = wire::CheckPayloadSize(outcome.reply().size(), max_reply_bytes); !fits.ok()) {
-    outcome.set_verdict(wire::Outcome::FAIL);
-    *outcome.mutable_error() = wire::Encode(fits, wire::RAN);
-  } else if (outcome.verdict() != wire::Outcome::DONE) {
-    *outcome.mutable_error() = wire::Encode(wire::Decode(outcome.error()), outcome.error().progress());
-  }
-}
-
 }  // namespace
 
-Application::Application(Commons& commons, Endings& endings, DirectCalls& calls, const std::string& name,
-                         storage::Application record, const records::SavedQueue& saved)
-    : Task(commons.agenda),
-      commons_(commons),
+Application::Application(const Services& services, const std::string& name, storage::Application record,
+                         const records::SavedQueue& saved)
+    : Task(services.commons.agenda),
+      services_(services),
+      commons_(services.commons),
       record_(std::move(record)),
-      queue_(commons, *this, endings, name, saved),
-      direct_(place_, calls, *this) {
+      queue_(commons_, *this, services.endings, name, saved),
+      direct_(place_, services.calls, *this) {
   Apply();
 }
 
@@ -66,7 +71,36 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_dead(queue_.record().dead());
   status.set_handled(queue_.record().handled());
   *status.mutable_services() = record_.services();
+  for (wire::Subscription& subscription : Subscriptions())
+    *status.add_subscriptions() = std::move(subscription);
   return status;
+}
+
+std::vector<wire::Subscription> Application::Subscriptions() const {
+  std::vector<wire::Subscription> all(record_.declared().begin(), record_.declared().end());
+  for (const auto* patterns : {&settings().subscribe(), &record_.subscribed()}) {
+    for (const std::string& pattern : *patterns) all.emplace_back().set_pattern(pattern);
+  }
+  return all;
+}
+
+absl::Status Application::ChangeSubscription(const std::string& pattern, bool remove) {
+  if (absl::Status valid = wire::CheckTopicPattern(pattern); !valid.ok()) return valid;
+  auto& patterns = *record_.mutable_subscribed();
+  const auto found = std::ranges::find(patterns, pattern);
+  if (remove && found == patterns.end()) {
+    return absl::NotFoundError(absl::StrCat("application \"", name(), "\" has no subscription ",
+                                            wire::Quoted(pattern),
+                                            ", but for any in its settings or its code"));
+  }
+  if (remove) {
+    patterns.erase(found);
+  } else if (found == patterns.end()) {
+    if (patterns.size() >= kMaxSubscriptions) return TooManySubscriptions();
+    patterns.Add(std::string(pattern));
+  }
+  Save();
+  return absl::OkStatus();
 }
 
 void Application::SetFileSettings(const admin::ApplicationSettings* settings) {
@@ -85,9 +119,21 @@ void Application::Apply() {
   place_.settings.set_name(name());
   queue_.rules().dead_letter_holds_key = settings().hold_key_on_dead_letter();
   queue_.rules().faults = settings().faults();
+  services_.network.OnApplicationsChanged();
 }
 
-void Application::Save() { commons_.effects.Put(records::Prefix(Kind::kApplication, name()), record_); }
+void Application::Save() {
+  commons_.effects.Put(records::Prefix(Kind::kApplication, name()), record_);
+  services_.network.OnApplicationsChanged();
+}
+
+void Application::Seal() {
+  if (place_.states.stateful() && !record_.stateful()) {
+    record_.set_stateful(true);
+    Save();
+  }
+  queue_.Seal();
+}
 
 absl::Status Application::Dissolve() {
   if (from_file_) {
@@ -102,7 +148,8 @@ absl::Status Application::Dissolve() {
   }
   queue_.Dissolve();
   commons_.effects.Erase(records::Prefix(Kind::kApplication, name()));
-  commons_.effects.Erase(records::Prefix(Kind::kSchema, name()));
+  services_.network.PublishSchema(name(), "");
+  services_.network.OnApplicationsChanged();
   return absl::OkStatus();
 }
 
@@ -122,18 +169,22 @@ absl::Status Application::OnOffer(ConnectionId connection, const wire::Offer& of
                                   const wire::Credit& credit) {
   if (absl::Status valid = CheckOffer(offer); !valid.ok()) return valid;
   place_.instances.Offer(connection, offer).credit = credit;
-  if (offer.has_schema()) Register(offer.schema());
+  if (!offer.withdrawn()) Register(offer);
+  if (instances().CountActive() <= 1) services_.network.OnApplicationsChanged();
   Stir();
   return absl::OkStatus();
 }
 
 // The instance that started last speaks for the application, as it should in a rolling deploy.
-void Application::Register(const wire::Schema& schema) {
-  std::string encoded = schema.SerializeAsString();
-  if (std::exchange(schema_hash_, std::hash<std::string>()(encoded)) == schema_hash_) return;
-  commons_.effects.writes[records::Prefix(Kind::kSchema, name())] = std::move(encoded);
-  *record_.mutable_services() = schema.services();
-  Save();
+void Application::Register(const wire::Offer& offer) {
+  queue_.SetOnePerKey(offer.router_batch() == 0);
+  const std::string before = record_.SerializeAsString();
+  if (offer.has_subscriptions()) *record_.mutable_declared() = offer.subscriptions().all();
+  if (offer.has_schema()) {
+    *record_.mutable_services() = offer.schema().services();
+    services_.network.PublishSchema(name(), offer.schema().SerializeAsString());
+  }
+  if (record_.SerializeAsString() != before) Save();
 }
 
 void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) {
@@ -145,10 +196,23 @@ void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) 
 }
 
 void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome) {
-  Instance* instance = place_.instances.Find(connection);
-  if (instance == nullptr) return;
   Tame(outcome, commons_.settings.max_message_bytes);
-  if (!direct_.OnOutcome(*instance, outcome)) queued_.OnOutcome(*instance, outcome);
+  if (outcome.cancels().empty()) return static_cast<void>(Settle(connection, outcome));
+  // What it cancels must be found first, for all to commit together.
+  commons_.effects.pending_bytes += outcome.ByteSizeLong();
+  auto waiting = std::make_shared<wire::Outcome>(std::move(outcome));
+  services_.cancel({waiting->cancels().begin(), waiting->cancels().end()},
+                   [this, alive = lifetime(), connection, waiting] {
+                     return !alive.expired() && Settle(connection, *waiting);
+                   });
+}
+
+bool Application::Settle(ConnectionId connection, wire::Outcome& outcome) {
+  Instance* instance = place_.instances.Find(connection);
+  if (instance == nullptr) return false;
+  if (outcome.has_state()) SealLater();
+  return direct_.Holds(*instance, outcome.token()) ? direct_.OnOutcome(outcome)
+                                                   : queued_.OnOutcome(*instance, outcome);
 }
 
 void Application::OnClosed(ConnectionId connection, Parting parting) {
@@ -158,12 +222,14 @@ void Application::OnClosed(ConnectionId connection, Parting parting) {
   direct_.OnInstanceGone(*instance);
   parting == Parting::kOrderly ? queued_.TakeBack(*instance, 0) : queued_.OnInstanceDied(*instance);
   place_.instances.Remove(connection);
+  if (instances().CountActive() == 0) services_.network.OnApplicationsChanged();
   Stir();
 }
 
 void Application::Step(Wake& wake) {
   queued_.Dispatch();
   direct_.ResumeFreed();
+  place_.states.Flush();
   Queue::Demand demand = Queue::Demand::kNone;
   if (instances().AnyActive() != nullptr) {
     demand = instances().AnyTakesMore() ? Queue::Demand::kStarving : Queue::Demand::kSteady;

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "broker/core/application/direct_desk.h"
 #include "broker/core/application/queued_desk.h"
 #include "broker/core/application/workplace.h"
 #include "broker/core/calls/direct_calls.h"
+#include "broker/core/network/network.h"
 #include "broker/core/queue/queue.h"
 
 namespace waybill::core {
@@ -18,11 +21,24 @@ enum class Parting : uint8_t {
   kAbrupt,
 };
 
+// What applications need of the rest of the node.
+struct Services {
+  // Looks the messages up, then calls the function, and removes them if that returns true.
+  using Canceller = std::function<void(std::vector<wire::Id>, std::function<bool()>)>;
+
+  Commons& commons;
+  Endings& endings;
+  DirectCalls& calls;
+  Mailbag& mailbag;
+  Network& network;
+  Canceller cancel;
+};
+
 // A named receiver on this node: its settings, its queue and its instances.
 class Application final : public Task {
  public:
-  Application(Commons& commons, Endings& endings, DirectCalls& calls, const std::string& name,
-              storage::Application record, const records::SavedQueue& saved);
+  Application(const Services& services, const std::string& name, storage::Application record,
+              const records::SavedQueue& saved);
 
   const std::string& name() const { return queue_.name(); }
   Queue& queue() { return queue_; }
@@ -30,10 +46,13 @@ class Application final : public Task {
   const Instances& instances() const { return place_.instances; }
   admin::ApplicationStatus::Origin origin() const;
   admin::ApplicationStatus Describe() const;
+  std::vector<wire::Subscription> Subscriptions() const;
+  bool IsHandling(const std::string& key) const { return queue_.IsTaken(key) || direct_.IsRunning(key); }
 
   // Null if the file does not declare it.
   void SetFileSettings(const admin::ApplicationSettings* settings);
   void SetAddedSettings(const admin::ApplicationSettings& settings);
+  absl::Status ChangeSubscription(const std::string& pattern, bool remove);
   void Save();
   // Erases its records, if it holds nothing.
   absl::Status Dissolve();
@@ -50,16 +69,18 @@ class Application final : public Task {
 
  private:
   void Step(Wake& wake) override;
-  void Seal() override { queue_.Seal(); }
+  void Seal() override;
   void Apply();
-  void Register(const wire::Schema& schema);
+  void Register(const wire::Offer& offer);
+  bool Settle(ConnectionId connection, wire::Outcome& outcome);
 
+  const Services& services_;
   Commons& commons_;
   storage::Application record_;
   std::optional<admin::ApplicationSettings> from_file_;
-  size_t schema_hash_ = 0;
+
   Queue queue_;
-  Workplace place_{commons_, queue_};
+  Workplace place_{commons_, queue_, services_.mailbag, {commons_, *this, queue_.name(), record_.stateful()}};
   DirectDesk direct_;
   QueuedDesk queued_{place_, direct_};
 };

@@ -12,10 +12,12 @@ namespace {
 
 absl::Status Check(const wire::Outcome& outcome, uint64_t max_message_bytes) {
   if (outcome.sends_size() + outcome.cancels_size() > wire::kMaxOutcomeActions) {
-    return absl::InvalidArgumentError(absl::StrCat("a handler may send and cancel at most ", wire::kMaxOutcomeActions, " messages"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a handler may send and cancel at most ", wire::kMaxOutcomeActions, " messages"));
   }
   if (outcome.state().value().size() > wire::kMaxStateBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the state is over the limit of ", wire::kMaxStateBytes, " bytes"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("the state is over the limit of ", wire::kMaxStateBytes, " bytes"));
   }
   absl::Status status = wire::CheckPayloadSize(outcome.reply().size(), max_message_bytes);
   for (const wire::Message& send : outcome.sends()) status.Update(wire::CheckSend(send, max_message_bytes));
@@ -38,19 +40,25 @@ void Tame(wire::Outcome& outcome, uint64_t max_message_bytes) {
   outcome.clear_state();
 }
 
-void PostSends(wire::Outcome& outcome, const std::string& application, const std::string& key, Commons& commons,
-               Mailbag& mailbag) {
+void PostSends(wire::Outcome& outcome, const std::string& application, const std::string& key,
+               Commons& commons, Mailbag& mailbag) {
   for (wire::Message& send : *outcome.mutable_sends()) {
     Postmark(send, commons, application, send.rule());
+    if (send.destination().empty()) {
+      send.set_destination(application + "@" + commons.settings.node);
+      send.set_routed(true);
+    }
     if (send.has_continuation()) send.mutable_continuation()->set_key(key);
     mailbag.Add(std::move(send));
   }
 }
 
-absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& message, const Commons& commons) {
+absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& message,
+                       const Commons& commons) {
   if (move.destinations().empty()) return wire::Decode(move.error());
   if (move.destinations_size() > wire::kMaxMoveDestinations) {
-    return absl::InvalidArgumentError(absl::StrCat("a router may pick at most ", wire::kMaxMoveDestinations, " destinations"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a router may pick at most ", wire::kMaxMoveDestinations, " destinations"));
   }
   absl::Status status = CheckHops(message, commons);
   for (const std::string& destination : move.destinations()) status.Update(Address(destination).Check());
@@ -58,7 +66,8 @@ absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& mes
 }
 
 // A move counts as a hop, so that routers which feed each other meet the hop limit.
-void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Commons& commons, Mailbag& mailbag) {
+void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Commons& commons,
+              Mailbag& mailbag) {
   for (const std::string& destination : move.destinations()) {
     wire::Message copy = message;
     copy.set_destination(destination);

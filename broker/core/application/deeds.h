@@ -17,11 +17,12 @@ void Tame(wire::Outcome& outcome, uint64_t max_message_bytes);
 inline bool HasDeeds(const wire::Outcome& outcome) { return !outcome.sends().empty() || outcome.has_state(); }
 
 // Hands the outcome's sends to the mailbag, in the name of `application`. `key` is the handled message's.
-void PostSends(wire::Outcome& outcome, const std::string& application, const std::string& key, Commons& commons,
-               Mailbag& mailbag);
+void PostSends(wire::Outcome& outcome, const std::string& application, const std::string& key,
+               Commons& commons, Mailbag& mailbag);
 
 // Why a router's move cannot be made, or OK.
 absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& message, const Commons& commons);
-void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Commons& commons, Mailbag& mailbag);
+void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Commons& commons,
+              Mailbag& mailbag);
 
 }  // namespace waybill::core

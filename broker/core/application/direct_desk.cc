@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/application/deeds.h"
 #include "broker/core/application/terms.h"
 
 namespace waybill::core {
@@ -40,7 +41,8 @@ void DirectDesk::Start(uint64_t token, Taken& taken, wire::Message&& message) {
   // The key's last outcome must be on disk before the next handler starts.
   const bool keyed = !taken.key.empty();
   if (keyed) keys_[taken.key].running = true;
-  wire::Delivery& delivery = place_.Deliver(*instance, token, message.method(), taken.weight, /*held=*/keyed);
+  wire::Delivery& delivery =
+      place_.Deliver(*instance, token, message.method(), taken.key, taken.weight, /*held=*/keyed);
   *delivery.add_messages() = std::move(message);
 }
 
@@ -51,6 +53,10 @@ absl::Status DirectDesk::WhyNobodyTakes(const std::string& method) const {
     return absl::UnavailableError(absl::StrCat("no instance of application \"", name,
                                                "\" is running on node \"", place_.commons.settings.node,
                                                "\""));
+  }
+  if (any->router_batch > 0) {
+    return absl::UnimplementedError(
+        absl::StrCat("application \"", name, "\" is a router, and takes no direct calls"));
   }
   if (place_.instances.AnyWith(method) == nullptr) return NoSuchMethod(name, *any, method);
   return absl::ResourceExhaustedError(
@@ -74,15 +80,28 @@ DirectDesk::Taken DirectDesk::Remove(uint64_t token) {
   return taken;
 }
 
-bool DirectDesk::OnOutcome(Instance& instance, wire::Outcome& outcome) {
-  const auto found = taken_.find(outcome.token());
-  if (found == taken_.end() || found->second.instance != instance.connection) return false;
-  wire::Result& result = calls_.Answer(Remove(outcome.token()).caller, outcome.reply().size());
+bool DirectDesk::Holds(const Instance& instance, uint64_t token) const {
+  const auto found = taken_.find(token);
+  return found != taken_.end() && found->second.instance == instance.connection;
+}
+
+bool DirectDesk::OnOutcome(wire::Outcome& outcome) {
+  const Taken taken = Remove(outcome.token());
   if (outcome.verdict() != wire::Outcome::DONE) {
-    *result.mutable_error() = std::move(*outcome.mutable_error());
-  } else if (!outcome.reply().empty()) {
-    result.set_payload(std::move(*outcome.mutable_reply()));
+    *calls_.Answer(taken.caller, outcome.error().ByteSizeLong()).mutable_error() =
+        std::move(*outcome.mutable_error());
+    return false;
   }
+  if (HasDeeds(outcome) && !place_.HasRoomForOutcomes()) {
+    calls_.Fail(taken.caller,
+                absl::ResourceExhaustedError("the disk has no room for what the handler stored and sent"),
+                wire::RAN);
+    return false;
+  }
+  place_.CommitDeeds(outcome, taken.key);
+  const bool commits = HasDeeds(outcome) || !outcome.cancels().empty();
+  wire::Result& result = calls_.Answer(taken.caller, outcome.reply().size(), /*held=*/commits);
+  if (!outcome.reply().empty()) result.set_payload(std::move(*outcome.mutable_reply()));
   return true;
 }
 
@@ -98,7 +117,7 @@ void DirectDesk::OnInstanceGone(const Instance& instance) {
 
 wire::Progress DirectDesk::Withdraw(uint64_t token) {
   const Taken taken = Remove(token);
-  if (taken.instance == 0) return wire::DID_NOT_RUN;
+  if (taken.instance == 0 || place_.states.Recall(token)) return wire::DID_NOT_RUN;
   // It takes the same way as the delivery, so as not to overtake it.
   Effects& effects = place_.commons.effects;
   (taken.key.empty() ? effects.prompt : effects.held).To(taken.instance).add_cancellations(token);

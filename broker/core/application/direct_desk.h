@@ -22,8 +22,9 @@ class DirectDesk final : public DirectTarget {
       : place_(place), calls_(calls), owner_(owner) {}
 
   void Call(const CallKey& caller, wire::Message&& message);
-  // False if the token is not one of the instance's direct calls.
-  bool OnOutcome(Instance& instance, wire::Outcome& outcome);
+  bool Holds(const Instance& instance, uint64_t token) const;
+  // For a call that the instance holds. Returns whether the outcome has committed.
+  bool OnOutcome(wire::Outcome& outcome);
   void OnInstanceGone(const Instance& instance);
   wire::Progress Withdraw(uint64_t token) override;
 

@@ -14,9 +14,8 @@ constexpr size_t kMaxApplications = 10'000;
 
 }  // namespace
 
-Directory::Directory(Commons& commons, Endings& endings, DirectCalls& calls,
-                     const records::Snapshot& snapshot)
-    : commons_(commons), endings_(endings), calls_(calls) {
+Directory::Directory(Services services, const records::Snapshot& snapshot)
+    : services_(std::move(services)), commons_(services_.commons) {
   for (const auto& [name, record] : snapshot.applications) {
     const auto queue = snapshot.queues.find(name);
     queue == snapshot.queues.end() ? Emplace(name, record, {}) : Emplace(name, record, queue->second);
@@ -26,8 +25,7 @@ Directory::Directory(Commons& commons, Endings& endings, DirectCalls& calls,
 
 Application& Directory::Emplace(const std::string& name, storage::Application record,
                                 const records::SavedQueue& saved) {
-  return applications_.try_emplace(name, commons_, endings_, calls_, name, std::move(record), saved)
-      .first->second;
+  return applications_.try_emplace(name, services_, name, std::move(record), saved).first->second;
 }
 
 Application* Directory::Find(std::string_view name) {
@@ -45,12 +43,18 @@ bool Directory::TakesSends(const Application& application) const {
          application.origin() != admin::ApplicationStatus::FIRST_USE;
 }
 
-absl::StatusOr<Application*> Directory::Open(std::string_view name) {
+absl::StatusOr<Application*> Directory::Peek(std::string_view name) {
   if (Application* application = Find(name); application != nullptr && TakesSends(*application))
     return application;
   if (!commons_.settings.applications.empty()) return Unknown(name);
   if (absl::Status room = CheckRoomForOne(); !room.ok()) return room;
-  return &Ensure(name);
+  return nullptr;
+}
+
+absl::StatusOr<Application*> Directory::Open(std::string_view name) {
+  absl::StatusOr<Application*> application = Peek(name);
+  if (application.ok() && *application == nullptr) return &Ensure(name);
+  return application;
 }
 
 absl::StatusOr<Application*> Directory::OpenForInstance(std::string_view name) {
@@ -90,7 +94,18 @@ absl::Status Directory::Remove(std::string_view name) {
 void Directory::ApplyFile() {
   for (auto& [name, application] : applications_) application.SetFileSettings(nullptr);
   for (const admin::ApplicationSettings& settings : commons_.settings.applications) {
-    Ensure(settings.name()).SetFileSettings(&settings);
+    if (commons_.IsHere(settings.nodes())) Ensure(settings.name()).SetFileSettings(&settings);
+  }
+}
+
+void Directory::Describe(wire::Profile& profile) const {
+  for (const auto& [name, application] : applications_) {
+    if (!TakesSends(application)) continue;
+    wire::Profile::Application& described = *profile.add_applications();
+    described.set_name(name);
+    described.set_has_instance(application.instances().AnyActive() != nullptr);
+    for (wire::Subscription& subscription : application.Subscriptions())
+      *described.add_subscriptions() = std::move(subscription);
   }
 }
 

@@ -15,7 +15,7 @@ class Directory {
  public:
   using Applications = std::map<std::string, Application, std::less<>>;
 
-  Directory(Commons& commons, Endings& endings, DirectCalls& calls, const records::Snapshot& snapshot);
+  Directory(Services services, const records::Snapshot& snapshot);
 
   Applications& all() { return applications_; }
   // Also finds one that takes no sends and only still has messages or dead letters.
@@ -25,6 +25,9 @@ class Directory {
 
   // For a send. Where the file declares no application, this brings one into being.
   absl::StatusOr<Application*> Open(std::string_view name);
+  // What Open() would give, but null in place of a new one.
+  absl::StatusOr<Application*> Peek(std::string_view name);
+  bool TakesSends(const Application& application) const;
   // For an instance, which may also drain what is left of an application that the file has dropped.
   absl::StatusOr<Application*> OpenForInstance(std::string_view name);
   // For a dead letter, whether or not the application may exist.
@@ -34,17 +37,16 @@ class Directory {
   absl::Status Remove(std::string_view name);
   // Follows a change of the settings.
   void ApplyFile();
+  void Describe(wire::Profile& profile) const;
 
  private:
   Application& Emplace(const std::string& name, storage::Application record,
                        const records::SavedQueue& saved);
-  bool TakesSends(const Application& application) const;
   absl::Status Unknown(std::string_view name) const;
   absl::Status CheckRoomForOne() const;
 
+  const Services services_;
   Commons& commons_;
-  Endings& endings_;
-  DirectCalls& calls_;
   Applications applications_;
 };
 

@@ -36,6 +36,7 @@ Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   instance.active = !offer.withdrawn();
   if (offer.withdrawn()) return instance;
   instance.takes_anything = offer.takes_anything();
+  instance.router_batch = offer.router_batch();
   instance.retry = offer.retry();
   instance.methods.clear();
   for (const wire::Offer::Method& method : offer.methods()) instance.methods[method.name()] = method;
@@ -77,6 +78,10 @@ bool Instances::AnyTakesMore() const {
   return std::ranges::any_of(instances_, [](const auto& entry) { return entry.second.TakesMore(); });
 }
 
+bool Instances::AnyHolds() const {
+  return std::ranges::any_of(instances_, [](const auto& entry) { return !entry.second.held.empty(); });
+}
+
 template <typename Load>
 Instance* Instances::Pick(Load load) {
   Instance* best = nullptr;
@@ -103,7 +108,8 @@ Instance* Instances::PickForQueued(const Entry& entry) {
 
 Instance* Instances::PickForDirect(const std::string& method) {
   return Pick([&](const Instance& instance) {
-    const bool fits = instance.direct_bytes < kMaxDirectBytes && instance.Handler(method) != nullptr;
+    const bool fits = instance.router_batch == 0 && instance.direct_bytes < kMaxDirectBytes &&
+                      instance.Handler(method) != nullptr;
     return fits ? instance.direct_calls + (instance.held.empty() ? 0 : 1) : kUnfit;
   });
 }

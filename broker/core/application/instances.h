@@ -26,6 +26,8 @@ struct Instance {
   // False once its offer is withdrawn.
   bool active = false;
   bool takes_anything = false;
+  // Non-zero for a router.
+  size_t router_batch = 0;
   std::map<std::string, wire::Offer::Method, std::less<>> methods;
   wire::RetryPolicy retry;
   wire::Credit credit;
@@ -51,6 +53,7 @@ class Instances {
   const Instance* AnyWith(const std::string& method) const;
   const Instance* AnyActive() const;
   bool AnyTakesMore() const;
+  bool AnyHolds() const;
 
   // The least busy one that can take the message now, or null. Equals take turns.
   Instance* PickForQueued(const Entry& entry);

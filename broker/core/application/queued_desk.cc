@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "broker/core/application/deeds.h"
 #include "broker/core/application/terms.h"
+#include "broker/core/calls/aftermath.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::core {
@@ -12,6 +14,7 @@ namespace {
 
 // How far past other methods' messages a batch looks for its own.
 constexpr size_t kMaxPassedOver = 1024;
+constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
 // How long a message whose outcome found no room on the disk waits before it runs again.
 constexpr Millis kFullDiskPause = 2000;
 
@@ -33,7 +36,8 @@ void QueuedDesk::Dispatch() {
     if (!entry->key().empty() && direct_.IsRunning(entry->key())) {
       queue_.Stall(*entry);
     } else if (Instance* instance = place_.instances.PickForQueued(*entry)) {
-      Parcel parcel = Gather(*entry, *instance->Handler(method));
+      Parcel parcel = instance->router_batch > 0 ? GatherForRouter(*entry, instance->router_batch)
+                                                 : Gather(*entry, *instance->Handler(method));
       if (parcel.empty()) return;
       Deliver(*instance, std::move(parcel));
     } else if (place_.instances.AnyWith(method) == nullptr) {
@@ -68,11 +72,24 @@ Parcel QueuedDesk::Gather(Entry& first, const wire::Offer::Method& handler) {
   return queue_.is_filling() ? Parcel() : parcel;
 }
 
+// One batch is out at a time, which is what keeps the order.
+Parcel QueuedDesk::GatherForRouter(Entry& first, size_t batch) {
+  if (place_.instances.AnyHolds()) return {};
+  Parcel parcel{&first};
+  for (size_t weight = first.weight; parcel.size() < batch && !GoesAlone(first);) {
+    Entry* next = queue_.Front(parcel.back()->position());
+    if (next == nullptr || GoesAlone(*next) || (weight += next->weight) > kMaxRouterBatchWeight) break;
+    parcel.push_back(next);
+  }
+  return parcel;
+}
+
 void QueuedDesk::Deliver(Instance& instance, Parcel parcel) {
   const size_t weight = WeightOf(parcel);
   const uint64_t token = ++place_.last_token;
-  wire::Delivery& delivery =
-      place_.Deliver(instance, token, parcel[0]->message().method(), weight, /*held=*/true);
+  const wire::Message& first = parcel[0]->message();
+  wire::Delivery& delivery = place_.Deliver(instance, token, first.method(),
+                                            parcel.size() == 1 ? first.key() : "", weight, /*held=*/true);
   delivery.set_attempt(parcel[0]->stored.attempts() + 1);
   for (Entry* entry : parcel) {
     queue_.Take(*entry);
@@ -85,6 +102,7 @@ void QueuedDesk::Deliver(Instance& instance, Parcel parcel) {
 Parcel QueuedDesk::Release(Instance& instance, uint64_t token) {
   auto held = instance.held.extract(token);
   if (!held) return {};
+  place_.states.Recall(token);
   instance.held_bytes -= WeightOf(held.mapped());
   return std::move(held.mapped());
 }
@@ -99,38 +117,60 @@ void QueuedDesk::Settling(const Parcel& parcel, Settle settle) {
   for (const std::string& key : keys) direct_.Resume(key);
 }
 
-void QueuedDesk::OnOutcome(Instance& instance, wire::Outcome& outcome) {
+bool QueuedDesk::OnOutcome(Instance& instance, wire::Outcome& outcome) {
   const Parcel parcel = Release(instance, outcome.token());
-  if (!parcel.empty()) Settling(parcel, [&] { Judge(instance, parcel, outcome); });
+  bool succeeded = false;
+  if (!parcel.empty()) Settling(parcel, [&] { succeeded = Judge(instance, parcel, outcome); });
+  return succeeded;
 }
 
-void QueuedDesk::Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome) {
+bool QueuedDesk::Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome) {
   for (Entry* entry : parcel) entry->stored.clear_suspect();
-  switch (outcome.verdict()) {
-    case wire::Outcome::DONE:
-      break;
-    case wire::Outcome::SKIP:
-      return Skip(instance, parcel, std::move(*outcome.mutable_error()));
-    case wire::Outcome::FAIL:
-    case wire::Outcome::UNDECODABLE:
-      return FailFinally(parcel, outcome);
-    default:
-      Failure failure{std::move(*outcome.mutable_error())};
-      if (outcome.has_retry_after_ms())
-        failure.retry_after = std::clamp<Millis>(outcome.retry_after_ms(), 0, wire::kMaxSpanMs);
-      return FailAttempt(instance, parcel, failure);
+  const wire::Outcome::Verdict verdict = outcome.verdict();
+  if (verdict == wire::Outcome::DONE && instance.router_batch == 0) return Succeed(parcel, outcome);
+  if (verdict == wire::Outcome::DONE) {
+    Move(parcel, outcome);
+  } else if (verdict == wire::Outcome::SKIP) {
+    Skip(instance, parcel, std::move(*outcome.mutable_error()));
+  } else if (verdict == wire::Outcome::FAIL || verdict == wire::Outcome::UNDECODABLE) {
+    FailFinally(parcel, outcome);
+  } else {
+    Failure failure{std::move(*outcome.mutable_error())};
+    if (outcome.has_retry_after_ms())
+      failure.retry_after = std::clamp<Millis>(outcome.retry_after_ms(), 0, wire::kMaxSpanMs);
+    FailAttempt(instance, parcel, failure);
   }
-  const bool stores_reply = !outcome.reply().empty() && parcel[0]->message().interest() != wire::ONE_WAY;
-  const bool has_room = !stores_reply || place_.commons.disk != admin::NodeStatus::DRAINING_ONLY;
+  return false;
+}
+
+bool QueuedDesk::Succeed(const Parcel& parcel, wire::Outcome& outcome) {
+  const bool stores_reply = !outcome.reply().empty() && HasListener(parcel[0]->message());
+  if ((stores_reply || HasDeeds(outcome)) && !place_.HasRoomForOutcomes()) {
+    for (Entry* entry : parcel) queue_.Rest(*entry, kFullDiskPause);
+    return false;
+  }
+  if (HasDeeds(outcome)) place_.CommitDeeds(outcome, parcel.size() == 1 ? parcel[0]->key() : "");
   for (Entry* entry : parcel) {
-    if (!has_room) {
-      queue_.Rest(*entry, kFullDiskPause);
-      continue;
-    }
     entry->stored.set_attempts(entry->stored.attempts() + 1);
     if (entry->stored.has_last_error()) entry->stored.clear_last_error();
     queue_.End(*entry, admin::MessageReport::HANDLED,
                stores_reply ? std::move(*outcome.mutable_reply()) : "");
+  }
+  return true;
+}
+
+void QueuedDesk::Move(const Parcel& parcel, const wire::Outcome& outcome) {
+  int index = 0;
+  for (Entry* entry : parcel) {
+    const auto& move =
+        index < outcome.moves_size() ? outcome.moves(index++) : wire::Outcome::Move::default_instance();
+    if (const absl::Status fit = CheckMove(move, entry->message(), place_.commons); !fit.ok()) {
+      *entry->stored.mutable_last_error() = wire::Encode(fit, wire::DID_NOT_RUN);
+      queue_.Bury(*entry, admin::MessageReport::UNROUTABLE);
+      continue;
+    }
+    PostMove(move, entry->message(), place_.commons, place_.mailbag);
+    queue_.End(*entry, admin::MessageReport::FORWARDED);
   }
 }
 
@@ -156,7 +196,13 @@ void QueuedDesk::FailAttempt(const Instance& instance, const Parcel& parcel, con
       stored.mutable_last_error()->set_progress(wire::MAY_HAVE_RUN);
     }
     stored.set_attempts(stored.attempts() + 1);
-    policy.IsExhausted(stored.attempts()) ? queue_.Bury(*entry, failure.reason) : queue_.Retry(*entry, pause);
+    if (policy.IsExhausted(stored.attempts())) {
+      queue_.Bury(*entry, failure.reason);
+    } else if (instance.router_batch > 0) {
+      queue_.GiveBack(*entry);  // A pause would let later messages pass it.
+    } else {
+      queue_.Retry(*entry, pause);
+    }
   }
 }
 
@@ -171,8 +217,7 @@ void QueuedDesk::FailFinally(const Parcel& parcel, wire::Outcome& outcome) {
   *entry.stored.mutable_last_error() = std::move(*outcome.mutable_error());
   if (outcome.verdict() == wire::Outcome::UNDECODABLE)
     return queue_.Bury(entry, admin::MessageReport::UNDECODABLE);
-  if (entry.message().interest() == wire::ONE_WAY)
-    return queue_.Bury(entry, admin::MessageReport::FAILED_FINALLY);
+  if (!HasListener(entry.message())) return queue_.Bury(entry, admin::MessageReport::FAILED_FINALLY);
   queue_.End(entry, admin::MessageReport::FAILED);
 }
 

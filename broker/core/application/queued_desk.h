@@ -17,8 +17,8 @@ class QueuedDesk {
   // Delivers from the front of the queue for as long as instances have credit.
   void Dispatch();
 
-  // Ignores a stale token.
-  void OnOutcome(Instance& instance, wire::Outcome& outcome);
+  // Returns whether the outcome has committed as a success. It ignores a stale token.
+  bool OnOutcome(Instance& instance, wire::Outcome& outcome);
   // Takes back the deliveries after `token`, without using up attempts.
   void TakeBack(Instance& instance, uint64_t token);
   void OnInstanceDied(Instance& instance);
@@ -34,9 +34,12 @@ class QueuedDesk {
 
   // Empty if more of a batch is on its way from disk.
   Parcel Gather(Entry& first, const wire::Offer::Method& handler);
+  Parcel GatherForRouter(Entry& first, size_t batch);
   void Deliver(Instance& instance, Parcel parcel);
-  static Parcel Release(Instance& instance, uint64_t token);
-  void Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome);
+  Parcel Release(Instance& instance, uint64_t token);
+  bool Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome);
+  bool Succeed(const Parcel& parcel, wire::Outcome& outcome);
+  void Move(const Parcel& parcel, const wire::Outcome& outcome);
   void Skip(Instance& instance, const Parcel& parcel, wire::Status error);
   void FailAttempt(const Instance& instance, const Parcel& parcel, const Failure& failure);
   void FailFinally(const Parcel& parcel, wire::Outcome& outcome);

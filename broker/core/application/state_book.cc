@@ -7,8 +7,8 @@
 
 namespace waybill::core {
 
-wire::Delivery& StateBook::Deliver(ConnectionId connection, uint64_t token, const std::string& key, size_t bytes,
-                                   bool held) {
+wire::Delivery& StateBook::Deliver(ConnectionId connection, uint64_t token, const std::string& key,
+                                   size_t bytes, bool held) {
   // Queued deliveries must reach an instance in the order of their tokens, keyed or not.
   if (!stateful_ || !held) {
     Outbox& outbox = held ? commons_.effects.held : commons_.effects.prompt;
@@ -16,7 +16,8 @@ wire::Delivery& StateBook::Deliver(ConnectionId connection, uint64_t token, cons
   }
   unread_.emplace_back(token, key.empty() ? "" : records::StateKey(application_, key));
   owner_.Stir();
-  return waiting_.try_emplace(token, Waiting{connection, unread_.back().second, bytes}).first->second.delivery;
+  return waiting_.try_emplace(token, Waiting{connection, unread_.back().second, bytes})
+      .first->second.delivery;
 }
 
 void StateBook::Flush() {

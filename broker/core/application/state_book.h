@@ -21,7 +21,8 @@ class StateBook {
 
   // Starts a delivery, which the caller fills in at once. With `held`, it goes out after the next commit.
   // `key` is empty if the delivery is to carry no state.
-  wire::Delivery& Deliver(ConnectionId connection, uint64_t token, const std::string& key, size_t bytes, bool held);
+  wire::Delivery& Deliver(ConnectionId connection, uint64_t token, const std::string& key, size_t bytes,
+                          bool held);
   // Drops a delivery that has not left yet. False if it has.
   bool Recall(uint64_t token) { return waiting_.erase(token) > 0; }
   // Starts the read for the deliveries since the last call.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
 namespace waybill::core {
@@ -27,6 +28,11 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
   status.Update(RetryPolicy::Check(settings.retry()));
   status.Update(CheckTimeLimit(settings.handler_timeout_ms()));
   if (!settings.faults().empty()) status.Update(Address(settings.faults()).Check());
+  for (const std::string& pattern : settings.subscribe()) status.Update(wire::CheckTopicPattern(pattern));
+  if (!settings.nodes().empty()) {
+    status.Update(absl::InvalidArgumentError(
+        "an application is added on one node; `nodes` is for the configuration file"));
+  }
   for (const admin::MethodSettings& method : settings.methods()) {
     status.Update(wire::CheckMethodName(method.name()));
     status.Update(RetryPolicy::Check(method.retry()));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "rpc/wire/ids.h"
 #include "waybill/builtin.pb.h"
 
@@ -22,12 +23,16 @@ admin::MessageReport ReportOf(storage::Stored stored, std::string_view queue, co
   report.set_attempts(stored.attempts());
   if (stored.has_last_error()) *report.mutable_last_error() = stored.last_error();
   report.set_reason(stored.reason());
+  report.set_next_node(stored.next_node());
   return report;
 }
 
 void Aftermath::OnEnded(const Queue& queue, storage::Stored& stored, std::string reply) {
-  // A dead letter's caller has had its answer.
-  if (stored.fate() != admin::MessageReport::DROPPED) Answer(stored, std::move(reply));
+  if (stored.message().carries_result()) return;
+  // A dead letter's caller has had its answer. A message that goes on will give its own, if it has one.
+  const bool goes_on = stored.fate() == admin::MessageReport::FORWARDED &&
+                       (HasListener(stored.message()) || stored.next_node().empty());
+  if (stored.fate() != admin::MessageReport::DROPPED && !goes_on) Answer(stored, std::move(reply));
   history_.Add(queue.name(), stored);
 }
 
@@ -38,15 +43,35 @@ void Aftermath::OnBuried(const Queue& queue, const storage::Stored& letter) {
 }
 
 void Aftermath::OnRevived(const storage::Stored& letter) {
-  if (letter.message().interest() != wire::ONE_WAY) results_.Retract(letter.message().id());
+  if (letter.message().interest() != wire::ONE_WAY) results_.NoteUnderWay(letter.message().id());
 }
 
 void Aftermath::Answer(const storage::Stored& stored, std::string reply) {
-  const bool keep = stored.message().interest() != wire::ONE_WAY;
-  if (!keep && !results_.IsAwaited(stored.message().id())) return;
+  const wire::Message& message = stored.message();
+  if (!HasListener(message) && !results_.IsAwaited(message.id())) return;
   wire::Result result = ResultOf(stored);
   if (!reply.empty()) result.set_payload(std::move(reply));
-  results_.Publish(std::move(result), keep);
+  if (message.has_continuation()) Continue(message, result);
+  const bool keep = message.interest() != wire::ONE_WAY;
+  if (!keep || message.id().node() == commons_.settings.node)
+    return results_.Publish(std::move(result), keep);
+
+  wire::Message homeward =
+      mailbag_.Compose(absl::StrCat(wire::kBrokerName, "@", message.id().node()), message);
+  homeward.set_routed(true);
+  homeward.set_carries_result(true);
+  homeward.set_payload(result.SerializeAsString());
+  mailbag_.Add(std::move(homeward));
+}
+
+void Aftermath::Continue(const wire::Message& request, const wire::Result& result) {
+  wire::Message call = mailbag_.Compose(absl::StrCat(request.source(), "@", request.id().node()), request);
+  call.set_routed(true);
+  call.set_method(request.continuation().method());
+  call.set_key(request.continuation().key());
+  call.set_payload(result.payload());
+  *call.mutable_request_status() = result.error();
+  mailbag_.Add(std::move(call));
 }
 
 void Aftermath::ReportFault(const Queue& queue, const storage::Stored& letter) {

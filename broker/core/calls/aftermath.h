@@ -12,7 +12,13 @@ namespace waybill::core {
 // A report with all that `stored` itself says.
 admin::MessageReport ReportOf(storage::Stored stored, std::string_view queue, const std::string& node);
 
-// What follows from a message's end, in the same commit: its result, its history, and a fault event.
+// Whether somebody hears of the message's end, so that a final error needs no dead letter.
+inline bool HasListener(const wire::Message& message) {
+  return message.interest() != wire::ONE_WAY || message.has_continuation();
+}
+
+// What follows from a message's end, in the same commit: its result or continuation, its history, and a
+// fault event.
 class Aftermath final : public Endings {
  public:
   Aftermath(Commons& commons, Results& results, History& history, Mailbag& mailbag)
@@ -24,6 +30,7 @@ class Aftermath final : public Endings {
 
  private:
   void Answer(const storage::Stored& stored, std::string reply);
+  void Continue(const wire::Message& request, const wire::Result& result);
   void ReportFault(const Queue& queue, const storage::Stored& letter);
 
   Commons& commons_;

@@ -7,6 +7,7 @@
 
 #include "broker/core/commons.h"
 #include "rpc/wire/ids.h"
+#include "rpc/wire/topics.h"
 
 namespace waybill::core {
 
@@ -24,7 +25,7 @@ class Mailbag final : public Task {
     message.mutable_id()->set_node(commons_.settings.node);
     message.mutable_id()->set_stream(stream_);
     message.mutable_id()->set_number(++last_number_);
-    message.set_source("waybill");
+    message.set_source(wire::kBrokerName);
     message.set_destination(std::move(destination));
     message.set_accepted_at_ms(commons_.now.wall);
     *message.mutable_parent() = cause.id();

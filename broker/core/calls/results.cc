@@ -1,6 +1,7 @@
 #include "broker/core/calls/results.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/ids.h"
@@ -50,8 +51,9 @@ absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire:
   const records::Record& record = located->front();
   const records::Kind kind = records::KindOf(record.location);
   knowledge.under_way = kind != records::Kind::kDead && kind != records::Kind::kHistory;
-  const storage::Stored& stored = *std::ranges::find_if(
-      record.messages, [&](const storage::Stored& one) { return wire::SameId(one.message().id(), id); });
+  const storage::Stored& stored =
+      *std::ranges::find_if(std::views::reverse(record.messages),
+                            [&](const storage::Stored& one) { return wire::SameId(one.message().id(), id); });
   // The history has no replies, so it cannot stand in for a result that was kept and has lapsed.
   const bool reply_lapsed = stored.fate() == Report::HANDLED && stored.message().interest() != wire::ONE_WAY;
   if (!knowledge.under_way && !reply_lapsed) knowledge.result = ResultOf(stored);
@@ -69,6 +71,11 @@ wire::Result ResultOf(const storage::Stored& stored) {
       return Failure(id, absl::CancelledError("the message was cancelled"), wire::MAY_HAVE_RUN);
     case Report::PURGED:
       return Failure(id, absl::CancelledError("the message's queue was purged"), wire::MAY_HAVE_RUN);
+    case Report::FORWARDED:
+      return Failure(id,
+                     absl::FailedPreconditionError(
+                         "the message has gone on, and being one-way sends nothing back; trace it"),
+                     wire::MAY_HAVE_RUN);
     default:
       break;
   }
@@ -93,13 +100,6 @@ void Results::Expect(ConnectionId connection, const wire::Id& id) {
 }
 
 void Results::Await(ConnectionId connection, const wire::Id& id) {
-  if (id.node() != commons_.settings.node) {
-    return Tell(connection, Failure(id,
-                                    absl::NotFoundError(absl::StrCat("the message began on node ",
-                                                                     wire::Quoted(id.node()),
-                                                                     ", which keeps its result")),
-                                    wire::MAY_HAVE_RUN));
-  }
   Expect(connection, id);
   if (!IsTransientHere(id)) LookUp(connection, id);
 }
@@ -160,6 +160,8 @@ void Results::Publish(wire::Result&& result, bool keep) {
   retention_.Keep(key, kept, commons_.settings.keep_results);
 }
 
-void Results::Retract(const wire::Id& id) { commons_.effects.Erase(records::ResultKey(id)); }
+void Results::NoteUnderWay(const wire::Id& id) {
+  if (id.node() == commons_.settings.node) commons_.effects.Put(records::ResultKey(id), storage::Kept());
+}
 
 }  // namespace waybill::core

@@ -22,7 +22,7 @@ class Results final : public Task {
 
   // For a message that has just been accepted, and so cannot have ended.
   void Expect(ConnectionId connection, const wire::Id& id);
-  // For any other.
+  // For any other that began on this node.
   void Await(ConnectionId connection, const wire::Id& id);
   void Abandon(ConnectionId connection, const wire::Id& id);
   void OnClosed(ConnectionId connection);
@@ -30,8 +30,9 @@ class Results final : public Task {
   bool IsAwaited(const wire::Id& id) const;
   // Tells whoever waits, and with `keep` also whoever asks later.
   void Publish(wire::Result&& result, bool keep);
-  // The call is to run again, so its old result no longer counts.
-  void Retract(const wire::Id& id);
+  // The call's result is yet to come, from another node or from another run. It replaces any earlier one.
+  // Ignores a call that began elsewhere.
+  void NoteUnderWay(const wire::Id& id);
 
  private:
   bool Remove(ConnectionId connection, const MessageId& id);

@@ -28,13 +28,13 @@ absl::Status Clients::OnFrame(ConnectionId connection, wire::Frame& frame) {
     for (wire::Outcome& outcome : *frame.mutable_outcomes())
       client.application->OnOutcome(connection, outcome);
   }
-  for (const wire::Id& id : frame.awaits()) parts_.results.Await(connection, id);
+  for (const wire::Id& id : frame.awaits()) parts_.relay.Await(connection, id);
   for (const wire::Id& id : frame.abandons()) {
     parts_.calls.Abandon({connection, id.stream(), id.number()});
     parts_.results.Abandon(connection, id);
   }
   for (const wire::Question& question : frame.questions()) OnQuestion(client, question);
-  if (frame.has_goodbye()) OnGoodbye(connection, client);
+  if (frame.has_goodbye()) OnGoodbye(connection);
   return absl::OkStatus();
 }
 
@@ -75,7 +75,7 @@ absl::Status Clients::OnSends(Client& client, wire::Frame& frame) const {
 
 void Clients::OnQuestion(Client& client, const wire::Question& question) {
   const Asker asker(commons_.effects, client.session->connection, question.number());
-  if (!question.has_offer()) return parts_.admin.Ask(question.request(), asker);
+  if (!question.has_offer()) return parts_.admin.Ask(question, asker);
   asker.Finish(OnOffer(client, question.offer()));
 }
 
@@ -93,11 +93,18 @@ absl::Status Clients::OnOffer(Client& client, const wire::Offer& offer) const {
   return status;
 }
 
-void Clients::OnGoodbye(ConnectionId connection, Client& client) {
-  const std::shared_ptr<Session> session = client.session;
-  OnClosed(connection, Parting::kOrderly);
-  sessions_.End(*session);
-  commons_.effects.held.To(connection).mutable_goodbye();
+// It waits in line behind the reads that earlier sends and outcomes may be waiting for.
+void Clients::OnGoodbye(ConnectionId connection) {
+  commons_.effects.ReadThen(
+      sessions_.lifetime(), [](const store::Reader& /*reader*/) -> absl::StatusOr<bool> { return true; },
+      [this, connection](bool /*nothing*/) {
+        const auto client = clients_.find(connection);
+        if (client == clients_.end()) return;
+        const std::shared_ptr<Session> session = client->second.session;
+        OnClosed(connection, Parting::kOrderly);
+        sessions_.End(*session);
+        commons_.effects.held.To(connection).mutable_goodbye();
+      });
 }
 
 void Clients::OnClosed(ConnectionId connection, Parting parting) {

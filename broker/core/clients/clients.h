@@ -17,6 +17,7 @@ class Clients {
     Directory& directory;
     Intake& intake;
     Results& results;
+    Relay& relay;
     DirectCalls& calls;
     AdminDesk& admin;
   };
@@ -25,6 +26,7 @@ class Clients {
       : commons_(commons), parts_(parts), sessions_(commons, snapshot) {}
 
   size_t size() const { return clients_.size(); }
+  bool Has(ConnectionId connection) const { return clients_.contains(connection); }
 
   // An error means that the connection is to be dismissed.
   absl::Status OnFrame(ConnectionId connection, wire::Frame& frame);
@@ -43,7 +45,7 @@ class Clients {
   absl::Status OnSends(Client& client, wire::Frame& frame) const;
   void OnQuestion(Client& client, const wire::Question& question);
   absl::Status OnOffer(Client& client, const wire::Offer& offer) const;
-  void OnGoodbye(ConnectionId connection, Client& client);
+  void OnGoodbye(ConnectionId connection);
 
   Commons& commons_;
   const Parts parts_;

@@ -5,21 +5,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/digest.h"
 #include "rpc/wire/ids.h"
 #include "waybill/address.h"
 
 namespace waybill::core {
 namespace {
-
-// It is stored, so it must be the same in every release: no library hash promises that.
-uint64_t Digest(const wire::Message& message) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const std::string_view part :
-       {std::string_view(message.method()), std::string_view("\0", 1), std::string_view(message.payload())}) {
-    for (const char byte : part) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  return hash;
-}
 
 std::string KeyOf(const std::string& application, const std::string& destination,
                   const wire::Message& message) {
@@ -59,12 +50,14 @@ void Idempotency::LookUp(std::weak_ptr<void> owner, const std::string& applicati
 Idempotency::Claim Idempotency::ClaimOf(const wire::Message& message) const {
   Claim claim{.key = KeyOf(message.source(), message.destination(), message), .call = {}};
   *claim.call.mutable_id() = message.id();
-  claim.call.set_digest(Digest(message));
+  claim.call.set_digest(
+      Digest({message.topic(), message.method(), std::string_view("\0", 1), message.payload()}));
   if (message.rule() == wire::TRANSIENT) claim.call.set_boot(commons_.boot);
   return claim;
 }
 
-absl::StatusOr<std::optional<wire::Id>> Idempotency::Original(const Claim& claim, const Found& found) const {
+absl::StatusOr<std::optional<storage::FirstCall>> Idempotency::Original(const Claim& claim,
+                                                                        const Found& found) const {
   storage::Kept kept;
   if (const auto written = commons_.effects.writes.find(claim.key);
       written != commons_.effects.writes.end()) {
@@ -76,7 +69,7 @@ absl::StatusOr<std::optional<wire::Id>> Idempotency::Original(const Claim& claim
   // A transient message went with the memory that held it, and must not swallow its own resend.
   const bool lost = first.boot() != 0 && first.boot() != commons_.boot;
   if (!kept.has_first_call() || kept.until_steady_ms() <= commons_.now.steady || lost) return std::nullopt;
-  if (first.digest() == claim.call.digest()) return first.id();
+  if (first.digest() == claim.call.digest()) return first;
   return absl::AlreadyExistsError(absl::StrCat("the idempotency key was used for message ",
                                                wire::IdText(first.id()),
                                                ", which had another method or payload"));

@@ -32,7 +32,7 @@ class Idempotency {
   // For a message that has its postmark.
   Claim ClaimOf(const wire::Message& message) const;
   // The earlier message that the claim repeats, if any. ALREADY_EXISTS if that had another payload.
-  absl::StatusOr<std::optional<wire::Id>> Original(const Claim& claim, const Found& found) const;
+  absl::StatusOr<std::optional<storage::FirstCall>> Original(const Claim& claim, const Found& found) const;
   void Grant(Claim claim);
 
  private:

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "broker/core/routing/postmark.h"
 #include "rpc/wire/status.h"
 #include "waybill/address.h"
 
@@ -90,16 +91,22 @@ bool Intake::TakeNew(const Session& session, const wire::Batch& batch, wire::Mes
   std::optional<Idempotency::Claim> claim;
   if (!message.idempotency_key().empty()) {
     claim = idempotency_.ClaimOf(message);
-    const absl::StatusOr<std::optional<wire::Id>> original = idempotency_.Original(*claim, found);
+    const auto original = idempotency_.Original(*claim, found);
     if (!original.ok()) return refuse(original.status());
     if (original->has_value()) {
-      mark.StandsFor(**original);
+      mark.StandsFor((*original)->id(), (*original)->subscribers());
       return false;
     }
   }
-  if (const absl::Status accepted = post_.Accept(message); !accepted.ok()) return refuse(accepted);
-  if (claim) idempotency_.Grant(*std::move(claim));
-  mark.Accept();
+  const bool is_event = !message.topic().empty();
+  const absl::StatusOr<size_t> copies = post_.Accept(std::move(message));
+  if (!copies.ok()) return refuse(copies.status());
+  const auto subscribers = static_cast<uint32_t>(is_event ? *copies : 0);
+  if (claim) {
+    claim->call.set_subscribers(subscribers);
+    idempotency_.Grant(*std::move(claim));
+  }
+  subscribers == 0 ? mark.Accept() : mark.AcceptEvent(subscribers);
   return true;
 }
 

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "broker/core/calls/post_office.h"
 #include "broker/core/calls/results.h"
 #include "broker/core/clients/idempotency.h"
 #include "broker/core/clients/sessions.h"
+#include "broker/core/routing/post_office.h"
 
 namespace waybill::core {
 

@@ -17,9 +17,11 @@ absl::Status Check(const wire::Advert& advert) {
     return status;
   }
   wire::Profile profile;
-  if (!profile.ParseFromString(advert.content())) return absl::InvalidArgumentError("a node's profile does not parse");
+  if (!profile.ParseFromString(advert.content()))
+    return absl::InvalidArgumentError("a node's profile does not parse");
   for (const auto& link : profile.links()) status.Update(wire::CheckName("node", link.node()));
-  for (const auto& application : profile.applications()) status.Update(wire::CheckName("application", application.name()));
+  for (const auto& application : profile.applications())
+    status.Update(wire::CheckName("application", application.name()));
   return status;
 }
 
@@ -52,7 +54,8 @@ absl::StatusOr<bool> Adverts::Learn(wire::Advert&& advert) {
   if (known != nullptr && !IsNewer(advert, *known)) return false;
   if (absl::Status valid = Check(advert); !valid.ok()) return valid;
   if (known == nullptr && (adverts_.size() >= kMaxAdverts || bytes_ + advert.content().size() > kMaxBytes)) {
-    commons_.Log(Severity::kWarning, absl::StrCat("no room to keep what node \"", advert.node(), "\" says of itself"));
+    commons_.Log(Severity::kWarning,
+                 absl::StrCat("no room to keep what node \"", advert.node(), "\" says of itself"));
     return false;
   }
   if (known != nullptr && advert.node() == commons_.settings.node) {

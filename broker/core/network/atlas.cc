@@ -20,7 +20,8 @@ void Join(Atlas::Graph& graph, const std::string& a, const std::string& b) {
   graph[b].insert(a);
 }
 
-Claims GatherClaims(const std::string& self, const std::map<std::string, bool>& neighbours, const Adverts& adverts) {
+Claims GatherClaims(const std::string& self, const std::map<std::string, bool>& neighbours,
+                    const Adverts& adverts) {
   Claims claims;
   for (const auto& [node, profile] : adverts.profiles()) {
     std::map<std::string, bool>& links = claims[node];
@@ -99,7 +100,8 @@ absl::Status Atlas::CheckKnown(std::string_view node) const {
     names.resize(kMaxNamesInError);
     names.push_back(absl::StrCat("and ", known_.size() - kMaxNamesInError, " more"));
   }
-  return absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(node), " is known (known nodes: ", absl::StrJoin(names, ", "), ")", hint));
+  return absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(node),
+                                          " is known (known nodes: ", absl::StrJoin(names, ", "), ")", hint));
 }
 
 const std::string& Atlas::NextHop(std::string_view node, bool pinned) const {
@@ -112,7 +114,8 @@ const std::string& Atlas::NextHop(std::string_view node, bool pinned) const {
 std::vector<std::string> Atlas::Path(std::string_view node, bool pinned) const {
   const Ways& ways = WaysTo(node, pinned);
   std::vector<std::string> path;
-  for (auto way = ways.find(node); way != ways.end() && !way->second.previous.empty(); way = ways.find(way->second.previous)) {
+  for (auto way = ways.find(node); way != ways.end() && !way->second.previous.empty();
+       way = ways.find(way->second.previous)) {
     path.push_back(way->first);
   }
   std::ranges::reverse(path);

@@ -20,7 +20,8 @@ class Atlas {
  public:
   Atlas() = default;
   // `neighbours` says which of this node's own links are up.
-  Atlas(const std::string& self, const std::map<std::string, bool>& neighbours, const Plan& plan, const Adverts& adverts);
+  Atlas(const std::string& self, const std::map<std::string, bool>& neighbours, const Plan& plan,
+        const Adverts& adverts);
 
   // NOT_FOUND with the known names, unless the node is declared or linked to the network.
   absl::Status CheckKnown(std::string_view node) const;
@@ -44,7 +45,9 @@ class Atlas {
   using Ways = std::map<std::string, Way, std::less<>>;
 
   static Ways Explore(const std::string& from, const Graph& graph);
-  const Ways& WaysTo(std::string_view node, bool pinned) const { return !pinned && IsReachable(node) ? live_ : declared_; }
+  const Ways& WaysTo(std::string_view node, bool pinned) const {
+    return !pinned && IsReachable(node) ? live_ : declared_;
+  }
 
   Graph known_;
   Ways live_;

@@ -29,7 +29,8 @@ absl::Status Dock::OnShipment(const Link& link, wire::Shipment& shipment) {
   wire::Landing landing;
   landing.set_lane(shipment.lane());
   if (shipment.confirmed() > mark) {
-    commons_.Alarm(absl::StrCat("this node has lost messages that it had confirmed to node \"", link.node, "\""));
+    commons_.Alarm(
+        absl::StrCat("this node has lost messages that it had confirmed to node \"", link.node, "\""));
     landing.set_had_lost(true);
     mark = shipment.confirmed();
   }
@@ -53,8 +54,9 @@ void Dock::Land(wire::Message&& message) {
   NoteArrival(message, commons_);
   // It was due when it left, and a slower clock here must not let later messages pass it.
   message.clear_due_at_ms();
-  const absl::Status fits = wire::CheckPayloadSize(message.payload().size(), commons_.settings.max_message_bytes);
-  if (fits.ok() || message.carries_result()) return post_.Deliver(std::move(message));
+  const absl::Status fits =
+      wire::CheckPayloadSize(message.payload().size(), commons_.settings.max_message_bytes);
+  if (fits.ok() || message.carries_result()) return post_.Forward(std::move(message));
   post_.Bury(std::move(message), fits);
 }
 

@@ -15,7 +15,8 @@ class Dock {
   // By neighbour and lane.
   using Marks = std::map<std::string, std::map<uint64_t, uint64_t>>;
 
-  Dock(Commons& commons, PostOffice& post, Marks saved) : commons_(commons), post_(post), marks_(std::move(saved)) {}
+  Dock(Commons& commons, PostOffice& post, Marks saved)
+      : commons_(commons), post_(post), marks_(std::move(saved)) {}
 
   // An error means that the neighbour has broken the protocol. Nothing of the shipment is taken then.
   absl::Status OnShipment(const Link& link, wire::Shipment& shipment);

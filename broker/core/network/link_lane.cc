@@ -27,7 +27,8 @@ bool LinkLane::has_credit() const {
 size_t LinkLane::largest_payload() const {
   size_t largest = 0;
   for (const Shipment& shipment : shipments_) {
-    for (const Queue::Cargo& cargo : shipment.cargo) largest = std::max(largest, cargo.stored.message().payload().size());
+    for (const Queue::Cargo& cargo : shipment.cargo)
+      largest = std::max(largest, cargo.stored.message().payload().size());
   }
   return largest;
 }
@@ -106,12 +107,14 @@ void LinkLane::Transmit(const Link& link, Wake& wake) {
 
 void LinkLane::OnLanding(const wire::Landing& landing) {
   if (landing.had_lost()) {
-    commons_.Alarm(absl::StrCat("node \"", neighbour_, "\" has lost messages that it had confirmed; was it wiped or restored?"));
+    commons_.Alarm(absl::StrCat("node \"", neighbour_,
+                                "\" has lost messages that it had confirmed; was it wiped or restored?"));
   }
   while (!empty() && shipments_.front().sequence <= landing.sequence()) {
     for (Queue::Cargo& cargo : Release().cargo) queue_.EndShipped(cargo);
   }
-  const bool still_full = landing.room() == wire::Landing::FULL && !empty() && !shipments_.front().cargo.empty();
+  const bool still_full =
+      landing.room() == wire::Landing::FULL && !empty() && !shipments_.front().cargo.empty();
   if (still_full) {
     held_back_ = true;
     sent_ = 0;
@@ -131,7 +134,8 @@ void LinkLane::GiveUp(const absl::Status& why) {
   open_ = false;
   OnLinkDown();
   while (!empty()) {
-    for (Queue::Cargo& cargo : Release().cargo) queue_.BuryShipped(cargo, wire::Encode(why, wire::MAY_HAVE_RUN));
+    for (Queue::Cargo& cargo : Release().cargo)
+      queue_.BuryShipped(cargo, wire::Encode(why, wire::MAY_HAVE_RUN));
   }
 }
 

@@ -58,7 +58,8 @@ void Links::FollowPlan() {
       ++entry;
       continue;
     }
-    const absl::Status why = absl::FailedPreconditionError(absl::StrCat("node \"", self, "\" has removed the link"));
+    const absl::Status why =
+        absl::FailedPreconditionError(absl::StrCat("node \"", self, "\" has removed the link"));
     Hang(link.dialling, why);
     Hang(link.connection, why);
     entry = links_.erase(entry);
@@ -68,7 +69,8 @@ void Links::FollowPlan() {
 
 bool Links::Forget(const std::string& node) {
   const Link* link = Find(node);
-  if (link == nullptr || link->up() || link->dialling != 0 || plan_.LinksByName(commons_.settings.node, node)) return false;
+  if (link == nullptr || link->up() || link->dialling != 0 || plan_.LinksByName(commons_.settings.node, node))
+    return false;
   links_.erase(node);
   return true;
 }
@@ -112,7 +114,8 @@ absl::Status Links::CheckHello(ConnectionId connection, const wire::LinkHello& h
   if (absl::Status valid = wire::CheckName("node", hello.node()); !valid.ok()) return valid;
   if (hello.protocol() == 0) return absl::InvalidArgumentError("the LinkHello names no protocol version");
   if (hello.to() != self) {
-    return absl::FailedPreconditionError(absl::StrCat("this is node \"", self, "\", not ", wire::Quoted(hello.to())));
+    return absl::FailedPreconditionError(
+        absl::StrCat("this is node \"", self, "\", not ", wire::Quoted(hello.to())));
   }
   if (const auto owner = owners_.find(connection); owner != owners_.end()) {
     if (owner->second->dialling != connection || owner->second->node != hello.node()) {
@@ -120,10 +123,12 @@ absl::Status Links::CheckHello(ConnectionId connection, const wire::LinkHello& h
     }
   }
   if (!plan_.Links(self, hello.node())) {
-    return absl::FailedPreconditionError(absl::StrCat("node \"", self, "\" declares no link to node \"", hello.node(), "\""));
+    return absl::FailedPreconditionError(
+        absl::StrCat("node \"", self, "\" declares no link to node \"", hello.node(), "\""));
   }
   if (links_.size() >= kMaxLinks && !links_.contains(hello.node())) {
-    return absl::ResourceExhaustedError(absl::StrCat("node \"", self, "\" is at its limit of ", kMaxLinks, " links"));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("node \"", self, "\" is at its limit of ", kMaxLinks, " links"));
   }
   return absl::OkStatus();
 }
@@ -165,7 +170,8 @@ void Links::CompareAdverts(Link& link, const wire::LinkHello& hello) {
   }
   // An advert leaves its node only after its commit, so a node that is behind on its own has lost one.
   if (link.untold.contains({link.node, ""})) {
-    commons_.Alarm(absl::StrCat("node \"", link.node, "\" was wiped or restored; what it had accepted since may be lost"));
+    commons_.Alarm(absl::StrCat("node \"", link.node,
+                                "\" was wiped or restored; what it had accepted since may be lost"));
   }
 }
 

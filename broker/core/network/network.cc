@@ -16,7 +16,8 @@ Network::Network(Commons& commons, const records::Snapshot& snapshot, Describe d
       describe_(std::move(describe)),
       plan_(commons, snapshot.added),
       adverts_(commons, snapshot.adverts),
-      links_(commons, plan_, adverts_, [this](Link& link, ConnectionId connection) { OnLinkChanged(link, connection); }) {}
+      links_(commons, plan_, adverts_,
+             [this](Link& link, ConnectionId connection) { OnLinkChanged(link, connection); }) {}
 
 const Atlas& Network::atlas() {
   if (atlas_) return *atlas_;
@@ -45,11 +46,13 @@ void Network::OnLinkChanged(Link& link, ConnectionId connection) {
   profile_is_stale_ = true;
   has_news_ = true;
   Changed();
-  for (Observer* observer : observers_) link.up() ? observer->OnLinkUp(link) : observer->OnLinkDown(link, connection);
+  for (Observer* observer : observers_)
+    link.up() ? observer->OnLinkUp(link) : observer->OnLinkDown(link, connection);
 }
 
 void Network::PublishSchema(const std::string& application, std::string schema) {
-  if (adverts_.Publish(application, std::move(schema))) Spread({commons_.settings.node, application}, nullptr);
+  if (adverts_.Publish(application, std::move(schema)))
+    Spread({commons_.settings.node, application}, nullptr);
 }
 
 absl::Status Network::OnAdvert(Link& from, wire::Advert&& advert) {

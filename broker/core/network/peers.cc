@@ -22,7 +22,8 @@ absl::Status OnRelayed(const Peers& peers, const Link& link, wire::Frame& frame)
     if (absl::Status taken = OnCall(peers, link.connection, call); !taken.ok()) return taken;
   }
   for (const wire::Id& id : frame.awaits()) peers.relay.Await(link.connection, id);
-  for (const wire::Id& id : frame.abandons()) peers.calls.Abandon({link.connection, id.stream(), id.number()});
+  for (const wire::Id& id : frame.abandons())
+    peers.calls.Abandon({link.connection, id.stream(), id.number()});
   for (wire::Result& result : *frame.mutable_results()) peers.relay.OnResult(link, std::move(result));
   for (wire::Answer& answer : *frame.mutable_answers()) peers.relay.OnAnswer(link, std::move(answer));
   return absl::OkStatus();
@@ -57,7 +58,8 @@ absl::Status Peers::OnFrame(ConnectionId connection, wire::Frame& frame) const {
   if (absl::Status taken = OnStored(*this, *link, frame); !taken.ok()) return taken;
   if (absl::Status taken = OnRelayed(*this, *link, frame); !taken.ok()) return taken;
   // Last, since a request may remove this very link.
-  for (const wire::Question& question : frame.questions()) admin.Ask(question, {commons.effects, connection, question.number()});
+  for (const wire::Question& question : frame.questions())
+    admin.Ask(question, {commons.effects, connection, question.number()});
   return absl::OkStatus();
 }
 

@@ -36,7 +36,8 @@ absl::Status InFile(const std::string& what) {
 }
 
 absl::Status TooMany() {
-  return absl::ResourceExhaustedError(absl::StrCat("at most ", kMaxAdded, " nodes and as many routes can be added"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("at most ", kMaxAdded, " nodes and as many routes can be added"));
 }
 
 }  // namespace
@@ -60,11 +61,13 @@ std::vector<admin::RouteStatus> Plan::Routes() const {
 }
 
 bool Plan::Links(const std::string& a, const std::string& b) const {
-  return a != b && std::ranges::any_of(Nodes(), [&](const auto* node) { return Declares(*node, a, b, wire::NodeMatches); });
+  return a != b && std::ranges::any_of(
+                       Nodes(), [&](const auto* node) { return Declares(*node, a, b, wire::NodeMatches); });
 }
 
 bool Plan::LinksByName(const std::string& a, const std::string& b) const {
-  return std::ranges::any_of(Nodes(), [&](const auto* node) { return Declares(*node, a, b, std::equal_to()); });
+  return std::ranges::any_of(Nodes(),
+                             [&](const auto* node) { return Declares(*node, a, b, std::equal_to()); });
 }
 
 std::string Plan::AddressOf(const std::string& node) const {
@@ -91,11 +94,13 @@ absl::Status Plan::AddNode(const admin::NodeSettings& node) {
 
 absl::Status Plan::RemoveNode(const std::string& name) {
   for (const admin::NodeSettings& node : commons_.settings.nodes) {
-    if (node.name() == name || std::ranges::count(node.links(), name) > 0) return InFile(absl::StrCat("node \"", name, "\""));
+    if (node.name() == name || std::ranges::count(node.links(), name) > 0)
+      return InFile(absl::StrCat("node \"", name, "\""));
   }
   bool found = EraseIf(*added_.mutable_nodes(), [&](const auto& node) { return node.name() == name; });
   for (admin::NodeSettings& node : *added_.mutable_nodes()) found |= Unlink(node, name);
-  return found ? Save() : absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(name), " was added here"));
+  return found ? Save()
+               : absl::NotFoundError(absl::StrCat("no node ", wire::Quoted(name), " was added here"));
 }
 
 absl::Status Plan::ChangeLink(const std::string& from, const std::string& to, bool remove) {
@@ -122,7 +127,8 @@ absl::Status Plan::AddRoute(const admin::RouteSettings& route) {
   if (std::ranges::count(commons_.settings.routes, route.name(), &admin::RouteSettings::name) > 0) {
     return InFile(absl::StrCat("route \"", route.name(), "\""));
   }
-  const auto existing = std::ranges::find(*added_.mutable_routes(), route.name(), &admin::RouteSettings::name);
+  const auto existing =
+      std::ranges::find(*added_.mutable_routes(), route.name(), &admin::RouteSettings::name);
   const bool is_new = existing == added_.mutable_routes()->end();
   if (is_new && added_.routes_size() >= kMaxAdded) return TooMany();
   (is_new ? *added_.add_routes() : *existing) = route;
@@ -130,7 +136,8 @@ absl::Status Plan::AddRoute(const admin::RouteSettings& route) {
 }
 
 absl::Status Plan::RemoveRoute(const std::string& name) {
-  if (EraseIf(*added_.mutable_routes(), [&](const auto& route) { return route.name() == name; })) return Save();
+  if (EraseIf(*added_.mutable_routes(), [&](const auto& route) { return route.name() == name; }))
+    return Save();
   std::vector<std::string> known;
   for (const admin::RouteStatus& route : Routes()) known.push_back(route.settings().name());
   if (std::ranges::count(known, name) > 0) return InFile(absl::StrCat("route \"", name, "\""));

@@ -41,8 +41,9 @@ absl::StatusOr<Link*> Relay::LinkTowards(std::string_view node) {
     }
     last = next;
   }
-  return absl::UnavailableError(absl::StrCat("stopped at node \"", commons_.settings.node, "\", which cannot reach node \"",
-                                             std::string(node), "\": ", cause));
+  return absl::UnavailableError(absl::StrCat("stopped at node \"", commons_.settings.node,
+                                             "\", which cannot reach node \"", std::string(node),
+                                             "\": ", cause));
 }
 
 void Relay::Call(const CallKey& caller, std::string_view node, wire::Message&& message) {
@@ -53,7 +54,8 @@ void Relay::Call(const CallKey& caller, std::string_view node, wire::Message&& m
   fit.Update(wire::CheckPayloadSize(message.payload().size(), (*link)->max_message_bytes));
   if (weight_on_[onward.caller] >= kMaxWeightOnLink) fit.Update(Overloaded(**link));
   if (tokens_.contains(onward)) {
-    fit.Update(absl::UnavailableError(absl::StrCat("stopped at node \"", commons_.settings.node, "\" while paths change")));
+    fit.Update(absl::UnavailableError(
+        absl::StrCat("stopped at node \"", commons_.settings.node, "\" while paths change")));
   }
   if (!fit.ok()) return calls_.Fail(caller, fit, wire::DID_NOT_RUN);
 
@@ -88,15 +90,18 @@ void Relay::Await(ConnectionId connection, const wire::Id& id) {
   const absl::StatusOr<Link*> link = LinkTowards(id.node());
   if (!link.ok()) return results_.Publish(Failure(id, link.status()), /*keep=*/false);
   if ((*link)->connection == connection) {
-    return results_.Publish(Failure(id, absl::UnavailableError("paths are changing; ask again")), /*keep=*/false);
+    return results_.Publish(Failure(id, absl::UnavailableError("paths are changing; ask again")),
+                            /*keep=*/false);
   }
-  if (awaits_[(*link)->connection].insert(FromWire(id)).second) *commons_.effects.prompt.To((*link)->connection).add_awaits() = id;
+  if (awaits_[(*link)->connection].insert(FromWire(id)).second)
+    *commons_.effects.prompt.To((*link)->connection).add_awaits() = id;
 }
 
 void Relay::OnResult(const Link& link, wire::Result&& result) {
   // The result of a direct call names no node.
   if (!result.id().node().empty()) {
-    if (awaits_[link.connection].erase(FromWire(result.id())) > 0) results_.Publish(std::move(result), /*keep=*/false);
+    if (awaits_[link.connection].erase(FromWire(result.id())) > 0)
+      results_.Publish(std::move(result), /*keep=*/false);
     return;
   }
   const auto token = tokens_.find({link.connection, result.id().stream(), result.id().number()});
@@ -113,7 +118,8 @@ void Relay::Ask(const wire::Question& question, const Asker& asker) {
   if (question.hops() >= static_cast<uint32_t>(commons_.settings.hop_limit)) {
     return asker.Fail(absl::UnavailableError("the request reached the hop limit"));
   }
-  wire::Question& onward = *commons_.effects.prompt.To((*link)->connection, question.ByteSizeLong()).add_questions();
+  wire::Question& onward =
+      *commons_.effects.prompt.To((*link)->connection, question.ByteSizeLong()).add_questions();
   onward = question;
   onward.set_number(++last_token_);
   onward.set_hops(question.hops() + 1);
@@ -121,13 +127,16 @@ void Relay::Ask(const wire::Question& question, const Asker& asker) {
 }
 
 void Relay::OnAnswer(const Link& link, wire::Answer&& answer) {
-  if (const auto open = questions_[link.connection].extract(answer.number())) open.mapped().Pass(std::move(answer));
+  if (const auto open = questions_[link.connection].extract(answer.number()))
+    open.mapped().Pass(std::move(answer));
 }
 
 void Relay::OnLinkDown(const Link& link, ConnectionId connection) {
-  const absl::Status why = absl::UnavailableError(
-      absl::StrCat("the link from \"", commons_.settings.node, "\" to \"", link.node, "\" went down before the answer came"));
-  for (auto token = tokens_.lower_bound({.caller = connection}); token != tokens_.end() && token->first.caller == connection;
+  const absl::Status why =
+      absl::UnavailableError(absl::StrCat("the link from \"", commons_.settings.node, "\" to \"", link.node,
+                                          "\" went down before the answer came"));
+  for (auto token = tokens_.lower_bound({.caller = connection});
+       token != tokens_.end() && token->first.caller == connection;
        token = tokens_.lower_bound({.caller = connection})) {
     calls_.Fail(Remove(token->second).caller, why, wire::MAY_HAVE_RUN);
   }

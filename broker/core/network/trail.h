@@ -17,6 +17,12 @@ inline void NoteDeparture(wire::Message& message, const Commons& commons) {
   message.mutable_trail()->rbegin()->set_departed_at_ms(commons.now.wall);
 }
 
+inline void AddHop(wire::Message& message, const Commons& commons) {
+  wire::Hop& hop = *message.add_trail();
+  hop.set_node(commons.settings.node);
+  hop.set_arrived_at_ms(commons.now.wall);
+}
+
 inline void NoteArrival(wire::Message& message, const Commons& commons) {
   // A message that comes back much later has met an outage, not a loop, and the detour is not held
   // against it. Otherwise enough outages would use up any hop limit.
@@ -25,18 +31,18 @@ inline void NoteArrival(wire::Message& message, const Commons& commons) {
   const auto before = std::ranges::find(trail, commons.settings.node, &wire::Hop::node);
   if (before != trail.end() && commons.now.wall - before->departed_at_ms() > kSlowestLoop &&
       trail.size() >= commons.settings.hop_limit / 2) {
-    return static_cast<void>(trail.erase(before + 1, trail.end()));
+    trail.erase(before + 1, trail.end());
+  } else {
+    AddHop(message, commons);
   }
-  wire::Hop& hop = *trail.Add();
-  hop.set_node(commons.settings.node);
-  hop.set_arrived_at_ms(commons.now.wall);
 }
 
 // Whether the message may go one hop further.
 inline absl::Status CheckHops(const wire::Message& message, const Commons& commons) {
   if (std::max(message.trail_size(), 1) <= commons.settings.hop_limit) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat("the message stopped at node \"", commons.settings.node,
-                                                    "\", at the limit of ", commons.settings.hop_limit, " hops"));
+                                                    "\", at the limit of ", commons.settings.hop_limit,
+                                                    " hops"));
 }
 
 }  // namespace waybill::core

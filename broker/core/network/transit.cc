@@ -24,9 +24,9 @@ std::string NodeIn(std::string_view name) {
 
 }  // namespace
 
-std::string Transit::NameFor(const wire::Message& message) {
-  if (message.carries_result()) return "results/" + std::string(Address(message.destination()).node());
-  return message.key().empty() ? message.destination() : message.destination() + std::string(kKeyedSuffix);
+std::string Transit::NameFor(const std::string& destination, const wire::Message& message) {
+  if (message.carries_result()) return "results/" + std::string(Address(destination).node());
+  return message.key().empty() ? destination : destination + std::string(kKeyedSuffix);
 }
 
 Transit::Transit(const Parts& parts, const std::string& name, const records::SavedQueue& saved)
@@ -58,8 +58,9 @@ const std::string& Transit::NextHop() const { return parts_.network.atlas().Next
 absl::Status Transit::CheckRoom() const {
   const uint64_t quota = commons_.settings.transit_bytes;
   if (queue_.bytes() + (queue_.messages() * kBytesPerMessage) < quota) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("node \"", commons_.settings.node, "\" holds its limit of ", quota,
-                                                   " bytes for ", queue_.name(), " (transit_size)"));
+  return absl::ResourceExhaustedError(absl::StrCat("node \"", commons_.settings.node,
+                                                   "\" holds its limit of ", quota, " bytes for ",
+                                                   queue_.name(), " (transit_size)"));
 }
 
 void Transit::OnLanding(const Link& link, const wire::Landing& landing) {
@@ -74,7 +75,8 @@ void Transit::OnLinkUp(const Link& link, wire::Roster& roster) {
     roster.add_lanes(id);
     if (lane.largest_payload() <= link.max_message_bytes + kWrappingBytes) continue;
     lane.GiveUp(absl::FailedPreconditionError(absl::StrCat(
-        "node \"", link.node, "\" lowered its size limit while the message was on its way there; it may have arrived")));
+        "node \"", link.node,
+        "\" lowered its size limit while the message was on its way there; it may have arrived")));
   }
 }
 
@@ -88,8 +90,9 @@ void Transit::DropDeadLanes() {
   for (auto entry = lanes_.begin(); entry != lanes_.end();) {
     LinkLane& lane = entry->second;
     if (parts_.network.links().Find(lane.neighbour()) == nullptr) {
-      lane.GiveUp(absl::FailedPreconditionError(absl::StrCat(
-          "the link to node \"", lane.neighbour(), "\" was removed while the message was on it; it may have arrived")));
+      lane.GiveUp(absl::FailedPreconditionError(
+          absl::StrCat("the link to node \"", lane.neighbour(),
+                       "\" was removed while the message was on it; it may have arrived")));
     }
     if (lane.is_open() || !lane.empty()) {
       ++entry;
@@ -133,7 +136,8 @@ void Transit::Step(Wake& wake) {
   const bool can_ship = OpenLink() != nullptr;
   // Stamping waits for the commit, so that a shipment takes all that has gathered by then.
   if (can_ship && queue_.Front() != nullptr) SealLater();
-  Queue::Demand demand = parts_.network.links().FindUp(NextHop()) == nullptr ? Queue::Demand::kNone : Queue::Demand::kSteady;
+  Queue::Demand demand =
+      parts_.network.links().FindUp(NextHop()) == nullptr ? Queue::Demand::kNone : Queue::Demand::kSteady;
   if (can_ship || stranded) demand = Queue::Demand::kStarving;
   queue_.Step(demand, wake);
 }
@@ -148,8 +152,9 @@ std::optional<Queue::Cargo> Transit::NextCargo(const Link& link) {
     const wire::Message& message = entry->message();
     absl::Status fit = CheckHops(message, commons_);
     if (message.payload().size() > link.max_message_bytes + kWrappingBytes) {
-      fit = absl::FailedPreconditionError(absl::StrCat("the payload has ", message.payload().size(), " bytes, and node \"",
-                                                       link.node, "\" takes at most ", link.max_message_bytes));
+      fit = absl::FailedPreconditionError(absl::StrCat("the payload has ", message.payload().size(),
+                                                       " bytes, and node \"", link.node, "\" takes at most ",
+                                                       link.max_message_bytes));
     }
     Queue::Cargo cargo = queue_.Ship(*entry);
     if (fit.ok()) return cargo;
@@ -161,7 +166,9 @@ std::optional<Queue::Cargo> Transit::NextCargo(const Link& link) {
 void Transit::Seal() {
   for (Link* link = OpenLink(); link != nullptr && queue_.Front() != nullptr; link = OpenLink()) {
     LinkLane* lane = LaneTo(link->node);
-    (lane != nullptr ? *lane : AddLane(commons_.random(), link->node)).Stamp([&] { return NextCargo(*link); });
+    (lane != nullptr ? *lane : AddLane(commons_.random(), link->node)).Stamp([&] {
+      return NextCargo(*link);
+    });
     Stir();
   }
   queue_.Seal();

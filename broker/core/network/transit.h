@@ -17,7 +17,7 @@ namespace waybill::core {
 class Transit final : public Task {
  public:
   // A transit's name says all about it.
-  static std::string NameFor(const wire::Message& message);
+  static std::string NameFor(const std::string& destination, const wire::Message& message);
   static std::string NameForEvents(const std::string& neighbour) { return "events/" + neighbour; }
   static bool IsName(std::string_view queue) { return queue.find_first_of("@/") != std::string_view::npos; }
 

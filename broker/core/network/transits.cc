@@ -15,7 +15,8 @@ Transits::Transits(Commons& commons, Network& network, Endings& endings, Mailbag
   network.Subscribe(*this);
   for (const auto& [name, saved] : snapshot.queues) {
     if (!Transit::IsName(name)) continue;
-    if (saved.record.messages() > 0 || saved.record.dead() > 0 || saved.record.paused() || !saved.shipped.empty()) {
+    if (saved.record.messages() > 0 || saved.record.dead() > 0 || saved.record.paused() ||
+        !saved.shipped.empty()) {
       transits_.try_emplace(name, parts_, name, saved);
     } else {
       commons.effects.Erase(records::Prefix(records::Kind::kQueue, name));
@@ -36,7 +37,8 @@ Transit& Transits::Open(const std::string& name) {
 absl::Status Transits::CheckRoom(const std::string& name) {
   if (const Transit* transit = Find(name)) return transit->CheckRoom();
   if (transits_.size() < kMaxTransits) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("the node is at its limit of ", kMaxTransits, " remote destinations"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the node is at its limit of ", kMaxTransits, " remote destinations"));
 }
 
 void Transits::OnLanding(const Link& link, const wire::Landing& landing) {

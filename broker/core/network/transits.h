@@ -13,7 +13,8 @@ class Transits final : private Network::Observer {
  public:
   using All = std::map<std::string, Transit, std::less<>>;
 
-  Transits(Commons& commons, Network& network, Endings& endings, Mailbag& mailbag, const records::Snapshot& snapshot);
+  Transits(Commons& commons, Network& network, Endings& endings, Mailbag& mailbag,
+           const records::Snapshot& snapshot);
 
   All& all() { return transits_; }
   Transit* Find(std::string_view name);

@@ -20,6 +20,11 @@ Queue::Queue(Commons& commons, Task& owner, Endings& endings, std::string name,
       shelf_(commons, name_, saved.record),
       keys_(commons, name_, saved.blocked_keys) {}
 
+bool Queue::IsKeyed(const storage::Stored& stored) const {
+  const std::string& key = stored.message().key();
+  return !key.empty() && (one_per_key_ || keys_.Find(key) != nullptr);
+}
+
 uint64_t Queue::NextPosition() {
   record_.set_last_position(record_.last_position() + 1);
   return record_.last_position();
@@ -75,6 +80,14 @@ void Queue::PushDead(wire::Message&& message, Reason reason, wire::Status error)
 void Queue::SetPaused(bool paused) {
   record_.set_paused(paused);
   Changed();
+}
+
+void Queue::SetOnePerKey(bool one_per_key) {
+  if (std::exchange(one_per_key_, one_per_key) || !one_per_key) return;
+  for (const uint64_t position : absl::btree_set<uint64_t>(ready_)) {
+    Unlist(At(position));
+    Join(At(position));
+  }
 }
 
 void Queue::Dissolve() {
@@ -248,7 +261,8 @@ void Queue::Retry(Entry& entry, Millis delay) {
   if (!entry.home) return Rest(entry, delay);
   const storage::Stored stored = Forget(entry);
   shelf_.Put(records::RetryingKey(name_, commons_.now.steady + delay, stored.position()), stored);
-  if (IsKeyed(stored)) Block(stored.message().key());
+  const KeyLines::Line* line = keys_.Find(stored.message().key());
+  if (line != nullptr && line->holder == stored.position()) Block(stored.message().key());
 }
 
 void Queue::Bury(Entry& entry, Reason reason) {
@@ -263,6 +277,28 @@ void Queue::End(Entry& entry, Fate fate, std::string reply) {
   Count(entry.stored, entry.home != nullptr, -1);
   storage::Stored stored = Forget(entry);
   Conclude(stored, fate, std::move(reply));
+}
+
+Queue::Cargo Queue::Ship(Entry& entry) {
+  const bool on_disk = entry.home != nullptr;
+  Changed();
+  return {Forget(entry), on_disk};
+}
+
+void Queue::EndShipped(Cargo& cargo) {
+  Count(cargo.stored, cargo.on_disk, -1);
+  Conclude(cargo.stored, admin::MessageReport::FORWARDED, {});
+}
+
+void Queue::BuryShipped(Cargo& cargo, wire::Status error) {
+  Count(cargo.stored, cargo.on_disk, -1);
+  *cargo.stored.mutable_last_error() = std::move(error);
+  Inter(cargo.stored, admin::MessageReport::UNROUTABLE);
+}
+
+wire::Message Queue::Withdraw(Entry& entry) {
+  Count(entry.stored, entry.home != nullptr, -1);
+  return std::move(*Forget(entry).mutable_message());
 }
 
 void Queue::Conclude(storage::Stored& stored, Fate fate, std::string reply) {

@@ -43,8 +43,6 @@ class Queue {
   enum class Demand : uint8_t { kNone, kSteady, kStarving };
 
   struct Rules {
-    // Whether a key's next message waits until the one before has ended.
-    bool one_per_key = true;
     bool dead_letter_holds_key = false;
     // Where dead letters are reported, if anywhere.
     std::string faults{};
@@ -68,6 +66,9 @@ class Queue {
   // Adds a message that is a dead letter from the start.
   void PushDead(wire::Message&& message, Reason reason, wire::Status error);
   void SetPaused(bool paused);
+  // Whether a key's next message waits until the one before has ended. An owner that keeps the whole
+  // queue's order by itself needs no such wait.
+  void SetOnePerKey(bool one_per_key);
   // Erases the record of a queue that holds nothing.
   void Dissolve();
 
@@ -88,6 +89,17 @@ class Queue {
   void Retry(Entry& entry, Millis delay);
   void Bury(Entry& entry, Reason reason);
   void End(Entry& entry, Fate fate, std::string reply = {});
+
+  // A message that has left for another node. It stays counted, and its record is the owner's to write.
+  struct Cargo {
+    storage::Stored stored;
+    bool on_disk = false;
+  };
+  Cargo Ship(Entry& entry);
+  void EndShipped(Cargo& cargo);
+  void BuryShipped(Cargo& cargo, wire::Status error);
+  // Takes a message out without an ending, for it to be queued elsewhere.
+  wire::Message Withdraw(Entry& entry);
 
   // Moves due messages, expires old ones, and reads ahead as far as `demand` warrants.
   void Step(Demand demand, Wake& wake);
@@ -115,6 +127,8 @@ class Queue {
   // Queues a dead letter again, with fresh attempts and no expiry. False if it has gone since the read.
   bool Revive(records::Record& record);
 
+  // Whether a message has left the record in which it has just been read.
+  bool HasMoved(const std::string& location, uint64_t position) const;
   const Entry* Find(uint64_t position) const;
   // The next transient message after `position`, or null.
   const Entry* NextTransient(uint64_t position) const;
@@ -129,9 +143,7 @@ class Queue {
     uint64_t bytes = 0;
   };
 
-  bool IsKeyed(const storage::Stored& stored) const {
-    return rules_.one_per_key && !stored.message().key().empty();
-  }
+  bool IsKeyed(const storage::Stored& stored) const;
   uint64_t NextPosition();
   void Changed();
   void Count(const storage::Stored& stored, bool on_disk, int sign);
@@ -175,6 +187,7 @@ class Queue {
   Endings& endings_;
   const std::string name_;
   Rules rules_;
+  bool one_per_key_ = true;
   storage::Queue record_;
   bool changed_ = false;
   Shelf shelf_;

@@ -74,6 +74,10 @@ bool Queue::Revive(records::Record& record) {
   return true;
 }
 
+bool Queue::HasMoved(const std::string& location, uint64_t position) const {
+  return commons_.effects.Changed(location) || (shelf_.IsLoadedRun(location) && !entries_.contains(position));
+}
+
 const Entry* Queue::Find(uint64_t position) const {
   const auto found = entries_.find(position);
   return found == entries_.end() ? nullptr : found->second.get();

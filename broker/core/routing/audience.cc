@@ -37,7 +37,8 @@ std::vector<std::string> Audience::Gather(const wire::Message& event) {
   const std::string& self = commons_.settings.node;
   std::set<std::string> subscribers;
   for (const auto& [name, application] : directory_.all()) {
-    if (directory_.TakesSends(application) && Wants(application.Subscriptions(), event)) subscribers.insert(name + "@" + self);
+    if (directory_.TakesSends(application) && Wants(application.Subscriptions(), event))
+      subscribers.insert(name + "@" + self);
   }
   const auto& profiles = network_.adverts().profiles();
   for (const auto& [node, links] : network_.atlas().graph()) {
@@ -51,8 +52,11 @@ std::vector<std::string> Audience::Gather(const wire::Message& event) {
     // A node that has never been heard from subscribes as this node's file says it does.
     for (const admin::ApplicationSettings& application : commons_.settings.applications) {
       const auto is_there = [&](const std::string& home) { return wire::NodeMatches(home, node); };
-      const auto matches = [&](const std::string& pattern) { return wire::TopicMatches(pattern, event.topic()); };
-      if (std::ranges::any_of(application.nodes(), is_there) && std::ranges::any_of(application.subscribe(), matches)) {
+      const auto matches = [&](const std::string& pattern) {
+        return wire::TopicMatches(pattern, event.topic());
+      };
+      if (std::ranges::any_of(application.nodes(), is_there) &&
+          std::ranges::any_of(application.subscribe(), matches)) {
         subscribers.insert(application.name() + "@" + node);
       }
     }

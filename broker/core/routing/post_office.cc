@@ -24,7 +24,8 @@ PostOffice::Places PostOffice::Route(wire::Message& message) {
   message.set_routed(true);
   std::vector<Place> targets = routes_.Targets(*route, to);
   if (route->settings.distribution() == admin::RouteSettings::ALL) return {targets.begin(), targets.end()};
-  const auto eligible = Routes::Eligible(*route, message, targets, [&](const Place& place) { return HealthOf(place, message); });
+  const auto eligible = Routes::Eligible(*route, message, targets,
+                                         [&](const Place& place) { return HealthOf(place, message); });
   return {std::move(targets[routes_.Choose(*route, eligible)])};
 }
 
@@ -32,12 +33,14 @@ Health PostOffice::HealthOf(const Place& place, const wire::Message& message) {
   if (!CheckPlace(place, message).ok()) return Health::kRefusing;
   if (IsHere(place)) {
     const Application* application = parts_.directory.Find(place.application);
-    return application != nullptr && application->instances().AnyActive() != nullptr ? Health::kServing : Health::kNoInstance;
+    return application != nullptr && application->instances().AnyActive() != nullptr ? Health::kServing
+                                                                                     : Health::kNoInstance;
   }
   if (!parts_.network.atlas().IsReachable(place.node)) return Health::kUnreachable;
   const auto& profiles = parts_.network.adverts().profiles();
   const auto profile = profiles.find(place.node);
-  const bool serves = profile != profiles.end() && std::ranges::any_of(profile->second.applications(), [&](const auto& hosted) {
+  const bool serves = profile != profiles.end() &&
+                      std::ranges::any_of(profile->second.applications(), [&](const auto& hosted) {
                         return hosted.has_instance() && hosted.name() == place.application;
                       });
   return serves ? Health::kServing : Health::kNoInstance;
@@ -48,12 +51,14 @@ absl::Status PostOffice::CheckSpace(const wire::Message& message) const {
   if (message.rule() == wire::TRANSIENT) {
     if (commons_.transient_bytes + wire::Weight(message) <= settings.transient_bytes) return absl::OkStatus();
     return absl::ResourceExhaustedError(absl::StrCat("node \"", settings.node, "\" is at its limit of ",
-                                                     settings.transient_bytes, " bytes of transient messages"));
+                                                     settings.transient_bytes,
+                                                     " bytes of transient messages"));
   }
   if (commons_.HasDiskFor(message.payload().size())) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the disk of node \"", settings.node, "\" is nearly full; it takes persistent messages again once more than ",
-      settings.disk_reserve_bytes, " bytes are free (disk_reserve)"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the disk of node \"", settings.node,
+                   "\" is nearly full; it takes persistent messages again once more than ",
+                   settings.disk_reserve_bytes, " bytes are free (disk_reserve)"));
 }
 
 absl::Status PostOffice::CheckPlace(const Place& place, const wire::Message& message) {
@@ -80,15 +85,25 @@ absl::StatusOr<size_t> PostOffice::Accept(wire::Message&& message) {
 }
 
 void PostOffice::Deliver(wire::Message&& message) {
+  // An answer goes back to where a call came from, however little is known of that node now.
+  if (IsUnspread(message) || message.carries_result() || message.has_request_status())
+    return Forward(std::move(message));
+  const Places places = Route(message);
+  for (const Place& place : places) {
+    wire::Message copy = &place == &places.back() ? std::move(message) : message;
+    if (const absl::Status known = parts_.network.atlas().CheckKnown(place.node); known.ok()) {
+      Enqueue(place, std::move(copy));
+    } else {
+      copy.set_destination(place.ToString());
+      Bury(std::move(copy), known);
+    }
+  }
+}
+
+void PostOffice::Forward(wire::Message&& message) {
   if (IsUnspread(message)) return Spread(std::move(message));
   const Places places = Route(message);
   if (message.carries_result() && IsHere(places[0])) return TakeResult(message);
-  // A later hop may know less than the first did, and waits to learn the way. So does an answer.
-  if (message.trail().empty() && !message.carries_result() && !message.has_request_status()) {
-    absl::Status known;
-    for (const Place& place : places) known.Update(parts_.network.atlas().CheckKnown(place.node));
-    if (!known.ok()) return Bury(std::move(message), known);
-  }
   EnqueueCopies(places, std::move(message));
 }
 
@@ -105,7 +120,7 @@ void PostOffice::EnqueueCopies(const Places& places, wire::Message&& message) {
 void PostOffice::Enqueue(const Place& place, wire::Message&& message) {
   if (!IsHere(place) || message.routed()) message.set_destination(place.ToString());
   if (!IsHere(place)) {
-    if (message.interest() != wire::ONE_WAY && message.trail().empty()) parts_.results.NoteUnderWay(message.id());
+    if (message.interest() != wire::ONE_WAY) parts_.results.NoteUnderWay(message.id());
     Queue& queue = parts_.transits.Open(Transit::NameFor(message.destination(), message)).queue();
     return queue.Push(std::move(message));
   }
@@ -122,8 +137,9 @@ void PostOffice::Bury(wire::Message&& message, const absl::Status& why) {
   }
   const Place place = routes_.Resolve(message.destination());
   if (!IsHere(place)) message.set_destination(place.ToString());
-  Queue& queue = IsHere(place) ? parts_.directory.Ensure(place.application).queue()
-                               : parts_.transits.Open(Transit::NameFor(message.destination(), message)).queue();
+  Queue& queue = IsHere(place)
+                     ? parts_.directory.Ensure(place.application).queue()
+                     : parts_.transits.Open(Transit::NameFor(message.destination(), message)).queue();
   queue.PushDead(std::move(message), admin::MessageReport::UNROUTABLE, wire::Encode(why, wire::DID_NOT_RUN));
 }
 
@@ -131,7 +147,8 @@ void PostOffice::Call(const CallKey& caller, wire::Message&& message) {
   const auto refuse = [&](const absl::Status& why) { parts_.calls.Fail(caller, why, wire::DID_NOT_RUN); };
   const Places places = Route(message);
   if (places.size() > 1) {
-    return refuse(absl::FailedPreconditionError("a route sends this to several places, and a direct call has one answer"));
+    return refuse(absl::FailedPreconditionError(
+        "a route sends this to several places, and a direct call has one answer"));
   }
   const Place& place = places[0];
   if (!IsHere(place)) {
@@ -153,11 +170,14 @@ bool PostOffice::HasRoomFor(const wire::Message& message) {
   if (!CheckSpace(sample).ok()) return false;
   if (IsUnspread(message)) return true;
   const Place to = routes_.Resolve(message.destination());
-  const auto has_room = [&](const Place& place) { return !absl::IsResourceExhausted(CheckPlace(place, sample)); };
+  const auto has_room = [&](const Place& place) {
+    return !absl::IsResourceExhausted(CheckPlace(place, sample));
+  };
   const Routes::Route* route = routes_.Match(message, to);
   if (route == nullptr) return has_room(to);
   const std::vector<Place> targets = routes_.Targets(*route, to);
-  const auto eligible = Routes::Eligible(*route, sample, targets, [&](const Place& place) { return HealthOf(place, sample); });
+  const auto eligible =
+      Routes::Eligible(*route, sample, targets, [&](const Place& place) { return HealthOf(place, sample); });
   return std::ranges::all_of(eligible, [&](size_t target) { return has_room(targets[target]); });
 }
 
@@ -171,7 +191,8 @@ admin::Explanation PostOffice::Explain(const wire::Message& message) {
     explanation.set_route(route->settings.name());
     explanation.set_distribution(route->settings.distribution());
     targets = routes_.Targets(*route, to);
-    eligible = Routes::Eligible(*route, message, targets, [&](const Place& place) { return HealthOf(place, message); });
+    eligible = Routes::Eligible(*route, message, targets,
+                                [&](const Place& place) { return HealthOf(place, message); });
   }
   const Atlas& atlas = parts_.network.atlas();
   const bool pinned = !message.key().empty() && message.rule() != wire::DIRECT;

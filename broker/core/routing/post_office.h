@@ -27,7 +27,10 @@ class PostOffice {
   };
 
   PostOffice(Commons& commons, const Parts& parts)
-      : commons_(commons), parts_(parts), routes_(commons, parts.network.plan()), audience_(commons, parts.directory, parts.network) {}
+      : commons_(commons),
+        parts_(parts),
+        routes_(commons, parts.network.plan()),
+        audience_(commons, parts.directory, parts.network) {}
 
   // For a client's message, which may be refused as a whole. Returns how many copies it became: for an
   // event, its number of subscribers.
@@ -35,6 +38,8 @@ class PostOffice {
   // For a message whose sender can no longer be told. It passes limits, and with nowhere to go it becomes
   // a dead letter.
   void Deliver(wire::Message&& message);
+  // The same for one from a neighbour, which may know more of the network: it waits to learn the way.
+  void Forward(wire::Message&& message);
   void Bury(wire::Message&& message, const absl::Status& why);
   void Call(const CallKey& caller, wire::Message&& message);
 
@@ -57,6 +62,7 @@ class PostOffice {
   void TakeResult(const wire::Message& message);
 
   // Events; see post_office_events.cc.
+  static wire::Message CopyFor(const std::string& subscriber, const wire::Message& event);
   absl::StatusOr<size_t> AcceptEvent(wire::Message&& event);
   void Spread(wire::Message&& event);
 

@@ -37,7 +37,8 @@ void PostOffice::Spread(wire::Message&& event) {
   std::map<std::string, std::vector<std::string>> by_neighbour;
   for (std::string& subscriber : subscribers) {
     const Place place = routes_.Resolve(subscriber);
-    if (const std::string& next = parts_.network.atlas().NextHop(place.node, /*pinned=*/true); !next.empty()) {
+    if (const std::string& next = parts_.network.atlas().NextHop(place.node, /*pinned=*/true);
+        !next.empty()) {
       by_neighbour[next].push_back(std::move(subscriber));
     } else {
       Enqueue(place, CopyFor(subscriber, event));

@@ -7,7 +7,8 @@
 namespace waybill::core {
 
 // Writes on a message what only the first broker may, and wipes whatever of that its sender wrote.
-inline void Postmark(wire::Message& message, const Commons& commons, const std::string& source, wire::Rule rule) {
+inline void Postmark(wire::Message& message, const Commons& commons, const std::string& source,
+                     wire::Rule rule) {
   const Millis now = commons.now.wall;
   message.mutable_id()->set_node(commons.settings.node);
   message.set_source(source);

@@ -35,7 +35,8 @@ void Routes::Rebuild() {
   }
   homes_.clear();
   for (const admin::ApplicationSettings& application : commons_.settings.applications) {
-    if (application.nodes_size() == 1 && !wire::IsFleet(application.nodes(0))) homes_[application.name()] = application.nodes(0);
+    if (application.nodes_size() == 1 && !wire::IsFleet(application.nodes(0)))
+      homes_[application.name()] = application.nodes(0);
   }
 }
 
@@ -50,13 +51,17 @@ Place Routes::Resolve(std::string_view address) const {
   return place;
 }
 
-bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Message& message, const Place& to) const {
+bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Message& message,
+                   const Place& to) const {
   const auto is_node = [&](const std::string& wanted, const std::string& node) {
     return wanted.empty() || wire::NodeMatches(wanted == "this" ? commons_.settings.node : wanted, node);
   };
-  const auto is = [](const std::string& wanted, const std::string& name) { return wanted.empty() || wanted == name; };
+  const auto is = [](const std::string& wanted, const std::string& name) {
+    return wanted.empty() || wanted == name;
+  };
   return is(filter.to_application(), to.application) && is_node(filter.to_node(), to.node) &&
-         is(filter.from_application(), message.source()) && is_node(filter.from_node(), message.id().node()) &&
+         is(filter.from_application(), message.source()) &&
+         is_node(filter.from_node(), message.id().node()) &&
          (!filter.has_delivery() || filter.delivery() == message.rule()) &&
          (filter.method().empty() || MethodMatches(filter.method(), message.method()));
 }
@@ -64,7 +69,8 @@ bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Messa
 Routes::Route* Routes::Match(const wire::Message& message, const Place& to) {
   if (message.routed()) return nullptr;
   const auto found = std::ranges::find_if(routes_, [&](const Route& route) {
-    return std::ranges::any_of(route.settings.match(), [&](const auto& filter) { return Holds(filter, message, to); });
+    return std::ranges::any_of(route.settings.match(),
+                               [&](const auto& filter) { return Holds(filter, message, to); });
   });
   return found == routes_.end() ? nullptr : &*found;
 }
@@ -79,8 +85,8 @@ std::vector<Place> Routes::Targets(const Route& route, const Place& to) const {
   return targets;
 }
 
-std::vector<size_t> Routes::Eligible(const Route& route, const wire::Message& message, const std::vector<Place>& targets,
-                                     Probe probe) {
+std::vector<size_t> Routes::Eligible(const Route& route, const wire::Message& message,
+                                     const std::vector<Place>& targets, Probe probe) {
   std::vector<size_t> eligible(targets.size());
   std::iota(eligible.begin(), eligible.end(), 0);
   if (route.settings.distribution() == admin::RouteSettings::ALL || targets.size() == 1) return eligible;
@@ -102,13 +108,15 @@ std::vector<size_t> Routes::Eligible(const Route& route, const wire::Message& me
 
 size_t Routes::Choose(Route& route, const std::vector<size_t>& eligible) {
   if (eligible.size() == 1) return eligible.front();
-  if (route.settings.distribution() == admin::RouteSettings::RANDOM) return ByWeight(route, eligible, commons_.random());
+  if (route.settings.distribution() == admin::RouteSettings::RANDOM)
+    return ByWeight(route, eligible, commons_.random());
   int64_t total = 0;
   for (const size_t target : eligible) {
     route.owed[target] += WeightOf(route, target);
     total += WeightOf(route, target);
   }
-  const size_t chosen = *std::ranges::max_element(eligible, {}, [&](size_t target) { return route.owed[target]; });
+  const size_t chosen =
+      *std::ranges::max_element(eligible, {}, [&](size_t target) { return route.owed[target]; });
   route.owed[chosen] -= total;
   return chosen;
 }

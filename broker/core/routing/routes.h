@@ -44,8 +44,8 @@ class Routes {
   std::vector<Place> Targets(const Route& route, const Place& to) const;
 
   // The indexes of the targets that the message may go to: all of them, its key's, or the fittest.
-  static std::vector<size_t> Eligible(const Route& route, const wire::Message& message, const std::vector<Place>& targets,
-                                      Probe probe);
+  static std::vector<size_t> Eligible(const Route& route, const wire::Message& message,
+                                      const std::vector<Place>& targets, Probe probe);
   size_t Choose(Route& route, const std::vector<size_t>& eligible);
 
   static uint32_t WeightOf(const Route& route, size_t target) {

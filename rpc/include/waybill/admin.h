@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "waybill/admin.pb.h"
@@ -10,6 +12,19 @@
 #include "waybill/wire_id.h"
 
 namespace waybill {
+
+// What the nodes on a message's way know of it.
+struct Journey {
+  struct Unreachable {
+    std::string node{};
+    absl::Status why{};
+  };
+
+  // Never empty. First the nodes that it has left, in order; then wherever it is or has ended, which is
+  // several places if it was copied.
+  std::vector<admin::MessageReport> reports{};
+  std::vector<Unreachable> unreachable{};
+};
 
 // Looks into and changes a broker: applications, queues, dead letters, traces. Thread-safe.
 // waybill/admin.proto describes each request.
@@ -26,7 +41,9 @@ class Admin {
   // and joins the responses.
   absl::StatusOr<admin::Response> AskAll(admin::Request request) const;
 
-  // Where a message is and why it waits, or what became of it.
+  // Asks each node that the message has passed. NOT_FOUND once it has left their histories.
+  absl::StatusOr<Journey> Follow(const MessageId& id) const;
+  // The journey's last report: where the message is and why it waits, or what became of it.
   absl::StatusOr<admin::MessageReport> Trace(const MessageId& id) const;
 
  private:

@@ -30,6 +30,7 @@ class UntypedCall {
   static UntypedCall Finished(RawResult result);
 
   MessageId id() const;
+  int subscribers() const;
   absl::StatusOr<MessageId> Accepted(absl::Duration timeout) const;
   RawResult Result(absl::Duration timeout) const;
   void OnDone(std::function<void(const RawResult&)> callback) const;
@@ -81,6 +82,8 @@ class Call {
   // Known at once. If the call repeats an idempotency key, it changes to the first call's id on
   // acceptance. Empty if the call was refused before it left this process.
   MessageId id() const { return call_.id(); }
+  // For an event that has been accepted, as in Published.
+  int subscribers() const { return call_.subscribers(); }
 
   // Waits for the OK that the delivery rule promises. A timeout only stops the waiting.
   absl::StatusOr<MessageId> Accepted(absl::Duration timeout = absl::InfiniteDuration()) const {

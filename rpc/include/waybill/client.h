@@ -11,6 +11,7 @@
 #include "waybill/call_options.h"
 #include "waybill/client_options.h"
 #include "waybill/errors.h"
+#include "waybill/event.h"
 #include "waybill/received.h"
 
 namespace waybill {
@@ -27,6 +28,8 @@ struct RawCall {
   bool wants_result = false;
   // Unless the call's options say otherwise.
   Delivery delivery = Delivery::kPersistent;
+  // Makes it an event, whose address is ignored.
+  std::string_view topic{};
 };
 
 // A connection to one broker. Thread-safe; copies share it, and the last one closes it.
@@ -47,6 +50,18 @@ class Client {
   // Sends a raw message and waits for the receiver's reply; direct by default.
   absl::StatusOr<std::string> Request(const Address& to, std::string payload,
                                       const CallOptions& options = {}) const;
+
+  // Gives each application that subscribes to the topic one copy; persistent by default. A topic is words
+  // joined by '.'. A typed event's key is its key field, if it has one.
+  absl::StatusOr<Published> Publish(std::string_view topic, const google::protobuf::Message& event,
+                                    const CallOptions& options = {}) const;
+  absl::StatusOr<Published> Publish(std::string_view topic, std::string payload,
+                                    const CallOptions& options = {}) const;
+
+  // Has events come to this application's queue, whether or not it runs, until Unsubscribe(). In a
+  // pattern, '*' stands for any one word, and a final '#' for any number of words.
+  absl::Status Subscribe(std::string_view pattern) const;
+  absl::Status Unsubscribe(std::string_view pattern) const;
 
   // Starts any call without waiting for it.
   Call<std::string> Start(const Address& to, RawCall call, const CallOptions& options = {}) const;

@@ -1,19 +1,35 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "google/protobuf/empty.pb.h"
 #include "waybill/address.h"
 #include "waybill/call_options.h"
 #include "waybill/message_id.h"
+#include "waybill/method.h"
 
 namespace waybill {
 
-// What a handler knows about the message it handles; for a batch, about the first one.
-// Valid until the call is finished. waybill::testing::TestContext makes one for a unit test.
+// What a handler knows about the message it handles (for a batch, about the first one), and how it acts
+// atomically. Valid until the call is finished, and for one thread at a time.
+// waybill::testing::TestContext makes one for a unit test.
 class Context {
  public:
+  // A node that a message has passed. The last has no departure.
+  struct Hop {
+    std::string node{};
+    absl::Time arrived_at = absl::UnixEpoch();
+    std::optional<absl::Time> departed_at{};
+  };
+
   // Everything that came with the message but its payload.
   struct Envelope {
     MessageId id{};
@@ -30,11 +46,30 @@ class Context {
     std::string correlation_id{};
     // When the first broker accepted the message.
     absl::Time accepted_at = absl::UnixEpoch();
+    // Empty if it has not left its first node.
+    std::vector<Hop> trail{};
+    // Empty unless it is an event.
+    std::string topic{};
+    // Set for a continuation: how the request, which is `parent`, ended.
+    std::optional<absl::Status> request_status{};
+  };
+
+  // A message that is to commit with the handler's outcome.
+  struct Sent {
+    MessageId id{};
+    // Empty for an event, and for the handler's own application.
+    Address to{};
+    std::string topic{};
+    std::string method{};
+    std::string payload{};
+    CallOptions options{};
+    std::string continuation{};
   };
 
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
+  const Envelope& envelope() const { return envelope_; }
   const MessageId& id() const { return envelope_.id; }
   const Address& caller() const { return envelope_.caller; }
   const std::string& method() const { return envelope_.method; }
@@ -43,26 +78,105 @@ class Context {
   const Headers& headers() const { return envelope_.headers; }
   int attempt() const { return envelope_.attempt; }
   absl::Time accepted_at() const { return envelope_.accepted_at; }
+  const std::vector<Hop>& trail() const { return envelope_.trail; }
+  const std::string& topic() const { return envelope_.topic; }
   // The message whose handler sent this one, or an empty id.
   const MessageId& parent() const { return envelope_.parent; }
   // Shared by all messages that descend from one call: what its caller set, or else its id.
   std::string correlation_id() const {
     return envelope_.correlation_id.empty() ? id().ToString() : envelope_.correlation_id;
   }
+  // In a continuation, an error if the request failed, expired, was cancelled or became a dead letter. The
+  // continuation's argument is then empty. OK anywhere else.
+  absl::Status request_status() const { return envelope_.request_status.value_or(absl::OkStatus()); }
 
   // True once the outcome no longer counts: the caller of a direct call gave up, the time limit
   // passed, the connection was lost, or the grace period of a shutdown ended. Thread-safe.
   bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
 
- protected:
-  explicit Context(Envelope envelope) : envelope_(std::move(envelope)) {}
-  ~Context() = default;
+  // All that follows commits with the handler's OK, together and once; after an error, none of it does.
+  // A misuse, such as a malformed address, turns that OK into a final error.
 
-  void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
+  // What this application keeps for this message's key, to read and change: at most 1 MiB. A state with
+  // every field at its default takes no space, so Clear() removes it. Not without a key, nor in a batch.
+  template <typename T>
+  T& State() {
+    return static_cast<T&>(StateLike(T::default_instance()));
+  }
+
+  // Queues a call; one that is direct by its own rule goes as persistent. Its result is dropped, and a
+  // final error makes a dead letter. The id serves Cancel().
+  template <typename Req, typename Resp>
+  MessageId Send(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
+                 const CallOptions& options = {}) {
+    return Add(ToApplication(to), rpc, request, options);
+  }
+  MessageId Send(const Address& to, std::string payload, const CallOptions& options = {});
+  // The same to this application on this node, whatever routes say, and by default with this key.
+  template <typename Req, typename Resp>
+  MessageId SendToSelf(const Method<Req, Resp>& rpc, const Req& request, const CallOptions& options = {}) {
+    return Add({.options = {.key = key()}}, rpc, request, options);
+  }
+
+  // Queues a call, and has `continuation` of this application called with its reply, under this key.
+  template <typename Req, typename Resp>
+  MessageId Request(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
+                    const Method<Resp, google::protobuf::Empty>& continuation,
+                    const CallOptions& options = {}) {
+    Sent sent = ToApplication(to);
+    sent.continuation = continuation.name;
+    return Add(std::move(sent), rpc, request, options);
+  }
+
+  // Gives each subscribing application a copy. A typed event's key is its key field, if it has one.
+  MessageId Publish(std::string_view topic, const google::protobuf::Message& event,
+                    const CallOptions& options = {});
+  MessageId Publish(std::string_view topic, std::string payload, const CallOptions& options = {});
+
+  // Removes a message if it still waits on this node. One that has started or left is not affected.
+  void Cancel(const MessageId& id);
+
+ protected:
+  // What the handler has done so far.
+  struct Deeds {
+    std::vector<Sent> sends;
+    std::vector<MessageId> cancels;
+    // As it came, and as the handler has it.
+    std::string stored_state;
+    std::vector<std::unique_ptr<google::protobuf::Message>> states;
+    bool may_have_state = true;
+    absl::Status misuse;
+  };
+
+  explicit Context(Envelope envelope) : envelope_(std::move(envelope)) {}
+  virtual ~Context() = default;
+
+  void MarkCancelled() { cancelled_.store(true, std::memory_order_relaxed); }
+  Deeds& deeds() { return deeds_; }
+  const Deeds& deeds() const { return deeds_; }
 
  private:
+  friend class SagaStep;
+
+  virtual MessageId NextId() = 0;
+
+  Sent ToApplication(const Address& to);
+  template <typename Req, typename Resp>
+  MessageId Add(Sent sent, const Method<Req, Resp>& rpc, const Req& request, const CallOptions& options) {
+    sent.method = rpc.name;
+    if (rpc.delivery == Delivery::kTransient) sent.options.delivery = rpc.delivery;
+    if (rpc.key_of != nullptr && !rpc.key_of(request).empty()) sent.options.key = rpc.key_of(request);
+    sent.payload = Encode(request);
+    return Add(std::move(sent), options);
+  }
+  // What `options` sets comes before what `sent` has.
+  MessageId Add(Sent sent, const CallOptions& options);
+  std::string Encode(const google::protobuf::Message& message);
+  google::protobuf::Message& StateLike(const google::protobuf::Message& prototype);
+
   Envelope envelope_;
   std::atomic<bool> cancelled_ = false;
+  Deeds deeds_;
 };
 
 }  // namespace waybill

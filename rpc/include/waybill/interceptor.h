@@ -18,6 +18,8 @@ struct Outgoing {
   std::string_view payload;
   // With the rule, key, correlation id and parent filled in.
   CallOptions& options;
+  // For an event, which has no address.
+  std::string_view topic{};
 };
 
 // Sees every call that a client makes or handles: for logging, metrics, credentials or checks.
@@ -27,7 +29,8 @@ class Interceptor {
  public:
   virtual ~Interceptor() = default;
 
-  // On the caller's thread. An error fails the call, which then does not leave the process.
+  // On the caller's thread. An error fails the call, which then does not leave the process. For what a
+  // handler sends through its context it runs when the handler finishes, fails that, and has no AfterCall.
   virtual absl::Status BeforeCall(Outgoing& /*call*/) { return absl::OkStatus(); }
   // On the client's callback thread, when a call that passed every BeforeCall is done.
   virtual void AfterCall(std::string_view /*method*/, const MessageId& /*id*/,

@@ -35,7 +35,9 @@ struct MethodHandler {
 };
 
 struct ServiceTable {
-  const google::protobuf::ServiceDescriptor* descriptor = nullptr;
+  // Empty for handlers that belong to no service.
+  std::string name;
+
   std::string version;
   std::vector<MethodHandler> methods;
 };
@@ -56,6 +58,7 @@ class Service {
  protected:
   // `name` is "pkg.Service", whose descriptor must be linked into the program.
   Service(std::string_view name, std::string_view version);
+  Service() = default;
 
   // `handler` is called as handler(Context&, const Request&, Responder<Response>).
   template <typename Request, typename Response, typename Handler>

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -14,6 +16,17 @@
 #include "waybill/service.h"
 
 namespace waybill {
+
+namespace internal {
+
+class Host;
+
+class EventHandlers final : public Service {
+ public:
+  using Service::Serve;
+};
+
+}  // namespace internal
 
 // One instance of an application: hosts services and runs their handlers. Instances with the same name
 // share the application's work. Set it up, start it and stop it from one thread.
@@ -27,6 +40,31 @@ class ServiceApplication {
 
   // `service` must outlive the application. Its methods are called from `concurrency` threads.
   ServiceApplication& Add(Service& service);
+
+  // Has `handler` called with each typed event of this type that reaches the application. It returns a
+  // status, as a method's handler does. One handler for each type.
+  template <typename Event>
+  ServiceApplication& OnEvent(std::function<absl::Status(Context&, const Event&)> handler) {
+    events_.Serve(EventOf<Event>(),
+                  [handler = std::move(handler)](Context& context, const Event& event,
+                                                 Responder<google::protobuf::Empty> responder) {
+                    responder.Finish(handler(context, event));
+                  });
+    return *this;
+  }
+
+  // Subscribes to the events of this type whose topics match, as in Client::Subscribe(). It holds from the
+  // first start, also while no instance runs, until an instance starts that does not declare it.
+  template <typename Event>
+  ServiceApplication& Subscribe(std::string pattern) {
+    subscriptions_.emplace_back(std::move(pattern), EventOf<Event>().name);
+    return *this;
+  }
+  template <typename Event>
+  ServiceApplication& Subscribe(std::string pattern,
+                                std::function<absl::Status(Context&, const Event&)> handler) {
+    return Subscribe<Event>(std::move(pattern)).template OnEvent<Event>(std::move(handler));
+  }
 
   // Gives one method a retry policy of its own.
   template <typename Request, typename Response>
@@ -52,11 +90,21 @@ class ServiceApplication {
   const Client& client() const;
 
  private:
+  friend class TransactionalRouter;
+  using Serve = std::function<absl::Status(internal::Host&)>;
+
+  // Checks all that can be checked without a broker.
+  absl::StatusOr<Serve> Prepare();
+
   std::string name_;
   ClientOptions options_;
   std::vector<Service*> services_;
   std::map<std::string, RetryPolicy> method_retries_;
   std::unique_ptr<Service> ping_;
+  internal::EventHandlers events_;
+  // Patterns, each with its events' method.
+  std::vector<std::pair<std::string, std::string>> subscriptions_;
+  Serve serve_instead_;
   std::optional<Client> client_;
 };
 

@@ -18,6 +18,9 @@ struct TestBrokerOptions {
   std::vector<admin::ApplicationSettings> applications{};
   // What its wall clock shows at first: 2030-01-01.
   absl::Time start = absl::FromUnixSeconds(1'893'456'000);
+  // As [[node]] and [[route]]. Each broker of a network has its own clock, and settles by itself.
+  std::vector<admin::NodeSettings> nodes{};
+  std::vector<admin::RouteSettings> routes{};
 };
 
 // The real broker inside the test's process, with its store in memory and a clock that moves only when

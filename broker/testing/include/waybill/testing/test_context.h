@@ -3,6 +3,7 @@
 #include <future>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "waybill/context.h"
 #include "waybill/responder.h"
@@ -18,7 +19,24 @@ class TestContext final : public Context {
   TestContext() : Context({}) {}
   explicit TestContext(Envelope envelope) : Context(std::move(envelope)) {}
 
+  // Makes cancelled() true.
+  void Cancel() { MarkCancelled(); }
   using Context::Cancel;
+
+  // What State() is to start from.
+  void SetState(const google::protobuf::Message& state) {
+    deeds().stored_state = state.SerializePartialAsString();
+  }
+
+  // What the handler has sent and cancelled, and the first misuse, which would have failed it.
+  const std::vector<Sent>& sent() const { return deeds().sends; }
+  const std::vector<MessageId>& cancels() const { return deeds().cancels; }
+  const absl::Status& misuse() const { return deeds().misuse; }
+
+ private:
+  MessageId NextId() override { return {"test", 0, ++last_id_}; }
+
+  uint64_t last_id_ = 0;
 };
 
 // Catches what a handler that takes a Responder<Response> finishes with, on whichever thread.

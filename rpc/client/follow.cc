@@ -1,0 +1,56 @@
+// Tracing a message from node to node.
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "rpc/wire/status.h"
+#include "waybill/admin.h"
+
+namespace waybill {
+namespace {
+
+bool HasGoneOn(const admin::MessageReport& report) {
+  return report.state() == admin::MessageReport::FORWARDED;
+}
+
+}  // namespace
+
+absl::StatusOr<Journey> Admin::Follow(const MessageId& id) const {
+  admin::Request request;
+  *request.mutable_trace() = ToWire(id);
+  Journey journey;
+  absl::Status first_error;
+  std::set<std::string> asked;
+  // The origin first; this node too, in case the origin is out of reach or has forgotten.
+  for (std::deque<std::string> nodes{id.node(), client_.node()}; !nodes.empty(); nodes.pop_front()) {
+    if (!asked.insert(nodes.front()).second) continue;
+    request.set_node(nodes.front());
+    absl::StatusOr<admin::Response> response = Ask(request);
+    first_error.Update(response.status());
+    if (!response.ok()) {
+      if (!absl::IsNotFound(response.status()))
+        journey.unreachable.push_back({nodes.front(), response.status()});
+      continue;
+    }
+    for (admin::MessageReport& report : *response->mutable_messages()) {
+      const bool may_be_there = HasGoneOn(report) || report.state() == admin::MessageReport::IN_TRANSIT;
+      if (may_be_there && !report.next_node().empty()) nodes.insert(nodes.begin() + 1, report.next_node());
+      journey.reports.push_back(std::move(report));
+    }
+  }
+  if (journey.reports.empty())
+    return first_error.ok() ? absl::InternalError("the broker's answer holds no report") : first_error;
+  std::ranges::stable_sort(journey.reports, {}, [](const admin::MessageReport& report) {
+    return std::pair(!HasGoneOn(report), report.message().trail_size());
+  });
+  return journey;
+}
+
+absl::StatusOr<admin::MessageReport> Admin::Trace(const MessageId& id) const {
+  absl::StatusOr<Journey> journey = Follow(id);
+  if (!journey.ok()) return journey.status();
+  return std::move(journey->reports.back());
+}
+
+}  // namespace waybill

@@ -1,0 +1,68 @@
+// What a handler did through its context, on its way into the outcome.
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/client/compose.h"
+#include "rpc/host/inbox.h"
+#include "rpc/host/job.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/topics.h"
+
+namespace waybill::internal {
+
+MessageId Job::NextId() { return inbox_->NextId(); }
+
+absl::Status Job::AddDeeds(wire::Outcome& outcome) {
+  Deeds& done = deeds();
+  if (done.sends.empty() && done.cancels.empty() && done.states.empty()) return done.misuse;
+  absl::Status status = done.misuse;
+  if (done.sends.size() + done.cancels.size() > wire::kMaxOutcomeActions) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a handler may send and cancel at most ", wire::kMaxOutcomeActions, " messages"));
+  }
+  for (Sent& sent : done.sends) status.Update(AddSend(sent, *outcome.add_sends()));
+  for (const MessageId& cancelled_id : done.cancels) *outcome.add_cancels() = ToWire(cancelled_id);
+  status.Update(AddState(outcome));
+  if (const size_t limit = inbox_->max_message_bytes() + wire::kOutcomeSlackBytes;
+      outcome.ByteSizeLong() > limit) {
+    status.Update(absl::InvalidArgumentError(
+        absl::StrCat("a handler's reply, state and sends together are over the limit of ", limit, " bytes")));
+  }
+  return status;
+}
+
+absl::Status Job::AddSend(Sent& sent, wire::Message& message) const {
+  Outgoing outgoing{.to = sent.to,
+                    .method = sent.method,
+                    .payload = sent.payload,
+                    .options = sent.options,
+                    .topic = sent.topic};
+  for (const auto& interceptor : inbox_->interceptors()) {
+    if (absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok()) return allowed;
+  }
+  message = Compose(sent.method, std::move(sent.payload), sent.options);
+  *message.mutable_id() = ToWire(sent.id);
+  message.set_rule(RuleOf(sent.options.delivery.value_or(Delivery::kPersistent)));
+  message.set_destination(sent.topic.empty() ? sent.to.ToString() : wire::kBrokerName);
+  if (!sent.topic.empty()) message.set_topic(sent.topic);
+  if (!sent.continuation.empty()) message.mutable_continuation()->set_method(sent.continuation);
+  return wire::CheckSend(message, inbox_->max_message_bytes());
+}
+
+absl::Status Job::AddState(wire::Outcome& outcome) {
+  if (deeds().states.empty()) return absl::OkStatus();
+  const google::protobuf::Message& state = *deeds().states.front();
+  std::string value = state.SerializePartialAsString();
+  if (value.size() > wire::kMaxStateBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the state has ", value.size(), " bytes, over the limit of ", wire::kMaxStateBytes));
+  }
+  if (value != deeds().stored_state) {
+    outcome.mutable_state()->set_type(std::string(state.GetTypeName()));
+    outcome.mutable_state()->set_value(std::move(value));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace waybill::internal

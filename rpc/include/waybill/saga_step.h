@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "waybill/context.h"
+
+namespace waybill {
+
+class SagaState;
+namespace internal {
+class SagaRules;
+}  // namespace internal
+
+// What becomes of an event that has no saga, or that the saga's present phase has no rule for.
+enum class Unexpected : uint8_t {
+  // FAILED_PRECONDITION: a dead letter, unless the caller asked for the result.
+  kFail,
+  kIgnore,
+  // Tried again with back-off, for events that may come too early. Meanwhile it blocks its key.
+  kRetry,
+};
+
+// What one of a saga's rules can do. It all commits together, when the rule returns.
+class SagaStep {
+ public:
+  // For Send() and Publish().
+  Context& context() const { return *context_; }
+
+  // As Context::Request(). A request without a key takes the saga's. The saga hears the reply once, and
+  // not at all after it has ended.
+  template <typename Req, typename Resp>
+  void Request(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
+               const Method<Resp, google::protobuf::Empty>& continuation, CallOptions options = {}) {
+    if (options.key.empty()) options.key = KeyFor(rpc, request);
+    Await(context_->Request(to, rpc, request, continuation, options));
+  }
+
+  // Notes a call that Compensate() is to make. Note it with the request that it undoes, since a request
+  // that times out may still run. With the same address and key, the undo then runs after it; its handler
+  // must also cope when there is nothing to undo.
+  template <typename Req, typename Resp>
+  void Undo(const Address& to, const Method<Req, Resp>& rpc, const Req& request) {
+    NoteUndo(to, rpc.name, request, KeyFor(rpc, request));
+  }
+
+  // Each ends the saga, cancels its timer and removes its state.
+  void Complete();
+  // Also sends the noted undos, the newest first.
+  void Compensate(absl::Status why);
+
+ protected:
+  void Become(const std::string& phase, absl::Duration timeout);
+  const std::string& phase_name() const;
+  google::protobuf::Message& untyped_data() const { return *data_; }
+
+ private:
+  friend class internal::SagaRules;
+
+  SagaStep(Context& context, SagaState& state, google::protobuf::Message& data)
+      : context_(&context), state_(&state), data_(&data) {}
+
+  template <typename Req, typename Resp>
+  std::string KeyFor(const Method<Req, Resp>& rpc, const Req& request) const {
+    std::string key = rpc.key_of == nullptr ? std::string() : rpc.key_of(request);
+    return key.empty() ? context_->key() : key;
+  }
+  void Await(const MessageId& request);
+  void NoteUndo(const Address& to, std::string_view rpc, const google::protobuf::Message& request,
+                std::string key);
+  void StopTimer();
+  void SendUndos();
+
+  Context* context_;
+  SagaState* state_;
+  google::protobuf::Message* data_;
+  // Set once the saga is to end: OK, or why it is compensated.
+  std::optional<absl::Status> ending_;
+};
+
+namespace internal {
+
+inline constexpr Method<google::protobuf::Empty, google::protobuf::Empty> kSagaTimeout{
+    .name = "waybill.Saga/OnTimeout", .delivery = Delivery::kPersistent};
+
+// The part of Saga<Data, Phase> that does not depend on the types.
+class SagaRules {
+ public:
+  using Rule = std::function<void(SagaStep&, const google::protobuf::Message& event)>;
+  using FailureRule = std::function<void(SagaStep&, const absl::Status&)>;
+
+  absl::Status Handle(Context& context, std::string_view rpc, const google::protobuf::Message& event,
+                      google::protobuf::Message& data) const;
+
+  // By phase and method. A rule that starts a saga has an empty phase.
+  std::map<std::pair<std::string, std::string>, Rule> rules;
+  std::map<std::string, FailureRule> failure_rules;
+  FailureRule on_compensated;
+  Unexpected unexpected = Unexpected::kFail;
+
+ private:
+  absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
+  absl::Status OnUnexpected(const SagaStep& step, std::string_view rpc) const;
+};
+
+}  // namespace internal
+}  // namespace waybill
