@@ -27,7 +27,7 @@ if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
   foreach(part samples tests/support tests/codegen tests/store tests/config tests/unit tests/simulation
-               tests/client tests/e2e tests/bench)
+               tests/client tests/e2e tests/network tests/atomic tests/bench)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
       add_subdirectory(${part})
     endif()
