@@ -10,6 +10,11 @@ namespace {
 constexpr size_t kMaxAdverts = 100'000;
 constexpr size_t kMaxBytes = 256 * kMiB;
 
+// An advert leaves its node only after its commit, so a node that meets a newer one of its own has lost
+// part of its store. The upper half of a version counts these losses, and so tells the other nodes.
+constexpr int kLossShift = 32;
+uint64_t LossesOf(const wire::Advert& advert) { return advert.version() >> kLossShift; }
+
 absl::Status Check(const wire::Advert& advert) {
   absl::Status status = wire::CheckName("node", advert.node());
   if (!advert.subject().empty()) {
@@ -59,8 +64,12 @@ absl::StatusOr<bool> Adverts::Learn(wire::Advert&& advert) {
     return false;
   }
   if (known != nullptr && advert.node() == commons_.settings.node) {
-    advert.set_version(advert.version() + 1);
+    advert.set_version((LossesOf(advert) + 1) << kLossShift);
     advert.set_content(known->content());
+  }
+  if (known != nullptr && advert.subject().empty() && LossesOf(advert) > LossesOf(*known)) {
+    commons_.Alarm(absl::StrCat("node \"", advert.node(),
+                                "\" was wiped or restored; what it had accepted since may be lost"));
   }
   Save(std::move(advert));
   return true;

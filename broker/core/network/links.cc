@@ -168,11 +168,6 @@ void Links::CompareAdverts(Link& link, const wire::LinkHello& hello) {
     const wire::Advert* ours = adverts_.Find(name);
     if (ours != nullptr && !Adverts::IsNewer(*ours, theirs)) link.untold.erase(name);
   }
-  // An advert leaves its node only after its commit, so a node that is behind on its own has lost one.
-  if (link.untold.contains({link.node, ""})) {
-    commons_.Alarm(absl::StrCat("node \"", link.node,
-                                "\" was wiped or restored; what it had accepted since may be lost"));
-  }
 }
 
 void Links::Hang(ConnectionId connection, const absl::Status& why) {
