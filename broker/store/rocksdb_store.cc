@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
@@ -59,11 +60,19 @@ void SizeForDisk(uint64_t disk_bytes, rocksdb::Options& options) {
   options.level0_file_num_compaction_trigger = 8;
   options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
   options.max_manifest_file_size = memtable / 4;
-  options.max_log_file_size = memtable / 16;
-  options.keep_log_file_num = 2;
   // Preallocating a log would take a memtable's worth of the reserve in one step.
   options.allow_fallocate = false;
 }
+
+// RocksDB's own info log aborts the process at the first line after a failed write, as on a full disk.
+// Failures reach the broker as statuses without it.
+class NoInfoLog final : public rocksdb::Logger {
+ public:
+  NoInfoLog() : Logger(rocksdb::HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
 
 rocksdb::Options QueueOptions(uint64_t disk_bytes) {
   rocksdb::Options options;
@@ -79,7 +88,7 @@ rocksdb::Options QueueOptions(uint64_t disk_bytes) {
   options.bytes_per_sync = kMiB;
   // Leaves most of the usual 1,024 descriptors to connections.
   options.max_open_files = 256;
-  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.info_log = std::make_shared<NoInfoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;
