@@ -34,6 +34,18 @@ Context::Envelope Open(wire::Delivery& delivery) {
   return envelope;
 }
 
+// Runs users' code, and gives an exception from it as an error.
+absl::Status Guard(const char* who, absl::FunctionRef<void()> code) {
+  try {
+    code();
+    return absl::OkStatus();
+  } catch (const std::exception& exception) {
+    return absl::UnknownError(absl::StrCat(who, " threw: ", exception.what()));
+  } catch (...) {
+    return absl::UnknownError(absl::StrCat(who, " threw"));
+  }
+}
+
 bool IsWorthRetrying(absl::StatusCode code) {
   using enum absl::StatusCode;
   return code == kUnavailable || code == kAborted || code == kResourceExhausted ||
@@ -72,13 +84,7 @@ bool Job::PassInterceptors() {
 
 void Job::Run(absl::FunctionRef<void()> handler) {
   current_job = this;
-  try {
-    handler();
-  } catch (const std::exception& exception) {
-    Finish(absl::UnknownError(absl::StrCat("the handler threw: ", exception.what())));
-  } catch (...) {
-    Finish(absl::UnknownError("the handler threw"));
-  }
+  if (absl::Status ran = Guard("the handler", handler); !ran.ok()) Finish(std::move(ran));
   current_job = nullptr;
   if (dropped_by_exception_) Drop();
 }
@@ -88,8 +94,10 @@ void Job::Finish(RawResult result) {
   absl::Status status = result.status();
   while (interceptors_passed_ > 0) {
     absl::Status seen = status;
-    inbox_->interceptors()[--interceptors_passed_]->AfterHandler(*this, seen);
-    if (!seen.ok()) status = std::move(seen);
+    Interceptor& interceptor = *inbox_->interceptors()[--interceptors_passed_];
+    absl::Status verdict = Guard("an interceptor", [&] { interceptor.AfterHandler(*this, seen); });
+    verdict.Update(std::move(seen));
+    if (!verdict.ok()) status = std::move(verdict);
   }
   if (status.ok()) status = wire::CheckPayloadSize(result->size(), inbox_->max_message_bytes());
 
