@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "rpc/client/connection.h"
+#include "rpc/wire/names.h"
 
 namespace waybill {
 
@@ -38,8 +39,9 @@ Call<std::string> Client::Start(const Address& to, RawCall call, const CallOptio
 }
 
 internal::UntypedCall Client::AttachUntyped(const MessageId& id) const {
-  if (id.empty())
-    return internal::UntypedCall::Finished(absl::InvalidArgumentError("the message id is empty"));
+  const absl::Status valid =
+      id.empty() ? absl::InvalidArgumentError("the message id is empty") : wire::CheckName("node", id.node());
+  if (!valid.ok()) return internal::UntypedCall::Finished(valid);
   auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, connection_);
   call->SetId(id);
   call->Accept();

@@ -6,8 +6,19 @@
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
+namespace {
+
+// A `string` field with invalid UTF-8 encodes, but its frame would not parse and so end the connection.
+absl::Status CheckText(const wire::Question& question) {
+  if (wire::Question().ParseFromString(question.SerializeAsString())) return absl::OkStatus();
+  return wire::With(absl::InvalidArgumentError("a name in the request is not valid UTF-8"),
+                    wire::DID_NOT_RUN);
+}
+
+}  // namespace
 
 absl::StatusOr<admin::Response> Questions::Ask(wire::Question question, absl::Duration timeout) {
+  if (absl::Status valid = CheckText(question); !valid.ok()) return valid;
   std::unique_lock lock(mutex_);
   const uint64_t number = ++last_number_;
   question.set_number(number);
@@ -26,18 +37,20 @@ absl::StatusOr<admin::Response> Questions::Ask(wire::Question question, absl::Du
 absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
   wire::Question question;
   *question.mutable_offer() = offer;
-  {
-    const std::scoped_lock lock(mutex_);
-    offer_ = std::move(offer);
-    offer_lapsed_ = false;
-  }
-  const absl::StatusOr<admin::Response> answer = Ask(std::move(question), timeout);
-  if (absl::IsDeadlineExceeded(answer.status())) {
-    const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  std::optional<wire::Offer> before = std::exchange(offer_, std::move(offer));
+  offer_lapsed_ = false;
+  lock.unlock();
+  const absl::Status answer = Ask(std::move(question), timeout).status();
+  lock.lock();
+  if (absl::IsDeadlineExceeded(answer)) {
     offer_lapsed_ = true;
     doorbell_->Ring();
+  } else if (!answer.ok() && !absl::IsUnavailable(answer)) {
+    offer_ = std::move(before);
+    return answer;
   }
-  return answer.status();
+  return absl::OkStatus();
 }
 
 void Questions::Fill(wire::Frame& frame) {

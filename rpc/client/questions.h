@@ -20,7 +20,8 @@ class Questions {
 
   // Waits for a connection too. A question is sent once: it fails if that connection is lost.
   absl::StatusOr<admin::Response> Ask(wire::Question question, absl::Duration timeout);
-  // Asks again on each new connection, since an offer lasts as long as its connection.
+  // Asks again on each new connection, since an offer lasts as long as its connection. So an outage is no
+  // failure. After a refusal the offer before it stands.
   absl::Status Offer(wire::Offer offer, absl::Duration timeout);
 
   // The rest is for the network thread.

@@ -8,11 +8,6 @@
 namespace waybill::internal {
 namespace {
 
-// An offer is repeated on the next connection, so a lost one is no failure.
-absl::Status IgnoreOutage(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
-}
-
 wire::Offer RawOffer() {
   wire::Offer offer;
   offer.set_takes_anything(true);
@@ -31,10 +26,16 @@ absl::Status Host::Serve(wire::Offer offer, Handler handler) {
   const std::scoped_lock lock(mutex_);
   if (offer_) return absl::FailedPreconditionError("this client receives messages already");
   offer_ = std::move(offer);
-  handler_ = std::move(handler);
+  // The workers' credit goes with the offer, so that the broker can deliver as soon as it has answered.
   inbox_->AddWorkers(options_.concurrency);
+  if (absl::Status offered = Announce(options_.timeout); !offered.ok()) {
+    inbox_->AddWorkers(-options_.concurrency);
+    offer_.reset();
+    return offered;
+  }
+  handler_ = std::move(handler);
   for (int i = 0; i < options_.concurrency; ++i) workers_.emplace_back([this] { Work(); });
-  return IgnoreOutage(Announce(options_.timeout));
+  return absl::OkStatus();
 }
 
 absl::Status Host::ServeRaw(Client::MessageHandler handler) {
@@ -54,11 +55,12 @@ void Host::Work() {
 
 absl::Status Host::BecomeReceiver(absl::Duration timeout) {
   const std::scoped_lock lock(mutex_);
+  if (absl::Status closed = inbox_->closed(); !closed.ok()) return closed;
   if (handler_) return absl::FailedPreconditionError("this client hands its messages to a handler");
   if (send_only_) return absl::FailedPreconditionError("this client is send-only");
   if (offer_) return absl::OkStatus();
   offer_ = RawOffer();
-  const absl::Status offered = IgnoreOutage(Announce(timeout));
+  const absl::Status offered = Announce(timeout);
   if (!offered.ok()) offer_.reset();
   return offered;
 }

@@ -24,7 +24,7 @@ class Host {
   Inbox& inbox() { return *inbox_; }
   bool has_answered() const { return inbox_->has_answered(); }
 
-  // Starts the workers and makes the offer.
+  // Makes the offer and starts the workers. After a refusal it may be called again.
   absl::Status Serve(wire::Offer offer, Handler handler);
   absl::Status ServeRaw(Client::MessageHandler handler);
   absl::StatusOr<Received> Receive(absl::Duration timeout);

@@ -153,6 +153,11 @@ bool Inbox::AwaitEmpty(Clock::time_point deadline) {
                              [this] { return open_.empty() && (direct_.empty() || takers_ == 0); });
 }
 
+absl::Status Inbox::closed() {
+  const std::scoped_lock lock(mutex_);
+  return closed_;
+}
+
 void Inbox::OnWelcome(const wire::Welcome& welcome) { max_message_bytes_ = welcome.max_message_bytes(); }
 
 void Inbox::OnFrame(wire::Frame& frame) {

@@ -36,6 +36,8 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   // Waits until every delivery it holds has its outcome.
   bool AwaitEmpty(Clock::time_point deadline);
   bool has_answered() const { return has_answered_; }
+  // Why no delivery will come again, or OK.
+  absl::Status closed();
 
   // The rest is for the network thread.
   void OnWelcome(const wire::Welcome& welcome);
