@@ -67,7 +67,14 @@ absl::Status Caller::AwaitRoom(std::unique_lock<std::mutex>& lock, absl::Duratio
 }
 
 void Caller::Attach(const std::shared_ptr<CallState>& call) {
-  Update([&](EndedCalls& ended) { closed_.ok() ? queued_.Attach(call) : call->Finish(closed_, ended); });
+  Update([&](EndedCalls& ended) {
+    absl::Status refusal = closed_;
+    // The broker's "unknown id" would be taken for the direct call's own answer.
+    if (call->id().stream() == direct_.stream()) {
+      refusal.Update(absl::NotFoundError("the id is a direct call's, whose result is not kept"));
+    }
+    refusal.ok() ? queued_.Attach(call) : call->Finish(refusal, ended);
+  });
   doorbell_->Ring();
 }
 

@@ -99,6 +99,8 @@ void QueuedCalls::Settle(const std::shared_ptr<CallState>& call, const wire::Exc
   if (call->kind() == CallState::Kind::kOneWay) return call->Finish(std::string(), ended);
   if (call->done()) return;
   call->Accept();
+  // An earlier call with this id may have withdrawn the await while the repeat was on its way.
+  if (exception != nullptr) untold_[call->id()] = true;
   awaited_.emplace_hint(awaited_.end(), call->id(), call);
 }
 
