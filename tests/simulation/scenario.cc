@@ -167,7 +167,7 @@ class Scenario {
     if (kind == 5) machine.FailNextCommit();
     if (kind == 6) Partition();
     if (kind == 7) Pause(node);
-    if (kind == 8 && weather_.clock_steps) StepClock(machine);
+    if (kind == 8 && weather_.clock_steps) StepClock(machine, kHour * world_.Between(-1, 1));
     if (kind == 9 && weather_.full_disks) FillDisk(machine);
     if (kind == 10 && weather_.disasters && world_.now() < kWarmUp + (kStorm / 2)) LoseDisk(machine);
     if (kind == 11 && weather_.holds_keys) RetryDeadLetters(node);
@@ -208,9 +208,9 @@ class Scenario {
     senders_[node].Ask(request);
   }
 
-  void StepClock(Machine& machine) {
+  void StepClock(Machine& machine, Millis offset) {
     model_.OnClockStep();
-    machine.SetWallOffset(kHour * world_.Between(-1, 1));
+    machine.SetWallOffset(offset);
   }
 
   void FillDisk(Machine& machine) {
@@ -233,7 +233,7 @@ class Scenario {
     healed_ = true;
     for (Millis round = 0; round < 20; ++round) {
       for (int node = 0; node < weather_.nodes; ++node) {
-        if (weather_.clock_steps) machines_[node].SetWallOffset(2 * kHour);
+        if (weather_.clock_steps) StepClock(machines_[node], 2 * kHour);
         SetPaused(node, false);
         if (weather_.holds_keys) RetryDeadLetters(node);
       }
