@@ -9,8 +9,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "broker/config/listen_address.h"
+#include "broker/config/network_tables.h"
 #include "broker/config/section.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
 namespace waybill::config {
@@ -20,8 +22,8 @@ using core::kMiB;
 
 constexpr size_t kMaxFileBytes = 4 * kMiB;
 constexpr int64_t kUnlimitedAttempts = -1;
+constexpr int64_t kMaxHopLimit = 255;
 
-absl::Status CheckNodeName(std::string_view name) { return wire::CheckName("node", name); }
 absl::Status CheckApplicationName(std::string_view name) { return wire::CheckName("application", name); }
 absl::Status CheckAddress(std::string_view address) { return Address(std::string(address)).Check(); }
 
@@ -34,14 +36,6 @@ absl::Status CheckFolder(std::string_view path) {
 // Zero stands for "not set" in the admin API's messages, so a fraction of a millisecond rounds up.
 int64_t Milliseconds(std::optional<absl::Duration> duration) {
   return duration ? absl::ToInt64Milliseconds(absl::Ceil(*duration, absl::Milliseconds(1))) : 0;
-}
-
-// The name of one of several [[tables]].
-std::string ReadUniqueName(Section& table, Section::Checker check, std::set<std::string>& taken) {
-  table.Require("name");
-  const std::optional<std::string> name = table.Text("name", check);
-  if (name && !taken.insert(*name).second) table.Refuse("name", wire::Quoted(*name) + " is declared twice");
-  return name.value_or("");
 }
 
 void ReadRetry(Section& table, wire::RetryPolicy& retry) {
@@ -68,10 +62,13 @@ void ReadApplication(Section& table, admin::ApplicationSettings& application) {
   application.set_max_bytes(table.Size("max_size", 0).value_or(0));
   application.set_hold_key_on_dead_letter(table.Flag("hold_key_on_dead_letter").value_or(false));
   application.set_faults(table.Text("faults", CheckAddress).value_or(""));
+  for (const std::string& node : table.List("nodes", wire::CheckNodePattern)) application.add_nodes(node);
+  for (const std::string& pattern : table.List("subscribe", wire::CheckTopicPattern))
+    application.add_subscribe(pattern);
   std::set<std::string> names;
   table.Tables("method", [&](Section& entry) {
     admin::MethodSettings& method = *application.add_methods();
-    method.set_name(ReadUniqueName(entry, wire::CheckMethodName, names));
+    method.set_name(entry.UniqueName(wire::CheckMethodName, names));
     ReadHandling(entry, method);
   });
 }
@@ -85,6 +82,9 @@ void ReadLimits(Section& table, core::Settings& settings) {
   Override(settings.max_message_bytes, table.Size("max_message_size", 1, 512 * kMiB));
   Override(settings.cache_bytes, table.Size("cache_size", kMiB / 16));
   Override(settings.transient_bytes, table.Size("transient_size", 0));
+  Override(settings.transit_bytes, table.Size("transit_size", 1));
+  if (const std::optional<int64_t> hops = table.Integer("hop_limit", 1, kMaxHopLimit))
+    settings.hop_limit = static_cast<int>(*hops);
   Override(settings.disk_reserve_bytes, table.Size("disk_reserve", kMiB));
   Override(settings.keep_results, table.Duration("keep_results", absl::Seconds(1)));
   Override(settings.keep_idempotency_keys, table.Duration("keep_idempotency_keys", absl::Seconds(1)));
@@ -108,9 +108,17 @@ void ReadTop(Section& top, Config& config) {
   std::set<std::string> names;
   top.Tables("application", [&](Section& table) {
     admin::ApplicationSettings& application = config.settings.applications.emplace_back();
-    application.set_name(ReadUniqueName(table, CheckApplicationName, names));
+    application.set_name(table.UniqueName(CheckApplicationName, names));
     ReadApplication(table, application);
   });
+  ReadNetwork(top, config.settings);
+}
+
+// Where the node's neighbours dial it, if the file says so.
+std::vector<std::string> DefaultListen(const core::Settings& settings) {
+  const auto own = std::ranges::find(settings.nodes, settings.node, &admin::NodeSettings::name);
+  if (own == settings.nodes.end() || own->address().empty()) return Config().listen;
+  return {own->address()};
 }
 
 absl::StatusOr<std::string> ReadText(const std::string& path) {
@@ -128,19 +136,21 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name) {
+absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node) {
   const absl::StatusOr<TomlValue> top = ParseToml(text, file_name);
   if (!top.ok()) return top.status();
-  Config config;
+  Config config{.listen = {}};
   absl::Status read = Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); });
   if (!read.ok()) return read;
+  if (!node.empty()) config.settings.node = node;
+  if (config.listen.empty()) config.listen = DefaultListen(config.settings);
   return config;
 }
 
-absl::StatusOr<Config> Load(const std::string& path) {
+absl::StatusOr<Config> Load(const std::string& path, std::string_view node) {
   const absl::StatusOr<std::string> text = ReadText(path);
   if (!text.ok()) return text.status();
-  absl::StatusOr<Config> config = Parse(*text, path);
+  absl::StatusOr<Config> config = Parse(*text, path, node);
   if (config.ok()) config->data = std::filesystem::path(path).parent_path() / config->data;
   return config;
 }

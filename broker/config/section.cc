@@ -70,6 +70,19 @@ std::optional<std::vector<std::string>> Section::Texts(std::string_view key, Che
   return texts;
 }
 
+std::vector<std::string> Section::List(std::string_view key, Checker check) {
+  const TomlValue* value = Find(key);
+  if (value != nullptr && value->type == kList && value->items.empty()) return {};
+  return Texts(key, check).value_or(std::vector<std::string>());
+}
+
+std::string Section::UniqueName(Checker check, std::set<std::string>& taken) {
+  Require("name");
+  const std::optional<std::string> name = Text("name", check);
+  if (name && !taken.insert(*name).second) Refuse("name", wire::Quoted(*name) + " is declared twice");
+  return name.value_or("");
+}
+
 std::optional<std::string> Section::Word(std::string_view key, const std::vector<std::string>& words) {
   const TomlValue* value = Find(key, kString, "a string");
   if (value == nullptr) return std::nullopt;
@@ -85,11 +98,12 @@ std::optional<bool> Section::Flag(std::string_view key) {
   return value->number != 0;
 }
 
-std::optional<int64_t> Section::Integer(std::string_view key, int64_t min) {
+std::optional<int64_t> Section::Integer(std::string_view key, int64_t min, int64_t max) {
   const TomlValue* value = Find(key, kInteger, "a whole number");
   if (value == nullptr) return std::nullopt;
-  if (value->number >= min) return value->number;
-  Refuse(key, absl::StrCat("must be at least ", min));
+  if (value->number >= min && value->number <= max) return value->number;
+  Refuse(key, value->number < min ? absl::StrCat("must be at least ", min)
+                                  : absl::StrCat("must be at most ", max));
   return std::nullopt;
 }
 
@@ -138,6 +152,11 @@ void Section::Require(std::string_view key) {
 
 void Section::Refuse(std::string_view key, std::string_view problem) {
   problems_.emplace(Find(key)->line, absl::StrCat(PathOf(key), ": ", Absl(problem)));
+}
+
+void Section::CheckWhole(const absl::Status& status) {
+  if (!status.ok() && problems_.size() == earlier_problems_)
+    problems_.emplace(table_.line, std::string(status.message()));
 }
 
 void Section::Read(Reader read) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,10 +29,15 @@ class Section {
   std::optional<std::string> Text(std::string_view key, Checker check);
   // One string, or a list of at least one.
   std::optional<std::vector<std::string>> Texts(std::string_view key, Checker check);
+  // The same, but an absent key and an empty list both give none.
+  std::vector<std::string> List(std::string_view key, Checker check);
+  // The required "name" of one of several [[tables]], which it adds to `taken`.
+  std::string UniqueName(Checker check, std::set<std::string>& taken);
   // One of the lower-case `words`, written in any case.
   std::optional<std::string> Word(std::string_view key, const std::vector<std::string>& words);
   std::optional<bool> Flag(std::string_view key);
-  std::optional<int64_t> Integer(std::string_view key, int64_t min);
+  std::optional<int64_t> Integer(std::string_view key, int64_t min,
+                                 int64_t max = std::numeric_limits<int64_t>::max());
   std::optional<uint64_t> Size(std::string_view key, uint64_t min,
                                uint64_t max = std::numeric_limits<uint64_t>::max());
   std::optional<absl::Duration> Duration(std::string_view key, absl::Duration min);
@@ -44,6 +50,8 @@ class Section {
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.
   void Refuse(std::string_view key, std::string_view problem);
+  // Reports a problem with the table as a whole, unless one of its parts has had one.
+  void CheckWhole(const absl::Status& status);
 
  private:
   using Problems = std::multimap<uint32_t, std::string>;
@@ -63,6 +71,7 @@ class Section {
   // Such as "application.retry". Empty for the top table.
   const std::string path_;
   Problems& problems_;
+  const size_t earlier_problems_ = problems_.size();
   std::vector<std::string> known_keys_;
 };
 

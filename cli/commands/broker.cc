@@ -32,15 +32,17 @@ constexpr Option<std::string> kConfig{"--config FILE", ReadNonEmpty,
 constexpr Option<std::string> kNode{"--node NAME", ReadNode, "This node's name (default: local)"};
 constexpr Option<std::string> kData{"--data DIR", ReadNonEmpty,
                                     "Where messages are kept (default: waybill-data)"};
-constexpr Option<std::string> kListen{
-    "--listen ADDR", ReadEndpoint,
-    "HOST:PORT or unix:PATH; port 0 picks a free one (default: 127.0.0.1:10905)"};
+constexpr Option<std::string> kListen{"--listen ADDR", ReadEndpoint,
+                                      "HOST:PORT or unix:PATH; port 0 picks a free one (default: this node's "
+                                      "address in the file, or 127.0.0.1:10905)"};
 constexpr Switch kCheck{"--check", "Only check the configuration"};
 
 absl::StatusOr<Config> Configure(const Arguments& arguments) {
-  absl::StatusOr<Config> config = arguments.Has(kConfig) ? config::Load(arguments.Get(kConfig)) : Config();
+  const std::string node = arguments.Has(kNode) ? arguments.Get(kNode) : "";
+  absl::StatusOr<Config> config =
+      arguments.Has(kConfig) ? config::Load(arguments.Get(kConfig), node) : Config();
   if (!config.ok()) return config;
-  if (arguments.Has(kNode)) config->settings.node = arguments.Get(kNode);
+  if (!node.empty()) config->settings.node = node;
   if (arguments.Has(kListen)) config->listen = arguments.All(kListen);
   if (arguments.Has(kData)) {
     config->data = arguments.Get(kData);
