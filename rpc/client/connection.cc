@@ -174,7 +174,8 @@ void Connection::OnWelcome(const wire::Welcome& welcome) {
 void Connection::OnFrame(wire::Frame& frame) {
   caller_.OnFrame(frame);
   host_.inbox().OnFrame(frame);
-  questions_.OnFrame(frame);
+  // An instance that gets nothing and says nothing would be worse than one that stops.
+  if (const absl::Status refusal = questions_.OnFrame(frame); !refusal.ok()) line_.Fail(refusal);
 }
 
 void Connection::Fill(wire::Frame& frame) {

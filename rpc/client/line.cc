@@ -57,6 +57,11 @@ bool Line::Close(Clock::time_point deadline) {
   return parted_well_;
 }
 
+void Line::Fail(const absl::Status& why) {
+  const std::scoped_lock lock(mutex_);
+  closed_.Update(why);
+}
+
 bool Line::connected() const {
   const std::scoped_lock lock(mutex_);
   return connected_;

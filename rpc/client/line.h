@@ -44,6 +44,9 @@ class Line : private transport::Listener {
   // Says goodbye if connected, and ends the thread. True if the broker answered by `deadline`.
   bool Close(Clock::time_point deadline);
 
+  // Ends the line for good.
+  void Fail(const absl::Status& why);
+
   bool connected() const;
   // Why the line has ended for good, or OK.
   absl::Status closed() const;

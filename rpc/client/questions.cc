@@ -61,10 +61,12 @@ void Questions::Fill(wire::Frame& frame) {
   if (std::exchange(offer_lapsed_, false) && offer_) *frame.add_questions()->mutable_offer() = *offer_;
 }
 
-void Questions::OnFrame(wire::Frame& frame) {
-  if (frame.answers().empty()) return;
+absl::Status Questions::OnFrame(wire::Frame& frame) {
+  absl::Status refusal;
+  if (frame.answers().empty()) return refusal;
   const std::scoped_lock lock(mutex_);
   for (wire::Answer& answer : *frame.mutable_answers()) {
+    if (answer.number() == 0 && answer.has_error()) refusal = wire::Decode(answer.error());
     const auto open = open_.find(answer.number());
     if (open == open_.end()) continue;
     if (answer.has_error()) {
@@ -74,6 +76,7 @@ void Questions::OnFrame(wire::Frame& frame) {
     }
   }
   answered_.notify_all();
+  return refusal;
 }
 
 void Questions::OnDisconnected(const absl::Status& why) {

@@ -26,7 +26,8 @@ class Questions {
 
   // The rest is for the network thread.
   void Fill(wire::Frame& frame);
-  void OnFrame(wire::Frame& frame);
+  // An error if the broker has refused an offer that was repeated, which nobody waits to hear.
+  absl::Status OnFrame(wire::Frame& frame);
   void OnDisconnected(const absl::Status& why);
   void OnClosed(const absl::Status& why);
 

@@ -8,6 +8,7 @@
 
 #include "google/protobuf/text_format.h"
 #include "rpc/wire/status.h"
+#include "tests/client/own_broker.h"
 #include "tests/client/story.h"
 #include "tests/support/relay.h"
 #include "waybill/wire.pb.h"
@@ -292,6 +293,19 @@ TEST_F(ProtocolTest, WordsAboutThingsThatDoNotExistAreIgnored) {
   const std::string strays = Encoded(
       "credit { round: 9 started: 9 } outcomes { token: 1 } abandons { number: 1 } questions { number: 1 }");
   EXPECT_THAT(EndingAfter({hello, strays, Encoded("goodbye {}")}), IsOk());
+}
+
+TEST(ReconnectTest, AnInstanceWhoseApplicationIsGoneStopsAndSaysWhy) {
+  OwnBroker broker;
+  const Client receiver = Must(Client::Connect("Desk", {.broker = broker.address()}));
+  ASSERT_THAT(receiver.Receive(absl::Milliseconds(1)), Fails(absl::StatusCode::kDeadlineExceeded, ""));
+
+  broker.Stop();
+  broker.settings().applications.emplace_back().set_name("Other");
+  broker.Start();
+
+  EXPECT_THAT(receiver.Receive(absl::Minutes(1)),
+              Fails(absl::StatusCode::kNotFound, "no application \"Desk\""));
 }
 
 }  // namespace

@@ -29,6 +29,8 @@ class OwnBroker {
 
   void Start() { broker_ = Must(server::Broker::Start(config_, {.open_store = open_store_})); }
   void Stop() { broker_.reset(); }
+  // For the next Start().
+  core::Settings& settings() { return config_.settings; }
 
  private:
   test_support::LoopbackPort port_;
