@@ -21,6 +21,10 @@ foreach(part protos codegen rpc broker/store broker/config broker cli)
   endif()
 endforeach()
 
+if(WAYBILL_JEMALLOC)
+  target_link_libraries(waybill PRIVATE PkgConfig::jemalloc)
+endif()
+
 include(cmake/install.cmake)
 
 if(WAYBILL_BUILD_TESTS)

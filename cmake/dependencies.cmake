@@ -7,3 +7,10 @@ find_package(RocksDB CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+
+# The broker spends much of its time allocating. A sanitizer brings an allocator of its own.
+option(WAYBILL_JEMALLOC "Link the waybill program with jemalloc" ON)
+if(WAYBILL_JEMALLOC)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+endif()
