@@ -301,7 +301,7 @@ TEST_F(DeadLetterTest, AFaultEventWithNowhereToGoIsUnroutable) {
   ConfigureDesk("faults: 'Watch@elsewhere'");
   File("x", {.ttl = Seconds(1)});
   broker.Advance(Seconds(1));
-  const admin::Response letters = Administer("list_dead { application: 'Watch' }");
+  const admin::Response letters = Administer("list_dead { application: 'Watch@elsewhere' }");
   ASSERT_EQ(letters.messages_size(), 1);
   EXPECT_EQ(ReasonName(letters.messages(0).reason()), "unroutable");
 }
