@@ -1,11 +1,13 @@
 #include "cli/applications.h"
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cli/output.h"
 #include "cli/text.h"
 
@@ -46,6 +48,20 @@ std::string ServicesText(const Application& application) {
   return text;
 }
 
+JsonObject SubscriptionJson(const wire::Subscription& subscription) {
+  JsonObject json;
+  json.Text("pattern", subscription.pattern());
+  if (!subscription.method().empty()) json.Text("method", subscription.method());
+  return json;
+}
+
+std::string SubscriptionsText(const Application& application) {
+  std::set<std::string> patterns;
+  for (const wire::Subscription& subscription : application.subscriptions())
+    patterns.insert(subscription.pattern());
+  return absl::StrJoin(patterns, ", ");
+}
+
 // Zero means "not set".
 template <typename Number, typename Format>
 std::string IfSet(Number number, Format format) {
@@ -65,6 +81,7 @@ JsonObject ApplicationJson(const Application& application) {
   json.Number("messages", application.messages()).Number("bytes", application.bytes());
   json.Number("running", application.running()).Number("delayed", application.delayed());
   json.Number("dead", application.dead()).Number("handled", application.handled());
+  json.Objects("subscriptions", EachAsJson(application.subscriptions(), SubscriptionJson));
   return json.Objects("services", services).Object("settings", SettingsJson(application.settings()));
 }
 
@@ -84,7 +101,7 @@ void PrintQueues(const admin::NodeStatus& node) {
 void PrintSettings(const admin::NodeStatus& node) {
   const auto digits = [](auto number) { return absl::StrCat(number); };
   std::vector<Row> rows{{"APPLICATION", "ORIGIN", "ATTEMPTS", "RETRY-FIRST", "RETRY-MAX", "HANDLER-TIMEOUT",
-                         "MAX-MESSAGES", "MAX-SIZE", "HOLD-KEY", "FAULTS"}};
+                         "MAX-MESSAGES", "MAX-SIZE", "HOLD-KEY", "FAULTS", "SUBSCRIPTIONS"}};
   for (const Application& application : node.applications()) {
     const admin::ApplicationSettings& settings = application.settings();
     const wire::RetryPolicy& retry = settings.retry();
@@ -93,7 +110,8 @@ void PrintSettings(const admin::NodeStatus& node) {
                     IfSet(retry.first_ms(), DurationText), IfSet(retry.max_ms(), DurationText),
                     IfSet(settings.handler_timeout_ms(), DurationText),
                     IfSet(settings.max_messages(), digits), IfSet(settings.max_bytes(), SizeText),
-                    settings.hold_key_on_dead_letter() ? "yes" : "", settings.faults()});
+                    settings.hold_key_on_dead_letter() ? "yes" : "", settings.faults(),
+                    SubscriptionsText(application)});
   }
   PrintTable(std::move(rows));
 }

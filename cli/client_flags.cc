@@ -15,7 +15,7 @@ namespace {
 absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Request request) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  absl::StatusOr<admin::Response> response = Admin(*client).AskAll(std::move(request));
+  absl::StatusOr<admin::Response> response = Admin(*client).AskAll(Addressed(arguments, std::move(request)));
   if (!response.ok()) return CallError(response.status());
   return response;
 }
@@ -25,6 +25,16 @@ absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Reques
 std::vector<Parameter> WithClientFlags(std::vector<Parameter> own) {
   own.insert(own.end(), {kBroker, kAs, kTimeout, kJson});
   return own;
+}
+
+std::vector<Parameter> WithAdminFlags(std::vector<Parameter> own) {
+  own.emplace_back(kAnsweringNode);
+  return WithClientFlags(std::move(own));
+}
+
+admin::Request Addressed(const Arguments& arguments, admin::Request request) {
+  request.set_node(arguments.Find(kAnsweringNode).value_or(""));
+  return request;
 }
 
 absl::Duration TimeoutOf(const Arguments& arguments) {
@@ -45,7 +55,7 @@ absl::StatusOr<Client> Connect(const Arguments& arguments, std::string_view appl
 absl::StatusOr<admin::Response> Look(const Arguments& arguments, admin::Request request) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  return Admin(*client).Ask(std::move(request));
+  return Admin(*client).Ask(Addressed(arguments, std::move(request)));
 }
 
 absl::Status ChangeMessages(const Arguments& arguments, admin::Request request, std::string_view verb,

@@ -23,11 +23,19 @@ inline constexpr Option<absl::Duration> kTimeout{"--timeout DURATION", wire::Par
                                                  "How long to wait for an answer (default: 30s)"};
 inline constexpr Switch kJson{"--json", "Print JSON, one object a line"};
 
+inline constexpr Option<std::string> kAnsweringNode{
+    "--node NODE", ReadNode, "Ask this node, through the broker (default: the broker's own)"};
 inline constexpr Option<MessageId> kMessageId{"ID", ReadId,
                                               "The message's id, as `send` or `call` printed it"};
 
 // A command's own parameters, and then --broker, --as, --timeout and --json.
 std::vector<Parameter> WithClientFlags(std::vector<Parameter> own);
+
+// The same, with --node.
+std::vector<Parameter> WithAdminFlags(std::vector<Parameter> own);
+
+// The request, for the node that --node names.
+admin::Request Addressed(const Arguments& arguments, admin::Request request);
 
 absl::Duration TimeoutOf(const Arguments& arguments);
 

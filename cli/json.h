@@ -34,4 +34,11 @@ class JsonObject {
   std::string fields_;
 };
 
+std::vector<JsonObject> EachAsJson(const auto& items, auto json_of) {
+  std::vector<JsonObject> objects;
+  objects.reserve(items.size());
+  for (const auto& item : items) objects.push_back(json_of(item));
+  return objects;
+}
+
 }  // namespace waybill::cli

@@ -115,7 +115,7 @@ class LineSender {
     }
     if (!result.ok()) return failed_.Add(oldest.line, result.status());
     failed_.EndRun();
-    PrintOutcome(oldest, *result);
+    printer_.Print(oldest.call, *result, JsonObject().Number("line", oldest.line));
   }
 
   // Each line has the whole timeout from its own start.
@@ -127,15 +127,6 @@ class LineSender {
       return result;
     // The library's own text would name only the last part of the wait.
     return absl::DeadlineExceededError(absl::StrCat("no answer within ", absl::FormatDuration(timeout)));
-  }
-
-  void PrintOutcome(const UnderWay& sent, const std::string& reply) const {
-    const std::string id = sent.call.id().ToString();
-    if (!sending_.json) return Print(Printable(sending_.request ? reply : id));
-    JsonObject json;
-    json.Number("line", sent.line).Text("id", id);
-    if (sending_.request) Payload{reply}.AddTo(json, "reply");
-    Print(json.ToString());
   }
 
   absl::Status Outcome() const {
@@ -151,6 +142,7 @@ class LineSender {
 
   const Client& client_;
   const Sending& sending_;
+  OutcomePrinter printer_{sending_};
   LineReader input_;
   std::deque<UnderWay> under_way_;
   FailedLines failed_;
@@ -161,6 +153,21 @@ class LineSender {
 };
 
 }  // namespace
+
+void OutcomePrinter::Print(const Call<std::string>& call, const std::string& reply, JsonObject json) {
+  std::string text = call.id().ToString();
+  json.Text("id", text);
+  if (sending_.request) {
+    text = reply;
+    Payload{reply}.AddTo(json, "reply");
+  } else if (!sending_.topic.empty()) {
+    absl::StrAppend(&text, " ", Counted(call.subscribers(), "subscriber"));
+    json.Number("subscribers", call.subscribers());
+    if (call.subscribers() == 0 && !std::exchange(noted_no_subscriber_, true))
+      Note(absl::StrCat("no application subscribes to ", sending_.topic, ", so its events are dropped"));
+  }
+  cli::Print(sending_.json ? json.ToString() : Printable(text));
+}
 
 absl::Status SendLines(const Client& client, const Sending& sending) {
   CatchStopSignals();

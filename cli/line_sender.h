@@ -1,14 +1,17 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "cli/json.h"
 #include "waybill/client.h"
 
 namespace waybill::cli {
 
-// What `waybill send` does with each payload.
+// What `send` or `publish` does with each payload.
 struct Sending {
-  Address to;
-  CallOptions options;
+  Address to{};
+  // Makes it an event, which needs no address.
+  std::string topic{};
+  CallOptions options{};
   // Waits for the receiver's reply, and prints that in place of the id.
   bool request = false;
   bool json = false;
@@ -17,8 +20,22 @@ struct Sending {
   RawCall CallWith(std::string payload) const {
     return {.payload = std::move(payload),
             .wants_result = request,
-            .delivery = request ? Delivery::kDirect : Delivery::kPersistent};
+            .delivery = request ? Delivery::kDirect : Delivery::kPersistent,
+            .topic = topic};
   }
+};
+
+// Prints a line for each message that succeeded: its id, its reply, or an event's id and subscribers.
+class OutcomePrinter {
+ public:
+  explicit OutcomePrinter(const Sending& sending) : sending_(sending) {}
+
+  // `json` holds any fields that are to come first.
+  void Print(const Call<std::string>& call, const std::string& reply, JsonObject json = {});
+
+ private:
+  const Sending& sending_;
+  bool noted_no_subscriber_ = false;
 };
 
 // Sends each line of standard input as a message, many at a time, and prints the outcomes in input order.

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int64_t kDefaultLimit = 100;
 constexpr int64_t kLargestPage = 1000;
-constexpr size_t kWidestCell = 60;
 constexpr std::array kHeadings{"ID",       "APPLICATION", "STATE", "REASON", "ACCEPTED",
                                "ATTEMPTS", "METHOD",      "KEY",   "ERROR",  "PAYLOAD"};
 
@@ -42,7 +41,7 @@ class ReportPrinter {
 
  private:
   Payload PayloadOf(const admin::MessageReport& report) {
-    return decoder_.Request(report.application(), report.message().method(), report.message().payload());
+    return decoder_.Request(Receiver::Of(report), report.message().method(), report.message().payload());
   }
 
   JsonObject Json(const admin::MessageReport& report) {
@@ -83,39 +82,48 @@ class ReportPrinter {
   std::vector<Row> rows_;
 };
 
-// Gives how many reports it met. That is `limit` + 1 if there are more than it passed on.
-absl::StatusOr<int64_t> Walk(const Admin& admin, const Listing& listing, int64_t limit,
-                             ReportPrinter& printer) {
+int64_t LimitOf(const Arguments& arguments) { return arguments.Find(kLimit).value_or(kDefaultLimit); }
+
+}  // namespace
+
+absl::StatusOr<int64_t> WalkPages(const Arguments& arguments, const Admin& admin, const PageRequest& page,
+                                  absl::FunctionRef<void(const admin::Response&, int index)> take) {
+  const int64_t limit = LimitOf(arguments);
   int64_t met = 0;
   std::string cursor;
   do {
     const auto wanted = static_cast<uint32_t>(std::min(limit - met, kLargestPage - 1) + 1);
-    const absl::StatusOr<admin::Response> page = admin.Ask(listing.page(wanted, cursor));
-    if (!page.ok()) return page.status();
-    for (const admin::MessageReport& report : page->messages()) {
+    const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, page(wanted, cursor)));
+    if (!response.ok()) return response.status();
+    for (int index = 0; index < std::max(response->messages_size(), response->states_size()); ++index) {
       if (++met > limit) return met;
-      printer.Add(report);
+      take(*response, index);
     }
     if (absl::Status written = Flush(); !written.ok()) return written;
-    cursor = page->cursor();
+    cursor = response->cursor();
   } while (!cursor.empty());
   return met;
 }
 
-}  // namespace
+absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& met, std::string_view none) {
+  if (!met.ok()) return met.status();
+  const int64_t limit = LimitOf(arguments);
+  if (*met == 0 && !arguments.Has(kJson)) Note(none);
+  if (*met > limit) Note(absl::StrCat("there are more than these ", limit, "; --limit unlimited lists all"));
+  return absl::OkStatus();
+}
 
 absl::Status List(const Arguments& arguments, const Listing& listing) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
   const Admin admin(*client);
-  const int64_t limit = arguments.Find(kLimit).value_or(kDefaultLimit);
   ReportPrinter printer(admin, listing.columns, arguments.Has(kJson));
-  const absl::StatusOr<int64_t> met = Walk(admin, listing, limit, printer);
+  const auto take = [&](const admin::Response& response, int index) {
+    printer.Add(response.messages(index));
+  };
+  const absl::StatusOr<int64_t> met = WalkPages(arguments, admin, listing.page, take);
   printer.Finish();
-  if (!met.ok()) return met.status();
-  if (*met == 0 && !arguments.Has(kJson)) Note(listing.none);
-  if (*met > limit) Note(absl::StrCat("there are more than these ", limit, "; --limit unlimited lists all"));
-  return absl::OkStatus();
+  return EndList(arguments, met, listing.none);
 }
 
 }  // namespace waybill::cli

@@ -1,4 +1,4 @@
-// What `queue peek`, `dead list` and `find` share.
+// What `queue peek`, `dead list`, `find` and `state list` share.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,27 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "cli/command.h"
 #include "cli/values.h"
-#include "waybill/admin.pb.h"
+#include "waybill/admin.h"
 
 namespace waybill::cli {
 
 inline constexpr Option<int64_t> kLimit{"--limit N", ReadLimit,
                                         "The most to list, or unlimited (default: 100)"};
+
+inline constexpr size_t kWidestCell = 60;
+
+// Makes the request for one page.
+using PageRequest = std::function<admin::Request(uint32_t limit, const std::string& cursor)>;
+
+// Passes on up to --limit messages or states, each as a page and its place there. Gives how many it met,
+// which is one more if the limit left any out.
+absl::StatusOr<int64_t> WalkPages(const Arguments& arguments, const Admin& admin, const PageRequest& page,
+                                  absl::FunctionRef<void(const admin::Response&, int index)> take);
+// Notes `none` if the walk met nothing, or that it was cut short.
+absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& met, std::string_view none);
 
 enum class Column : uint8_t {
   kId,
@@ -30,8 +43,7 @@ enum class Column : uint8_t {
 };
 
 struct Listing {
-  // Makes the request for one page.
-  std::function<admin::Request(uint32_t limit, const std::string& cursor)> page;
+  PageRequest page;
   // Those of the table. JSON has every field, but the payload only if it is among these.
   std::vector<Column> columns;
   // The note for an empty list.

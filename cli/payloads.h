@@ -25,20 +25,33 @@ struct Payload {
   std::string ToText(size_t most = SIZE_MAX) const;
 };
 
+// The application whose schema explains a payload.
+struct Receiver {
+  static Receiver At(const std::string& application, const std::string& node);
+  static Receiver Of(const admin::MessageReport& report);
+
+  std::string address;
+  // The node to ask for the schema.
+  std::string informant;
+};
+
 // Decodes payloads with the schemas that the broker keeps, and fetches each of those once.
 class PayloadDecoder {
  public:
   explicit PayloadDecoder(Admin admin);
   ~PayloadDecoder();
 
-  Payload Request(const std::string& application, const std::string& method, const std::string& bytes);
-  Payload Reply(const std::string& application, const std::string& method, const std::string& bytes);
+  // A call's request, or a typed event.
+  Payload Request(const Receiver& receiver, const std::string& method, const std::string& bytes);
+  Payload Reply(const Receiver& receiver, const std::string& method, const std::string& bytes);
+  // `type` is a message's full name.
+  Payload Value(const Receiver& receiver, const std::string& type, const std::string& bytes);
 
  private:
   enum class Side : uint8_t { kRequest, kReply };
 
-  Payload Decode(const std::string& application, const std::string& method, Side side,
-                 const std::string& bytes);
+  Payload Decode(const Receiver& receiver, const std::string& method, Side side, const std::string& bytes);
+  Schema* SchemaOf(const Receiver& receiver);
 
   Admin admin_;
   // Null where the broker has none.

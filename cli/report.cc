@@ -1,5 +1,6 @@
 #include "cli/report.h"
 
+#include <optional>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -23,6 +24,7 @@ void AddEnvelope(const wire::Message& message, JsonObject& json) {
   json.Text("source", message.source()).Text("destination", message.destination());
   json.Text("delivery", absl::AsciiStrToLower(wire::Rule_Name(message.rule())));
   if (!message.method().empty()) json.Text("method", message.method());
+  if (!message.topic().empty()) json.Text("topic", message.topic());
   if (!message.key().empty()) json.Bytes("key", message.key());
   if (!message.idempotency_key().empty()) json.Bytes("idempotency_key", message.idempotency_key());
   if (!message.correlation().empty()) json.Bytes("correlation_id", message.correlation());
@@ -33,6 +35,10 @@ void AddEnvelope(const wire::Message& message, JsonObject& json) {
   if (!headers.empty()) json.Objects("headers", headers);
   json.Time("accepted_at", message.accepted_at_ms());
   json.Time("due_at", message.due_at_ms()).Time("expires_at", message.expires_at_ms());
+  const auto hop_json = [](const wire::Hop& hop) {
+    return HopJson(hop.node(), hop.arrived_at_ms(), hop.departed_at_ms());
+  };
+  if (!message.trail().empty()) json.Objects("trail", EachAsJson(message.trail(), hop_json));
 }
 
 std::string WhyDead(const Report& report) {
@@ -54,9 +60,30 @@ std::string WhyDead(const Report& report) {
   }
 }
 
+// The rest of a sentence about a message that waits for a link, or nothing if it does not.
+std::optional<std::string> LinkPredicate(const Report& report) {
+  const std::string waits =
+      absl::StrCat("waits at node ", report.node(), " in the queue ", report.application());
+  switch (report.state()) {
+    case Report::QUEUED:
+      return absl::StrCat(waits, " for its turn on the link to ", report.next_node());
+    case Report::LINK_DOWN:
+      return absl::StrCat(waits, " because the link to ", report.next_node(), " is down");
+    case Report::NO_PATH:
+      return absl::StrCat(waits, " because no path to its node is known");
+    case Report::IN_TRANSIT:
+      return absl::StrCat("was sent from node ", report.node(), " to ", report.next_node(),
+                          ", which has not confirmed it or has no room yet");
+    default:
+      return std::nullopt;
+  }
+}
+
 // The rest of a sentence that starts with the message's id.
 std::string Predicate(const Report& report) {
-  const std::string home = absl::StrCat(report.application(), "@", report.node());
+  if (const auto waiting = LinkPredicate(report); waiting && IsOnItsWay(report)) return *waiting;
+  const std::string home =
+      absl::StrCat(report.application(), IsOnItsWay(report) ? " on node " : "@", report.node());
   const std::string when = report.ended_at_ms() == 0 ? "" : " at " + TimeText(report.ended_at_ms());
   switch (report.state()) {
     case Report::QUEUED:
@@ -88,6 +115,9 @@ std::string Predicate(const Report& report) {
       return absl::StrCat("was purged from the queue of ", home, when);
     case Report::DROPPED:
       return absl::StrCat("was dropped from the dead letters of ", home, when);
+    case Report::FORWARDED:
+      if (report.next_node().empty()) return absl::StrCat("was moved on by ", home, when);
+      return absl::StrCat("was forwarded from node ", report.node(), " to ", report.next_node(), when);
     default:
       return absl::StrCat("is at ", home, ", in a state that this version of waybill does not know");
   }
@@ -104,6 +134,14 @@ std::string ErrorText(const wire::Status& error) {
   return absl::StrCat(CodeName(error), ": ", error.message());
 }
 
+JsonObject ErrorJson(const wire::Status& error) {
+  return JsonObject().Text("code", CodeName(error)).Text("message", error.message());
+}
+
+bool IsOnItsWay(const Report& report) {
+  return report.application().find_first_of("@/") != std::string::npos;
+}
+
 JsonObject ReportJson(const Report& report) {
   JsonObject json;
   json.Text("id", wire::IdText(report.message().id())).Text("state", StateName(report.state()));
@@ -111,13 +149,18 @@ JsonObject ReportJson(const Report& report) {
   json.Text("application", report.application())
       .Text("node", report.node())
       .Number("attempts", report.attempts());
+  if (!report.next_node().empty()) json.Text("next_node", report.next_node());
   AddEnvelope(report.message(), json);
   json.Time("until", report.until_ms()).Time("ended_at", report.ended_at_ms());
-  if (report.has_last_error()) {
-    const wire::Status& error = report.last_error();
-    json.Object("last_error", JsonObject().Text("code", CodeName(error)).Text("message", error.message()));
-  }
+  if (report.has_last_error()) json.Object("last_error", ErrorJson(report.last_error()));
   return json;
+}
+
+JsonObject HopJson(std::string_view node, int64_t arrived_at_ms, int64_t departed_at_ms) {
+  return JsonObject()
+      .Text("node", node)
+      .Time("arrived_at", arrived_at_ms)
+      .Time("departed_at", departed_at_ms);
 }
 
 JsonObject HeaderJson(std::string_view name, std::string_view value) {

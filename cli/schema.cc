@@ -92,8 +92,10 @@ absl::StatusOr<std::unique_ptr<Schema>> Schema::Decode(std::string_view descript
   return schema;
 }
 
-absl::StatusOr<std::unique_ptr<Schema>> Schema::Fetch(const Admin& admin, const Address& address) {
+absl::StatusOr<std::unique_ptr<Schema>> Schema::Fetch(const Admin& admin, const Address& address,
+                                                      const std::string& node) {
   admin::Request request;
+  request.set_node(node);
   request.mutable_schema()->set_address(address.ToString());
   const absl::StatusOr<admin::Response> response = admin.Ask(std::move(request));
   if (!response.ok()) return response.status();

@@ -18,13 +18,20 @@ namespace waybill::cli {
 class Schema {
  public:
   // What the application's instances last hosted. NOT_FOUND if none ever hosted a service.
-  static absl::StatusOr<std::unique_ptr<Schema>> Fetch(const Admin& admin, const Address& address);
+  // `node` is the one to ask, if not the broker's own.
+  static absl::StatusOr<std::unique_ptr<Schema>> Fetch(const Admin& admin, const Address& address,
+                                                       const std::string& node = "");
   static absl::StatusOr<std::unique_ptr<Schema>> Parse(const codegen::ProtoFiles& protos);
   // Only the services that every instance hosts.
   static absl::StatusOr<std::unique_ptr<Schema>> BuiltIn();
 
   // `name` is "pkg.Service/Method". The error names the nearest known service or method.
   absl::StatusOr<const google::protobuf::MethodDescriptor*> FindMethod(std::string_view name) const;
+
+  // Null if it is in none of the files.
+  const google::protobuf::Descriptor* FindType(const std::string& name) const {
+    return pool_.FindMessageTypeByName(name);
+  }
 
   // The message must not outlive the schema. An error about an unknown field names the nearest known one.
   absl::StatusOr<std::unique_ptr<google::protobuf::Message>> FromJson(

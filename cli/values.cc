@@ -4,9 +4,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "broker/config/listen_address.h"
+#include "broker/config/network_tables.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 #include "rpc/wire/units.h"
 
 namespace waybill::cli {
@@ -32,6 +35,32 @@ absl::StatusOr<std::string> ReadNonEmpty(std::string_view text) {
 
 absl::StatusOr<std::string> ReadApplication(std::string_view text) {
   return TextIf(wire::CheckName("application", text), text);
+}
+
+absl::StatusOr<std::string> ReadQueue(std::string_view text) {
+  absl::string_view rest = wire::Absl(text);
+  if (absl::ConsumePrefix(&rest, "results/") || absl::ConsumePrefix(&rest, "events/"))
+    return TextIf(wire::CheckName("node", std::string(rest)), text);
+  if (absl::StrContains(rest, '@')) absl::ConsumeSuffix(&rest, "/keyed");
+  return TextIf(Address(std::string(rest)).Check(), text);
+}
+
+absl::StatusOr<std::string> ReadNode(std::string_view text) {
+  return TextIf(config::CheckNodeName(text), text);
+}
+
+absl::StatusOr<std::string> ReadNodePattern(std::string_view text) {
+  return TextIf(wire::CheckNodePattern(text), text);
+}
+
+absl::StatusOr<std::string> ReadRouteName(std::string_view text) {
+  return TextIf(wire::CheckName("route", text), text);
+}
+
+absl::StatusOr<std::string> ReadTopic(std::string_view text) { return TextIf(wire::CheckTopic(text), text); }
+
+absl::StatusOr<std::string> ReadTopicPattern(std::string_view text) {
+  return TextIf(wire::CheckTopicPattern(text), text);
 }
 
 absl::StatusOr<std::string> ReadMethod(std::string_view text) {
@@ -79,6 +108,11 @@ absl::StatusOr<Delivery> ReadDelivery(std::string_view text) {
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kTransient, Delivery::kDirect}) {
     if (absl::EqualsIgnoreCase(wire::Absl(text), wire::Absl(DeliveryName(delivery)))) return delivery;
   }
+  return IsNot(text, "persistent, transient or direct");
+}
+
+absl::StatusOr<wire::Rule> ReadRule(std::string_view text) {
+  if (wire::Rule rule{}; wire::Rule_Parse(absl::AsciiStrToUpper(wire::Absl(text)), &rule)) return rule;
   return IsNot(text, "persistent, transient or direct");
 }
 

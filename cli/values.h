@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "waybill/address.h"
 #include "waybill/call_options.h"
+#include "waybill/message.pb.h"
 #include "waybill/message_id.h"
 
 namespace waybill::cli {
@@ -19,6 +20,14 @@ absl::StatusOr<std::string> ReadText(std::string_view text);
 absl::StatusOr<std::string> ReadNonEmpty(std::string_view text);
 
 absl::StatusOr<std::string> ReadApplication(std::string_view text);
+// An application, or a queue for another node, as TransitStatus in admin.proto names it.
+absl::StatusOr<std::string> ReadQueue(std::string_view text);
+absl::StatusOr<std::string> ReadNode(std::string_view text);
+// A node, or a fleet.
+absl::StatusOr<std::string> ReadNodePattern(std::string_view text);
+absl::StatusOr<std::string> ReadRouteName(std::string_view text);
+absl::StatusOr<std::string> ReadTopic(std::string_view text);
+absl::StatusOr<std::string> ReadTopicPattern(std::string_view text);
 absl::StatusOr<std::string> ReadMethod(std::string_view text);
 absl::StatusOr<Address> ReadAddress(std::string_view text);
 // HOST:PORT or unix:PATH.
@@ -36,6 +45,7 @@ absl::StatusOr<absl::Time> ReadTime(std::string_view text);
 absl::StatusOr<absl::Time> ReadPastTime(std::string_view text);
 
 absl::StatusOr<Delivery> ReadDelivery(std::string_view text);
+absl::StatusOr<wire::Rule> ReadRule(std::string_view text);
 std::string_view DeliveryName(Delivery delivery);
 
 // NAME=VALUE.

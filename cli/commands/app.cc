@@ -26,6 +26,11 @@ constexpr Switch kHoldKey{"--hold-key-on-dead-letter",
                           "A dead letter blocks its key until it is retried or dropped"};
 constexpr Option<Address> kFaults{"--faults ADDRESS", ReadAddress,
                                   "Call waybill.Faults/OnFault there for each dead letter"};
+constexpr Option<std::string> kSubscribe{"--subscribe PATTERN", ReadTopicPattern,
+                                         "Give it the events whose topics match"};
+constexpr Option<std::string> kPattern{
+    "PATTERN", ReadTopicPattern,
+    "A topic, where * stands for one word, and a final # for any number of words"};
 
 // Zero means "not set", so a fraction of a millisecond rounds up.
 int64_t Milliseconds(std::optional<absl::Duration> duration) {
@@ -44,6 +49,7 @@ admin::ApplicationSettings SettingsOf(const Arguments& arguments) {
   settings.set_max_bytes(arguments.Find(kMaxSize).value_or(0));
   settings.set_hold_key_on_dead_letter(arguments.Has(kHoldKey));
   settings.set_faults(arguments.Find(kFaults).value_or(Address()).ToString());
+  for (const std::string& pattern : arguments.All(kSubscribe)) settings.add_subscribe(pattern);
   return settings;
 }
 
@@ -76,30 +82,55 @@ absl::Status Remove(const Arguments& arguments) {
   return ChangeNamed(arguments, std::move(request), "removed", arguments.Get(kName));
 }
 
+absl::Status ChangeSubscription(const Arguments& arguments, bool remove) {
+  admin::Request request;
+  request.mutable_subscribe()->set_application(arguments.Get(kName));
+  request.mutable_subscribe()->set_pattern(arguments.Get(kPattern));
+  request.mutable_subscribe()->set_remove(remove);
+  return ChangeNamed(arguments, std::move(request), remove ? "unsubscribed" : "subscribed",
+                     arguments.Get(kName));
+}
+
+absl::Status Subscribe(const Arguments& arguments) { return ChangeSubscription(arguments, /*remove=*/false); }
+absl::Status Unsubscribe(const Arguments& arguments) {
+  return ChangeSubscription(arguments, /*remove=*/true);
+}
+
 }  // namespace
 
 Command AppCommand() {
-  return {.name = "app",
-          .summary = "List, add or remove applications",
-          .examples = {"waybill app list", "waybill app add Mail --attempts 5"},
-          .subcommands = {
-              {.name = "list",
-               .summary = "List the applications with their settings",
-               .examples = {"waybill app list --json"},
-               .parameters = WithClientFlags({}),
-               .run = List},
-              {.name = "add",
-               .summary = "Add an application, or replace all of its settings",
-               .examples = {"waybill app add Mail --attempts unlimited --retry-max 1m --max-size 1GiB"},
-               .parameters = WithClientFlags({Required(kName), kAttempts, kRetryFirst, kRetryMax,
-                                              kHandlerTimeout, kMaxMessages, kMaxSize, kHoldKey, kFaults}),
-               .run = Add},
-              {.name = "remove",
-               .summary = "Remove an application that has no instances, messages or dead letters",
-               .examples = {"waybill app remove Mail"},
-               .parameters = WithClientFlags({Required(kName)}),
-               .run = Remove},
-          }};
+  return {
+      .name = "app",
+      .summary = "List, add or remove applications, and subscribe them to events",
+      .examples = {"waybill app list", "waybill app add Mail --attempts 5"},
+      .subcommands = {
+          {.name = "list",
+           .summary = "List the applications with their settings",
+           .examples = {"waybill app list --json"},
+           .parameters = WithAdminFlags({}),
+           .run = List},
+          {.name = "add",
+           .summary = "Add an application, or replace all of its settings",
+           .examples = {"waybill app add Mail --attempts unlimited --retry-max 1m --max-size 1GiB"},
+           .parameters = WithAdminFlags({Required(kName), kAttempts, kRetryFirst, kRetryMax, kHandlerTimeout,
+                                         kMaxMessages, kMaxSize, kHoldKey, kFaults, Repeated(kSubscribe)}),
+           .run = Add},
+          {.name = "remove",
+           .summary = "Remove an application that has no instances, messages or dead letters",
+           .examples = {"waybill app remove Mail"},
+           .parameters = WithAdminFlags({Required(kName)}),
+           .run = Remove},
+          {.name = "subscribe",
+           .summary = "Have events come to an application's queue, whether or not it runs",
+           .examples = {"waybill app subscribe Audit 'orders.#'"},
+           .parameters = WithAdminFlags({Required(kName), Required(kPattern)}),
+           .run = Subscribe},
+          {.name = "unsubscribe",
+           .summary = "End a subscription; the events in the queue stay",
+           .examples = {"waybill app unsubscribe Audit 'orders.#'"},
+           .parameters = WithAdminFlags({Required(kName), Required(kPattern)}),
+           .run = Unsubscribe},
+      }};
 }
 
 }  // namespace waybill::cli

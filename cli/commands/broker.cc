@@ -14,18 +14,12 @@
 #include "cli/signals.h"
 #include "cli/text.h"
 #include "cli/values.h"
-#include "rpc/wire/names.h"
 
 namespace waybill::cli {
 namespace {
 
 using config::Config;
 using core::Severity;
-
-absl::StatusOr<std::string> ReadNode(std::string_view text) {
-  if (absl::Status valid = wire::CheckName("node", text); !valid.ok()) return valid;
-  return std::string(text);
-}
 
 constexpr Option<std::string> kConfig{"--config FILE", ReadNonEmpty,
                                       "A TOML file, read again on SIGHUP. Flags override it"};

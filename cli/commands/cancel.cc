@@ -18,7 +18,7 @@ Command CancelCommand() {
   return {.name = "cancel",
           .summary = "Remove a message that still waits",
           .examples = {"waybill cancel local.5f0e3c1a9b7d2e48.17"},
-          .parameters = WithClientFlags({Required(kMessageId)}),
+          .parameters = WithAdminFlags({Required(kMessageId)}),
           .run = Run};
 }
 

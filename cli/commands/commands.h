@@ -15,10 +15,14 @@ Command DeadCommand();
 Command FindCommand();
 Command GenCommand();
 Command NewCommand();
+Command NodeCommand();
+Command PublishCommand();
 Command QueueCommand();
 Command ReceiveCommand();
 Command ResultCommand();
+Command RouteCommand();
 Command SendCommand();
+Command StateCommand();
 Command StatusCommand();
 Command TraceCommand();
 

@@ -8,7 +8,8 @@
 namespace waybill::cli {
 namespace {
 
-constexpr Option<std::string> kApplication{"APP", ReadApplication, "Only this application's dead letters"};
+constexpr Option<std::string> kApplication{"APP", ReadQueue,
+                                           "Only this application's, or those on their way to APP@NODE"};
 constexpr Option<MessageId> kOnlyId{"--id ID", ReadId, "Only this dead letter"};
 constexpr Switch kAll{"--all", "The dead letters of every application"};
 
@@ -61,22 +62,22 @@ Command DeadCommand() {
   return {
       .name = "dead",
       .summary = "List, retry or drop dead letters",
-      .examples = {"waybill dead list", "waybill dead retry Mail"},
+      .examples = {"waybill dead list", "waybill dead list --node hub", "waybill dead retry Mail"},
       .subcommands = {
           {.name = "list",
            .summary = "List dead letters with their reasons and payloads",
            .examples = {"waybill dead list Mail", "waybill dead list --id local.5f0e3c1a9b7d2e48.17 --json"},
-           .parameters = WithClientFlags({kApplication, kOnlyId, kLimit}),
+           .parameters = WithAdminFlags({kApplication, kOnlyId, kLimit}),
            .run = ListLetters},
           {.name = "retry",
            .summary = "Put dead letters back into their queues; by default all",
            .examples = {"waybill dead retry Mail", "waybill dead retry --id local.5f0e3c1a9b7d2e48.17"},
-           .parameters = WithClientFlags({kApplication, kOnlyId, kAll}),
+           .parameters = WithAdminFlags({kApplication, kOnlyId, kAll}),
            .run = Retry},
           {.name = "drop",
            .summary = "Delete dead letters, for good",
            .examples = {"waybill dead drop --id local.5f0e3c1a9b7d2e48.17", "waybill dead drop --all"},
-           .parameters = WithClientFlags({kApplication, kOnlyId, kAll}),
+           .parameters = WithAdminFlags({kApplication, kOnlyId, kAll}),
            .run = Drop},
       }};
 }

@@ -7,7 +7,7 @@
 namespace waybill::cli {
 namespace {
 
-constexpr Option<std::string> kApplication{"APP", ReadApplication, "Only messages for this application"};
+constexpr Option<std::string> kApplication{"APP", ReadQueue, "Only messages for this application"};
 constexpr Option<std::string> kKey{"--key KEY", ReadNonEmpty, "Only messages with this key"};
 constexpr Option<std::string> kIdempotencyKey{"--idempotency-key KEY", ReadNonEmpty,
                                               "Only messages with this idempotency key"};
@@ -47,7 +47,7 @@ Command FindCommand() {
           .summary = "Search waiting messages, dead letters and the history",
           .examples = {"waybill find --key order-7", "waybill find --idempotency-key invoice-7",
                        "waybill find Mail --since 1h --json"},
-          .parameters = WithClientFlags({kApplication, kKey, kIdempotencyKey, kSince, kUntil, kLimit}),
+          .parameters = WithAdminFlags({kApplication, kKey, kIdempotencyKey, kSince, kUntil, kLimit}),
           .run = Run};
 }
 

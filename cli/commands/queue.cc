@@ -7,7 +7,8 @@
 namespace waybill::cli {
 namespace {
 
-constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application whose queue it is"};
+constexpr Option<std::string> kApplication{
+    "APP", ReadQueue, "An application, or what waits for another node as `waybill status` names it"};
 
 absl::Status Peek(const Arguments& arguments) {
   const auto page = [&](uint32_t limit, const std::string& cursor) {
@@ -45,28 +46,29 @@ absl::Status Resume(const Arguments& arguments) { return SetPaused(arguments, fa
 Command QueueCommand() {
   return {.name = "queue",
           .summary = "Look into, empty, pause or resume an application's queue",
-          .examples = {"waybill queue peek Mail", "waybill queue pause Mail"},
+          .examples = {"waybill queue peek Mail", "waybill queue pause Mail --node hub",
+                       "waybill queue peek Mail@hub"},
           .subcommands = {
               {.name = "peek",
                .summary = "List the messages in the queue, and leave them there",
                .examples = {"waybill queue peek Mail --limit 5",
                             "waybill queue peek Mail --limit unlimited --json"},
-               .parameters = WithClientFlags({Required(kApplication), kLimit}),
+               .parameters = WithAdminFlags({Required(kApplication), kLimit}),
                .run = Peek},
               {.name = "purge",
                .summary = "Delete every waiting message, for good",
                .examples = {"waybill queue purge Mail"},
-               .parameters = WithClientFlags({Required(kApplication)}),
+               .parameters = WithAdminFlags({Required(kApplication)}),
                .run = Purge},
               {.name = "pause",
                .summary = "Deliver nothing from the queue; it still accepts messages",
                .examples = {"waybill queue pause Mail"},
-               .parameters = WithClientFlags({Required(kApplication)}),
+               .parameters = WithAdminFlags({Required(kApplication)}),
                .run = Pause},
               {.name = "resume",
                .summary = "Deliver from a paused queue again",
                .examples = {"waybill queue resume Mail"},
-               .parameters = WithClientFlags({Required(kApplication)}),
+               .parameters = WithAdminFlags({Required(kApplication)}),
                .run = Resume},
           }};
 }

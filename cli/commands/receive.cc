@@ -20,17 +20,24 @@ constexpr Option<absl::Duration> kIdle{"--idle DURATION", wire::ParseDuration,
 constexpr Option<std::string> kReply{"--reply TEXT", ReadText, "Answer each with this"};
 constexpr Switch kReject{"--reject", "Fail each attempt instead of acknowledging it"};
 
+JsonObject TrailHopJson(const Context::Hop& hop) {
+  return HopJson(hop.node, absl::ToUnixMillis(hop.arrived_at),
+                 absl::ToUnixMillis(hop.departed_at.value_or(absl::UnixEpoch())));
+}
+
 JsonObject MessageJson(const Context& context, const Payload& payload) {
   JsonObject json;
   json.Text("id", context.id().ToString()).Text("source", context.caller().application());
   json.Text("delivery", DeliveryName(context.delivery())).Number("attempt", context.attempt());
   if (!context.method().empty()) json.Text("method", context.method());
+  if (!context.topic().empty()) json.Text("topic", context.topic());
   if (!context.key().empty()) json.Bytes("key", context.key());
   json.Bytes("correlation_id", context.correlation_id());
   if (!context.parent().empty()) json.Text("parent", context.parent().ToString());
   std::vector<JsonObject> headers;
   for (const auto& [name, value] : context.headers()) headers.push_back(HeaderJson(name, value));
   if (!headers.empty()) json.Objects("headers", headers);
+  if (!context.trail().empty()) json.Objects("trail", EachAsJson(context.trail(), TrailHopJson));
   payload.AddTo(json.Time("accepted_at", absl::ToUnixMillis(context.accepted_at())), "payload");
   return json;
 }
@@ -52,7 +59,7 @@ absl::StatusOr<Received> Next(const Client& client, absl::Duration idle) {
 }
 
 absl::Status Consume(const Arguments& arguments, const Client& client) {
-  const std::string application = arguments.Get(kApplication);
+  const Receiver self = Receiver::At(arguments.Get(kApplication), client.node());
   const absl::Duration idle = arguments.Find(kIdle).value_or(absl::InfiniteDuration());
   const std::string reply = arguments.Find(kReply).value_or("");
   const bool json = arguments.Has(kJson);
@@ -62,7 +69,7 @@ absl::Status Consume(const Arguments& arguments, const Client& client) {
     absl::StatusOr<Received> message = Next(client, idle);
     if (!message.ok())
       return absl::IsDeadlineExceeded(message.status()) ? absl::OkStatus() : message.status();
-    const Payload payload = decoder.Request(application, message->context().method(), message->payload());
+    const Payload payload = decoder.Request(self, message->context().method(), message->payload());
     Print(json ? MessageJson(message->context(), payload).ToString()
                : payload.json.value_or(message->payload()));
     // A message that did not get out must stay with the broker.

@@ -10,7 +10,14 @@ namespace {
 Payload Decode(const Admin& admin, const MessageId& id, const std::string& reply) {
   const absl::StatusOr<admin::MessageReport> report = admin.Trace(id);
   if (!report.ok()) return {reply};
-  return PayloadDecoder(admin).Reply(report->application(), report->message().method(), reply);
+  return PayloadDecoder(admin).Reply(Receiver::Of(*report), report->message().method(), reply);
+}
+
+// The broker's word that there will be no result leaves nothing unknown to wait for.
+absl::Status Failure(const Client& client, const absl::Status& failure) {
+  const absl::Status error = GiveUp(client, failure);
+  if (absl::IsCancelled(error) || absl::IsNotFound(error)) return {error.code(), error.message()};
+  return error;
 }
 
 absl::Status Run(const Arguments& arguments) {
@@ -18,7 +25,7 @@ absl::Status Run(const Arguments& arguments) {
   if (!client.ok()) return client.status();
   const MessageId id = arguments.Get(kMessageId);
   const absl::StatusOr<std::string> reply = client->Attach(id).Result(TimeoutOf(arguments));
-  if (!reply.ok()) return GiveUp(*client, reply.status());
+  if (!reply.ok()) return Failure(*client, reply.status());
   PrintReply(id, Decode(Admin(*client), id, *reply), arguments.Has(kJson));
   return absl::OkStatus();
 }

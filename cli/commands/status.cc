@@ -1,11 +1,11 @@
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "cli/applications.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/network.h"
 #include "cli/output.h"
 #include "cli/text.h"
 
@@ -20,11 +20,9 @@ JsonObject NodeJson(const NodeStatus& node) {
   json.Number("uptime_ms", node.uptime_ms()).Number("connections", node.connections());
   json.Text("disk", absl::AsciiStrToLower(NodeStatus::Disk_Name(node.disk())));
   if (node.has_disk_free_bytes()) json.Number("disk_free_bytes", node.disk_free_bytes());
-  std::vector<JsonObject> applications;
-  for (const admin::ApplicationStatus& application : node.applications()) {
-    applications.push_back(ApplicationJson(application));
-  }
-  return json.Objects("applications", applications);
+  json.Objects("applications", EachAsJson(node.applications(), ApplicationJson));
+  AddNetwork(node, json);
+  return json;
 }
 
 std::string Headline(const NodeStatus& node) {
@@ -51,6 +49,7 @@ absl::Status Run(const Arguments& arguments) {
   } else {
     Print(Printable(Headline(node)));
     if (!node.applications().empty()) PrintQueues(node);
+    PrintNetwork(node);
   }
   return absl::OkStatus();
 }
@@ -59,9 +58,10 @@ absl::Status Run(const Arguments& arguments) {
 
 Command StatusCommand() {
   return {.name = "status",
-          .summary = "Show the broker, and each application's instances and queue",
-          .examples = {"waybill status", "waybill status --broker unix:/run/waybill.sock --json"},
-          .parameters = WithClientFlags({}),
+          .summary = "Show a node: its applications, links and alarms, and what waits for other nodes",
+          .examples = {"waybill status", "waybill status --node hub",
+                       "waybill status --broker unix:/run/waybill.sock --json"},
+          .parameters = WithAdminFlags({}),
           .run = Run};
 }
 

@@ -1,3 +1,8 @@
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
@@ -7,12 +12,55 @@
 namespace waybill::cli {
 namespace {
 
+using Report = admin::MessageReport;
+
+JsonObject UnreachableJson(const Journey::Unreachable& unreachable) {
+  return JsonObject().Text("node", unreachable.node).Text("why", std::string(unreachable.why.message()));
+}
+
+JsonObject JourneyJson(const Journey& journey) {
+  JsonObject json = ReportJson(journey.reports.back());
+  json.Objects("reports", EachAsJson(journey.reports, ReportJson));
+  return json.Objects("unreachable", EachAsJson(journey.unreachable, UnreachableJson));
+}
+
+// Whether the next node has told what became of the message since.
+bool IsOvertaken(const Report& report, const Journey& journey) {
+  const bool has_left = report.state() == Report::FORWARDED || report.state() == Report::IN_TRANSIT;
+  return has_left && &report != &journey.reports.back() &&
+         std::ranges::count(journey.reports, report.next_node(), &Report::node) > 0;
+}
+
+void PrintTrail(const wire::Message& message) {
+  if (message.trail().empty()) return;
+  std::vector<Row> rows{{"NODE", "ARRIVED", "DEPARTED"}};
+  for (const wire::Hop& hop : message.trail()) {
+    rows.push_back({hop.node(), TimeText(hop.arrived_at_ms()),
+                    hop.departed_at_ms() == 0 ? "" : TimeText(hop.departed_at_ms())});
+  }
+  PrintTable(std::move(rows));
+}
+
+void PrintJourney(const Journey& journey) {
+  for (const Report& report : journey.reports) {
+    if (IsOvertaken(report, journey)) continue;
+    Print(Printable(Whereabouts(report)));
+    PrintTrail(report.message());
+  }
+  for (const auto& [node, why] : journey.unreachable)
+    Print(Printable(absl::StrCat("Node ", node, " cannot be reached, and may know more: ", why.message())));
+}
+
 absl::Status Run(const Arguments& arguments) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  const absl::StatusOr<admin::MessageReport> report = Admin(*client).Trace(arguments.Get(kMessageId));
-  if (!report.ok()) return report.status();
-  Print(arguments.Has(kJson) ? ReportJson(*report).ToString() : Printable(Whereabouts(*report)));
+  const absl::StatusOr<Journey> journey = Admin(*client).Follow(arguments.Get(kMessageId));
+  if (!journey.ok()) return journey.status();
+  if (arguments.Has(kJson)) {
+    Print(JourneyJson(*journey).ToString());
+  } else {
+    PrintJourney(*journey);
+  }
   return absl::OkStatus();
 }
 
@@ -20,7 +68,7 @@ absl::Status Run(const Arguments& arguments) {
 
 Command TraceCommand() {
   return {.name = "trace",
-          .summary = "Say where a message is and why it waits, or what became of it",
+          .summary = "Follow a message across nodes: where it is and why it waits, or what became of it",
           .examples = {"waybill trace local.5f0e3c1a9b7d2e48.17",
                        "waybill trace \"$(waybill send Inbox hello)\" --json"},
           .parameters = WithClientFlags({Required(kMessageId)}),

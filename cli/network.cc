@@ -1,0 +1,98 @@
+#include "cli/network.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/output.h"
+#include "cli/text.h"
+
+namespace waybill::cli {
+namespace {
+
+JsonObject LinkJson(const admin::LinkStatus& link) {
+  JsonObject json;
+  json.Text("node", link.node()).Text("address", link.address()).Flag("up", link.up());
+  json.Number("messages", link.messages()).Number("bytes", link.bytes());
+  if (!link.last_error().empty()) json.Text("last_error", link.last_error());
+  return json;
+}
+
+JsonObject TransitJson(const admin::TransitStatus& transit) {
+  JsonObject json;
+  json.Text("name", transit.name());
+  if (!transit.next_node().empty()) json.Text("next_node", transit.next_node());
+  json.Number("messages", transit.messages()).Number("bytes", transit.bytes());
+  return json.Number("dead", transit.dead());
+}
+
+std::string WhyDown(const admin::LinkStatus& link) {
+  if (link.up()) return "";
+  if (!link.last_error().empty()) return link.last_error();
+  return link.address().empty() ? "it has not dialled in" : "it has not answered yet";
+}
+
+void PrintLinks(const admin::NodeStatus& status) {
+  std::vector<Row> rows{{"LINK", "STATE", "ADDRESS", "MESSAGES", "SIZE", "WHY"}};
+  for (const admin::LinkStatus& link : status.links()) {
+    rows.push_back({link.node(), link.up() ? "up" : "down", link.address(), absl::StrCat(link.messages()),
+                    SizeText(link.bytes()), WhyDown(link)});
+  }
+  PrintTable(std::move(rows));
+}
+
+void PrintTransits(const admin::NodeStatus& status) {
+  std::vector<Row> rows{{"WAITING-FOR", "VIA", "MESSAGES", "SIZE", "DEAD"}};
+  for (const admin::TransitStatus& transit : status.transits()) {
+    rows.push_back({transit.name(), transit.next_node(), absl::StrCat(transit.messages()),
+                    SizeText(transit.bytes()), absl::StrCat(transit.dead())});
+  }
+  PrintTable(std::move(rows));
+}
+
+void PrintAlarms(const admin::NodeStatus& status) {
+  for (const std::string& alarm : status.alarms()) Print("ALARM: " + Printable(alarm));
+}
+
+}  // namespace
+
+JsonObject KnownNodeJson(const admin::KnownNode& node) {
+  JsonObject json;
+  json.Text("name", node.name()).Flag("reachable", node.reachable());
+  if (!node.next_node().empty()) json.Text("next_node", node.next_node());
+  json.Texts("links", {node.links().begin(), node.links().end()});
+  return json.Texts("applications", {node.applications().begin(), node.applications().end()});
+}
+
+void AddNetwork(const admin::NodeStatus& status, JsonObject& json) {
+  json.Objects("links", EachAsJson(status.links(), LinkJson));
+  json.Objects("nodes", EachAsJson(status.nodes(), KnownNodeJson));
+  json.Objects("transits", EachAsJson(status.transits(), TransitJson));
+  json.Texts("alarms", {status.alarms().begin(), status.alarms().end()});
+}
+
+void PrintNodes(const admin::NodeStatus& status) {
+  std::vector<Row> rows{{"NODE", "STATE", "VIA", "LINKS", "APPLICATIONS"}};
+  for (const admin::KnownNode& node : status.nodes()) {
+    const char* reach = node.reachable() ? "reachable" : "unreachable";
+    rows.push_back({node.name(), node.name() == status.node() ? "this" : reach, node.next_node(),
+                    absl::StrJoin(node.links(), ", "), absl::StrJoin(node.applications(), ", ")});
+  }
+  PrintTable(std::move(rows));
+}
+
+void PrintNetwork(const admin::NodeStatus& status) {
+  const auto paragraph = [&](bool wanted, void (*print)(const admin::NodeStatus&)) {
+    if (!wanted) return;
+    Print("");
+    print(status);
+  };
+  paragraph(!status.links().empty(), PrintLinks);
+  paragraph(status.nodes_size() > 1, PrintNodes);
+  paragraph(!status.transits().empty(), PrintTransits);
+  paragraph(!status.alarms().empty(), PrintAlarms);
+}
+
+}  // namespace waybill::cli

@@ -1,0 +1,18 @@
+// What a node knows of the network, for programs and for people.
+#pragma once
+
+#include "cli/json.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::cli {
+
+JsonObject KnownNodeJson(const admin::KnownNode& node);
+// Adds the fields links, nodes, transits and alarms.
+void AddNetwork(const admin::NodeStatus& status, JsonObject& json);
+
+// Prints a table of every known node, the answering one too.
+void PrintNodes(const admin::NodeStatus& status);
+// Prints the links, the nodes, what waits for them, and the alarms. Nothing for a node on its own.
+void PrintNetwork(const admin::NodeStatus& status);
+
+}  // namespace waybill::cli

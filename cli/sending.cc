@@ -1,0 +1,42 @@
+#include "cli/sending.h"
+
+#include <utility>
+
+#include "cli/call_flags.h"
+#include "cli/client_flags.h"
+#include "cli/failure.h"
+#include "cli/input.h"
+
+namespace waybill::cli {
+namespace {
+
+absl::Status SendOne(const Arguments& arguments, const Client& client, const Sending& sending) {
+  absl::StatusOr<std::string> payload = arguments.Has(kText) ? arguments.Get(kText) : ReadAllInput();
+  if (!payload.ok()) return payload.status();
+  const Call<std::string> call =
+      client.Start(sending.to, sending.CallWith(*std::move(payload)), sending.options);
+  const absl::StatusOr<std::string> reply = call.Result(TimeoutOf(arguments));
+  if (!reply.ok()) return GiveUp(client, reply.status());
+  OutcomePrinter(sending).Print(call, *reply);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Send(const Arguments& arguments, Sending sending) {
+  if (arguments.Has(kText) && arguments.Has(kLines)) return UsageError("give TEXT or --lines, not both");
+  if (!arguments.Has(kText) && !arguments.Has(kLines) && InputIsTerminal()) {
+    return UsageError("give TEXT or --lines, or pipe a payload in");
+  }
+  absl::StatusOr<CallOptions> options = CallOptionsOf(arguments);
+  if (!options.ok()) return options.status();
+  if (!sending.topic.empty() && options->delivery == Delivery::kDirect)
+    return UsageError("an event is persistent or transient, never direct");
+  sending.options = *std::move(options);
+  sending.json = arguments.Has(kJson);
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  return arguments.Has(kLines) ? SendLines(*client, sending) : SendOne(arguments, *client, sending);
+}
+
+}  // namespace waybill::cli
