@@ -8,10 +8,7 @@
 namespace waybill::internal {
 
 UntypedCall UntypedCall::Finished(RawResult result) {
-  auto state = std::make_shared<CallState>(CallState::Kind::kDirect, std::weak_ptr<Connection>());
-  EndedCalls none;
-  state->Finish(std::move(result), none);
-  return UntypedCall(std::move(state));
+  return UntypedCall(CallState::Finished(std::move(result)));
 }
 
 MessageId UntypedCall::id() const { return state_->id(); }

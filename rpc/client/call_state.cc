@@ -7,6 +7,17 @@
 
 namespace waybill::internal {
 
+std::shared_ptr<CallState> CallState::Finished(RawResult result) {
+  auto call = std::make_shared<CallState>(Kind::kDirect, std::weak_ptr<Connection>());
+  EndedCalls none;
+  call->Finish(std::move(result), none);
+  return call;
+}
+
+std::shared_ptr<CallState> CallState::Refused(const absl::Status& why) {
+  return Finished(wire::With(why, wire::DID_NOT_RUN));
+}
+
 MessageId CallState::id() const {
   const std::scoped_lock lock(mutex_);
   return id_;
@@ -79,7 +90,7 @@ absl::Status CallState::TimedOut(absl::Duration timeout) const {
   const char* missing = "the broker has not confirmed the message, and may still get it,";
   if (accepted_) missing = "the call is accepted and has no result yet";
   if (kind_ == Kind::kDirect) missing = "the call has no answer";
-  const absl::Duration waited = absl::Ceil(timeout, absl::Milliseconds(10));
+  const absl::Duration waited = absl::Ceil(Bounded(timeout), absl::Milliseconds(10));
   return wire::With(
       absl::DeadlineExceededError(absl::StrCat(missing, " after ", absl::FormatDuration(waited))), id_);
 }

@@ -32,9 +32,16 @@ class CallState : public std::enable_shared_from_this<CallState> {
     kDirect,
   };
 
-  CallState(Kind kind, std::weak_ptr<Connection> connection)
-      : kind_(kind), connection_(std::move(connection)) {}
+  // `deadline` bounds a blocking call as a whole, and a direct call in any case.
+  CallState(Kind kind, std::weak_ptr<Connection> connection,
+            Clock::time_point deadline = Clock::time_point::max())
+      : kind_(kind), connection_(std::move(connection)), deadline_(deadline) {}
 
+  static std::shared_ptr<CallState> Finished(RawResult result);
+  // A call that never left the process.
+  static std::shared_ptr<CallState> Refused(const absl::Status& why);
+
+  Clock::time_point deadline() const { return deadline_; }
   Kind kind() const { return kind_; }
   std::shared_ptr<Connection> connection() const { return connection_.lock(); }
 
@@ -58,6 +65,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
 
   const Kind kind_;
   const std::weak_ptr<Connection> connection_;
+  const Clock::time_point deadline_;
   std::atomic<int> subscribers_ = 0;
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;

@@ -20,6 +20,7 @@ void CallbackThread::Post(EndedCalls calls) {
   if (calls.empty()) return;
   {
     const std::scoped_lock lock(mutex_);
+    backlog_ += calls.size();
     calls_.insert(calls_.end(), std::make_move_iterator(calls.begin()), std::make_move_iterator(calls.end()));
   }
   changed_.notify_all();
@@ -28,6 +29,12 @@ void CallbackThread::Post(EndedCalls calls) {
 void CallbackThread::Drain() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return calls_.empty() && !running_; });
+}
+
+bool CallbackThread::AwaitBacklogBelow(size_t limit, Clock::time_point deadline) {
+  if (backlog_ < limit || std::this_thread::get_id() == thread_.get_id()) return true;
+  std::unique_lock lock(mutex_);
+  return changed_.wait_until(lock, deadline, [&] { return backlog_ < limit; });
 }
 
 void CallbackThread::Run() {
@@ -40,8 +47,10 @@ void CallbackThread::Run() {
     running_ = true;
     lock.unlock();
     for (const auto& call : calls) call->RunCallbacks();
+    const size_t count = calls.size();
     calls.clear();
     lock.lock();
+    backlog_ -= count;
     running_ = false;
     changed_.notify_all();
   }

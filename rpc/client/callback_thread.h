@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -20,6 +21,8 @@ class CallbackThread {
   void Post(EndedCalls calls);
   // Waits until every callback posted so far has run.
   void Drain();
+  // Holds a caller back while callbacks fall behind; but not a callback, which would wait for itself.
+  bool AwaitBacklogBelow(size_t limit, Clock::time_point deadline);
 
  private:
   void Run();
@@ -27,6 +30,7 @@ class CallbackThread {
   std::mutex mutex_;
   std::condition_variable changed_;
   EndedCalls calls_;
+  std::atomic<size_t> backlog_ = 0;
   bool running_ = false;
   bool stopping_ = false;
   std::thread thread_{[this] { Run(); }};

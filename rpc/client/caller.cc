@@ -25,22 +25,25 @@ void Caller::Update(Change change) {
   callbacks_.Post(std::move(ended));
 }
 
-void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message, absl::Duration timeout,
+void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message,
                    const std::shared_ptr<CallState>& call) {
-  const absl::Status admitted = Admit(to, rule, message, timeout, call);
+  const absl::Status admitted = Admit(to, rule, message, call);
   if (admitted.ok()) return doorbell_->Ring();
   Update([&](EndedCalls& ended) { call->Finish(wire::With(admitted, wire::DID_NOT_RUN), ended); });
 }
 
-absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message, absl::Duration timeout,
+absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message,
                            const std::shared_ptr<CallState>& call) {
   if (absl::Status valid = to.Check(); !valid.ok()) return valid;
+  const Clock::time_point deadline = call->deadline();
+  if (!callbacks_.AwaitBacklogBelow(max_pending_messages_, deadline)) {
+    return absl::ResourceExhaustedError("too many callbacks wait to be run in this process");
+  }
   std::unique_lock lock(mutex_);
   if (absl::Status valid = wire::CheckMessage(message, rule, max_message_bytes_); !valid.ok()) return valid;
 
   if (rule == wire::DIRECT) {
-    const Clock::time_point deadline = DeadlineIn(timeout);
-    absl::Status status = AwaitRoom(lock, timeout, [this] {
+    absl::Status status = AwaitRoom(lock, deadline, [this] {
       return direct_.size() < max_pending_messages_ && direct_.unsent_bytes() < max_pending_bytes_;
     });
     status.Update(offline_);
@@ -50,18 +53,23 @@ absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& me
     return absl::OkStatus();
   }
 
-  QueuedCalls::Lane& lane = queued_.LaneTo(to.ToString(), rule);
-  absl::Status status = AwaitRoom(lock, timeout, [&] {
-    return lane.size() < max_pending_messages_ && lane.bytes() < max_pending_bytes_;
+  QueuedCalls::Lane* lane = queued_.LaneTo(to.ToString(), rule);
+  if (lane == nullptr) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("one client sends to at most ", wire::kMaxLanes, " addresses"));
+  }
+  absl::Status status = AwaitRoom(lock, deadline, [&] {
+    return lane->size() < max_pending_messages_ && lane->bytes() < max_pending_bytes_;
   });
-  if (status.ok()) queued_.Push(lane, std::move(message), call);
+  if (status.ok()) queued_.Push(*lane, std::move(message), call);
   return status;
 }
 
 template <typename HasRoom>
-absl::Status Caller::AwaitRoom(std::unique_lock<std::mutex>& lock, absl::Duration timeout, HasRoom has_room) {
+absl::Status Caller::AwaitRoom(std::unique_lock<std::mutex>& lock, Clock::time_point deadline,
+                               HasRoom has_room) {
   const auto may_go_on = [&] { return !closed_.ok() || has_room(); };
-  if (may_go_on() || changed_.wait_until(lock, DeadlineIn(timeout), may_go_on)) return closed_;
+  if (may_go_on() || changed_.wait_until(lock, deadline, may_go_on)) return closed_;
   return absl::ResourceExhaustedError(absl::StrCat("too many calls wait in this process for the broker",
                                                    offline_.ok() ? "" : "; ", offline_.message()));
 }

@@ -21,8 +21,8 @@ class Caller {
  public:
   Caller(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell);
 
-  // Blocks while too much is pending. `timeout` bounds that, and is a direct call's deadline.
-  void Start(const Address& to, wire::Rule rule, wire::Message&& message, absl::Duration timeout,
+  // Blocks while too much is pending, until the call's deadline.
+  void Start(const Address& to, wire::Rule rule, wire::Message&& message,
              const std::shared_ptr<CallState>& call);
   void Attach(const std::shared_ptr<CallState>& call);
   // Ends the call with `why` and stops waiting for it. A queued message stays on its way.
@@ -47,10 +47,10 @@ class Caller {
   template <typename Change>
   void Update(Change change);
 
-  absl::Status Admit(const Address& to, wire::Rule rule, wire::Message& message, absl::Duration timeout,
+  absl::Status Admit(const Address& to, wire::Rule rule, wire::Message& message,
                      const std::shared_ptr<CallState>& call);
   template <typename HasRoom>
-  absl::Status AwaitRoom(std::unique_lock<std::mutex>& lock, absl::Duration timeout, HasRoom has_room);
+  absl::Status AwaitRoom(std::unique_lock<std::mutex>& lock, Clock::time_point deadline, HasRoom has_room);
 
   const size_t max_pending_messages_;
   const size_t max_pending_bytes_;

@@ -22,8 +22,7 @@ Client::Client(std::shared_ptr<internal::Connection> connection) : connection_(s
 absl::StatusOr<MessageId> Client::Send(const Address& to, std::string payload,
                                        const CallOptions& options) const {
   const auto call = connection_->Start(to, {.payload = std::move(payload)}, options, /*await=*/false);
-  const internal::RawResult result =
-      connection_->Finish(call, options.timeout.value_or(connection_->options().timeout));
+  const internal::RawResult result = connection_->Finish(call);
   if (!result.ok()) return result.status();
   return call->id();
 }
@@ -31,8 +30,7 @@ absl::StatusOr<MessageId> Client::Send(const Address& to, std::string payload,
 absl::StatusOr<std::string> Client::Request(const Address& to, std::string payload,
                                             const CallOptions& options) const {
   RawCall call{.payload = std::move(payload), .wants_result = true, .delivery = Delivery::kDirect};
-  return connection_->Finish(connection_->Start(to, std::move(call), options, /*await=*/true),
-                             options.timeout.value_or(connection_->options().timeout));
+  return connection_->Finish(connection_->Start(to, std::move(call), options, /*await=*/true));
 }
 
 absl::StatusOr<Published> Client::Publish(std::string_view topic, const google::protobuf::Message& event,

@@ -1,7 +1,6 @@
 #include "rpc/client/connection.h"
 
 #include <cstdlib>
-#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -72,50 +71,53 @@ Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
 
 std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, const CallOptions& options,
                                              bool await) {
-  const Delivery delivery = options.delivery.value_or(call.delivery);
-  auto state = std::make_shared<CallState>(KindOf(delivery, call.wants_result && await), weak_from_this());
-
   std::optional<CallOptions> amended;
+  std::vector<std::any> notes;
   if (Job::current() != nullptr || !options_.interceptors.empty()) {
     amended = options;
-    amended->delivery = delivery;
+    amended->delivery = options.delivery.value_or(call.delivery);
     if (Job::current() != nullptr) Inherit(*Job::current(), *amended);
-    if (const absl::Status allowed = Intercept(to, call, *amended, state); !allowed.ok()) {
-      EndedCalls none;
-      state->Finish(wire::With(allowed, wire::DID_NOT_RUN), none);
-      return state;
+    Outgoing outgoing{
+        .to = to, .method = call.method, .payload = call.payload, .options = *amended, .topic = call.topic};
+    for (const auto& interceptor : options_.interceptors) {
+      if (const absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok())
+        return CallState::Refused(allowed);
+      notes.push_back(std::exchange(outgoing.note, {}));
     }
   }
   const CallOptions& final_options = amended ? *amended : options;
+  const Delivery delivery = final_options.delivery.value_or(call.delivery);
+  absl::Duration timeout = final_options.timeout.value_or(options_.timeout);
+  if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
+  auto state = std::make_shared<CallState>(KindOf(delivery, call.wants_result && await), weak_from_this(),
+                                           DeadlineIn(timeout));
+  if (!notes.empty()) ArrangeAfterCall(to, call, std::move(notes), *state);
 
   wire::Message message = Compose(call.method, std::move(call.payload), final_options);
   if (!call.topic.empty()) message.set_topic(std::string(call.topic));
   if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
-  absl::Duration timeout = final_options.timeout.value_or(options_.timeout);
-  if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
   static const Address broker(wire::kBrokerName);
-  caller_.Start(call.topic.empty() ? to : broker, RuleOf(delivery), std::move(message), timeout, state);
+  caller_.Start(call.topic.empty() ? to : broker, RuleOf(delivery), std::move(message), state);
   return state;
 }
 
-absl::Status Connection::Intercept(const Address& to, const RawCall& call, CallOptions& options,
-                                   const std::shared_ptr<CallState>& state) const {
-  if (options_.interceptors.empty()) return absl::OkStatus();
-  Outgoing outgoing{
-      .to = to, .method = call.method, .payload = call.payload, .options = options, .topic = call.topic};
-  for (const auto& interceptor : options_.interceptors) {
-    if (absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok()) return allowed;
-  }
-  state->OnDone([this, method = std::string(call.method), ended = state.get()](const RawResult& result) {
-    for (const auto& interceptor : std::views::reverse(options_.interceptors)) {
-      interceptor->AfterCall(method, ended->id(), result.status());
+void Connection::ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
+                                  CallState& state) const {
+  state.OnDone([this, to, name = std::string(call.method), topic = std::string(call.topic),
+                notes = std::move(notes), &state](const RawResult& result) mutable {
+    for (size_t i = notes.size(); i-- > 0;) {
+      options_.interceptors[i]->AfterCall({.to = to,
+                                           .method = name,
+                                           .topic = topic,
+                                           .id = state.id(),
+                                           .status = result.status(),
+                                           .note = std::move(notes[i])});
     }
   });
-  return absl::OkStatus();
 }
 
-RawResult Connection::Finish(const std::shared_ptr<CallState>& call, absl::Duration timeout) {
-  RawResult result = call->AwaitResult(timeout);
+RawResult Connection::Finish(const std::shared_ptr<CallState>& call) {
+  RawResult result = call->AwaitResult(TimeUntil(call->deadline()));
   if (result.ok()) return result;
   if (!call->done()) caller_.Abandon(call, result.status());
   return call->AwaitResult(absl::ZeroDuration());
@@ -131,8 +133,7 @@ absl::StatusOr<Published> Connection::Publish(RawCall event, const CallOptions& 
   if (const absl::Status valid = wire::CheckTopic(event.topic); !valid.ok())
     return wire::With(valid, wire::DID_NOT_RUN);
   const std::shared_ptr<CallState> call = Start({}, std::move(event), options, /*await=*/false);
-  if (const RawResult result = Finish(call, options.timeout.value_or(options_.timeout)); !result.ok())
-    return result.status();
+  if (const RawResult result = Finish(call); !result.ok()) return result.status();
   return Published{call->id(), call->subscribers()};
 }
 
@@ -175,7 +176,8 @@ void Connection::OnFrame(wire::Frame& frame) {
   caller_.OnFrame(frame);
   host_.inbox().OnFrame(frame);
   // An instance that gets nothing and says nothing would be worse than one that stops.
-  if (const absl::Status refusal = questions_.OnFrame(frame); !refusal.ok()) line_.Fail(refusal);
+  if (const absl::Status refusal = questions_.OnFrame(frame); !refusal.ok())
+    line_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
 }
 
 void Connection::Fill(wire::Frame& frame) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "rpc/client/caller.h"
 #include "rpc/client/line.h"
@@ -29,8 +31,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
 
   // `await` makes a queued call with a result wait for it, and not just for acceptance.
   std::shared_ptr<CallState> Start(const Address& to, RawCall call, const CallOptions& options, bool await);
-  // Waits until the call is done, and gives it up after the timeout.
-  RawResult Finish(const std::shared_ptr<CallState>& call, absl::Duration timeout);
+  // Waits until the call is done, and gives it up at its deadline.
+  RawResult Finish(const std::shared_ptr<CallState>& call);
   absl::Status Cancel(const MessageId& id);
   absl::StatusOr<Published> Publish(RawCall event, const CallOptions& options);
   absl::Status ChangeSubscription(std::string_view pattern, bool remove);
@@ -39,8 +41,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
  private:
   Connection(std::string_view application, ClientOptions options);
 
-  absl::Status Intercept(const Address& to, const RawCall& call, CallOptions& options,
-                         const std::shared_ptr<CallState>& state) const;
+  void ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
+                        CallState& state) const;
 
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnFrame(wire::Frame& frame) override;

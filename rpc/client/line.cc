@@ -128,7 +128,6 @@ void Line::Speak(bool leaving) {
 
 void Line::OnWelcome(const wire::Welcome& welcome) {
   welcomed_ = true;
-  failures_ = 0;
   user_->OnWelcome(welcome);
   const std::scoped_lock lock(mutex_);
   node_ = welcome.node();
@@ -157,6 +156,8 @@ void Line::OnClosed(transport::StreamId /*stream*/, const absl::Status& why) {
       absl::StrCat(was_welcomed ? "lost the connection to the broker at " : "cannot connect to a broker at ",
                    broker_, ": ", cause.message()));
   stream_ = 0;
+  // A broker that dismisses this client would do so again at once.
+  if (was_welcomed && !IsFinal(cause)) failures_ = 0;
   const int longest = kFirstRedialMs << std::min(failures_++, kMaxRedialDoublings);
   next_step_ = Clock::now() + milliseconds(absl::Uniform(random_, longest / 2, longest));
   if (was_welcomed) user_->OnDisconnected(failure);

@@ -43,6 +43,7 @@ absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
   lock.unlock();
   const absl::Status answer = Ask(std::move(question), timeout).status();
   lock.lock();
+  if (!closed_.ok()) return closed_;
   if (absl::IsDeadlineExceeded(answer)) {
     offer_lapsed_ = true;
     doorbell_->Ring();

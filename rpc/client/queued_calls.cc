@@ -6,14 +6,14 @@
 
 namespace waybill::internal {
 
-QueuedCalls::Lane& QueuedCalls::LaneTo(const std::string& destination, wire::Rule rule) {
+QueuedCalls::Lane* QueuedCalls::LaneTo(const std::string& destination, wire::Rule rule) {
   auto& by_destination = rule == wire::PERSISTENT ? persistent_ : transient_;
   if (const auto found = by_destination.find(destination); found != by_destination.end())
-    return found->second;
+    return &found->second;
+  if (lanes_.size() >= wire::kMaxLanes) return nullptr;
   const auto id = absl::Uniform<uint64_t>(random_);
   Lane& lane = by_destination.try_emplace(destination, id, destination, rule).first->second;
-  lanes_[id] = &lane;
-  return lane;
+  return lanes_[id] = &lane;
 }
 
 void QueuedCalls::Push(Lane& lane, wire::Message&& message, std::shared_ptr<CallState> call) {
@@ -42,7 +42,7 @@ void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
   const bool same_session = std::exchange(session_, welcome.session()) == welcome.session();
   const bool same_memory = std::exchange(boot_, welcome.boot()) == welcome.boot();
   node_ = welcome.node();
-  credit_ = {welcome.lane_messages(), welcome.lane_bytes()};
+  credit_ = {welcome.lane_messages(), welcome.lane_bytes(), welcome.max_message_bytes()};
   unsent_.clear();
   for (const auto& [id, lane] : lanes_) {
     lane->Rewind();

@@ -17,8 +17,8 @@ class QueuedCalls {
  public:
   using Lane = wire::SendLane<std::shared_ptr<CallState>>;
 
-  // The lane stays where it is for as long as this object lives.
-  Lane& LaneTo(const std::string& destination, wire::Rule rule);
+  // The lane stays where it is for as long as this object lives. Null if it would be one too many.
+  Lane* LaneTo(const std::string& destination, wire::Rule rule);
   void Push(Lane& lane, wire::Message&& message, std::shared_ptr<CallState> call);
 
   // Asks for the result of a message that someone sent earlier.

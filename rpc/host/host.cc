@@ -1,5 +1,6 @@
 #include "rpc/host/host.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "rpc/client/compose.h"
@@ -7,6 +8,10 @@
 
 namespace waybill::internal {
 namespace {
+
+// How long an offer's answer is waited for, under the lock that Close() needs. One that has none by then
+// is repeated until it does.
+constexpr absl::Duration kOfferPatience = absl::Seconds(5);
 
 wire::Offer RawOffer() {
   wire::Offer offer;
@@ -24,11 +29,12 @@ Host::Host(const ClientOptions& options, Questions& questions, std::shared_ptr<t
 
 absl::Status Host::Serve(wire::Offer offer, Handler handler) {
   const std::scoped_lock lock(mutex_);
+  if (absl::Status closed = inbox_->closed(); !closed.ok()) return closed;
   if (offer_) return absl::FailedPreconditionError("this client receives messages already");
   offer_ = std::move(offer);
   // The workers' credit goes with the offer, so that the broker can deliver as soon as it has answered.
   inbox_->AddWorkers(options_.concurrency);
-  if (absl::Status offered = Announce(options_.timeout); !offered.ok()) {
+  if (absl::Status offered = Announce(kOfferPatience); !offered.ok()) {
     inbox_->AddWorkers(-options_.concurrency);
     offer_.reset();
     return offered;
@@ -60,7 +66,7 @@ absl::Status Host::BecomeReceiver(absl::Duration timeout) {
   if (send_only_) return absl::FailedPreconditionError("this client is send-only");
   if (offer_) return absl::OkStatus();
   offer_ = RawOffer();
-  const absl::Status offered = Announce(timeout);
+  const absl::Status offered = Announce(std::min(timeout, kOfferPatience));
   if (!offered.ok()) offer_.reset();
   return offered;
 }
@@ -81,7 +87,7 @@ absl::StatusOr<Received> Host::Receive(absl::Duration timeout) {
 
 void Host::SetSendOnly(bool send_only) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(send_only_, send_only) != send_only && offer_) Announce(options_.timeout).IgnoreError();
+  if (std::exchange(send_only_, send_only) != send_only && offer_) Announce(kOfferPatience).IgnoreError();
 }
 
 absl::Status Host::Announce(absl::Duration timeout) {
@@ -110,6 +116,9 @@ void Host::Join() {
     workers.swap(workers_);
   }
   for (std::thread& worker : workers) worker.join();
+  // It may hold a copy of the client.
+  const std::scoped_lock lock(mutex_);
+  handler_ = nullptr;
 }
 
 }  // namespace waybill::internal

@@ -9,6 +9,12 @@
 
 namespace waybill::internal {
 
+namespace {
+
+constexpr std::chrono::seconds kPollPatience{5};
+
+}  // namespace
+
 Inbox::Inbox(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell)
     : interceptors_(options.interceptors),
       prefetch_(std::max(options.prefetch, options.concurrency)),
@@ -56,6 +62,7 @@ absl::StatusOr<std::shared_ptr<Job>> Inbox::Next(absl::Duration timeout) {
     job = Start(/*on_worker=*/false);
   }
   --takers_;
+  polled_ = job == nullptr;
   if (job) return job;
   return closed_.ok() ? absl::DeadlineExceededError("no message came in time") : closed_;
 }
@@ -133,7 +140,8 @@ void Inbox::Reject(uint64_t token, const absl::Status& why, wire::Progress progr
 
 uint32_t Inbox::Window() const {
   if (!hungry_) return 0;
-  return static_cast<uint32_t>(std::clamp(takers_ + deferred_ + appetite_.extra(), 0, prefetch_));
+  return static_cast<uint32_t>(
+      std::clamp(std::max(takers_, polled_ ? 1 : 0) + deferred_ + appetite_.extra(), 0, prefetch_));
 }
 
 void Inbox::AskForMore() {
@@ -142,6 +150,7 @@ void Inbox::AskForMore() {
 
 void Inbox::GiveBack() {
   queued_.clear();
+  polled_ = false;
   appetite_.OnOverfed();
   credit_.set_round(credit_.round() + 1);
   credit_.set_started(last_started_);
@@ -215,7 +224,8 @@ void Inbox::Fill(wire::Frame& frame, size_t& frame_bytes) {
 
 bool Inbox::Tick(Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
-  if (!queued_.empty() && now - queued_.front().arrived > Appetite::kPatience) GiveBack();
+  const std::chrono::milliseconds patience = polled_ ? kPollPatience : Appetite::kPatience;
+  if (!queued_.empty() && now - queued_.front().arrived > patience) GiveBack();
   if (now >= first_limit_) {
     first_limit_ = Clock::time_point::max();
     std::vector<Job*> late;

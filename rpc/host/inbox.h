@@ -93,6 +93,8 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   int takers_ = 0;
   // Open queued jobs that occupy no worker.
   int deferred_ = 0;
+  // Next() has come away empty, so one message is kept ready for a caller that polls.
+  bool polled_ = false;
   Appetite appetite_;
   uint64_t last_started_ = 0;
   wire::Credit credit_;

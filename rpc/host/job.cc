@@ -117,7 +117,8 @@ void Job::Finish(RawResult result) {
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
     if (!result->empty()) outcome->set_reply(*std::move(result));
-    status = Permanent(AddDeeds(*outcome));
+    absl::Status threw = Guard("an interceptor", [&] { status = Permanent(AddDeeds(*outcome)); });
+    status.Update(std::move(threw));
   }
   if (!status.ok()) {
     outcome->Clear();

@@ -15,6 +15,8 @@ inline constexpr size_t kFrameBytes = size_t{1} << 20;
 // What a frame may hold beside one payload of the largest size.
 inline constexpr size_t kFrameSlackBytes = size_t{16} << 20;
 
+// For one client: a lane for each address and rule.
+inline constexpr size_t kMaxLanes = 65'536;
 inline constexpr size_t kMaxKeyBytes = 1024;
 inline constexpr int kMaxHeaders = 64;
 inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;

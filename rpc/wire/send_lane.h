@@ -15,6 +15,7 @@ namespace waybill::wire {
 struct LaneCredit {
   size_t messages = 0;
   size_t bytes = 0;
+  size_t max_payload_bytes = SIZE_MAX;
 };
 
 // The sending end of a lane: numbers its messages, keeps within credit, and holds each until its receipt
@@ -46,7 +47,10 @@ class SendLane {
       const size_t size = message.payload().size();
       if (sent_ > 0 && (sent_ >= credit.messages || sent_bytes_ + size > credit.bytes)) break;
       if (batch == nullptr) batch = &StartBatch(frame);
-      *batch->add_messages() = message;
+      Message& sent = *batch->add_messages() = message;
+      // The limit was lowered since. This much gets it refused or known as a repeat; all could end the
+      // stream.
+      if (size > credit.max_payload_bytes) sent.mutable_payload()->resize(credit.max_payload_bytes + 1);
       sent_bytes_ += size;
       frame_bytes += Weight(message);
     }

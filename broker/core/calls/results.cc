@@ -65,7 +65,7 @@ absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire:
 
 wire::Result ResultOf(const storage::Stored& stored) {
   const wire::Id& id = stored.message().id();
-  // A crash of the broker may have hidden an attempt, so nothing here is sure not to have run.
+  // A crash may have hidden an attempt, and a dead letter may be retried: so none is sure not to run.
   switch (stored.fate()) {
     case Report::CANCELLED:
       return Failure(id, absl::CancelledError("the message was cancelled"), wire::MAY_HAVE_RUN);
@@ -85,7 +85,9 @@ wire::Result ResultOf(const storage::Stored& stored) {
   }
   wire::Result result;
   *result.mutable_id() = id;
-  if (stored.fate() != Report::HANDLED) *result.mutable_error() = stored.last_error();
+  if (stored.fate() == Report::HANDLED) return result;
+  wire::Status& error = *result.mutable_error() = stored.last_error();
+  if (error.progress() == wire::DID_NOT_RUN) error.set_progress(wire::MAY_HAVE_RUN);
   return result;
 }
 

@@ -10,8 +10,6 @@
 namespace waybill::core {
 namespace {
 
-constexpr size_t kMaxLanesPerSession = 65'536;
-
 wire::Id IdAt(const std::string& node, const wire::Batch& batch, uint64_t sequence) {
   wire::Id id;
   id.set_node(node);
@@ -27,7 +25,7 @@ absl::Status Intake::OnBatch(const std::shared_ptr<Session>& session, wire::Batc
     return absl::InvalidArgumentError("a batch must be persistent or transient");
   }
   if (absl::Status valid = Address(batch.destination()).Check(); !valid.ok()) return valid;
-  if (session->lanes.size() >= kMaxLanesPerSession && !session->lanes.contains(batch.lane())) {
+  if (session->lanes.size() >= wire::kMaxLanes && !session->lanes.contains(batch.lane())) {
     return absl::InvalidArgumentError("the client sends to more than 65,536 destinations");
   }
   Session::Lane& lane = session->lanes[batch.lane()];

@@ -96,7 +96,8 @@ class Call {
   }
 
   // Runs `callback` once, when the call is done: on the client's callback thread, or here and now if it
-  // already is. A callback may make further calls; while it blocks, other callbacks wait.
+  // already is. A callback may make further calls; while it blocks, other callbacks wait. It must
+  // not throw.
   void OnDone(std::function<void(ResultOf<Response>)> callback) const {
     call_.OnDone([callback = std::move(callback)](const internal::RawResult& raw) {
       callback(internal::Decode<Response>(raw));

@@ -33,8 +33,7 @@ class Channel {
   template <typename Request, typename Response>
   ResultOf<Response> Call(const Method<Request, Response>& rpc, const Request& request,
                           const CallOptions& options = {}) const {
-    return internal::Decode<Response>(
-        Finish(Begin(Describe(rpc, request), options, /*await=*/true), options));
+    return internal::Decode<Response>(Finish(Begin(Describe(rpc, request), options, /*await=*/true)));
   }
 
   // Waits only until the broker has accepted the call, and keeps its result for Client::Attach().
@@ -69,8 +68,7 @@ class Channel {
   }
 
   std::shared_ptr<internal::CallState> Begin(TypedCall call, const CallOptions& options, bool await) const;
-  internal::RawResult Finish(const std::shared_ptr<internal::CallState>& call,
-                             const CallOptions& options) const;
+  internal::RawResult Finish(const std::shared_ptr<internal::CallState>& call) const;
   absl::StatusOr<MessageId> Accept(TypedCall call, const CallOptions& options) const;
 
   std::optional<Client> client_;

@@ -77,12 +77,14 @@ class Client {
   absl::Status Cancel(const MessageId& id) const;
 
   // Takes the application's next message, for manual acknowledgement. The first call makes this client
-  // an instance of the application. DEADLINE_EXCEEDED if none came in time.
+  // an instance of the application. DEADLINE_EXCEEDED if none came in time; the next one is then kept
+  // ready for 5 s, so that polling works.
   absl::StatusOr<Received> Receive(absl::Duration timeout = absl::InfiniteDuration()) const;
 
   // Has `handler` called for each message, on the client's own threads, with automatic acknowledgement:
   // an OK result acknowledges and is the reply; an error or an exception fails the attempt. Returns
   // once the broker counts this client as an instance. A client uses either this, once, or Receive().
+  // A handler that needs this client captures a copy, and the client then lasts until Close().
   using MessageHandler = std::function<absl::StatusOr<std::string>(Context&, const std::string& payload)>;
   absl::Status OnMessage(MessageHandler handler) const;
 
