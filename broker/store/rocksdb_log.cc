@@ -1,5 +1,6 @@
 #include "broker/store/rocksdb_log.h"
 
+#include <fcntl.h>
 #include <rocksdb/file_checksum.h>
 
 #include <bit>
@@ -100,18 +101,22 @@ std::optional<Damage> FindDamage(std::istream& log) {
 
 }  // namespace
 
-absl::Status SettleLog(const std::filesystem::path& path) {
+absl::Status SettleLog(const std::filesystem::path& path, bool has_last_commit) {
   const std::string name = absl::StrCat("the write-ahead log \"", path.string(), "\"");
+  // After a failed fsync the page cache can hold, as clean, what the disk never got. So the disk is read.
+  const Descriptor file(path, O_WRONLY);
+  if (!file || ::fsync(file.fd()) != 0)
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", name));
+  ::posix_fadvise(file.fd(), 0, 0, POSIX_FADV_DONTNEED);
   std::ifstream log(path, std::ios::binary);
   const std::optional<Damage> damage = FindDamage(log);
   if (!log.is_open() || log.bad()) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", name));
-  if (damage && !damage->is_torn_tail) {
+  if (damage && !(damage->is_torn_tail && has_last_commit)) {
     return absl::DataLossError(absl::StrCat(name, " is corrupt at byte ", damage->offset,
                                             ", among committed changes; restore the folder from a copy"));
   }
-  const Descriptor file(path, O_WRONLY);
-  if (!file || (damage && ::ftruncate(file.fd(), static_cast<off_t>(damage->offset)) != 0) ||
-      ::fsync(file.fd()) != 0) {
+  if (damage &&
+      (::ftruncate(file.fd(), static_cast<off_t>(damage->offset)) != 0 || ::fsync(file.fd()) != 0)) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", name));
   }
   return absl::OkStatus();

@@ -176,9 +176,15 @@ class RocksDbStore final : public Store {
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDb(const std::string& folder, const RocksDbOptions& options) {
   absl::StatusOr<DataFolder> claimed = DataFolder::Claim(folder);
   if (!claimed.ok()) return claimed.status();
-  const std::vector<std::filesystem::path> logs = claimed->Found(".log");
+  std::vector<std::filesystem::path> logs = claimed->Found(".log");
+  // The newest first. Their names are numbers, which outgrow their padding.
+  std::ranges::sort(logs, std::greater(),
+                    [](const auto& log) { return std::pair(log.native().size(), log.native()); });
+  bool has_last_commit = true;
   for (const std::filesystem::path& log : logs) {
-    if (absl::Status settled = SettleLog(log); !settled.ok()) return settled;
+    if (absl::Status settled = SettleLog(log, has_last_commit); !settled.ok()) return settled;
+    std::error_code unreadable;
+    has_last_commit &= std::filesystem::file_size(log, unreadable) == 0;
   }
 
   rocksdb::Options tuned =
