@@ -9,3 +9,12 @@ waybill_program(stock_query SOURCES stock/stock_query.cc LIBRARIES waybill::clie
 
 waybill_program(raw_send SOURCES raw/raw_send.cc LIBRARIES waybill::client)
 waybill_program(raw_receive SOURCES raw/raw_receive.cc LIBRARIES waybill::client)
+
+waybill_generate(orders_api PROTOS orders/orders.proto)
+waybill_library(orders_sample SOURCES orders/books.cc orders/order_saga.cc PUBLIC orders_api)
+waybill_program(order_service SOURCES orders/order_service.cc LIBRARIES waybill::orders_sample)
+waybill_test(orders_test SOURCES orders/orders_test.cc LIBRARIES waybill::orders_sample waybill::testing)
+
+waybill_program(log_router SOURCES router/log_router.cc LIBRARIES waybill::client)
+
+add_subdirectory(vote)
