@@ -20,13 +20,13 @@ namespace waybill {
 // Its events are one-way methods of one service, and typed events (EventOf<T>()); their keys say which saga
 // they are for. Give all the rules before the application starts. A rule that throws is tried again.
 //
-//   Saga<Order, Phase> saga(OrdersMethods::kPlace, [](Step& step, const Order& order) {
+//   Saga<Order, Phase> saga("shop.Orders");
+//   saga.StartOn(OrdersMethods::kPlace, [](auto& step, const Order& order) {
 //     step.Request("Stock", StockMethods::kReserve, order, OrdersMethods::kOnReserved);
 //     step.Undo("Stock", StockMethods::kRelease, order);
 //     step.Become(RESERVING, absl::Minutes(5));
 //   });
-//   saga.In(RESERVING).On(OrdersMethods::kOnReserved, [](Step& step, const Reservation&) { step.Complete();
-//   });
+//   saga.In(RESERVING).On(OrdersMethods::kOnReserved, [](auto& step, const auto&) { step.Complete(); });
 template <typename Data, typename Phase>
 class Saga : public Service {
  public:
@@ -55,7 +55,8 @@ class Saga : public Service {
       saga_.Add(phase_, event, std::move(rule));
       return *this;
     }
-    // For a request that fails, expires or becomes a dead letter. Without it, the saga compensates.
+    // For a request that fails, expires or becomes a dead letter while this phase has a rule for its
+    // reply. Without it, the saga compensates.
     PhaseRules& OnFailure(Rule<absl::Status> rule) {
       saga_.rules_.failure_rules[phase_] = Untyped<absl::Status, absl::Status>(std::move(rule));
       return *this;
@@ -74,17 +75,13 @@ class Saga : public Service {
     std::string phase_;
   };
 
-  // `start` is a method of the saga's service. Its rule must enter a phase or end the saga.
-  template <typename Event>
-  Saga(const EventMethod<Event>& start, Rule<Event> rule)
-      : Service(start.name.substr(0, start.name.find('/')), "") {
-    AlsoStart(start, std::move(rule));
-    Listen(internal::kSagaTimeout);
-  }
+  // `hosted` is the "pkg.Service" of its methods. A saga that hears only typed events needs none.
+  explicit Saga(std::string_view hosted = {}) : Service(hosted, "") { Listen(internal::kSagaTimeout); }
 
+  // For an event whose key has no saga. The rule must enter a phase or end the saga.
   template <typename Event>
-  void AlsoStart(const EventMethod<Event>& start, Rule<Event> rule) {
-    Add("", start, std::move(rule));
+  void StartOn(const EventMethod<Event>& event, Rule<Event> rule) {
+    Add("", event, std::move(rule));
   }
 
   PhaseRules In(Phase phase) { return PhaseRules(*this, NameOf(phase)); }
@@ -93,7 +90,7 @@ class Saga : public Service {
   void OnCompensated(Rule<absl::Status> rule) {
     rules_.on_compensated = Untyped<absl::Status, absl::Status>(std::move(rule));
   }
-  // Late replies and timeouts are always ignored.
+  // Replies, failures and timeouts that come too late are always ignored.
   void WhenUnexpected(Unexpected fate) { rules_.unexpected = fate; }
 
  private:

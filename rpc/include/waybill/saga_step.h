@@ -24,8 +24,10 @@ enum class Unexpected : uint8_t {
   // FAILED_PRECONDITION: a dead letter, unless the caller asked for the result.
   kFail,
   kIgnore,
-  // Tried again with back-off, for events that may come too early. Meanwhile it blocks its key.
-  kRetry,
+  // For events that may come too early: a copy joins the key again after 1 s, 2 s, 4 s and so on, so that
+  // later events can pass it. After 10 times, about 17 minutes, it is a dead letter. The copy keeps the
+  // headers, but not the sender or the topic.
+  kPostpone,
 };
 
 // What one of a saga's rules can do. It all commits together, when the rule returns.
@@ -34,12 +36,13 @@ class SagaStep {
   // For Send() and Publish().
   Context& context() const { return *context_; }
 
-  // As Context::Request(). A request without a key takes the saga's. The saga hears the reply once, and
-  // not at all after it has ended.
+  // As Context::Request(), but persistent by default. A request without a key takes the saga's. The saga
+  // hears the reply once, if it is then in a phase with a rule for `continuation`.
   template <typename Req, typename Resp>
   void Request(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
                const Method<Resp, google::protobuf::Empty>& continuation, CallOptions options = {}) {
     if (options.key.empty()) options.key = KeyFor(rpc, request);
+    if (!options.delivery) options.delivery = Delivery::kPersistent;
     Await(context_->Request(to, rpc, request, continuation, options));
   }
 
@@ -77,6 +80,8 @@ class SagaStep {
                 std::string key);
   void StopTimer();
   void SendUndos();
+  // False once the event has been postponed too often.
+  bool Postpone(const google::protobuf::Message& event);
 
   Context* context_;
   SagaState* state_;
@@ -106,8 +111,12 @@ class SagaRules {
   Unexpected unexpected = Unexpected::kFail;
 
  private:
+  const Rule* Find(const SagaStep& step, std::string_view rpc) const;
   absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
-  absl::Status OnUnexpected(const SagaStep& step, std::string_view rpc) const;
+  void OnTimeout(SagaStep& step, const google::protobuf::Message& event) const;
+  void OnReply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& reply) const;
+  absl::Status OnUnexpected(SagaStep& step, std::string_view rpc,
+                            const google::protobuf::Message& event) const;
 };
 
 }  // namespace internal
