@@ -3,7 +3,8 @@ waybill_library(records
   PUBLIC waybill::storage_proto waybill::store waybill::wire)
 
 waybill_library(core
-  SOURCES core/admin/admin_desk.cc core/admin/browser.cc core/admin/network_desk.cc core/admin/queues.cc
+  SOURCES core/admin/admin_desk.cc core/admin/browser.cc core/admin/canceller.cc
+          core/admin/network_desk.cc core/admin/queues.cc
           core/admin/state_desk.cc core/admin/tracer.cc core/admin/walk.cc core/agenda.cc
           core/application/application.cc core/application/deeds.cc core/application/direct_desk.cc
           core/application/directory.cc core/application/instances.cc core/application/queued_desk.cc

@@ -41,10 +41,11 @@ struct Node::Parts {
         retention(At(commons, {now.wall, now.steady + steady_offset})),
         history(commons, snapshot.history_bytes),
         network(commons, snapshot, [this](wire::Profile& profile) { directory.Describe(profile); }),
-        directory(
-            {commons, aftermath, calls, mailbag, network,
-             [this](auto ids, auto commit) { admin.tracer().CancelWith(std::move(ids), std::move(commit)); }},
-            snapshot),
+        directory({commons, aftermath, calls, mailbag, network,
+                   [this](auto ids, auto commit) {
+                     admin.canceller().CancelWith(std::move(ids), std::move(commit));
+                   }},
+                  snapshot),
         transits(commons, network, aftermath, mailbag, snapshot),
         dock(commons, post, snapshot.link_marks),
         clients(commons, {directory, intake, results, relay, calls, admin}, snapshot) {}
@@ -108,6 +109,8 @@ void Node::OnStored(std::optional<uint64_t> free_bytes) {
 }
 
 void Node::Reload(Settings settings) {
+  if (settings.max_message_bytes != parts_->commons.settings.max_message_bytes)
+    parts_->network.links().Reconnect();
   parts_->commons.settings = std::move(settings);
   parts_->directory.ApplyFile();
   parts_->network.OnPlanChanged();

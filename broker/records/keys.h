@@ -78,6 +78,10 @@ class KeyReader {
 };
 
 inline Kind KindOf(std::string_view key) { return static_cast<Kind>(key.front()); }
+// Whether a message at a location of this kind has yet to start.
+inline bool IsWaitingPlace(Kind kind) {
+  return kind == Kind::kRun || kind == Kind::kParked || kind == Kind::kRetrying || kind == Kind::kDelayed;
+}
 std::string WithKind(Kind kind, std::string_view key);
 
 // The first key after all that start with `prefix`.

@@ -124,11 +124,23 @@ absl::StatusOr<Page<Record>> ReadExpiring(const store::Reader& reader, const Ran
                           });
 }
 
-absl::StatusOr<std::vector<Record>> Locate(const store::Reader& reader, const wire::Id& id) {
+absl::StatusOr<std::shared_ptr<const Record>> Locator::Read(const std::string& location) {
+  constexpr size_t kMaxRecent = 8;
+  for (const std::shared_ptr<const Record>& record : recent_) {
+    if (record->location == location) return record;
+  }
+  absl::StatusOr<std::optional<Record>> record = GetRecord(reader_, location);
+  if (!record.ok()) return record.status();
+  if (!record->has_value()) return nullptr;
+  if (recent_.size() == kMaxRecent) recent_.pop_back();
+  return recent_.emplace_front(std::make_shared<const Record>(**std::move(record)));
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<const Record>>> Locator::Locate(const wire::Id& id) {
   const std::string prefix = Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
   std::vector<std::string> locations;
   const absl::Status scanned =
-      reader.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view value) {
+      reader_.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view value) {
         if (value.size() == 16 && NumberAt(value) <= id.number() &&
             id.number() <= NumberAt(value.substr(8))) {
           locations.emplace_back(key.substr(prefix.size()));
@@ -140,14 +152,22 @@ absl::StatusOr<std::vector<Record>> Locate(const store::Reader& reader, const wi
   std::ranges::stable_partition(locations,
                                 [](const std::string& key) { return KindOf(key) != Kind::kHistory; });
 
-  std::vector<Record> records;
+  std::vector<std::shared_ptr<const Record>> records;
   const auto is_it = [&](const storage::Stored& stored) { return wire::SameId(stored.message().id(), id); };
   for (const std::string& location : locations) {
-    absl::StatusOr<std::optional<Record>> record = GetRecord(reader, location);
+    const absl::StatusOr<std::shared_ptr<const Record>> record = Read(location);
     if (!record.ok()) return record.status();
-    if (record->has_value() && std::ranges::any_of((*record)->messages, is_it))
-      records.push_back(**std::move(record));
+    if (*record != nullptr && std::ranges::any_of((*record)->messages, is_it)) records.push_back(*record);
   }
+  return records;
+}
+
+absl::StatusOr<std::vector<Record>> Locate(const store::Reader& reader, const wire::Id& id) {
+  const auto found = Locator(reader).Locate(id);
+  if (!found.ok()) return found.status();
+  std::vector<Record> records;
+  records.reserve(found->size());
+  for (const std::shared_ptr<const Record>& record : *found) records.push_back(*record);
   return records;
 }
 

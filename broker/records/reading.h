@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -67,5 +69,20 @@ absl::StatusOr<Page<Record>> ReadExpiring(const store::Reader& reader, const Ran
 // Every run that holds the message, the history's last and among those the newest first. A message that
 // went to several applications is in several.
 absl::StatusOr<std::vector<Record>> Locate(const store::Reader& reader, const wire::Id& id);
+
+// The same for many messages. Ids that are close share runs, which it decodes once.
+class Locator {
+ public:
+  explicit Locator(const store::Reader& reader) : reader_(reader) {}
+
+  absl::StatusOr<std::vector<std::shared_ptr<const Record>>> Locate(const wire::Id& id);
+
+ private:
+  // Null if it is gone.
+  absl::StatusOr<std::shared_ptr<const Record>> Read(const std::string& location);
+
+  const store::Reader& reader_;
+  std::deque<std::shared_ptr<const Record>> recent_;
+};
 
 }  // namespace waybill::records

@@ -24,9 +24,7 @@ void RunIndex::ForEach(const std::string& location,
     AppendNumber(value, numbers.second);
     emit(Key(Kind::kLocator).Number(range.first).Number(range.second).Rest(location), std::move(value));
   }
-  const Kind kind = KindOf(location);
-  if (kind != Kind::kRun && kind != Kind::kParked && kind != Kind::kRetrying && kind != Kind::kDelayed)
-    return;
+  if (!IsWaitingPlace(KindOf(location))) return;
   for (const int64_t time : expiries_)
     emit(Key(Kind::kExpiry).Name(QueueOf(location)).Number(time).Rest(location), "");
 }

@@ -90,6 +90,7 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
   if (!message.topic().empty() && (rule == DIRECT || message.interest() != ONE_WAY)) {
     status.Update(absl::InvalidArgumentError("an event is persistent or transient, and has no result"));
   }
+  if (message.has_continuation()) status.Update(CheckMethodName(message.continuation().method()));
   if (message.has_parent()) status.Update(CheckName("node", message.parent().node()));
   return status;
 }
@@ -104,7 +105,7 @@ absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes) {
   }
   absl::Status status = CheckMessage(message, message.rule(), max_payload_bytes);
   if (!message.destination().empty()) status.Update(Address(message.destination()).Check());
-  if (message.has_continuation()) status.Update(CheckMethodName(message.continuation().method()));
+
   return status;
 }
 

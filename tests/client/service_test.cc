@@ -262,11 +262,13 @@ class Witness final : public Interceptor {
   absl::Status BeforeCall(Outgoing& call) override {
     Say("calls", call.to.ToString());
     call.options.headers["seen-by"] += name_;
+    call.note = name_ + call.to.ToString();
     return call.options.key == "barred" ? absl::PermissionDeniedError("barred key") : absl::OkStatus();
   }
-  void AfterCall(std::string_view /*method*/, const MessageId& id, const absl::Status& status) override {
-    EXPECT_FALSE(id.empty());
-    Say("called", absl::StatusCodeToString(status.code()));
+  void AfterCall(const Completed& call) override {
+    EXPECT_FALSE(call.id.empty());
+    EXPECT_EQ(std::any_cast<std::string>(call.note), name_ + call.to.ToString());
+    Say("called", absl::StatusCodeToString(call.status.code()));
   }
   absl::Status BeforeHandler(Context& context) override {
     Say("admits", context.key());

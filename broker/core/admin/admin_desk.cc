@@ -35,7 +35,7 @@ absl::Status AdminDesk::Begin(const admin::Request& request, const Asker& asker)
     case admin::Request::kAddApplication:
       return AnswerIfOk(directory_.Add(request.add_application()), asker);
     case admin::Request::kRemoveApplication:
-      return AnswerIfOk(directory_.Remove(request.remove_application().name()), asker);
+      return states_.RemoveApplication(request.remove_application().name(), asker);
     case admin::Request::kSchema:
     case admin::Request::kAddNode:
     case admin::Request::kRemoveNode:

@@ -5,6 +5,7 @@
 
 #include "broker/core/admin/asker.h"
 #include "broker/core/admin/browser.h"
+#include "broker/core/admin/canceller.h"
 #include "broker/core/admin/network_desk.h"
 #include "broker/core/admin/queues.h"
 #include "broker/core/admin/state_desk.h"
@@ -29,7 +30,7 @@ class AdminDesk {
 
   // Passes the question on if it is for another node.
   void Ask(const wire::Question& question, const Asker& asker);
-  Tracer& tracer() { return tracer_; }
+  Canceller& canceller() { return canceller_; }
 
  private:
   absl::Status Begin(const admin::Request& request, const Asker& asker);
@@ -46,6 +47,7 @@ class AdminDesk {
   const Millis started_ = commons_.now.steady;
   Queues queues_{commons_, directory_, parts_.transits, parts_.network};
   Tracer tracer_{commons_, queues_};
+  Canceller canceller_{commons_, queues_};
   Browser browser_{commons_, queues_};
   StateDesk states_{commons_, directory_};
   NetworkDesk network_{commons_, directory_, parts_.network, parts_.transits, parts_.post};

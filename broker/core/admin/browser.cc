@@ -146,13 +146,13 @@ absl::Status Browser::Peek(const admin::Selection& selection, const Asker& asker
   if (queue.empty()) return absl::InvalidArgumentError("name the application whose queue to look into");
   auto walk = Resume({Kind::kShipped, Kind::kRetrying, Kind::kParked, Kind::kRun, Kind::kDelayed}, queue,
                      selection.cursor());
-  if (walk.ok()) List(*std::move(walk), {.queue = queue, .limit = selection.limit()}, asker);
+  if (walk.ok()) List(*walk, {.queue = queue, .limit = selection.limit()}, asker);
   return walk.status();
 }
 
 absl::Status Browser::ListDead(const admin::Selection& selection, const Asker& asker) {
   auto walk = Resume({Kind::kDead}, selection.application(), selection.cursor());
-  if (walk.ok()) List(*std::move(walk), {.limit = selection.limit(), .with_transients = false}, asker);
+  if (walk.ok()) List(*walk, {.limit = selection.limit(), .with_transients = false}, asker);
   return walk.status();
 }
 
@@ -168,7 +168,7 @@ absl::Status Browser::Find(const admin::Find& find, const Asker& asker) {
     return !elsewhere && Matches(find, stored.message());
   };
   if (walk.ok()) {
-    List(*std::move(walk),
+    List(*walk,
          {.queue = find.application(), .limit = find.limit(), .with_payloads = false, .wanted = wanted},
          asker);
   }
@@ -203,7 +203,7 @@ absl::Status Browser::RetryDead(const admin::Selection& selection, const Asker& 
   const auto retry = [](Queue& queue, records::Record& record) -> uint64_t {
     return queue.Revive(record) ? 1 : 0;
   };
-  if (walk.ok()) Apply(*std::move(walk), retry, asker);
+  if (walk.ok()) Apply(*walk, retry, asker);
   return walk.status();
 }
 
@@ -212,7 +212,7 @@ absl::Status Browser::DropDead(const admin::Selection& selection, const Asker& a
   const auto drop = [](Queue& queue, records::Record& record) {
     return queue.Evict(record, Everything, Report::DROPPED).count;
   };
-  if (walk.ok()) Apply(*std::move(walk), drop, asker);
+  if (walk.ok()) Apply(*walk, drop, asker);
   return walk.status();
 }
 

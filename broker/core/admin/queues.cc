@@ -31,6 +31,18 @@ std::vector<Queue*> Queues::All() {
   return queues;
 }
 
+std::vector<std::pair<Queue*, uint64_t>> Queues::TransientsOf(const wire::Id& id) {
+  std::vector<std::pair<Queue*, uint64_t>> places;
+  for (auto place = commons_.transients.lower_bound({id.stream(), id.number(), {}, 0});
+       place != commons_.transients.end(); ++place) {
+    const auto& [stream, number, name, position] = *place;
+    if (stream != id.stream() || number != id.number()) break;
+    Queue* queue = Find(name);
+    if (queue->Find(position)->message().id().node() == id.node()) places.emplace_back(queue, position);
+  }
+  return places;
+}
+
 admin::MessageReport Queues::Report(const std::string& location, storage::Stored stored) {
   const Kind kind = records::KindOf(location);
   if (kind == Kind::kHistory) {

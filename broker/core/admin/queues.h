@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "broker/core/application/directory.h"
@@ -20,6 +21,9 @@ class Queues {
   absl::StatusOr<Queue*> Get(std::string_view name);
   // In the order of their names.
   std::vector<Queue*> All();
+
+  // The queues and positions at which a transient message is.
+  std::vector<std::pair<Queue*, uint64_t>> TransientsOf(const wire::Id& id);
 
   // For a message that has just been read from `location`.
   admin::MessageReport Report(const std::string& location, storage::Stored stored);

@@ -72,4 +72,24 @@ absl::Status StateDesk::Drop(const admin::StateSelection& selection, const Asker
   return absl::OkStatus();
 }
 
+absl::Status StateDesk::RemoveApplication(const std::string& name, const Asker& asker) {
+  if (const auto known = directory_.Get(name); !known.ok()) return known.status();
+  admin::StateSelection first;
+  first.set_application(name);
+  first.set_limit(1);
+  commons_.effects.ReadThen(
+      lifetime(), [first](const store::Reader& reader) { return ReadStates(reader, first); },
+      [this, name, asker](const admin::Response& found) {
+        const std::string prefix = records::StateKey(name, "");
+        const auto unseen = commons_.effects.writes.lower_bound(prefix);
+        if (found.states().empty() &&
+            (unseen == commons_.effects.writes.end() || !unseen->first.starts_with(prefix))) {
+          return asker.Finish(directory_.Remove(name));
+        }
+        asker.Fail(absl::FailedPreconditionError(
+            absl::StrCat("application \"", name, "\" has state; drop that first")));
+      });
+  return absl::OkStatus();
+}
+
 }  // namespace waybill::core

@@ -14,6 +14,8 @@ class StateDesk final : public Task {
   // An error means that the request was not begun, and is for the caller to report.
   absl::Status List(const admin::StateSelection& selection, const Asker& asker);
   absl::Status Drop(const admin::StateSelection& selection, const Asker& asker);
+  // Refuses one that has state, which would come back with the next application of its name.
+  absl::Status RemoveApplication(const std::string& name, const Asker& asker);
 
  private:
   Commons& commons_;

@@ -1,7 +1,6 @@
 #include "broker/core/admin/tracer.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -15,32 +14,6 @@ using records::Kind;
 
 auto Is(const wire::Id& id) {
   return [&id](const storage::Stored& stored) { return wire::SameId(stored.message().id(), id); };
-}
-
-bool IsWaitingPlace(Kind kind) {
-  return kind != Kind::kDead && kind != Kind::kHistory && kind != Kind::kShipped;
-}
-
-std::set<MessageId> SetOf(const std::vector<wire::Id>& ids) {
-  std::set<MessageId> set;
-  for (const wire::Id& id : ids) set.insert(FromWire(id));
-  return set;
-}
-
-// The records in which any of the messages waits, each once.
-absl::StatusOr<std::vector<records::Record>> LocateAll(const store::Reader& reader,
-                                                       const std::vector<wire::Id>& ids) {
-  std::vector<records::Record> all;
-  std::set<std::string> seen;
-  for (const wire::Id& id : ids) {
-    auto found = records::Locate(reader, id);
-    if (!found.ok()) return found.status();
-    for (records::Record& record : *found) {
-      if (IsWaitingPlace(records::KindOf(record.location)) && seen.insert(record.location).second)
-        all.push_back(std::move(record));
-    }
-  }
-  return all;
 }
 
 }  // namespace
@@ -62,18 +35,6 @@ bool Tracer::HasMoved(const wire::Id& id, const Records& found) {
   });
 }
 
-std::vector<std::pair<Queue*, uint64_t>> Tracer::TransientsOf(const wire::Id& id) {
-  std::vector<std::pair<Queue*, uint64_t>> places;
-  for (auto place = commons_.transients.lower_bound({id.stream(), id.number(), {}, 0});
-       place != commons_.transients.end(); ++place) {
-    const auto& [stream, number, name, position] = *place;
-    if (stream != id.stream() || number != id.number()) break;
-    Queue* queue = queues_.Find(name);
-    if (queue->Find(position)->message().id().node() == id.node()) places.emplace_back(queue, position);
-  }
-  return places;
-}
-
 absl::Status Tracer::Unknown(const wire::Id& id) const {
   return absl::NotFoundError(absl::StrCat("node \"", commons_.settings.node, "\" knows no message ",
                                           wire::Quoted(wire::IdText(id)),
@@ -83,7 +44,7 @@ absl::Status Tracer::Unknown(const wire::Id& id) const {
 void Tracer::Trace(const wire::Id& id, const Asker& asker) {
   // Transient messages are looked at first: one that ends meanwhile is then in the history at worst twice.
   admin::Response in_memory;
-  for (const auto& [queue, position] : TransientsOf(id)) {
+  for (const auto& [queue, position] : queues_.TransientsOf(id)) {
     *in_memory.add_messages() = queues_.Report(*queue, *queue->Find(position));
   }
   Locate(id, [this, id, asker, in_memory](Records& found) {
@@ -101,13 +62,13 @@ void Tracer::Trace(const wire::Id& id, const Asker& asker) {
 
 absl::Status Tracer::Evict(const wire::Id& id, Records& found) {
   Queue::Evicted total;
-  for (const auto& [queue, position] : TransientsOf(id))
+  for (const auto& [queue, position] : queues_.TransientsOf(id))
     total += queue->Evict(position, admin::MessageReport::CANCELLED);
   bool dead = false;
   for (records::Record& record : found) {
     const Kind kind = records::KindOf(record.location);
     dead |= kind == Kind::kDead;
-    if (!IsWaitingPlace(kind)) continue;
+    if (!records::IsWaitingPlace(kind)) continue;
     total += queues_.Find(records::QueueOf(record.location))
                  ->Evict(record, Is(id), admin::MessageReport::CANCELLED);
   }
@@ -124,33 +85,6 @@ void Tracer::Cancel(const wire::Id& id, const std::function<void(const absl::Sta
     const absl::Status evicted = Evict(id, found);
     absl::IsAborted(evicted) ? Cancel(id, done) : done(evicted);
   });
-}
-
-void Tracer::CancelWith(std::vector<wire::Id> ids, std::function<bool()> commit) {
-  commons_.effects.ReadThen(
-      lifetime(), [ids](const store::Reader& reader) { return LocateAll(reader, ids); },
-      [this, ids, commit = std::move(commit)](Records& found) {
-        const auto is_wanted = [wanted = SetOf(ids)](const storage::Stored& stored) {
-          return wanted.contains(FromWire(stored.message().id()));
-        };
-        for (const records::Record& record : found) {
-          const Queue* queue = queues_.Find(records::QueueOf(record.location));
-          const auto has_moved = [&](const storage::Stored& stored) {
-            return is_wanted(stored) &&
-                   (queue == nullptr || queue->HasMoved(record.location, stored.position()));
-          };
-          if (std::ranges::any_of(record.messages, has_moved)) return CancelWith(ids, commit);
-        }
-        if (!commit()) return;
-        for (records::Record& record : found) {
-          queues_.Find(records::QueueOf(record.location))
-              ->Evict(record, is_wanted, admin::MessageReport::CANCELLED);
-        }
-        for (const wire::Id& id : ids) {
-          for (const auto& [queue, position] : TransientsOf(id))
-            queue->Evict(position, admin::MessageReport::CANCELLED);
-        }
-      });
 }
 
 void Tracer::OnDeadLetter(const admin::Selection& selection, DeadAction action, const Asker& asker) {

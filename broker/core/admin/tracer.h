@@ -17,8 +17,6 @@ class Tracer final : public Task {
   void Trace(const wire::Id& id, const Asker& asker);
   // Calls `done` with OK, or with why the message could not be removed.
   void Cancel(const wire::Id& id, const std::function<void(const absl::Status&)>& done);
-  // Looks the messages up, then calls `commit`, and removes those that still wait if it returns true.
-  void CancelWith(std::vector<wire::Id> ids, std::function<bool()> commit);
 
   enum class DeadAction : uint8_t { kList, kRetry, kDrop };
   void OnDeadLetter(const admin::Selection& selection, DeadAction action, const Asker& asker);
@@ -28,7 +26,7 @@ class Tracer final : public Task {
 
   // Calls `then` with the records that hold the message, once no write has got in between.
   void Locate(const wire::Id& id, std::function<void(Records&)> then);
-  std::vector<std::pair<Queue*, uint64_t>> TransientsOf(const wire::Id& id);
+
   bool HasMoved(const wire::Id& id, const Records& found);
   absl::Status Evict(const wire::Id& id, Records& found);
   absl::Status Unknown(const wire::Id& id) const;

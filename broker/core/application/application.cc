@@ -140,7 +140,7 @@ absl::Status Application::Dissolve() {
     return absl::FailedPreconditionError(
         absl::StrCat("application \"", name(), "\" is in the configuration file; remove it there"));
   }
-  if (!instances().empty() || queue_.messages() > 0 || queue_.record().dead() > 0) {
+  if (!instances().empty() || !direct_.empty() || queue_.messages() > 0 || queue_.record().dead() > 0) {
     return absl::FailedPreconditionError(
         absl::StrCat("application \"", name(), "\" is in use, with ", instances().CountActive(),
                      " instances, ", queue_.messages(), " messages and ", queue_.record().dead(),
@@ -227,7 +227,7 @@ void Application::OnClosed(ConnectionId connection, Parting parting) {
 }
 
 void Application::Step(Wake& wake) {
-  queued_.Dispatch();
+  queued_.Dispatch(wake);
   direct_.ResumeFreed();
   place_.states.Flush();
   Queue::Demand demand = Queue::Demand::kNone;

@@ -71,7 +71,7 @@ void PostMove(const wire::Outcome::Move& move, const wire::Message& message, Com
   for (const std::string& destination : move.destinations()) {
     wire::Message copy = message;
     copy.set_destination(destination);
-    copy.set_routed(!message.topic().empty());
+
     copy.clear_due_at_ms();
     NoteDeparture(copy, commons);
     AddHop(copy, commons);

@@ -65,6 +65,7 @@ absl::Status DirectDesk::WhyNobodyTakes(const std::string& method) const {
 
 DirectDesk::Taken DirectDesk::Remove(uint64_t token) {
   Taken taken = std::move(taken_.extract(token).mapped());
+  place_.states.Recall(token);
   if (Instance* instance = place_.instances.Find(taken.instance)) {
     --instance->direct_calls;
     instance->direct_bytes -= taken.weight;
@@ -92,9 +93,9 @@ bool DirectDesk::OnOutcome(wire::Outcome& outcome) {
         std::move(*outcome.mutable_error());
     return false;
   }
-  if (HasDeeds(outcome) && !place_.HasRoomForOutcomes()) {
+  if (HasDeeds(outcome) && !place_.HasRoomFor(outcome)) {
     calls_.Fail(taken.caller,
-                absl::ResourceExhaustedError("the disk has no room for what the handler stored and sent"),
+                absl::ResourceExhaustedError("the broker has no room for what the handler stored and sent"),
                 wire::RAN);
     return false;
   }
@@ -116,8 +117,9 @@ void DirectDesk::OnInstanceGone(const Instance& instance) {
 }
 
 wire::Progress DirectDesk::Withdraw(uint64_t token) {
+  const bool unsent = place_.states.Recall(token);
   const Taken taken = Remove(token);
-  if (taken.instance == 0 || place_.states.Recall(token)) return wire::DID_NOT_RUN;
+  if (taken.instance == 0 || unsent) return wire::DID_NOT_RUN;
   // It takes the same way as the delivery, so as not to overtake it.
   Effects& effects = place_.commons.effects;
   (taken.key.empty() ? effects.prompt : effects.held).To(taken.instance).add_cancellations(token);

@@ -28,6 +28,7 @@ class DirectDesk final : public DirectTarget {
   void OnInstanceGone(const Instance& instance);
   wire::Progress Withdraw(uint64_t token) override;
 
+  bool empty() const { return taken_.empty(); }
   bool IsRunning(const std::string& key) const;
   // Starts the next call that waits for the key, if the key is free.
   void Resume(const std::string& key);

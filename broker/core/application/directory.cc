@@ -23,9 +23,9 @@ Directory::Directory(Services services, const records::Snapshot& snapshot)
   ApplyFile();
 }
 
-Application& Directory::Emplace(const std::string& name, storage::Application record,
+Application& Directory::Emplace(const std::string& name, const storage::Application& record,
                                 const records::SavedQueue& saved) {
-  return applications_.try_emplace(name, services_, name, std::move(record), saved).first->second;
+  return applications_.try_emplace(name, services_, name, record, saved).first->second;
 }
 
 Application* Directory::Find(std::string_view name) {

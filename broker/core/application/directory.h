@@ -40,7 +40,7 @@ class Directory {
   void Describe(wire::Profile& profile) const;
 
  private:
-  Application& Emplace(const std::string& name, storage::Application record,
+  Application& Emplace(const std::string& name, const storage::Application& record,
                        const records::SavedQueue& saved);
   absl::Status Unknown(std::string_view name) const;
   absl::Status CheckRoomForOne() const;

@@ -35,7 +35,7 @@ Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   instance.connection = connection;
   instance.active = !offer.withdrawn();
   if (offer.withdrawn()) return instance;
-  instance.takes_anything = offer.takes_anything();
+  instance.takes_anything = offer.takes_anything() || offer.router_batch() > 0;
   instance.router_batch = offer.router_batch();
   instance.retry = offer.retry();
   instance.methods.clear();

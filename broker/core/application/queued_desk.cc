@@ -14,9 +14,10 @@ namespace {
 
 // How far past other methods' messages a batch looks for its own.
 constexpr size_t kMaxPassedOver = 1024;
+constexpr uint64_t kMaxFruitlessPages = 2;
 constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
-// How long a message whose outcome found no room on the disk waits before it runs again.
-constexpr Millis kFullDiskPause = 2000;
+// How long a message whose outcome found no room waits before it runs again.
+constexpr Millis kNoRoomPause = 2000;
 
 size_t WeightOf(const Parcel& parcel) {
   size_t weight = 0;
@@ -28,7 +29,8 @@ bool GoesAlone(const Entry& entry) { return entry.stored.suspect() || entry.stor
 
 }  // namespace
 
-void QueuedDesk::Dispatch() {
+void QueuedDesk::Dispatch(Wake& wake) {
+  if (place_.commons.now.steady < halted_until_) return wake.AtSteady(halted_until_);
   const Instance* any = place_.instances.AnyActive();
   if (any == nullptr) return;
   while (Entry* entry = queue_.Front()) {
@@ -69,7 +71,16 @@ Parcel QueuedDesk::Gather(Entry& first, const wire::Offer::Method& handler) {
     parcel.push_back(next);
     if (parcel.size() == handler.bulk_messages()) return parcel;
   }
-  return queue_.is_filling() ? Parcel() : parcel;
+  return IsWorthWaiting(parcel.size()) ? Parcel() : parcel;
+}
+
+// Reading on may never fill a batch: its keys can be few, and senders can keep the backlog from ending.
+bool QueuedDesk::IsWorthWaiting(size_t batch_size) {
+  if (batch_size > waiting_batch_size_) {
+    waiting_batch_size_ = batch_size;
+    batch_grew_at_page_ = queue_.pages_read();
+  }
+  return queue_.is_filling() && queue_.pages_read() < batch_grew_at_page_ + kMaxFruitlessPages;
 }
 
 // One batch is out at a time, which is what keeps the order.
@@ -78,13 +89,15 @@ Parcel QueuedDesk::GatherForRouter(Entry& first, size_t batch) {
   Parcel parcel{&first};
   for (size_t weight = first.weight; parcel.size() < batch && !GoesAlone(first);) {
     Entry* next = queue_.Front(parcel.back()->position());
-    if (next == nullptr || GoesAlone(*next) || (weight += next->weight) > kMaxRouterBatchWeight) break;
+    if (next == nullptr || GoesAlone(*next) || weight + next->weight > kMaxRouterBatchWeight) break;
+    weight += next->weight;
     parcel.push_back(next);
   }
   return parcel;
 }
 
 void QueuedDesk::Deliver(Instance& instance, Parcel parcel) {
+  waiting_batch_size_ = 0;
   const size_t weight = WeightOf(parcel);
   const uint64_t token = ++place_.last_token;
   const wire::Message& first = parcel[0]->message();
@@ -145,8 +158,8 @@ bool QueuedDesk::Judge(Instance& instance, const Parcel& parcel, wire::Outcome& 
 
 bool QueuedDesk::Succeed(const Parcel& parcel, wire::Outcome& outcome) {
   const bool stores_reply = !outcome.reply().empty() && HasListener(parcel[0]->message());
-  if ((stores_reply || HasDeeds(outcome)) && !place_.HasRoomForOutcomes()) {
-    for (Entry* entry : parcel) queue_.Rest(*entry, kFullDiskPause);
+  if ((stores_reply || HasDeeds(outcome)) && !place_.HasRoomFor(outcome)) {
+    for (Entry* entry : parcel) queue_.Rest(*entry, kNoRoomPause);
     return false;
   }
   if (HasDeeds(outcome)) place_.CommitDeeds(outcome, parcel.size() == 1 ? parcel[0]->key() : "");
@@ -159,7 +172,17 @@ bool QueuedDesk::Succeed(const Parcel& parcel, wire::Outcome& outcome) {
   return true;
 }
 
+bool QueuedDesk::HasRoomToMultiply(const Parcel& parcel) const {
+  const auto is_transient = [](const Entry* entry) { return entry->message().rule() == wire::TRANSIENT; };
+  return place_.HasRoom(std::ranges::any_of(parcel, is_transient));
+}
+
 void QueuedDesk::Move(const Parcel& parcel, const wire::Outcome& outcome) {
+  const auto multiplies = [](const wire::Outcome::Move& move) { return move.destinations_size() > 1; };
+  if (std::ranges::any_of(outcome.moves(), multiplies) && !HasRoomToMultiply(parcel)) {
+    halted_until_ = place_.commons.now.steady + kNoRoomPause;
+    return GiveBack(parcel);
+  }
   int index = 0;
   for (Entry* entry : parcel) {
     const auto& move =

@@ -15,7 +15,7 @@ class QueuedDesk {
   QueuedDesk(Workplace& place, DirectDesk& direct) : place_(place), queue_(place.queue), direct_(direct) {}
 
   // Delivers from the front of the queue for as long as instances have credit.
-  void Dispatch();
+  void Dispatch(Wake& wake);
 
   // Returns whether the outcome has committed as a success. It ignores a stale token.
   bool OnOutcome(Instance& instance, wire::Outcome& outcome);
@@ -35,10 +35,12 @@ class QueuedDesk {
   // Empty if more of a batch is on its way from disk.
   Parcel Gather(Entry& first, const wire::Offer::Method& handler);
   Parcel GatherForRouter(Entry& first, size_t batch);
+  bool IsWorthWaiting(size_t batch_size);
   void Deliver(Instance& instance, Parcel parcel);
   Parcel Release(Instance& instance, uint64_t token);
   bool Judge(Instance& instance, const Parcel& parcel, wire::Outcome& outcome);
   bool Succeed(const Parcel& parcel, wire::Outcome& outcome);
+  bool HasRoomToMultiply(const Parcel& parcel) const;
   void Move(const Parcel& parcel, const wire::Outcome& outcome);
   void Skip(Instance& instance, const Parcel& parcel, wire::Status error);
   void FailAttempt(const Instance& instance, const Parcel& parcel, const Failure& failure);
@@ -52,6 +54,11 @@ class QueuedDesk {
   Workplace& place_;
   Queue& queue_;
   DirectDesk& direct_;
+  // A router's whole queue waits for room, since a pause for one batch would change the order.
+  Millis halted_until_ = 0;
+  // A batch that waits for more from disk.
+  size_t waiting_batch_size_ = 0;
+  uint64_t batch_grew_at_page_ = 0;
 };
 
 }  // namespace waybill::core

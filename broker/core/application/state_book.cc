@@ -1,11 +1,38 @@
 #include "broker/core/application/state_book.h"
 
 #include <utility>
+#include <vector>
 
 #include "broker/records/keys.h"
 #include "broker/records/reading.h"
 
 namespace waybill::core {
+
+namespace {
+
+constexpr size_t kMaxStatesPerRead = 4096;
+constexpr size_t kMaxBytesPerRead = 8 * kMiB;
+constexpr size_t kMaxLentBytes = 64 * kMiB;
+
+// By token.
+using Wanted = std::vector<std::pair<uint64_t, std::string>>;
+using Found = std::vector<std::pair<uint64_t, std::optional<wire::State>>>;
+
+absl::StatusOr<Found> ReadStates(const store::Reader& reader, const Wanted& wanted) {
+  Found found;
+  size_t bytes = 0;
+  for (const auto& [token, key] : wanted) {
+    absl::StatusOr<std::optional<wire::State>> state = std::nullopt;
+    if (!key.empty()) state = records::Get<wire::State>(reader, key);
+    if (!state.ok()) return state.status();
+    if (state->has_value()) bytes += (*state)->value().size();
+    found.emplace_back(token, *std::move(state));
+    if (bytes >= kMaxBytesPerRead) break;
+  }
+  return found;
+}
+
+}  // namespace
 
 wire::Delivery& StateBook::Deliver(ConnectionId connection, uint64_t token, const std::string& key,
                                    size_t bytes, bool held) {
@@ -14,29 +41,31 @@ wire::Delivery& StateBook::Deliver(ConnectionId connection, uint64_t token, cons
     Outbox& outbox = held ? commons_.effects.held : commons_.effects.prompt;
     return *outbox.To(connection, bytes).add_deliveries();
   }
-  unread_.emplace_back(token, key.empty() ? "" : records::StateKey(application_, key));
   owner_.Stir();
-  return waiting_.try_emplace(token, Waiting{connection, unread_.back().second, bytes})
-      .first->second.delivery;
+  Waiting waiting{connection, key.empty() ? "" : records::StateKey(application_, key), bytes};
+  return waiting_.emplace(token, std::move(waiting)).first->second.delivery;
 }
 
+bool StateBook::Recall(uint64_t token) {
+  if (const auto lent = lent_.extract(token)) lent_bytes_ -= lent.mapped();
+  return waiting_.erase(token) > 0;
+}
+
+// The read's keys are fixed here, but it runs after the next commit, and so sees all that came before.
 void StateBook::Flush() {
-  if (unread_.empty()) return;
-  using Found = std::vector<std::pair<uint64_t, std::optional<wire::State>>>;
+  if (waiting_.empty() || reading_ || lent_bytes_ >= kMaxLentBytes) return;
+  reading_ = true;
+  Wanted wanted;
+  for (auto next = waiting_.begin(); next != waiting_.end() && wanted.size() < kMaxStatesPerRead; ++next) {
+    wanted.emplace_back(next->first, next->second.key);
+  }
   commons_.effects.ReadThen(
       owner_.lifetime(),
-      [wanted = std::exchange(unread_, {})](const store::Reader& reader) -> absl::StatusOr<Found> {
-        Found found;
-        for (const auto& [token, key] : wanted) {
-          absl::StatusOr<std::optional<wire::State>> state = std::nullopt;
-          if (!key.empty()) state = records::Get<wire::State>(reader, key);
-          if (!state.ok()) return state.status();
-          found.emplace_back(token, *std::move(state));
-        }
-        return found;
-      },
+      [wanted = std::move(wanted)](const store::Reader& reader) { return ReadStates(reader, wanted); },
       [this](Found& found) {
         for (auto& [token, state] : found) Release(token, std::move(state));
+        reading_ = false;
+        owner_.Stir();
       });
 }
 
@@ -47,7 +76,9 @@ void StateBook::Release(uint64_t token, std::optional<wire::State> state) {
   Waiting& waiting = entry.mapped();
   // While a key is taken, only an operator can change its state, and only by dropping it.
   if (state && !commons_.effects.Changed(waiting.key)) *waiting.delivery.mutable_state() = *std::move(state);
-  const size_t bytes = waiting.bytes + waiting.delivery.state().value().size();
+  const size_t state_bytes = waiting.delivery.state().value().size();
+  if (state_bytes > 0) lent_bytes_ += lent_[token] = state_bytes;
+  const size_t bytes = waiting.bytes + state_bytes;
   *commons_.effects.prompt.To(waiting.connection, bytes).add_deliveries() = std::move(waiting.delivery);
 }
 

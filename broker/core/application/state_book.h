@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "broker/core/commons.h"
 
@@ -23,9 +22,9 @@ class StateBook {
   // `key` is empty if the delivery is to carry no state.
   wire::Delivery& Deliver(ConnectionId connection, uint64_t token, const std::string& key, size_t bytes,
                           bool held);
-  // Drops a delivery that has not left yet. False if it has.
-  bool Recall(uint64_t token) { return waiting_.erase(token) > 0; }
-  // Starts the read for the deliveries since the last call.
+  // The delivery is over. Returns whether it had not left yet.
+  bool Recall(uint64_t token);
+  // Starts the next read, unless one is under way or instances hold much state already.
   void Flush();
 
   void Write(const std::string& key, const wire::State& state);
@@ -45,8 +44,10 @@ class StateBook {
   const std::string& application_;
   bool stateful_;
   std::map<uint64_t, Waiting> waiting_;
-  // Tokens, and the keys of their states, that no read has been started for.
-  std::vector<std::pair<uint64_t, std::string>> unread_;
+  bool reading_ = false;
+  // The sizes of the states that have left, by token, and their sum.
+  std::map<uint64_t, size_t> lent_;
+  size_t lent_bytes_ = 0;
 };
 
 }  // namespace waybill::core

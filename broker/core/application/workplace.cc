@@ -1,5 +1,7 @@
 #include "broker/core/application/workplace.h"
 
+#include <algorithm>
+
 #include "broker/core/application/deeds.h"
 #include "broker/core/application/terms.h"
 
@@ -13,6 +15,16 @@ wire::Delivery& Workplace::Deliver(const Instance& instance, uint64_t token, con
   delivery.set_round(instance.credit.round());
   delivery.set_time_limit_ms(TimeLimitFor(settings, method));
   return delivery;
+}
+
+bool Workplace::HasRoomFor(const wire::Outcome& outcome) const {
+  return HasRoom(std::ranges::count(outcome.sends(), wire::TRANSIENT, &wire::Message::rule) > 0);
+}
+
+bool Workplace::HasRoom(bool for_transients) const {
+  const uint64_t limit = commons.settings.transient_bytes;
+  return commons.disk != admin::NodeStatus::DRAINING_ONLY &&
+         (!for_transients || commons.transient_bytes <= limit + (limit / 4));
 }
 
 void Workplace::CommitDeeds(wire::Outcome& outcome, const std::string& key) {

@@ -18,8 +18,9 @@ struct Workplace {
   wire::Delivery& Deliver(const Instance& instance, uint64_t token, const std::string& method,
                           const std::string& key, size_t bytes, bool held);
 
-  // Whether the disk has room for what an outcome adds to it.
-  bool HasRoomForOutcomes() const { return commons.disk != admin::NodeStatus::DRAINING_ONLY; }
+  // Whether the reserves have room for what an outcome adds, on disk and in memory.
+  bool HasRoomFor(const wire::Outcome& outcome) const;
+  bool HasRoom(bool for_transients) const;
   // Commits a successful outcome's state and sends, for a message with this key.
   void CommitDeeds(wire::Outcome& outcome, const std::string& key);
 

@@ -43,7 +43,7 @@ void Aftermath::OnBuried(const Queue& queue, const storage::Stored& letter) {
 }
 
 void Aftermath::OnRevived(const storage::Stored& letter) {
-  if (letter.message().interest() != wire::ONE_WAY) results_.NoteUnderWay(letter.message().id());
+  if (letter.message().interest() != wire::ONE_WAY) results_.NoteUnderWay(letter.message());
 }
 
 void Aftermath::Answer(const storage::Stored& stored, std::string reply) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/ids.h"
@@ -14,6 +15,8 @@ namespace {
 using Report = admin::MessageReport;
 
 constexpr size_t kMaxAwaitsPerConnection = 1'000'000;
+constexpr size_t kMaxLookUpsPerJob = 1024;
+constexpr size_t kMaxBytesPerJob = 8 * kMiB;
 
 wire::Result Failure(const wire::Id& id, const absl::Status& error, wire::Progress progress) {
   wire::Result result;
@@ -36,7 +39,8 @@ struct Knowledge {
   std::string key;
 };
 
-absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire::Id& id) {
+absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, records::Locator& locator,
+                                        const wire::Id& id) {
   Knowledge knowledge{.result = {}, .key = records::ResultKey(id)};
   auto kept = records::Get<storage::Kept>(reader, knowledge.key);
   if (!kept.ok()) return kept.status();
@@ -45,10 +49,10 @@ absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire:
     if (!knowledge.under_way) knowledge.result = std::move(*(*kept)->mutable_result());
     return knowledge;
   }
-  const auto located = records::Locate(reader, id);
+  const auto located = locator.Locate(id);
   if (!located.ok()) return located.status();
   if (located->empty()) return knowledge;
-  const records::Record& record = located->front();
+  const records::Record& record = *located->front();
   const records::Kind kind = records::KindOf(record.location);
   knowledge.under_way = kind != records::Kind::kDead && kind != records::Kind::kHistory;
   const storage::Stored& stored =
@@ -59,6 +63,20 @@ absl::StatusOr<Knowledge> ReadKnowledge(const store::Reader& reader, const wire:
   if (!knowledge.under_way && !reply_lapsed) knowledge.result = ResultOf(stored);
   knowledge.key = record.location;
   return knowledge;
+}
+
+// Stops early once the results are large.
+absl::StatusOr<std::vector<Knowledge>> ReadAll(const store::Reader& reader,
+                                               const std::vector<wire::Id>& ids) {
+  records::Locator locator(reader);
+  std::vector<Knowledge> known;
+  for (size_t bytes = 0; known.size() < ids.size() && bytes < kMaxBytesPerJob;) {
+    absl::StatusOr<Knowledge> knowledge = ReadKnowledge(reader, locator, ids[known.size()]);
+    if (!knowledge.ok()) return knowledge.status();
+    if (knowledge->result) bytes += knowledge->result->payload().size();
+    known.push_back(*std::move(knowledge));
+  }
+  return known;
 }
 
 }  // namespace
@@ -103,7 +121,9 @@ void Results::Expect(ConnectionId connection, const wire::Id& id) {
 
 void Results::Await(ConnectionId connection, const wire::Id& id) {
   Expect(connection, id);
-  if (!IsTransientHere(id)) LookUp(connection, id);
+  if (IsTransientHere(id) || !waiters_.contains({FromWire(id), connection})) return;
+  unread_.emplace_back(connection, FromWire(id));
+  Stir();
 }
 
 bool Results::IsTransientHere(const wire::Id& id) const {
@@ -112,14 +132,28 @@ bool Results::IsTransientHere(const wire::Id& id) const {
          std::get<1>(*found) == id.number();
 }
 
-void Results::LookUp(ConnectionId connection, const wire::Id& id) {
-  commons_.effects.pending_bytes += sizeof(Knowledge);
+// A client that reconnects may ask for very many at once, and commits must go on between them.
+void Results::Step(Wake& /*wake*/) {
+  if (reading_ || unread_.empty()) return;
+  reading_ = true;
+  std::vector<wire::Id> ids;
+  for (size_t i = 0; i < std::min(unread_.size(), kMaxLookUpsPerJob); ++i)
+    ids.push_back(ToWire(unread_[i].second));
   commons_.effects.ReadThen(
-      lifetime(), [id](const store::Reader& reader) { return ReadKnowledge(reader, id); },
-      [this, connection, id](const Knowledge& knowledge) {
-        if (knowledge.under_way) return;
-        if (commons_.effects.Changed(knowledge.key)) return LookUp(connection, id);
-        if (Remove(connection, FromWire(id))) Tell(connection, knowledge.result.value_or(Unknown(id)));
+      lifetime(), [ids = std::move(ids)](const store::Reader& reader) { return ReadAll(reader, ids); },
+      [this](const std::vector<Knowledge>& known) {
+        for (const Knowledge& knowledge : known) {
+          const auto [connection, id] = std::move(unread_.front());
+          unread_.pop_front();
+          if (knowledge.under_way) continue;
+          if (commons_.effects.Changed(knowledge.key)) {
+            unread_.emplace_back(connection, id);
+          } else if (Remove(connection, id)) {
+            Tell(connection, knowledge.result.value_or(Unknown(ToWire(id))));
+          }
+        }
+        reading_ = false;
+        Stir();
       });
 }
 
@@ -162,8 +196,13 @@ void Results::Publish(wire::Result&& result, bool keep) {
   retention_.Keep(key, kept, commons_.settings.keep_results);
 }
 
-void Results::NoteUnderWay(const wire::Id& id) {
-  if (id.node() == commons_.settings.node) commons_.effects.Put(records::ResultKey(id), storage::Kept());
+void Results::NoteUnderWay(const wire::Message& call) {
+  if (call.id().node() != commons_.settings.node) return;
+  storage::Kept nothing_yet;
+  // A transient call may be lost on its way, and then no result ever replaces the note.
+  if (call.rule() == wire::TRANSIENT)
+    return retention_.Keep(records::ResultKey(call.id()), nothing_yet, commons_.settings.keep_results);
+  commons_.effects.Put(records::ResultKey(call.id()), nothing_yet);
 }
 
 }  // namespace waybill::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <utility>
@@ -32,18 +33,21 @@ class Results final : public Task {
   void Publish(wire::Result&& result, bool keep);
   // The call's result is yet to come, from another node or from another run. It replaces any earlier one.
   // Ignores a call that began elsewhere.
-  void NoteUnderWay(const wire::Id& id);
+  void NoteUnderWay(const wire::Message& call);
 
  private:
   bool Remove(ConnectionId connection, const MessageId& id);
   void Tell(ConnectionId connection, const wire::Result& result);
-  void LookUp(ConnectionId connection, const wire::Id& id);
+  void Step(Wake& wake) override;
   bool IsTransientHere(const wire::Id& id) const;
 
   Commons& commons_;
   Retention& retention_;
   absl::btree_set<std::pair<MessageId, ConnectionId>> waiters_;
   std::map<ConnectionId, size_t> waiting_;
+  // Awaits that have yet to be looked up in the store.
+  std::deque<std::pair<ConnectionId, MessageId>> unread_;
+  bool reading_ = false;
 };
 
 }  // namespace waybill::core

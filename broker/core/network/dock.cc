@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/network/trail.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
 namespace waybill::core {
@@ -56,7 +57,7 @@ void Dock::Land(wire::Message&& message) {
   message.clear_due_at_ms();
   const absl::Status fits =
       wire::CheckPayloadSize(message.payload().size(), commons_.settings.max_message_bytes);
-  if (fits.ok() || message.carries_result()) return post_.Forward(std::move(message));
+  if (fits.ok() || message.source() == wire::kBrokerName) return post_.Forward(std::move(message));
   post_.Bury(std::move(message), fits);
 }
 

@@ -67,6 +67,14 @@ void Links::FollowPlan() {
   Stir();
 }
 
+void Links::Reconnect() {
+  const absl::Status why = absl::AbortedError("the settings have changed");
+  for (auto& [node, link] : links_) {
+    Hang(link.dialling, why);
+    Hang(link.connection, why);
+  }
+}
+
 bool Links::Forget(const std::string& node) {
   const Link* link = Find(node);
   if (link == nullptr || link->up() || link->dialling != 0 || plan_.LinksByName(commons_.settings.node, node))

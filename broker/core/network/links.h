@@ -48,6 +48,8 @@ class Links final : public Task {
 
   // Adds and removes links as the plan now has them.
   void FollowPlan();
+  // Ends every connection, so that new handshakes tell of changed limits.
+  void Reconnect();
   // Drops a member of a fleet until it connects again. False if it is none, or is connected.
   bool Forget(const std::string& node);
 

@@ -25,12 +25,14 @@ inline void AddHop(wire::Message& message, const Commons& commons) {
 
 inline void NoteArrival(wire::Message& message, const Commons& commons) {
   // A message that comes back much later has met an outage, not a loop, and the detour is not held
-  // against it. Otherwise enough outages would use up any hop limit.
+  // against it. Otherwise enough outages would use up any hop limit. A node twice in a row is a
+  // router's move, which always counts.
   constexpr Millis kSlowestLoop = 5000;
   auto& trail = *message.mutable_trail();
   const auto before = std::ranges::find(trail, commons.settings.node, &wire::Hop::node);
   if (before != trail.end() && commons.now.wall - before->departed_at_ms() > kSlowestLoop &&
-      trail.size() >= commons.settings.hop_limit / 2) {
+      trail.size() >= commons.settings.hop_limit / 2 &&
+      std::ranges::adjacent_find(before, trail.end(), {}, &wire::Hop::node) == trail.end()) {
     trail.erase(before + 1, trail.end());
   } else {
     AddHop(message, commons);

@@ -11,10 +11,9 @@ namespace waybill::core {
 namespace {
 
 constexpr std::string_view kKeyedSuffix = "/keyed";
+constexpr std::string_view kRepliesPrefix = "replies/";
 // What a message takes on disk beside its payload, so that empty ones count against a quota too.
 constexpr uint64_t kBytesPerMessage = 128;
-// A result or a fault event wraps a payload that may itself be at the limit.
-constexpr uint64_t kWrappingBytes = 64 << 10;
 
 std::string NodeIn(std::string_view name) {
   const size_t at = name.find('@');
@@ -22,10 +21,32 @@ std::string NodeIn(std::string_view name) {
   return std::string(name.substr(at + 1, name.find('/') - at - 1));
 }
 
+bool IsAnswer(const wire::Message& message) {
+  return message.carries_result() || message.has_request_status();
+}
+
+// Tells the caller that a reply cannot come, so that it does not wait for ever.
+wire::Message FailureInPlaceOf(wire::Message answer, const absl::Status& why) {
+  const wire::Status error = wire::Encode(
+      absl::Status(why.code(), absl::StrCat("the reply is too large: ", why.message())), wire::RAN);
+  answer.clear_payload();
+  if (answer.has_request_status()) {
+    *answer.mutable_request_status() = error;
+    return answer;
+  }
+  wire::Result result;
+  *result.mutable_id() = answer.parent();
+  *result.mutable_error() = error;
+  answer.set_payload(result.SerializeAsString());
+  return answer;
+}
+
 }  // namespace
 
 std::string Transit::NameFor(const std::string& destination, const wire::Message& message) {
   if (message.carries_result()) return "results/" + std::string(Address(destination).node());
+  if (message.has_request_status())
+    return std::string(kRepliesPrefix) + std::string(Address(destination).node());
   return message.key().empty() ? destination : destination + std::string(kKeyedSuffix);
 }
 
@@ -34,7 +55,8 @@ Transit::Transit(const Parts& parts, const std::string& name, const records::Sav
       commons_(parts.commons),
       parts_(parts),
       carries_events_(name.starts_with(NameForEvents(""))),
-      pinned_(carries_events_ || (name.find('@') != std::string::npos && name.ends_with(kKeyedSuffix))),
+      pinned_(carries_events_ || name.starts_with(kRepliesPrefix) ||
+              (name.find('@') != std::string::npos && name.ends_with(kKeyedSuffix))),
       node_(NodeIn(name)),
       queue_(commons_, *this, parts.endings, name, saved) {
   // A lane keeps its order by itself.
@@ -73,7 +95,7 @@ void Transit::OnLinkUp(const Link& link, wire::Roster& roster) {
   for (auto& [id, lane] : lanes_) {
     if (lane.neighbour() != link.node) continue;
     roster.add_lanes(id);
-    if (lane.largest_payload() <= link.max_message_bytes + kWrappingBytes) continue;
+    if (lane.largest_payload() <= link.max_message_bytes + wire::kWrappingBytes) continue;
     lane.GiveUp(absl::FailedPreconditionError(absl::StrCat(
         "node \"", link.node,
         "\" lowered its size limit while the message was on its way there; it may have arrived")));
@@ -151,13 +173,16 @@ std::optional<Queue::Cargo> Transit::NextCargo(const Link& link) {
   while (Entry* entry = queue_.Front()) {
     const wire::Message& message = entry->message();
     absl::Status fit = CheckHops(message, commons_);
-    if (message.payload().size() > link.max_message_bytes + kWrappingBytes) {
+    const bool is_too_large = message.payload().size() > link.max_message_bytes + wire::kWrappingBytes;
+    if (is_too_large) {
       fit = absl::FailedPreconditionError(absl::StrCat("the payload has ", message.payload().size(),
                                                        " bytes, and node \"", link.node, "\" takes at most ",
                                                        link.max_message_bytes));
     }
     Queue::Cargo cargo = queue_.Ship(*entry);
     if (fit.ok()) return cargo;
+    if (is_too_large && IsAnswer(cargo.stored.message()))
+      parts_.mailbag.Add(FailureInPlaceOf(cargo.stored.message(), fit));
     queue_.BuryShipped(cargo, wire::Encode(fit, wire::DID_NOT_RUN));
   }
   return std::nullopt;

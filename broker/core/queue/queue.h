@@ -76,6 +76,7 @@ class Queue {
   Entry* Front(uint64_t after = 0);
   // Whether messages that are due are about to come from disk.
   bool is_filling();
+  uint64_t pages_read() const { return pages_read_; }
   void Take(Entry& entry);
   // Keeps a ready message back until Unstall() of its key.
   void Stall(Entry& entry);
@@ -204,6 +205,7 @@ class Queue {
   Timers rests_;
   Timers transient_delays_;
   int parked_reads_ = 0;
+  uint64_t pages_read_ = 0;
 };
 
 }  // namespace waybill::core

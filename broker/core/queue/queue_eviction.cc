@@ -64,6 +64,11 @@ bool Queue::Revive(records::Record& record) {
   if (commons_.effects.Changed(record.location)) return false;
   for (storage::Stored& stored : Extract(record, [](const storage::Stored&) { return true; })) {
     endings_.OnRevived(stored);
+    // It gets its hops back too.
+    if (auto& trail = *stored.mutable_message()->mutable_trail();
+        trail.size() > commons_.settings.hop_limit) {
+      trail.erase(trail.begin() + 1, trail.end() - 1);
+    }
     stored.clear_attempts();
     stored.clear_reason();
     stored.clear_ended_at_ms();

@@ -73,6 +73,7 @@ void Queue::ReadPage(records::Range range, Then then) {
       owner_.lifetime(),
       [range = std::move(range)](const store::Reader& reader) { return ReadRecords(reader, range); },
       [this, then = std::move(then)](Page& page) {
+        ++pages_read_;
         then(page);
         owner_.Stir();
       });

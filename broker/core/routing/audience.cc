@@ -55,7 +55,7 @@ std::vector<std::string> Audience::Gather(const wire::Message& event) {
       const auto matches = [&](const std::string& pattern) {
         return wire::TopicMatches(pattern, event.topic());
       };
-      if (std::ranges::any_of(application.nodes(), is_there) &&
+      if ((application.nodes().empty() || std::ranges::any_of(application.nodes(), is_there)) &&
           std::ranges::any_of(application.subscribe(), matches)) {
         subscribers.insert(application.name() + "@" + node);
       }

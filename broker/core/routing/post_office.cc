@@ -46,15 +46,16 @@ Health PostOffice::HealthOf(const Place& place, const wire::Message& message) {
   return serves ? Health::kServing : Health::kNoInstance;
 }
 
-absl::Status PostOffice::CheckSpace(const wire::Message& message) const {
+absl::Status PostOffice::CheckSpace(const wire::Message& message, size_t copies) const {
   const Settings& settings = commons_.settings;
   if (message.rule() == wire::TRANSIENT) {
-    if (commons_.transient_bytes + wire::Weight(message) <= settings.transient_bytes) return absl::OkStatus();
+    if (commons_.transient_bytes + (copies * wire::Weight(message)) <= settings.transient_bytes)
+      return absl::OkStatus();
     return absl::ResourceExhaustedError(absl::StrCat("node \"", settings.node, "\" is at its limit of ",
                                                      settings.transient_bytes,
                                                      " bytes of transient messages"));
   }
-  if (commons_.HasDiskFor(message.payload().size())) return absl::OkStatus();
+  if (commons_.HasDiskFor(copies * message.payload().size())) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the disk of node \"", settings.node,
                    "\" is nearly full; it takes persistent messages again once more than ",
@@ -78,7 +79,7 @@ absl::StatusOr<size_t> PostOffice::Accept(wire::Message&& message) {
   const Places places = Route(message);
   absl::Status room;
   for (const Place& place : places) room.Update(CheckPlace(place, message));
-  room.Update(CheckSpace(message));
+  room.Update(CheckSpace(message, places.size()));
   if (!room.ok()) return room;
   EnqueueCopies(places, std::move(message));
   return places.size();
@@ -120,7 +121,7 @@ void PostOffice::EnqueueCopies(const Places& places, wire::Message&& message) {
 void PostOffice::Enqueue(const Place& place, wire::Message&& message) {
   if (!IsHere(place) || message.routed()) message.set_destination(place.ToString());
   if (!IsHere(place)) {
-    if (message.interest() != wire::ONE_WAY) parts_.results.NoteUnderWay(message.id());
+    if (message.interest() != wire::ONE_WAY) parts_.results.NoteUnderWay(message);
     Queue& queue = parts_.transits.Open(Transit::NameFor(message.destination(), message)).queue();
     return queue.Push(std::move(message));
   }
@@ -162,13 +163,14 @@ void PostOffice::Call(const CallKey& caller, wire::Message&& message) {
 
 bool PostOffice::HasRoomFor(const wire::Message& message) {
   // Answers let queues drain, so they may use the reserve, and pass every quota.
-  if (message.carries_result()) return commons_.disk != admin::NodeStatus::DRAINING_ONLY;
+  if (message.carries_result() || message.has_request_status())
+    return commons_.disk != admin::NodeStatus::DRAINING_ONLY;
   // Without its payload, so that a probe gets the answer that the shipment will.
   wire::Message sample;
   sample.set_rule(message.rule());
   sample.set_key(message.key());
   if (!CheckSpace(sample).ok()) return false;
-  if (IsUnspread(message)) return true;
+  if (IsUnspread(message)) return HasRoomForEvent(message, sample);
   const Place to = routes_.Resolve(message.destination());
   const auto has_room = [&](const Place& place) {
     return !absl::IsResourceExhausted(CheckPlace(place, sample));

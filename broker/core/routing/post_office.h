@@ -55,7 +55,7 @@ class PostOffice {
   // Marks the message as routed if a route chose the places.
   Places Route(wire::Message& message);
   Routes::Health HealthOf(const Place& place, const wire::Message& message);
-  absl::Status CheckSpace(const wire::Message& message) const;
+  absl::Status CheckSpace(const wire::Message& message, size_t copies = 1) const;
   absl::Status CheckPlace(const Place& place, const wire::Message& message);
   void Enqueue(const Place& place, wire::Message&& message);
   void EnqueueCopies(const Places& places, wire::Message&& message);
@@ -64,6 +64,9 @@ class PostOffice {
   // Events; see post_office_events.cc.
   static wire::Message CopyFor(const std::string& subscriber, const wire::Message& event);
   absl::StatusOr<size_t> AcceptEvent(wire::Message&& event);
+  template <typename Subscribers>
+  absl::Status CheckRoomForEvent(const Subscribers& subscribers, const wire::Message& event);
+  bool HasRoomForEvent(const wire::Message& event, const wire::Message& sample);
   void Spread(wire::Message&& event);
 
   Commons& commons_;

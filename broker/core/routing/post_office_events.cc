@@ -1,11 +1,20 @@
 // How an event becomes one copy for each subscriber, and crosses each link once.
 
 #include <map>
+#include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "broker/core/routing/post_office.h"
 
 namespace waybill::core {
+
+namespace {
+
+// All copies of one event go into one commit.
+constexpr size_t kMaxCopiedBytes = 1024 * kMiB;
+
+}  // namespace
 
 wire::Message PostOffice::CopyFor(const std::string& subscriber, const wire::Message& event) {
   wire::Message copy = event;
@@ -15,16 +24,34 @@ wire::Message PostOffice::CopyFor(const std::string& subscriber, const wire::Mes
   return copy;
 }
 
-// Only subscribers on this node can refuse it: one that is far away and offline must not stop the rest.
+// An event goes to all its subscribers or to none, so one that is full holds back its topics' publishers.
+template <typename Subscribers>
+absl::Status PostOffice::CheckRoomForEvent(const Subscribers& subscribers, const wire::Message& event) {
+  std::set<std::string> neighbours;
+  size_t copies = 0;
+  for (const std::string& subscriber : subscribers) {
+    const Place place = routes_.Resolve(subscriber);
+    const std::string& next = parts_.network.atlas().NextHop(place.node, /*pinned=*/true);
+    if (!next.empty() && !neighbours.insert(next).second) continue;
+    ++copies;
+    absl::Status room =
+        next.empty() ? CheckPlace(place, event) : parts_.transits.CheckRoom(Transit::NameForEvents(next));
+    if (absl::IsResourceExhausted(room)) return room;
+  }
+  if (copies * event.payload().size() <= kMaxCopiedBytes) return CheckSpace(event, copies);
+  return absl::InvalidArgumentError(
+      absl::StrCat("the event's ", copies, " copies would be over the limit of ", kMaxCopiedBytes, " bytes"));
+}
+
+bool PostOffice::HasRoomForEvent(const wire::Message& event, const wire::Message& sample) {
+  return CheckRoomForEvent(event.subscribers(), sample).ok();
+}
+
 absl::StatusOr<size_t> PostOffice::AcceptEvent(wire::Message&& event) {
   const std::vector<std::string>& subscribers = audience_.Of(event);
   const size_t count = subscribers.size();
   if (count == 0) return count;
-  absl::Status room = CheckSpace(event);
-  for (const std::string& subscriber : subscribers) {
-    if (const Place place = routes_.Resolve(subscriber); IsHere(place)) room.Update(CheckPlace(place, event));
-  }
-  if (!room.ok()) return room;
+  if (absl::Status room = CheckRoomForEvent(subscribers, event); !room.ok()) return room;
   Spread(std::move(event));
   return count;
 }

@@ -19,6 +19,7 @@ inline void Postmark(wire::Message& message, const Commons& commons, const std::
   message.clear_carries_result();
   message.clear_subscribers();
   message.clear_request_status();
+  if (message.has_continuation()) message.mutable_continuation()->clear_key();
   if (rule == wire::DIRECT) return;
   if (message.delay_ms() > 0) message.set_due_at_ms(now + message.delay_ms());
   if (message.ttl_ms() > 0) message.set_expires_at_ms(now + message.ttl_ms());
