@@ -1,5 +1,6 @@
 #include "waybill/transactional_router.h"
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -44,7 +45,10 @@ void Decide(const RoutedMessage& message, const TransactionalRouter::Route& rout
     *move.mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
     return;
   }
-  for (const Address& destination : *picked) move.add_destinations(destination.ToString());
+  for (const Address& destination : *picked) {
+    if (std::ranges::count(move.destinations(), destination.ToString()) == 0)
+      move.add_destinations(destination.ToString());
+  }
 }
 
 }  // namespace
