@@ -41,6 +41,8 @@ TEST(ConfigTest, ReadsEveryKeyOfTheBroker) {
   EXPECT_EQ(settings.max_message_bytes, 512 * kMiB);
   EXPECT_EQ(settings.cache_bytes, 10'000'000U);
   EXPECT_EQ(settings.transient_bytes, 4096U);
+  EXPECT_EQ(settings.transit_bytes, 2 * kMiB);
+  EXPECT_EQ(settings.hop_limit, 8);
   EXPECT_EQ(settings.disk_reserve_bytes, 16 * kMiB);
   EXPECT_EQ(settings.keep_results, absl::Minutes(90));
   EXPECT_EQ(settings.keep_idempotency_keys, absl::Hours(48));
@@ -59,6 +61,8 @@ TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
            max_bytes: 1073741824
            hold_key_on_dead_letter: true
            faults: "Alarms@hub"
+           nodes: [ "hub", "shop-*" ]
+           subscribe: [ "orders.*", "users.#" ]
            methods {
              name: "sample.Mail/Render"
              retry { attempts: -1 }
@@ -69,6 +73,79 @@ TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
   ASSERT_EQ(read.size(), 2U);
   EXPECT_EQ(read[0].DebugString(), mail.DebugString());
   EXPECT_EQ(read[1].ShortDebugString(), R"(name: "Shop")");
+}
+
+TEST(ConfigTest, ReadsEveryKeyOfNodesAndRoutes) {
+  const core::Settings settings = Load(WAYBILL_EVERY_KEY).value().settings;
+  ASSERT_EQ(settings.nodes.size(), 1U);
+  EXPECT_EQ(settings.nodes[0].ShortDebugString(),
+            R"(name: "edge" address: "edge.example.com:10905" links: "hub" links: "shop-*")");
+  admin::RouteSettings spread;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      R"pb(name: "spread"
+           nodes: "edge"
+           match {
+             to_node: "this"
+             to_application: "Votes"
+             from_node: "shop-*"
+             from_application: "Gate"
+             delivery: PERSISTENT
+             method: "sample.Votes"
+           }
+           match {}
+           distribution: RANDOM
+           to { address: "@a" }
+           to { address: "Votes@this" weight: 3 })pb",
+      &spread));
+  ASSERT_EQ(settings.routes.size(), 1U);
+  EXPECT_EQ(settings.routes[0].DebugString(), spread.DebugString());
+}
+
+TEST(ConfigTest, ANodeListensOnItsOwnAddressByDefault) {
+  const std::string nodes =
+      "node = [{ name = 'edge', links = [] }, { name = 'hub', address = 'hub.example:7' }]\n";
+  const auto listen = [&](const std::string& broker, std::string_view node) {
+    return Parse(nodes + broker, "w.toml", node).value().listen;
+  };
+  EXPECT_THAT(listen("broker.node = 'hub'", ""), ElementsAre("hub.example:7"));
+  EXPECT_THAT(listen("broker.node = 'edge'", "hub"), ElementsAre("hub.example:7"));
+  EXPECT_THAT(listen("broker.node = 'hub'", "edge"), ElementsAre("127.0.0.1:10905"));
+  EXPECT_THAT(listen("broker.listen = 'localhost:1'", "hub"), ElementsAre("localhost:1"));
+  EXPECT_THAT(Error(Check(Parse(nodes, "w.toml", "hub").value())), HasSubstr("insecure = true"));
+}
+
+TEST(ConfigTest, RefusesWrongNodesAndSubscriptions) {
+  const std::string hub = "[[node]]\nname = 'hub'\n";
+  ExpectErrors({
+      {"broker.node = 'this'", R"(w.toml:1: broker.node: "this" cannot be)"},
+      {"broker.hop_limit = 256", "w.toml:1: broker.hop_limit: must be at most 255"},
+      {"[[node]]\nname = 'this'", R"(w.toml:2: node.name: "this" cannot be)"},
+      {hub + hub, R"(w.toml:4: node.name: "hub" is declared twice)"},
+      {hub + "address = 'hub'", "w.toml:3: node.address: bad address"},
+      {hub + "links = [\n'a',\n'hub']", "w.toml:5: node.links: a node cannot link to itself"},
+      {"[[node]]\nname = 'shop-*'\naddress = 'a:1'", "w.toml:3: node.address: a fleet has no address"},
+      {"[[application]]\nname = 'A'\nsubscribe = ['a..b']", "w.toml:3: application.subscribe: "},
+      {"[[application]]\nname = 'A'\nnodes = ['a b']", "w.toml:3: application.nodes: bad node name"},
+  });
+}
+
+TEST(ConfigTest, RefusesWrongRoutes) {
+  const std::string route = "[[route]]\nname = 'r'\n";
+  const std::string with_match = route + "match = [{}]\n";
+  const std::string with_to = route + "to = [{ address = 'A' }]\n";
+  const std::string whole = with_to + "match = [{}]\n";
+  ExpectErrors({
+      {whole + whole, R"(w.toml:6: route.name: "r" is declared twice)"},
+      {whole + "distribution = 'randon'", R"(w.toml:5: route.distribution: unknown value "randon"; did you)"},
+      {with_to, "w.toml:1: route.match is missing"},
+      {with_to + "match = []", R"(w.toml:1: route "r" needs 1 to 1000 filters)"},
+      {with_to + "match = [{ to_nod = 'a' }]", R"(w.toml:4: unknown key "to_nod" in route.match; did you)"},
+      {with_to + "match = [{ from_node = '' }]", "w.toml:4: route.match.from_node: it is empty"},
+      {with_to + "match = [{ method = 'a b' }]", "w.toml:4: route.match.method: bad method name"},
+      {with_match + "to = [{ weight = 1 }]", "w.toml:4: route.to.address is missing"},
+      {with_match + "to = [{ address = 'A@' }]", "w.toml:4: route.to.address: bad node name"},
+      {with_match + "to = [{ address = 'A', weight = 0 }]", "w.toml:4: route.to.weight: must be at least 1"},
+  });
 }
 
 TEST(ConfigTest, RelativeDataCountsFromTheFile) {
@@ -93,7 +170,8 @@ TEST(ConfigTest, UnknownKeyGetsItsLineAndTheNearestKnownOne) {
   ExpectErrors({
       {"[broker]\n\nlisen = 1", R"(w.toml:3: unknown key "lisen" in broker; did you mean "listen"?)"},
       {"[Broker]", R"(w.toml:1: unknown key "Broker" outside any table; did you mean "broker"?)"},
-      {"colour = 1", R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application)"},
+      {"colour = 1",
+       R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application, node, route)"},
       {"[[application]]\nname = 'A'\nretry = { atempts = 1 }",
        R"(w.toml:3: unknown key "atempts" in application.retry; did you mean "attempts"?)"},
   });
