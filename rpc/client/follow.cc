@@ -36,6 +36,8 @@ absl::StatusOr<Journey> Admin::Follow(const MessageId& id) const {
     for (admin::MessageReport& report : *response->mutable_messages()) {
       const bool may_be_there = HasGoneOn(report) || report.state() == admin::MessageReport::IN_TRANSIT;
       if (may_be_there && !report.next_node().empty()) nodes.insert(nodes.begin() + 1, report.next_node());
+      // The trail leads to the nodes that lie behind one which gave no answer.
+      for (const wire::Hop& hop : report.message().trail()) nodes.push_back(hop.node());
       journey.reports.push_back(std::move(report));
     }
   }

@@ -125,7 +125,7 @@ TEST_F(HopsTest, ExpiryOnTheWayAnswersTheCaller) {
       edge_.Connect()
           .Request("Till@shop", "late", {.delivery = Delivery::kPersistent, .ttl = absl::Milliseconds(300)})
           .status();
-  EXPECT_THAT(error, IsRefused(kDeadlineExceeded, "expired"));
+  EXPECT_THAT(error, Fails(kDeadlineExceeded, "expired"));
 }
 
 TEST_F(HopsTest, NodesApplicationsAndSchemasAreLearnedAndRemembered) {
@@ -243,7 +243,7 @@ TEST_F(HopsTest, HopLimitStopsAMessageThatWouldGoFurther) {
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kDirect}) {
     EXPECT_THAT(client.Request("Till@depot", "x", {.delivery = delivery}), IsOk());
     EXPECT_THAT(client.Request("Till@shop", "x", {.delivery = delivery}),
-                IsRefused(kFailedPrecondition, R"(node "depot", at the limit of 2 hops)"));
+                Fails(kFailedPrecondition, R"(node "depot", at the limit of 2 hops)"));
   }
   EXPECT_EQ(Must(Ask(At("depot"), "list_dead {}")).messages_size(), 1);
   EXPECT_THAT(far.payloads(), IsEmpty());
@@ -270,7 +270,7 @@ TEST_F(HopsTest, MissingApplicationMakesADeadLetterThatTheSenderFinds) {
   EXPECT_THAT(letter.last_error().message(), HasSubstr(R"(did you mean "Till")"));
   EXPECT_THAT(till.Await(1), ElementsAre("behind"));
   EXPECT_THAT(client.Request("Tlil@shop", "x", {.delivery = Delivery::kPersistent}),
-              IsRefused(kNotFound, "Tlil"));
+              Fails(kNotFound, "Tlil"));
 }
 
 TEST_F(HopsTest, SmallerSizeLimitMakesADeadLetterThatTheSenderFinds) {

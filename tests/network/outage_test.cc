@@ -157,7 +157,6 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
     return ApplicationIn(StatusAt(brokers_.back()->address()), "Till");
   }
 
-  // --gtest_random_seed sets it.
   std::mt19937 random_{static_cast<uint32_t>(::testing::UnitTest::GetInstance()->random_seed())};
   std::map<size_t, Cable> cables_;
   std::array<std::optional<BrokerProcess>, kNodes> brokers_;
@@ -168,6 +167,7 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
 };
 
 TEST_P(OutageTest, NumberedCallsArriveOnceWithKeysInOrder) {
+  SCOPED_TRACE(absl::StrCat("--gtest_random_seed=", ::testing::UnitTest::GetInstance()->random_seed()));
   ASSERT_NO_FATAL_FAILURE(SendThroughFaults());
   ASSERT_GE(sent(), kCalls);
 
