@@ -6,8 +6,8 @@
 
 namespace vote {
 
-// The key under which Score keeps its node's tally.
-inline constexpr const char* kTallyKey = "tally";
+// Calls with one key commit one at a time, so Score spreads its node's tally over the keys "0" to "7".
+inline constexpr int kTallyKeys = 8;
 
 inline void Count(const Vote& vote, Tally& tally) {
   const uint64_t scrambled = vote.phone() * 0x9e3779b97f4a7c15;

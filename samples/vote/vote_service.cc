@@ -5,6 +5,7 @@
 // It keeps nothing in memory. A batch's acknowledgement, its confirmations and its share of the score commit
 // together, so no crash can make a vote count twice.
 #include <iostream>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace {
 void AddToScore(waybill::Context& context, const std::vector<Vote>& votes) {
   Tally batch;
   for (const Vote& vote : votes) Count(vote, batch);
-  context.Send("Score", ScoreMethods::kAdd, batch, {.key = kTallyKey});
+  context.Send("Score", ScoreMethods::kAdd, batch, {.key = std::to_string(batch.checksum() % kTallyKeys)});
 }
 
 class Counter final : public VotesSkeleton {

@@ -72,11 +72,14 @@ struct Standing {
 };
 
 Tally ReadScores(const waybill::Client& client, const char* role, int nodes) {
-  Tally sum;
+  std::vector<waybill::Call<Tally>> calls;
   for (int node = 1; node <= nodes; ++node) {
     const ScoreProxy score(client, absl::StrFormat("Score@%s-%d", role, node));
-    Merge(Must(score.Read({}, {.key = kTallyKey})), sum);
+    for (int key = 0; key < kTallyKeys; ++key)
+      calls.push_back(score.async().Read({}, {.key = std::to_string(key)}));
   }
+  Tally sum;
+  for (const auto& call : calls) Merge(Must(call.Result(absl::Minutes(1))), sum);
   return sum;
 }
 
