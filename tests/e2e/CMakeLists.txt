@@ -2,8 +2,8 @@ waybill_generate(e2e_worker_api PROTOS worker.proto)
 waybill_program(e2e_worker SOURCES worker_main.cc LIBRARIES e2e_worker_api)
 
 waybill_test(e2e_test
-  SOURCES admin_test.cc broker_test.cc call_test.cc crash_test.cc fixture.cc samples_test.cc send_test.cc
-          usage_test.cc worker_test.cc
+  SOURCES admin_test.cc broker_test.cc call_test.cc crash_test.cc events_test.cc fixture.cc
+          network_test.cc samples_test.cc send_test.cc usage_test.cc worker_test.cc
   LIBRARIES e2e_worker_api waybill::test_support)
 target_compile_definitions(e2e_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_property(SOURCE samples_test.cc PROPERTY COMPILE_DEFINITIONS

@@ -103,7 +103,12 @@ TEST_F(CallTest, AResultOutlivesItsCallerAndTheBroker) {
   broker_.Kill();
   broker_.Start();
   EXPECT_EQ(JsonAt(CliLine({"result", id, "--json"}), "reply.square"), "36");
-  EXPECT_THAT(Cli({"result", "local.0123456789abcdef.1"}), Fails(3, "NOT_FOUND"));
+  EXPECT_THAT(Cli({"result", "local.0123456789abcdef.1"}), Fails(1, "NOT_FOUND"));
+
+  const std::string cancelled =
+      CliLine({"call", "Worker", "e2e.Worker/SquareLater", "{}", "--no-wait", "--delay", "1h"});
+  CliLine({"cancel", cancelled});
+  EXPECT_THAT(Cli({"result", cancelled}), Fails(1, "the message was cancelled"));
 }
 
 TEST_F(CallTest, AnUndecodablePayloadIsADeadLetterAndTheNextCallRuns) {

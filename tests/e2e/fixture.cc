@@ -53,16 +53,29 @@ std::string JsonAt(const std::string& json, std::string_view path) {
   return text;
 }
 
+std::string OnlyLine(const Finished& finished) {
+  const std::vector<std::string> lines = Lines(finished.out);
+  if (finished.exit_code != 0 || lines.size() != 1)
+    throw std::runtime_error(::testing::PrintToString(finished));
+  return lines.front();
+}
+
+::testing::AssertionResult EventuallyPrints(const BrokerProcess& broker,
+                                            const std::vector<std::string>& arguments,
+                                            const std::string& regex) {
+  const ::testing::Matcher<Finished> wanted = Prints(ContainsRegex(regex));
+  Finished last;
+  if (Eventually([&] { return wanted.Matches(last = broker.Cli(arguments)); }))
+    return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << "the last run: " << last;
+}
+
 Finished BrokerTest::Cli(std::vector<std::string> arguments, std::string_view input) const {
   return broker_.Cli(std::move(arguments), input);
 }
 
 std::string BrokerTest::CliLine(std::vector<std::string> arguments, std::string_view input) const {
-  const Finished finished = Cli(std::move(arguments), input);
-  const std::vector<std::string> lines = Lines(finished.out);
-  if (finished.exit_code != 0 || lines.size() != 1)
-    throw std::runtime_error(::testing::PrintToString(finished));
-  return lines.front();
+  return OnlyLine(Cli(std::move(arguments), input));
 }
 
 Finished BrokerTest::RunProgram(std::vector<std::string> command) const {

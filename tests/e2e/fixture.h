@@ -40,6 +40,14 @@ inline constexpr const char* kWorkerProto = WAYBILL_SOURCE_DIR "/tests/e2e/worke
 // "(absent)" if there is none. Throws unless the whole text is JSON.
 std::string JsonAt(const std::string& json, std::string_view path);
 
+// The one line that a command printed. Throws if it did anything else.
+std::string OnlyLine(const Finished& finished);
+
+// Runs a command again and again, until it succeeds and its output holds a match.
+::testing::AssertionResult EventuallyPrints(const BrokerProcess& broker,
+                                            const std::vector<std::string>& arguments,
+                                            const std::string& regex);
+
 // A test with a real broker.
 class BrokerTest : public ::testing::Test {
  protected:

@@ -33,7 +33,7 @@ int ExpectHelpWithExamples(const std::vector<std::string>& command) {
   return checked;
 }
 
-TEST(UsageTest, EveryCommandHasHelpWithExamples) { EXPECT_GE(ExpectHelpWithExamples({}), 26); }
+TEST(UsageTest, EveryCommandHasHelpWithExamples) { EXPECT_GE(ExpectHelpWithExamples({}), 44); }
 
 TEST(UsageTest, TellsItsVersion) {
   EXPECT_THAT(RunCli({"--version"}), Prints(ContainsRegex("^waybill [0-9]+\\.[0-9]+\\.[0-9]+\n$")));
