@@ -94,6 +94,8 @@ struct HalfOpen {
   absl::Duration listener_timeout;
 };
 
+void PrintTo(const HalfOpen& half_open, std::ostream* out) { *out << half_open.name; }
+
 class HalfOpenTest : public NetworkTest, public ::testing::WithParamInterface<HalfOpen> {};
 
 TEST_P(HalfOpenTest, IsReplacedAndLosesNothing) {
