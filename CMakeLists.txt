@@ -15,25 +15,19 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Each part depends only on parts above it.
-foreach(part protos codegen rpc broker/store broker/config broker cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
-
-if(WAYBILL_JEMALLOC)
-  target_link_libraries(waybill PRIVATE PkgConfig::jemalloc)
-endif()
+add_subdirectory(protos)
+add_subdirectory(codegen)
+add_subdirectory(rpc)
+add_subdirectory(broker)
+add_subdirectory(cli)
 
 include(cmake/install.cmake)
 
 if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
-  foreach(part samples tests/support tests/codegen tests/store tests/config tests/unit tests/simulation
-               tests/client tests/e2e tests/network tests/atomic tests/bench)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-      add_subdirectory(${part})
-    endif()
+  add_subdirectory(samples)
+  foreach(part support codegen store config unit simulation client e2e network atomic bench)
+    add_subdirectory(tests/${part})
   endforeach()
 endif()

@@ -12,3 +12,6 @@ waybill_program(waybill
             waybill::config waybill::memory_store waybill::rocksdb_store waybill::server waybill_bench_api)
 set_source_files_properties(main.cc commands/broker.cc
   PROPERTIES COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+if(WAYBILL_JEMALLOC)
+  target_link_libraries(waybill PRIVATE PkgConfig::jemalloc)
+endif()

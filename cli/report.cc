@@ -54,7 +54,7 @@ std::string WhyDead(const Report& report) {
     case Report::EXPIRED:
       return "it did not start in time";
     case Report::UNROUTABLE:
-      return "its destination does not exist";
+      return "it could not be taken any further";
     default:
       return "this version of waybill does not know why";
   }

@@ -5,9 +5,21 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/client/compose.h"
 #include "rpc/client/encoding.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill {
+
+namespace {
+
+// Enough of a send to check its options here, where a unit test can see the result.
+wire::Message ProbeOf(const Context::Sent& sent) {
+  wire::Message message = internal::Compose(sent.method, "", sent.options);
+  message.set_rule(internal::RuleOf(*sent.options.delivery));
+  return message;
+}
+
+}  // namespace
 
 Context::Sent Context::ToApplication(const Address& to) {
   deeds_.misuse.Update(to.Check());
@@ -40,6 +52,7 @@ MessageId Context::Add(Sent sent, const CallOptions& options) {
   if (sent.options.key.empty()) sent.options.key = std::move(defaults.key);
   if (!sent.options.delivery) sent.options.delivery = defaults.delivery.value_or(Delivery::kPersistent);
   internal::Inherit(*this, sent.options);
+  deeds_.misuse.Update(wire::CheckSend(ProbeOf(sent), UINT64_MAX));
   sent.id = NextId();
   return deeds_.sends.emplace_back(std::move(sent)).id;
 }

@@ -1,11 +1,13 @@
 #include "waybill/saga_step.h"
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/status.h"
 #include "waybill/builtin.pb.h"
 #include "waybill/errors.h"
 
@@ -19,7 +21,26 @@ constexpr uint32_t kMaxPostponements = 10;
 
 const std::string& SagaStep::phase_name() const { return state_->phase(); }
 
-void SagaStep::Await(const MessageId& request) { state_->add_requests(request.ToString()); }
+void SagaStep::Await(const MessageId& request, std::string_view continuation) {
+  state_->add_requests(request.ToString());
+  auto& unheard = *state_->mutable_unheard();
+  const auto is_outdated = [&](const SagaState::Reply& reply) { return reply.method() == continuation; };
+  unheard.erase(std::remove_if(unheard.begin(), unheard.end(), is_outdated), unheard.end());
+}
+
+void SagaStep::KeepReply(const google::protobuf::Message& reply) {
+  auto& requests = *state_->mutable_requests();
+  const auto awaited = std::ranges::find(requests, context_->parent().ToString());
+  if (awaited == requests.end()) return;
+  requests.erase(awaited);
+  SagaState::Reply& kept = *state_->add_unheard();
+  kept.set_method(context_->method());
+  kept.set_payload(reply.SerializePartialAsString());
+  if (const absl::Status status = context_->request_status(); !status.ok()) {
+    *kept.mutable_status() =
+        wire::Encode(status, ProgressOf(status) == Progress::kRan ? wire::RAN : wire::MAY_HAVE_RUN);
+  }
+}
 
 void SagaStep::NoteUndo(const Address& to, std::string_view rpc, const google::protobuf::Message& request,
                         std::string key) {
@@ -79,6 +100,7 @@ absl::Status SagaRules::Handle(Context& context, std::string_view rpc, const goo
   }
   SagaStep step(context, state, data);
   if (absl::Status applied = Apply(step, rpc, event); !applied.ok()) return applied;
+  HearReplies(step);
 
   if (step.ending_) {
     if (const absl::Status why = *step.ending_; !why.ok()) {
@@ -103,7 +125,7 @@ absl::Status SagaRules::Apply(SagaStep& step, std::string_view rpc,
   if (rpc == kSagaTimeout.name) {
     OnTimeout(step, event);
   } else if (step.context().envelope().request_status) {
-    OnReply(step, rpc, event);
+    step.KeepReply(event);
   } else if (const Rule* rule = Find(step, rpc); rule == nullptr) {
     return OnUnexpected(step, rpc, event);
   } else {
@@ -123,20 +145,26 @@ void SagaRules::OnTimeout(SagaStep& step, const google::protobuf::Message& event
   step.Compensate(absl::DeadlineExceededError(absl::StrCat("timed out in ", step.phase_name())));
 }
 
-void SagaRules::OnReply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& reply) const {
-  auto& requests = *step.state_->mutable_requests();
-  const auto awaited = std::ranges::find(requests, step.context().parent().ToString());
-  if (awaited == requests.end()) return;
-  requests.erase(awaited);
-
-  // A saga that has moved on has no more use for the failure than for the reply.
-  const Rule* rule = Find(step, rpc);
-  if (rule == nullptr) return;
-  const absl::Status status = step.context().request_status();
-  if (status.ok()) return (*rule)(step, reply);
-  const auto on_failure = failure_rules.find(step.phase_name());
-  if (on_failure == failure_rules.end()) return step.Compensate(status);
-  on_failure->second(step, status);
+// Requests that run side by side answer in any order, so a reply may have to wait for its phase.
+void SagaRules::HearReplies(SagaStep& step) const {
+  auto& unheard = *step.state_->mutable_unheard();
+  while (!step.ending_) {
+    const auto next = std::ranges::find_if(
+        unheard, [&](const auto& reply) { return Find(step, reply.method()) != nullptr; });
+    if (next == unheard.end()) return;
+    const SagaState::Reply reply = std::move(*next);
+    unheard.erase(next);
+    if (!reply.has_status()) {
+      const std::unique_ptr<google::protobuf::Message> argument(arguments.at(reply.method())->New());
+      argument->ParsePartialFromString(reply.payload());
+      (*Find(step, reply.method()))(step, *argument);
+    } else if (const auto on_failure = failure_rules.find(step.phase_name());
+               on_failure != failure_rules.end()) {
+      on_failure->second(step, wire::Decode(reply.status()));
+    } else {
+      step.Compensate(wire::Decode(reply.status()));
+    }
+  }
 }
 
 absl::Status SagaRules::OnUnexpected(SagaStep& step, std::string_view rpc,

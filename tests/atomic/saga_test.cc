@@ -141,6 +141,21 @@ TEST_F(SagaTest, ALateFailureDoesNotEndASagaThatHasMovedOn) {
   ExpectNothingLeft();
 }
 
+TEST_F(SagaTest, AnEarlyReplyWaitsForItsPhase) {
+  saga_.StartOn(ProbeMethods::kNudge, [](Step& step, const Note&) {
+    step.Request("Answerer", ProbeMethods::kAsk, MakeNote("", "q"), ProbeMethods::kOnAnswer);
+    step.Become(SECOND, absl::Minutes(1));
+  });
+  saga_.In(SECOND).OnTimeout([](Step& step) { step.Become(FIRST); });
+  HostSaga();
+  HostAnswerer();
+  Nudge();
+  EXPECT_THAT(journal_.entries(), IsEmpty());
+
+  broker_.Advance(absl::Minutes(1));
+  EXPECT_THAT(journal_.entries(), ElementsAre("answer k to "));
+}
+
 TEST_F(SagaTest, AFailureCompensatesByDefault) {
   HostSaga();
   HostAnswerer();

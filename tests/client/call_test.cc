@@ -58,8 +58,9 @@ TEST_F(ErrorTest, AMissingRequiredFieldIsAPromptErrorInEitherDirection) {
   const Clerk clerk = Hire();
   Form form;
   EXPECT_THAT(desk.Copy(form), IsRefused(kInvalidArgument, "lacks required fields: name"));
-  EXPECT_THAT(shop.Start("Desk", {.method = DeskMethods::kCopy.name, .wants_result = true}).Result(kPatience),
-              IsRefused(kInvalidArgument, "not a valid waybill.story.Form"));
+  EXPECT_THAT(
+      shop.Start("Desk", {.method = DeskMethods::kCopy.name, .wants_result = true}).Result(kPatience),
+      AllOf(Fails(kInvalidArgument, "not a valid waybill.story.Form"), FailsHaving(Progress::kMayHaveRun)));
   form.set_name("filled in");
   EXPECT_THAT(desk.Copy(form), AllOf(Fails(kInternal, "lacks required fields"), FailsHaving(Progress::kRan)));
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("filled in"));

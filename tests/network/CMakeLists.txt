@@ -4,8 +4,8 @@ waybill_library(test_site
 target_compile_options(waybill_test_site PRIVATE -O0)
 
 waybill_test(network_test
-  SOURCES fixture.cc hops_test.cc links_test.cc outage_test.cc routes_test.cc
-  LIBRARIES story_api waybill::test_site)
+  SOURCES fixture.cc bounds_test.cc hops_test.cc links_test.cc outage_test.cc routes_test.cc
+  LIBRARIES story_api waybill::test_site waybill::testing)
 add_dependencies(network_test waybill)
 
 waybill_program(fleet_bench SOURCES fleet_bench.cc ../bench/trial.cc LIBRARIES waybill::test_site)

@@ -31,7 +31,7 @@ TEST_F(QueuedCallsTest, ARepeatAsksForItsResultThoughTheFirstCallGaveUpMeanwhile
   const std::shared_ptr<CallState> first = NewCall();
   first->SetId(original);
   calls.Attach(first);
-  QueuedCalls::Lane& lane = calls.LaneTo("Mail", wire::PERSISTENT);
+  QueuedCalls::Lane& lane = *calls.LaneTo("Mail", wire::PERSISTENT);
   calls.Push(lane, {}, NewCall());
   ASSERT_EQ(NextFrame().batches_size(), 1);
   calls.Abandon(first);

@@ -27,13 +27,13 @@ using Headers = std::map<std::string, std::string, std::less<>>;
 struct CallOptions {
   // Overrides the rule of the method and of the proxy.
   std::optional<Delivery> delivery{};
-  // Messages with one key run one at a time, in order. Overrides the request's key field. At most
+  // Outcomes for one key commit one at a time, in order. Overrides the request's key field. At most
   // 1,024 bytes.
   std::string key{};
   // Deliver no sooner than this long after acceptance, or than `at`. Not for direct calls.
   absl::Duration delay = absl::ZeroDuration();
   std::optional<absl::Time> at{};
-  // A queued message that has not started this long after acceptance becomes a dead letter.
+  // A queued message that still waits this long after acceptance, even for a retry, becomes a dead letter.
   absl::Duration ttl = absl::InfiniteDuration();
   // A repeat of this key, from the same application to the same address, stores nothing and gives the
   // first call's id and result. With another payload it is ALREADY_EXISTS. Not for direct calls.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -116,7 +115,7 @@ class Saga : public Service {
 
   template <typename Event>
   void Listen(const EventMethod<Event>& event) {
-    if (!served_.insert(event.name).second) return;
+    if (!rules_.arguments.emplace(event.name, &Event::default_instance()).second) return;
     Serve(event, [this, name = event.name](Context& context, const Event& request,
                                            Responder<google::protobuf::Empty> responder) {
       Data data;
@@ -125,7 +124,6 @@ class Saga : public Service {
   }
 
   internal::SagaRules rules_;
-  std::set<std::string_view> served_;
 };
 
 }  // namespace waybill

@@ -37,13 +37,14 @@ class SagaStep {
   Context& context() const { return *context_; }
 
   // As Context::Request(), but persistent by default. A request without a key takes the saga's. The saga
-  // hears the reply once, if it is then in a phase with a rule for `continuation`.
+  // hears the reply once: as soon as it is in a phase with a rule for `continuation`. A new request with
+  // that continuation discards replies that are still unheard.
   template <typename Req, typename Resp>
   void Request(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
                const Method<Resp, google::protobuf::Empty>& continuation, CallOptions options = {}) {
     if (options.key.empty()) options.key = KeyFor(rpc, request);
     if (!options.delivery) options.delivery = Delivery::kPersistent;
-    Await(context_->Request(to, rpc, request, continuation, options));
+    Await(context_->Request(to, rpc, request, continuation, options), continuation.name);
   }
 
   // Notes a call that Compensate() is to make. Note it with the request that it undoes, since a request
@@ -75,11 +76,13 @@ class SagaStep {
     std::string key = rpc.key_of == nullptr ? std::string() : rpc.key_of(request);
     return key.empty() ? context_->key() : key;
   }
-  void Await(const MessageId& request);
+  void Await(const MessageId& request, std::string_view continuation);
   void NoteUndo(const Address& to, std::string_view rpc, const google::protobuf::Message& request,
                 std::string key);
   void StopTimer();
   void SendUndos();
+  // Keeps the reply that is being handled, if the saga waits for it.
+  void KeepReply(const google::protobuf::Message& reply);
   // False once the event has been postponed too often.
   bool Postpone(const google::protobuf::Message& event);
 
@@ -107,6 +110,8 @@ class SagaRules {
   // By phase and method. A rule that starts a saga has an empty phase.
   std::map<std::pair<std::string, std::string>, Rule> rules;
   std::map<std::string, FailureRule> failure_rules;
+  // The type of each method's argument.
+  std::map<std::string, const google::protobuf::Message*> arguments;
   FailureRule on_compensated;
   Unexpected unexpected = Unexpected::kFail;
 
@@ -114,7 +119,7 @@ class SagaRules {
   const Rule* Find(const SagaStep& step, std::string_view rpc) const;
   absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
   void OnTimeout(SagaStep& step, const google::protobuf::Message& event) const;
-  void OnReply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& reply) const;
+  void HearReplies(SagaStep& step) const;
   absl::Status OnUnexpected(SagaStep& step, std::string_view rpc,
                             const google::protobuf::Message& event) const;
 };

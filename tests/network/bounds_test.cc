@@ -1,0 +1,102 @@
+// What keeps handlers, events and answers from growing without end, or waiting for ever.
+
+#include <atomic>
+
+#include "tests/network/fixture.h"
+#include "waybill/testing/test_context.h"
+
+namespace waybill::network_test {
+namespace {
+
+using BoundsTest = NetworkTest;
+
+TEST_F(BoundsTest, AHandlersTransientSendsStopAtTheReserve) {
+  Site& site = At("a");
+  site.settings().transient_bytes = 100'000;
+  site.Start();
+  SendAll(site.Connect(), "Mill", Numbers(200));
+  const Client mill = site.Connect("Mill");
+  std::atomic<int> runs = 0;
+  ASSERT_THAT(mill.OnMessage([&](Context& context, const std::string&) {
+    context.Send("Silo", std::string(10'000, 'x'), {.delivery = Delivery::kTransient});
+    return std::to_string(++runs);
+  }),
+              IsOk());
+
+  // Each has run twice, so the broker has decided on every first outcome.
+  ASSERT_TRUE(Eventually([&] { return runs >= 300; }));
+  const admin::NodeStatus status = site.Status();
+  EXPECT_LT(ApplicationIn(status, "Silo").messages(), 200);
+  EXPECT_EQ(ApplicationIn(status, "Silo").messages() + ApplicationIn(status, "Mill").messages(), 200);
+}
+
+TEST_F(BoundsTest, EventsForAnOfflineNodeMeetItsQuotaAndLeaveOtherSendsAlone) {
+  Join("shop", "hub");
+  At("hub").settings().transit_bytes = 2000;
+  At("shop").DeclareApplication("Till").add_subscribe("prices");
+  StartAll();
+  const Client office = At("hub").Connect();
+  ASSERT_TRUE(Eventually([&] { return Must(office.Publish("prices", "first")).subscribers == 1; }));
+  At("shop").Stop();
+
+  absl::Status refusal;
+  for (int i = 0; i < 100 && refusal.ok(); ++i) refusal = office.Publish("prices", "more").status();
+  EXPECT_THAT(refusal, IsRefused(kResourceExhausted, "transit_size"));
+  EXPECT_THAT(office.Send("Books", "x"), IsOk());
+
+  At("shop").Start();
+  EXPECT_TRUE(Eventually([&] { return office.Publish("prices", "again").ok(); }));
+}
+
+TEST_F(BoundsTest, AReplyTooLargeForTheWayHomeBecomesAnError) {
+  Join("shop", "hub");
+  At("shop").settings().max_message_bytes = 1000;
+  StartAll();
+  const Client printer = At("hub").Connect("Printer");
+  ASSERT_THAT(printer.OnMessage([](Context&, const std::string&) { return std::string(200'000, 'x'); }),
+              IsOk());
+
+  EXPECT_THAT(At("shop").Connect().Request("Printer@hub", "x", {.delivery = Delivery::kPersistent}),
+              Fails(kFailedPrecondition, "the reply is too large"));
+}
+
+TEST_F(BoundsTest, NeighboursHearOfARaisedSizeLimit) {
+  Join("shop", "hub");
+  At("hub").settings().max_message_bytes = 1000;
+  StartAll();
+  const Receiver books(At("hub"), "Books");
+  const Client till = At("shop").Connect();
+  const std::string large(200'000, 'x');
+  ASSERT_THAT(till.Request("Books@hub", large), IsRefused(kInvalidArgument, "limit"));
+
+  At("hub").settings().max_message_bytes = core::kMiB;
+  At("hub").Reload();
+  EXPECT_TRUE(
+      Eventually([&] { return till.Send("Books@hub", large, {.delivery = Delivery::kDirect}).ok(); }));
+}
+
+TEST_F(BoundsTest, AnApplicationWithStateIsNotRemoved) {
+  Site& site = At("a");
+  site.Start();
+  const Client counter = site.Connect("Counter");
+  ASSERT_THAT(counter.OnMessage([](Context& context, const std::string&) {
+    context.State<wire::Id>().set_number(1);
+    return "";
+  }),
+              IsOk());
+  ASSERT_THAT(site.Connect().Request("Counter", "x", {.key = "k"}), IsOk());
+  ASSERT_THAT(counter.Close(), IsOk());
+
+  EXPECT_THAT(Ask(site, "remove_application { name: 'Counter' }"), Fails(kFailedPrecondition, "has state"));
+  ASSERT_THAT(Ask(site, "drop_state { application: 'Counter' key: 'k' }"), IsOk());
+  EXPECT_THAT(Ask(site, "remove_application { name: 'Counter' }"), IsOk());
+}
+
+TEST(TestContextTest, ShowsASendThatTheBrokerWouldRefuse) {
+  testing::TestContext context;
+  context.Send("Books", "x", {.delivery = Delivery::kDirect});
+  EXPECT_THAT(context.misuse(), Fails(kInvalidArgument, "direct call"));
+}
+
+}  // namespace
+}  // namespace waybill::network_test
