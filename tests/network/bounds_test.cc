@@ -64,13 +64,14 @@ TEST_F(BoundsTest, NeighboursHearOfARaisedSizeLimit) {
   Join("shop", "hub");
   At("hub").settings().max_message_bytes = 1000;
   StartAll();
-  const Receiver books(At("hub"), "Books");
   const Client till = At("shop").Connect();
   const std::string large(200'000, 'x');
   ASSERT_THAT(till.Request("Books@hub", large), IsRefused(kInvalidArgument, "limit"));
 
   At("hub").settings().max_message_bytes = core::kMiB;
   At("hub").Reload();
+  const Client books = At("hub").Connect("Books");
+  ASSERT_THAT(books.OnMessage([](Context&, const std::string&) { return ""; }), IsOk());
   EXPECT_TRUE(
       Eventually([&] { return till.Send("Books@hub", large, {.delivery = Delivery::kDirect}).ok(); }));
 }
