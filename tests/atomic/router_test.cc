@@ -174,6 +174,21 @@ TEST_F(RouterTest, RoutersThatFeedEachOtherMeetTheHopLimit) {
   EXPECT_THAT(inspector_.Dead(""), ElementsAre(::testing::AllOf(HasSubstr("unroutable"), HasSubstr("32"))));
 }
 
+TEST_F(RouterTest, AMoveIsNotRedirectedASecondTime) {
+  admin::Request request;
+  admin::RouteSettings& route = *request.mutable_add_route();
+  route.set_name("through-the-router");
+  route.add_match()->set_to_application("Out");
+  route.add_to()->set_address("In");
+  ASSERT_TRUE(broker_.admin().Ask(request).ok());
+  Start(ToOut);
+
+  ASSERT_TRUE(client_.Send("Out", "x").ok());
+  broker_.Settle();
+  EXPECT_EQ(inspector_.Queue("Out").messages(), 1);
+  EXPECT_THAT(inspector_.Dead("In"), IsEmpty());
+}
+
 TEST_F(RouterTest, MessagesWaitWhileItIsStopped) {
   TransactionalRouter& router = Start(ToOut);
   EXPECT_TRUE(absl::IsFailedPrecondition(router.Start()));

@@ -8,6 +8,13 @@
 
 namespace waybill::simulation {
 
+namespace {
+
+// Other questions have the number of the order that they cancel, or zero.
+constexpr uint64_t kPurgeQuestion = UINT64_MAX;
+
+}  // namespace
+
 Actor::Actor(World& world, Model& model, Machine& machine, std::string application)
     : world_(world),
       model_(model),
@@ -56,6 +63,7 @@ void Sender::Place(size_t index, Millis ttl, bool twice) {
   message.set_key(order.key);
   message.set_delay_ms(order.delay);
   message.set_ttl_ms(ttl);
+  if (order.bulk) message.set_method(kBulkMethod);
   if (order.awaited) message.set_interest(wire::AWAIT_RESULT);
   if (order.to.empty()) message.set_topic("news.today");
   if (order.rule == wire::DIRECT) return Call(index, std::move(message));
@@ -103,6 +111,17 @@ void Sender::Cancel(size_t index) {
   Send(frame);
 }
 
+void Sender::Purge(const std::string& cursor) {
+  if (!connected()) return;
+  model().OnPurge(node());
+  wire::Frame frame;
+  wire::Question& question = *frame.add_questions();
+  question.set_number(kPurgeQuestion);
+  question.mutable_request()->mutable_purge()->set_application(kWork);
+  question.mutable_request()->mutable_purge()->set_cursor(cursor);
+  Send(frame);
+}
+
 void Sender::Ask(const admin::Request& request) {
   wire::Frame frame;
   *frame.add_questions()->mutable_request() = request;
@@ -137,9 +156,12 @@ void Sender::OnFrame(const wire::Frame& frame) {
   }
   for (const wire::Result& result : frame.results()) OnResult(result);
   for (const wire::Answer& answer : frame.answers()) {
-    if (answer.number() != 0)
+    if (answer.number() == kPurgeQuestion) {
+      if (!answer.response().cursor().empty()) Purge(answer.response().cursor());
+    } else if (answer.number() != 0) {
       model().orders()[answer.number() - 1].cancel =
           answer.has_error() ? Order::Cancel::kNo : Order::Cancel::kYes;
+    }
   }
   Flush();
 }
@@ -182,7 +204,12 @@ void Sender::OnDisconnected() {
 void Worker::OnWelcome(const wire::Welcome& /*welcome*/) {
   wire::Frame frame;
   frame.mutable_credit()->set_window(static_cast<uint32_t>(world().Between(1, 12)));
-  frame.add_questions()->mutable_offer()->set_takes_anything(true);
+  wire::Offer& offer = *frame.add_questions()->mutable_offer();
+  offer.set_takes_anything(true);
+  wire::Offer::Method& bulk = *offer.add_methods();
+  bulk.set_name(kBulkMethod);
+  bulk.set_bulk_messages(static_cast<uint32_t>(world().Between(2, 6)));
+  bulk.set_bulk_bytes(100);
   Send(frame);
 }
 
@@ -197,25 +224,30 @@ void Worker::OnFrame(const wire::Frame& frame) {
 }
 
 wire::Outcome Worker::Handle(const wire::Delivery& delivery) {
-  const wire::Message& message = delivery.messages(0);
-  const size_t index = std::stoul(message.payload());
-  model().OnRun(index);
-  const Order& order = model().orders()[index];
   wire::Outcome outcome;
   outcome.set_token(delivery.token());
-  if (order.runs <= order.retries || order.fails_finally) {
-    outcome.set_verdict(order.fails_finally ? wire::Outcome::FAIL : wire::Outcome::RETRY);
-    *outcome.mutable_error() = wire::Encode(absl::AbortedError("not now"), wire::RAN);
-    return outcome;
+  for (const wire::Message& message : delivery.messages()) {
+    const size_t index = std::stoul(message.payload());
+    model().OnRun(index);
+    const Order& order = model().orders()[index];
+    if (order.runs <= order.retries || order.fails_finally) {
+      outcome.set_verdict(order.fails_finally ? wire::Outcome::FAIL : wire::Outcome::RETRY);
+      *outcome.mutable_error() = wire::Encode(absl::AbortedError("not now"), wire::RAN);
+    }
   }
+  // A failed outcome has its entries and its state too, none of which may commit.
   const int count = delivery.has_state() ? std::stoi(delivery.state().value()) : 0;
-  if (!message.key().empty()) outcome.mutable_state()->set_value(absl::StrCat(count + 1));
-  outcome.set_reply(message.payload());
+  if (!delivery.messages(0).key().empty()) outcome.mutable_state()->set_value(absl::StrCat(count + 1));
+  outcome.set_reply(delivery.messages(0).payload());
+  for (const wire::Message& message : delivery.messages()) AddEntry(message, count, outcome);
+  return outcome;
+}
+
+void Worker::AddEntry(const wire::Message& handled, int count, wire::Outcome& outcome) {
   wire::Message& entry = *outcome.add_sends();
   *entry.mutable_id() = ToWire({node(), stream_, ++last_number_});
   entry.set_destination(kLedger);
-  entry.set_payload(absl::StrCat(index, " ", count));
-  return outcome;
+  entry.set_payload(absl::StrCat(handled.payload(), " ", count));
 }
 
 }  // namespace waybill::simulation

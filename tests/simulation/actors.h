@@ -58,6 +58,7 @@ class Sender final : public Actor {
   // With `twice`, it is sent again under one idempotency key.
   void Place(size_t index, Millis ttl, bool twice);
   void Cancel(size_t index);
+  void Purge(const std::string& cursor = "");
   // Ignored while there is no connection.
   void Ask(const admin::Request& request);
 
@@ -89,6 +90,7 @@ class Worker final : public Actor {
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnFrame(const wire::Frame& frame) override;
   wire::Outcome Handle(const wire::Delivery& delivery);
+  void AddEntry(const wire::Message& handled, int count, wire::Outcome& outcome);
 
   const uint64_t stream_ = world().Random();
   uint64_t last_number_ = 0;

@@ -1,5 +1,6 @@
 #include "tests/simulation/model.h"
 
+#include <algorithm>
 #include <iostream>
 #include <sstream>
 
@@ -111,6 +112,12 @@ void Model::CheckTidy(const std::string& node, const store::Reader& disk) {
   }
 }
 
+bool Model::MayBePurged(const Order& order) const {
+  return std::ranges::any_of(purged_until_, [&](const auto& purge) {
+    return (order.to.empty() || order.to == purge.first) && order.sent_at <= purge.second;
+  });
+}
+
 void Model::CheckCount(size_t index) {
   const Order& order = orders_[index];
   const auto broken = [&](const char* what) {
@@ -127,7 +134,7 @@ void Model::CheckCount(size_t index) {
   if (order.cancel == Order::Cancel::kYes && ended > 0) broken("was cancelled, and yet ended");
   const bool must_end = order.answer == Order::Answer::kAccepted && order.rule != wire::TRANSIENT &&
                         order.cancel == Order::Cancel::kNo;
-  if (must_end && ended != order.copies) broken("was lost");
+  if (must_end && ended != order.copies && !MayBePurged(order)) broken("was lost");
 }
 
 void Model::CheckResult(size_t index) {

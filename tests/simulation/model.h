@@ -18,6 +18,8 @@ namespace waybill::simulation {
 inline constexpr const char* kWork = "Work";
 inline constexpr const char* kLedger = "Ledger";
 
+inline constexpr const char* kBulkMethod = "simulation.Work/Many";
+
 // One call or event. Its payload is its index.
 struct Order {
   enum class Answer : uint8_t { kPending, kAccepted, kRefused, kUnknown };
@@ -31,6 +33,8 @@ struct Order {
   Millis sent_at = 0;
   Millis delay = 0;
   bool awaited = false;
+  // For a method whose handler takes batches.
+  bool bulk = false;
   // How its handler behaves at first.
   int retries = 0;
   bool fails_finally = false;
@@ -57,6 +61,8 @@ class Model {
   // A store has lost what it committed. The promises hold again for what is sent from now on.
   void OnDisaster() { last_disaster_ = world_.now(); }
   bool IsPromised(const Order& order) const { return order.sent_at > last_disaster_; }
+  // A purge of kWork may take whatever has been sent there, or soon will be.
+  void OnPurge(const std::string& node) { purged_until_[node] = world_.now() + 1000; }
   void OnClockStep() { clock_stepped_ = true; }
   void OnAlarm(const std::string& text);
   void OnRun(size_t index);
@@ -66,6 +72,7 @@ class Model {
   void Judge();
 
  private:
+  bool MayBePurged(const Order& order) const;
   void ReadLedger(const std::string& node, const std::string& entry);
   void CheckTidy(const std::string& node, const store::Reader& disk);
   void CheckCount(size_t index);
@@ -77,6 +84,7 @@ class Model {
   Verdict verdict_;
   Millis last_disaster_ = -1;
   bool clock_stepped_ = false;
+  std::map<std::string, Millis> purged_until_;
 
   // For each order, how often it ended on each node, and how often by committing.
   std::map<size_t, std::map<std::string, int>> endings_;

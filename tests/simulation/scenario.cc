@@ -27,7 +27,8 @@ struct Weather {
         tight(world.Chance(40)),
         clock_steps(world.Chance(20)),
         full_disks(world.Chance(20)),
-        disasters(world.Chance(20)) {}
+        disasters(world.Chance(20)),
+        purges(world.Chance(15)) {}
 
   int nodes;
   // Whether each node is told the whole network, or only its neighbours.
@@ -39,6 +40,7 @@ struct Weather {
   bool full_disks;
   // Wipes and restores.
   bool disasters;
+  bool purges;
 };
 
 class Scenario {
@@ -130,6 +132,7 @@ class Scenario {
     if (order.rule != wire::DIRECT && world_.Chance(10)) order.delay = world_.Between(1, 3000);
     order.awaited = order.rule == wire::DIRECT || world_.Chance(25);
     if (!order.awaited && world_.Chance(10)) order.to.clear();
+    order.bulk = order.key.empty() && !order.awaited && !order.to.empty() && world_.Chance(70);
     if (world_.Chance(15)) order.retries = static_cast<int>(world_.Between(1, 4));
     order.fails_finally = !weather_.holds_keys && world_.Chance(3);
     return order;
@@ -158,7 +161,7 @@ class Scenario {
     if (healed_) return;
     const int node = AnyNode();
     Machine& machine = machines_[node];
-    const int64_t kind = world_.Between(0, 11);
+    const int64_t kind = world_.Between(0, 12);
     model_.Note(absl::StrCat("fault ", kind, " at ", machine.name()));
     if (kind <= 1) Crash(machine);
     if (Pipe* pipe = machine.AnyPipe(); pipe != nullptr && (kind == 2 || kind == 3))
@@ -171,6 +174,7 @@ class Scenario {
     if (kind == 9 && weather_.full_disks) FillDisk(machine);
     if (kind == 10 && weather_.disasters && world_.now() < kWarmUp + (kStorm / 2)) LoseDisk(machine);
     if (kind == 11 && weather_.holds_keys) RetryDeadLetters(node);
+    if (kind == 12 && weather_.purges) senders_[node].Purge();
   }
 
   void Crash(Machine& machine) {

@@ -197,6 +197,11 @@ TEST_P(LogTest, OpensWhenSectorsOfTheLastCommitWereNeverWritten) {
   ExpectOnlyTheLastCommitGone(bytes_.replace((starts_[2] / 512 + 1) * 512, 512, 512, '\0'));
 }
 
+TEST_P(LogTest, ReportsATornTailThatALaterLogsCommitFollows) {
+  WriteFile(log_.parent_path() / "1000000.log", bytes_);
+  ExpectRefusal(bytes_.substr(0, bytes_.size() - 1));
+}
+
 class SpaceTest : public RocksDbTest {
  protected:
   void SetUp() override {
