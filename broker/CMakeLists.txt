@@ -6,7 +6,8 @@ waybill_library(records
   PUBLIC waybill::storage_proto waybill::store waybill::wire)
 
 waybill_library(core
-  SOURCES core/admin/admin_desk.cc core/admin/browser.cc core/admin/canceller.cc core/admin/network_desk.cc
+  SOURCES core/account.cc core/application/cataloguer.cc core/clients/permit.cc
+          core/admin/admin_desk.cc core/admin/browser.cc core/admin/canceller.cc core/admin/network_desk.cc
           core/admin/queues.cc core/admin/state_desk.cc core/admin/tracer.cc core/admin/walk.cc
           core/agenda.cc core/application/application.cc core/application/deeds.cc
           core/application/direct_desk.cc core/application/directory.cc core/application/instances.cc
@@ -26,8 +27,8 @@ set_property(SOURCE core/admin/admin_desk.cc PROPERTY COMPILE_DEFINITIONS WAYBIL
 waybill_library(runtime SOURCES runtime/runtime.cc runtime/store_job.cc PUBLIC waybill::core)
 
 waybill_library(server
-  SOURCES server/broker.cc
-  PUBLIC waybill::runtime
+  SOURCES server/broker.cc server/doorkeeper.cc
+  PUBLIC waybill::client waybill::runtime
   PRIVATE Threads::Threads waybill::transport)
 
 waybill_library(testing
@@ -35,3 +36,8 @@ waybill_library(testing
   PUBLIC waybill::client
   PRIVATE waybill::memory_store waybill::server)
 target_include_directories(waybill_testing PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/testing/include>)
+
+# The parts around the broker, which reach it as clients in its process.
+foreach(part view gateway grpc endpoints metrics console http backup certificates)
+  add_subdirectory(${part})
+endforeach()

@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "broker/view/text.h"
 #include "cli/output.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -21,19 +21,19 @@ std::string OriginName(const Application& application) {
 }
 
 // The settings that an application and each of its methods have in common.
-JsonObject HandlingJson(const wire::RetryPolicy& retry, int64_t handler_timeout_ms) {
-  JsonObject json;
+view::JsonObject HandlingJson(const wire::RetryPolicy& retry, int64_t handler_timeout_ms) {
+  view::JsonObject json;
   json.Number("attempts", retry.attempts());
   json.Number("retry_first_ms", retry.first_ms()).Number("retry_max_ms", retry.max_ms());
   return json.Number("handler_timeout_ms", handler_timeout_ms);
 }
 
-JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
-  std::vector<JsonObject> methods;
+view::JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
+  std::vector<view::JsonObject> methods;
   for (const admin::MethodSettings& method : settings.methods()) {
     methods.push_back(HandlingJson(method.retry(), method.handler_timeout_ms()).Text("name", method.name()));
   }
-  JsonObject json = HandlingJson(settings.retry(), settings.handler_timeout_ms());
+  view::JsonObject json = HandlingJson(settings.retry(), settings.handler_timeout_ms());
   json.Number("max_messages", settings.max_messages()).Number("max_bytes", settings.max_bytes());
   json.Flag("hold_key_on_dead_letter", settings.hold_key_on_dead_letter());
   return json.Text("faults", settings.faults()).Objects("methods", methods);
@@ -48,8 +48,8 @@ std::string ServicesText(const Application& application) {
   return text;
 }
 
-JsonObject SubscriptionJson(const wire::Subscription& subscription) {
-  JsonObject json;
+view::JsonObject SubscriptionJson(const wire::Subscription& subscription) {
+  view::JsonObject json;
   json.Text("pattern", subscription.pattern());
   if (!subscription.method().empty()) json.Text("method", subscription.method());
   return json;
@@ -70,18 +70,18 @@ std::string IfSet(Number number, Format format) {
 
 }  // namespace
 
-JsonObject ApplicationJson(const Application& application) {
-  std::vector<JsonObject> services;
+view::JsonObject ApplicationJson(const Application& application) {
+  std::vector<view::JsonObject> services;
   for (const wire::HostedService& service : application.services()) {
-    services.push_back(JsonObject().Text("name", service.name()).Text("version", service.version()));
+    services.push_back(view::JsonObject().Text("name", service.name()).Text("version", service.version()));
   }
-  JsonObject json;
+  view::JsonObject json;
   json.Text("name", application.settings().name()).Text("origin", OriginName(application));
   json.Flag("paused", application.paused()).Number("instances", application.instances());
   json.Number("messages", application.messages()).Number("bytes", application.bytes());
   json.Number("running", application.running()).Number("delayed", application.delayed());
   json.Number("dead", application.dead()).Number("handled", application.handled());
-  json.Objects("subscriptions", EachAsJson(application.subscriptions(), SubscriptionJson));
+  json.Objects("subscriptions", view::EachAsJson(application.subscriptions(), SubscriptionJson));
   return json.Objects("services", services).Object("settings", SettingsJson(application.settings()));
 }
 
@@ -91,7 +91,7 @@ void PrintQueues(const admin::NodeStatus& node) {
   for (const Application& application : node.applications()) {
     rows.push_back({application.settings().name() + (application.paused() ? " (paused)" : ""),
                     absl::StrCat(application.instances()), absl::StrCat(application.messages()),
-                    SizeText(application.bytes()), absl::StrCat(application.running()),
+                    view::SizeText(application.bytes()), absl::StrCat(application.running()),
                     absl::StrCat(application.delayed()), absl::StrCat(application.dead()),
                     absl::StrCat(application.handled()), ServicesText(application)});
   }
@@ -107,9 +107,9 @@ void PrintSettings(const admin::NodeStatus& node) {
     const wire::RetryPolicy& retry = settings.retry();
     rows.push_back({settings.name(), OriginName(application),
                     retry.attempts() < 0 ? "unlimited" : IfSet(retry.attempts(), digits),
-                    IfSet(retry.first_ms(), DurationText), IfSet(retry.max_ms(), DurationText),
-                    IfSet(settings.handler_timeout_ms(), DurationText),
-                    IfSet(settings.max_messages(), digits), IfSet(settings.max_bytes(), SizeText),
+                    IfSet(retry.first_ms(), view::DurationText), IfSet(retry.max_ms(), view::DurationText),
+                    IfSet(settings.handler_timeout_ms(), view::DurationText),
+                    IfSet(settings.max_messages(), digits), IfSet(settings.max_bytes(), view::SizeText),
                     settings.hold_key_on_dead_letter() ? "yes" : "", settings.faults(),
                     SubscriptionsText(application)});
   }

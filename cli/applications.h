@@ -1,12 +1,12 @@
 // An application's status and settings, for programs and for people.
 #pragma once
 
-#include "cli/json.h"
+#include "broker/view/json.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::cli {
 
-JsonObject ApplicationJson(const admin::ApplicationStatus& application);
+view::JsonObject ApplicationJson(const admin::ApplicationStatus& application);
 
 // Each prints a table with a row for every application of the node.
 void PrintQueues(const admin::NodeStatus& node);

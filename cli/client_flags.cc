@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/view/json.h"
+#include "broker/view/text.h"
 #include "cli/failure.h"
-#include "cli/json.h"
 #include "cli/output.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -23,7 +23,7 @@ absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Reques
 }  // namespace
 
 std::vector<Parameter> WithClientFlags(std::vector<Parameter> own) {
-  own.insert(own.end(), {kBroker, kAs, kTimeout, kJson});
+  own.insert(own.end(), {kBroker, kAs, kToken, kAuthority, kCertificate, kCertificateKey, kTimeout, kJson});
   return own;
 }
 
@@ -42,14 +42,22 @@ absl::Duration TimeoutOf(const Arguments& arguments) {
 }
 
 absl::StatusOr<Client> Connect(const Arguments& arguments, std::string_view application) {
-  ClientOptions options{.broker = arguments.Find(kBroker).value_or("")};
+  ClientOptions options{.broker = arguments.Find(kBroker).value_or(""),
+                        .token = arguments.Find(kToken).value_or(""),
+                        .tls = {.authority = arguments.Find(kAuthority).value_or(""),
+                                .certificate = arguments.Find(kCertificate).value_or(""),
+                                .key = arguments.Find(kCertificateKey).value_or("")}};
   // A short wait for a result must still leave time to connect and to fetch a schema.
   options.timeout = std::max(TimeoutOf(arguments), absl::Seconds(1));
   options.connect_timeout = std::min(options.connect_timeout, options.timeout);
   absl::StatusOr<Client> client =
       Client::Connect(arguments.Find(kAs).value_or(std::string(application)), options);
+  if (absl::IsUnauthenticated(client.status()))
+    return WithAdvice(client.status(), "set WAYBILL_TOKEN, or show a certificate with --cert and --cert-key");
   if (!absl::IsUnavailable(client.status())) return client;
-  return WithAdvice(client.status(), "start one with `waybill broker`, or name another with --broker");
+  return WithAdvice(
+      client.status(),
+      "start one with `waybill broker`, or name another with --broker; one with TLS needs --ca");
 }
 
 absl::StatusOr<admin::Response> Look(const Arguments& arguments, admin::Request request) {
@@ -62,8 +70,8 @@ absl::Status ChangeMessages(const Arguments& arguments, admin::Request request, 
                             std::string_view noun) {
   const absl::StatusOr<admin::Response> response = Change(arguments, std::move(request));
   if (!response.ok()) return response.status();
-  Print(arguments.Has(kJson) ? JsonObject().Number(verb, response->affected()).ToString()
-                             : std::string(verb) + " " + Counted(response->affected(), noun));
+  Print(arguments.Has(kJson) ? view::JsonObject().Number(verb, response->affected()).ToString()
+                             : std::string(verb) + " " + view::Counted(response->affected(), noun));
   return absl::OkStatus();
 }
 
@@ -71,8 +79,8 @@ absl::Status ChangeNamed(const Arguments& arguments, admin::Request request, std
                          std::string_view name) {
   const absl::StatusOr<admin::Response> response = Change(arguments, std::move(request));
   if (!response.ok()) return response.status();
-  Print(arguments.Has(kJson) ? JsonObject().Text(verb, name).ToString()
-                             : std::string(verb) + " " + Printable(name));
+  Print(arguments.Has(kJson) ? view::JsonObject().Text(verb, name).ToString()
+                             : std::string(verb) + " " + view::Printable(name));
   return absl::OkStatus();
 }
 

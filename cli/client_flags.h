@@ -16,7 +16,17 @@ namespace waybill::cli {
 inline constexpr std::string_view kDefaultApplication = "cli";
 
 inline constexpr Option<std::string> kBroker{
-    "--broker ADDR", ReadEndpoint, "HOST:PORT or unix:PATH (default: $WAYBILL_BROKER, or 127.0.0.1:10905)"};
+    "--broker ADDR", ReadEndpoints,
+    "HOST:PORT or unix:PATH, or several with commas between (default: $WAYBILL_BROKER, or 127.0.0.1:10905)"};
+inline constexpr Option<std::string> kToken{
+    "--token TOKEN", ReadNonEmpty,
+    "The account's token (default: $WAYBILL_TOKEN, which other users cannot see)"};
+inline constexpr Option<std::string> kAuthority{"--ca FILE", ReadNonEmpty,
+                                                "Speak TLS, and trust this authority (default: $WAYBILL_CA)"};
+inline constexpr Option<std::string> kCertificate{"--cert FILE", ReadNonEmpty,
+                                                  "The account's certificate (default: $WAYBILL_CERT)"};
+inline constexpr Option<std::string> kCertificateKey{"--cert-key FILE", ReadNonEmpty,
+                                                     "The certificate's key (default: $WAYBILL_KEY)"};
 inline constexpr Option<std::string> kAs{"--as APP", ReadApplication,
                                          "Connect as this application (default: cli)"};
 inline constexpr Option<absl::Duration> kTimeout{"--timeout DURATION", wire::ParseDuration,
@@ -28,7 +38,7 @@ inline constexpr Option<std::string> kAnsweringNode{
 inline constexpr Option<MessageId> kMessageId{"ID", ReadId,
                                               "The message's id, as `send` or `call` printed it"};
 
-// A command's own parameters, and then --broker, --as, --timeout and --json.
+// A command's own parameters, and then --broker, --as, the credentials, --timeout and --json.
 std::vector<Parameter> WithClientFlags(std::vector<Parameter> own);
 
 // The same, with --node.

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "cli/text.h"
+#include "broker/view/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -29,8 +29,8 @@ absl::StatusOr<bool> AppendChunk(std::string& bytes) {
 }
 
 absl::Status TooLarge(absl::string_view what) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(what, " is over ", SizeText(kMaxPayloadBytes), ", the most that a message can hold"));
+  return absl::InvalidArgumentError(absl::StrCat(what, " is over ", view::SizeText(kMaxPayloadBytes),
+                                                 ", the most that a message can hold"));
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ absl::StatusOr<bool> LineReader::Fill(std::chrono::milliseconds wait) {
   if (ready <= 0) return false;
 
   chunk_ = std::string(unread_);
-  const absl::StatusOr<bool> more = AppendChunk(chunk_);
+  absl::StatusOr<bool> more = AppendChunk(chunk_);
   unread_ = {};
   if (!more.ok()) return more;
   ended_ = !*more;

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/view/payloads.h"
+#include "broker/view/text.h"
 #include "cli/failure.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "cli/payloads.h"
 #include "cli/signals.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -115,7 +115,7 @@ class LineSender {
     }
     if (!result.ok()) return failed_.Add(oldest.line, result.status());
     failed_.EndRun();
-    printer_.Print(oldest.call, *result, JsonObject().Number("line", oldest.line));
+    printer_.Print(oldest.call, *result, view::JsonObject().Number("line", oldest.line));
   }
 
   // Each line has the whole timeout from its own start.
@@ -136,7 +136,7 @@ class LineSender {
     if (failed_.count() == 0)
       return {stop_.code(), absl::StrCat(stop_.message(), last_line_ == 0 ? "" : rest)};
     const absl::Status summary =
-        absl::AbortedError(absl::StrCat(Counted(failed_.count(), "line"), " failed", rest));
+        absl::AbortedError(absl::StrCat(view::Counted(failed_.count(), "line"), " failed", rest));
     return failed_.any_unknown() ? WithUnknownOutcome(summary) : summary;
   }
 
@@ -154,19 +154,19 @@ class LineSender {
 
 }  // namespace
 
-void OutcomePrinter::Print(const Call<std::string>& call, const std::string& reply, JsonObject json) {
+void OutcomePrinter::Print(const Call<std::string>& call, const std::string& reply, view::JsonObject json) {
   std::string text = call.id().ToString();
   json.Text("id", text);
   if (sending_.request) {
     text = reply;
-    Payload{reply}.AddTo(json, "reply");
+    view::Payload{reply}.AddTo(json, "reply");
   } else if (!sending_.topic.empty()) {
-    absl::StrAppend(&text, " ", Counted(call.subscribers(), "subscriber"));
+    absl::StrAppend(&text, " ", view::Counted(call.subscribers(), "subscriber"));
     json.Number("subscribers", call.subscribers());
     if (call.subscribers() == 0 && !std::exchange(noted_no_subscriber_, true))
       Note(absl::StrCat("no application subscribes to ", sending_.topic, ", so its events are dropped"));
   }
-  cli::Print(sending_.json ? json.ToString() : Printable(text));
+  cli::Print(sending_.json ? json.ToString() : view::Printable(text));
 }
 
 absl::Status SendLines(const Client& client, const Sending& sending) {

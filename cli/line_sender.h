@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "cli/json.h"
+#include "broker/view/json.h"
 #include "waybill/client.h"
 
 namespace waybill::cli {
@@ -31,7 +31,7 @@ class OutcomePrinter {
   explicit OutcomePrinter(const Sending& sending) : sending_(sending) {}
 
   // `json` holds any fields that are to come first.
-  void Print(const Call<std::string>& call, const std::string& reply, JsonObject json = {});
+  void Print(const Call<std::string>& call, const std::string& reply, view::JsonObject json = {});
 
  private:
   const Sending& sending_;

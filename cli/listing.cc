@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/view/payloads.h"
+#include "broker/view/report.h"
+#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/output.h"
-#include "cli/payloads.h"
-#include "cli/report.h"
-#include "cli/text.h"
 #include "rpc/wire/ids.h"
 
 namespace waybill::cli {
@@ -40,12 +40,13 @@ class ReportPrinter {
   }
 
  private:
-  Payload PayloadOf(const admin::MessageReport& report) {
-    return decoder_.Request(Receiver::Of(report), report.message().method(), report.message().payload());
+  view::Payload PayloadOf(const admin::MessageReport& report) {
+    return decoder_.Request(view::Receiver::Of(report), report.message().method(),
+                            report.message().payload());
   }
 
-  JsonObject Json(const admin::MessageReport& report) {
-    JsonObject json = ReportJson(report);
+  view::JsonObject Json(const admin::MessageReport& report) {
+    view::JsonObject json = view::ReportJson(report);
     if (std::ranges::count(columns_, Column::kPayload) > 0) PayloadOf(report).AddTo(json, "payload");
     return json;
   }
@@ -57,26 +58,27 @@ class ReportPrinter {
       case Column::kApplication:
         return report.application();
       case Column::kState:
-        return StateName(report.state());
+        return view::StateName(report.state());
       case Column::kReason:
         return std::string(ReasonName(report.reason()));
       case Column::kAccepted:
-        return TimeText(report.message().accepted_at_ms());
+        return view::TimeText(report.message().accepted_at_ms());
       case Column::kAttempts:
         return std::to_string(report.attempts());
       case Column::kMethod:
         return report.message().method();
       case Column::kKey:
-        return Printable(report.message().key(), kWidestCell);
+        return view::Printable(report.message().key(), kWidestCell);
       case Column::kError:
-        return report.has_last_error() ? Printable(ErrorText(report.last_error()), kWidestCell) : "";
+        return report.has_last_error() ? view::Printable(view::ErrorText(report.last_error()), kWidestCell)
+                                       : "";
       case Column::kPayload:
         return PayloadOf(report).ToText(kWidestCell);
     }
     return "";
   }
 
-  PayloadDecoder decoder_;
+  view::PayloadDecoder decoder_;
   const std::vector<Column> columns_;
   const bool json_;
   std::vector<Row> rows_;

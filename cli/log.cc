@@ -1,11 +1,13 @@
 // The only file that includes spdlog.
 #include "cli/log.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
 
-#include "cli/text.h"
+#include "broker/view/json.h"
+#include "broker/view/text.h"
 #include "google/protobuf/stubs/logging.h"
 #include "grpc/support/log.h"
 #include "spdlog/logger.h"
@@ -14,9 +16,11 @@
 namespace waybill::cli {
 namespace {
 
-spdlog::logger MakeLogger() {
+std::atomic<bool> json_log = false;
+
+spdlog::logger MakeLogger(const char* pattern) {
   spdlog::logger logger("waybill", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  logger.set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+  logger.set_pattern(pattern, spdlog::pattern_time_type::utc);
   return logger;
 }
 
@@ -38,9 +42,15 @@ void OnProtobufLog(google::protobuf::LogLevel level, const char* file, int /*lin
 }  // namespace
 
 void Log(core::Severity severity, const std::string& text) {
-  static spdlog::logger logger = MakeLogger();
-  logger.log(LevelOf(severity), spdlog::string_view_t(Printable(text)));
+  static spdlog::logger plain = MakeLogger("%Y-%m-%dT%H:%M:%S.%eZ %l: %v");
+  static spdlog::logger json = MakeLogger(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)");
+  if (!json_log) return plain.log(LevelOf(severity), spdlog::string_view_t(view::Printable(text)));
+  // The pattern has opened the object.
+  const std::string rest = view::JsonObject().Text("message", text).ToString().substr(1);
+  json.log(LevelOf(severity), spdlog::string_view_t(rest));
 }
+
+void SetJsonLog(bool json) { json_log = json; }
 
 void QuietenLibraries() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only read

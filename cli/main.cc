@@ -14,11 +14,13 @@ Command Program() {
           .summary = "Waybill: remote method calls that cannot get lost",
           .examples = {"waybill broker &", "waybill send Inbox hello", "waybill receive Inbox --count 1",
                        "waybill call --help"},
-          .subcommands = {BrokerCommand(), GenCommand(),     NewCommand(),     CallCommand(),
-                          SendCommand(),   ReceiveCommand(), PublishCommand(), ResultCommand(),
-                          CancelCommand(), TraceCommand(),   FindCommand(),    StatusCommand(),
-                          AppCommand(),    NodeCommand(),    RouteCommand(),   QueueCommand(),
-                          DeadCommand(),   StateCommand(),   BenchCommand(),   BenchServiceCommand()}};
+          .subcommands = {BrokerCommand(),      GenCommand(),     NewCommand(),       CallCommand(),
+                          SendCommand(),        ReceiveCommand(), PublishCommand(),   ResultCommand(),
+                          CancelCommand(),      TraceCommand(),   FindCommand(),      StatusCommand(),
+                          AppCommand(),         NodeCommand(),    RouteCommand(),     QueueCommand(),
+                          DeadCommand(),        StateCommand(),   BackupCommand(),    RestoreCommand(),
+                          CertsCommand(),       ImportCommand(),  ConnectorCommand(), BenchCommand(),
+                          BenchServiceCommand()}};
 }
 
 ExitCode Run(int argc, char** argv) {

@@ -6,22 +6,22 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "broker/view/text.h"
 #include "cli/output.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
 
-JsonObject LinkJson(const admin::LinkStatus& link) {
-  JsonObject json;
+view::JsonObject LinkJson(const admin::LinkStatus& link) {
+  view::JsonObject json;
   json.Text("node", link.node()).Text("address", link.address()).Flag("up", link.up());
   json.Number("messages", link.messages()).Number("bytes", link.bytes());
   if (!link.last_error().empty()) json.Text("last_error", link.last_error());
   return json;
 }
 
-JsonObject TransitJson(const admin::TransitStatus& transit) {
-  JsonObject json;
+view::JsonObject TransitJson(const admin::TransitStatus& transit) {
+  view::JsonObject json;
   json.Text("name", transit.name());
   if (!transit.next_node().empty()) json.Text("next_node", transit.next_node());
   json.Number("messages", transit.messages()).Number("bytes", transit.bytes());
@@ -38,7 +38,7 @@ void PrintLinks(const admin::NodeStatus& status) {
   std::vector<Row> rows{{"LINK", "STATE", "ADDRESS", "MESSAGES", "SIZE", "WHY"}};
   for (const admin::LinkStatus& link : status.links()) {
     rows.push_back({link.node(), link.up() ? "up" : "down", link.address(), absl::StrCat(link.messages()),
-                    SizeText(link.bytes()), WhyDown(link)});
+                    view::SizeText(link.bytes()), WhyDown(link)});
   }
   PrintTable(std::move(rows));
 }
@@ -47,29 +47,29 @@ void PrintTransits(const admin::NodeStatus& status) {
   std::vector<Row> rows{{"WAITING-FOR", "VIA", "MESSAGES", "SIZE", "DEAD"}};
   for (const admin::TransitStatus& transit : status.transits()) {
     rows.push_back({transit.name(), transit.next_node(), absl::StrCat(transit.messages()),
-                    SizeText(transit.bytes()), absl::StrCat(transit.dead())});
+                    view::SizeText(transit.bytes()), absl::StrCat(transit.dead())});
   }
   PrintTable(std::move(rows));
 }
 
 void PrintAlarms(const admin::NodeStatus& status) {
-  for (const std::string& alarm : status.alarms()) Print("ALARM: " + Printable(alarm));
+  for (const std::string& alarm : status.alarms()) Print("ALARM: " + view::Printable(alarm));
 }
 
 }  // namespace
 
-JsonObject KnownNodeJson(const admin::KnownNode& node) {
-  JsonObject json;
+view::JsonObject KnownNodeJson(const admin::KnownNode& node) {
+  view::JsonObject json;
   json.Text("name", node.name()).Flag("reachable", node.reachable());
   if (!node.next_node().empty()) json.Text("next_node", node.next_node());
   json.Texts("links", {node.links().begin(), node.links().end()});
   return json.Texts("applications", {node.applications().begin(), node.applications().end()});
 }
 
-void AddNetwork(const admin::NodeStatus& status, JsonObject& json) {
-  json.Objects("links", EachAsJson(status.links(), LinkJson));
-  json.Objects("nodes", EachAsJson(status.nodes(), KnownNodeJson));
-  json.Objects("transits", EachAsJson(status.transits(), TransitJson));
+void AddNetwork(const admin::NodeStatus& status, view::JsonObject& json) {
+  json.Objects("links", view::EachAsJson(status.links(), LinkJson));
+  json.Objects("nodes", view::EachAsJson(status.nodes(), KnownNodeJson));
+  json.Objects("transits", view::EachAsJson(status.transits(), TransitJson));
   json.Texts("alarms", {status.alarms().begin(), status.alarms().end()});
 }
 

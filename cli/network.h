@@ -1,14 +1,14 @@
 // What a node knows of the network, for programs and for people.
 #pragma once
 
-#include "cli/json.h"
+#include "broker/view/json.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::cli {
 
-JsonObject KnownNodeJson(const admin::KnownNode& node);
+view::JsonObject KnownNodeJson(const admin::KnownNode& node);
 // Adds the fields links, nodes, transits and alarms.
-void AddNetwork(const admin::NodeStatus& status, JsonObject& json);
+void AddNetwork(const admin::NodeStatus& status, view::JsonObject& json);
 
 // Prints a table of every known node, the answering one too.
 void PrintNodes(const admin::NodeStatus& status);

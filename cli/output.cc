@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "cli/text.h"
+#include "broker/view/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -13,7 +13,7 @@ constexpr size_t kColumnGap = 2;
 
 size_t WidthOf(std::string_view text) {
   size_t width = 0;
-  for (; !text.empty(); TakeCharacter(text)) ++width;
+  for (; !text.empty(); view::TakeCharacter(text)) ++width;
   return width;
 }
 
@@ -32,7 +32,7 @@ void PrintTable(std::vector<Row> rows) {
   for (Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); ++column) {
-      row[column] = row[column].empty() ? "-" : Printable(row[column]);
+      row[column] = row[column].empty() ? "-" : view::Printable(row[column]);
       widths[column] = std::max(widths[column], WidthOf(row[column]));
     }
   }
@@ -54,7 +54,7 @@ absl::Status Flush() {
 void Note(std::string_view text) {
   // Where both streams go to one place, a note must follow the results that came before it.
   std::fflush(stdout);
-  WriteLine("waybill: " + Printable(text), stderr);
+  WriteLine("waybill: " + view::Printable(text), stderr);
 }
 
 void Warn(const std::vector<std::string>& warnings) {

@@ -11,9 +11,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "broker/view/report.h"
+#include "broker/view/text.h"
 #include "cli/output.h"
-#include "cli/report.h"
-#include "cli/text.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
 
@@ -69,8 +69,8 @@ std::string FilterText(const Route::Filter& filter) {
                             : absl::StrJoin(conditions, ",", absl::PairFormatter("="));
 }
 
-JsonObject FilterJson(const Route::Filter& filter) {
-  JsonObject json;
+view::JsonObject FilterJson(const Route::Filter& filter) {
+  view::JsonObject json;
   for (const auto& [name, value] : ConditionsOf(filter)) {
     if (!value.empty()) json.Text(name, value);
   }
@@ -81,8 +81,8 @@ std::string TargetText(const Route::Target& target) {
   return target.weight() > 1 ? absl::StrCat(target.address(), "=", target.weight()) : target.address();
 }
 
-JsonObject TargetJson(const Route::Target& target) {
-  return JsonObject().Text("address", target.address()).Number("weight", std::max(target.weight(), 1U));
+view::JsonObject TargetJson(const Route::Target& target) {
+  return view::JsonObject().Text("address", target.address()).Number("weight", std::max(target.weight(), 1U));
 }
 
 std::string DistributionName(Route::Distribution distribution) {
@@ -96,12 +96,12 @@ std::string Joined(const auto& items, absl::string_view separator, auto text_of)
                        [&](std::string* text, const auto& item) { *text += text_of(item); });
 }
 
-JsonObject DestinationJson(const Destination& destination) {
-  JsonObject json;
+view::JsonObject DestinationJson(const Destination& destination) {
+  view::JsonObject json;
   json.Text("address", destination.address()).Number("weight", destination.weight());
   json.Flag("eligible", destination.eligible()).Flag("reachable", destination.reachable());
   json.Texts("path", {destination.path().begin(), destination.path().end()});
-  if (destination.has_refusal()) json.Object("refusal", ErrorJson(destination.refusal()));
+  if (destination.has_refusal()) json.Object("refusal", view::ErrorJson(destination.refusal()));
   return json;
 }
 
@@ -139,14 +139,14 @@ absl::StatusOr<Route::Distribution> ReadDistribution(std::string_view text) {
   return absl::InvalidArgumentError(wire::Quoted(text) + " is not sequential, random or all");
 }
 
-JsonObject RouteJson(const admin::RouteStatus& route) {
+view::JsonObject RouteJson(const admin::RouteStatus& route) {
   const Route& settings = route.settings();
-  JsonObject json;
+  view::JsonObject json;
   json.Text("name", settings.name()).Text("origin", OriginName(route));
   json.Texts("nodes", {settings.nodes().begin(), settings.nodes().end()});
-  json.Objects("match", EachAsJson(settings.match(), FilterJson));
+  json.Objects("match", view::EachAsJson(settings.match(), FilterJson));
   json.Text("distribution", DistributionName(settings.distribution()));
-  return json.Objects("to", EachAsJson(settings.to(), TargetJson));
+  return json.Objects("to", view::EachAsJson(settings.to(), TargetJson));
 }
 
 void PrintRoutes(const google::protobuf::RepeatedPtrField<admin::RouteStatus>& routes) {
@@ -160,25 +160,25 @@ void PrintRoutes(const google::protobuf::RepeatedPtrField<admin::RouteStatus>& r
   PrintTable(std::move(rows));
 }
 
-JsonObject ExplanationJson(const admin::Explanation& explanation) {
-  JsonObject json;
+view::JsonObject ExplanationJson(const admin::Explanation& explanation) {
+  view::JsonObject json;
   if (!explanation.route().empty())
     json.Text("route", explanation.route())
         .Text("distribution", DistributionName(explanation.distribution()));
-  return json.Objects("destinations", EachAsJson(explanation.destinations(), DestinationJson));
+  return json.Objects("destinations", view::EachAsJson(explanation.destinations(), DestinationJson));
 }
 
 void PrintExplanation(const admin::Explanation& explanation) {
   Print(explanation.route().empty()
             ? "no route matches at this node"
-            : Printable(absl::StrCat("route ", explanation.route(), " matches, with the distribution ",
-                                     DistributionName(explanation.distribution()))));
+            : view::Printable(absl::StrCat("route ", explanation.route(), " matches, with the distribution ",
+                                           DistributionName(explanation.distribution()))));
   std::vector<Row> rows{{"DESTINATION", "WEIGHT", "ELIGIBLE", "REACHABLE", "PATH", "REFUSAL"}};
   for (const Destination& destination : explanation.destinations()) {
     rows.push_back({destination.address(), absl::StrCat(destination.weight()),
                     destination.eligible() ? "yes" : "no", destination.reachable() ? "yes" : "no",
                     absl::StrJoin(destination.path(), " > "),
-                    destination.has_refusal() ? ErrorText(destination.refusal()) : ""});
+                    destination.has_refusal() ? view::ErrorText(destination.refusal()) : ""});
   }
   PrintTable(std::move(rows));
 }

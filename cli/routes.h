@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "cli/json.h"
+#include "broker/view/json.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::cli {
@@ -15,10 +15,10 @@ absl::StatusOr<admin::RouteSettings::Filter> ReadFilter(std::string_view text);
 absl::StatusOr<admin::RouteSettings::Target> ReadTarget(std::string_view text);
 absl::StatusOr<admin::RouteSettings::Distribution> ReadDistribution(std::string_view text);
 
-JsonObject RouteJson(const admin::RouteStatus& route);
+view::JsonObject RouteJson(const admin::RouteStatus& route);
 void PrintRoutes(const google::protobuf::RepeatedPtrField<admin::RouteStatus>& routes);
 
-JsonObject ExplanationJson(const admin::Explanation& explanation);
+view::JsonObject ExplanationJson(const admin::Explanation& explanation);
 void PrintExplanation(const admin::Explanation& explanation);
 
 }  // namespace waybill::cli

@@ -77,6 +77,13 @@ absl::StatusOr<std::string> ReadEndpoint(std::string_view text) {
   return TextIf(config::CheckListenAddress(text), text);
 }
 
+absl::StatusOr<std::string> ReadEndpoints(std::string_view text) {
+  absl::Status status;
+  for (const std::string& address : wire::SplitAddresses(text))
+    status.Update(config::CheckListenAddress(address));
+  return TextIf(status, text);
+}
+
 absl::StatusOr<MessageId> ReadId(std::string_view text) {
   return MessageId::Parse(std::string(absl::StripAsciiWhitespace(wire::Absl(text))));
 }

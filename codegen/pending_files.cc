@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
@@ -37,7 +38,7 @@ std::string PendingFiles::File::Assemble() const {
   std::map<std::string, std::string> replacements;
   for (const auto& [point, lines] : insertions) {
     const std::string mark = "// @@protoc_insertion_point(" + point + ")";
-    replacements["\n" + mark] = "\n" + lines + mark;
+    replacements["\n" + mark] = absl::StrCat("\n", lines, mark);
   }
   return absl::StrReplaceAll(text, replacements);
 }

@@ -75,20 +75,21 @@ Words MethodWords(const model::Service& service, const model::Method& method) {
 void AddMethod(const model::Service& service, const model::Method& method, Words& lists) {
   const Words words = MethodWords(service, method);
   const auto add = [&](const char* list, const char* text) { lists[list] += Fill(text, words); };
-  using namespace templates;
-  add("$key_declarations$", method.key ? kKeyDeclaration : "");
-  add("$key_definitions$", method.key ? kKeyDefinition : "");
-  add("$constants$", kConstant);
-  add("$call_declarations$", kCallDeclaration);
-  add("$post_declarations$", kPostDeclaration);
-  add("$async_declarations$", kAsyncDeclaration);
-  add("$call_definitions$", kCallDefinitions);
-  add("$handler_declarations$", method.bulk ? kBulkHandlerDeclaration : kHandlerDeclaration);
-  add("$handler_definitions$", method.bulk ? kBulkHandlerDefinition : kHandlerDefinition);
-  add("$registrations$", method.bulk ? kBulkRegistration : kRegistration);
-  add("$call_mocks$", kCallMock);
-  add("$post_mocks$", kPostMock);
-  add("$async_mocks$", kAsyncMock);
+  add("$key_declarations$", method.key ? templates::kKeyDeclaration : "");
+  add("$key_definitions$", method.key ? templates::kKeyDefinition : "");
+  add("$constants$", templates::kConstant);
+  add("$call_declarations$", templates::kCallDeclaration);
+  add("$post_declarations$", templates::kPostDeclaration);
+  add("$async_declarations$", templates::kAsyncDeclaration);
+  add("$call_definitions$", templates::kCallDefinitions);
+  add("$handler_declarations$",
+      method.bulk ? templates::kBulkHandlerDeclaration : templates::kHandlerDeclaration);
+  add("$handler_definitions$",
+      method.bulk ? templates::kBulkHandlerDefinition : templates::kHandlerDefinition);
+  add("$registrations$", method.bulk ? templates::kBulkRegistration : templates::kRegistration);
+  add("$call_mocks$", templates::kCallMock);
+  add("$post_mocks$", templates::kPostMock);
+  add("$async_mocks$", templates::kAsyncMock);
 }
 
 Words ServiceWords(const model::File& file, const model::Service& service) {

@@ -1,4 +1,5 @@
 waybill_library(config
-  SOURCES config.cc listen_address.cc network_tables.cc section.cc toml_value.cc
+  SOURCES application_tables.cc config.cc files.cc listen_address.cc network_tables.cc secret.cc section.cc
+          security_tables.cc toml_value.cc
   PUBLIC waybill::wire
   PRIVATE tomlplusplus::tomlplusplus)

@@ -4,16 +4,16 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "broker/config/application_tables.h"
+#include "broker/config/files.h"
 #include "broker/config/listen_address.h"
 #include "broker/config/network_tables.h"
 #include "broker/config/section.h"
+#include "broker/config/security_tables.h"
 #include "rpc/wire/names.h"
-#include "rpc/wire/topics.h"
-#include "waybill/address.h"
 
 namespace waybill::config {
 namespace {
@@ -21,57 +21,7 @@ namespace {
 using core::kMiB;
 
 constexpr size_t kMaxFileBytes = 4 * kMiB;
-constexpr int64_t kUnlimitedAttempts = -1;
 constexpr int64_t kMaxHopLimit = 255;
-
-absl::Status CheckApplicationName(std::string_view name) { return wire::CheckName("application", name); }
-absl::Status CheckAddress(std::string_view address) { return Address(std::string(address)).Check(); }
-
-absl::Status CheckFolder(std::string_view path) {
-  if (!path.empty() && std::ranges::none_of(path, absl::ascii_iscntrl)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("bad folder ", wire::Quoted(path), ": it is empty or holds a control character"));
-}
-
-// Zero stands for "not set" in the admin API's messages, so a fraction of a millisecond rounds up.
-int64_t Milliseconds(std::optional<absl::Duration> duration) {
-  return duration ? absl::ToInt64Milliseconds(absl::Ceil(*duration, absl::Milliseconds(1))) : 0;
-}
-
-void ReadRetry(Section& table, wire::RetryPolicy& retry) {
-  if (!table.HasText("attempts")) {
-    retry.set_attempts(table.Integer("attempts", 1).value_or(0));
-  } else if (table.Word("attempts", {"unlimited"})) {
-    retry.set_attempts(kUnlimitedAttempts);
-  }
-  retry.set_first_ms(Milliseconds(table.Duration("first", absl::Milliseconds(1))));
-  retry.set_max_ms(Milliseconds(table.Duration("max", absl::Milliseconds(1))));
-  if (retry.max_ms() != 0 && retry.max_ms() < retry.first_ms())
-    table.Refuse("max", "must not be less than first");
-}
-
-// The keys that an application and each of its methods have in common.
-void ReadHandling(Section& table, auto& settings) {
-  table.Table("retry", [&](Section& retry) { ReadRetry(retry, *settings.mutable_retry()); });
-  settings.set_handler_timeout_ms(Milliseconds(table.Duration("handler_timeout", absl::ZeroDuration())));
-}
-
-void ReadApplication(Section& table, admin::ApplicationSettings& application) {
-  ReadHandling(table, application);
-  application.set_max_messages(table.Integer("max_messages", 0).value_or(0));
-  application.set_max_bytes(table.Size("max_size", 0).value_or(0));
-  application.set_hold_key_on_dead_letter(table.Flag("hold_key_on_dead_letter").value_or(false));
-  application.set_faults(table.Text("faults", CheckAddress).value_or(""));
-  for (const std::string& node : table.List("nodes", wire::CheckNodePattern)) application.add_nodes(node);
-  for (const std::string& pattern : table.List("subscribe", wire::CheckTopicPattern))
-    application.add_subscribe(pattern);
-  std::set<std::string> names;
-  table.Tables("method", [&](Section& entry) {
-    admin::MethodSettings& method = *application.add_methods();
-    method.set_name(entry.UniqueName(wire::CheckMethodName, names));
-    ReadHandling(entry, method);
-  });
-}
 
 template <typename T>
 void Override(T& setting, std::optional<T> value) {
@@ -85,6 +35,8 @@ void ReadLimits(Section& table, core::Settings& settings) {
   Override(settings.transit_bytes, table.Size("transit_size", 1));
   if (const std::optional<int64_t> hops = table.Integer("hop_limit", 1, kMaxHopLimit))
     settings.hop_limit = static_cast<int>(*hops);
+  if (const std::optional<int64_t> most = table.Integer("max_connections", 1, INT32_MAX))
+    settings.max_connections = static_cast<uint32_t>(*most);
   Override(settings.disk_reserve_bytes, table.Size("disk_reserve", kMiB));
   Override(settings.keep_results, table.Duration("keep_results", absl::Seconds(1)));
   Override(settings.keep_idempotency_keys, table.Duration("keep_idempotency_keys", absl::Seconds(1)));
@@ -93,11 +45,39 @@ void ReadLimits(Section& table, core::Settings& settings) {
   Override(settings.history_bytes, table.Size("history_size", 0));
 }
 
+void ReadStorage(Section& table, Config& config) {
+  const auto anything = [](std::string_view /*text*/) { return absl::OkStatus(); };
+  // What may hold a password must not reach an error, which quotes an unknown word.
+  if (const std::string text = table.HasText("storage") ? *table.Text("storage", anything) : "";
+      text.find_first_of(":=") != std::string::npos) {
+    config.storage = Config::Storage::kSql;
+    config.database = text;
+  } else if (table.Word("storage", {"rocksdb", "memory"}) == "memory") {
+    config.storage = Config::Storage::kMemory;
+  }
+  Override(config.database_password, ReadSecret(table, "storage_password", config.folder, 1));
+}
+
+absl::Status CheckExposure(const Config& config, const std::string& address) {
+  const bool is_guarded = !config.tls.certificate.empty() && !config.settings.accounts.empty();
+  if (is_guarded || config.insecure || IsLocalOnly(address)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "listening on ", wire::Quoted(address),
+      " would let other machines in without TLS and authentication; add [tls] and an [[account]], "
+      "as `waybill certs` prints them, listen on 127.0.0.1, or set insecure = true under [broker] "
+      "if the network is trusted"));
+}
+
 void ReadBroker(Section& table, Config& config) {
   Override(config.settings.node, table.Text("node", CheckNodeName));
-  Override(config.data, table.Text("data", CheckFolder));
-  if (table.Word("storage", {"rocksdb", "memory"}) == "memory") config.storage = Config::Storage::kMemory;
+  Override(config.data, table.Text("data", CheckPath));
+  ReadStorage(table, config);
   Override(config.listen, table.Texts("listen", CheckListenAddress));
+  if (const auto http =
+          table.Text("http", [](std::string_view text) { return ReadHttpAddress(text).status(); }))
+    config.http = *ReadHttpAddress(*http);
+  config.http_hosts = table.List("http_hosts", CheckHost);
+  config.json_log = table.Word("log", {"text", "json"}) == "json";
   Override(config.insecure, table.Flag("insecure"));
   Override(config.heartbeat_timeout, table.Duration("heartbeat_timeout", absl::Milliseconds(100)));
   ReadLimits(table, config.settings);
@@ -105,16 +85,12 @@ void ReadBroker(Section& table, Config& config) {
 
 void ReadTop(Section& top, Config& config) {
   top.Table("broker", [&](Section& table) { ReadBroker(table, config); });
-  std::set<std::string> names;
-  top.Tables("application", [&](Section& table) {
-    admin::ApplicationSettings& application = config.settings.applications.emplace_back();
-    application.set_name(table.UniqueName(CheckApplicationName, names));
-    ReadApplication(table, application);
-  });
+  ReadApplications(top, config);
+  ReadSecurity(top, config);
   ReadNetwork(top, config.settings);
 }
 
-// Where the node's neighbours dial it, if the file says so.
+// Where the node's neighbours dial it, if the file says so. With a standby, each broker must be told its own.
 std::vector<std::string> DefaultListen(const core::Settings& settings) {
   const auto own = std::ranges::find(settings.nodes, settings.node, &admin::NodeSettings::name);
   if (own == settings.nodes.end() || own->address().empty()) return Config().listen;
@@ -139,7 +115,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node) {
   const absl::StatusOr<TomlValue> top = ParseToml(text, file_name);
   if (!top.ok()) return top.status();
-  Config config{.listen = {}};
+  Config config{.folder = std::filesystem::path(file_name).parent_path(), .listen = {}};
   absl::Status read = Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); });
   if (!read.ok()) return read;
   if (!node.empty()) config.settings.node = node;
@@ -151,24 +127,22 @@ absl::StatusOr<Config> Load(const std::string& path, std::string_view node) {
   const absl::StatusOr<std::string> text = ReadText(path);
   if (!text.ok()) return text.status();
   absl::StatusOr<Config> config = Parse(*text, path, node);
-  if (config.ok()) config->data = std::filesystem::path(path).parent_path() / config->data;
+  if (config.ok()) config->data = std::filesystem::path(config->folder) / config->data;
   return config;
 }
 
 absl::Status Check(const Config& config) {
   if (absl::Status node = CheckNodeName(config.settings.node); !node.ok()) return node;
-  if (absl::Status data = CheckFolder(config.data); !data.ok()) return data;
+  if (absl::Status data = CheckPath(config.data); !data.ok()) return data;
   if (config.listen.empty()) return absl::InvalidArgumentError("there is no address to listen on");
   for (const std::string& address : config.listen) {
+    if (wire::SplitAddresses(address).size() > 1)
+      return absl::InvalidArgumentError(
+          "this node has several addresses; say with --listen which is this broker's");
     if (absl::Status form = CheckListenAddress(address); !form.ok()) return form;
-    if (config.insecure || IsLocalOnly(address)) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("listening on ", wire::Quoted(address),
-                     " would let other machines in without TLS or authentication; listen on 127.0.0.1, or "
-                     "set insecure = true "
-                     "under [broker] if the network is trusted"));
+    if (absl::Status safe = CheckExposure(config, address); !safe.ok()) return safe;
   }
-  return absl::OkStatus();
+  return config.http.value_or("").empty() ? absl::OkStatus() : CheckExposure(config, *config.http);
 }
 
 }  // namespace waybill::config

@@ -72,6 +72,19 @@ absl::Status CheckListenAddress(std::string_view address) {
       absl::StrCat("bad listening address ", wire::Quoted(address), ": ", fault));
 }
 
+absl::StatusOr<std::string> ReadHttpAddress(std::string_view text) {
+  if (absl::EqualsIgnoreCase(wire::Absl(text), "off")) return "";
+  if (text.starts_with(kUnix)) return absl::InvalidArgumentError("HTTP listens on HOST:PORT, or is \"off\"");
+  if (absl::Status valid = CheckListenAddress(text); !valid.ok()) return valid;
+  return std::string(text);
+}
+
+absl::Status CheckHost(std::string_view host) {
+  if (Ipv4(host) || Ipv6(host) || IsHostName(host)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "bad host ", wire::Quoted(host), ": write a name, an IPv4 address or [IPV6], without a port"));
+}
+
 bool IsLocalOnly(std::string_view address) {
   if (address.starts_with(kUnix)) return true;
   const std::string_view host = Host(address);

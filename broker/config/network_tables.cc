@@ -39,6 +39,7 @@ void ReadNode(Section& table, admin::NodeSettings& node) {
   };
   node.set_address(table.Text("address", check_address).value_or(""));
   for (const std::string& link : table.List("links", check_link)) node.add_links(link);
+  if (const std::optional<bool> leaf = table.Flag("leaf")) node.set_leaf(*leaf);
 }
 
 void ReadCondition(Section& table, std::string_view key, std::string* (RouteSettings::Filter::*field)(),

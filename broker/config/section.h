@@ -46,6 +46,7 @@ class Section {
   void Table(std::string_view key, Reader read);
   void Tables(std::string_view key, Reader read);
 
+  bool Has(std::string_view key) { return Find(key) != nullptr; }
   bool HasText(std::string_view key);
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/store/store.h"
 #include "rpc/wire/limits.h"
@@ -52,7 +53,7 @@ class Outbox {
 class Read {
  public:
   virtual ~Read() = default;
-  virtual absl::Status Run(const store::Reader& reader) = 0;
+  virtual absl::Status Run(const store::Store& store) = 0;
   virtual void Finish() = 0;
 };
 
@@ -71,6 +72,8 @@ struct Effects {
   // Connections to open, with their addresses. They take frames at once.
   std::vector<std::pair<ConnectionId, std::string>> dials;
   std::vector<Notice> notices;
+  // Set when it has changed.
+  std::shared_ptr<const Catalog> catalog;
   // Roughly the memory that waits for the next job. Past a limit the runtime stops taking frames.
   size_t pending_bytes = 0;
 
@@ -91,7 +94,7 @@ struct Effects {
     struct Typed final : Read {
       Typed(std::weak_ptr<void> o, ReadFunction r, Then t)
           : owner(std::move(o)), read(std::move(r)), then(std::move(t)) {}
-      absl::Status Run(const store::Reader& reader) override { return (value = read(reader)).status(); }
+      absl::Status Run(const store::Store& store) override { return (value = read(store)).status(); }
       void Finish() override {
         if (!owner.expired()) then(*value);
       }
@@ -99,7 +102,7 @@ struct Effects {
       std::weak_ptr<void> owner;
       ReadFunction read;
       Then then;
-      std::invoke_result_t<ReadFunction, const store::Reader&> value;
+      std::invoke_result_t<ReadFunction, const store::Store&> value;
     };
     reads.push_back(std::make_unique<Typed>(std::move(owner), std::move(read), std::move(then)));
   }

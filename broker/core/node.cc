@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/application/cataloguer.h"
 #include "broker/core/calls/aftermath.h"
 #include "broker/core/clients/clients.h"
 #include "broker/core/network/peers.h"
@@ -42,8 +43,8 @@ struct Node::Parts {
         history(commons, snapshot.history_bytes),
         network(commons, snapshot, [this](wire::Profile& profile) { directory.Describe(profile); }),
         directory({commons, aftermath, calls, mailbag, network,
-                   [this](auto ids, auto commit) {
-                     admin.canceller().CancelWith(std::move(ids), std::move(commit));
+                   [this](auto ids, auto callers, auto commit) {
+                     admin.canceller().CancelWith(std::move(ids), std::move(callers), std::move(commit));
                    }},
                   snapshot),
         transits(commons, network, aftermath, mailbag, snapshot),
@@ -61,6 +62,7 @@ struct Node::Parts {
   Aftermath aftermath{commons, results, history, mailbag};
   Network network;
   Directory directory;
+  Cataloguer cataloguer{commons, directory, network};
   Transits transits;
   Relay relay{commons, network, calls, results};
   PostOffice post{commons, {directory, network, transits, relay, calls, results}};

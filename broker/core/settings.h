@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "broker/core/account.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::core {
@@ -18,6 +19,12 @@ struct Settings {
   std::vector<admin::ApplicationSettings> applications{};
   std::vector<admin::NodeSettings> nodes{};
   std::vector<admin::RouteSettings> routes{};
+  // Once there is any, every client needs one.
+  std::vector<Account> accounts{};
+  // Whether neighbours have proved their names, so that a leaf can be held to its own.
+  bool links_are_proved = false;
+  // Of clients.
+  uint32_t max_connections = 10'000;
   // A message that has passed this many nodes becomes a dead letter.
   int hop_limit = 32;
   // What may wait here for one application on another node; past it, sends there are held back.

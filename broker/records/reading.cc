@@ -25,7 +25,7 @@ absl::StatusOr<Page<Item>> ReadPage(const store::Reader& reader, const Range& ra
   absl::Status status;
   size_t keys = 0;
   size_t bytes = 0;
-  const absl::Status scanned =
+  absl::Status scanned =
       reader.Scan(range.begin, range.end, [&](std::string_view key, std::string_view value) {
         if (keys++ >= range.max_keys || bytes >= range.max_bytes ||
             (!range.until.empty() && key >= range.until)) {
@@ -139,7 +139,7 @@ absl::StatusOr<std::shared_ptr<const Record>> Locator::Read(const std::string& l
 absl::StatusOr<std::vector<std::shared_ptr<const Record>>> Locator::Locate(const wire::Id& id) {
   const std::string prefix = Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
   std::vector<std::string> locations;
-  const absl::Status scanned =
+  absl::Status scanned =
       reader_.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view value) {
         if (value.size() == 16 && NumberAt(value) <= id.number() &&
             id.number() <= NumberAt(value.substr(8))) {

@@ -52,6 +52,7 @@ void Runtime::Discard(const absl::Status& why, Now now) {
   shell_.Log({core::Severity::kError,
               absl::StrCat("the store has failed, and will be opened again: ", why.message())});
   node_.reset();
+  shell_.OnCatalog(nullptr);
   after_job_ = {};
   for (const ConnectionId connection : open_) shell_.Close(connection);
   closing_.merge(open_);
@@ -79,6 +80,7 @@ Millis Runtime::Turn(Now now) {
 void Runtime::ActAtOnce() {
   core::Effects& effects = node_->effects();
   for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
+  if (effects.catalog) shell_.OnCatalog(std::exchange(effects.catalog, nullptr));
   for (const auto& [connection, address] : std::exchange(effects.dials, {})) {
     open_.insert(connection);
     shell_.Dial(connection, address);

@@ -27,6 +27,8 @@ class Shell {
   // Has a StoreWorker do the job, and then passes it to Runtime::OnJobDone().
   virtual void Submit(StoreJob job) = 0;
   virtual void Log(const core::Notice& notice) = 0;
+  // Null while there is no node.
+  virtual void OnCatalog(const std::shared_ptr<const core::Catalog>& /*catalog*/) {}
 };
 
 // Carries out a node's effects. Everything that gathers while one commit is under way goes into the next,

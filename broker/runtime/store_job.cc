@@ -4,6 +4,7 @@ namespace waybill::runtime {
 
 void StoreWorker::Do(StoreJob& job) {
   job.status = job.load ? Load(job) : CommitAndRead(job);
+  if (job.status.ok() && job.upkeep != StoreJob::Upkeep::kNone) job.status = store_->RenewLease();
   if (!job.status.ok()) return store_.reset();
   if (job.upkeep != StoreJob::Upkeep::kNone)
     store_->Reclaim(job.upkeep == StoreJob::Upkeep::kReclaimUrgently);
@@ -16,13 +17,16 @@ absl::Status StoreWorker::Load(StoreJob& job) {
   if (!opened.ok()) return opened.status();
   store_ = *std::move(opened);
   absl::StatusOr<records::Snapshot> snapshot = records::Load(*store_, node_);
-  if (snapshot.ok()) job.snapshot = *std::move(snapshot);
-  return snapshot.ok() ? absl::OkStatus() : snapshot.status();
+  if (!snapshot.ok()) return snapshot.status();
+  job.snapshot = *std::move(snapshot);
+  return absl::OkStatus();
 }
 
 absl::Status StoreWorker::CommitAndRead(StoreJob& job) {
   if (!job.writes.empty()) {
+    const auto start = std::chrono::steady_clock::now();
     if (absl::Status committed = store_->Commit(job.writes); !committed.ok()) return committed;
+    job.commit_time = std::chrono::steady_clock::now() - start;
     job.writes.clear();
   }
   for (const std::unique_ptr<core::Read>& read : job.reads) {

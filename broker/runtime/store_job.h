@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,6 +27,8 @@ struct StoreJob {
   absl::Status status{};
   std::optional<records::Snapshot> snapshot{};
   std::optional<uint64_t> free_bytes{};
+  // Only measured: nothing is decided by it.
+  std::optional<std::chrono::nanoseconds> commit_time{};
 };
 
 // Owns the store and does its jobs. For one thread at a time.

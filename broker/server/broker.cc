@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "broker/runtime/runtime.h"
+#include "broker/server/doorkeeper.h"
 #include "broker/server/store_thread.h"
+#include "rpc/client/connection.h"
 #include "rpc/transport/pump.h"
 
 namespace waybill::server {
@@ -38,10 +40,14 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
       : node_(config.settings.node),
         clock_(surroundings.clock ? std::move(surroundings.clock) : ReadMachineClocks),
         log_(std::move(surroundings.log)),
+        on_commit_(std::move(surroundings.on_commit)),
+        waits_for_store_(surroundings.waits_for_store),
+        doorkeeper_(config),
         worker_(node_, std::move(surroundings.open_store)),
         runtime_(config.settings, RandomSeed(), *this),
         pump_(transport::Pump::Create(
-            *this, {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout)})),
+            *this,
+            {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout), .tls = config.tls})),
         doorbell_(pump_->doorbell()) {
     AllowFramesFor(config.settings);
   }
@@ -55,16 +61,42 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   absl::Status Open(const std::vector<std::string>& listen) {
     runtime::StoreJob job{.load = true};
     worker_.Do(job);
-    if (!job.status.ok()) return job.status;
+    if (!job.status.ok() && !(waits_for_store_ && absl::IsUnavailable(job.status))) return job.status;
     absl::StatusOr<std::vector<std::string>> bound = pump_->Listen(listen);
     if (!bound.ok()) return bound.status();
     addresses_ = *std::move(bound);
     runtime_.OnJobDone(std::move(job), clock_());
+    // So that the first catalog is there when Start() returns.
+    runtime_.Turn(clock_());
     thread_ = std::thread([this] { Run(); });
     return absl::OkStatus();
   }
 
   const std::vector<std::string>& addresses() const override { return addresses_; }
+
+  absl::StatusOr<Client> Connect(const Insider& insider, ClientOptions options) override {
+    options.broker = "this process";
+    const auto connection = internal::Connection::Open(insider.application, std::move(options),
+                                                       {.channel = pump_->InProcessChannel(),
+                                                        .account = doorkeeper_.PassFor(insider.account),
+                                                        .description = insider.description});
+    if (!connection.ok()) return connection.status();
+    return (*connection)->AsClient();
+  }
+
+  std::shared_ptr<const core::Catalog> catalog() const override {
+    const std::scoped_lock lock(mutex_);
+    return catalog_;
+  }
+
+  void WatchCatalog(std::function<void()> on_change) override {
+    const std::scoped_lock lock(watcher_mutex_);
+    on_catalog_ = std::move(on_change);
+  }
+
+  void TakeOtherCalls(std::function<void(std::shared_ptr<transport::Exchange>)> take) override {
+    pump_->TakeOtherCalls(std::move(take));
+  }
 
   absl::Status Reload(const core::Settings& settings) override {
     if (settings.node != node_) return absl::FailedPreconditionError("a node's name cannot change");
@@ -109,9 +141,13 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
       const core::Now now = clock_();
       if (settings) {
         AllowFramesFor(*settings);
+        doorkeeper_.OnSettingsChanged(*settings);
         runtime_.Reload(*std::move(settings), now);
       }
-      if (std::optional<runtime::StoreJob> job = store_.TakeDone()) runtime_.OnJobDone(*std::move(job), now);
+      if (std::optional<runtime::StoreJob> job = store_.TakeDone()) {
+        if (job->commit_time && on_commit_) on_commit_(absl::FromChrono(*job->commit_time));
+        runtime_.OnJobDone(*std::move(job), now);
+      }
       const core::Millis wait = runtime_.Turn(now);
       if (stopping && runtime_.is_flushed()) return;
       if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
@@ -138,7 +174,20 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   }
 
   void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
+    if (frame.has_hello() || frame.has_link_hello()) {
+      if (const absl::Status admitted = doorkeeper_.Admit(frame, pump_->CertifiedName(stream));
+          !admitted.ok())
+        return TurnAway(stream, admitted);
+    }
     runtime_.OnFrame(ConnectionOf(stream), frame, clock_());
+  }
+  void TurnAway(transport::StreamId stream, const absl::Status& why) {
+    Log({core::Severity::kWarning, "dismissed a connection: " + std::string(why.message())});
+    wire::Frame frame;
+    *frame.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+    pump_->Send(stream, frame);
+    pump_->Close(stream);
+    runtime_.OnClosed(ConnectionOf(stream), why, clock_());
   }
   void OnClosed(transport::StreamId stream, const absl::Status& why) override {
     const core::ConnectionId connection = ConnectionOf(stream);
@@ -160,10 +209,21 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   void Log(const core::Notice& notice) override {
     if (log_) log_(notice.severity, notice.text);
   }
+  void OnCatalog(const std::shared_ptr<const core::Catalog>& catalog) override {
+    {
+      const std::scoped_lock lock(mutex_);
+      catalog_ = catalog;
+    }
+    const std::scoped_lock lock(watcher_mutex_);
+    if (on_catalog_) on_catalog_();
+  }
 
   const std::string node_;
   const std::function<core::Now()> clock_;
   const std::function<void(core::Severity, const std::string&)> log_;
+  const std::function<void(absl::Duration)> on_commit_;
+  const bool waits_for_store_;
+  Doorkeeper doorkeeper_;
   std::vector<std::string> addresses_;
   runtime::StoreWorker worker_;
   runtime::Runtime runtime_;
@@ -176,12 +236,16 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   StoreThread store_{worker_, doorbell_};
 
   // What other threads ask of the loop.
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable idle_;
   bool stopping_ = false;
   bool idle_wanted_ = false;
   core::Millis next_timer_ = core::kNever;
   std::optional<core::Settings> new_settings_;
+  std::shared_ptr<const core::Catalog> catalog_;
+
+  std::mutex watcher_mutex_;
+  std::function<void()> on_catalog_;
 
   std::thread thread_;
 };

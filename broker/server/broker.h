@@ -8,9 +8,15 @@
 
 #include "absl/status/statusor.h"
 #include "broker/config/config.h"
+#include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/now.h"
 #include "broker/store/store.h"
+#include "waybill/client.h"
+
+namespace waybill::transport {
+class Exchange;
+}  // namespace waybill::transport
 
 namespace waybill::server {
 
@@ -22,6 +28,19 @@ struct Surroundings {
   std::function<core::Now()> clock{};
   // Hears what an operator should know, one line at a time, from the broker's threads.
   std::function<void(core::Severity, const std::string&)> log{};
+  // Hears how long each commit took, on the loop's thread.
+  std::function<void(absl::Duration)> on_commit{};
+  // Makes it start even if the store is UNAVAILABLE, and serve once that has opened.
+  bool waits_for_store = false;
+};
+
+// A client within the broker's process.
+struct Insider {
+  std::string application{};
+  // Taken on trust.
+  std::string account = core::kOwnAccount;
+  // What an operator sees of it, if it is an instance.
+  std::string description{};
 };
 
 // A running broker: its listeners, its loop thread and its store thread. Thread-safe.
@@ -36,6 +55,17 @@ class Broker {
 
   // Where it listens, with each port 0 replaced by the port it got.
   virtual const std::vector<std::string>& addresses() const = 0;
+
+  // Blocks until the client is connected. It must be closed before the broker is destroyed.
+  virtual absl::StatusOr<Client> Connect(const Insider& insider, ClientOptions options = {}) = 0;
+
+  // Null while the store is not open: the broker is a standby, or its store has failed.
+  virtual std::shared_ptr<const core::Catalog> catalog() const = 0;
+
+  // Each of these keeps one callback, which runs on the loop's thread and must not block or call them. Once
+  // one returns, the callback that it has replaced is not running.
+  virtual void WatchCatalog(std::function<void()> on_change) = 0;
+  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<transport::Exchange>)> take) = 0;
 
   // Applies new settings. The node's name cannot change.
   virtual absl::Status Reload(const core::Settings& settings) = 0;

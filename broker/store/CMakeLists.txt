@@ -9,3 +9,7 @@ waybill_library(rocksdb_store
   SOURCES data_folder.cc rocksdb_log.cc rocksdb_space.cc rocksdb_store.cc
   PUBLIC waybill::store
   PRIVATE RocksDB::rocksdb-shared absl::strings)
+
+if(WAYBILL_SQL)
+  add_subdirectory(sql)
+endif()

@@ -18,6 +18,8 @@ class BorrowedStore : public Store {
   absl::Status Commit(const Batch& batch) override { return store_.Commit(batch); }
   std::optional<uint64_t> FreeBytes() override { return store_.FreeBytes(); }
   void Reclaim(bool urgent) override { store_.Reclaim(urgent); }
+  absl::Status RenewLease() override { return store_.RenewLease(); }
+  absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override { return store_.Snapshot(); }
 
  private:
   Store& store_;

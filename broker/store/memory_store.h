@@ -12,6 +12,9 @@ class MemoryStore : public Store {
   absl::Status Commit(const Batch& batch) override;
   std::optional<uint64_t> FreeBytes() override { return std::nullopt; }
   void Reclaim(bool /*urgent*/) override {}
+  absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override {
+    return std::make_unique<MemoryStore>(*this);
+  }
 
  private:
   std::map<std::string, std::string, std::less<>> values_;

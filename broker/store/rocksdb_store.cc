@@ -114,34 +114,73 @@ size_t EncodedSize(const Batch& batch) {
   return bytes;
 }
 
-class RocksDbStore final : public Store {
- public:
-  RocksDbStore(DataFolder folder, std::unique_ptr<rocksdb::DB> db, const rocksdb::Options& options)
-      : folder_(std::move(folder)),
-        db_(std::move(db)),
-        space_(*db_, options.write_buffer_size, options.max_compaction_bytes) {}
-
-  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
+// An open database, which a store shares with its snapshots.
+struct Database {
+  absl::StatusOr<std::optional<std::string>> Get(const rocksdb::Snapshot* as_of, std::string_view key) const {
+    rocksdb::ReadOptions options;
+    options.snapshot = as_of;
     std::string value;
-    const rocksdb::Status status = db_->Get(rocksdb::ReadOptions(), key, &value);
+    const rocksdb::Status status = db->Get(options, key, &value);
     if (status.IsNotFound()) return std::nullopt;
-    if (!status.ok()) return ToStatus(status, folder_);
+    if (!status.ok()) return ToStatus(status, folder);
     return value;
   }
 
-  absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
+  absl::Status Scan(const rocksdb::Snapshot* as_of, std::string_view begin, std::string_view end,
+                    Reader::Visitor visit) const {
     if (begin >= end) return absl::OkStatus();
     const rocksdb::Slice bound(end);
     rocksdb::ReadOptions options;
+    options.snapshot = as_of;
     // Without the bound, the last step would walk all the tombstones that follow the range.
     options.iterate_upper_bound = &bound;
     // A backlog is read once, and must not push the indexes out.
     options.fill_cache = false;
-    const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options));
+    const std::unique_ptr<rocksdb::Iterator> entry(db->NewIterator(options));
     for (entry->Seek(begin); entry->Valid(); entry->Next()) {
       if (!visit(entry->key().ToStringView(), entry->value().ToStringView())) break;
     }
-    return ToStatus(entry->status(), folder_);
+    return ToStatus(entry->status(), folder);
+  }
+
+  // First, so that the folder is held until the database has closed.
+  DataFolder folder;
+  std::unique_ptr<rocksdb::DB> db;
+};
+
+class RocksDbSnapshot final : public Reader {
+ public:
+  explicit RocksDbSnapshot(std::shared_ptr<const Database> database) : database_(std::move(database)) {}
+  RocksDbSnapshot(const RocksDbSnapshot&) = delete;
+  RocksDbSnapshot& operator=(const RocksDbSnapshot&) = delete;
+  ~RocksDbSnapshot() override { database_->db->ReleaseSnapshot(as_of_); }
+
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
+    return database_->Get(as_of_, key);
+  }
+  absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
+    return database_->Scan(as_of_, begin, end, visit);
+  }
+
+ private:
+  const std::shared_ptr<const Database> database_;
+  const rocksdb::Snapshot* const as_of_ = database_->db->GetSnapshot();
+};
+
+class RocksDbStore final : public Store {
+ public:
+  RocksDbStore(DataFolder folder, std::unique_ptr<rocksdb::DB> db, const rocksdb::Options& options)
+      : database_(std::make_shared<Database>(Database{std::move(folder), std::move(db)})),
+        space_(*database_->db, options.write_buffer_size, options.max_compaction_bytes) {}
+
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
+    return database_->Get(nullptr, key);
+  }
+  absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
+    return database_->Scan(nullptr, begin, end, visit);
+  }
+  absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override {
+    return std::make_unique<RocksDbSnapshot>(database_);
   }
 
   absl::Status Commit(const Batch& batch) override {
@@ -149,25 +188,23 @@ class RocksDbStore final : public Store {
     rocksdb::WriteBatch changes(EncodedSize(batch));
     for (const auto& [key, value] : batch) {
       const rocksdb::Status added = value ? changes.Put(key, *value) : changes.Delete(key);
-      if (!added.ok()) return ToStatus(added, folder_);
+      if (!added.ok()) return ToStatus(added, database_->folder);
     }
     space_.OnCommit(changes.GetDataSize());
     rocksdb::WriteOptions options;
     options.sync = true;
-    return ToStatus(db_->Write(options, &changes), folder_);
+    return ToStatus(database_->db->Write(options, &changes), database_->folder);
   }
 
   std::optional<uint64_t> FreeBytes() override {
-    const uint64_t free = folder_.Measure().free_bytes;
+    const uint64_t free = database_->folder.Measure().free_bytes;
     return free - std::min(free, space_.WorkingRoom());
   }
 
   void Reclaim(bool urgent) override { space_.Reclaim(urgent); }
 
  private:
-  // First, so that the folder is held until the database has closed.
-  DataFolder folder_;
-  std::unique_ptr<rocksdb::DB> db_;
+  const std::shared_ptr<Database> database_;
   RocksDbSpace space_;
 };
 

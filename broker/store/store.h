@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,6 +44,14 @@ class Store : public Reader {
   // Gives the space of erased values back, if enough has gathered. Called about once a second, with
   // `urgent` while the disk is nearly full. It does not wait for long work.
   virtual void Reclaim(bool urgent) = 0;
+
+  // For a store that a standby may take over: tells it that this broker lives. Called about once a second.
+  // An error means what a commit's does.
+  virtual absl::Status RenewLease() { return absl::OkStatus(); }
+
+  // The store as it is now, whatever is committed later. For the thread that uses the store; any thread may
+  // destroy it, even after the store, which cannot be opened again until then.
+  virtual absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const = 0;
 };
 
 }  // namespace waybill::store

@@ -7,15 +7,15 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "broker/view/json.h"
+#include "broker/view/text.h"
 #include "cli/bench/child.h"
 #include "cli/bench/driver.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
-#include "cli/json.h"
 #include "cli/output.h"
 #include "cli/signals.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
@@ -45,7 +45,7 @@ absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
   if (workload.in_flight > kMaxInFlight)
     return UsageError(absl::StrCat("--in-flight: at most ", kMaxInFlight));
   if (workload.size > kMaxBytesInFlight / std::min(workload.in_flight, workload.calls)) {
-    return UsageError("--size times --in-flight: at most " + SizeText(kMaxBytesInFlight));
+    return UsageError("--size times --in-flight: at most " + view::SizeText(kMaxBytesInFlight));
   }
   return workload;
 }
@@ -94,14 +94,15 @@ absl::StatusOr<Measurement> MeasureOnOwnBroker(const Workload& workload) {
     std::filesystem::remove_all(folder, error);
     if (error) Note(absl::StrCat("could not remove ", folder, ": ", error.message()));
   };
-  const auto broker = Child::Start({"broker", "--data", folder, "--listen", "127.0.0.1:0"}, "listening on ");
+  const auto broker =
+      Child::Start({"broker", "--data", folder, "--listen", "127.0.0.1:0", "--http", "off"}, "listening on ");
   if (!broker.ok()) return broker.status();
   return MeasureOn((*broker)->announcement(), workload);
 }
 
-JsonObject ResultJson(const Workload& workload, const Measurement& measurement) {
+view::JsonObject ResultJson(const Workload& workload, const Measurement& measurement) {
   const double seconds = measurement.elapsed.count();
-  JsonObject json;
+  view::JsonObject json;
   json.Number("calls_per_second", std::llround(static_cast<double>(workload.calls) / seconds));
   json.Number("p50_us", measurement.p50_us).Number("p99_us", measurement.p99_us);
   json.Json("seconds", absl::StrFormat("%.3f", seconds)).Text("delivery", DeliveryName(workload.delivery));

@@ -3,13 +3,15 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "broker/view/payloads.h"
+#include "broker/view/schema.h"
 #include "cli/call_flags.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/input.h"
-#include "cli/payloads.h"
-#include "cli/schema.h"
+#include "cli/output.h"
+#include "cli/replies.h"
 
 namespace waybill::cli {
 namespace {
@@ -30,10 +32,18 @@ struct TypedCall {
   std::unique_ptr<pb::Message> request;
 };
 
-absl::StatusOr<std::unique_ptr<Schema>> LoadSchema(const Arguments& arguments, const Client& client) {
-  if (IsBuiltInMethod(arguments.Get(kMethod))) return Schema::BuiltIn();
-  if (arguments.Has(kProto)) return Schema::Parse({arguments.All(kProto), arguments.All(kImportDir)});
-  absl::StatusOr<std::unique_ptr<Schema>> schema = Schema::Fetch(Admin(client), arguments.Get(kAddress));
+absl::StatusOr<std::unique_ptr<view::Schema>> ParseSchema(const codegen::ProtoFiles& protos) {
+  const absl::StatusOr<codegen::ParsedSchema> parsed = codegen::ParseProtoFiles(protos);
+  if (!parsed.ok()) return NoteAllButLast(parsed.status());
+  Warn(parsed->warnings);
+  return view::Schema::Decode(parsed->descriptor_set);
+}
+
+absl::StatusOr<std::unique_ptr<view::Schema>> LoadSchema(const Arguments& arguments, const Client& client) {
+  if (view::IsBuiltInMethod(arguments.Get(kMethod))) return view::Schema::BuiltIn();
+  if (arguments.Has(kProto)) return ParseSchema({arguments.All(kProto), arguments.All(kImportDir)});
+  absl::StatusOr<std::unique_ptr<view::Schema>> schema =
+      view::Schema::Fetch(Admin(client), arguments.Get(kAddress));
   if (!absl::IsNotFound(schema.status())) return schema;
   return WithAdvice(schema.status(), "if the service has never run, give its schema with --proto FILE");
 }
@@ -50,7 +60,7 @@ absl::StatusOr<std::string> RequestJson(const Arguments& arguments, const pb::De
                                  " as JSON, in an argument or on standard input; {} is an empty one"));
 }
 
-absl::StatusOr<TypedCall> Prepare(const Arguments& arguments, Schema& schema) {
+absl::StatusOr<TypedCall> Prepare(const Arguments& arguments, view::Schema& schema) {
   const absl::StatusOr<const pb::MethodDescriptor*> found = schema.FindMethod(arguments.Get(kMethod));
   if (!found.ok()) return found.status();
   const pb::MethodDescriptor& method = **found;
@@ -90,7 +100,7 @@ absl::Status AwaitId(const Arguments& arguments, const Call<std::string>& call) 
   return id.status();
 }
 
-absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& call, Schema& schema,
+absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& call, view::Schema& schema,
                         const pb::Descriptor& type) {
   const absl::StatusOr<std::string> reply = call.Result(TimeoutOf(arguments));
   if (reply.ok()) PrintReply(call.id(), {*reply, schema.ToJson(type, *reply)}, arguments.Has(kJson));
@@ -105,7 +115,7 @@ absl::Status Run(const Arguments& arguments) {
   }
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  const absl::StatusOr<std::unique_ptr<Schema>> schema = LoadSchema(arguments, *client);
+  const absl::StatusOr<std::unique_ptr<view::Schema>> schema = LoadSchema(arguments, *client);
   if (!schema.ok()) return schema.status();
   const absl::StatusOr<TypedCall> typed = Prepare(arguments, **schema);
   if (!typed.ok()) return typed.status();

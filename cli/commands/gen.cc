@@ -1,11 +1,11 @@
 #include <utility>
 
+#include "broker/view/json.h"
+#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
-#include "cli/json.h"
 #include "cli/output.h"
-#include "cli/text.h"
 #include "codegen/generate.h"
 
 namespace waybill::cli {
@@ -38,9 +38,9 @@ absl::Status Run(const Arguments& arguments) {
   if (!generated.ok()) return generated.status();
   Warn(generated->warnings);
   if (arguments.Has(kJson)) {
-    Print(JsonObject().Texts("files", generated->files).ToString());
+    Print(view::JsonObject().Texts("files", generated->files).ToString());
   } else {
-    for (const std::string& file : generated->files) Print(Printable(file));
+    for (const std::string& file : generated->files) Print(view::Printable(file));
   }
   return absl::OkStatus();
 }

@@ -3,10 +3,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "broker/view/text.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/starter_project.h"
-#include "cli/text.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
 
@@ -42,7 +42,7 @@ absl::Status Run(const Arguments& arguments) {
     std::ofstream stream(path);
     stream << absl::StrReplaceAll(wire::Absl(file.text), {{"@NAME@", folder.filename().string()}});
     if (!stream.flush()) return absl::ErrnoToStatus(errno, "cannot write " + path);
-    Print(Printable(path));
+    Print(view::Printable(path));
   }
   Note(absl::StrCat((folder / "README.md").string(), " says how to build and run it"));
   return absl::OkStatus();

@@ -13,9 +13,11 @@ namespace {
 constexpr Option<std::string> kName{"NODE", ReadNodePattern, "A node's name, or a fleet's such as 'shop-*'"};
 constexpr Option<std::string> kOtherEnd{"OTHER", ReadNodePattern,
                                         "The link's other end (default: the answering node)"};
-constexpr Option<std::string> kDialAddress{"--address ADDR", ReadEndpoint,
+constexpr Option<std::string> kDialAddress{"--address ADDR", ReadEndpoints,
                                            "HOST:PORT or unix:PATH; a node without one dials out"};
 constexpr Option<std::string> kLink{"--link NODE", ReadNodePattern, "Also link it to this node or fleet"};
+constexpr Switch kLeaf{"--leaf", "Under TLS it speaks for itself alone (default: if it has no address)"};
+constexpr Switch kNoLeaf{"--no-leaf", "It may carry other nodes' messages and requests"};
 
 absl::Status List(const Arguments& arguments) {
   admin::Request request;
@@ -36,6 +38,9 @@ absl::Status Add(const Arguments& arguments) {
   node.set_name(arguments.Get(kName));
   node.set_address(arguments.Find(kDialAddress).value_or(""));
   for (const std::string& link : arguments.All(kLink)) node.add_links(link);
+  if (arguments.Has(kLeaf) && arguments.Has(kNoLeaf))
+    return UsageError("--leaf and --no-leaf contradict each other");
+  if (arguments.Has(kLeaf) || arguments.Has(kNoLeaf)) node.set_leaf(arguments.Has(kLeaf));
   if (const absl::Status valid = wire::CheckSettings(node); !valid.ok())
     return UsageError(std::string(valid.message()));
   return ChangeNamed(arguments, std::move(request), "added", arguments.Get(kName));
@@ -74,7 +79,7 @@ Command NodeCommand() {
               {.name = "add",
                .summary = "Add a node, or set its address and add links",
                .examples = {"waybill node add hub --address hub.example.com:10905 --link edge"},
-               .parameters = WithAdminFlags({Required(kName), kDialAddress, Repeated(kLink)}),
+               .parameters = WithAdminFlags({Required(kName), kDialAddress, Repeated(kLink), kLeaf, kNoLeaf}),
                .run = Add},
               {.name = "remove",
                .summary = "Remove an added node with its links, or forget a fleet's absent member",

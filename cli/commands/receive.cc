@@ -2,12 +2,12 @@
 #include <chrono>
 #include <vector>
 
+#include "broker/view/payloads.h"
+#include "broker/view/report.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/output.h"
-#include "cli/payloads.h"
-#include "cli/report.h"
 #include "cli/signals.h"
 
 namespace waybill::cli {
@@ -20,13 +20,13 @@ constexpr Option<absl::Duration> kIdle{"--idle DURATION", wire::ParseDuration,
 constexpr Option<std::string> kReply{"--reply TEXT", ReadText, "Answer each with this"};
 constexpr Switch kReject{"--reject", "Fail each attempt instead of acknowledging it"};
 
-JsonObject TrailHopJson(const Context::Hop& hop) {
-  return HopJson(hop.node, absl::ToUnixMillis(hop.arrived_at),
-                 absl::ToUnixMillis(hop.departed_at.value_or(absl::UnixEpoch())));
+view::JsonObject TrailHopJson(const Context::Hop& hop) {
+  return view::HopJson(hop.node, absl::ToUnixMillis(hop.arrived_at),
+                       absl::ToUnixMillis(hop.departed_at.value_or(absl::UnixEpoch())));
 }
 
-JsonObject MessageJson(const Context& context, const Payload& payload) {
-  JsonObject json;
+view::JsonObject MessageJson(const Context& context, const view::Payload& payload) {
+  view::JsonObject json;
   json.Text("id", context.id().ToString()).Text("source", context.caller().application());
   json.Text("delivery", DeliveryName(context.delivery())).Number("attempt", context.attempt());
   if (!context.method().empty()) json.Text("method", context.method());
@@ -34,10 +34,10 @@ JsonObject MessageJson(const Context& context, const Payload& payload) {
   if (!context.key().empty()) json.Bytes("key", context.key());
   json.Bytes("correlation_id", context.correlation_id());
   if (!context.parent().empty()) json.Text("parent", context.parent().ToString());
-  std::vector<JsonObject> headers;
-  for (const auto& [name, value] : context.headers()) headers.push_back(HeaderJson(name, value));
+  std::vector<view::JsonObject> headers;
+  for (const auto& [name, value] : context.headers()) headers.push_back(view::HeaderJson(name, value));
   if (!headers.empty()) json.Objects("headers", headers);
-  if (!context.trail().empty()) json.Objects("trail", EachAsJson(context.trail(), TrailHopJson));
+  if (!context.trail().empty()) json.Objects("trail", view::EachAsJson(context.trail(), TrailHopJson));
   payload.AddTo(json.Time("accepted_at", absl::ToUnixMillis(context.accepted_at())), "payload");
   return json;
 }
@@ -59,17 +59,17 @@ absl::StatusOr<Received> Next(const Client& client, absl::Duration idle) {
 }
 
 absl::Status Consume(const Arguments& arguments, const Client& client) {
-  const Receiver self = Receiver::At(arguments.Get(kApplication), client.node());
+  const view::Receiver self = view::Receiver::At(arguments.Get(kApplication), client.node());
   const absl::Duration idle = arguments.Find(kIdle).value_or(absl::InfiniteDuration());
   const std::string reply = arguments.Find(kReply).value_or("");
   const bool json = arguments.Has(kJson);
   const bool reject = arguments.Has(kReject);
-  PayloadDecoder decoder{Admin(client)};
+  view::PayloadDecoder decoder{Admin(client)};
   for (int64_t left = arguments.Find(kCount).value_or(kUnlimited); left > 0; --left) {
     absl::StatusOr<Received> message = Next(client, idle);
     if (!message.ok())
       return absl::IsDeadlineExceeded(message.status()) ? absl::OkStatus() : message.status();
-    const Payload payload = decoder.Request(self, message->context().method(), message->payload());
+    const view::Payload payload = decoder.Request(self, message->context().method(), message->payload());
     Print(json ? MessageJson(message->context(), payload).ToString()
                : payload.json.value_or(message->payload()));
     // A message that did not get out must stay with the broker.

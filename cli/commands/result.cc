@@ -1,21 +1,22 @@
+#include "broker/view/payloads.h"
 #include "cli/call_flags.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
-#include "cli/payloads.h"
+#include "cli/replies.h"
 
 namespace waybill::cli {
 namespace {
 
 // Only the history knows which method a reply belongs to.
-Payload Decode(const Admin& admin, const MessageId& id, const std::string& reply) {
+view::Payload Decode(const Admin& admin, const MessageId& id, const std::string& reply) {
   const absl::StatusOr<admin::MessageReport> report = admin.Trace(id);
   if (!report.ok()) return {reply};
-  return PayloadDecoder(admin).Reply(Receiver::Of(*report), report->message().method(), reply);
+  return view::PayloadDecoder(admin).Reply(view::Receiver::Of(*report), report->message().method(), reply);
 }
 
 // The broker's word that there will be no result leaves nothing unknown to wait for.
 absl::Status Failure(const Client& client, const absl::Status& failure) {
-  const absl::Status error = GiveUp(client, failure);
+  absl::Status error = GiveUp(client, failure);
   if (absl::IsCancelled(error) || absl::IsNotFound(error)) return {error.code(), error.message()};
   return error;
 }

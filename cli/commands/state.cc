@@ -2,12 +2,12 @@
 #include <utility>
 #include <vector>
 
+#include "broker/view/payloads.h"
+#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/listing.h"
 #include "cli/output.h"
-#include "cli/payloads.h"
-#include "cli/text.h"
 #include "waybill/builtin.pb.h"
 
 namespace waybill::cli {
@@ -27,13 +27,15 @@ class StatePrinter {
  public:
   StatePrinter(const Arguments& arguments, const Client& client)
       : decoder_(Admin(client)),
-        owner_(Receiver::At(arguments.Get(kApplication),
-                            arguments.Find(kAnsweringNode).value_or(client.node()))) {}
+        owner_(view::Receiver::At(arguments.Get(kApplication),
+                                  arguments.Find(kAnsweringNode).value_or(client.node()))) {}
 
-  Payload Decode(const wire::State& state) { return decoder_.Value(owner_, state.type(), state.value()); }
+  view::Payload Decode(const wire::State& state) {
+    return decoder_.Value(owner_, state.type(), state.value());
+  }
 
-  JsonObject Json(const admin::KeyState& entry) {
-    JsonObject json;
+  view::JsonObject Json(const admin::KeyState& entry) {
+    view::JsonObject json;
     json.Bytes("key", entry.key()).Text("type", entry.state().type());
     if (const std::optional<SagaState> saga = AsSaga(entry.state())) json.Text("phase", saga->phase());
     Decode(entry.state()).AddTo(json, "state");
@@ -49,13 +51,13 @@ class StatePrinter {
       state.set_type(url.substr(url.rfind('/') + 1));
       state.set_value(saga->data().value());
     }
-    return {Printable(entry.key(), kWidestCell), saga ? saga->phase() : "", state.type(),
+    return {view::Printable(entry.key(), kWidestCell), saga ? saga->phase() : "", state.type(),
             Decode(state).ToText(kWidestCell)};
   }
 
  private:
-  PayloadDecoder decoder_;
-  const Receiver owner_;
+  view::PayloadDecoder decoder_;
+  const view::Receiver owner_;
 };
 
 admin::StateSelection SelectionOf(const Arguments& arguments) {

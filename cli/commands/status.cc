@@ -2,25 +2,25 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "broker/view/text.h"
 #include "cli/applications.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/network.h"
 #include "cli/output.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
 
 using admin::NodeStatus;
 
-JsonObject NodeJson(const NodeStatus& node) {
-  JsonObject json;
+view::JsonObject NodeJson(const NodeStatus& node) {
+  view::JsonObject json;
   json.Text("node", node.node()).Text("version", node.version());
   json.Number("uptime_ms", node.uptime_ms()).Number("connections", node.connections());
   json.Text("disk", absl::AsciiStrToLower(NodeStatus::Disk_Name(node.disk())));
   if (node.has_disk_free_bytes()) json.Number("disk_free_bytes", node.disk_free_bytes());
-  json.Objects("applications", EachAsJson(node.applications(), ApplicationJson));
+  json.Objects("applications", view::EachAsJson(node.applications(), ApplicationJson));
   AddNetwork(node, json);
   return json;
 }
@@ -28,9 +28,10 @@ JsonObject NodeJson(const NodeStatus& node) {
 std::string Headline(const NodeStatus& node) {
   constexpr int64_t kMsPerSecond = 1000;
   std::string line = absl::StrCat("node ", node.node(), ", waybill ", node.version(), ", up ",
-                                  DurationText(node.uptime_ms() - (node.uptime_ms() % kMsPerSecond)), ", ",
-                                  Counted(node.connections(), "connection"));
-  if (node.has_disk_free_bytes()) absl::StrAppend(&line, ", ", SizeText(node.disk_free_bytes()), " free");
+                                  view::DurationText(node.uptime_ms() - (node.uptime_ms() % kMsPerSecond)),
+                                  ", ", view::Counted(node.connections(), "connection"));
+  if (node.has_disk_free_bytes())
+    absl::StrAppend(&line, ", ", view::SizeText(node.disk_free_bytes()), " free");
   if (node.disk() == NodeStatus::SENDS_REFUSED)
     line += "; the disk is nearly full, so persistent sends are refused";
   if (node.disk() == NodeStatus::DRAINING_ONLY)
@@ -47,7 +48,7 @@ absl::Status Run(const Arguments& arguments) {
   if (arguments.Has(kJson)) {
     Print(NodeJson(node).ToString());
   } else {
-    Print(Printable(Headline(node)));
+    Print(view::Printable(Headline(node)));
     if (!node.applications().empty()) PrintQueues(node);
     PrintNetwork(node);
   }

@@ -3,25 +3,27 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "broker/view/report.h"
+#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
-#include "cli/report.h"
-#include "cli/text.h"
 
 namespace waybill::cli {
 namespace {
 
 using Report = admin::MessageReport;
 
-JsonObject UnreachableJson(const Journey::Unreachable& unreachable) {
-  return JsonObject().Text("node", unreachable.node).Text("why", std::string(unreachable.why.message()));
+view::JsonObject UnreachableJson(const Journey::Unreachable& unreachable) {
+  return view::JsonObject()
+      .Text("node", unreachable.node)
+      .Text("why", std::string(unreachable.why.message()));
 }
 
-JsonObject JourneyJson(const Journey& journey) {
-  JsonObject json = ReportJson(journey.reports.back());
-  json.Objects("reports", EachAsJson(journey.reports, ReportJson));
-  return json.Objects("unreachable", EachAsJson(journey.unreachable, UnreachableJson));
+view::JsonObject JourneyJson(const Journey& journey) {
+  view::JsonObject json = view::ReportJson(journey.reports.back());
+  json.Objects("reports", view::EachAsJson(journey.reports, view::ReportJson));
+  return json.Objects("unreachable", view::EachAsJson(journey.unreachable, UnreachableJson));
 }
 
 // Whether the next node has told what became of the message since.
@@ -35,8 +37,8 @@ void PrintTrail(const wire::Message& message) {
   if (message.trail().empty()) return;
   std::vector<Row> rows{{"NODE", "ARRIVED", "DEPARTED"}};
   for (const wire::Hop& hop : message.trail()) {
-    rows.push_back({hop.node(), TimeText(hop.arrived_at_ms()),
-                    hop.departed_at_ms() == 0 ? "" : TimeText(hop.departed_at_ms())});
+    rows.push_back({hop.node(), view::TimeText(hop.arrived_at_ms()),
+                    hop.departed_at_ms() == 0 ? "" : view::TimeText(hop.departed_at_ms())});
   }
   PrintTable(std::move(rows));
 }
@@ -44,11 +46,12 @@ void PrintTrail(const wire::Message& message) {
 void PrintJourney(const Journey& journey) {
   for (const Report& report : journey.reports) {
     if (IsOvertaken(report, journey)) continue;
-    Print(Printable(Whereabouts(report)));
+    Print(view::Printable(view::Whereabouts(report)));
     PrintTrail(report.message());
   }
   for (const auto& [node, why] : journey.unreachable)
-    Print(Printable(absl::StrCat("Node ", node, " cannot be reached, and may know more: ", why.message())));
+    Print(view::Printable(
+        absl::StrCat("Node ", node, " cannot be reached, and may know more: ", why.message())));
 }
 
 absl::Status Run(const Arguments& arguments) {

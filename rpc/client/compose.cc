@@ -45,6 +45,12 @@ wire::Message Compose(std::string_view method, std::string payload, const CallOp
 void Inherit(const Context& context, CallOptions& options) {
   if (options.parent.empty()) options.parent = context.id();
   if (options.correlation_id.empty()) options.correlation_id = context.correlation_id();
+  // W3C trace context. A tracer's interceptor that sets a parent of its own also owns the state.
+  if (options.headers.contains("traceparent")) return;
+  for (const char* name : {"traceparent", "tracestate"}) {
+    if (const auto header = context.headers().find(name); header != context.headers().end())
+      options.headers.insert(*header);
+  }
 }
 
 }  // namespace waybill::internal

@@ -4,9 +4,11 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "rpc/client/compose.h"
 #include "rpc/client/own_thread.h"
 #include "rpc/host/job.h"
+#include "rpc/transport/tls.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
@@ -20,9 +22,19 @@ constexpr absl::Duration kDefaultGrace = absl::Seconds(5);
 // Even when the grace period is used up, a goodbye spares what was not finished an attempt.
 constexpr absl::Duration kGoodbyeTime = absl::Seconds(2);
 
-std::string DefaultBroker() {
-  const char* address = std::getenv("WAYBILL_BROKER");  // NOLINT(concurrency-mt-unsafe): only read
-  return address != nullptr && *address != '\0' ? address : "127.0.0.1:10905";
+void Default(std::string& option, const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): only read
+  if (option.empty() && value != nullptr) option = value;
+}
+
+void FillFromEnvironment(ClientOptions& options) {
+  Default(options.broker, "WAYBILL_BROKER");
+  if (options.broker.empty()) options.broker = "127.0.0.1:10905";
+  Default(options.token, "WAYBILL_TOKEN");
+  absl::StripAsciiWhitespace(&options.token);
+  Default(options.tls.authority, "WAYBILL_CA");
+  Default(options.tls.certificate, "WAYBILL_CERT");
+  Default(options.tls.key, "WAYBILL_KEY");
 }
 
 absl::Status Check(const ClientOptions& options) {
@@ -31,7 +43,7 @@ absl::Status Check(const ClientOptions& options) {
     return absl::InvalidArgumentError(
         "concurrency, prefetch and the limits on pending calls must be at least 1");
   }
-  return absl::OkStatus();
+  return transport::CheckClientTls(options.tls);
 }
 
 // A callback or handler may hold the last copy of a client, and no thread can join itself.
@@ -48,21 +60,21 @@ CallState::Kind KindOf(Delivery delivery, bool awaited) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string_view application,
-                                                             ClientOptions options) {
+                                                             ClientOptions options, const Inside& inside) {
+  if (!inside.channel) FillFromEnvironment(options);
   absl::Status status = wire::CheckName("application", application);
   status.Update(Check(options));
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
-  if (options.broker.empty()) options.broker = DefaultBroker();
-  std::shared_ptr<Connection> connection(new Connection(application, std::move(options)), Destroy);
+  std::shared_ptr<Connection> connection(new Connection(application, std::move(options), inside), Destroy);
   status = connection->line_.Open(*connection, connection->options_.connect_timeout);
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   return connection;
 }
 
-Connection::Connection(std::string_view application, ClientOptions options)
+Connection::Connection(std::string_view application, ClientOptions options, const Inside& inside)
     : application_(application),
       options_(std::move(options)),
-      line_(options_.broker, application_, options_.reconnect),
+      line_(application_, options_, inside),
       caller_(options_, line_.doorbell()),
       questions_(line_.doorbell()),
       host_(options_, questions_, line_.doorbell()) {}

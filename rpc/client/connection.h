@@ -18,8 +18,10 @@ namespace waybill::internal {
 // What the copies of a Client share. It only joins the parts: each guards its own state.
 class Connection final : public std::enable_shared_from_this<Connection>, private Line::User {
  public:
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string_view application,
-                                                          ClientOptions options);
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string_view application, ClientOptions options,
+                                                          const Inside& inside = {});
+  static Connection& Of(const Client& client) { return *client.connection_; }
+  Client AsClient() { return Client(shared_from_this()); }
 
   ~Connection() override;
 
@@ -39,7 +41,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   absl::Status Close(absl::Duration grace);
 
  private:
-  Connection(std::string_view application, ClientOptions options);
+  Connection(std::string_view application, ClientOptions options, const Inside& inside);
 
   void ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
                         CallState& state) const;

@@ -1,6 +1,10 @@
 #include "rpc/client/line.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -20,20 +24,30 @@ constexpr int kMaxRedialDoublings = 7;
 
 // Dialling again would get the same answer.
 bool IsFinal(const absl::Status& why) {
-  return absl::IsInvalidArgument(why) || absl::IsFailedPrecondition(why) || absl::IsUnimplemented(why);
+  return absl::IsInvalidArgument(why) || absl::IsFailedPrecondition(why) || absl::IsUnimplemented(why) ||
+         absl::IsUnauthenticated(why) || absl::IsPermissionDenied(why);
+}
+
+std::string DescribeProcess() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return absl::StrCat(host.data(), ":", getpid());
 }
 
 }  // namespace
 
-Line::Line(std::string broker, std::string application, bool reconnect)
-    : broker_(std::move(broker)),
-      reconnect_(reconnect),
-      pump_(transport::Pump::Create(*this, {})),
+Line::Line(std::string application, const ClientOptions& options, const Inside& inside)
+    : broker_(options.broker),
+      reconnect_(options.reconnect),
+      pump_(transport::Pump::Create(*this, {.tls = options.tls, .in_process = inside.channel})),
       doorbell_(pump_->doorbell()) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));
   hello.set_incarnation(absl::Uniform<uint64_t>(random_));
+  hello.set_token(options.token);
+  hello.set_account(inside.account);
+  hello.set_description(inside.channel ? inside.description : DescribeProcess());
   last_failure_ = absl::UnavailableError(absl::StrCat("no answer from a broker at ", broker_));
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/random/random.h"
 #include "rpc/client/clock.h"
+#include "rpc/client/inside.h"
 #include "rpc/transport/pump.h"
 #include "waybill/wire.pb.h"
 
@@ -31,7 +32,7 @@ class Line : private transport::Listener {
     virtual void OnClosed(const absl::Status& why) = 0;
   };
 
-  Line(std::string broker, std::string application, bool reconnect);
+  Line(std::string application, const ClientOptions& options, const Inside& inside);
   Line(const Line&) = delete;
   Line& operator=(const Line&) = delete;
   ~Line() override;

@@ -41,7 +41,7 @@ absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
   std::optional<wire::Offer> before = std::exchange(offer_, std::move(offer));
   offer_lapsed_ = false;
   lock.unlock();
-  const absl::Status answer = Ask(std::move(question), timeout).status();
+  absl::Status answer = Ask(std::move(question), timeout).status();
   lock.lock();
   if (!closed_.ok()) return closed_;
   if (absl::IsDeadlineExceeded(answer)) {

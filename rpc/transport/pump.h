@@ -3,17 +3,25 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "waybill/client_options.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
 
 namespace waybill::wire {
 class Frame;
 }  // namespace waybill::wire
 
 namespace waybill::transport {
+
+class Exchange;
 
 // Never used twice by one pump.
 using StreamId = uint64_t;
@@ -38,6 +46,10 @@ struct PumpOptions {
   // A peer that answers no ping for this long counts as gone.
   std::chrono::milliseconds heartbeat_timeout{10'000};
   size_t max_frame_bytes = size_t{1} << 30;
+  // For listening and for dialling.
+  TlsOptions tls{};
+  // If set, every Dial() goes here, and the pump cannot listen.
+  std::shared_ptr<grpc::Channel> in_process{};
 };
 
 // Moves frames over gRPC streams, accepted or dialled, on the one thread that calls Poll().
@@ -53,8 +65,17 @@ class Pump {
 
   // Starts accepting streams, once. Returns the addresses with the ports that they got.
   virtual absl::StatusOr<std::vector<std::string>> Listen(const std::vector<std::string>& addresses) = 0;
-  // The stream takes frames at once. If nobody answers, it closes.
-  virtual StreamId Dial(const std::string& address) = 0;
+  // These two are thread-safe, once the pump listens.
+  // For another pump of this process, which must be destroyed first.
+  virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
+  // Hands calls of other gRPC methods to `take`, during Poll(). Without one they get UNIMPLEMENTED.
+  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<Exchange>)> take) = 0;
+
+  // The stream takes frames at once. If nobody answers, it closes. Of several addresses with commas between
+  // them, each call tries the next.
+  virtual StreamId Dial(const std::string& addresses) = 0;
+  // The waybill:// name in the peer's certificate, once a frame has come. Empty if it has shown none.
+  virtual std::string CertifiedName(StreamId stream) const = 0;
 
   // These ignore a stream that has ended.
   virtual void Send(StreamId stream, const wire::Frame& frame) = 0;

@@ -6,13 +6,12 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "rpc/wire/names.h"
+#include "rpc/transport/tls.h"
+#include "rpc/wire/limits.h"
 
 namespace waybill::transport {
 namespace {
 
-constexpr const char* kMethod = "/waybill.wire.Broker/Connect";
 // A peer that does not read its answers is not heard either, which bounds what waits for it.
 constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
 
@@ -27,13 +26,13 @@ class DialledStream final : public Stream {
  public:
   DialledStream(StreamId id, StreamContext& context, const std::shared_ptr<grpc::Channel>& channel,
                 grpc::CompletionQueue& queue)
-      : Stream(id, context), call_(grpc::GenericStub(channel).PrepareCall(&client_, kMethod, &queue)) {
+      : Stream(id, context), call_(grpc::GenericStub(channel).PrepareCall(&client_, kConnectMethod, &queue)) {
     call_->StartCall(Begin(start_operation()));
   }
 
  private:
   bool accepted() const override { return false; }
-  absl::Status CheckStart() const override { return absl::OkStatus(); }
+  std::string CertifiedName() const override { return CertifiedNameIn(client_.auth_context()); }
   void Read(grpc::ByteBuffer& buffer, void* tag) override { call_->Read(&buffer, tag); }
   void Write(const grpc::ByteBuffer& buffer, void* tag) override { call_->Write(buffer, tag); }
   void Finish(grpc::Status& status, void* tag) override { call_->Finish(&status, tag); }
@@ -45,28 +44,20 @@ class DialledStream final : public Stream {
 
 class AcceptedStream final : public Stream {
  public:
-  AcceptedStream(StreamId id, StreamContext& context, grpc::AsyncGenericService& service,
-                 grpc::ServerCompletionQueue& queue)
-      : Stream(id, context) {
-    service.RequestCall(&server_, &call_, &queue, &queue, Begin(start_operation()));
+  AcceptedStream(StreamId id, StreamContext& context, std::shared_ptr<AcceptedCall> call)
+      : Stream(id, context), call_(std::move(call)) {
+    static_cast<Tag*>(Begin(start_operation()))->Complete(true);
   }
 
  private:
   bool accepted() const override { return true; }
-  absl::Status CheckStart() const override {
-    if (server_.method() == kMethod) return absl::OkStatus();
-    return absl::UnimplementedError(
-        absl::StrCat("this is a Waybill broker, which has no gRPC method ", wire::Quoted(server_.method())));
-  }
-  void Read(grpc::ByteBuffer& buffer, void* tag) override { call_.Read(&buffer, tag); }
-  void Write(const grpc::ByteBuffer& buffer, void* tag) override { call_.Write(buffer, tag); }
-  void Finish(grpc::Status& status, void* tag) override { call_.Finish(status, tag); }
-  void Cancel() override {
-    if (started()) server_.TryCancel();
-  }
+  std::string CertifiedName() const override { return CertifiedNameIn(call_->context().auth_context()); }
+  void Read(grpc::ByteBuffer& buffer, void* tag) override { call_->stream().Read(&buffer, tag); }
+  void Write(const grpc::ByteBuffer& buffer, void* tag) override { call_->stream().Write(buffer, tag); }
+  void Finish(grpc::Status& status, void* tag) override { call_->stream().Finish(status, tag); }
+  void Cancel() override { call_->context().TryCancel(); }
 
-  grpc::GenericServerContext server_;
-  grpc::GenericServerAsyncReaderWriter call_{&server_};
+  const std::shared_ptr<AcceptedCall> call_;
 };
 
 }  // namespace
@@ -78,20 +69,20 @@ std::unique_ptr<Stream> Stream::Dial(StreamId id, StreamContext& context,
 }
 
 std::unique_ptr<Stream> Stream::Accept(StreamId id, StreamContext& context,
-                                       grpc::AsyncGenericService& service,
-                                       grpc::ServerCompletionQueue& queue) {
-  return std::make_unique<AcceptedStream>(id, context, service, queue);
+                                       std::shared_ptr<AcceptedCall> call) {
+  return std::make_unique<AcceptedStream>(id, context, std::move(call));
 }
 
 void* Stream::Begin(Operation& operation) {
   ++operations_;
-  return &operation;
+  return static_cast<Tag*>(&operation);
 }
 
-void Stream::Complete(const Operation& operation, bool ok) {
-  --operations_;
-  (this->*operation.done)(ok);
-  Advance();
+Stream* Stream::Operation::Complete(bool ok) {
+  --stream.operations_;
+  (stream.*done)(ok);
+  stream.Advance();
+  return &stream;
 }
 
 void Stream::Send(const wire::Frame& frame) {
@@ -131,17 +122,10 @@ void Stream::Advance() {
 }
 
 void Stream::OnStarted(bool ok) {
-  if (!ok && accepted()) {
-    finishing_ = true;  // The server shut down before anyone came.
-    return;
-  }
   started_ = true;
-  if (!ok) {
-    writer_ = {};
-    closing_ = true;
-  } else if (const absl::Status known = CheckStart(); !known.ok()) {
-    Fail(known);
-  }
+  if (ok) return;
+  writer_ = {};
+  closing_ = true;
 }
 
 void Stream::OnRead(bool ok) {
@@ -160,9 +144,13 @@ void Stream::Deliver() {
     return Fail(absl::InvalidArgumentError("malformed frame: it does not parse as waybill.wire.Frame"));
   }
   incoming_.Clear();
-  absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), context_.max_frame_bytes);
+  // A stranger's first frame is a handshake, which holds no payload.
+  const size_t limit = accepted() && !heard_ ? wire::kFrameSlackBytes : context_.max_frame_bytes;
+  absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), limit);
   if (!whole.ok()) return Fail(whole.status());
-  if (whole->has_value()) context_.listener.OnFrame(id_, **whole);
+  if (!whole->has_value()) return;
+  heard_ = true;
+  context_.listener.OnFrame(id_, **whole);
 }
 
 void Stream::OnWritten(bool ok) {

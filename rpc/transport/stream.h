@@ -1,16 +1,18 @@
 #pragma once
 
-#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include <memory>
 #include <optional>
 
 #include "absl/status/status.h"
+#include "rpc/transport/accepted_call.h"
 #include "rpc/transport/pump.h"
 #include "rpc/wire/framing.h"
 
 namespace waybill::transport {
+
+inline constexpr const char* kConnectMethod = "/waybill.wire.Broker/Connect";
 
 // What a pump shares with its streams.
 struct StreamContext {
@@ -22,31 +24,23 @@ struct StreamContext {
 // One end of a gRPC stream of frames, with at most one read and one write under way.
 class Stream {
  public:
-  // A completion queue's tag.
-  struct Operation {
-    Stream* stream;
-    void (Stream::*done)(bool ok);
-  };
-
   static std::unique_ptr<Stream> Dial(StreamId id, StreamContext& context,
                                       const std::shared_ptr<grpc::Channel>& channel,
                                       grpc::CompletionQueue& queue);
-  // Waits for the next peer.
   static std::unique_ptr<Stream> Accept(StreamId id, StreamContext& context,
-                                        grpc::AsyncGenericService& service,
-                                        grpc::ServerCompletionQueue& queue);
+                                        std::shared_ptr<AcceptedCall> call);
 
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
   StreamId id() const { return id_; }
-  bool started() const { return started_; }
+  // Whether a whole frame has come.
+  bool heard() const { return heard_; }
   bool idle() const { return !writing_ && writer_.empty(); }
   // Whether gRPC is through with it.
   bool finished() const { return finishing_ && operations_ == 0; }
-
-  void Complete(const Operation& operation, bool ok);
+  virtual std::string CertifiedName() const = 0;
 
   void Send(const wire::Frame& frame);
   void Close();
@@ -55,6 +49,14 @@ class Stream {
   void Advance();
 
  protected:
+  struct Operation final : Tag {
+    Operation(Stream& owner, void (Stream::*on_done)(bool ok)) : stream(owner), done(on_done) {}
+    Stream* Complete(bool ok) override;
+
+    Stream& stream;
+    void (Stream::*done)(bool ok);
+  };
+
   Stream(StreamId id, StreamContext& context) : id_(id), context_(context) {}
 
   void* Begin(Operation& operation);
@@ -63,7 +65,6 @@ class Stream {
  private:
   // What differs between the two ends.
   virtual bool accepted() const = 0;
-  virtual absl::Status CheckStart() const = 0;
   virtual void Read(grpc::ByteBuffer& buffer, void* tag) = 0;
   virtual void Write(const grpc::ByteBuffer& buffer, void* tag) = 0;
   virtual void Finish(grpc::Status& status, void* tag) = 0;
@@ -78,12 +79,13 @@ class Stream {
 
   StreamId id_;
   StreamContext& context_;
-  Operation start_{this, &Stream::OnStarted};
-  Operation read_{this, &Stream::OnRead};
-  Operation write_{this, &Stream::OnWritten};
-  Operation finish_{this, &Stream::OnFinished};
+  Operation start_{*this, &Stream::OnStarted};
+  Operation read_{*this, &Stream::OnRead};
+  Operation write_{*this, &Stream::OnWritten};
+  Operation finish_{*this, &Stream::OnFinished};
   int operations_ = 0;
   bool started_ = false;
+  bool heard_ = false;
   bool reading_ = false;
   bool writing_ = false;
   bool closing_ = false;

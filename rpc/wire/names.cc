@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace waybill::wire {
 namespace {
@@ -62,6 +63,34 @@ absl::Status CheckNodePattern(std::string_view pattern) {
 
 bool NodeMatches(std::string_view pattern, std::string_view node) {
   return IsFleet(pattern) ? node.starts_with(pattern.substr(0, pattern.size() - 1)) : node == pattern;
+}
+
+absl::Status CheckServiceName(std::string_view name) {
+  if (CheckMethodName(std::string(name).append("/Method")).ok()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("bad service name ", Quoted(name), ": write pkg.Service"));
+}
+
+absl::Status CheckAddressPattern(std::string_view pattern) {
+  const auto is_part = [](std::string_view part) {
+    return part == "*" || CheckName("", part.substr(0, part.size() - (IsFleet(part) ? 1 : 0))).ok();
+  };
+  const size_t at = pattern.find('@');
+  if (is_part(pattern.substr(0, at)) && (at == std::string_view::npos || is_part(pattern.substr(at + 1))))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "bad pattern ", Quoted(pattern), ": write NAME or NAME@NODE; a final '*' stands for any ending"));
+}
+
+bool AddressMatches(std::string_view pattern, std::string_view application, std::string_view node) {
+  const size_t at = pattern.find('@');
+  return NodeMatches(pattern.substr(0, at), application) &&
+         (at == std::string_view::npos || NodeMatches(pattern.substr(at + 1), node));
+}
+
+std::vector<std::string> SplitAddresses(std::string_view addresses) {
+  std::vector<std::string> all = absl::StrSplit(Absl(addresses), ',');
+  for (std::string& address : all) absl::StripAsciiWhitespace(&address);
+  return all;
 }
 
 std::string Quoted(std::string_view text) {

@@ -22,6 +22,17 @@ absl::Status CheckNodePattern(std::string_view pattern);
 bool NodeMatches(std::string_view pattern, std::string_view node);
 inline bool IsFleet(std::string_view pattern) { return pattern.ends_with('*'); }
 
+// Checks the form "pkg.Service".
+absl::Status CheckServiceName(std::string_view name);
+
+// Checks NAME or NAME@NODE, where a final '*' in either stands for any ending. Without a node, it matches on
+// every node.
+absl::Status CheckAddressPattern(std::string_view pattern);
+bool AddressMatches(std::string_view pattern, std::string_view application, std::string_view node);
+
+// The addresses in a list with commas between them, without the spaces around them. At least one.
+std::vector<std::string> SplitAddresses(std::string_view addresses);
+
 // Anyone's bytes as one short, quoted line of ASCII, for an error or a log.
 std::string Quoted(std::string_view text);
 

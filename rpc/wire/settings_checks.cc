@@ -1,8 +1,12 @@
 #include "rpc/wire/settings_checks.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "waybill/address.h"
 
@@ -12,6 +16,9 @@ namespace {
 constexpr uint32_t kMaxWeight = 1'000'000;
 constexpr int kMaxRouteParts = 1000;
 constexpr size_t kMaxAddressLength = 300;
+constexpr size_t kMaxEndpointLength = 2000;
+constexpr int kMaxEndpoints = 16;
+constexpr uint32_t kMaxEndpointConcurrency = 1024;
 constexpr uint32_t kMaxPort = 65'535;
 
 absl::Status CheckDialAddress(const std::string& address) {
@@ -49,12 +56,46 @@ absl::Status CheckTarget(const admin::RouteSettings::Target& target) {
 
 }  // namespace
 
+absl::Status CheckEndpoint(std::string_view url) {
+  const size_t scheme_end = url.find("://");
+  const std::string scheme = absl::AsciiStrToLower(Absl(url.substr(0, scheme_end)));
+  const std::string rest(scheme_end == std::string_view::npos ? "" : url.substr(scheme_end + 3));
+  const std::string host = rest.substr(0, rest.find_first_of("/?#"));
+  if (absl::StrContains(host, '@'))
+    return absl::InvalidArgumentError("an endpoint holds no user or password, since every reader sees it");
+  const bool is_grpc = (scheme == "grpc" || scheme == "grpcs") && CheckDialAddress(rest).ok();
+  const bool is_http = (scheme == "http" || scheme == "https") && !host.empty();
+  if ((is_grpc || is_http) && url.size() <= kMaxEndpointLength &&
+      std::ranges::all_of(url, absl::ascii_isgraph))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("bad endpoint ", Quoted(url),
+                   ": write grpc://HOST:PORT, grpcs://HOST:PORT, http://... or https://..."));
+}
+
+absl::Status CheckEndpoints(const admin::ApplicationSettings& application) {
+  const admin::EndpointOptions& options = application.endpoint_options();
+  absl::Status status;
+  for (const std::string& url : application.endpoints()) status.Update(CheckEndpoint(url));
+  if (application.endpoints_size() > kMaxEndpoints || options.concurrency() > kMaxEndpointConcurrency) {
+    status.Update(absl::InvalidArgumentError(absl::StrCat("an application has at most ", kMaxEndpoints,
+                                                          " endpoints, each with a concurrency of at most ",
+                                                          kMaxEndpointConcurrency)));
+  }
+  if (options.timeout_ms() < 0 || options.timeout_ms() > kMaxSpanMs)
+    status.Update(absl::InvalidArgumentError("an endpoint's timeout must be between zero and 100 years"));
+  if (!options.secret_file().empty() && !options.secret_env().empty())
+    status.Update(absl::InvalidArgumentError("a secret comes from a file or from the environment, not both"));
+  return status;
+}
+
 absl::Status CheckSettings(const admin::NodeSettings& node) {
   absl::Status status = CheckNodePattern(node.name());
   if (!node.address().empty()) {
-    status.Update(IsFleet(node.name())
-                      ? absl::InvalidArgumentError("a fleet has no address: its members dial out")
-                      : CheckDialAddress(node.address()));
+    if (IsFleet(node.name()))
+      status.Update(absl::InvalidArgumentError("a fleet has no address: its members dial out"));
+    for (const std::string& address : SplitAddresses(node.address()))
+      status.Update(CheckDialAddress(address));
   }
   for (const std::string& link : node.links()) {
     status.Update(CheckNodePattern(link));

@@ -8,5 +8,8 @@ namespace waybill::wire {
 
 absl::Status CheckSettings(const admin::NodeSettings& node);
 absl::Status CheckSettings(const admin::RouteSettings& route);
+absl::Status CheckEndpoint(std::string_view url);
+// Its endpoints and their options.
+absl::Status CheckEndpoints(const admin::ApplicationSettings& application);
 
 }  // namespace waybill::wire

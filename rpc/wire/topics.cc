@@ -56,4 +56,9 @@ bool TopicMatches(std::string_view pattern, std::string_view topic) {
   return wanted.size() == words.size();
 }
 
+bool TopicPatternCovers(std::string_view wide, std::string_view narrow) {
+  const bool reaches_as_far = wide.ends_with('#') && Words(wide).size() <= Words(narrow).size();
+  return TopicMatches(wide, narrow) && (reaches_as_far || !narrow.ends_with('#'));
+}
+
 }  // namespace waybill::wire

@@ -15,5 +15,7 @@ inline constexpr std::string_view kEventMethodPrefix = "waybill.event/";
 absl::Status CheckTopic(std::string_view topic);
 absl::Status CheckTopicPattern(std::string_view pattern);
 bool TopicMatches(std::string_view pattern, std::string_view topic);
+// Whether `wide` matches every topic that `narrow` does.
+bool TopicPatternCovers(std::string_view wide, std::string_view narrow);
 
 }  // namespace waybill::wire

@@ -125,6 +125,7 @@ bool RunShow(uint64_t votes, const std::vector<std::string>& brokers) {
   const Clock::time_point start = Clock::now();
   std::atomic<uint64_t> next = 0;
   std::vector<std::future<Tally>> audience;
+  audience.reserve(brokers.size());
   for (const std::string& broker : brokers) {
     audience.push_back(std::async(std::launch::async, Cast,
                                   Must(waybill::Client::Connect("Phones", {.broker = broker})), votes,

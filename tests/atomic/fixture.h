@@ -48,7 +48,7 @@ class Journal {
 class Handlers final : public Service {
  public:
   template <typename Response, typename Handler>
-  Handlers& On(const Method<Note, Response>& rpc, Handler handler) {
+  Handlers& On(const Method<Note, Response>& rpc, const Handler& handler) {
     Serve(rpc, [handler](Context& context, const Note& note, Responder<Response> responder) {
       responder.Finish(handler(context, note));
     });

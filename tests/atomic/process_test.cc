@@ -197,6 +197,7 @@ class SagaCrashTest : public CrashTest {
   void PlaceWave() {
     const sample::OrdersProxy proxy(shop_, "Orders");
     std::vector<Call<google::protobuf::Empty>> calls;
+    calls.reserve(kWave);
     for (int i = 0; i < kWave; ++i) calls.push_back(proxy.async().Place(NewOrder()));
     for (const auto& call : calls) ASSERT_EQ(call.Result(absl::Minutes(1)), absl::OkStatus());
   }

@@ -38,6 +38,7 @@ class RouterTest : public OneNodeTest {
   Texts SendNumbers(int count, int keys = 0) {
     Texts numbers;
     std::vector<Call<std::string>> calls;
+    calls.reserve(count);
     for (int i = 0; i < count; ++i) {
       calls.push_back(client_.Start("In", {.payload = numbers.emplace_back(std::to_string(i))},
                                     {.key = keys == 0 ? "" : std::to_string(i % keys)}));

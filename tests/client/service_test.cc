@@ -169,6 +169,7 @@ TEST_F(PorchTest, ADroppedResponderMeansTryAgain) {
   EXPECT_EQ(again.context.attempt(), 2);
   again.responder.Finish(NoteOf("come in"));
   EXPECT_THAT(queued.Result(kPatience), IsOk());
+  time.get();
 }
 
 TEST_F(PorchTest, AResponderThatOutlivesItsApplicationCommitsNothing) {

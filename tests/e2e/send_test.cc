@@ -64,10 +64,8 @@ TEST_F(SendTest, LinesGetTheirIdsInInputOrder) {
 }
 
 TEST_F(SendTest, LinesAreReadAsPeopleSaveThem) {
-  for (const char* input : {"a\n b\nc\n", "a\n b\nc",
-                            "\xEF\xBB\xBF"
-                            "a\r\n b\r\nc\r\n",
-                            "a\r b\rc\r", "\n\r\na\n \t\n b\n\nc\n\n"}) {
+  for (const char* input :
+       {"a\n b\nc\n", "a\n b\nc", "\uFEFFa\r\n b\r\nc\r\n", "a\r b\rc\r", "\n\r\na\n \t\n b\n\nc\n\n"}) {
     EXPECT_THAT(Lines(Cli({"send", "Inbox", "--lines"}, input).out), SizeIs(3));
     EXPECT_EQ(Drain(), "a\n b\nc\n");
   }

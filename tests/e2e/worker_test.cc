@@ -146,6 +146,7 @@ TEST_F(WorkerTest, CallsThatWaitForResultsSurviveACutConnection) {
   const Client client = Connect("Remote", {.broker = relay.address()});
   const e2e::WorkerProxy remote(client, "Worker");
   std::vector<Call<e2e::Answer>> calls;
+  calls.reserve(kCalls);
   for (int number = 0; number < kCalls; ++number) {
     // The worker stops halfway, so that some results are made during the outage and some after it.
     calls.push_back(

@@ -141,6 +141,7 @@ class RingTest : public NetworkTest, public ::testing::WithParamInterface<int> {
 TEST_P(RingTest, FlappingLinksDeliverEachMessageOnceAndComeToRest) {
   const Texts nodes = Numbers(GetParam());
   std::vector<Cable*> cables;
+  cables.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) cables.push_back(&Join(nodes[i], nodes[(i + 1) % nodes.size()]));
   StartAll();
   const Client client = At("0").Connect();

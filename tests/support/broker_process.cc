@@ -31,7 +31,9 @@ BrokerProcess::BrokerProcess(std::string_view config) {
 }
 
 void BrokerProcess::Start() {
-  process_.emplace(Waybill({"broker", "--config", kConfigFile, "--listen", address()}), process_options());
+  process_.emplace(
+      Waybill({"broker", "--config", kConfigFile, "--listen", address(), "--http", http_address()}),
+      process_options());
   process_->AwaitLine("listening on " + address());
 }
 

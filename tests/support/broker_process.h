@@ -36,6 +36,7 @@ class BrokerProcess {
   ProcessOptions process_options() const;
 
   const std::string& address() const { return port_.address(); }
+  const std::string& http_address() const { return http_port_.address(); }
   // It holds waybill.toml and, unless that says otherwise, the data folder waybill-data.
   const ScratchFolder& folder() const { return folder_; }
   // The process that was started last.
@@ -44,6 +45,7 @@ class BrokerProcess {
  private:
   ScratchFolder folder_;
   LoopbackPort port_;
+  LoopbackPort http_port_;
   std::optional<Process> process_;
 };
 

@@ -23,10 +23,11 @@ void AdminDesk::Ask(const wire::Question& question, const Asker& asker) {
   const admin::Request& request = question.request();
   if (!request.node().empty() && request.node() != commons_.settings.node)
     return parts_.relay.Ask(question, asker);
-  if (const absl::Status begun = Begin(request, asker); !begun.ok()) asker.Fail(begun);
+  const Callers callers{{question.callers().begin(), question.callers().end()}};
+  if (const absl::Status begun = Begin(request, callers, asker); !begun.ok()) asker.Fail(begun);
 }
 
-absl::Status AdminDesk::Begin(const admin::Request& request, const Asker& asker) {
+absl::Status AdminDesk::Begin(const admin::Request& request, const Callers& callers, const Asker& asker) {
   using enum Tracer::DeadAction;
   switch (request.kind_case()) {
     case admin::Request::kStatus:
@@ -64,13 +65,14 @@ absl::Status AdminDesk::Begin(const admin::Request& request, const Asker& asker)
     case admin::Request::kDropDead:
       return OnDeadLetters(request.drop_dead(), kDrop, asker);
     case admin::Request::kTrace:
-      tracer_.Trace(request.trace(), asker);
+      tracer_.Trace(request.trace(), callers, asker);
       return absl::OkStatus();
     case admin::Request::kCancel:
-      Cancel(request.cancel(), asker);
+      Cancel(request.cancel(), callers, asker);
       return absl::OkStatus();
     case admin::Request::kFind:
       return browser_.Find(request.find(), asker);
+    case admin::Request::kBackup:
     case admin::Request::KIND_NOT_SET:
       break;
   }
@@ -102,8 +104,8 @@ absl::Status AdminDesk::Pause(const admin::Pause& pause) {
   return queue.status();
 }
 
-void AdminDesk::Cancel(const wire::Id& id, const Asker& asker) {
-  tracer_.Cancel(id, [asker](const absl::Status& status) {
+void AdminDesk::Cancel(const wire::Id& id, const Callers& callers, const Asker& asker) {
+  tracer_.Cancel(id, callers, [asker](const absl::Status& status) {
     if (!status.ok()) return asker.Fail(status);
     admin::Response response;
     response.set_affected(1);

@@ -33,12 +33,12 @@ class AdminDesk {
   Canceller& canceller() { return canceller_; }
 
  private:
-  absl::Status Begin(const admin::Request& request, const Asker& asker);
+  absl::Status Begin(const admin::Request& request, const Callers& callers, const Asker& asker);
   absl::Status OnDeadLetters(const admin::Selection& selection, Tracer::DeadAction action,
                              const Asker& asker);
   absl::Status Subscribe(const admin::SubscriptionChange& change);
   absl::Status Pause(const admin::Pause& pause);
-  void Cancel(const wire::Id& id, const Asker& asker);
+  void Cancel(const wire::Id& id, const Callers& callers, const Asker& asker);
   admin::Response Status();
 
   Commons& commons_;

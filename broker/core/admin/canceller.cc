@@ -1,6 +1,7 @@
 #include "broker/core/admin/canceller.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -29,7 +30,7 @@ absl::StatusOr<Records> LocateWaiting(const store::Reader& reader, const std::se
 
 }  // namespace
 
-void Canceller::CancelWith(std::vector<wire::Id> ids, std::function<bool()> commit) {
+void Canceller::CancelWith(std::vector<wire::Id> ids, Callers callers, std::function<bool()> commit) {
   if (!gathering_) {
     gathering_ = std::make_shared<Round>();
     SealLater();
@@ -39,7 +40,7 @@ void Canceller::CancelWith(std::vector<wire::Id> ids, std::function<bool()> comm
         [this, round = gathering_](Records& found) { Finish(*round, found); });
   }
   for (const wire::Id& id : ids) gathering_->ids->insert(FromWire(id));
-  gathering_->requests.push_back({std::move(ids), std::move(commit)});
+  gathering_->requests.push_back({std::move(ids), std::move(callers), std::move(commit)});
 }
 
 std::set<MessageId> Canceller::MovedSince(const Records& found, const std::set<MessageId>& ids) {
@@ -57,24 +58,26 @@ std::set<MessageId> Canceller::MovedSince(const Records& found, const std::set<M
 
 void Canceller::Finish(Round& round, Records& found) {
   const std::set<MessageId> moved = MovedSince(found, *round.ids);
-  std::set<MessageId> doomed;
+  std::map<MessageId, const Callers*> doomed;
   for (Request& request : round.requests) {
     if (std::ranges::any_of(request.ids, [&](const wire::Id& id) { return moved.contains(FromWire(id)); })) {
-      CancelWith(std::move(request.ids), std::move(request.commit));
+      CancelWith(std::move(request.ids), std::move(request.callers), std::move(request.commit));
     } else if (request.commit()) {
-      for (const wire::Id& id : request.ids) doomed.insert(FromWire(id));
+      for (const wire::Id& id : request.ids) doomed.emplace(FromWire(id), &request.callers);
     }
   }
   const auto is_doomed = [&](const storage::Stored& stored) {
-    return doomed.contains(FromWire(stored.message().id()));
+    const auto entry = doomed.find(FromWire(stored.message().id()));
+    return entry != doomed.end() && entry->second->Include(stored.message().source());
   };
   for (records::Record& record : found) {
     if (Queue* queue = queues_.Find(records::QueueOf(record.location)))
       queue->Evict(record, is_doomed, admin::MessageReport::CANCELLED);
   }
-  for (const MessageId& id : doomed) {
-    for (const auto& [queue, position] : queues_.TransientsOf(ToWire(id)))
-      queue->Evict(position, admin::MessageReport::CANCELLED);
+  for (const auto& [id, callers] : doomed) {
+    for (const auto& [queue, position] : queues_.TransientsOf(ToWire(id))) {
+      if (is_doomed(queue->Find(position)->stored)) queue->Evict(position, admin::MessageReport::CANCELLED);
+    }
   }
 }
 

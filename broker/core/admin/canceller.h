@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/admin/queues.h"
+#include "broker/core/callers.h"
 #include "waybill/message_id.h"
 
 namespace waybill::core {
@@ -16,12 +17,14 @@ class Canceller final : public Task {
  public:
   Canceller(Commons& commons, Queues& queues) : Task(commons.agenda), commons_(commons), queues_(queues) {}
 
-  // Looks the messages up, then calls `commit`, and removes those that still wait if it returns true.
-  void CancelWith(std::vector<wire::Id> ids, std::function<bool()> commit);
+  // Looks the messages up, then calls `commit`, and removes those of `callers` that still wait if it returns
+  // true.
+  void CancelWith(std::vector<wire::Id> ids, Callers callers, std::function<bool()> commit);
 
  private:
   struct Request {
     std::vector<wire::Id> ids;
+    Callers callers;
     std::function<bool()> commit;
   };
   // The store's thread reads `ids`, which nobody changes once the job has left.

@@ -41,22 +41,36 @@ absl::Status Tracer::Unknown(const wire::Id& id) const {
                                           "; if it ended, it has left the history"));
 }
 
-void Tracer::Trace(const wire::Id& id, const Asker& asker) {
+void Tracer::Trace(const wire::Id& id, const Callers& callers, const Asker& asker) {
   // Transient messages are looked at first: one that ends meanwhile is then in the history at worst twice.
   admin::Response in_memory;
   for (const auto& [queue, position] : queues_.TransientsOf(id)) {
     *in_memory.add_messages() = queues_.Report(*queue, *queue->Find(position));
   }
-  Locate(id, [this, id, asker, in_memory](Records& found) {
+  Locate(id, [this, id, callers, asker, in_memory](Records& found) {
     admin::Response response = in_memory;
     for (records::Record& record : found) {
       for (storage::Stored& stored : record.messages) {
         if (Is(id)(stored)) *response.add_messages() = queues_.Report(record.location, std::move(stored));
       }
     }
-    for (admin::MessageReport& report : *response.mutable_messages())
+    for (admin::MessageReport& report : *response.mutable_messages()) {
+      if (!callers.Include(report.message().source())) return asker.Fail(AnothersMessage());
       report.mutable_message()->clear_payload();
+    }
     response.messages().empty() ? asker.Fail(Unknown(id)) : asker.Answer(std::move(response));
+  });
+}
+
+bool Tracer::IsFrom(const Callers& callers, const wire::Id& id, const Records& found) {
+  const auto is_anothers = [&](const storage::Stored& stored) {
+    return Is(id)(stored) && !callers.Include(stored.message().source());
+  };
+  for (const auto& [queue, position] : queues_.TransientsOf(id)) {
+    if (is_anothers(queue->Find(position)->stored)) return false;
+  }
+  return std::ranges::none_of(found, [&](const records::Record& record) {
+    return std::ranges::any_of(record.messages, is_anothers);
   });
 }
 
@@ -80,10 +94,12 @@ absl::Status Tracer::Evict(const wire::Id& id, Records& found) {
                        : absl::FailedPreconditionError("too late: the message has ended or left this node");
 }
 
-void Tracer::Cancel(const wire::Id& id, const std::function<void(const absl::Status&)>& done) {
-  Locate(id, [this, id, done](Records& found) {
+void Tracer::Cancel(const wire::Id& id, const Callers& callers,
+                    const std::function<void(const absl::Status&)>& done) {
+  Locate(id, [this, id, callers, done](Records& found) {
+    if (!IsFrom(callers, id, found)) return done(AnothersMessage());
     const absl::Status evicted = Evict(id, found);
-    absl::IsAborted(evicted) ? Cancel(id, done) : done(evicted);
+    absl::IsAborted(evicted) ? Cancel(id, callers, done) : done(evicted);
   });
 }
 

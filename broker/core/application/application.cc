@@ -70,6 +70,10 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_delayed(queue_.delayed());
   status.set_dead(queue_.record().dead());
   status.set_handled(queue_.record().handled());
+  status.set_accepted(queue_.pushed());
+  status.set_retried(place_.retried);
+  status.set_direct_calls(direct_calls_);
+  instances().Describe(status);
   *status.mutable_services() = record_.services();
   for (wire::Subscription& subscription : Subscriptions())
     *status.add_subscriptions() = std::move(subscription);
@@ -165,6 +169,33 @@ absl::Status Application::CheckRoom(size_t payload_bytes) const {
   return absl::OkStatus();
 }
 
+absl::Status Application::CheckCaller(const wire::Message& message) const {
+  const std::string& source = message.source();
+  const std::string& node = message.id().node();
+  const auto matches = [&](const std::string& pattern) {
+    return wire::AddressMatches(pattern, source, node);
+  };
+  // An event comes because the application has subscribed.
+  if (settings().callers().empty() || !message.topic().empty() ||
+      (node == commons_.settings.node && (source == name() || source == wire::kBrokerName)) ||
+      std::ranges::any_of(settings().callers(), matches)) {
+    return absl::OkStatus();
+  }
+  return absl::PermissionDeniedError(
+      absl::StrCat("the `callers` of application \"", name(), "\" leave out ", source, "@", node));
+}
+
+void Application::Call(const CallKey& caller, wire::Message&& message) {
+  ++direct_calls_;
+  direct_.Call(caller, std::move(message));
+}
+
+void Application::Introduce(ConnectionId connection, std::string description, Millis since) {
+  Instance& instance = *place_.instances.Find(connection);
+  instance.description = std::move(description);
+  instance.since = since;
+}
+
 absl::Status Application::OnOffer(ConnectionId connection, const wire::Offer& offer,
                                   const wire::Credit& credit) {
   if (absl::Status valid = CheckOffer(offer); !valid.ok()) return valid;
@@ -195,13 +226,13 @@ void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) 
   Stir();
 }
 
-void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome) {
+void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome, Callers callers) {
   Tame(outcome, commons_.settings.max_message_bytes);
   if (outcome.cancels().empty()) return static_cast<void>(Settle(connection, outcome));
   // What it cancels must be found first, for all to commit together.
   commons_.effects.pending_bytes += outcome.ByteSizeLong();
   auto waiting = std::make_shared<wire::Outcome>(std::move(outcome));
-  services_.cancel({waiting->cancels().begin(), waiting->cancels().end()},
+  services_.cancel({waiting->cancels().begin(), waiting->cancels().end()}, std::move(callers),
                    [this, alive = lifetime(), connection, waiting] {
                      return !alive.expired() && Settle(connection, *waiting);
                    });

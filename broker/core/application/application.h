@@ -8,6 +8,7 @@
 #include "broker/core/application/direct_desk.h"
 #include "broker/core/application/queued_desk.h"
 #include "broker/core/application/workplace.h"
+#include "broker/core/callers.h"
 #include "broker/core/calls/direct_calls.h"
 #include "broker/core/network/network.h"
 #include "broker/core/queue/queue.h"
@@ -24,7 +25,7 @@ enum class Parting : uint8_t {
 // What applications need of the rest of the node.
 struct Services {
   // Looks the messages up, then calls the function, and removes them if that returns true.
-  using Canceller = std::function<void(std::vector<wire::Id>, std::function<bool()>)>;
+  using Canceller = std::function<void(std::vector<wire::Id>, Callers, std::function<bool()>)>;
 
   Commons& commons;
   Endings& endings;
@@ -59,12 +60,16 @@ class Application final : public Task {
 
   // RESOURCE_EXHAUSTED if the queue is at a limit.
   absl::Status CheckRoom(size_t payload_bytes) const;
-  void Call(const CallKey& caller, wire::Message&& message) { direct_.Call(caller, std::move(message)); }
+  // PERMISSION_DENIED if its `callers` leave the sender out.
+  absl::Status CheckCaller(const wire::Message& message) const;
+  void Call(const CallKey& caller, wire::Message&& message);
 
   // From a connection of its own.
   absl::Status OnOffer(ConnectionId connection, const wire::Offer& offer, const wire::Credit& credit);
+  void Introduce(ConnectionId connection, std::string description, Millis since);
   void OnCredit(ConnectionId connection, const wire::Credit& credit);
-  void OnOutcome(ConnectionId connection, wire::Outcome& outcome);
+  // The outcome may cancel only messages of `callers`.
+  void OnOutcome(ConnectionId connection, wire::Outcome& outcome, Callers callers);
   void OnClosed(ConnectionId connection, Parting parting);
 
  private:
@@ -77,6 +82,7 @@ class Application final : public Task {
   const Services& services_;
   Commons& commons_;
   storage::Application record_;
+  uint64_t direct_calls_ = 0;
   std::optional<admin::ApplicationSettings> from_file_;
 
   Queue queue_;

@@ -14,6 +14,7 @@ constexpr size_t kMaxHeld = 65'536;
 constexpr size_t kMaxHeldBytes = 32 * kMiB;
 constexpr size_t kMaxDirectBytes = 128 * kMiB;
 
+constexpr int kMaxDescribed = 100;
 constexpr size_t kUnfit = std::numeric_limits<size_t>::max();
 
 }  // namespace
@@ -80,6 +81,17 @@ bool Instances::AnyTakesMore() const {
 
 bool Instances::AnyHolds() const {
   return std::ranges::any_of(instances_, [](const auto& entry) { return !entry.second.held.empty(); });
+}
+
+void Instances::Describe(admin::ApplicationStatus& status) const {
+  for (const auto& [connection, instance] : instances_) {
+    if (status.connected_size() == kMaxDescribed) return;
+    if (!instance.active) continue;
+    admin::InstanceStatus& described = *status.add_connected();
+    described.set_description(instance.description);
+    described.set_since_at_ms(instance.since);
+    described.set_running(instance.held.size() + instance.direct_calls);
+  }
 }
 
 template <typename Load>

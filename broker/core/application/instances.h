@@ -9,6 +9,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/inlined_vector.h"
 #include "broker/core/effects.h"
+#include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
 
 namespace waybill::core {
@@ -23,6 +24,9 @@ struct Instance {
   bool TakesMore() const;
 
   ConnectionId connection = 0;
+  std::string description;
+  // By the wall clock.
+  Millis since = 0;
   // False once its offer is withdrawn.
   bool active = false;
   bool takes_anything = false;
@@ -54,6 +58,7 @@ class Instances {
   const Instance* AnyActive() const;
   bool AnyTakesMore() const;
   bool AnyHolds() const;
+  void Describe(admin::ApplicationStatus& status) const;
 
   // The least busy one that can take the message now, or null. Equals take turns.
   Instance* PickForQueued(const Entry& entry);

@@ -147,6 +147,9 @@ bool QueuedDesk::Judge(Instance& instance, const Parcel& parcel, wire::Outcome& 
     Skip(instance, parcel, std::move(*outcome.mutable_error()));
   } else if (verdict == wire::Outcome::FAIL || verdict == wire::Outcome::UNDECODABLE) {
     FailFinally(parcel, outcome);
+  } else if (verdict == wire::Outcome::UNREACHED) {
+    const Millis pause = std::clamp<Millis>(outcome.retry_after_ms(), 0, wire::kMaxSpanMs);
+    for (Entry* entry : parcel) queue_.Rest(*entry, pause);
   } else {
     Failure failure{std::move(*outcome.mutable_error())};
     if (outcome.has_retry_after_ms())
@@ -221,7 +224,10 @@ void QueuedDesk::FailAttempt(const Instance& instance, const Parcel& parcel, con
     stored.set_attempts(stored.attempts() + 1);
     if (policy.IsExhausted(stored.attempts())) {
       queue_.Bury(*entry, failure.reason);
-    } else if (instance.router_batch > 0) {
+      continue;
+    }
+    ++place_.retried;
+    if (instance.router_batch > 0) {
       queue_.GiveBack(*entry);  // A pause would let later messages pass it.
     } else {
       queue_.Retry(*entry, pause);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/settings_checks.h"
 #include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
@@ -29,6 +30,9 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
   status.Update(CheckTimeLimit(settings.handler_timeout_ms()));
   if (!settings.faults().empty()) status.Update(Address(settings.faults()).Check());
   for (const std::string& pattern : settings.subscribe()) status.Update(wire::CheckTopicPattern(pattern));
+  for (const std::string& service : settings.services()) status.Update(wire::CheckServiceName(service));
+  for (const std::string& pattern : settings.callers()) status.Update(wire::CheckAddressPattern(pattern));
+  status.Update(wire::CheckEndpoints(settings));
   if (!settings.nodes().empty()) {
     status.Update(absl::InvalidArgumentError(
         "an application is added on one node; `nodes` is for the configuration file"));

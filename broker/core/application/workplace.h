@@ -31,6 +31,8 @@ struct Workplace {
   admin::ApplicationSettings settings{};
   Instances instances{};
   uint64_t last_token = 0;
+  // Failed attempts that were not a message's last.
+  uint64_t retried = 0;
 };
 
 }  // namespace waybill::core

@@ -79,9 +79,7 @@ absl::StatusOr<std::vector<Knowledge>> ReadAll(const store::Reader& reader,
   return known;
 }
 
-}  // namespace
-
-wire::Result ResultOf(const storage::Stored& stored) {
+wire::Result EndOf(const storage::Stored& stored) {
   const wire::Id& id = stored.message().id();
   // A crash may have hidden an attempt, and a dead letter may be retried: so none is sure not to run.
   switch (stored.fate()) {
@@ -107,6 +105,18 @@ wire::Result ResultOf(const storage::Stored& stored) {
   wire::Status& error = *result.mutable_error() = stored.last_error();
   if (error.progress() == wire::DID_NOT_RUN) error.set_progress(wire::MAY_HAVE_RUN);
   return result;
+}
+
+}  // namespace
+
+wire::Result ResultOf(const storage::Stored& stored) {
+  wire::Result result = EndOf(stored);
+  result.set_caller(stored.message().source());
+  return result;
+}
+
+void Results::Restrict(ConnectionId connection, Callers callers) {
+  if (!callers.patterns.empty()) restricted_[connection] = std::move(callers);
 }
 
 void Results::Expect(ConnectionId connection, const wire::Id& id) {
@@ -166,6 +176,7 @@ bool Results::Remove(ConnectionId connection, const MessageId& id) {
 void Results::Abandon(ConnectionId connection, const wire::Id& id) { Remove(connection, FromWire(id)); }
 
 void Results::OnClosed(ConnectionId connection) {
+  restricted_.erase(connection);
   if (waiting_.erase(connection) == 0) return;
   absl::erase_if(waiters_, [&](const auto& waiter) { return waiter.second == connection; });
 }
@@ -178,6 +189,10 @@ bool Results::IsAwaited(const wire::Id& id) const {
 }
 
 void Results::Tell(ConnectionId connection, const wire::Result& result) {
+  // One without a caller only says that the broker cannot tell.
+  const auto callers = restricted_.find(connection);
+  if (callers != restricted_.end() && !result.caller().empty() && !callers->second.Include(result.caller()))
+    return Tell(connection, Failure(result.id(), AnothersMessage(), wire::MAY_HAVE_RUN));
   *commons_.effects.held.To(connection, result.ByteSizeLong()).add_results() = result;
 }
 

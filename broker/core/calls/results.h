@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/btree_set.h"
+#include "broker/core/callers.h"
 #include "broker/core/calls/retention.h"
 #include "broker/core/commons.h"
 #include "waybill/message_id.h"
@@ -21,6 +22,8 @@ class Results final : public Task {
   Results(Commons& commons, Retention& retention)
       : Task(commons.agenda), commons_(commons), retention_(retention) {}
 
+  // The connection is told only of the calls of `callers`.
+  void Restrict(ConnectionId connection, Callers callers);
   // For a message that has just been accepted, and so cannot have ended.
   void Expect(ConnectionId connection, const wire::Id& id);
   // For any other that began on this node.
@@ -45,6 +48,7 @@ class Results final : public Task {
   Retention& retention_;
   absl::btree_set<std::pair<MessageId, ConnectionId>> waiters_;
   std::map<ConnectionId, size_t> waiting_;
+  std::map<ConnectionId, Callers> restricted_;
   // Awaits that have yet to be looked up in the store.
   std::deque<std::pair<ConnectionId, MessageId>> unread_;
   bool reading_ = false;

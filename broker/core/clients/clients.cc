@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::core {
@@ -10,6 +11,7 @@ namespace {
 // Enough to keep one sender busy through an fsync, and little enough that many fit in memory.
 constexpr uint32_t kLaneMessages = 8192;
 constexpr uint64_t kLaneBytes = 8 * kMiB;
+constexpr size_t kMaxDescriptionBytes = 200;
 
 }  // namespace
 
@@ -25,15 +27,19 @@ absl::Status Clients::OnFrame(ConnectionId connection, wire::Frame& frame) {
   }
   if (absl::Status sent = OnSends(client, frame); !sent.ok()) return sent;
   if (client.application != nullptr) {
-    for (wire::Outcome& outcome : *frame.mutable_outcomes())
-      client.application->OnOutcome(connection, outcome);
+    const Permit& permit = client.session->permit;
+    for (wire::Outcome& outcome : *frame.mutable_outcomes()) {
+      permit.Confine(outcome);
+      client.application->OnOutcome(connection, outcome,
+                                    outcome.cancels().empty() ? Callers() : permit.callers());
+    }
   }
   for (const wire::Id& id : frame.awaits()) parts_.relay.Await(connection, id);
   for (const wire::Id& id : frame.abandons()) {
     parts_.calls.Abandon({connection, id.stream(), id.number()});
     parts_.results.Abandon(connection, id);
   }
-  for (const wire::Question& question : frame.questions()) OnQuestion(client, question);
+  for (wire::Question& question : *frame.mutable_questions()) OnQuestion(client, question);
   if (frame.has_goodbye()) OnGoodbye(connection);
   return absl::OkStatus();
 }
@@ -42,6 +48,8 @@ absl::Status Clients::OnHello(ConnectionId connection, const wire::Hello& hello)
   if (clients_.contains(connection)) return absl::InvalidArgumentError("a second Hello on one connection");
   if (hello.protocol() == 0) return absl::InvalidArgumentError("the Hello names no protocol version");
   if (absl::Status valid = wire::CheckName("application", hello.application()); !valid.ok()) return valid;
+  absl::StatusOr<Account> account = AccountOf(hello);
+  if (!account.ok()) return account.status();
 
   // The old connection may be half open, with only the client knowing that it is gone.
   if (const std::shared_ptr<Session> known = sessions_.Find(hello.incarnation());
@@ -50,7 +58,21 @@ absl::Status Clients::OnHello(ConnectionId connection, const wire::Hello& hello)
                              absl::AbortedError("a newer connection has replaced this one"));
     OnClosed(known->connection, Parting::kOrderly);
   }
-  const Session& session = *(clients_[connection].session = sessions_.Attach(hello, connection));
+  // An operator must still get in, to see why.
+  const bool is_operator = !commons_.settings.accounts.empty() && account->role == Account::Role::kAdmin;
+  if (clients_.size() >= commons_.settings.max_connections && !is_operator) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the broker is at its limit of ", commons_.settings.max_connections, " connections"));
+  }
+  Client& client =
+      clients_[connection] = {.session = sessions_.Attach(hello, Permit(*std::move(account)), connection),
+                              .since = commons_.now.wall};
+  client.hello.set_application(hello.application());
+  client.hello.set_description(hello.description().substr(0, kMaxDescriptionBytes));
+  client.hello.set_account(hello.account());
+  const Session& session = *client.session;
+  if (!commons_.settings.accounts.empty()) client.hello.set_token(hello.token());
+  parts_.results.Restrict(connection, session.permit.callers());
 
   wire::Welcome& welcome = *commons_.effects.held.To(connection).mutable_welcome();
   welcome.set_protocol(std::min(hello.protocol(), wire::kProtocolVersion));
@@ -63,6 +85,23 @@ absl::Status Clients::OnHello(ConnectionId connection, const wire::Hello& hello)
   return absl::OkStatus();
 }
 
+absl::StatusOr<Account> Clients::AccountOf(const wire::Hello& hello) const {
+  return Authenticate(commons_.settings.accounts, hello.token(), hello.account());
+}
+
+void Clients::OnSettingsChanged() {
+  sessions_.Stir();
+  std::vector<ConnectionId> changed;
+  for (const auto& [connection, client] : clients_) {
+    const absl::StatusOr<Account> account = AccountOf(client.hello);
+    if (!account.ok() || *account != client.session->permit.account()) changed.push_back(connection);
+  }
+  for (const ConnectionId connection : changed) {
+    commons_.effects.Dismiss(connection, absl::AbortedError("the client's account has changed"));
+    OnClosed(connection, Parting::kOrderly);
+  }
+}
+
 absl::Status Clients::OnSends(Client& client, wire::Frame& frame) const {
   for (wire::Batch& batch : *frame.mutable_batches()) {
     if (absl::Status taken = parts_.intake.OnBatch(client.session, batch); !taken.ok()) return taken;
@@ -73,24 +112,34 @@ absl::Status Clients::OnSends(Client& client, wire::Frame& frame) const {
   return absl::OkStatus();
 }
 
-void Clients::OnQuestion(Client& client, const wire::Question& question) {
+void Clients::OnQuestion(Client& client, wire::Question& question) {
   const Asker asker(commons_.effects, client.session->connection, question.number());
-  if (!question.has_offer()) return parts_.admin.Ask(question, asker);
-  asker.Finish(OnOffer(client, question.offer()));
+  if (question.has_offer()) return asker.Finish(OnOffer(client, question.offer()));
+  const Permit& permit = client.session->permit;
+  if (const absl::Status allowed = permit.CheckRequest(question.request()); !allowed.ok())
+    return asker.Fail(allowed);
+  const Callers callers = permit.account().role == Account::Role::kApplication ? permit.callers() : Callers();
+  question.mutable_callers()->Assign(callers.patterns.begin(), callers.patterns.end());
+  parts_.admin.Ask(question, asker);
 }
 
 absl::Status Clients::OnOffer(Client& client, const wire::Offer& offer) const {
   Application* application = client.application;
+  if (application == nullptr && offer.withdrawn()) return absl::OkStatus();
+  if (absl::Status allowed = client.session->permit.CheckOffer(client.hello.application(), offer);
+      !allowed.ok())
+    return allowed;
   if (application == nullptr) {
-    if (offer.withdrawn()) return absl::OkStatus();
     const absl::StatusOr<Application*> opened =
         parts_.directory.OpenForInstance(client.session->record.application());
     if (!opened.ok()) return opened.status();
     application = *opened;
   }
   absl::Status status = application->OnOffer(client.session->connection, offer, client.credit);
-  if (status.ok()) client.application = application;
-  return status;
+  if (!status.ok()) return status;
+  client.application = application;
+  application->Introduce(client.session->connection, client.hello.description(), client.since);
+  return absl::OkStatus();
 }
 
 // It waits in line behind the reads that earlier sends and outcomes may be waiting for.

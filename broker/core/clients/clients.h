@@ -31,19 +31,23 @@ class Clients {
   // An error means that the connection is to be dismissed.
   absl::Status OnFrame(ConnectionId connection, wire::Frame& frame);
   void OnClosed(ConnectionId connection, Parting parting);
-  void OnSettingsChanged() { sessions_.Stir(); }
+  // Dismisses each client whose account is no longer what it was.
+  void OnSettingsChanged();
 
  private:
   struct Client {
     std::shared_ptr<Session> session;
+    wire::Hello hello{};
+    Millis since = 0;
     // Set once it has made an offer.
     Application* application = nullptr;
     wire::Credit credit{};
   };
 
   absl::Status OnHello(ConnectionId connection, const wire::Hello& hello);
+  absl::StatusOr<Account> AccountOf(const wire::Hello& hello) const;
   absl::Status OnSends(Client& client, wire::Frame& frame) const;
-  void OnQuestion(Client& client, const wire::Question& question);
+  void OnQuestion(Client& client, wire::Question& question);
   absl::Status OnOffer(Client& client, const wire::Offer& offer) const;
   void OnGoodbye(ConnectionId connection);
 

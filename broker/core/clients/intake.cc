@@ -79,7 +79,8 @@ bool Intake::TakeNew(const Session& session, const wire::Batch& batch, wire::Mes
     mark.Refuse(wire::Encode(why, wire::DID_NOT_RUN));
     return false;
   };
-  const absl::Status valid = wire::CheckMessage(message, batch.rule(), commons_.settings.max_message_bytes);
+  absl::Status valid = wire::CheckMessage(message, batch.rule(), commons_.settings.max_message_bytes);
+  if (valid.ok()) valid = session.permit.CheckSend(message, batch.destination());
   if (!valid.ok()) return refuse(valid);
   Postmark(message, commons_, session.record.application(), batch.rule());
   message.mutable_id()->set_stream(batch.lane());
@@ -113,6 +114,7 @@ absl::Status Intake::OnCall(const Session& session, wire::Message& message) {
   if (calls_.Contains(key)) return absl::InvalidArgumentError("two direct calls have the same id");
   absl::Status valid = Address(message.destination()).Check();
   valid.Update(wire::CheckMessage(message, wire::DIRECT, commons_.settings.max_message_bytes));
+  if (valid.ok()) valid = session.permit.CheckSend(message, message.destination());
   if (message.ttl_ms() == 0) valid.Update(absl::DeadlineExceededError("the call came with no time left"));
   if (valid.ok()) {
     Postmark(message, commons_, session.record.application(), wire::DIRECT);

@@ -31,7 +31,7 @@ std::shared_ptr<Session> Sessions::Find(uint64_t incarnation) const {
   return found == sessions_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Session> Sessions::Attach(const wire::Hello& hello, ConnectionId connection) {
+std::shared_ptr<Session> Sessions::Attach(const wire::Hello& hello, Permit permit, ConnectionId connection) {
   std::shared_ptr<Session>& session = sessions_[hello.incarnation()];
   if (!session) {
     session = std::make_shared<Session>();
@@ -40,7 +40,8 @@ std::shared_ptr<Session> Sessions::Attach(const wire::Hello& hello, ConnectionId
   }
   absent_.erase({session->record.left_steady_ms(), session->incarnation});
   session->connection = connection;
-  session->record.set_application(hello.application());
+  session->record.set_application(permit.NameFor(hello.application()));
+  session->permit = std::move(permit);
   session->record.clear_left_steady_ms();
   Save(*session);
   return session;

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "broker/core/clients/permit.h"
 #include "broker/core/commons.h"
 #include "broker/records/snapshot.h"
 #include "rpc/wire/lane_mark.h"
@@ -15,6 +16,8 @@ namespace waybill::core {
 
 // One run of a client program, across its connections.
 struct Session {
+  // That of its latest connection.
+  Permit permit;
   struct Lane {
     wire::LaneMark mark;
     bool saved = false;
@@ -36,7 +39,7 @@ class Sessions final : public Task {
 
   // Null for a client that the node does not know.
   std::shared_ptr<Session> Find(uint64_t incarnation) const;
-  std::shared_ptr<Session> Attach(const wire::Hello& hello, ConnectionId connection);
+  std::shared_ptr<Session> Attach(const wire::Hello& hello, Permit permit, ConnectionId connection);
   void Detach(Session& session);
   void End(Session& session);
 

@@ -65,8 +65,12 @@ Atlas::Atlas(const std::string& self, const std::map<std::string, bool>& neighbo
   Graph live;
   AddClaimedLinks(claims, declared, live);
   AddPlannedLinks(plan, claims, declared);
-  declared_ = Explore(self, declared);
-  live_ = Explore(self, live);
+  std::set<std::string> leaves;
+  for (const auto& [node, up] : neighbours) {
+    if (plan.IsLeaf(node)) leaves.insert(node);
+  }
+  declared_ = Explore(self, declared, leaves);
+  live_ = Explore(self, live, leaves);
 
   for (const auto& [node, way] : declared_) known_[node] = declared[node];
   for (const auto& [node, up] : neighbours) known_.try_emplace(node);
@@ -75,12 +79,12 @@ Atlas::Atlas(const std::string& self, const std::map<std::string, bool>& neighbo
   }
 }
 
-Atlas::Ways Atlas::Explore(const std::string& from, const Graph& graph) {
+Atlas::Ways Atlas::Explore(const std::string& from, const Graph& graph, const std::set<std::string>& leaves) {
   Ways ways{{from, {}}};
   for (std::deque<std::string> frontier{from}; !frontier.empty(); frontier.pop_front()) {
     const std::string& node = frontier.front();
     const auto neighbours = graph.find(node);
-    if (neighbours == graph.end()) continue;
+    if (neighbours == graph.end() || leaves.contains(node)) continue;
     for (const std::string& next : neighbours->second) {
       if (ways.contains(next)) continue;
       ways[next] = {.next_hop = node == from ? next : ways[node].next_hop, .previous = node};

@@ -44,7 +44,7 @@ class Atlas {
   };
   using Ways = std::map<std::string, Way, std::less<>>;
 
-  static Ways Explore(const std::string& from, const Graph& graph);
+  static Ways Explore(const std::string& from, const Graph& graph, const std::set<std::string>& leaves);
   const Ways& WaysTo(std::string_view node, bool pinned) const {
     return !pinned && IsReachable(node) ? live_ : declared_;
   }

@@ -21,6 +21,12 @@ absl::Status CheckForeign(const wire::Message& message) {
   return status;
 }
 
+absl::Status CheckSpeaksFor(const Link& link, const wire::Id& id) {
+  if (!link.leaf || id.node() == link.node) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      "node \"", link.node, "\" is a leaf, and may not speak for node ", wire::Quoted(id.node())));
+}
+
 absl::Status Dock::OnShipment(const Link& link, wire::Shipment& shipment) {
   for (const wire::Message& message : shipment.messages()) {
     if (absl::Status valid = CheckForeign(message); !valid.ok()) return valid;
@@ -40,7 +46,7 @@ absl::Status Dock::OnShipment(const Link& link, wire::Shipment& shipment) {
   const bool is_next = shipment.sequence() == mark + 1;
   const bool has_room = !is_next || shipment.messages().empty() || post_.HasRoomFor(shipment.messages(0));
   if (is_next && has_room && !shipment.probe()) {
-    for (wire::Message& message : *shipment.mutable_messages()) Land(std::move(message));
+    for (wire::Message& message : *shipment.mutable_messages()) Land(link, std::move(message));
     landing.set_sequence(++mark);
     commons_.effects.Put(records::LinkMarkKey(link.node, shipment.lane()), landing);
   } else {
@@ -51,8 +57,13 @@ absl::Status Dock::OnShipment(const Link& link, wire::Shipment& shipment) {
   return absl::OkStatus();
 }
 
-void Dock::Land(wire::Message&& message) {
+void Dock::Land(const Link& link, wire::Message&& message) {
   NoteArrival(message, commons_);
+  if (const absl::Status own = CheckSpeaksFor(link, message.id()); !own.ok()) {
+    // Under its true origin, so that neither the dead letter's answer nor a retry goes out in another's name.
+    message.mutable_id()->set_node(link.node);
+    return post_.Bury(std::move(message), own);
+  }
   // It was due when it left, and a slower clock here must not let later messages pass it.
   message.clear_due_at_ms();
   const absl::Status fits =

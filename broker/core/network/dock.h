@@ -23,7 +23,7 @@ class Dock {
   void OnRoster(const Link& link, const wire::Roster& roster);
 
  private:
-  void Land(wire::Message&& message);
+  void Land(const Link& link, wire::Message&& message);
 
   Commons& commons_;
   PostOffice& post_;
@@ -32,5 +32,8 @@ class Dock {
 
 // Checks the names in a message from another node, which become parts of keys here.
 absl::Status CheckForeign(const wire::Message& message);
+
+// PERMISSION_DENIED if the link's node is a leaf, and the id another node's.
+absl::Status CheckSpeaksFor(const Link& link, const wire::Id& id);
 
 }  // namespace waybill::core

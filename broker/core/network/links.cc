@@ -53,6 +53,7 @@ void Links::FollowPlan() {
   for (auto entry = links_.begin(); entry != links_.end();) {
     Link& link = entry->second;
     if (plan_.Links(self, link.node)) {
+      link.leaf = plan_.IsLeaf(link.node);
       const std::string address = plan_.AddressOf(link.node);
       if (std::exchange(link.address, address) != address && link.dialling == 0) link.next_step = 0;
       ++entry;
@@ -145,6 +146,7 @@ absl::Status Links::OnHello(ConnectionId connection, const wire::LinkHello& hell
   if (absl::Status valid = CheckHello(connection, hello); !valid.ok()) return valid;
   Link& link = links_[hello.node()];
   link.node = hello.node();
+  link.leaf = plan_.IsLeaf(link.node);
   const bool dialled = link.dialling == connection;
   // When both dial at once, both keep the connection that the first name has dialled.
   if (!dialled && link.dialling != 0 && link.failures == 0 && commons_.settings.node < link.node) {

@@ -18,6 +18,7 @@ struct Link {
   std::string node;
   // Empty if only the neighbour dials.
   std::string address{};
+  bool leaf = false;
   ConnectionId connection = 0;
   uint64_t max_message_bytes = 0;
   // Adverts that the neighbour has yet to get.

@@ -32,6 +32,10 @@ void Network::Changed() {
   Stir();
 }
 
+void Network::OnSchemaChanged() {
+  for (Observer* observer : observers_) observer->OnSchemaChanged();
+}
+
 void Network::OnPlanChanged() {
   links_.FollowPlan();
   OnApplicationsChanged();
@@ -51,17 +55,19 @@ void Network::OnLinkChanged(Link& link, ConnectionId connection) {
 }
 
 void Network::PublishSchema(const std::string& application, std::string schema) {
-  if (adverts_.Publish(application, std::move(schema)))
-    Spread({commons_.settings.node, application}, nullptr);
+  if (!adverts_.Publish(application, std::move(schema))) return;
+  Spread({commons_.settings.node, application}, nullptr);
+  OnSchemaChanged();
 }
 
 absl::Status Network::OnAdvert(Link& from, wire::Advert&& advert) {
+  if (from.leaf && advert.node() != from.node) return absl::OkStatus();
   const Adverts::Name name{advert.node(), advert.subject()};
   const absl::StatusOr<bool> is_news = adverts_.Learn(std::move(advert));
   if (!is_news.value_or(false)) return is_news.status();
   // An advert of this node's own has been outbid, which its source must hear too.
   Spread(name, name.first == commons_.settings.node ? nullptr : &from);
-  if (name.second.empty()) Changed();
+  name.second.empty() ? Changed() : OnSchemaChanged();
   return absl::OkStatus();
 }
 

@@ -24,6 +24,7 @@ class Network final : public Task {
     virtual void OnLinkDown(const Link& /*link*/, ConnectionId /*connection*/) {}
     // Paths, or what nodes host, may be different.
     virtual void OnNetworkChanged() {}
+    virtual void OnSchemaChanged() {}
   };
 
   // Adds this node's applications to its profile.
@@ -51,6 +52,7 @@ class Network final : public Task {
   void Step(Wake& wake) override;
   void OnLinkChanged(Link& link, ConnectionId connection);
   void Changed();
+  void OnSchemaChanged();
   void RefreshProfile();
   void Spread(const Adverts::Name& name, const Link* source);
 

@@ -7,21 +7,37 @@
 namespace waybill::core {
 namespace {
 
-absl::Status OnCall(const Peers& peers, ConnectionId connection, wire::Message& call) {
+absl::Status OnCall(const Peers& peers, const Link& link, wire::Message& call) {
   call.set_rule(wire::DIRECT);
   if (absl::Status valid = CheckForeign(call); !valid.ok()) return valid;
-  const CallKey key{connection, call.id().stream(), call.id().number()};
+  const CallKey key{link.connection, call.id().stream(), call.id().number()};
   if (peers.calls.Contains(key)) return absl::InvalidArgumentError("two direct calls have the same id");
   NoteArrival(call, peers.commons);
-  peers.post.Call(key, std::move(call));
+  const absl::Status own = CheckSpeaksFor(link, call.id());
+  own.ok() ? peers.post.Call(key, std::move(call)) : peers.calls.Fail(key, own, wire::DID_NOT_RUN);
   return absl::OkStatus();
+}
+
+void OnAwait(const Peers& peers, const Link& link, const wire::Id& id) {
+  const absl::Status own = CheckSpeaksFor(link, id);
+  if (own.ok()) return peers.relay.Await(link.connection, id);
+  wire::Result& result = *peers.commons.effects.prompt.To(link.connection).add_results();
+  *result.mutable_id() = id;
+  *result.mutable_error() = wire::Encode(own, wire::MAY_HAVE_RUN);
+}
+
+absl::Status CheckRequest(const Link& link, const admin::Request& request) {
+  if (!link.leaf || request.has_schema()) return absl::OkStatus();
+  if (request.has_trace() || request.has_cancel())
+    return CheckSpeaksFor(link, request.has_trace() ? request.trace() : request.cancel());
+  return absl::PermissionDeniedError("node \"" + link.node + "\" is a leaf, and administers no other node");
 }
 
 absl::Status OnRelayed(const Peers& peers, const Link& link, wire::Frame& frame) {
   for (wire::Message& call : *frame.mutable_calls()) {
-    if (absl::Status taken = OnCall(peers, link.connection, call); !taken.ok()) return taken;
+    if (absl::Status taken = OnCall(peers, link, call); !taken.ok()) return taken;
   }
-  for (const wire::Id& id : frame.awaits()) peers.relay.Await(link.connection, id);
+  for (const wire::Id& id : frame.awaits()) OnAwait(peers, link, id);
   for (const wire::Id& id : frame.abandons())
     peers.calls.Abandon({link.connection, id.stream(), id.number()});
   for (wire::Result& result : *frame.mutable_results()) peers.relay.OnResult(link, std::move(result));
@@ -58,8 +74,12 @@ absl::Status Peers::OnFrame(ConnectionId connection, wire::Frame& frame) const {
   if (absl::Status taken = OnStored(*this, *link, frame); !taken.ok()) return taken;
   if (absl::Status taken = OnRelayed(*this, *link, frame); !taken.ok()) return taken;
   // Last, since a request may remove this very link.
-  for (const wire::Question& question : frame.questions())
-    admin.Ask(question, {commons.effects, connection, question.number()});
+  const Link from{.node = link->node, .leaf = link->leaf};
+  for (const wire::Question& question : frame.questions()) {
+    const Asker asker(commons.effects, connection, question.number());
+    const absl::Status allowed = CheckRequest(from, question.request());
+    allowed.ok() ? admin.Ask(question, asker) : asker.Fail(allowed);
+  }
   return absl::OkStatus();
 }
 

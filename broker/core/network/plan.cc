@@ -77,6 +77,17 @@ std::string Plan::AddressOf(const std::string& node) const {
   return "";
 }
 
+bool Plan::IsLeaf(const std::string& node) const {
+  if (!commons_.settings.links_are_proved) return false;
+  std::optional<bool> by_fleet;
+  for (const admin::NodeSettings* entry : Nodes()) {
+    if (!entry->has_leaf() || !wire::NodeMatches(entry->name(), node)) continue;
+    if (entry->name() == node) return entry->leaf();
+    by_fleet = by_fleet.value_or(entry->leaf());
+  }
+  return by_fleet.value_or(AddressOf(node).empty());
+}
+
 absl::Status Plan::AddNode(const admin::NodeSettings& node) {
   if (absl::Status valid = wire::CheckSettings(node); !valid.ok()) return valid;
   const auto in_file = std::ranges::find(commons_.settings.nodes, node.name(), &admin::NodeSettings::name);

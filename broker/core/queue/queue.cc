@@ -56,6 +56,7 @@ void Queue::Push(wire::Message&& message) {
   const bool on_disk = stored.message().rule() == wire::PERSISTENT;
   const Millis due = stored.message().due_at_ms();
   Count(stored, on_disk, +1);
+  ++pushed_;
   if (on_disk && due > commons_.now.wall) {
     record_.set_delayed(record_.delayed() + 1);
     shelf_.Put(records::DelayedKey(name_, due, stored.position()), stored);

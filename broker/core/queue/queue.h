@@ -61,6 +61,8 @@ class Queue {
   uint64_t messages() const { return record_.messages() + transient_.messages; }
   uint64_t bytes() const { return record_.bytes() + transient_.bytes; }
   uint64_t delayed() const { return record_.delayed() + transient_delays_.size(); }
+  // Since the broker started.
+  uint64_t pushed() const { return pushed_; }
 
   void Push(wire::Message&& message);
   // Adds a message that is a dead letter from the start.
@@ -206,6 +208,7 @@ class Queue {
   Timers transient_delays_;
   int parked_reads_ = 0;
   uint64_t pages_read_ = 0;
+  uint64_t pushed_ = 0;
 };
 
 }  // namespace waybill::core

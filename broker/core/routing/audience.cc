@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 
@@ -38,7 +39,7 @@ std::vector<std::string> Audience::Gather(const wire::Message& event) {
   std::set<std::string> subscribers;
   for (const auto& [name, application] : directory_.all()) {
     if (directory_.TakesSends(application) && Wants(application.Subscriptions(), event))
-      subscribers.insert(name + "@" + self);
+      subscribers.insert(absl::StrCat(name, "@", self));
   }
   const auto& profiles = network_.adverts().profiles();
   for (const auto& [node, links] : network_.atlas().graph()) {

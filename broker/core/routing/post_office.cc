@@ -78,7 +78,11 @@ absl::StatusOr<size_t> PostOffice::Accept(wire::Message&& message) {
   if (!message.topic().empty()) return AcceptEvent(std::move(message));
   const Places places = Route(message);
   absl::Status room;
-  for (const Place& place : places) room.Update(CheckPlace(place, message));
+  for (const Place& place : places) {
+    const Application* application = IsHere(place) ? parts_.directory.Find(place.application) : nullptr;
+    if (application != nullptr) room.Update(application->CheckCaller(message));
+    room.Update(CheckPlace(place, message));
+  }
   room.Update(CheckSpace(message, places.size()));
   if (!room.ok()) return room;
   EnqueueCopies(places, std::move(message));
@@ -90,15 +94,16 @@ void PostOffice::Deliver(wire::Message&& message) {
   if (IsUnspread(message) || message.carries_result() || message.has_request_status())
     return Forward(std::move(message));
   const Places places = Route(message);
-  for (const Place& place : places) {
-    wire::Message copy = &place == &places.back() ? std::move(message) : message;
+  const auto deliver = [this](const Place& place, wire::Message copy) {
     if (const absl::Status known = parts_.network.atlas().CheckKnown(place.node); known.ok()) {
       Enqueue(place, std::move(copy));
     } else {
       copy.set_destination(place.ToString());
       Bury(std::move(copy), known);
     }
-  }
+  };
+  for (size_t i = 0; i + 1 < places.size(); ++i) deliver(places[i], message);
+  deliver(places.back(), std::move(message));
 }
 
 void PostOffice::Forward(wire::Message&& message) {
@@ -127,6 +132,8 @@ void PostOffice::Enqueue(const Place& place, wire::Message&& message) {
   }
   const absl::StatusOr<Application*> application = parts_.directory.Open(place.application);
   if (!application.ok()) return Bury(std::move(message), application.status());
+  if (const absl::Status allowed = (*application)->CheckCaller(message); !allowed.ok())
+    return Bury(std::move(message), allowed);
   (*application)->queue().Push(std::move(message));
 }
 
@@ -158,6 +165,8 @@ void PostOffice::Call(const CallKey& caller, wire::Message&& message) {
   }
   const absl::StatusOr<Application*> application = parts_.directory.Open(place.application);
   if (!application.ok()) return refuse(application.status());
+  if (const absl::Status allowed = (*application)->CheckCaller(message); !allowed.ok())
+    return refuse(allowed);
   (*application)->Call(caller, std::move(message));
 }
 

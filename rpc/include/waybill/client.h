@@ -105,6 +105,7 @@ class Client {
   friend class Admin;
   friend class Channel;
   friend class ServiceApplication;
+  friend class internal::Connection;
 
   explicit Client(std::shared_ptr<internal::Connection> connection);
   internal::UntypedCall AttachUntyped(const MessageId& id) const;

@@ -22,9 +22,23 @@ struct RetryPolicy {
   absl::Duration max = absl::ZeroDuration();
 };
 
+// Paths of PEM files, which are read again for each connection. With an authority, the client speaks TLS to
+// every broker but one on a Unix socket.
+struct TlsOptions {
+  // Has signed the broker's certificate. By default $WAYBILL_CA.
+  std::string authority{};
+  // Prove the client's account, in place of a token. By default $WAYBILL_CERT and $WAYBILL_KEY.
+  std::string certificate{};
+  std::string key{};
+};
+
 struct ClientOptions {
-  // HOST:PORT or unix:PATH. By default $WAYBILL_BROKER, or else 127.0.0.1:10905.
+  // HOST:PORT or unix:PATH; for a node with a standby, several with commas between. By default
+  // $WAYBILL_BROKER, or else 127.0.0.1:10905.
   std::string broker{};
+  // Proves the client's account, where the broker has accounts. By default $WAYBILL_TOKEN.
+  std::string token{};
+  TlsOptions tls{};
   // How long Connect() keeps trying.
   absl::Duration connect_timeout = absl::Seconds(5);
   // The default of CallOptions::timeout.

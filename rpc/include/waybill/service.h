@@ -66,7 +66,8 @@ class Service {
     table_.methods.push_back(
         {.name = rpc.name,
          .prototype = &Request::default_instance(),
-         .run = [handler](Context& context, internal::Requests& requests, internal::Obligation reply) {
+         .run = [handler = std::move(handler)](Context& context, internal::Requests& requests,
+                                               internal::Obligation reply) {
            handler(context, static_cast<const Request&>(*requests.front()),
                    Responder<Response>(std::move(reply)));
          }});

@@ -1,0 +1,23 @@
+// The files that a configuration names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "broker/config/section.h"
+
+namespace waybill::config {
+
+absl::Status CheckPath(std::string_view path);
+
+// A path, which counts from `folder` if it is relative.
+std::optional<std::string> ReadPath(Section& table, std::string_view key, const std::string& folder);
+
+// The text of the file that NAME_file names, or of the environment variable that NAME_env does. No problem
+// that it reports shows the secret.
+std::optional<std::string> ReadSecret(Section& table, const std::string& name, const std::string& folder,
+                                      size_t min_length);
+
+}  // namespace waybill::config

@@ -1,0 +1,1 @@
+waybill_library(console SOURCES assets.cc PUBLIC absl::strings)

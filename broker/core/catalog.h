@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "broker/core/account.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::core {
+
+// What the parts around the core need to know. It never changes: a new one replaces it.
+struct Catalog {
+  std::string node;
+  std::vector<Account> accounts;
+  // Those of this node that have endpoints.
+  std::vector<admin::ApplicationSettings> with_endpoints;
+  // For each "pkg.Service" that an application's `services` setting names, those applications.
+  std::map<std::string, std::set<std::string>> assigned;
+  // By APPLICATION@NODE, what the instances of each application in the network last hosted. A schema that
+  // has not changed keeps its pointer.
+  std::map<std::string, std::shared_ptr<const wire::Schema>> hosted;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,1 @@
+waybill_library(endpoints SOURCES endpoints.cc PUBLIC waybill::server)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "waybill/address.h"
+#include "waybill/call_options.h"
+
+namespace waybill::gateway {
+
+// What the waybill-* metadata of a gRPC call, or the headers of an HTTP request, ask for.
+struct Terms {
+  // waybill-to.
+  std::optional<Address> to{};
+  // waybill-as: the sending application. Empty if not given.
+  std::string as{};
+  // waybill-wait: "result" or "accepted".
+  std::optional<bool> waits_for_result{};
+  // waybill-delivery, -key, -delay, -at, -ttl, -timeout, -idempotency-key and -correlation-id. No headers.
+  CallOptions options{};
+};
+
+// Names are in lower case. A waybill-* name that is unknown, given twice or has a bad value is
+// INVALID_ARGUMENT. Those that a broker adds for an endpoint are ignored, since servers often pass on all
+// that they got.
+absl::StatusOr<Terms> ReadTerms(const std::multimap<std::string, std::string>& metadata);
+
+}  // namespace waybill::gateway

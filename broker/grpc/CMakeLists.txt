@@ -1,0 +1,1 @@
+waybill_library(plain_grpc SOURCES front.cc PUBLIC waybill::gateway)

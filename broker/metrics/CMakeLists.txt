@@ -1,0 +1,1 @@
+waybill_library(metrics SOURCES metrics.cc PUBLIC waybill::wire)

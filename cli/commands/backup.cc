@@ -1,0 +1,7 @@
+#include "cli/commands/commands.h"
+
+namespace waybill::cli {
+
+Command BackupCommand() { return {.name = "backup"}; }
+
+}  // namespace waybill::cli

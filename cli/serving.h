@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "broker/config/config.h"
+
+namespace waybill::cli {
+
+// A running broker with the parts around it. Destroying it stops them, the broker last.
+class Serving {
+ public:
+  static absl::StatusOr<std::unique_ptr<Serving>> Start(const config::Config& config);
+  virtual ~Serving() = default;
+
+  // After an error, the old settings stay.
+  virtual absl::Status Reload(const config::Config& wanted) = 0;
+};
+
+// "node hub keeps its messages in ...".
+std::string Describe(const config::Config& config);
+
+}  // namespace waybill::cli

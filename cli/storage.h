@@ -1,0 +1,24 @@
+// The store that a configuration names.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "broker/config/config.h"
+#include "broker/store/store.h"
+
+namespace waybill::cli {
+
+// What can be told without opening it.
+absl::Status CheckStorage(const config::Config& config);
+
+absl::StatusOr<std::unique_ptr<store::Store>> OpenStore(const config::Config& config);
+
+// Whether a broker should start without the store, and wait for as long as that is UNAVAILABLE.
+bool IsWorthWaitingFor(const config::Config& config);
+
+// Follows "keeps its messages in". It holds no password.
+std::string DescribeStorage(const config::Config& config);
+
+}  // namespace waybill::cli

@@ -1,0 +1,2 @@
+add_library(waybill_connector INTERFACE)
+add_library(waybill::connector ALIAS waybill_connector)

@@ -1,0 +1,2 @@
+add_library(waybill_import INTERFACE)
+add_library(waybill::import ALIAS waybill_import)

@@ -1,0 +1,2 @@
+add_library(waybill_sql INTERFACE)
+add_library(waybill::sql ALIAS waybill_sql)
