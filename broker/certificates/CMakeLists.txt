@@ -1,2 +1,5 @@
-add_library(waybill_certificates INTERFACE)
-add_library(waybill::certificates ALIAS waybill_certificates)
+find_package(OpenSSL 3 REQUIRED)
+waybill_library(certificates
+  SOURCES authority.cc node_check.cc pem.cc
+  PUBLIC waybill::wire
+  PRIVATE OpenSSL::Crypto)

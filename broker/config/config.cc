@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "broker/config/application_tables.h"
 #include "broker/config/files.h"
 #include "broker/config/listen_address.h"
@@ -119,6 +120,9 @@ absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, 
   absl::Status read = Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); });
   if (!read.ok()) return read;
   if (!node.empty()) config.settings.node = node;
+  // So that one file can serve a whole network.
+  for (std::string* path : {&config.tls.certificate, &config.tls.key})
+    absl::StrReplaceAll({{"{node}", config.settings.node}}, path);
   if (config.listen.empty()) config.listen = DefaultListen(config.settings);
   return config;
 }

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "broker/certificates/node_check.h"
 #include "broker/config/config.h"
 #include "broker/config/listen_address.h"
 #include "broker/view/text.h"
@@ -47,6 +48,8 @@ absl::StatusOr<Config> Configure(const Arguments& arguments) {
   }
   absl::Status valid = config::Check(*config);
   valid.Update(CheckStorage(*config));
+  if (!config->tls.certificate.empty())
+    valid.Update(certificates::CheckNodeFiles(config->tls, config->settings.node));
   if (!valid.ok()) return valid;
   return config;
 }

@@ -12,6 +12,8 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/replies.h"
+#include "codegen/call_rules.h"
+#include "codegen/generate.h"
 
 namespace waybill::cli {
 namespace {
