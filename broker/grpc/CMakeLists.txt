@@ -1,1 +1,20 @@
+# gRPC's own protocols, for plain clients here and for plain servers in broker/endpoints.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(messages)
+foreach(proto details health reflection)
+  set(stem ${generated}/broker/grpc/${proto})
+  add_custom_command(
+    OUTPUT ${stem}.pb.cc ${stem}.pb.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} broker/grpc/${proto}.proto
+    DEPENDS ${proto}.proto protobuf::protoc
+    COMMENT "Compiling broker/grpc/${proto}.proto"
+    VERBATIM)
+  list(APPEND messages ${stem}.pb.cc)
+endforeach()
+set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS -w)
+
+waybill_library(grpc_common SOURCES details.cc ${messages} PUBLIC waybill::wire PRIVATE waybill::view)
+target_include_directories(waybill_grpc_common SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+
 waybill_library(plain_grpc SOURCES front.cc PUBLIC waybill::gateway)
