@@ -33,6 +33,8 @@ absl::Status CheckKeyField(const pb::FieldDescriptor& field) {
   if (!IsTextOrInteger(field)) return refuse(absl::StrCat("its type is ", field.type_name(), kRule));
   if (field.options().ctype() != pb::FieldOptions::STRING)
     return refuse("its ctype option hides it from C++");
+  if (field.options().GetExtension(waybill::field).sensitive())
+    return refuse("it is sensitive, and keys are shown to operators");
   return absl::OkStatus();
 }
 

@@ -54,6 +54,11 @@ std::string BulkLimits(const model::Bulk& bulk) {
   return absl::StrJoin(limits, ", ");
 }
 
+std::string Document(const std::string& name, const std::string& comment) {
+  return comment.empty() ? ""
+                         : Fill(templates::kDocument, {{"$name$", name}, {"$text$", StringLiteral(comment)}});
+}
+
 Words MethodWords(const model::Service& service, const model::Method& method) {
   return {{"$Service$", service.name},
           {"$Method$", method.function},
@@ -87,6 +92,7 @@ void AddMethod(const model::Service& service, const model::Method& method, Words
   add("$handler_definitions$",
       method.bulk ? templates::kBulkHandlerDefinition : templates::kHandlerDefinition);
   add("$registrations$", method.bulk ? templates::kBulkRegistration : templates::kRegistration);
+  lists["$documents$"] += Document(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
   add("$call_mocks$", templates::kCallMock);
   add("$post_mocks$", templates::kPostMock);
   add("$async_mocks$", templates::kAsyncMock);
@@ -97,6 +103,7 @@ Words ServiceWords(const model::File& file, const model::Service& service) {
   Words words = {{"$Service$", service.name},
                  {"$full_name$", service.full_name},
                  {"$version$", StringLiteral(service.version)},
+                 {"$documents$", Document("", service.comment)},
                  {"$descriptor_table$", file.descriptor_table},
                  {"$comment$", comment.empty() ? "" : comment + "//\n"}};
   for (const char* list :

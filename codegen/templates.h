@@ -154,7 +154,7 @@ $call_definitions$
 $Service$Skeleton::$Service$Skeleton() : ::waybill::Service("$full_name$", $version$) {
   // Draws the service's descriptor out of a static library even if none of the file's messages is used.
   [[gnu::used]] static const void* const kDescriptor = &::$descriptor_table$;
-$registrations$}
+$documents$$registrations$}
 $handler_definitions$)";
 
 inline constexpr char kKeyDefinition[] = R"(
@@ -178,6 +178,9 @@ $Result$ $Service$Proxy::$Method$(
     const $Request$& request, const ::waybill::CallOptions& options) const {
   return channel_.Start($Service$Methods::$kMethod$, request, options);
 }
+)";
+
+inline constexpr char kDocument[] = R"(  ::waybill::Service::Document("$name$", $text$);
 )";
 
 inline constexpr char kRegistration[] = R"(  ::waybill::Service::Serve($Service$Methods::$kMethod$,

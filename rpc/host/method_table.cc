@@ -1,11 +1,34 @@
 #include "rpc/host/method_table.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "rpc/client/compose.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::internal {
+namespace {
+
+namespace pb = google::protobuf;
+
+void AddComments(const ServiceTable& table, const pb::ServiceDescriptor& service,
+                 pb::FileDescriptorProto& file) {
+  for (const auto& [name, comment] : table.comments) {
+    pb::SourceCodeInfo::Location& location = *file.mutable_source_code_info()->add_location();
+    location.add_path(pb::FileDescriptorProto::kServiceFieldNumber);
+    location.add_path(service.index());
+    if (const pb::MethodDescriptor* method = service.FindMethodByName(name)) {
+      location.add_path(pb::ServiceDescriptorProto::kMethodFieldNumber);
+      location.add_path(method->index());
+    }
+    // A location without a line and two columns is ignored.
+    location.mutable_span()->Resize(3, 0);
+    location.set_leading_comments(comment);
+  }
+}
+
+}  // namespace
 
 absl::Status MethodTable::Add(const ServiceTable& service) {
   for (const MethodHandler& handler : service.methods) {
@@ -26,6 +49,9 @@ absl::Status MethodTable::Add(const ServiceTable& service) {
   hosted.set_name(service.name);
   hosted.set_version(service.version);
   AddFile(*descriptor->file());
+  AddComments(
+      service, *descriptor,
+      *std::ranges::find(*files_.mutable_file(), descriptor->file()->name(), &pb::FileDescriptorProto::name));
   return absl::OkStatus();
 }
 

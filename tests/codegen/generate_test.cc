@@ -193,6 +193,8 @@ TEST_F(GenerateTest, RefusesBadKeys) {
   EXPECT_THAT(RefusalOf(message_with("map<int32, int32> k")), HasSubstr("M.k cannot be a key: it is a map"));
   EXPECT_THAT(RefusalOf(message_with("string a = 2 [(waybill.field).key = true]; string b")),
               HasSubstr("M has two keys, a and b"));
+  EXPECT_THAT(RefusalOf("message M { string k = 1 [(waybill.field) = {key: true, sensitive: true}]; }"),
+              HasSubstr("M.k cannot be a key: it is sensitive"));
 }
 
 TEST_F(GenerateTest, RefusesBadBulkOptions) {

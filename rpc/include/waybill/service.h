@@ -37,8 +37,9 @@ struct MethodHandler {
 struct ServiceTable {
   // Empty for handlers that belong to no service.
   std::string name;
-
   std::string version;
+  // By method; the service's own has an empty name.
+  std::vector<std::pair<std::string, std::string>> comments;
   std::vector<MethodHandler> methods;
 };
 
@@ -59,6 +60,11 @@ class Service {
   // `name` is "pkg.Service", whose descriptor must be linked into the program.
   Service(std::string_view name, std::string_view version);
   Service() = default;
+
+  // Gives the broker a method's comment, or with an empty name the service's: descriptors in C++ have none.
+  void Document(std::string_view method, std::string_view comment) {
+    table_.comments.emplace_back(method, comment);
+  }
 
   // `handler` is called as handler(Context&, const Request&, Responder<Response>).
   template <typename Request, typename Response, typename Handler>

@@ -87,6 +87,10 @@ MailProxyAsync::~MailProxyAsync() = default;
 MailSkeleton::MailSkeleton() : ::waybill::Service("golden.Mail", "1.4.0") {
   // Draws the service's descriptor out of a static library even if none of the file's messages is used.
   [[gnu::used]] static const void* const kDescriptor = &::descriptor_table_mail_2eproto;
+  ::waybill::Service::Document("", " Sends texts and letters.\n");
+  ::waybill::Service::Document("SendSms", " Sends one text.\n");
+  ::waybill::Service::Document("IsValidPhone", " Tells whether a number can receive texts.\n");
+  ::waybill::Service::Document("Render", " Lays a page out.\n\n This may take minutes.\n");
   ::waybill::Service::Serve(MailMethods::kSendSms,
       [this](auto& context, const auto& request, auto responder) {
         this->SendSms(context, request, ::std::move(responder));
