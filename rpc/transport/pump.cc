@@ -230,9 +230,9 @@ class GrpcPump final : public Pump, private Tag {
   void Hand(const std::shared_ptr<Exchange>& exchange) {
     const std::scoped_lock lock(take_mutex_);
     if (take_other_calls_) return take_other_calls_(exchange);
-    exchange->Finish({.code = absl::StatusCode::kUnimplemented,
-                      .message = "this is a Waybill broker, which has no gRPC method " +
-                                 wire::Quoted(exchange->method())});
+    exchange->Finish({.code = absl::StatusCode::kUnavailable,
+                      .message = "this Waybill broker takes no plain gRPC calls at present",
+                      .trailers = {{"waybill-progress", "did-not-run"}}});
   }
 
   const PumpOptions options_;

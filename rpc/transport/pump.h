@@ -68,7 +68,7 @@ class Pump {
   // These two are thread-safe, once the pump listens.
   // For another pump of this process, which must be destroyed first.
   virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
-  // Hands calls of other gRPC methods to `take`, during Poll(). Without one they get UNIMPLEMENTED.
+  // Hands calls of other gRPC methods to `take`, during Poll(). Without one they get UNAVAILABLE.
   virtual void TakeOtherCalls(std::function<void(std::shared_ptr<Exchange>)> take) = 0;
 
   // The stream takes frames at once. If nobody answers, it closes. Of several addresses with commas between
