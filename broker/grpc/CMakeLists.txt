@@ -17,4 +17,9 @@ set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS -w)
 waybill_library(grpc_common SOURCES details.cc ${messages} PUBLIC waybill::wire PRIVATE waybill::view)
 target_include_directories(waybill_grpc_common SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
-waybill_library(plain_grpc SOURCES front.cc PUBLIC waybill::gateway)
+waybill_library(plain_grpc
+  SOURCES call_plan.cc conversation.cc desk.cc front.cc health.cc metadata.cc mirror.cc reflection.cc room.cc
+          unary_call.cc
+  PUBLIC waybill::gateway
+  PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::codegen
+          waybill::grpc_common waybill::transport)

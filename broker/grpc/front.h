@@ -3,13 +3,15 @@
 #include <memory>
 
 #include "broker/gateway/gateway.h"
+#include "broker/grpc/limits.h"
 
 namespace waybill::plain_grpc {
 
 // Answers plain gRPC calls on the broker's own port, until it is destroyed.
 class Front {
  public:
-  static std::unique_ptr<Front> Open(gateway::Gateway& gateway);
+  static std::unique_ptr<Front> Open(gateway::Gateway& gateway, const Limits& limits = {});
+  // Gives the calls under way a moment, and ends the rest with UNAVAILABLE.
   virtual ~Front() = default;
 };
 

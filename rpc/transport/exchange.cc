@@ -63,6 +63,8 @@ Exchange::Metadata Exchange::metadata() const {
   return all;
 }
 
+std::string Exchange::peer() const { return call_->context().peer(); }
+
 absl::Duration Exchange::TimeLeft() const {
   const gpr_timespec deadline = call_->context().raw_deadline();
   if (gpr_time_cmp(deadline, gpr_inf_future(deadline.clock_type)) == 0) return absl::InfiniteDuration();
@@ -83,18 +85,22 @@ void Exchange::AddHeader(const std::string& name, const std::string& value) {
   call_->context().AddInitialMetadata(name, value);
 }
 
+void Exchange::SendHeaders() { call_->stream().SendInitialMetadata((new Step(call_, nullptr))->tag()); }
+
 void Exchange::Write(const std::string& message, std::function<void(bool)> then) {
   auto* step = new Step(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& /*read*/) { then(ok); });
   call_->stream().Write(ToBuffer(message), step->tag());
 }
 
-void Exchange::Finish(const Ending& ending) {
+void Exchange::Finish(const Ending& ending, std::function<void()> then) {
   finished_ = true;
   for (const auto& [name, value] : ending.trailers) call_->context().AddTrailingMetadata(name, value);
   const grpc::Status status(static_cast<grpc::StatusCode>(ending.code), ending.message, ending.details);
-  Tag* const tag = (new Step(call_, nullptr))->tag();
-  if (!status.ok() || !ending.reply) return call_->stream().Finish(status, tag);
-  call_->stream().WriteAndFinish(ToBuffer(*ending.reply), {}, status, tag);
+  auto* step = new Step(call_, [then = std::move(then)](bool /*ok*/, grpc::ByteBuffer& /*read*/) {
+    if (then) then();
+  });
+  if (!status.ok() || !ending.reply) return call_->stream().Finish(status, step->tag());
+  call_->stream().WriteAndFinish(ToBuffer(*ending.reply), {}, status, step->tag());
 }
 
 void Exchange::OnCancelled(std::function<void()> callback) { call_->OnCancelled(std::move(callback)); }

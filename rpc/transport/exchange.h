@@ -40,6 +40,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   // "/pkg.Service/Method", or whatever else the peer wrote.
   const std::string& method() const;
   Metadata metadata() const;
+  // The same for all calls on one connection.
+  std::string peer() const;
   // Infinite if the caller has set no deadline.
   absl::Duration TimeLeft() const;
   // As Pump::CertifiedName().
@@ -47,11 +49,12 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   // `then` gets nothing once the peer has no more to say, or has gone.
   void Read(std::function<void(std::optional<std::string>)> then);
-  // Only before the first write.
+  // Only before the headers go, which is with the first message, the ending or SendHeaders().
   void AddHeader(const std::string& name, const std::string& value);
+  void SendHeaders();
   void Write(const std::string& message, std::function<void(bool written)> then);
-  // Once, and not during a write.
-  void Finish(const Ending& ending);
+  // Once, and not during a write. `then` runs when all has been written, or the peer has gone.
+  void Finish(const Ending& ending, std::function<void()> then = {});
   // Calls `callback` if the peer cancels or goes, or its deadline passes, before the call has finished.
   void OnCancelled(std::function<void()> callback);
 

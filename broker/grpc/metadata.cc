@@ -1,0 +1,45 @@
+#include "broker/grpc/metadata.h"
+
+#include <algorithm>
+#include <array>
+
+#include "rpc/wire/names.h"
+
+namespace waybill::plain_grpc {
+namespace {
+
+// Credentials must not be stored or shown to a handler. The others describe this one connection.
+constexpr std::array kOwnNames{"authorization", "proxy-authorization", "accept-encoding", "content-length",
+                               "content-type",  "host",                "te",              "user-agent"};
+constexpr std::array kOwnPrefixes{":", "grpc-", "waybill-"};
+
+bool IsForTheBroker(const std::string& name) {
+  return std::ranges::count(kOwnNames, name) > 0 ||
+         std::ranges::any_of(kOwnPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+gateway::Credentials CredentialsOf(const transport::Exchange& exchange) {
+  const transport::Exchange::Metadata metadata = exchange.metadata();
+  const auto authorization = metadata.find("authorization");
+  return {.authorization = authorization == metadata.end() ? "" : authorization->second,
+          .certified_name = exchange.certified_name()};
+}
+
+absl::StatusOr<Headers> HeadersOf(const transport::Exchange::Metadata& metadata) {
+  Headers headers;
+  for (const auto& [name, value] : metadata) {
+    if (IsForTheBroker(name)) continue;
+    const auto [header, is_first] = headers.emplace(name, value);
+    if (is_first) continue;
+    if (name.ends_with("-bin")) {
+      return absl::InvalidArgumentError(wire::Quoted(name) +
+                                        " is given twice, and a message has one value for each header");
+    }
+    header->second.append(",").append(value);
+  }
+  return headers;
+}
+
+}  // namespace waybill::plain_grpc

@@ -1,0 +1,17 @@
+// What a gRPC call's metadata says, apart from the terms that gateway::ReadTerms() reads.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "broker/gateway/gateway.h"
+#include "rpc/transport/exchange.h"
+#include "waybill/call_options.h"
+
+namespace waybill::plain_grpc {
+
+gateway::Credentials CredentialsOf(const transport::Exchange& exchange);
+
+// All that is meant for the handler. The values of a repeated name are joined by commas, as in HTTP. Binary
+// ones cannot be, which is INVALID_ARGUMENT.
+absl::StatusOr<Headers> HeadersOf(const transport::Exchange::Metadata& metadata);
+
+}  // namespace waybill::plain_grpc
