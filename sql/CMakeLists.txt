@@ -1,2 +1,6 @@
-add_library(waybill_sql INTERFACE)
-add_library(waybill::sql ALIAS waybill_sql)
+find_package(ODBC REQUIRED)
+
+waybill_library(sql
+  SOURCES connection.cc database.cc diagnosis.cc statement.cc
+  PUBLIC absl::function_ref absl::status absl::statusor absl::time
+  PRIVATE ODBC::ODBC absl::strings)
