@@ -1,5 +1,6 @@
 #include "cli/applications.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <utility>
@@ -28,6 +29,17 @@ view::JsonObject HandlingJson(const wire::RetryPolicy& retry, int64_t handler_ti
   return json.Number("handler_timeout_ms", handler_timeout_ms);
 }
 
+std::vector<std::string> Listed(const google::protobuf::RepeatedPtrField<std::string>& texts) {
+  return {texts.begin(), texts.end()};
+}
+
+view::JsonObject EndpointOptionsJson(const admin::EndpointOptions& options) {
+  view::JsonObject json;
+  json.Number("concurrency", options.concurrency()).Number("timeout_ms", options.timeout_ms());
+  json.Number("max_reply_bytes", options.max_reply_bytes()).Text("secret_file", options.secret_file());
+  return json.Text("secret_env", options.secret_env()).Text("authority", options.authority());
+}
+
 view::JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
   std::vector<view::JsonObject> methods;
   for (const admin::MethodSettings& method : settings.methods()) {
@@ -36,7 +48,30 @@ view::JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
   view::JsonObject json = HandlingJson(settings.retry(), settings.handler_timeout_ms());
   json.Number("max_messages", settings.max_messages()).Number("max_bytes", settings.max_bytes());
   json.Flag("hold_key_on_dead_letter", settings.hold_key_on_dead_letter());
-  return json.Text("faults", settings.faults()).Objects("methods", methods);
+  json.Text("faults", settings.faults()).Objects("methods", methods);
+  json.Texts("services", Listed(settings.services())).Texts("callers", Listed(settings.callers()));
+  json.Texts("endpoints", Listed(settings.endpoints()));
+  return json.Object("endpoint_options", EndpointOptionsJson(settings.endpoint_options()));
+}
+
+view::JsonObject InstanceJson(const admin::InstanceStatus& instance) {
+  view::JsonObject json;
+  json.Text("description", instance.description()).Time("since", instance.since_at_ms());
+  return json.Number("running", instance.running());
+}
+
+// An endpoint is among the instances while the broker can reach it, under as much of its URL as fits.
+const admin::InstanceStatus* InstanceOf(const Application& application, const std::string& url) {
+  constexpr size_t kDescriptionBytes = 200;
+  const auto found = std::ranges::find(application.connected(), url.substr(0, kDescriptionBytes),
+                                       &admin::InstanceStatus::description);
+  return found == application.connected().end() ? nullptr : &*found;
+}
+
+std::vector<view::JsonObject> EndpointsJson(const Application& application) {
+  return view::EachAsJson(application.settings().endpoints(), [&](const std::string& url) {
+    return view::JsonObject().Text("url", url).Flag("up", InstanceOf(application, url) != nullptr);
+  });
 }
 
 std::string ServicesText(const Application& application) {
@@ -68,6 +103,34 @@ std::string IfSet(Number number, Format format) {
   return number == 0 ? "" : format(number);
 }
 
+// A table of its own, which a node without endpoints is spared.
+void PrintEndpoints(const admin::NodeStatus& node) {
+  std::vector<Row> rows{{"APPLICATION", "ENDPOINT", "STATE", "RUNNING"}};
+  for (const Application& application : node.applications()) {
+    for (const std::string& url : application.settings().endpoints()) {
+      const admin::InstanceStatus* instance = InstanceOf(application, url);
+      rows.push_back({application.settings().name(), url, instance == nullptr ? "down" : "up",
+                      instance == nullptr ? "" : absl::StrCat(instance->running())});
+    }
+  }
+  if (rows.size() == 1) return;
+  Print("");
+  PrintTable(std::move(rows));
+}
+
+void PrintAccess(const admin::NodeStatus& node) {
+  std::vector<Row> rows{{"APPLICATION", "SERVICES", "CALLERS"}};
+  for (const Application& application : node.applications()) {
+    const admin::ApplicationSettings& settings = application.settings();
+    if (settings.services().empty() && settings.callers().empty()) continue;
+    rows.push_back(
+        {settings.name(), absl::StrJoin(settings.services(), ", "), absl::StrJoin(settings.callers(), ", ")});
+  }
+  if (rows.size() == 1) return;
+  Print("");
+  PrintTable(std::move(rows));
+}
+
 }  // namespace
 
 view::JsonObject ApplicationJson(const Application& application) {
@@ -81,6 +144,10 @@ view::JsonObject ApplicationJson(const Application& application) {
   json.Number("messages", application.messages()).Number("bytes", application.bytes());
   json.Number("running", application.running()).Number("delayed", application.delayed());
   json.Number("dead", application.dead()).Number("handled", application.handled());
+  json.Time("oldest_at", application.oldest_at_ms()).Number("accepted", application.accepted());
+  json.Number("retried", application.retried()).Number("direct_calls", application.direct_calls());
+  json.Objects("connected", view::EachAsJson(application.connected(), InstanceJson));
+  json.Objects("endpoints", EndpointsJson(application));
   json.Objects("subscriptions", view::EachAsJson(application.subscriptions(), SubscriptionJson));
   return json.Objects("services", services).Object("settings", SettingsJson(application.settings()));
 }
@@ -96,6 +163,7 @@ void PrintQueues(const admin::NodeStatus& node) {
                     absl::StrCat(application.handled()), ServicesText(application)});
   }
   PrintTable(std::move(rows));
+  PrintEndpoints(node);
 }
 
 void PrintSettings(const admin::NodeStatus& node) {
@@ -114,6 +182,8 @@ void PrintSettings(const admin::NodeStatus& node) {
                     SubscriptionsText(application)});
   }
   PrintTable(std::move(rows));
+  PrintAccess(node);
+  PrintEndpoints(node);
 }
 
 }  // namespace waybill::cli

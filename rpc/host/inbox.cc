@@ -84,6 +84,11 @@ std::shared_ptr<Job> Inbox::Start(bool on_worker) {
     doorbell_->Ring();
     return nullptr;
   }
+  if (direct) {
+    // A handler that passes the deadline on must not count the time that the call has waited here.
+    wire::Message& call = *next.delivery->mutable_messages(0);
+    call.set_ttl_ms(call.ttl_ms() - absl::ToInt64Milliseconds(absl::FromChrono(now - next.arrived)));
+  }
   absl::Duration limit = time_limit_;
   if (next.delivery->time_limit_ms() > 0) limit = absl::Milliseconds(next.delivery->time_limit_ms());
 

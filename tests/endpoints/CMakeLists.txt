@@ -1,0 +1,20 @@
+# The servers are in Python, so that the other side of each protocol is not Waybill's code.
+set(messages ${CMAKE_CURRENT_BINARY_DIR}/python)
+file(MAKE_DIRECTORY ${messages})
+set(folders ${PROJECT_SOURCE_DIR}/samples/mail ${PROJECT_SOURCE_DIR}/protos ${PROJECT_SOURCE_DIR}/broker/grpc)
+set(protos ${PROJECT_SOURCE_DIR}/samples/mail/mail.proto ${PROJECT_SOURCE_DIR}/protos/waybill/options.proto
+           ${PROJECT_SOURCE_DIR}/broker/grpc/reflection.proto ${PROJECT_SOURCE_DIR}/broker/grpc/details.proto)
+list(TRANSFORM folders PREPEND -I)
+add_custom_command(
+  OUTPUT ${messages}/mail_pb2.py
+  COMMAND protobuf::protoc ${folders} --python_out ${messages} ${protos}
+  DEPENDS ${protos} protobuf::protoc
+  COMMENT "Compiling the messages of the test servers"
+  VERBATIM)
+
+waybill_test(endpoints_test
+  SOURCES fixture.cc grpc_test.cc webhook_test.cc ${messages}/mail_pb2.py
+  LIBRARIES mail_api waybill::test_support)
+set_property(SOURCE fixture.cc PROPERTY COMPILE_DEFINITIONS
+  WAYBILL_SERVERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" WAYBILL_MESSAGES_DIR="${messages}")
+add_dependencies(endpoints_test waybill)
