@@ -40,14 +40,9 @@ class ReportPrinter {
   }
 
  private:
-  view::Payload PayloadOf(const admin::MessageReport& report) {
-    return decoder_.Request(view::Receiver::Of(report), report.message().method(),
-                            report.message().payload());
-  }
-
   view::JsonObject Json(const admin::MessageReport& report) {
     view::JsonObject json = view::ReportJson(report);
-    if (std::ranges::count(columns_, Column::kPayload) > 0) PayloadOf(report).AddTo(json, "payload");
+    if (std::ranges::count(columns_, Column::kPayload) > 0) decoder_.Masked(report).AddTo(json, "payload");
     return json;
   }
 
@@ -73,7 +68,7 @@ class ReportPrinter {
         return report.has_last_error() ? view::Printable(view::ErrorText(report.last_error()), kWidestCell)
                                        : "";
       case Column::kPayload:
-        return PayloadOf(report).ToText(kWidestCell);
+        return decoder_.Masked(report).ToText(kWidestCell);
     }
     return "";
   }

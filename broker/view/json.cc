@@ -2,6 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "broker/view/json_value.h"
 #include "broker/view/text.h"
 #include "rpc/wire/names.h"
 
@@ -9,6 +10,15 @@ namespace waybill::view {
 namespace {
 
 constexpr uint32_t kReplacementCharacter = 0xFFFD;
+
+template <typename Item, typename ToJson>
+std::string JsonArray(const std::vector<Item>& items, ToJson to_json) {
+  std::string json;
+  for (const Item& item : items) absl::StrAppend(&json, json.empty() ? "" : ",", to_json(item));
+  return absl::StrCat("[", json, "]");
+}
+
+}  // namespace
 
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
@@ -23,15 +33,6 @@ std::string JsonString(std::string_view text) {
   }
   return json + "\"";
 }
-
-template <typename Item, typename ToJson>
-std::string JsonArray(const std::vector<Item>& items, ToJson to_json) {
-  std::string json;
-  for (const Item& item : items) absl::StrAppend(&json, json.empty() ? "" : ",", to_json(item));
-  return absl::StrCat("[", json, "]");
-}
-
-}  // namespace
 
 JsonObject& JsonObject::Text(std::string_view name, std::string_view text) {
   return Json(name, JsonString(text));

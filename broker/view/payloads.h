@@ -18,8 +18,10 @@ class Schema;
 struct Payload {
   std::string_view bytes;
   std::optional<std::string> json{};
+  // The size of bytes that are left out, because they may hold a sensitive field.
+  size_t hidden_bytes = 0;
 
-  // Adds one field: NAME with the JSON, or else NAME_text, or else NAME_base64.
+  // Adds one field: NAME with the JSON, or else NAME_hidden_bytes, NAME_text or NAME_base64.
   void AddTo(JsonObject& object, const std::string& name) const;
   // For a person: the JSON or else the bytes, as Printable() gives them.
   std::string ToText(size_t most = SIZE_MAX) const;
@@ -41,16 +43,28 @@ class PayloadDecoder {
   explicit PayloadDecoder(Admin admin);
   ~PayloadDecoder();
 
-  // A call's request, or a typed event.
+  // For those whom a payload is meant for: a call's request or a typed event, and a reply.
   Payload Request(const Receiver& receiver, const std::string& method, const std::string& bytes);
   Payload Reply(const Receiver& receiver, const std::string& method, const std::string& bytes);
-  // `type` is a message's full name.
-  Payload Value(const Receiver& receiver, const std::string& type, const std::string& bytes);
+
+  // For onlookers. Sensitive fields are masked, and bytes that may hold one and do not decode are hidden.
+  Payload Masked(const admin::MessageReport& report);
+  Payload MaskedReply(const Receiver& receiver, const std::string& method, const std::string& bytes);
+  Payload Masked(const Receiver& owner, const wire::State& state);
 
  private:
+  // Both are null if the type is unknown.
+  struct Type {
+    Schema* schema = nullptr;
+    const google::protobuf::Descriptor* descriptor = nullptr;
+
+    Payload Decode(const std::string& bytes) const;
+    Payload Mask(const std::string& bytes) const;
+  };
   enum class Side : uint8_t { kRequest, kReply };
 
-  Payload Decode(const Receiver& receiver, const std::string& method, Side side, const std::string& bytes);
+  Type TypeOf(const Receiver& receiver, const std::string& method, Side side);
+  Type Named(const Receiver& receiver, const std::string& name);
   Schema* SchemaOf(const Receiver& receiver);
 
   Admin admin_;

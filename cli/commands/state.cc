@@ -2,25 +2,18 @@
 #include <utility>
 #include <vector>
 
-#include "broker/view/payloads.h"
+#include "broker/view/states.h"
 #include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/listing.h"
 #include "cli/output.h"
-#include "waybill/builtin.pb.h"
 
 namespace waybill::cli {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application that keeps the state"};
 constexpr Option<std::string> kKey{"KEY", ReadNonEmpty, "The key of the messages that it belongs to"};
-
-std::optional<SagaState> AsSaga(const wire::State& state) {
-  SagaState saga;
-  if (state.type() != saga.GetTypeName() || !saga.ParseFromString(state.value())) return std::nullopt;
-  return saga;
-}
 
 // Shows one application's states, decoded with its schema.
 class StatePrinter {
@@ -30,28 +23,15 @@ class StatePrinter {
         owner_(view::Receiver::At(arguments.Get(kApplication),
                                   arguments.Find(kAnsweringNode).value_or(client.node()))) {}
 
-  view::Payload Decode(const wire::State& state) {
-    return decoder_.Value(owner_, state.type(), state.value());
-  }
+  view::Payload Decode(const wire::State& state) { return decoder_.Masked(owner_, state); }
 
-  view::JsonObject Json(const admin::KeyState& entry) {
-    view::JsonObject json;
-    json.Bytes("key", entry.key()).Text("type", entry.state().type());
-    if (const std::optional<SagaState> saga = AsSaga(entry.state())) json.Text("phase", saga->phase());
-    Decode(entry.state()).AddTo(json, "state");
-    return json;
-  }
+  view::JsonObject Json(const admin::KeyState& entry) { return view::StateJson(entry, owner_, decoder_); }
 
   // A saga's row has its own data, without the bookkeeping around that.
   Row RowOf(const admin::KeyState& entry) {
-    wire::State state = entry.state();
-    const std::optional<SagaState> saga = AsSaga(state);
-    if (saga) {
-      const std::string& url = saga->data().type_url();
-      state.set_type(url.substr(url.rfind('/') + 1));
-      state.set_value(saga->data().value());
-    }
-    return {view::Printable(entry.key(), kWidestCell), saga ? saga->phase() : "", state.type(),
+    const std::optional<view::SagaProgress> saga = view::AsSaga(entry.state());
+    const wire::State& state = saga ? saga->data : entry.state();
+    return {view::Printable(entry.key(), kWidestCell), saga ? saga->phase : "", state.type(),
             Decode(state).ToText(kWidestCell)};
   }
 
