@@ -1,7 +1,15 @@
 #include "broker/console/assets.h"
 
+#include "broker/console/bundle.h"
+
 namespace waybill::console {
 
-std::optional<Asset> FindAsset(std::string_view /*path*/) { return std::nullopt; }
+std::optional<Asset> FindAsset(std::string_view path) {
+  if (path == "/") path = "/index.html";
+  for (const BundledFile& file : BundledFiles()) {
+    if (file.path == path) return file.asset;
+  }
+  return std::nullopt;
+}
 
 }  // namespace waybill::console

@@ -1,0 +1,227 @@
+// The JSON of the HTTP API, as docs/http.md and admin.proto describe it.
+
+/** A 64-bit integer, which protobuf's JSON writes as a string. */
+export type Int64 = string;
+export type Base64 = string;
+/** RFC 3339. */
+export type Time = string;
+
+export interface Identity {
+  account: string;
+  role: "admin" | "reader" | "application";
+  has_accounts: boolean;
+  node: string;
+}
+
+export interface ApplicationSettings {
+  name: string;
+  retry?: { attempts: Int64; first_ms: Int64; max_ms: Int64 };
+  handler_timeout_ms: Int64;
+  max_messages: Int64;
+  max_bytes: Int64;
+  hold_key_on_dead_letter: boolean;
+  faults: string;
+  subscribe: string[];
+  endpoints: string[];
+  services: string[];
+  callers: string[];
+}
+
+export interface Application {
+  settings: ApplicationSettings;
+  origin: "FIRST_USE" | "FILE" | "ADDED";
+  paused: boolean;
+  instances: number;
+  messages: Int64;
+  bytes: Int64;
+  running: Int64;
+  delayed: Int64;
+  dead: Int64;
+  handled: Int64;
+  oldest_at_ms: Int64;
+  accepted: Int64;
+  retried: Int64;
+  direct_calls: Int64;
+  services: { name: string; version: string }[];
+  subscriptions: { pattern: string; method: string }[];
+  connected: { description: Base64; since_at_ms: Int64; running: Int64 }[];
+}
+
+export interface Link {
+  node: string;
+  address: string;
+  up: boolean;
+  messages: Int64;
+  bytes: Int64;
+  last_error: Base64;
+}
+
+export interface KnownNode {
+  name: string;
+  reachable: boolean;
+  next_node: string;
+  links: string[];
+  applications: string[];
+}
+
+export interface Transit {
+  name: string;
+  next_node: string;
+  messages: Int64;
+  bytes: Int64;
+  dead: Int64;
+}
+
+export interface Status {
+  node: string;
+  version: string;
+  uptime_ms: Int64;
+  connections: number;
+  disk: "OPEN" | "SENDS_REFUSED" | "DRAINING_ONLY";
+  disk_free_bytes?: Int64;
+  applications: Application[];
+  links: Link[];
+  nodes: KnownNode[];
+  transits: Transit[];
+  alarms: string[];
+}
+
+/** Bytes that are text come as NAME, and others as NAME_base64. */
+export type Bytes<Name extends string> = Partial<Record<Name | `${Name}_base64`, string>>;
+
+/** A value that the broker could decode comes as NAME, and others in one of the three other forms. */
+export type Encoded<Name extends string> = Partial<
+  Record<Name, unknown> &
+    Record<`${Name}_text` | `${Name}_base64`, string> &
+    Record<`${Name}_hidden_bytes`, number>
+>;
+
+export type MessageState =
+  | "queued"
+  | "no_instance"
+  | "paused"
+  | "behind_key"
+  | "retrying"
+  | "delayed"
+  | "running"
+  | "dead"
+  | "link_down"
+  | "no_path"
+  | "in_transit"
+  | "handled"
+  | "failed"
+  | "cancelled"
+  | "purged"
+  | "dropped"
+  | "forwarded"
+  | "unknown";
+
+export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_id">, Encoded<"payload"> {
+  id: string;
+  state: MessageState;
+  summary: string;
+  reason?: string;
+  application: string;
+  node: string;
+  next_node?: string;
+  attempts: number;
+  source: string;
+  destination: string;
+  delivery: string;
+  method?: string;
+  topic?: string;
+  parent?: string;
+  headers?: Bytes<"name" | "value">[];
+  trail?: { node: string; arrived_at?: Time; departed_at?: Time }[];
+  accepted_at?: Time;
+  due_at?: Time;
+  expires_at?: Time;
+  ended_at?: Time;
+  until?: Time;
+  last_error?: { code: string; message: string };
+}
+
+export interface Trace extends Report {
+  reports: Report[];
+  unreachable: { node: string; why: string }[];
+}
+
+export interface KeyState extends Bytes<"key">, Encoded<"state" | "data"> {
+  type: string;
+  phase?: string;
+  data_type?: string;
+}
+
+export type Delivery = "PERSISTENT" | "TRANSIENT" | "DIRECT";
+
+export interface RouteFilter {
+  to_node?: string;
+  to_application?: string;
+  from_node?: string;
+  from_application?: string;
+  delivery?: Delivery;
+  method?: string;
+}
+
+export interface RouteSettings {
+  name: string;
+  nodes: string[];
+  match: RouteFilter[];
+  distribution: "SEQUENTIAL" | "RANDOM" | "ALL";
+  to: { address: string; weight: number }[];
+}
+
+export interface Route {
+  settings: RouteSettings;
+  from_file: boolean;
+}
+
+export interface Explanation {
+  route: string;
+  destinations: {
+    address: string;
+    weight: number;
+    eligible: boolean;
+    reachable: boolean;
+    path: string[];
+    refusal?: { message: Base64 };
+  }[];
+}
+
+export interface Method {
+  name: string;
+  comment: string;
+  request: string;
+  response: string;
+  delivery: string;
+  one_way: boolean;
+  streaming: boolean;
+}
+
+export interface Service {
+  name: string;
+  version: string;
+  comment: string;
+  methods: Method[];
+}
+
+export interface TypeField {
+  name: string;
+  type: string;
+  type_name?: string;
+  comment: string;
+  key?: boolean;
+  sensitive?: boolean;
+  optional?: boolean;
+  repeated?: boolean;
+  map_key?: string;
+  oneof?: string;
+}
+
+/** An application's services, with the types that they use. */
+export interface Catalogue {
+  address: string;
+  services: Service[];
+  types: Record<string, { comment: string; fields: TypeField[] }>;
+  enums: Record<string, string[]>;
+}

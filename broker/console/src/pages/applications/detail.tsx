@@ -1,0 +1,161 @@
+import type { Application } from "../../api/types";
+import { go, href } from "../../session/location";
+import { useSamples } from "../../session/samples";
+import { useMayChange, useNode } from "../../session/session";
+import { fromBase64, printable } from "../../text/bytes";
+import { age, count, duration, size } from "../../text/quantities";
+import { FormButton } from "../../ui/dialog";
+import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
+import { notify } from "../../ui/notices";
+import { Empty } from "../../ui/states";
+import { Amount, Table, type Column } from "../../ui/table";
+import { PauseButton } from "../messages/queue_actions";
+import { TrafficCharts } from "../traffic";
+import { SettingsButton } from "./settings_form";
+import { Health } from "./table";
+
+const ORIGINS = {
+  FIRST_USE: "Came into being on first use.",
+  FILE: "Declared in the configuration file, so its settings are changed there.",
+  ADDED: "Added through the console or the command line.",
+};
+
+const INSTANCE_COLUMNS: Column<Application["connected"][number]>[] = [
+  {
+    name: "Instance",
+    kind: "fill",
+    cell: ({ description }) => <code>{printable(fromBase64(description))}</code>,
+  },
+  { name: "Connected for", kind: "number", cell: ({ since_at_ms }) => age(since_at_ms) },
+  { name: "Holds", kind: "number", cell: ({ running }) => <Amount of={running} /> },
+];
+
+function settingsOf({ settings, services, subscriptions }: Application): Fact[] {
+  const { attempts = "0", first_ms = "0", max_ms = "0" } = settings.retry ?? {};
+  const shown = (amount: string, format: (amount: string) => string) =>
+    Number(amount) ? format(amount) : "";
+  const limits = [
+    shown(settings.max_messages, (most) => `${count(most)} messages`),
+    shown(settings.max_bytes, size),
+  ];
+  return [
+    ["Services", services.map(({ name, version }) => printable(`${name} ${version}`.trim())).join(", ")],
+    [
+      "Endpoints",
+      settings.endpoints.length
+        ? settings.endpoints.map((url) => (
+            <div key={url}>
+              <code>{url}</code>
+            </div>
+          ))
+        : "None",
+    ],
+    [
+      "Subscriptions",
+      subscriptions.map(({ pattern, method }) => (method ? `${pattern} (${method})` : pattern)).join(", "),
+    ],
+    ["Callers", settings.callers.join(", ") || "Anyone"],
+    ["Attempts", Number(attempts) < 0 ? "Unlimited" : shown(attempts, count) || "Default"],
+    ["First pause", shown(first_ms, duration)],
+    ["Longest pause", shown(max_ms, duration)],
+    ["Handler timeout", shown(settings.handler_timeout_ms, duration) || "None"],
+    ["Queue limit", limits.filter(Boolean).join(", ") || "Only the disk"],
+    ["A dead letter", settings.hold_key_on_dead_letter ? "Holds its key" : "Releases its key"],
+    ["Faults go to", settings.faults],
+    ["Plain gRPC services", settings.services.join(", ")],
+  ];
+}
+
+function RemoveButton({ name }: { name: string }) {
+  const { admin, refresh } = useNode();
+  const remove = async () => {
+    await admin.ask("remove_application", { name });
+    notify(`Removed ${name}.`);
+    refresh();
+    go("applications");
+  };
+  return (
+    <FormButton text="Remove" icon="trash" title={`Remove ${name}?`} verb="Remove" dangerous action={remove}>
+      <p>
+        Its settings are lost. The broker refuses while it has instances, messages, dead letters or state.
+      </p>
+    </FormButton>
+  );
+}
+
+function Actions({ application }: { application: Application }) {
+  const { name } = application.settings;
+  const mayChange = useMayChange();
+  const editable = mayChange && application.origin !== "FILE";
+  return (
+    <>
+      <a class="button" href={href("queues", name)}>
+        Browse messages
+      </a>
+      {mayChange && <PauseButton queue={name} paused={application.paused} />}
+      {editable && <SettingsButton settings={application.settings} />}
+      {editable && <RemoveButton name={name} />}
+    </>
+  );
+}
+
+function Figures({ of }: { of: Application }) {
+  return (
+    <dl class="tiles">
+      <Tile
+        name="Waiting"
+        figure={count(of.messages)}
+        note={`${size(of.bytes)}, ${count(of.delayed)} delayed`}
+      />
+      <Tile name="With instances" figure={count(of.running)} note="Running, or about to" />
+      <Tile
+        name="Dead letters"
+        figure={count(of.dead)}
+        tone={Number(of.dead) ? "bad" : undefined}
+        note={Number(of.dead) ? "To retry or drop" : "None to look into"}
+      />
+      <Tile name="Handled" figure={count(of.handled)} note="Queued messages, in all" />
+    </dl>
+  );
+}
+
+export function ApplicationDetail({ name }: { name: string }) {
+  const { status } = useNode();
+  const samples = useSamples(status, name);
+  const application = status.applications.find(({ settings }) => settings.name === name);
+  if (!application)
+    return (
+      <Empty icon="applications" title="No such application">
+        There is no “{name}” on {status.node}.
+      </Empty>
+    );
+  const offline = (
+    <Empty icon="server" title="No instance is connected">
+      Queued messages wait for one. Direct calls fail at once.
+    </Empty>
+  );
+  return (
+    <Page
+      title={name}
+      badge={<Health of={application} />}
+      lead={ORIGINS[application.origin]}
+      actions={<Actions application={application} />}
+    >
+      <Figures of={application} />
+      <TrafficCharts samples={samples} />
+      <div class="columns">
+        <Card title="Instances">
+          <Table
+            columns={INSTANCE_COLUMNS}
+            rows={application.connected}
+            keyOf={(_, index) => index}
+            empty={offline}
+          />
+        </Card>
+        <Card title="Settings" padded>
+          <Facts facts={settingsOf(application)} />
+        </Card>
+      </div>
+    </Page>
+  );
+}

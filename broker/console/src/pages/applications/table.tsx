@@ -1,0 +1,56 @@
+import type { Application } from "../../api/types";
+import { href } from "../../session/location";
+import { age } from "../../text/quantities";
+import { Badge } from "../../ui/layout";
+import { Empty } from "../../ui/states";
+import { Amount, Table, type Column } from "../../ui/table";
+import { DeadCount } from "../messages/dead_count";
+
+export function Health({ of: { paused, instances, messages, delayed } }: { of: Application }) {
+  if (paused) return <Badge tone="warn">Paused</Badge>;
+  if (instances > 0) return <Badge tone="good">Online</Badge>;
+  return <Badge tone={Number(messages) > Number(delayed) ? "warn" : "neutral"}>Offline</Badge>;
+}
+
+const COLUMNS: Column<Application>[] = [
+  {
+    name: "Name",
+    kind: "clipped",
+    cell: ({ settings: { name } }) => <a href={href("applications", name)}>{name}</a>,
+  },
+  { name: "State", cell: (application) => <Health of={application} /> },
+  {
+    name: "Services",
+    kind: "fill",
+    cell: ({ services }) => <span class="muted">{services.map(({ name }) => name).join(", ")}</span>,
+  },
+  { name: "Instances", kind: "number", cell: ({ instances }) => <Amount of={instances} /> },
+  { name: "Waiting", kind: "number", cell: ({ messages }) => <Amount of={messages} /> },
+  { name: "Oldest", kind: "number", cell: ({ oldest_at_ms }) => age(oldest_at_ms) },
+  {
+    name: "Dead",
+    kind: "number",
+    cell: ({ settings, dead }) => <DeadCount queue={settings.name} dead={dead} />,
+  },
+  { name: "Handled", kind: "number", cell: ({ handled }) => <Amount of={handled} /> },
+];
+
+export function ApplicationTable({
+  applications,
+  filtered,
+}: {
+  applications: Application[];
+  filtered?: boolean;
+}) {
+  const empty = filtered ? (
+    <Empty icon="search" title="No application has such a name" />
+  ) : (
+    <Empty icon="applications" title="No applications yet">
+      One appears when a service connects or a message is sent to it. Try{" "}
+      <code>waybill send Inbox hello</code>.
+    </Empty>
+  );
+  return (
+    <Table columns={COLUMNS} rows={applications} keyOf={({ settings }) => settings.name} empty={empty} />
+  );
+}

@@ -1,0 +1,80 @@
+import { useCallback } from "preact/hooks";
+import type { Report } from "../../api/types";
+import { go, type Place } from "../../session/location";
+import { usePages, type Listing } from "../../session/paging";
+import { useMayChange, useNode } from "../../session/session";
+import { bytesText, printable } from "../../text/bytes";
+import { count, moment, total } from "../../text/quantities";
+import { Button } from "../../ui/button";
+import { Select, type Choice } from "../../ui/fields";
+import { Card, Page } from "../../ui/layout";
+import { Empty } from "../../ui/states";
+import type { Column } from "../../ui/table";
+import { MessageTable } from "./message_table";
+import { SweepButton } from "./queue_actions";
+import { queuesOf } from "./queue_list";
+import { reasonOf } from "./report";
+
+function Cause({ of: report }: { of: Report }) {
+  const { code = reasonOf(report), message = "" } = report.last_error ?? {};
+  return (
+    <>
+      <div>{printable(message) || code}</div>
+      <div class="muted">
+        {report.last_error && `${code} · `}
+        {reasonOf(report)}
+      </div>
+    </>
+  );
+}
+
+const COLUMNS: Column<Report>[] = [
+  { name: "Queue", kind: "clipped", cell: ({ application }) => application },
+  { name: "Key", kind: "clipped", cell: (report) => bytesText(report, "key") },
+  { name: "Error", kind: "fill", cell: (report) => <Cause of={report} /> },
+  { name: "Since", kind: "number", cell: ({ ended_at }) => moment(ended_at) },
+];
+
+export function DeadLetters({ place: { item: application } }: { place: Place }) {
+  const { admin, status } = useNode();
+  const queues = queuesOf(status).filter(({ name, dead }) => Number(dead) > 0 || name === application);
+  const any = queues.some(({ name, dead }) => Number(dead) > 0 && (!application || name === application));
+  // Depending on `any` brings the first dead letter into an empty list by itself.
+  const listing: Listing<Report> = useCallback(
+    async (from, limit) => {
+      if (!any) return { items: [], cursor: "" };
+      const { messages, cursor } = await admin.ask("list_dead", { application, cursor: from, limit });
+      return { items: messages, cursor };
+    },
+    [admin, application, any],
+  );
+  const pages = usePages(listing);
+  const choices: Choice[] = [
+    ["", `All (${count(total(queues, ({ dead }) => dead))})`],
+    ...queues.map(({ name, dead }): Choice => [name, `${name} (${count(dead)})`]),
+  ];
+  const actions = useMayChange() && any && (
+    <>
+      <SweepButton kind="drop_dead" queue={application} onDone={pages.reload} />
+      <SweepButton kind="retry_dead" queue={application} onDone={pages.reload} />
+    </>
+  );
+  const empty = (
+    <Empty icon="check" title="No dead letters">
+      A message that fails for good is kept here until someone retries or drops it.
+    </Empty>
+  );
+  return (
+    <Page title="Dead letters" lead="Messages that were set aside, with the reason." actions={actions}>
+      <div class="toolbar short">
+        <Select label="Queue" choices={choices} chosen={application} onChange={(name) => go("dead", name)} />
+        <Button icon="retry" onClick={pages.reload}>
+          Refresh
+        </Button>
+      </div>
+      <Card>
+        <MessageTable pages={pages} columns={COLUMNS} empty={empty} />
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,80 @@
+import { Admin } from "../../api/admin";
+import type { Report } from "../../api/types";
+import { useIdentity } from "../../session/session";
+import { Button } from "../../ui/button";
+import { FormButton } from "../../ui/dialog";
+import { attempt, notify } from "../../ui/notices";
+import { STATES } from "./report";
+
+interface Props {
+  report: Report;
+  onDone: (action: "retried" | "removed") => void;
+  /** For a table's row. */
+  small?: boolean;
+}
+
+const look = (text: string, icon: "retry" | "trash" | "close", { small, report }: Props) =>
+  small ? ({ icon, kind: "quiet", label: `${text} ${report.id}` } as const) : { icon, text };
+
+function DeadLetterActions(props: Props) {
+  const { node, application, id } = props.report;
+  const retry = attempt(async () => {
+    await new Admin(node).ask("retry_dead", { application, id });
+    notify(`${id} is back in its queue.`);
+    props.onDone("retried");
+  });
+  const drop = async () => {
+    await new Admin(node).ask("drop_dead", { application, id });
+    notify(`Dropped ${id}.`);
+    props.onDone("removed");
+  };
+  return (
+    <>
+      <FormButton
+        {...look("Drop", "trash", props)}
+        title="Drop this dead letter?"
+        verb="Drop"
+        dangerous
+        action={drop}
+      >
+        <p>
+          <code>{id}</code> is deleted for good.
+        </p>
+      </FormButton>
+      <Button kind="primary" {...look("Retry", "retry", props)} onClick={retry}>
+        {!props.small && "Retry"}
+      </Button>
+    </>
+  );
+}
+
+function CancelButton(props: Props) {
+  const { node, id } = props.report;
+  const cancel = async () => {
+    await new Admin(node).ask("cancel", id);
+    notify(`Cancelled ${id}.`);
+    props.onDone("removed");
+  };
+  return (
+    <FormButton
+      {...look("Cancel message", "close", props)}
+      title="Cancel this message?"
+      verb="Cancel message"
+      dangerous
+      action={cancel}
+    >
+      <p>
+        <code>{id}</code> is taken out of its queue and never delivered.
+      </p>
+    </FormButton>
+  );
+}
+
+/** What the user may do to a message in its state. Each goes to the node that holds it. */
+export function MessageActions(props: Props) {
+  const { role } = useIdentity();
+  const { state } = props.report;
+  if (state === "dead") return role === "admin" ? <DeadLetterActions {...props} /> : null;
+  const waits = !STATES[state].ended && state !== "running" && state !== "in_transit";
+  return waits && role !== "reader" ? <CancelButton {...props} /> : null;
+}

@@ -1,0 +1,80 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import type { Report } from "../../api/types";
+import { go, href } from "../../session/location";
+import type { Pages } from "../../session/paging";
+import { useNode } from "../../session/session";
+import { Button, Opener } from "../../ui/button";
+import { Dialog } from "../../ui/dialog";
+import { Payload } from "../../ui/payload";
+import { PagedTable, type Column } from "../../ui/table";
+import { MessageActions } from "./message_actions";
+import { Envelope, LastError, placeOf, subjectOf } from "./report";
+
+function MessageDialog({
+  report,
+  onChanged,
+  onClose,
+}: {
+  report: Report;
+  onChanged: () => void;
+  onClose: () => void;
+}) {
+  const onDone = (action: string) => {
+    onClose();
+    // Whoever retries one message wants to see what becomes of it.
+    if (action === "retried") go("search", report.id);
+    else onChanged();
+  };
+  return (
+    <Dialog title={subjectOf(report)} wide onClose={onClose}>
+      <LastError of={report} />
+      <Payload of={report} name="payload" />
+      <Envelope of={report} />
+      <footer class="row">
+        <Button onClick={onClose}>Close</Button>
+        <a class="button" href={href("search", report.id)}>
+          Show trail
+        </a>
+        <MessageActions report={report} onDone={onDone} />
+      </footer>
+    </Dialog>
+  );
+}
+
+/** Messages with their payloads. The first column opens one, and the last acts on it. */
+export function MessageTable({
+  pages,
+  columns,
+  empty,
+}: {
+  pages: Pages<Report>;
+  columns: Column<Report>[];
+  empty: ComponentChildren;
+}) {
+  const { refresh } = useNode();
+  const [open, setOpen] = useState<Report>();
+  const onChanged = () => {
+    pages.reload();
+    refresh();
+  };
+  const all: Column<Report>[] = [
+    {
+      name: "Message",
+      kind: "clipped",
+      cell: (report) => <Opener onClick={() => setOpen(report)}>{subjectOf(report)}</Opener>,
+    },
+    ...columns,
+    {
+      name: "Actions",
+      kind: "actions",
+      cell: (report) => <MessageActions report={report} onDone={onChanged} small />,
+    },
+  ];
+  return (
+    <>
+      <PagedTable pages={pages} columns={all} keyOf={placeOf} empty={empty} />
+      {open && <MessageDialog report={open} onChanged={onChanged} onClose={() => setOpen(undefined)} />}
+    </>
+  );
+}

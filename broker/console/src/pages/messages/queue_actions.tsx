@@ -1,0 +1,76 @@
+import type { Progress } from "../../api/admin";
+import { useNode } from "../../session/session";
+import { counted } from "../../text/quantities";
+import { Button } from "../../ui/button";
+import { FormButton } from "../../ui/dialog";
+import { attempt, notify } from "../../ui/notices";
+
+export function PauseButton({ queue, paused }: { queue: string; paused: boolean }) {
+  const { admin, refresh } = useNode();
+  const toggle = attempt(async () => {
+    await admin.ask("pause", { application: queue, paused: !paused });
+    notify(paused ? `Resumed ${queue}.` : `Paused ${queue}. It accepts messages and delivers none.`);
+    refresh();
+  });
+  return (
+    <Button icon={paused ? "play" : "pause"} onClick={toggle}>
+      {paused ? "Resume" : "Pause"}
+    </Button>
+  );
+}
+
+const SWEEPS = {
+  purge: {
+    text: "Purge",
+    icon: "trash",
+    dangerous: true,
+    done: "Purged",
+    noun: "waiting message",
+    warning:
+      "They are deleted for good, the delayed ones too. Those that an instance holds, and dead letters, stay.",
+  },
+  retry_dead: {
+    text: "Retry all",
+    icon: "retry",
+    dangerous: false,
+    done: "Retried",
+    noun: "dead letter",
+    warning: "They go back into their queues, and their handlers run again.",
+  },
+  drop_dead: {
+    text: "Drop all",
+    icon: "trash",
+    dangerous: true,
+    done: "Dropped",
+    noun: "dead letter",
+    warning: "They are deleted for good.",
+  },
+} as const;
+
+/** Acts on every message of a queue. For dead letters, the empty name means every queue. */
+export function SweepButton({
+  kind,
+  queue,
+  onDone,
+}: {
+  kind: keyof typeof SWEEPS;
+  queue: string;
+  onDone: () => void;
+}) {
+  const { admin, status, refresh } = useNode();
+  const { text, icon, dangerous, done, noun, warning } = SWEEPS[kind];
+  const sweep = async (_: unknown, progress: Progress) => {
+    try {
+      notify(`${done} ${counted(await admin.sweep(kind, queue, progress), noun)}.`);
+    } finally {
+      refresh();
+      onDone();
+    }
+  };
+  const title = `${text.split(" ")[0]} every ${noun} ${queue ? `of ${queue}` : `on ${status.node}`}?`;
+  return (
+    <FormButton text={text} icon={icon} title={title} verb={text} dangerous={dangerous} action={sweep}>
+      <p>{warning}</p>
+    </FormButton>
+  );
+}

@@ -1,0 +1,19 @@
+import type { Int64, Status } from "../../api/types";
+
+/** An application's queue, or one that holds messages for another node. */
+export interface Queue {
+  name: string;
+  messages: Int64;
+  bytes: Int64;
+  dead: Int64;
+  /** Only applications have these. */
+  delayed?: Int64;
+  paused?: boolean;
+  /** Only queues for other nodes have this. It is empty if there is no path. */
+  next_node?: string;
+}
+
+export const queuesOf = ({ applications, transits }: Status): Queue[] => [
+  ...applications.map((application) => ({ ...application, name: application.settings.name })),
+  ...transits,
+];

@@ -1,0 +1,155 @@
+import { useCallback } from "preact/hooks";
+import type { Report } from "../../api/types";
+import { href, type Place } from "../../session/location";
+import { usePages, type Listing } from "../../session/paging";
+import { useMayChange, useNode } from "../../session/session";
+import { bytesText } from "../../text/bytes";
+import { count, counted, moment, size } from "../../text/quantities";
+import { Button } from "../../ui/button";
+import { Badge, Card, Page } from "../../ui/layout";
+import { PayloadPreview } from "../../ui/payload";
+import { Empty } from "../../ui/states";
+import { Amount, Table, type Column } from "../../ui/table";
+import { DeadCount } from "./dead_count";
+import { MessageTable } from "./message_table";
+import { PauseButton, SweepButton } from "./queue_actions";
+import { queuesOf, type Queue } from "./queue_list";
+import { StateBadge } from "./report";
+
+const MOST_IN_A_RESPONSE = 1000;
+
+function outletOf({ next_node }: Queue) {
+  if (next_node === undefined) return "Its application's instances";
+  return next_node ? `The link to ${next_node}` : "Nowhere yet: no path is known";
+}
+
+const QUEUE_COLUMNS: Column<Queue>[] = [
+  {
+    name: "Queue",
+    cell: ({ name, paused }) => (
+      <>
+        <a href={href("queues", name)}>{name}</a> {paused && <Badge tone="warn">Paused</Badge>}
+      </>
+    ),
+  },
+  { name: "Leads to", kind: "fill", cell: (queue) => <span class="muted">{outletOf(queue)}</span> },
+  { name: "Waiting", kind: "number", cell: ({ messages }) => <Amount of={messages} /> },
+  { name: "Delayed", kind: "number", cell: ({ delayed }) => delayed && <Amount of={delayed} /> },
+  {
+    name: "Size",
+    kind: "number",
+    cell: ({ bytes }) => <span class={Number(bytes) ? "" : "muted"}>{size(bytes)}</span>,
+  },
+  { name: "Dead", kind: "number", cell: ({ name, dead }) => <DeadCount queue={name} dead={dead} /> },
+];
+
+const MESSAGE_COLUMNS: Column<Report>[] = [
+  {
+    name: "State",
+    cell: (report) => (
+      <>
+        <StateBadge of={report} /> {report.until && <span class="muted">until {moment(report.until)}</span>}
+      </>
+    ),
+  },
+  { name: "Key", kind: "clipped", cell: (report) => bytesText(report, "key") },
+  { name: "Payload", kind: "fill", cell: (report) => <PayloadPreview of={report} name="payload" /> },
+  { name: "Accepted", kind: "number", cell: (report) => moment(report.accepted_at) },
+];
+
+function QueueList() {
+  const { status } = useNode();
+  const empty = (
+    <Empty icon="queue" title="No queues yet">
+      Each application has one, and so has each destination on another node.
+    </Empty>
+  );
+  return (
+    <Page title="Queues" lead={`What waits on ${status.node}, for its applications and for other nodes.`}>
+      <Card>
+        <Table columns={QUEUE_COLUMNS} rows={queuesOf(status)} keyOf={({ name }) => name} empty={empty} />
+      </Card>
+    </Page>
+  );
+}
+
+function Tabs({ queue, delayed }: { queue: Queue; delayed: boolean }) {
+  const current = (is: boolean) => (is ? "page" : undefined);
+  return (
+    <nav class="tabs" aria-label="Messages">
+      <a href={href("queues", queue.name)} aria-current={current(!delayed)}>
+        Waiting <Badge>{count(queue.messages)}</Badge>
+      </a>
+      <a href={href("queues", queue.name, { show: "delayed" })} aria-current={current(delayed)}>
+        Delayed {queue.delayed && <Badge>{count(queue.delayed)}</Badge>}
+      </a>
+      <a href={href("dead", queue.name)}>
+        Dead letters <Badge tone={Number(queue.dead) ? "bad" : "neutral"}>{count(queue.dead)}</Badge>
+      </a>
+    </nav>
+  );
+}
+
+function useMessages({ name: application, delayed: delayedCount }: Queue, delayed: boolean) {
+  const { admin } = useNode();
+  const hasNone = delayed && delayedCount === "0";
+  const listing: Listing<Report> = useCallback(
+    async (from, wanted) => {
+      if (hasNone) return { items: [], cursor: "" };
+      // The broker cannot pick out the delayed ones, so they are sifted from large stretches.
+      const { messages, cursor } = await admin.ask("peek", {
+        application,
+        cursor: from,
+        limit: delayed ? MOST_IN_A_RESPONSE : wanted,
+      });
+      return { items: messages.filter(({ state }) => !delayed || state === "delayed"), cursor };
+    },
+    [admin, application, delayed, hasNone],
+  );
+  return usePages(listing);
+}
+
+function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
+  const pages = useMessages(queue, delayed);
+  const actions = useMayChange() && (
+    <>
+      {queue.paused !== undefined && <PauseButton queue={queue.name} paused={queue.paused} />}
+      <SweepButton kind="purge" queue={queue.name} onDone={pages.reload} />
+    </>
+  );
+  return (
+    <Page
+      title={queue.name}
+      badge={queue.paused && <Badge tone="warn">Paused</Badge>}
+      lead={`A queue of ${counted(queue.messages, "message")}, ${size(queue.bytes)}.`}
+      actions={actions}
+    >
+      <Card>
+        <header>
+          <Tabs queue={queue} delayed={delayed} />
+          <Button icon="retry" onClick={pages.reload}>
+            Refresh
+          </Button>
+        </header>
+        <MessageTable
+          pages={pages}
+          columns={MESSAGE_COLUMNS}
+          empty={<Empty icon="check" title={delayed ? "Nothing is delayed" : "Nothing is waiting"} />}
+        />
+      </Card>
+    </Page>
+  );
+}
+
+export function Queues({ place: { item, parameters } }: { place: Place }) {
+  const { status } = useNode();
+  if (!item) return <QueueList />;
+  const queue = queuesOf(status).find(({ name }) => name === item);
+  if (!queue)
+    return (
+      <Empty icon="queue" title="Nothing is waiting">
+        {status.node} holds no messages for “{item}”.
+      </Empty>
+    );
+  return <QueueContents queue={queue} delayed={parameters.get("show") === "delayed"} />;
+}

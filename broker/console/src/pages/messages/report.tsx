@@ -1,0 +1,99 @@
+// The ways in which one message is shown.
+import type { MessageState, Report } from "../../api/types";
+import { href } from "../../session/location";
+import { bytesText, printable } from "../../text/bytes";
+import { count, moment } from "../../text/quantities";
+import { Badge, Facts, type Fact, type Tone } from "../../ui/layout";
+import { Alert } from "../../ui/states";
+
+export const STATES: Record<MessageState, { name: string; tone: Tone; ended?: boolean }> = {
+  queued: { name: "Queued", tone: "accent" },
+  running: { name: "Running", tone: "accent" },
+  in_transit: { name: "In transit", tone: "accent" },
+  delayed: { name: "Delayed", tone: "neutral" },
+  behind_key: { name: "Behind its key", tone: "neutral" },
+  no_instance: { name: "No instance", tone: "warn" },
+  paused: { name: "Paused", tone: "warn" },
+  retrying: { name: "Retrying", tone: "warn" },
+  link_down: { name: "Link down", tone: "warn" },
+  no_path: { name: "No path", tone: "warn" },
+  dead: { name: "Dead letter", tone: "bad" },
+  handled: { name: "Handled", tone: "good", ended: true },
+  failed: { name: "Failed", tone: "bad", ended: true },
+  cancelled: { name: "Cancelled", tone: "neutral", ended: true },
+  purged: { name: "Purged", tone: "neutral", ended: true },
+  dropped: { name: "Dropped", tone: "neutral", ended: true },
+  forwarded: { name: "Forwarded", tone: "neutral", ended: true },
+  unknown: { name: "Unknown", tone: "neutral" },
+};
+
+const REASONS: Record<string, string> = {
+  exhausted: "Every attempt failed",
+  failed: "Its handler gave a final error",
+  skipped: "No instance has its method",
+  undecodable: "Its payload is not a valid request",
+  expired: "It did not start in time",
+  unroutable: "It could not be taken any further",
+};
+
+export const reasonOf = ({ reason = "" }: Report) => REASONS[reason] ?? reason;
+
+export const subjectOf = ({ topic, method }: Report) =>
+  topic ? `Event ${topic}` : (method ?? "Raw message");
+
+/** Copies of one message share its id. */
+export const placeOf = (report: Report, index: number) => `${report.id} ${report.application} ${index}`;
+
+export function StateBadge({ of }: { of: Report }) {
+  return <Badge tone={STATES[of.state].tone}>{STATES[of.state].name}</Badge>;
+}
+
+export function LastError({ of: { last_error, state } }: { of: Report }) {
+  if (!last_error) return null;
+  const overcome = state === "handled";
+  return (
+    <Alert
+      tone={overcome ? "neutral" : "bad"}
+      title={overcome ? `An earlier attempt: ${last_error.code}` : last_error.code}
+    >
+      {printable(last_error.message)}
+    </Alert>
+  );
+}
+
+export function Envelope({ of: report }: { of: Report }) {
+  const fine = { fine: true };
+  const headers = (report.headers ?? []).map((header, index) => (
+    <div key={index}>
+      <code>
+        {bytesText(header, "name")}: {bytesText(header, "value")}
+      </code>
+    </div>
+  ));
+  const facts: Fact[] = [
+    ["Id", <code>{report.id}</code>],
+    ["From", report.source],
+    ["To", report.destination],
+    ["Method", report.method],
+    ["Topic", report.topic],
+    ["Delivery", report.delivery],
+    ["Key", bytesText(report, "key")],
+    ["Idempotency key", bytesText(report, "idempotency_key")],
+    ["Correlation", bytesText(report, "correlation_id")],
+    [
+      "Sent by the handler of",
+      report.parent && (
+        <a href={href("search", report.parent)}>
+          <code>{report.parent}</code>
+        </a>
+      ),
+    ],
+    ["Attempts", count(report.attempts)],
+    ["Set aside because", report.state === "dead" && reasonOf(report)],
+    ["Accepted", moment(report.accepted_at, fine)],
+    ["Next offered", moment(report.until, fine)],
+    ["Expires", moment(report.expires_at, fine)],
+    ["Headers", headers.length > 0 && headers],
+  ];
+  return <Facts facts={facts} />;
+}

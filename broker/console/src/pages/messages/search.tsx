@@ -1,0 +1,124 @@
+import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { Admin } from "../../api/admin";
+import type { Report } from "../../api/types";
+import { go, href, type Place } from "../../session/location";
+import { usePages, type Listing } from "../../session/paging";
+import { NodeContext } from "../../session/session";
+import { bytesText, toBase64 } from "../../text/bytes";
+import { moment } from "../../text/quantities";
+import { Button } from "../../ui/button";
+import { Input, onSubmit, Select, type Choice, type Entries } from "../../ui/fields";
+import { Card, Page } from "../../ui/layout";
+import { Empty } from "../../ui/states";
+import { PagedTable, type Column } from "../../ui/table";
+import { MessagePage } from "./message";
+import { queuesOf, type Queue } from "./queue_list";
+import { placeOf, StateBadge, subjectOf } from "./report";
+
+const MESSAGE_ID = /^[\w.-]+\.[0-9a-f]{16}\.\d+$/i;
+const PERIODS: Choice[] = [
+  ["", "At any time"],
+  ["5", "In the last 5 minutes"],
+  ["60", "In the last hour"],
+  ["1440", "In the last day"],
+];
+
+const COLUMNS: Column<Report>[] = [
+  {
+    name: "Id",
+    cell: ({ id }) => (
+      <a href={href("search", id)}>
+        <code>{id}</code>
+      </a>
+    ),
+  },
+  { name: "State", cell: (report) => <StateBadge of={report} /> },
+  { name: "Queue", kind: "clipped", cell: ({ application }) => application },
+  { name: "Message", kind: "fill", cell: subjectOf },
+  { name: "Key", kind: "clipped", cell: (report) => bytesText(report, "key") },
+  { name: "Accepted", kind: "number", cell: ({ accepted_at }) => moment(accepted_at) },
+];
+
+function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
+  const listing: Listing<Report> = useCallback(
+    async (from, limit) => {
+      const minutes = Number(query.get("minutes"));
+      const { messages, cursor } = await admin.ask("find", {
+        key: toBase64(query.get("key") ?? ""),
+        idempotency_key: toBase64(query.get("idempotency_key") ?? ""),
+        application: query.get("queue") ?? "",
+        accepted_since_ms: minutes > 0 ? Math.round(Date.now() - minutes * 60_000) : 0,
+        cursor: from,
+        limit,
+      });
+      return { items: messages, cursor };
+    },
+    [admin, query],
+  );
+  const empty = (
+    <Empty icon="search" title="No message matches">
+      The search covers this node's queues, dead letters and recent history. Keys must match exactly, and
+      direct calls leave no record.
+    </Empty>
+  );
+  return (
+    <Card>
+      <PagedTable pages={usePages(listing)} columns={COLUMNS} keyOf={placeOf} empty={empty} />
+    </Card>
+  );
+}
+
+function Conditions({ queues, query }: { queues: Queue[]; query: URLSearchParams }) {
+  return (
+    <>
+      <Input
+        label="Idempotency key"
+        name="idempotency_key"
+        defaultValue={query.get("idempotency_key") ?? ""}
+      />
+      <Select
+        label="Queue"
+        name="queue"
+        choices={[["", "Any"], ...queues.map(({ name }) => name)]}
+        chosen={query.get("queue") ?? ""}
+      />
+      <Select label="Accepted" name="minutes" choices={PERIODS} chosen={query.get("minutes") ?? ""} />
+    </>
+  );
+}
+
+function SearchPage({ query }: { query: URLSearchParams }) {
+  // An application's account sees no node, and can only follow its own calls by their ids.
+  const view = useContext(NodeContext);
+  const [round, setRound] = useState(0);
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => form.current?.querySelector("input")?.focus(), []);
+
+  const search = (entries: Entries) => {
+    if (!view || MESSAGE_ID.test(entries.text("key"))) return go("search", entries.text("key"));
+    const names = ["key", "idempotency_key", "queue", "minutes"];
+    const destination = href(
+      "search",
+      "",
+      Object.fromEntries(names.map((name) => [name, entries.exact(name)])),
+    );
+    if (destination === location.hash) setRound(round + 1);
+    location.hash = destination;
+  };
+  return (
+    <Page title="Search" lead="Find a call, and see where it is or what became of it.">
+      <form ref={form} class="toolbar" role="search" onSubmit={onSubmit(search)}>
+        <Input label={view ? "Id or key" : "Id"} name="key" defaultValue={query.get("key") ?? ""} />
+        {view && <Conditions queues={queuesOf(view.status)} query={query} />}
+        <Button kind="primary" icon="search" submits>
+          Search
+        </Button>
+      </form>
+      {view && <Results key={round} admin={view.admin} query={query} />}
+    </Page>
+  );
+}
+
+export function Search({ place }: { place: Place }) {
+  return place.item ? <MessagePage id={place.item} /> : <SearchPage query={place.parameters} />;
+}

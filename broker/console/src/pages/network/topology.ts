@@ -1,0 +1,77 @@
+// What one node knows of the network, as a graph.
+import { forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY } from "d3-force";
+import type { KnownNode, Link, Status } from "../../api/types";
+
+export const MOST_DRAWN = 60;
+
+export interface Edge {
+  from: string;
+  to: string;
+  /** Only for the links of the node in view. */
+  link?: Link;
+  /** Unknown between two other nodes, unless just one of them is out of reach. */
+  up?: boolean;
+}
+
+/** From 0 to 1 in each direction. */
+export interface Spot {
+  x: number;
+  y: number;
+}
+
+/** The nodes to draw: this one, then the neighbours in trouble, the other neighbours, and the rest. */
+export function nodesToDraw(status: Status): KnownNode[] {
+  const ranks = new Map(status.links.map(({ node, up }) => [node, up ? 2 : 1])).set(status.node, 0);
+  const rank = ({ name }: KnownNode) => ranks.get(name) ?? 3;
+  const drawn = new Set(status.nodes.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_DRAWN));
+  return status.nodes.filter((node) => drawn.has(node));
+}
+
+export function edgesOf(status: Status, nodes: KnownNode[]): Edge[] {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const links = new Map(status.links.map((link) => [link.node, link]));
+  const edges = new Map<string, Edge>();
+  for (const node of nodes) {
+    for (const other of node.links.flatMap((name) => byName.get(name) ?? [])) {
+      const [from, to] = node.name < other.name ? [node.name, other.name] : [other.name, node.name];
+      const link = from === status.node ? links.get(to) : to === status.node ? links.get(from) : undefined;
+      const up = link?.up ?? (node.reachable === other.reachable ? undefined : false);
+      edges.set(`${from} ${to}`, { from, to, link, up });
+    }
+  }
+  return [...edges.values()];
+}
+
+function spread(values: number[], leastSpan: number) {
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  return (value: number) => 0.5 + (value - (least + most) / 2) / Math.max(most - least, leastSpan);
+}
+
+/** The same names and pairs always give the same picture. */
+export function layOut(names: string[], pairs: [string, string][]): Map<string, Spot> {
+  const points = names.map((name) => ({ name, x: NaN, y: NaN }));
+  const springs = pairs.map(([source, target]) => ({ source, target }));
+  forceSimulation(points)
+    .force(
+      "links",
+      forceLink<(typeof points)[number], (typeof springs)[number]>(springs)
+        .id(({ name }) => name)
+        .distance(110),
+    )
+    .force("apart", forceManyBody().strength(-700))
+    .force("clear", forceCollide(40))
+    .force("x", forceX().strength(0.04))
+    // The stronger pull flattens the graph, to suit a wide frame.
+    .force("y", forceY().strength(0.1))
+    .stop()
+    .tick(300);
+  const across = spread(
+    points.map(({ x }) => x),
+    320,
+  );
+  const down = spread(
+    points.map(({ y }) => y),
+    200,
+  );
+  return new Map(points.map(({ name, x, y }) => [name, { x: across(x), y: down(y) }]));
+}

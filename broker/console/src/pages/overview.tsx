@@ -1,0 +1,107 @@
+import type { Application, Status } from "../api/types";
+import { href } from "../session/location";
+import { useNode } from "../session/session";
+import { printable } from "../text/bytes";
+import { age, compact, count, counted, duration, size, total } from "../text/quantities";
+import { Card, Page, Tile } from "../ui/layout";
+import { Alert } from "../ui/states";
+import { ApplicationTable } from "./applications/table";
+import { TrafficCharts } from "./traffic";
+
+const BUSIEST = 8;
+
+const DISK_TROUBLE = {
+  SENDS_REFUSED: "It is nearly full, so persistent sends are refused. Queues can still drain.",
+  DRAINING_ONLY: "It is full. Only plain acknowledgements are stored until there is room.",
+};
+
+const byNeed = (a: Application, b: Application) =>
+  Number(b.dead) - Number(a.dead) ||
+  Number(b.messages) - Number(a.messages) ||
+  Number(b.accepted) - Number(a.accepted);
+
+function Alarms({ status: { disk, alarms } }: { status: Status }) {
+  return (
+    <>
+      {disk !== "OPEN" && (
+        <Alert tone="bad" title="The disk needs room">
+          {DISK_TROUBLE[disk]}
+        </Alert>
+      )}
+      {alarms.length > 0 && (
+        <Alert tone="bad" title={counted(alarms.length, "alarm")}>
+          {printable(alarms.join("\n"))}
+        </Alert>
+      )}
+    </>
+  );
+}
+
+function Figures() {
+  const { status, samples } = useNode();
+  const { waiting = 0, outbound = 0, dead = 0, rates } = samples.at(-1) ?? {};
+  const { applications, links } = status;
+  const oldest = applications
+    .map((each) => Number(each.oldest_at_ms))
+    .filter(Boolean)
+    .sort((a, b) => a - b)[0];
+  const up = links.filter((link) => link.up).length;
+  return (
+    <dl class="tiles">
+      <Tile
+        name="Handled"
+        figure={`${compact(rates?.handled ?? 0)}/s`}
+        note={`${count(total(applications, (each) => each.handled))} in all`}
+      />
+      <Tile
+        name="Waiting"
+        figure={count(waiting)}
+        note={oldest ? `The oldest for ${age(oldest)}` : "Nothing is overdue"}
+      />
+      <Tile
+        name="Dead letters"
+        figure={count(dead)}
+        tone={dead ? "bad" : undefined}
+        note={dead ? "To retry or drop" : "None to look into"}
+      />
+      <Tile
+        name="Instances"
+        figure={count(total(applications, (each) => each.instances))}
+        note={`Of ${counted(applications.length, "application")}`}
+      />
+      <Tile
+        name="Links up"
+        figure={links.length ? `${count(up)} of ${count(links.length)}` : "–"}
+        tone={up < links.length ? "warn" : undefined}
+        note={links.length ? `${counted(outbound, "message")} to forward` : "This node stands alone"}
+      />
+    </dl>
+  );
+}
+
+export function Overview() {
+  const { status, samples } = useNode();
+  const lead = [
+    `Node ${status.node}`,
+    `up ${duration(status.uptime_ms)}`,
+    counted(status.connections, "connection"),
+    status.disk_free_bytes && `${size(status.disk_free_bytes)} of disk free`,
+  ];
+  return (
+    <Page title="Overview" lead={lead.filter(Boolean).join(" · ")}>
+      <Alarms status={status} />
+      <Figures />
+      <TrafficCharts samples={samples} ofNode />
+      <Card
+        title="Applications"
+        actions={
+          status.applications.length > BUSIEST && (
+            <a href={href("applications")}>All {count(status.applications.length)}</a>
+          )
+        }
+      >
+        <ApplicationTable applications={status.applications.toSorted(byNeed).slice(0, BUSIEST)} />
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,65 @@
+// Pages of a listing that may hold millions. Only the page in view is in memory.
+import { useCallback, useState } from "preact/hooks";
+import type { Base64 } from "../api/types";
+import { useLoad, type Loaded } from "./loading";
+
+export const PAGE_SIZE = 50;
+// The broker does a bounded share of a search for each request. This bounds it for each click.
+const MAX_REQUESTS = 20;
+
+/** Asks for `wanted` items from the cursor on. It may give fewer, even none, or more. */
+export type Listing<Item> = (cursor: Base64, wanted: number) => Promise<{ items: Item[]; cursor: Base64 }>;
+
+interface Start {
+  cursor: Base64;
+  /** Items after the cursor that earlier pages have shown. */
+  skip: number;
+}
+
+interface Page<Item> {
+  items: Item[];
+  next?: Start;
+}
+
+export interface Pages<Item> extends Loaded<Page<Item>> {
+  number: number;
+  forward?: () => void;
+  back?: () => void;
+}
+
+const FIRST: Start = { cursor: "", skip: 0 };
+
+async function readPage<Item>(
+  listing: Listing<Item>,
+  start: Start,
+  signal: AbortSignal,
+): Promise<Page<Item>> {
+  const items: Item[] = [];
+  let { cursor, skip } = start;
+  for (let asked = 0; asked < MAX_REQUESTS && items.length < PAGE_SIZE && !signal.aborted; ++asked) {
+    const room = PAGE_SIZE - items.length;
+    const stretch = await listing(cursor, skip + room);
+    items.push(...stretch.items.slice(skip, skip + room));
+    if (stretch.items.length > skip + room) return { items, next: { cursor, skip: skip + room } };
+    if (!stretch.cursor) return { items };
+    ({ cursor, skip } = { cursor: stretch.cursor, skip: 0 });
+  }
+  return { items, next: { cursor, skip } };
+}
+
+/** Starts at the first page whenever `listing` is another function, so memoise it. */
+export function usePages<Item>(listing: Listing<Item>): Pages<Item> {
+  const [visited, setVisited] = useState({ listing, starts: [FIRST] });
+  const starts = visited.listing === listing ? visited.starts : [FIRST];
+  const start = starts.at(-1) ?? FIRST;
+  const loaded = useLoad(useCallback((signal) => readPage(listing, start, signal), [listing, start]));
+  const next = loaded.value?.next;
+  // A stretch with nothing in it is no page to come back to.
+  const kept = loaded.value?.items.length ? starts : starts.slice(0, -1);
+  return {
+    ...loaded,
+    number: starts.length,
+    forward: next && (() => setVisited({ listing, starts: [...kept, next] })),
+    back: starts.length > 1 ? () => setVisited({ listing, starts: starts.slice(0, -1) }) : undefined,
+  };
+}

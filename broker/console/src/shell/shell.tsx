@@ -1,0 +1,75 @@
+import { useCallback, useMemo, useRef } from "preact/hooks";
+import { Admin } from "../api/admin";
+import { LIVE_MS, useLoad } from "../session/loading";
+import { href, usePlace } from "../session/location";
+import { useSamples } from "../session/samples";
+import { NodeContext, useIdentity } from "../session/session";
+import { Button } from "../ui/button";
+import { Notices } from "../ui/notices";
+import { Alert, Empty, errorText } from "../ui/states";
+import { pagesFor } from "./pages";
+import { Sidebar } from "./sidebar";
+
+/** Keeps asking a node for its status, if the account may see it. */
+function useNodeView(node: string) {
+  const mayLook = useIdentity().role !== "application";
+  const admin = useMemo(() => new Admin(node), [node]);
+  const load = useCallback(async () => (mayLook ? admin.status() : undefined), [admin, mayLook]);
+  const { value: status, error, reload: refresh } = useLoad(load, mayLook ? LIVE_MS : undefined);
+  const samples = useSamples(status);
+  const view = useMemo(
+    () => status && { admin, status, samples, refresh },
+    [admin, status, samples, refresh],
+  );
+  return { view, error };
+}
+
+function OutOfTouch({ node, error, stale }: { node: string; error: unknown; stale: boolean }) {
+  const home = node && (
+    <a class="button" href={href("overview", "", { node: "" })}>
+      Back to this broker
+    </a>
+  );
+  return (
+    <Alert
+      tone="bad"
+      title={node ? `Out of touch with ${node}` : "Out of touch with the broker"}
+      action={home}
+    >
+      {errorText(error)}
+      <p class="muted">The console keeps trying. {stale && "What you see may be out of date."}</p>
+    </Alert>
+  );
+}
+
+export function Shell({ onSignOut }: { onSignOut?: () => void }) {
+  const pages = pagesFor(useIdentity());
+  const place = usePlace();
+  const node = place.parameters.get("node") ?? "";
+  const { view, error } = useNodeView(node);
+  const main = useRef<HTMLElement>(null);
+  const page = place.page ? pages.find(({ name }) => name === place.page) : pages[0];
+
+  return (
+    <NodeContext.Provider value={view}>
+      <div class="shell">
+        <div class="skip">
+          <Button onClick={() => main.current?.focus()}>Skip to the content</Button>
+        </div>
+        <Sidebar pages={pages} current={page} view={view} onSignOut={onSignOut} />
+        <main ref={main} class="stack" tabIndex={-1}>
+          {!!error && <OutOfTouch node={node} error={error} stale={!!view} />}
+          {!page && (
+            <Empty icon="search" title="No such page">
+              It does not exist, or your account may not see it.
+            </Empty>
+          )}
+          {page && (view || page.standsAlone) && (
+            <page.View key={`${node}/${page.name}/${place.item}`} place={place} />
+          )}
+        </main>
+      </div>
+      <Notices />
+    </NodeContext.Provider>
+  );
+}

@@ -1,0 +1,58 @@
+import { useEffect } from "preact/hooks";
+import { go } from "../session/location";
+import { Button } from "../ui/button";
+import { Dialog } from "../ui/dialog";
+import { Facts, type Fact } from "../ui/layout";
+import type { PageEntry } from "./pages";
+
+const isForSomethingElse = (event: KeyboardEvent) =>
+  event.ctrlKey ||
+  event.metaKey ||
+  event.altKey ||
+  !!(event.target as Element).closest("input, textarea, select, dialog");
+
+export function useShortcuts(pages: PageEntry[], setHelping: (helping: boolean) => void) {
+  useEffect(() => {
+    let afterG = false;
+    const onKey = (event: KeyboardEvent) => {
+      if (isForSomethingElse(event)) return;
+      const page =
+        event.key === "/" ? "search" : afterG && pages.find(({ shortcut }) => shortcut === event.key)?.name;
+      afterG = !page && event.key === "g";
+      if (event.key === "?") setHelping(true);
+      if (!page) return;
+      event.preventDefault();
+      go(page);
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, [pages, setHelping]);
+}
+
+export function ShortcutHelp({ pages, onClose }: { pages: PageEntry[]; onClose: () => void }) {
+  const facts: Fact[] = [
+    ...pages.map(({ title, shortcut }): Fact => [
+      title,
+      <>
+        <kbd>g</kbd> <kbd>{shortcut}</kbd>
+      </>,
+    ]),
+    ["Search, sooner", <kbd>/</kbd>],
+    [
+      "Move a node in the graph",
+      <>
+        <kbd>←</kbd> <kbd>↑</kbd> <kbd>↓</kbd> <kbd>→</kbd>
+      </>,
+    ],
+    ["Close a dialog", <kbd>Esc</kbd>],
+    ["This list", <kbd>?</kbd>],
+  ];
+  return (
+    <Dialog title="Keyboard shortcuts" onClose={onClose}>
+      <Facts facts={facts} />
+      <footer class="row">
+        <Button onClick={onClose}>Close</Button>
+      </footer>
+    </Dialog>
+  );
+}

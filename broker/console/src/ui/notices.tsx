@@ -1,0 +1,45 @@
+// Short reports of what an action did, which outlive the page that started it.
+import { useEffect, useState } from "preact/hooks";
+import { Button } from "./button";
+import { Alert, errorText } from "./states";
+
+const GOOD_NEWS_MS = 5000;
+const MAX_NOTICES = 4;
+
+interface Notice {
+  tone: "good" | "warn" | "bad";
+  text: string;
+}
+
+let show: ((notice: Notice) => void) | undefined;
+
+/** Good news goes away by itself. Anything else stays until it is dismissed. */
+export const notify = (text: string, tone: Notice["tone"] = "good") => show?.({ text, tone });
+
+/** Runs an action that needs no dialog, and reports its failure. */
+export const attempt = (action: () => Promise<unknown>) => () =>
+  void action().catch((error) => notify(errorText(error), "bad"));
+
+export function Notices() {
+  const [notices, setNotices] = useState<Notice[]>([]);
+  const dismiss = (notice: Notice) => setNotices((all) => all.filter((each) => each !== notice));
+  useEffect(() => {
+    show = (notice) => {
+      setNotices((all) => [...all, notice].slice(-MAX_NOTICES));
+      if (notice.tone === "good") setTimeout(() => dismiss(notice), GOOD_NEWS_MS);
+    };
+  }, []);
+  return (
+    <div class="notices" role="log" aria-label="Notices">
+      {notices.map((notice, index) => (
+        <Alert
+          key={index}
+          tone={notice.tone}
+          action={<Button kind="quiet" icon="close" label="Dismiss" onClick={() => dismiss(notice)} />}
+        >
+          {notice.text}
+        </Alert>
+      ))}
+    </div>
+  );
+}
