@@ -135,12 +135,10 @@ function routeFrom(entries: Entries): RouteSettings {
     nodes: entries.list("nodes"),
     distribution: entries.text("distribution") as RouteSettings["distribution"],
     match: entries.list("match").map(filterAt),
-    to: entries
-      .list("to")
-      .map((prefix) => ({
-        address: entries.text(`${prefix}.address`),
-        weight: Number(entries.text(`${prefix}.weight`)),
-      })),
+    to: entries.list("to").map((prefix) => ({
+      address: entries.text(`${prefix}.address`),
+      weight: Number(entries.text(`${prefix}.weight`)),
+    })),
   };
 }
 

@@ -1,0 +1,97 @@
+// Stories that drive the console in the Chromium on PATH.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { delimiter, join } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { eventually, PATIENCE_MS, Site } from "./processes.js";
+
+// Unlike import, require looks in NODE_PATH, which leads to the build folder.
+const { chromium } = createRequire(import.meta.url)("playwright-core");
+
+export function launch() {
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, "chromium"))
+    .find(existsSync);
+  assert.ok(executablePath, "there is no chromium on PATH");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** Notes what no page may do: throw, break its content security policy, or turn to another origin. */
+function watch(page, origin, faults) {
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on(
+    "console",
+    (message) => /Content Security Policy/i.test(message.text()) && faults.push(message.text()),
+  );
+  page.on(
+    "request",
+    (request) => new URL(request.url()).origin !== origin && faults.push(`asked for ${request.url()}`),
+  );
+}
+
+async function tell(browser, story) {
+  const site = new Site();
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const faults = [];
+  const open = async (broker, place = "") => {
+    const page = await context.newPage();
+    watch(page, broker.url, faults);
+    await page.goto(`${broker.url}/#/${place}`);
+    return page;
+  };
+  try {
+    await story({ site, open });
+  } catch (error) {
+    for (const page of context.pages())
+      console.error(`${page.url()} shows:\n${await page.innerText("body")}`);
+    throw error;
+  } finally {
+    await context.close();
+    await site.close();
+    assert.deepEqual(faults, []);
+  }
+}
+
+/** `stories` maps names to functions. Each gets a `site` for its processes, and `open(broker, place)`. */
+export function suite(name, stories) {
+  describe(name, () => {
+    let browser;
+    before(async () => (browser = await launch()));
+    after(() => browser?.close());
+    for (const [title, story] of Object.entries(stories)) it(title, () => tell(browser, story));
+  });
+}
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+export const dialog = (page) => page.getByRole("dialog").last();
+export const row = (page, hasText) => page.locator("tbody tr", { hasText });
+
+/** Waits until the text is visible. */
+export const sees = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+
+export const visit = (page, name) =>
+  page.getByRole("navigation", { name: "Pages" }).getByRole("link", { name }).click();
+
+/** Waits until the elements have exactly these texts. */
+export const reads = (elements, texts) =>
+  eventually(async () => assert.deepEqual(await elements.allInnerTexts(), texts));
+
+export async function fill(scope, values) {
+  for (const [label, value] of Object.entries(values))
+    await scope.getByLabel(label, { exact: true }).fill(value);
+}
+
+/** Opens a dialog with one button, fills it in, and submits it with another. */
+export async function submit(page, opener, verb, values = {}) {
+  await button(page, opener).click();
+  await fill(dialog(page), values);
+  await button(dialog(page), verb).click();
+}
+
+/** As submit(), and waits for the dialog to close, which it does on success. */
+export async function change(page, ...steps) {
+  await submit(page, ...steps);
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}
