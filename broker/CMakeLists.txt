@@ -2,11 +2,11 @@ add_subdirectory(store)
 add_subdirectory(config)
 
 waybill_library(records
-  SOURCES records/keys.cc records/reading.cc records/run_writer.cc records/snapshot.cc
+  SOURCES records/ages.cc records/keys.cc records/reading.cc records/run_writer.cc records/snapshot.cc
   PUBLIC waybill::storage_proto waybill::store waybill::wire)
 
 waybill_library(core
-  SOURCES core/account.cc core/application/cataloguer.cc core/clients/permit.cc
+  SOURCES core/account.cc core/admin/backup_desk.cc core/application/cataloguer.cc core/clients/permit.cc
           core/admin/admin_desk.cc core/admin/browser.cc core/admin/canceller.cc core/admin/network_desk.cc
           core/admin/queues.cc core/admin/state_desk.cc core/admin/tracer.cc core/admin/walk.cc
           core/agenda.cc core/application/application.cc core/application/deeds.cc
@@ -18,8 +18,8 @@ waybill_library(core
           core/clients/sessions.cc core/network/adverts.cc core/network/atlas.cc core/network/dock.cc
           core/network/link_lane.cc core/network/links.cc core/network/network.cc core/network/peers.cc
           core/network/plan.cc core/network/relay.cc core/network/transit.cc core/network/transits.cc
-          core/node.cc core/queue/key_lines.cc core/queue/queue.cc core/queue/queue_eviction.cc
-          core/queue/queue_paging.cc core/queue/shelf.cc core/routing/audience.cc
+          core/node.cc core/queue/key_lines.cc core/queue/queue.cc core/queue/queue_counts.cc
+          core/queue/queue_eviction.cc core/queue/queue_paging.cc core/queue/shelf.cc core/routing/audience.cc
           core/routing/post_office.cc core/routing/post_office_events.cc core/routing/routes.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 set_property(SOURCE core/admin/admin_desk.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")

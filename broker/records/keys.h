@@ -10,6 +10,8 @@
 namespace waybill::records {
 
 inline constexpr uint64_t kFormatVersion = 1;
+// Stands in place of the version until a restore has written all else.
+inline constexpr std::string_view kRestoringMark = "restoring";
 
 // A key's first byte. In the parts after it, numbers are 8 bytes, big-endian; a name ends with a zero
 // byte; and a user's key starts with its length.
@@ -19,6 +21,7 @@ enum class Kind : char {
   kApplication = 'A',  // name                             -> Application
   kState = 'v',        // application, the key itself -> wire.State
   kQueue = 'Q',        // queue                            -> Queue
+  kAges = 'a',         // queue                            -> as Ages::Encode() gives
   kSession = 'C',      // incarnation                      -> Session
   kMark = 'c',         // incarnation, lane                -> wire.Receipt
   kAdded = 'O',        //                                  -> Added

@@ -50,10 +50,13 @@ size_t PayloadBytes(const Record& record) {
 
 }  // namespace
 
-absl::Status Decode(std::string_view key, std::string_view value, google::protobuf::MessageLite& into) {
-  if (into.ParseFromArray(value.data(), static_cast<int>(value.size()))) return absl::OkStatus();
+absl::Status Damaged(std::string_view key) {
   return absl::DataLossError(
       absl::StrCat("the store is damaged: the record ", wire::Quoted(key), " does not parse"));
+}
+
+absl::Status Decode(std::string_view key, std::string_view value, google::protobuf::MessageLite& into) {
+  return into.ParseFromArray(value.data(), static_cast<int>(value.size())) ? absl::OkStatus() : Damaged(key);
 }
 
 absl::StatusOr<Record> DecodeRecord(const store::Reader& reader, std::string_view location,
@@ -77,6 +80,9 @@ absl::StatusOr<Record> DecodeRecord(const store::Reader& reader, std::string_vie
       record.messages.push_back(std::move(stored));
     }
   }
+  // Many wrong values parse, as a run without messages. A queue writes none of those.
+  if (record.messages.empty() && (IsWaitingPlace(KindOf(location)) || KindOf(location) == Kind::kDead))
+    return Damaged(location);
   index.ForEach(record.location,
                 [&](std::string key, const std::string&) { record.index_keys.push_back(std::move(key)); });
   return record;
@@ -139,14 +145,17 @@ absl::StatusOr<std::shared_ptr<const Record>> Locator::Read(const std::string& l
 absl::StatusOr<std::vector<std::shared_ptr<const Record>>> Locator::Locate(const wire::Id& id) {
   const std::string prefix = Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
   std::vector<std::string> locations;
+  absl::Status decoded;
   absl::Status scanned =
       reader_.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view value) {
-        if (value.size() == 16 && NumberAt(value) <= id.number() &&
-            id.number() <= NumberAt(value.substr(8))) {
+        if (value.size() != 16) {
+          decoded = Damaged(key);
+        } else if (NumberAt(value) <= id.number() && id.number() <= NumberAt(value.substr(8))) {
           locations.emplace_back(key.substr(prefix.size()));
         }
-        return true;
+        return decoded.ok();
       });
+  scanned.Update(decoded);
   if (!scanned.ok()) return scanned;
   std::ranges::reverse(locations);
   std::ranges::stable_partition(locations,

@@ -16,7 +16,9 @@
 // Reads of the store. They run on the store's thread, and touch nothing else.
 namespace waybill::records {
 
-// DATA_LOSS unless `value` parses.
+// DATA_LOSS, which names the record.
+absl::Status Damaged(std::string_view key);
+// Damaged() unless `value` parses.
 absl::Status Decode(std::string_view key, std::string_view value, google::protobuf::MessageLite& into);
 
 template <typename Value>

@@ -12,24 +12,14 @@ namespace {
 absl::Status CheckFormat(store::Store& store, const std::string& node) {
   const absl::StatusOr<std::optional<std::string>> text = store.Get(Prefix(Kind::kFormat));
   if (!text.ok()) return text.status();
-  if (!text->has_value()) {
-    bool empty = true;
-    absl::Status status =
-        store.Scan("", "\xff", [&](std::string_view, std::string_view) { return empty = false; });
-    if (!empty) status.Update(absl::FailedPreconditionError("the store holds data that is not Waybill's"));
-    if (!status.ok()) return status;
-    storage::Node record;
-    record.set_name(node);
-    return store.Commit({{Prefix(Kind::kFormat), absl::StrCat(kFormatVersion)},
-                         {Prefix(Kind::kNode), record.SerializeAsString()}});
-  }
-  uint64_t version = 0;
-  if (!absl::SimpleAtoi(**text, &version))
-    return absl::DataLossError("the store's format version is damaged");
-  if (version <= kFormatVersion) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
-                                                    ", and this release reads up to ", kFormatVersion,
-                                                    "; run a newer Waybill on it"));
+  if (text->has_value()) return CheckFormatVersion(**text);
+  const absl::StatusOr<bool> empty = IsEmpty(store);
+  if (!empty.ok()) return empty.status();
+  if (!*empty) return absl::FailedPreconditionError("the store holds data that is not Waybill's");
+  storage::Node record;
+  record.set_name(node);
+  return store.Commit({{Prefix(Kind::kFormat), absl::StrCat(kFormatVersion)},
+                       {Prefix(Kind::kNode), record.SerializeAsString()}});
 }
 
 // Calls take(KeyReader, Value&) for each record of a kind.
@@ -58,6 +48,22 @@ absl::Status LoadQueues(const store::Reader& reader, Snapshot& snapshot) {
     SavedQueue& queue = snapshot.queues[std::string(key.Name())];
     queue.blocked_keys[std::string(key.Bytes())] = std::move(value);
   }));
+  return status;
+}
+
+absl::Status LoadAges(const store::Reader& reader, Snapshot& snapshot) {
+  absl::Status decoded;
+  const std::string prefix = Prefix(Kind::kAges);
+  absl::Status status =
+      reader.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view bytes) {
+        if (std::optional<Ages> ages = Ages::Decode(bytes)) {
+          snapshot.queues[std::string(KeyReader(key).Name())].ages = *std::move(ages);
+        } else {
+          decoded = Damaged(key);
+        }
+        return decoded.ok();
+      });
+  status.Update(decoded);
   return status;
 }
 
@@ -93,6 +99,26 @@ absl::Status LoadNetwork(const store::Reader& reader, Snapshot& snapshot) {
 
 }  // namespace
 
+absl::Status CheckFormatVersion(const std::string& text) {
+  if (text == kRestoringMark)
+    return absl::FailedPreconditionError(
+        "a restore into this store has not finished; run `waybill restore` again");
+  uint64_t version = 0;
+  if (!absl::SimpleAtoi(text, &version)) return absl::DataLossError("the store's format version is damaged");
+  if (version <= kFormatVersion) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
+                                                    ", and this release reads up to ", kFormatVersion,
+                                                    "; run a newer Waybill on it"));
+}
+
+absl::StatusOr<bool> IsEmpty(const store::Reader& reader) {
+  bool empty = true;
+  absl::Status scanned =
+      reader.Scan("", "\xff", [&](std::string_view, std::string_view) { return empty = false; });
+  if (!scanned.ok()) return scanned;
+  return empty;
+}
+
 absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node) {
   if (absl::Status format = CheckFormat(store, node); !format.ok()) return format;
   Snapshot snapshot;
@@ -104,6 +130,7 @@ absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node) {
                      wire::Quoted(node), "; message ids carry the name, so start it under that one")));
   }
   status.Update(LoadQueues(store, snapshot));
+  status.Update(LoadAges(store, snapshot));
   status.Update(LoadSessions(store, snapshot));
   status.Update(LoadNetwork(store, snapshot));
   status.Update(ForEach<storage::HistoryPage>(store, Kind::kHistoryPage, [&](KeyReader, const auto& value) {

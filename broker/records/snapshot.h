@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "broker/records/ages.h"
 #include "broker/records/reading.h"
 #include "broker/store/store.h"
 #include "waybill/storage.pb.h"
@@ -16,6 +17,7 @@ namespace waybill::records {
 
 struct SavedQueue {
   storage::Queue record;
+  Ages ages;
   std::map<std::string, storage::BlockedKey> blocked_keys;
   // Shipments that have not landed, in the order of their lanes.
   std::vector<Record> shipped;
@@ -39,7 +41,12 @@ struct Snapshot {
   std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;
 };
 
-// Marks an empty store as the node's. Refuses one in a newer format, or one of another node.
+// Whether this release reads a store with that value under Kind::kFormat.
+absl::Status CheckFormatVersion(const std::string& text);
+
+absl::StatusOr<bool> IsEmpty(const store::Reader& reader);
+
+// Marks an empty store as the node's. Refuses one in a newer format, half restored, or of another node.
 absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node);
 
 }  // namespace waybill::records

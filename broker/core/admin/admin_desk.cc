@@ -73,6 +73,7 @@ absl::Status AdminDesk::Begin(const admin::Request& request, const Callers& call
     case admin::Request::kFind:
       return browser_.Find(request.find(), asker);
     case admin::Request::kBackup:
+      return backups_.Ask(request.backup(), asker);
     case admin::Request::KIND_NOT_SET:
       break;
   }

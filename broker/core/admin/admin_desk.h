@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/core/admin/asker.h"
+#include "broker/core/admin/backup_desk.h"
 #include "broker/core/admin/browser.h"
 #include "broker/core/admin/canceller.h"
 #include "broker/core/admin/network_desk.h"
@@ -49,6 +50,7 @@ class AdminDesk {
   Tracer tracer_{commons_, queues_};
   Canceller canceller_{commons_, queues_};
   Browser browser_{commons_, queues_};
+  BackupDesk backups_{commons_};
   StateDesk states_{commons_, directory_};
   NetworkDesk network_{commons_, directory_, parts_.network, parts_.transits, parts_.post};
 };

@@ -90,6 +90,7 @@ void NetworkDesk::Describe(admin::NodeStatus& status) {
     described.set_messages(queue.messages());
     described.set_bytes(queue.bytes());
     described.set_dead(queue.record().dead());
+    described.set_oldest_at_ms(queue.oldest_at());
     if (const auto link = links.find(transit.NextHop()); link != links.end()) {
       link->second->set_messages(link->second->messages() + queue.messages());
       link->second->set_bytes(link->second->bytes() + queue.bytes());

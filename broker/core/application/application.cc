@@ -70,6 +70,7 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_delayed(queue_.delayed());
   status.set_dead(queue_.record().dead());
   status.set_handled(queue_.record().handled());
+  status.set_oldest_at_ms(queue_.oldest_at());
   status.set_accepted(queue_.pushed());
   status.set_retried(place_.retried);
   status.set_direct_calls(direct_calls_);

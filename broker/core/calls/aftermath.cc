@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::string_view kFaultMethod = "waybill.Faults/OnFault";
 
+// W3C trace context, so that a trace goes on through a call that the broker makes.
+void InheritTrace(const wire::Message& cause, wire::Message& call) {
+  for (const wire::Header& header : cause.headers()) {
+    if (header.name() == "traceparent" || header.name() == "tracestate") *call.add_headers() = header;
+  }
+}
+
 }  // namespace
 
 admin::MessageReport ReportOf(storage::Stored stored, std::string_view queue, const std::string& node) {
@@ -71,6 +78,7 @@ void Aftermath::Continue(const wire::Message& request, const wire::Result& resul
   call.set_key(request.continuation().key());
   call.set_payload(result.payload());
   *call.mutable_request_status() = result.error();
+  InheritTrace(request, call);
   mailbag_.Add(std::move(call));
 }
 
@@ -82,6 +90,7 @@ void Aftermath::ReportFault(const Queue& queue, const storage::Stored& letter) {
   wire::Message event = mailbag_.Compose(queue.rules().faults, letter.message());
   event.set_method(std::string(kFaultMethod));
   event.set_payload(fault.SerializeAsString());
+  InheritTrace(letter.message(), event);
   mailbag_.Add(std::move(event));
 }
 

@@ -17,6 +17,8 @@ Queue::Queue(Commons& commons, Task& owner, Endings& endings, std::string name,
       endings_(endings),
       name_(std::move(name)),
       record_(saved.record),
+      stored_ages_(saved.ages),
+      has_ages_record_(!saved.ages.empty()),
       shelf_(commons, name_, saved.record),
       keys_(commons, name_, saved.blocked_keys) {}
 
@@ -36,26 +38,13 @@ void Queue::Changed() {
   owner_.Stir();
 }
 
-void Queue::Count(const storage::Stored& stored, bool on_disk, int sign) {
-  const uint64_t bytes = stored.message().payload().size() * sign;
-  if (on_disk) {
-    record_.set_messages(record_.messages() + sign);
-    record_.set_bytes(record_.bytes() + bytes);
-    Changed();
-  } else {
-    transient_.messages += sign;
-    transient_.bytes += bytes;
-    owner_.Stir();
-  }
-}
-
 void Queue::Push(wire::Message&& message) {
   storage::Stored stored;
   *stored.mutable_message() = std::move(message);
   stored.set_position(NextPosition());
   const bool on_disk = stored.message().rule() == wire::PERSISTENT;
   const Millis due = stored.message().due_at_ms();
-  Count(stored, on_disk, +1);
+  Count(stored, on_disk, +1, /*is_due=*/due <= commons_.now.wall);
   ++pushed_;
   if (on_disk && due > commons_.now.wall) {
     record_.set_delayed(record_.delayed() + 1);
@@ -267,7 +256,7 @@ void Queue::Retry(Entry& entry, Millis delay) {
 }
 
 void Queue::Bury(Entry& entry, Reason reason) {
-  Count(entry.stored, entry.home != nullptr, -1);
+  Uncount(entry);
   storage::Stored stored = Forget(entry);
   Inter(stored, reason);
 }
@@ -275,7 +264,7 @@ void Queue::Bury(Entry& entry, Reason reason) {
 void Queue::Expire(Entry& entry) { Bury(entry, admin::MessageReport::EXPIRED); }
 
 void Queue::End(Entry& entry, Fate fate, std::string reply) {
-  Count(entry.stored, entry.home != nullptr, -1);
+  Uncount(entry);
   storage::Stored stored = Forget(entry);
   Conclude(stored, fate, std::move(reply));
 }
@@ -298,7 +287,7 @@ void Queue::BuryShipped(Cargo& cargo, wire::Status error) {
 }
 
 wire::Message Queue::Withdraw(Entry& entry) {
-  Count(entry.stored, entry.home != nullptr, -1);
+  Uncount(entry);
   return std::move(*Forget(entry).mutable_message());
 }
 
@@ -337,6 +326,7 @@ void Queue::Seal() {
   if (!std::exchange(changed_, false)) return;
   shelf_.Seal(record_);
   keys_.Seal();
+  SealAges();
   commons_.effects.Put(records::Prefix(records::Kind::kQueue, name_), record_);
   // The run that has just been closed may bring timers.
   owner_.Stir();

@@ -63,6 +63,8 @@ class Queue {
   uint64_t delayed() const { return record_.delayed() + transient_delays_.size(); }
   // Since the broker started.
   uint64_t pushed() const { return pushed_; }
+  // Since when its oldest message has been due, as closely as records::Ages tells. Zero if none is.
+  Millis oldest_at() const;
 
   void Push(wire::Message&& message);
   // Adds a message that is a dead letter from the start.
@@ -149,7 +151,11 @@ class Queue {
   bool IsKeyed(const storage::Stored& stored) const;
   uint64_t NextPosition();
   void Changed();
-  void Count(const storage::Stored& stored, bool on_disk, int sign);
+  // A delayed message is counted at once, but has an age only when it is due.
+  void Count(const storage::Stored& stored, bool on_disk, int sign, bool is_due = true);
+  void CountAge(const storage::Stored& stored, bool on_disk, int sign);
+  void Uncount(const Entry& entry);
+  void SealAges();
 
   // Into memory and out of it.
   void Append(storage::Stored&& stored);
@@ -193,6 +199,9 @@ class Queue {
   bool one_per_key_ = true;
   storage::Queue record_;
   bool changed_ = false;
+  records::Ages stored_ages_;
+  records::Ages transient_ages_;
+  bool has_ages_record_;
   Shelf shelf_;
   KeyLines keys_;
   Demand demand_ = Demand::kNone;

@@ -25,7 +25,7 @@ std::vector<storage::Stored> Queue::Extract(records::Record& record, Pick pick) 
       record_.set_dead(record_.dead() - 1);
       continue;
     }
-    Count(stored, /*on_disk=*/true, -1);
+    Count(stored, /*on_disk=*/true, -1, /*is_due=*/kind != Kind::kDelayed);
     if (kind == Kind::kDelayed) record_.set_delayed(record_.delayed() - 1);
     if (kind == Kind::kParked) keys_.OnUnparked(stored.message().key());
   }

@@ -60,6 +60,7 @@ void Queue::FireMemoryTimers(Wake& wake) {
   while (!transient_delays_.empty() && transient_delays_.begin()->first <= commons_.now.wall) {
     storage::Stored stored = Forget(At(transient_delays_.begin()->second));
     stored.set_position(NextPosition());
+    CountAge(stored, /*on_disk=*/false, +1);
     Join(Remember(std::move(stored), nullptr));
   }
   if (!expiries_.empty()) wake.AtWall(expiries_.begin()->first);
@@ -138,6 +139,7 @@ void Queue::ReadDelayed() {
       records::EraseRun(record.location, record.index_keys, commons_.effects.writes);
       record_.set_delayed(record_.delayed() - 1);
       record.messages[0].set_position(NextPosition());
+      CountAge(record.messages[0], /*on_disk=*/true, +1);
       Append(std::move(record.messages[0]));
       Changed();
     }
