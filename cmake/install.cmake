@@ -1,4 +1,5 @@
-# What `cmake --install` installs: the two programs, and the package for find_package(waybill).
+# What `cmake --install` installs: the two programs, the systemd unit with its examples, and the
+# package for find_package(waybill).
 
 include(CMakePackageConfigHelpers)
 
@@ -40,6 +41,11 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_SOURCE_DIR
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INSTALL_PROTO_DIR}
         FILES_MATCHING PATTERN "*.proto" PATTERN "storage.proto" EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+
+# systemd looks in lib, whatever the system's folder for libraries is.
+install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.service DESTINATION lib/systemd/system)
+install(FILES ${PROJECT_SOURCE_DIR}/packaging/alerts.yml ${PROJECT_SOURCE_DIR}/packaging/waybill.toml
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/waybill)
 
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/waybillConfig.cmake.in
   ${PROJECT_BINARY_DIR}/package/waybillConfig.cmake

@@ -1,0 +1,77 @@
+# Example alerts for Prometheus. They expect the brokers under the job "waybill". Fit the thresholds to your work.
+groups:
+  - name: waybill
+    rules:
+      - alert: WaybillDown
+        expr: up{job="waybill"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "The broker at {{ $labels.instance }} gives no metrics."
+
+      - alert: WaybillStoreFailing
+        expr: resets(waybill_uptime_seconds[15m]) >= 3
+        labels: {severity: page}
+        annotations:
+          summary: "The node at {{ $labels.instance }} keeps reloading its store. Its log says why."
+
+      - alert: WaybillDataLost
+        expr: waybill_alarms > 0
+        labels: {severity: page}
+        annotations:
+          summary: "A store has lost what it committed. See `waybill status` at {{ $labels.instance }}."
+
+      - alert: WaybillRefusingSends
+        expr: waybill_disk_level > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The disk at {{ $labels.instance }} is so full that persistent sends are refused."
+
+      - alert: WaybillDiskFilling
+        expr: predict_linear(waybill_disk_free_bytes[1h], 4 * 3600) < 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The disk at {{ $labels.instance }} will be full within four hours."
+
+      - alert: WaybillQueueStalled
+        expr: waybill_queue_oldest_age_seconds > 600 unless waybill_queue_paused == 1
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "A message for {{ $labels.application }} has waited for over ten minutes."
+
+      - alert: WaybillDeadLetters
+        expr: waybill_queue_dead_letters > 0 or waybill_transit_dead_letters > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.application }}{{ $labels.queue }} has dead letters. See `waybill dead list`."
+
+      - alert: WaybillHandlersFailing
+        expr: rate(waybill_retries_total[10m]) > 0.25 * rate(waybill_handled_total[10m])
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Over a fifth of the attempts of {{ $labels.application }} fail."
+
+      - alert: WaybillLinkDown
+        expr: waybill_link_up == 0 and waybill_link_messages > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Messages wait for the link to {{ $labels.neighbour }}, which is down."
+
+      - alert: WaybillTransitStalled
+        expr: waybill_transit_oldest_age_seconds > 3600
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A message for {{ $labels.queue }} has waited at {{ $labels.instance }} for over an hour."
+
+      - alert: WaybillSlowCommits
+        expr: histogram_quantile(0.99, rate(waybill_commit_duration_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "One commit in a hundred at {{ $labels.instance }} takes over half a second."
