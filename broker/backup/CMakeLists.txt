@@ -1,2 +1,6 @@
-add_library(waybill_backup INTERFACE)
-add_library(waybill::backup ALIAS waybill_backup)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+waybill_library(backup
+  SOURCES archive.cc hashed_file.cc restore.cc take.cc
+  PUBLIC waybill::store waybill::view waybill::wire
+  PRIVATE OpenSSL::Crypto waybill::records)

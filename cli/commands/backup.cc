@@ -1,7 +1,41 @@
+#include <utility>
+
+#include "broker/backup/summary_text.h"
+#include "broker/backup/take.h"
+#include "cli/client_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/signals.h"
 
 namespace waybill::cli {
+namespace {
 
-Command BackupCommand() { return {.name = "backup"}; }
+constexpr Option<std::string> kFolder{"DIR", ReadNonEmpty, "A new or empty folder, on this machine"};
+
+absl::Status Run(const Arguments& arguments) {
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  CatchStopSignals();
+  const auto ask = [&](const admin::Backup& page) -> absl::StatusOr<admin::Response> {
+    if (StopRequested()) return absl::CancelledError("interrupted, so there is no backup");
+    admin::Request request;
+    *request.mutable_backup() = page;
+    return Admin(*client).Ask(Addressed(arguments, std::move(request)));
+  };
+  const absl::StatusOr<backup::Summary> summary = backup::Take(ask, arguments.Get(kFolder));
+  if (!summary.ok()) return summary.status();
+  Print(arguments.Has(kJson) ? SummaryJson(*summary) : "backed up " + SummaryText(*summary));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command BackupCommand() {
+  return {.name = "backup",
+          .summary = "Copy a running node's store, as it is at one instant, into a folder",
+          .examples = {"waybill backup /srv/backups/monday", "waybill backup shop-7 --node shop-7"},
+          .parameters = WithAdminFlags({Required(kFolder)}),
+          .run = Run};
+}
 
 }  // namespace waybill::cli
