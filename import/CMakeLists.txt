@@ -1,2 +1,6 @@
-add_library(waybill_import INTERFACE)
-add_library(waybill::import ALIAS waybill_import)
+find_package(pugixml CONFIG REQUIRED)
+
+waybill_library(import
+  SOURCES document.cc dotnetmq.cc draft.cc routes.cc storage.cc
+  PUBLIC absl::statusor
+  PRIVATE pugixml::pugixml waybill::config)
