@@ -1,0 +1,203 @@
+// A broker as a service: its log, its stop, its unit, traces through it, and damage to its store.
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "absl/strings/str_replace.h"
+#include "broker/records/keys.h"
+#include "broker/store/rocksdb_store.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/util/json_util.h"
+#include "tests/operations/fixture.h"
+
+namespace waybill::operations_test {
+namespace {
+
+namespace fs = std::filesystem;
+using google::protobuf::Empty;
+
+TEST(LogTest, EachLineIsOneJsonObjectWhateverItQuotes) {
+  BrokerProcess broker("broker.log = 'json'");
+  broker.Reload("broker.log = 'json'\n'a\"b\\' = 1\nsecond = 2");
+  broker.process().AwaitLine("the old settings stay");
+  ASSERT_EQ(broker.Stop(), 0);
+
+  std::map<std::string, std::string> last_by_level;
+  for (const std::string& line : Lines(broker.process().err())) {
+    google::protobuf::Struct entry;
+    ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(line, &entry).ok()) << line;
+    EXPECT_THAT(entry.fields().at("time").string_value(), ::testing::MatchesRegex("20[-0-9]+T[0-9:.]+Z"));
+    last_by_level[entry.fields().at("level").string_value()] = entry.fields().at("message").string_value();
+  }
+  EXPECT_THAT(last_by_level["error"], HasSubstr("\nwaybill.toml:3: unknown key \"second\""));
+  EXPECT_EQ(last_by_level["info"], "stopped");
+}
+
+TEST(StopTest, SigtermUnderLoadLosesAndRepeatsNothing) {
+  BrokerProcess broker;
+  const Client sender = Connect(broker.address());
+  std::atomic<int> accepted = 0;
+  {
+    std::jthread load([&](const std::stop_token& stop) {
+      while (!stop.stop_requested() && sender.Send("Inbox", std::to_string(accepted), {.key = "one"}).ok())
+        ++accepted;
+    });
+    ASSERT_TRUE(Eventually([&] { return accepted >= 50; }));
+    const Client holder = Connect(broker.address(), "Inbox");
+    const Received unanswered = Value(holder.Receive(kPatience));
+    EXPECT_EQ(broker.Stop(), 0);
+    EXPECT_THAT(broker.process().err(),
+                ::testing::AllOf(HasSubstr("info: stopped\n"), Not(HasSubstr("error"))));
+    broker.Start();
+    ASSERT_TRUE(Eventually([&, before = accepted.load()] { return accepted > before + 5; }));
+  }
+  const Client inbox = Connect(broker.address(), "Inbox");
+  ASSERT_EQ(StatusOf(inbox, "Inbox").messages(), accepted);
+  for (int number = 0; number < accepted; ++number) ASSERT_EQ(TakeNext(inbox), std::to_string(number));
+}
+
+TEST(PackagingTest, SystemdAcceptsTheUnitAndTheBrokerItsExampleFile) {
+  const ScratchFolder folder;
+  std::ifstream file(WAYBILL_SOURCE_DIR "/packaging/waybill.service");
+  const std::string unit(std::istreambuf_iterator<char>(file), {});
+  const std::string program = "=\"" + ProgramPath("waybill") + "\" broker";
+  const Finished verified =
+      RunToEnd({"/usr/bin/systemd-analyze", "verify", "--recursive-errors=no",
+                folder.Write("waybill.service", absl::StrReplaceAll(unit, {{"=waybill broker", program}}))});
+  EXPECT_EQ(verified.exit_code, 0) << verified;
+  EXPECT_THAT(verified.err, Not(HasSubstr("waybill.service")));
+  EXPECT_THAT(RunCli({"broker", "--check", "--config", WAYBILL_SOURCE_DIR "/packaging/waybill.toml"}),
+              Prints("/var/lib/waybill"));
+}
+
+TEST(TraceTest, ContextPassesThroughCallsHopsSendsContinuationsEventsAndFaults) {
+  const BrokerProcess hub("broker.node = 'hub'\n[[node]]\nname = 'local'\nlinks = ['hub']");
+  const BrokerProcess edge("[[node]]\nname = 'hub'\naddress = '" + hub.address() + "'\nlinks = ['local']");
+  const Client front = Connect(edge.address(), "Front");
+  const Client shop = Connect(hub.address(), "Shop");
+  const Client stock = Connect(edge.address(), "Stock");
+  const Client audit = Connect(hub.address(), "Audit");
+  ASSERT_THAT(hub.Cli({"app", "add", "Shop", "--faults", "Audit"}), Prints("Shop"));
+  ASSERT_TRUE(audit.Subscribe("sold").ok());
+  const Headers trace = {{"traceparent", "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"},
+                         {"tracestate", "shop=7"}};
+  const auto next = [&](const Client& application, const std::string& method) {
+    Received message = Value(application.Receive(kPatience));
+    EXPECT_EQ(message.context().method(), method);
+    EXPECT_EQ(message.context().headers(), trace) << method;
+    return message;
+  };
+  // The handler calls through a client of its own, and not through its context.
+  ASSERT_TRUE(front
+                  .OnMessage([sender = Connect(edge.address())](Context&, const std::string&) {
+                    return std::string(sender.Send("Shop@hub", "order").ok() ? "sent" : "failed");
+                  })
+                  .ok());
+  Headers headers = trace;
+  headers["private"] = "not passed on";
+  ASSERT_EQ(Value(Connect(edge.address()).Request("Front", "", {.headers = headers})), "sent");
+
+  Received order = next(shop, "");
+  order.context().Request("Stock@local", Method<Empty, Empty>{"t.Stock/Reserve"}, Empty(),
+                          Method<Empty, Empty>{"t.Shop/OnReserved"});
+  order.context().Publish("sold", "event");
+  order.Acknowledge();
+  next(audit, "").Acknowledge();
+  next(stock, "t.Stock/Reserve").Acknowledge();
+  next(shop, "t.Shop/OnReserved").Reject(absl::InvalidArgumentError("never"));
+  next(audit, "waybill.Faults/OnFault").Acknowledge();
+}
+
+class DamageTest : public ::testing::Test {
+ protected:
+  std::string Data() const { return broker_.folder().PathOf("waybill-data"); }
+  Finished TryToStart() const { return broker_.Cli({"broker", "--listen", "127.0.0.1:0", "--http", "off"}); }
+
+  void Overwrite(const std::string& key, const std::string& value) const {
+    ASSERT_TRUE(Value(store::OpenRocksDb(Data()))->Commit({{key, value}}).ok());
+  }
+
+  // Sends more than a memtable holds, and waits for the table that has the first messages.
+  fs::path FillATable() const {
+    const Client sender = Connect(broker_.address());
+    for (int i = 0; i < kMessages; ++i) Value(sender.Send("Inbox", std::string(size_t{1} << 20, 'x')));
+    fs::path table;
+    EXPECT_TRUE(Eventually([&] {
+      for (const fs::path file : fs::directory_iterator(Data())) {
+        if (file.extension() == ".sst" && (table.empty() || file < table)) table = file;
+      }
+      // The memtable's log goes once its table is in use.
+      return !table.empty() && !fs::exists(first_log_);
+    }));
+    return table;
+  }
+
+  static void Scribble(const fs::path& file, uintmax_t offset) {
+    std::fstream(file, std::ios::in | std::ios::out | std::ios::binary).seekp(static_cast<int64_t>(offset))
+        << "damage!!";
+  }
+
+  fs::path FindLog() const {
+    for (const fs::path file : fs::directory_iterator(Data())) {
+      if (file.extension() == ".log") return file;
+    }
+    throw std::runtime_error("the store has no log");
+  }
+
+  static constexpr int kMessages = 30;
+  BrokerProcess broker_;
+  const fs::path first_log_ = FindLog();
+};
+
+TEST_F(DamageTest, ARecordThatTheStartNeedsStopsIt) {
+  Value(Connect(broker_.address()).Send("Inbox", "hello"));
+  broker_.Kill();
+  Overwrite(records::Prefix(records::Kind::kAges, "Inbox"), "\xff");
+  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: the record \"aInbox"));
+  Overwrite(records::Prefix(records::Kind::kQueue, "Inbox"), "\xff");
+  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: the record \"QInbox"));
+}
+
+TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
+  for (const char* payload : {"first", "second"}) Value(Connect(broker_.address()).Send("Inbox", payload));
+  // The second parses, as a run without messages.
+  for (const char* damage : {"\xff", ""}) {
+    broker_.Kill();
+    Overwrite(records::RunKey("Inbox", 1), damage);
+    broker_.Start();
+    {
+      const Process receiver({ProgramPath("waybill"), "receive", "Inbox"}, broker_.process_options());
+      EXPECT_THAT(broker_.process().AwaitLine("the record \"qInbox"),
+                  HasSubstr("error: the store has failed"));
+      EXPECT_EQ(receiver.out(), "");
+    }
+    EXPECT_TRUE(Eventually(
+        [&] { return broker_.Cli({"status", "--json"}).out.find("\"messages\":2") != std::string::npos; }));
+  }
+}
+
+TEST_F(DamageTest, ATableThatCannotBeOpenedStopsTheStart) {
+  const fs::path table = FillATable();
+  broker_.Kill();
+  Scribble(table, fs::file_size(table) - 8);
+  EXPECT_THAT(TryToStart(), ::testing::AllOf(FailsWith("Corruption"), FailsWith(table.filename().string())));
+}
+
+TEST_F(DamageTest, ATableThatRotsWhileTheBrokerRunsFailsBackupsAndDeliveries) {
+  const fs::path table = FillATable();
+  Scribble(table, fs::file_size(table) / 2);
+
+  EXPECT_THAT(broker_.Cli({"backup", "backup"}), FailsWith("checksum mismatch"));
+  EXPECT_FALSE(fs::exists(broker_.folder().PathOf("backup")));
+  EXPECT_THAT(StatusOf(Connect(broker_.address())).alarms(),
+              ::testing::ElementsAre(HasSubstr("a backup has failed")));
+  EXPECT_THAT(broker_.process().err(), Not(HasSubstr("the store has failed")));
+
+  const Process receiver({ProgramPath("waybill"), "receive", "Inbox"}, broker_.process_options());
+  EXPECT_THAT(broker_.process().AwaitLine("error: the store has failed"),
+              HasSubstr(table.filename().string()));
+}
+
+}  // namespace
+}  // namespace waybill::operations_test
