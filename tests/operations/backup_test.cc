@@ -20,7 +20,7 @@ constexpr size_t kMiB = size_t{1} << 20;
 // No two stretches of it are alike, so pieces that are joined wrongly show.
 std::string Counting(size_t size) {
   std::string text;
-  for (int number = 0; text.size() < size; ++number) text += std::to_string(number);
+  for (int number = 0; text.size() < size; ++number) text += std::to_string(number).append(99, '.');
   return text.substr(0, size);
 }
 

@@ -1,4 +1,6 @@
 // A broker as a service: its log, its stop, its unit, traces through it, and damage to its store.
+#include <rocksdb/db.h>
+
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -118,19 +120,19 @@ class DamageTest : public ::testing::Test {
     ASSERT_TRUE(Value(store::OpenRocksDb(Data()))->Commit({{key, value}}).ok());
   }
 
-  // Sends more than a memtable holds, and waits for the table that has the first messages.
-  fs::path FillATable() const {
-    const Client sender = Connect(broker_.address());
-    for (int i = 0; i < kMessages; ++i) Value(sender.Send("Inbox", std::string(size_t{1} << 20, 'x')));
-    fs::path table;
-    EXPECT_TRUE(Eventually([&] {
-      for (const fs::path file : fs::directory_iterator(Data())) {
-        if (file.extension() == ".sst" && (table.empty() || file < table)) table = file;
-      }
-      // The memtable's log goes once its table is in use.
-      return !table.empty() && !fs::exists(first_log_);
-    }));
-    return table;
+  // Stops the broker, and moves a backlog into one table, which no compaction is then about to replace.
+  fs::path FillATable() {
+    for (int i = 0; i < 10; ++i) Value(Connect(broker_.address()).Send("Inbox", std::string(20'000, 'x')));
+    broker_.Kill();
+    rocksdb::Options options;
+    options.compression = rocksdb::kNoCompression;
+    rocksdb::DB* opened = nullptr;
+    if (!rocksdb::DB::Open(options, Data(), &opened).ok()) throw std::runtime_error("cannot open the store");
+    const std::unique_ptr<rocksdb::DB> db(opened);
+    EXPECT_TRUE(db->CompactRange({}, nullptr, nullptr).ok());
+    std::vector<rocksdb::LiveFileMetaData> tables;
+    db->GetLiveFilesMetaData(&tables);
+    return fs::path(Data()) / tables.at(0).relative_filename;
   }
 
   static void Scribble(const fs::path& file, uintmax_t offset) {
@@ -138,16 +140,7 @@ class DamageTest : public ::testing::Test {
         << "damage!!";
   }
 
-  fs::path FindLog() const {
-    for (const fs::path file : fs::directory_iterator(Data())) {
-      if (file.extension() == ".log") return file;
-    }
-    throw std::runtime_error("the store has no log");
-  }
-
-  static constexpr int kMessages = 30;
   BrokerProcess broker_;
-  const fs::path first_log_ = FindLog();
 };
 
 TEST_F(DamageTest, ARecordThatTheStartNeedsStopsIt) {
@@ -179,13 +172,13 @@ TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
 
 TEST_F(DamageTest, ATableThatCannotBeOpenedStopsTheStart) {
   const fs::path table = FillATable();
-  broker_.Kill();
   Scribble(table, fs::file_size(table) - 8);
   EXPECT_THAT(TryToStart(), ::testing::AllOf(FailsWith("Corruption"), FailsWith(table.filename().string())));
 }
 
 TEST_F(DamageTest, ATableThatRotsWhileTheBrokerRunsFailsBackupsAndDeliveries) {
   const fs::path table = FillATable();
+  broker_.Start();
   Scribble(table, fs::file_size(table) / 2);
 
   EXPECT_THAT(broker_.Cli({"backup", "backup"}), FailsWith("checksum mismatch"));
