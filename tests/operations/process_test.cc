@@ -1,5 +1,6 @@
 // A broker as a service: its log, its stop, its unit, traces through it, and damage to its store.
 #include <rocksdb/db.h>
+#include <rocksdb/sst_partitioner.h>
 
 #include <atomic>
 #include <filesystem>
@@ -120,19 +121,25 @@ class DamageTest : public ::testing::Test {
     ASSERT_TRUE(Value(store::OpenRocksDb(Data()))->Commit({{key, value}}).ok());
   }
 
-  // Stops the broker, and moves a backlog into one table, which no compaction is then about to replace.
+  // Stops the broker, and moves a backlog into a table of its own, where no compaction touches it.
   fs::path FillATable() {
     for (int i = 0; i < 10; ++i) Value(Connect(broker_.address()).Send("Inbox", std::string(20'000, 'x')));
     broker_.Kill();
     rocksdb::Options options;
     options.compression = rocksdb::kNoCompression;
+    options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
     rocksdb::DB* opened = nullptr;
     if (!rocksdb::DB::Open(options, Data(), &opened).ok()) throw std::runtime_error("cannot open the store");
     const std::unique_ptr<rocksdb::DB> db(opened);
-    EXPECT_TRUE(db->CompactRange({}, nullptr, nullptr).ok());
+    rocksdb::CompactRangeOptions to_the_bottom;
+    to_the_bottom.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+    to_the_bottom.change_level = true;
+    to_the_bottom.target_level = options.num_levels - 1;
+    EXPECT_TRUE(db->CompactRange(to_the_bottom, nullptr, nullptr).ok());
     std::vector<rocksdb::LiveFileMetaData> tables;
     db->GetLiveFilesMetaData(&tables);
-    return fs::path(Data()) / tables.at(0).relative_filename;
+    return fs::path(Data()) /
+           std::ranges::max(tables, {}, &rocksdb::LiveFileMetaData::size).relative_filename;
   }
 
   static void Scribble(const fs::path& file, uintmax_t offset) {
