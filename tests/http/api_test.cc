@@ -1,0 +1,237 @@
+// Calls, results, the admin API, and what onlookers see of sensitive fields.
+#include "tests/http/fixture.h"
+
+namespace waybill::http_test {
+namespace {
+
+using ApiTest = HttpTest;
+
+TEST_F(ApiTest, ADirectCallAnswersWithTheReplyOrTheHandlersError) {
+  const Bank bank(broker_);
+  const Answer answer = Call("Teller/Echo", R"({"account": "a", "cents": 9007199254740993})");
+  EXPECT_EQ(answer.status, 200);
+  EXPECT_EQ(answer.At("reply cents"), "9007199254740993");
+  EXPECT_EQ(answer.headers.at("waybill-id"), answer.At("id"));
+  EXPECT_THAT(bank.AwaitCalls(1), ElementsAre("9007199254740993 from http key a headers "));
+
+  const Answer refused = Call("Teller/Echo", R"({"refusal": "no \"funds\"\r\nX: <b>"})");
+  EXPECT_TRUE(IsError(refused, 400, "no \"funds\"\r\nX: <b>"));
+  EXPECT_EQ(refused.At("error code"), "FAILED_PRECONDITION");
+  EXPECT_EQ(refused.At("error progress"), "ran");
+  EXPECT_EQ(web_.Post("/api/v1/call/Bank%40local/waybill.Instance%2FPing", "").At("reply application"),
+            "Bank");
+}
+
+TEST_F(ApiTest, HeadersSetTheTermsAndPassTheTraceContextOn) {
+  const Bank bank(broker_);
+  const std::string parent = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
+  Call(
+      "Teller/Echo", "{}",
+      {"Waybill-Key: k", "waybill-as: Shop", "traceparent: " + parent, "tracestate: a=1", "tracestate: b=2"});
+  Call("Teller/Echo", "{}", {"traceparent: nonsense", "tracestate: a=1", "Cookie: c"});
+  EXPECT_THAT(bank.AwaitCalls(2),
+              ElementsAre("0 from Shop key k headers traceparent:" + parent + " tracestate:a=1,b=2",
+                          "0 from http key  headers "));
+
+  const Texts once{"waybill-idempotency-key: 7"};
+  const std::string first = Call("Teller/EchoLater", R"({"cents": 7})", once).body;
+  EXPECT_EQ(JsonAt(first, "reply cents"), "7");
+  EXPECT_EQ(Call("Teller/EchoLater", R"({"cents": 7})", once).body, first);
+  EXPECT_TRUE(IsError(Call("Teller/EchoLater", R"({"cents": 8})", once), 409, "idempotency"));
+  EXPECT_EQ(Traced(Call("Teller/File", "{}", {"waybill-delay: 1h"}).At("id"), "state"), "delayed");
+}
+
+TEST_F(ApiTest, AQueuedCallOutlivesItsRequestAndTheBroker) {
+  RunBankOnce();
+  EXPECT_TRUE(IsError(Call("Teller/Echo", "{}"), 503, "Bank"));
+  const Answer left = Call("Teller/Echo", R"({"cents": 1})", {"waybill-wait: accepted"});
+  const Answer tired = Call("Teller/EchoLater", R"({"cents": 2})", {"waybill-timeout: 3s"});
+  ASSERT_EQ(left.status, 202);
+  ASSERT_EQ(tired.status, 202);
+  EXPECT_EQ(web_.Get(left.headers.at("location") + "?wait=1s").status, 202);
+
+  broker_.Kill();
+  broker_.Start();
+  Wire poll(broker_, "GET " + left.headers.at("location") + "?wait=1m HTTP/1.1\r\n\r\n");
+  const Bank bank(broker_);
+  EXPECT_EQ(poll.Next().At("reply cents"), "1");
+  EXPECT_EQ(web_.Get(tired.headers.at("location")).At("reply cents"), "2");
+  EXPECT_TRUE(IsError(web_.Get("/api/v1/results/local.0123456789abcdef.1"), 404, "neither"));
+}
+
+TEST_F(ApiTest, RawMessagesAndEventsArriveUnchanged) {
+  const Answer sent = web_.Post("/api/v1/send/Inbox", "\xFF\xFE", {"Content-Type: application/octet-stream"});
+  EXPECT_EQ(sent.status, 202);
+  EXPECT_EQ(web_.Admin(R"({"peek": {"application": "Inbox"}})").At("messages 0 payload_base64"), "//4=");
+
+  const test_support::Process receiver(
+      {test_support::ProgramPath("waybill"), "receive", "Desk", "--reply", "thanks"},
+      broker_.process_options());
+  EXPECT_EQ(web_.Post("/api/v1/send/Desk", "1", {"waybill-wait: result"}).At("reply_text"), "thanks");
+
+  const Bank bank(broker_);
+  EXPECT_EQ(web_.Post("/api/v1/publish/news", "1").At("subscribers"), "0");
+  EXPECT_EQ(web_.Post("/api/v1/publish/cards.new?type=bank.Card", R"({"holder": "h"})").At("subscribers"),
+            "1");
+  EXPECT_THAT(bank.AwaitCalls(1), ElementsAre("card of h"));
+}
+
+TEST_F(ApiTest, BadRequestsNameTheirCauseAndSendNothing) {
+  RunBankOnce();
+  std::string deep;
+  for (int i = 0; i < 100'000; ++i) deep += R"({"card":)";
+  std::string many = R"({"spares": [)";
+  for (int i = 0; i < 1'000'000; ++i) many += "{},";
+  const std::vector<std::pair<std::string, std::string>> bodies{
+      {"{\n\"cents\": 1,}", "line 2"},
+      {"{} {}", "expected end of input"},
+      {deep, "nested more than 64 deep"},
+      {many + "{}]}", "more than 1000000 values"},
+      {R"({"card": {"holdr": ""}})", R"("holdr" in bank.Card; did you mean "holder")"},
+      {R"({"cents": "many"})", "cents"},
+      {R"({"cents": 1, "cents": 2})", "twice"},
+      {"{\"account\": \"\xE9\"}", "UTF-8"},
+      {"[]", "bank.Slip"},
+      {"7", "bank.Slip"}};
+  for (const auto& [body, cause] : bodies) EXPECT_TRUE(IsError(Call("Teller/File", body), 400, cause));
+  EXPECT_TRUE(IsError(Call("Teller/File", "{}", {"waybill-at: soon"}), 400, "soon"));
+  EXPECT_TRUE(IsError(Call("Teller/File", "{}", {"waybill-dely: 1s"}), 400, "did you mean"));
+  EXPECT_TRUE(IsError(Call("Teller/File", "{}", {"waybill-timeout: 1h"}), 400, "5m"));
+  EXPECT_TRUE(IsError(Call("Teller/File?delay=1s", "{}"), 400, "delay"));
+  EXPECT_TRUE(IsError(Call("Teller/Fil", "{}"), 404, "did you mean \"File\""));
+  EXPECT_TRUE(IsError(Call("Teller/Watch", "{}"), 501, "streams"));
+  EXPECT_TRUE(IsError(web_.Post("/api/v1/call/Bank", "{}"), 400, "ADDRESS/pkg.Service/Method"));
+  EXPECT_TRUE(IsError(web_.Post("/api/v1/send/a%0D%0Ab", "{}"), 400, "a\\r\\nb"));
+  EXPECT_TRUE(IsError(web_.Get("/api/v1/trace/%zz"), 400, "hex digits"));
+  EXPECT_TRUE(IsError(web_.Get("/api/v1/admin"), 405, "POST"));
+  EXPECT_TRUE(IsError(web_.Get("/api/v2/status"), 404, "openapi.json"));
+  EXPECT_EQ(web_.Get("/api/v1/status").At("applications 0 accepted"), "0");
+}
+
+TEST_F(ApiTest, TheAdminApiPagesAndTakesIdsAsText) {
+  const std::string first = web_.Post("/api/v1/send/Inbox", "1").At("id");
+  const std::string second = web_.Post("/api/v1/send/Inbox", "2").At("id");
+  const Answer page = web_.Admin(R"({"peek": {"application": "Inbox", "limit": 1}})");
+  EXPECT_EQ(page.At("messages 0 id"), first);
+  EXPECT_EQ(page.At("messages 1"), "(absent)");
+  EXPECT_EQ(web_.Admin(R"({"peek": {"application": "Inbox", "cursor": ")" + page.At("cursor") + "\"}}")
+                .At("messages 0 id"),
+            second);
+  EXPECT_EQ(web_.Admin(R"({"cancel": ")" + first + "\"}").At("affected"), "1");
+  EXPECT_EQ(Traced(first, "reports 0 state"), "cancelled");
+  EXPECT_EQ(web_.Admin(R"({"status": {}})").At("status applications 0 messages"), "1");
+
+  EXPECT_TRUE(IsError(web_.Admin(R"({"peak": {}})"), 400, "did you mean \"peek\""));
+  EXPECT_TRUE(IsError(web_.Admin(R"({"cancel": "7"})"), 400, "\"7\""));
+  EXPECT_TRUE(IsError(web_.Admin("{}"), 400, "nothing"));
+  EXPECT_TRUE(IsError(web_.Admin(R"({"backup": {}})"), 400, "waybill backup"));
+}
+
+TEST_F(ApiTest, DescribesServicesForFormsAndInOpenApi) {
+  RunBankOnce();
+  const std::string bank = web_.Get("/api/v1/services").At("applications 0");
+  EXPECT_THAT(
+      JsonAt(bank, "services"),
+      AllOf(HasSubstr(R"("name":"bank.Teller","version":"","comment":"Keeps accounts.")"),
+            HasSubstr(R"({"name":"Echo","comment":"Answers with what it was given.","request":"bank.Slip",)"
+                      R"("response":"bank.Slip","delivery":"direct","one_way":false,"bulk":false,)")));
+  EXPECT_EQ(
+      JsonAt(bank, "types bank.Slip fields 5"),
+      R"({"name":"by_holder","type":"message","type_name":"bank.Card","comment":"","map_key":"string"})");
+  EXPECT_EQ(JsonAt(bank, "types bank.Card fields 2 sensitive"), "true");
+  EXPECT_EQ(JsonAt(bank, "enums bank.Slip.Phase"), R"(["OPENED"])");
+
+  const Answer api = web_.Get("/api/v1/openapi.json");
+  EXPECT_EQ(api.At("paths /api/v1/call/Bank@local/bank.Teller/Echo post requestBody content application/json "
+                   "schema $ref"),
+            "#/components/schemas/proto.bank.Slip");
+  const std::string mark = R"("$ref":"#/)";
+  for (size_t at = api.body.find(mark); at != std::string::npos; at = api.body.find(mark, at)) {
+    at += mark.size();
+    std::string path = api.body.substr(at, api.body.find('"', at) - at);
+    std::ranges::replace(path, '/', ' ');
+    ASSERT_NE(api.At(path), "(absent)") << path;
+  }
+}
+
+class MaskingTest : public HttpTest {
+ protected:
+  // Each secret holds 4242.
+  static constexpr const char* kSlip = R"({"account": "a", "answers": {"pet4242": "4242"},
+      "card": {"holder": "one", "card_number": "4242", "pin": 4242}, "spares": [{"holder": "two", "pin": 4242}],
+      "by_holder": {"three": {"cardNumber": "4242"}},
+      "attachment": {"@type": "type.googleapis.com/google.protobuf.Any", "value":
+          {"@type": "type.googleapis.com/bank.Card", "holder": "four", "card_number": "4242"}}})";
+
+  static void ExpectMasked(const std::string& slip) {
+    EXPECT_THAT(slip, Not(HasSubstr("4242")));
+    EXPECT_EQ(JsonAt(slip, "card"), R"({"holder":"one","card_number":"***","pin":"***"})");
+    EXPECT_EQ(JsonAt(slip, "spares 0 holder"), "two");
+    EXPECT_EQ(JsonAt(slip, "by_holder three card_number"), "***");
+    EXPECT_EQ(JsonAt(slip, "attachment value holder"), "four");
+    EXPECT_EQ(JsonAt(slip, "answers"), "***");
+  }
+};
+
+TEST_F(MaskingTest, AWaitingPayloadIsMaskedAtAnyDepthButNotForItsReceiver) {
+  RunBankOnce();
+  ASSERT_EQ(Call("Teller/File", kSlip).status, 202);
+  const Answer peeked = web_.Admin(R"({"peek": {"application": "Bank"}})");
+  ExpectMasked(peeked.At("messages 0 payload"));
+  EXPECT_THAT(peeked.body, Not(HasSubstr("payload_")));
+  ExpectMasked(JsonAt(broker_.Cli({"queue", "peek", "Bank", "--json"}).out, "payload"));
+  EXPECT_THAT(broker_.Cli({"queue", "peek", "Bank"}).out, HasSubstr(R"({"account":"a")"));
+  EXPECT_EQ(JsonAt(broker_.Cli({"receive", "Bank", "--count", "1"}).out, "card pin"), "4242");
+}
+
+TEST_F(MaskingTest, ASagasDataAndUndosAreMasked) {
+  const Bank bank(broker_);
+  ASSERT_EQ(Call("Loans/Open", kSlip, {"waybill-wait: result"}).status, 200);
+  for (const std::string& entry : {web_.Admin(R"({"list_states": {"application": "Bank"}})").At("states 0"),
+                                   broker_.Cli({"state", "list", "Bank", "--json"}).out}) {
+    EXPECT_EQ(JsonAt(entry, "phase"), "OPENED");
+    ExpectMasked(JsonAt(entry, "data"));
+    ExpectMasked(JsonAt(entry, "state data"));
+    EXPECT_EQ(JsonAt(entry, "state undos 0 payload"), "***");
+  }
+  ExpectMasked(JsonAt(broker_.Cli({"state", "show", "Bank", "a"}).out, "data"));
+}
+
+TEST_F(MaskingTest, BytesThatDoNotDecodeAreHidden) {
+  RunBankOnce();
+  const std::string other = broker_.folder().Write("other.proto", R"(
+      syntax = "proto3";
+      package bank;
+      service Teller { rpc File(Slip) returns (Slip); }
+      message Slip { string card = 4; })");
+  for (const std::string application : {"Bank", "NeverRan"}) {
+    broker_.Cli(
+        {"call", application, "bank.Teller/File", R"({"card": "~secret"})", "--proto", other, "--no-wait"});
+    const Answer peeked = web_.Admin(R"({"peek": {"application": ")" + application + "\"}}");
+    EXPECT_EQ(peeked.At("messages 0 payload_hidden_bytes"), "9");
+    EXPECT_THAT(peeked.body, Not(HasSubstr("secret")));
+    EXPECT_THAT(broker_.Cli({"queue", "peek", application}).out, HasSubstr("(9 hidden bytes)"));
+  }
+}
+
+TEST_F(MaskingTest, AReplyIsMaskedForAnOperatorButNotForItsCaller) {
+  const Bank bank(broker_);
+  const Answer own = Call("Teller/EchoLater", kSlip, {"waybill-as: Shop"});
+  EXPECT_EQ(own.At("reply card pin"), "4242");
+  const std::string result = "/api/v1/results/" + own.At("id");
+  EXPECT_EQ(web_.Get(result, {"waybill-as: Shop"}).body, own.body);
+  ExpectMasked(web_.Get(result).At("reply"));
+}
+
+TEST(CurlSampleTest, RunsToItsEnd) {
+  const test_support::Finished run =
+      test_support::RunToEnd({WAYBILL_SOURCE_DIR "/samples/curl/run.sh", test_support::ProgramPath("")});
+  EXPECT_EQ(run.exit_code, 0) << run;
+  EXPECT_THAT(run.out,
+              AllOf(HasSubstr(R"("reply":{"valid":true})"), HasSubstr(R"("state":"no_instance")"),
+                    HasSubstr(R"("reply":{"content":"W0ludm9pY2UgN10="})"), HasSubstr(R"("affected":"1")"),
+                    HasSubstr(R"("subscribers":1)"), HasSubstr("SMS from http to +15550100: Shipped!")));
+}
+
+}  // namespace
+}  // namespace waybill::http_test
