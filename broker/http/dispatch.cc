@@ -18,6 +18,8 @@ using internal::Connection;
 
 // Tells this server's own timeout from a handler's. No peer can send a detail with this prefix.
 constexpr const char* kGivenUp = "waybill/given-up";
+// Starting a queued call blocks its thread while too much is pending for its destination.
+constexpr absl::Duration kLongestWaitForRoom = absl::Seconds(2);
 
 bool IsTraceParent(std::string_view text) {
   constexpr std::string_view kForm = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
@@ -113,7 +115,6 @@ absl::Status Dispatch(Visit& visit, const Address& to, RawCall call, Render rend
   const absl::Duration patience = options.timeout.value_or(kDefaultWait);
   if (patience <= absl::ZeroDuration() || patience > kLongestWait)
     return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
-  options.timeout = patience;
 
   const bool waits = visit.terms.waits_for_result.value_or(call.wants_result);
   const bool leaves = visit.terms.waits_for_result == false;
@@ -124,6 +125,7 @@ absl::Status Dispatch(Visit& visit, const Address& to, RawCall call, Render rend
     call.delivery = Delivery::kPersistent;
   const bool is_direct = options.delivery.value_or(call.delivery) == Delivery::kDirect;
   call.wants_result = call.wants_result || waits || is_direct;
+  options.timeout = is_direct ? patience : std::min(patience, kLongestWaitForRoom);
 
   auto watch = std::make_shared<Watch>(visit, std::move(render), call.wants_result);
   if (absl::Status room = waits || is_direct ? watch->Count() : absl::OkStatus(); !room.ok()) return room;

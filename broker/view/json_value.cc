@@ -104,7 +104,8 @@ void Write(const JsonValue& value, std::string& json) {
 }  // namespace
 
 absl::StatusOr<JsonValue> JsonValue::Parse(std::string_view json) {
-  // The parser would take the first of them for the end.
+  if (json.empty()) return absl::InvalidArgumentError("bad JSON: it is empty");
+  // The parser would take a zero byte for the end.
   if (json.find('\0') != std::string_view::npos)
     return absl::InvalidArgumentError("bad JSON: it has zero bytes, as UTF-16 does; save it as UTF-8");
   if (!IsUtf8(json))

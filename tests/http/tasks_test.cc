@@ -75,7 +75,7 @@ TEST_F(TasksTest, ABadTaskIsRefusedWithItsCause) {
     EXPECT_TRUE(IsError(Enqueue(R"("MessageType": "Report", )" + member), 400, cause));
   EXPECT_TRUE(IsError(Post(std::string("\xFF\xFE{\0}\0", 6)), 400, "UTF-16"));
   EXPECT_TRUE(IsError(Post(R"({"Data": "{"})"), 400, "in the text of Data"));
-  EXPECT_TRUE(IsError(Post(""), 400, "JSON"));
+  EXPECT_TRUE(IsError(Post(""), 400, "it is empty"));
   EXPECT_TRUE(IsError(web_.Post("/api/v1/retry/Nobody", ""), 404, "Nobody"));
   EXPECT_EQ(web_.Get("/api/v1/status").At("applications"), "[]");
 }
