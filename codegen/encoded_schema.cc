@@ -18,7 +18,9 @@ void AddWithImports(const pb::FileDescriptor& file, std::set<const pb::FileDescr
                     pb::FileDescriptorSet& set) {
   if (!added.insert(&file).second) return;
   for (int i = 0; i < file.dependency_count(); ++i) AddWithImports(*file.dependency(i), added, set);
-  file.CopyTo(set.add_file());
+  pb::FileDescriptorProto& encoded = *set.add_file();
+  file.CopyTo(&encoded);
+  file.CopySourceInfoTo(&encoded);
 }
 
 class FirstError final : public pb::DescriptorPool::ErrorCollector {

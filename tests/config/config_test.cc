@@ -51,6 +51,39 @@ TEST(ConfigTest, ReadsEveryKeyOfTheBroker) {
   EXPECT_EQ(settings.history_bytes, kMiB);
 }
 
+TEST(ConfigTest, ReadsTheKeysOfHttpAndTls) {
+  const Config config = Parse(R"(
+      broker = { node = "hub", http = "OFF", http_hosts = "hub.example.com", log = "json", max_connections = 7 }
+      tls = { certificate = "{node}.pem", key = "/keys/{node}.key", authority = "ca.pem" }
+      task = [{ name = "Report" }, { name = "Sms", address = "Mail@hub", method = "sample.Mail/SendSms" }])",
+                              "etc/w.toml", "edge")
+                            .value();
+  EXPECT_EQ(config.http, "");
+  EXPECT_THAT(config.http_hosts, ElementsAre("hub.example.com"));
+  EXPECT_TRUE(config.json_log);
+  EXPECT_EQ(config.settings.max_connections, 7U);
+  EXPECT_EQ(config.tls.certificate, "etc/edge.pem");
+  EXPECT_EQ(config.tls.key, "/keys/edge.key");
+  EXPECT_THAT(config.tasks,
+              ElementsAre(Task{"Report", "Report", ""}, Task{"Sms", "Mail@hub", "sample.Mail/SendSms"}));
+}
+
+TEST(ConfigTest, RefusesBadAccountsAndEndpoints) {
+  const std::string tls = "\n[tls]\ncertificate = 'a'\nkey = 'b'\nauthority = 'c'";
+  ExpectErrors({
+      {"tls.key = 'a'", "w.toml:1: tls.certificate is missing"},
+      {"account = [{name = 'waybill'}]" + tls, "w.toml:1: account.name: this name is the broker's own"},
+      {"account = [{name = 'a', role = 'reader', call = 'Mail'}]" + tls,
+       "w.toml:1: account.call: it is only for"},
+      {"account = [{name = 'a', call = 'M*l'}]" + tls, R"(w.toml:1: account.call: bad pattern "M*l")"},
+      {"account = [{name = 'a', receive = 'Mail@hub'}]" + tls,
+       R"(w.toml:1: account.receive: "Mail@hub" names a node)"},
+      {"application = [{name = 'a', endpoint = 'ftp://a'}]", "w.toml:1: application.endpoint: bad endpoint"},
+      {"application = [{name = 'a', endpoint = 'http://a:b@c'}]",
+       "w.toml:1: application.endpoint: an endpoint holds no"},
+  });
+}
+
 TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
   admin::ApplicationSettings mail;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
@@ -171,7 +204,7 @@ TEST(ConfigTest, UnknownKeyGetsItsLineAndTheNearestKnownOne) {
       {"[broker]\n\nlisen = 1", R"(w.toml:3: unknown key "lisen" in broker; did you mean "listen"?)"},
       {"[Broker]", R"(w.toml:1: unknown key "Broker" outside any table; did you mean "broker"?)"},
       {"colour = 1",
-       R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application, node, route)"},
+       R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application, task, tls, account, node, route)"},
       {"[[application]]\nname = 'A'\nretry = { atempts = 1 }",
        R"(w.toml:3: unknown key "atempts" in application.retry; did you mean "attempts"?)"},
   });
@@ -199,7 +232,7 @@ TEST(ConfigTest, RefusesWrongValues) {
       {"broker.storage = 'rocks'",
        R"(w.toml:1: broker.storage: unknown value "rocks"; did you mean "rocksdb"?)"},
       {"broker.node = 'a b'", "w.toml:1: broker.node: bad node name"},
-      {"broker.data = ''", "w.toml:1: broker.data: bad folder"},
+      {"broker.data = ''", "w.toml:1: broker.data: bad path"},
       {"broker.listen = []", "w.toml:1: broker.listen: the list is empty"},
       {"broker.listen = '10905'", "w.toml:1: broker.listen: bad listening address"},
       {mail + "retry.attempts = 0", "w.toml:3: application.retry.attempts: must be at least 1"},

@@ -1,0 +1,199 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <optional>
+
+#include "rpc/transport/pump.h"
+#include "rpc/wire/status.h"
+#include "tests/client/matchers.h"
+#include "tests/security/vault.h"
+#include "tests/support/eventually.h"
+#include "waybill/admin.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::security_test {
+namespace {
+
+using enum absl::StatusCode;
+using story::Fails;
+using story::IsOk;
+using story::Must;
+using test_support::BrokerProcess;
+using test_support::Eventually;
+using ::testing::HasSubstr;
+
+constexpr absl::Duration kWait = absl::Minutes(1);
+
+// A neighbour whose frames the test writes.
+class Neighbour final : private transport::Listener {
+ public:
+  Neighbour(const BrokerProcess& hub, const TlsOptions& tls, const std::string& name)
+      : pump_(transport::Pump::Create(*this, {.tls = tls})), stream_(pump_->Dial(hub.address())) {
+    wire::Frame frame;
+    frame.mutable_link_hello()->set_protocol(1);
+    frame.mutable_link_hello()->set_node(name);
+    frame.mutable_link_hello()->set_to("hub");
+    frame.mutable_link_hello()->set_max_message_bytes(1 << 20);
+    Say(frame, [](const wire::Frame& heard) { return heard.has_link_hello(); });
+  }
+
+  // Gives all that the hub has said by the time that `enough` holds, or the stream ends.
+  const wire::Frame& Say(const wire::Frame& frame, bool (*enough)(const wire::Frame&)) {
+    pump_->Send(stream_, frame);
+    const auto deadline = std::chrono::steady_clock::now() + test_support::kPatience;
+    while (ended_.ok() && !enough(heard_) && std::chrono::steady_clock::now() < deadline)
+      pump_->Poll(std::chrono::milliseconds(100));
+    return heard_;
+  }
+
+  absl::Status status() const {
+    return heard_.has_goodbye() ? wire::Decode(heard_.goodbye().error()) : ended_;
+  }
+
+ private:
+  void OnFrame(transport::StreamId /*stream*/, wire::Frame& frame) override { heard_.MergeFrom(frame); }
+  void OnClosed(transport::StreamId /*stream*/, const absl::Status& why) override { ended_ = why; }
+
+  wire::Frame heard_;
+  absl::Status ended_;
+  const std::unique_ptr<transport::Pump> pump_;
+  const transport::StreamId stream_;
+};
+
+wire::Message MessageFrom(const std::string& node, uint64_t number) {
+  wire::Message message;
+  message.mutable_id()->set_node(node);
+  message.mutable_id()->set_stream(1);
+  message.mutable_id()->set_number(number);
+  message.set_source("Till");
+  message.set_destination("Inbox@hub");
+  message.set_payload("from " + node);
+  return message;
+}
+
+admin::Request StatusOf(const std::string& node) {
+  admin::Request request;
+  request.mutable_status();
+  request.set_node(node);
+  return request;
+}
+
+class LinksTest : public ::testing::Test {
+ protected:
+  std::string Common(const std::string& node) const {
+    return "broker.node = '" + node + "'\n" + vault_.TlsTable() +
+           vault_.AccountTable("ops", "role = 'admin'");
+  }
+  std::string HubConfig(const std::string& more = "") const {
+    return Common("hub") + "[[node]]\nname = 'hub'\nlinks = ['edge', 'other']\n" + more;
+  }
+  std::string LeafConfig(const std::string& node) const {
+    return Common(node) +
+           absl::StrCat("[[node]]\nname = 'hub'\naddress = '", hub_.address(), "'\nlinks = '", node, "'\n");
+  }
+
+  Vault vault_;
+  BrokerProcess hub_{HubConfig()};
+  Client inbox_ = vault_.Connect(hub_, "ops", "Inbox");
+};
+
+TEST_F(LinksTest, LeavesReachEachOtherThroughTheHubButAdministerNothing) {
+  const BrokerProcess edge(LeafConfig("edge"));
+  const BrokerProcess other(LeafConfig("other"));
+  const Client till = vault_.Connect(edge, "ops", "Till");
+  const Client stock = vault_.Connect(other, "ops", "Stock");
+  Must(stock.OnMessage([](Context& context, const std::string&) { return context.caller().ToString(); }));
+  ASSERT_TRUE(Eventually([&] { return till.Request("Stock@other", "").value_or("") == "Till@edge"; }));
+  const auto call = till.Start("Stock@other", {.wants_result = true});
+  EXPECT_EQ(Must(call.Result(kWait)), "Till@edge");
+  EXPECT_EQ(Must(Admin(till).Trace(call.id())).node(), "other");
+
+  EXPECT_THAT(Admin(inbox_).Ask(StatusOf("edge")), IsOk());
+  EXPECT_THAT(Admin(till).Ask(StatusOf("hub")), Fails(kPermissionDenied, "is a leaf"));
+  EXPECT_THAT(Admin(till).Ask(StatusOf("other")), Fails(kPermissionDenied, "is a leaf"));
+  hub_.Reload(HubConfig("[[node]]\nname = 'edge'\nleaf = false\n"));
+  EXPECT_TRUE(Eventually([&] { return Admin(till).Ask(StatusOf("other")).ok(); }));
+}
+
+TEST_F(LinksTest, ANodesNameIsBoundToItsCertificate) {
+  const Vault foreign;
+  TlsOptions forged = foreign.FilesOf("nodes/edge");
+  forged.authority = vault_.PathOf("ca.pem");
+  EXPECT_THAT(Neighbour(hub_, vault_.FilesOf("nodes/edge"), "edge").status(), IsOk());
+  EXPECT_THAT(Neighbour(hub_, vault_.FilesOf("nodes/edge"), "other").status(),
+              Fails(kUnauthenticated, "node/edge"));
+  EXPECT_THAT(Neighbour(hub_, vault_.FilesOf("accounts/ops"), "edge").status(),
+              Fails(kUnauthenticated, "account/ops"));
+  EXPECT_THAT(Neighbour(hub_, {.authority = forged.authority}, "edge").status(),
+              Fails(kUnauthenticated, "no certificate"));
+  EXPECT_FALSE(Neighbour(hub_, forged, "edge").status().ok());
+  EXPECT_FALSE(Neighbour(hub_, {}, "edge").status().ok());
+}
+
+TEST_F(LinksTest, ALeafSpeaksForItselfAlone) {
+  Neighbour edge(hub_, vault_.FilesOf("nodes/edge"), "edge");
+  wire::Frame frame;
+  wire::Advert& advert = *frame.add_adverts();
+  wire::Profile profile;
+  profile.add_applications()->set_name("Forged");
+  profile.add_links()->set_node("hub");
+  advert.set_node("other");
+  advert.set_version(1);
+  advert.set_content(profile.SerializeAsString());
+  wire::Shipment& shipment = *frame.add_shipments();
+  shipment.set_lane(1);
+  shipment.set_sequence(1);
+  *shipment.add_messages() = MessageFrom("other", 1);
+  *shipment.add_messages() = MessageFrom("edge", 2);
+  (*frame.add_calls() = MessageFrom("other", 3)).set_ttl_ms(60'000);
+  *frame.add_awaits() = MessageFrom("hub", 4).id();
+  const wire::Frame& heard = edge.Say(frame, [](const wire::Frame& so_far) {
+    return so_far.results_size() == 2 && !so_far.landings().empty();
+  });
+
+  ASSERT_EQ(heard.results_size(), 2);
+  for (const wire::Result& result : heard.results())
+    EXPECT_THAT(wire::Decode(result.error()), Fails(kPermissionDenied, "may not speak for"));
+  EXPECT_EQ(Must(inbox_.Receive(kWait)).payload(), "from edge");
+  admin::Request dead;
+  dead.mutable_list_dead();
+  const admin::Response letters = Must(Admin(inbox_).Ask(dead));
+  ASSERT_EQ(letters.messages_size(), 1);
+  EXPECT_EQ(letters.messages(0).message().payload(), "from other");
+  EXPECT_EQ(letters.messages(0).message().id().node(), "edge");
+  EXPECT_THAT(Must(Admin(inbox_).Ask(StatusOf(""))).DebugString(), ::testing::Not(HasSubstr("Forged")));
+}
+
+TEST_F(LinksTest, CallersHoldForMessagesFromAfar) {
+  hub_.Reload(HubConfig("[[application]]\nname = 'Inbox'\ncallers = 'Till@edge'\n"));
+  hub_.process().AwaitLine("reloaded");
+  const BrokerProcess edge(LeafConfig("edge"));
+  const Client other = vault_.Connect(edge, "ops", "Other");
+  const MessageId barred = Must(other.Send("Inbox@hub", "barred"));
+  Must(vault_.Connect(edge, "ops", "Till").Send("Inbox@hub", "allowed"));
+  EXPECT_EQ(Must(inbox_.Receive(kWait)).payload(), "allowed");
+  EXPECT_THAT(Must(Admin(other).Trace(barred)).last_error().message(), HasSubstr("leave out Other@edge"));
+}
+
+TEST_F(LinksTest, NewCertificatesHoldWithoutARestart) {
+  const Vault renewed;
+  ClientOptions options = vault_.OptionsFor(hub_, "ops");
+  options.tls.authority = renewed.PathOf("ca.pem");
+  options.connect_timeout = absl::Seconds(1);
+  EXPECT_THAT(Client::Connect("Shop", options), Fails(kUnavailable, ""));
+  for (const char* file : {"ca.pem", "nodes/hub.key", "nodes/hub.pem"})
+    std::filesystem::copy(renewed.PathOf(file), vault_.PathOf(file),
+                          std::filesystem::copy_options::overwrite_existing);
+  EXPECT_TRUE(Eventually([&] { return Client::Connect("Shop", options).ok(); }));
+  EXPECT_THAT(inbox_.Send("Inbox", "still connected"), IsOk());
+}
+
+TEST(PlainLinksTest, AreNoWayPastAccounts) {
+  const Vault vault;
+  const BrokerProcess hub("broker.node = 'hub'\n[[node]]\nname = 'hub'\nlinks = 'edge'\n" +
+                          vault.AccountTable("Shop"));
+  EXPECT_THAT(Neighbour(hub, {}, "edge").status(), Fails(kUnauthenticated, "takes links only with [tls]"));
+}
+
+}  // namespace
+}  // namespace waybill::security_test
