@@ -20,7 +20,7 @@ void AddWithImports(const pb::FileDescriptor& file, std::set<const pb::FileDescr
   for (int i = 0; i < file.dependency_count(); ++i) AddWithImports(*file.dependency(i), added, set);
   pb::FileDescriptorProto& encoded = *set.add_file();
   file.CopyTo(&encoded);
-  file.CopySourceInfoTo(&encoded);
+  file.CopySourceCodeInfoTo(&encoded);
 }
 
 class FirstError final : public pb::DescriptorPool::ErrorCollector {
