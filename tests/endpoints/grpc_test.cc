@@ -127,6 +127,16 @@ TEST_F(GrpcEndpointTest, AnErrorsCodeDecidesWhatBecomesOfTheCall) {
   EXPECT_LE(AwaitPause(Text("RESOURCE_EXHAUSTED 3600000"), absl::Minutes(50)), absl::Minutes(61));
 }
 
+// Were it taken for an outage, one such call would hold up its application for ever.
+TEST_F(GrpcEndpointTest, ACallThatCanNeverSucceedIsNoOutage) {
+  Serve({"--attempts", "2"});
+  const CallOptions swollen{.headers = {{"note", std::string(16'000, '\xff')}}};
+  AwaitState(Must(mail_.post().SendSms(sample::Sms(), swollen)), Report::DEAD);
+  EXPECT_THAT(client_.Start("Mail", {.method = "sample.Press/Run", .wants_result = true}).Result(),
+              Fails(kFailedPrecondition, "streams"));
+  EXPECT_THAT(mail_.Render(Page("ok")), IsOk());
+}
+
 TEST_F(GrpcEndpointTest, AHungCallIsEndedAndTriedAgain) {
   Serve({"--handler-timeout", "500ms"});
   EXPECT_GE(AwaitState(Text("hang;ok"), Report::HANDLED).attempts(), 2);

@@ -52,6 +52,11 @@ def render(page, context):
     return mail_pb2.Pdf(content=act(page.text, context))
 
 
+def run_press(*_):
+    while True:
+        yield mail_pb2.Pdf()
+
+
 def reflect(requests, _):
     """Gives one file at a time, without its imports."""
     pool = descriptor_pool.Default()
@@ -85,6 +90,7 @@ host(
         "Render": (render, mail_pb2.Page),
     },
 )
+host("sample.Press", grpc.unary_stream_rpc_method_handler, {"Run": (run_press, mail_pb2.Page)})
 if arguments.reflection:
     host(
         f"grpc.reflection.{arguments.reflection}.ServerReflection",
