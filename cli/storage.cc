@@ -2,17 +2,61 @@
 
 #include "broker/store/memory_store.h"
 #include "broker/store/rocksdb_store.h"
+#include "cli/log.h"
+
+#ifdef WAYBILL_SQL
+#include "broker/store/sql/sql_store.h"
+#endif
 
 namespace waybill::cli {
+namespace {
 
 using config::Config;
+using Opened = absl::StatusOr<std::unique_ptr<store::Store>>;
 
-absl::Status CheckStorage(const Config& config) {
-  if (config.storage != Config::Storage::kSql) return absl::OkStatus();
+#ifdef WAYBILL_SQL
+
+absl::StatusOr<sql::Database> DatabaseOf(const Config& config) {
+  absl::StatusOr<sql::Database> database =
+      sql::Database::Parse(config.database, {.password = config.database_password, .folder = config.folder});
+  absl::Status status = database.status();
+  if (status.ok() && database->dialect() != sql::Dialect::kOther)
+    status = store::CheckSqlDialect(database->dialect());
+  if (!status.ok()) return absl::Status(status.code(), "storage: " + std::string(status.message()));
+  return database;
+}
+
+absl::StatusOr<std::string> NameDatabase(const Config& config) {
+  const absl::StatusOr<sql::Database> database = DatabaseOf(config);
+  if (!database.ok()) return database.status();
+  return database->name();
+}
+
+Opened OpenDatabase(const Config& config) {
+  const absl::StatusOr<sql::Database> database = DatabaseOf(config);
+  if (!database.ok()) return database.status();
+  return store::OpenSql(*database,
+                        {.warn = [](const std::string& text) { Log(core::Severity::kWarning, text); }});
+}
+
+#else
+
+absl::StatusOr<std::string> NameDatabase(const Config& /*config*/) {
   return absl::UnimplementedError("this waybill was built without SQL storage");
 }
 
-absl::StatusOr<std::unique_ptr<store::Store>> OpenStore(const Config& config) {
+Opened OpenDatabase(const Config& config) { return NameDatabase(config).status(); }
+
+#endif
+
+}  // namespace
+
+absl::Status CheckStorage(const Config& config) {
+  return config.storage == Config::Storage::kSql ? NameDatabase(config).status() : absl::OkStatus();
+}
+
+Opened OpenStore(const Config& config) {
+  if (config.storage == Config::Storage::kSql) return OpenDatabase(config);
   if (config.storage == Config::Storage::kMemory) return std::make_unique<store::MemoryStore>();
   return store::OpenRocksDb(config.data);
 }
@@ -20,6 +64,7 @@ absl::StatusOr<std::unique_ptr<store::Store>> OpenStore(const Config& config) {
 bool IsWorthWaitingFor(const Config& config) { return config.storage == Config::Storage::kSql; }
 
 std::string DescribeStorage(const Config& config) {
+  if (config.storage == Config::Storage::kSql) return NameDatabase(config).value_or("a database");
   return config.storage == Config::Storage::kMemory ? "memory, and loses them when it stops" : config.data;
 }
 

@@ -11,6 +11,8 @@ namespace {
 constexpr Millis kUpkeepPause = 1000;
 constexpr Millis kFirstReloadPause = 50;
 constexpr int kMaxReloadDoublings = 6;
+// A standby's takeover waits for its next attempt.
+constexpr int kMaxWaitingDoublings = 3;
 constexpr size_t kMaxPendingBytes = 32 * core::kMiB;
 
 }  // namespace
@@ -35,9 +37,11 @@ void Runtime::OnClosed(ConnectionId connection, const absl::Status& why, Now now
 
 void Runtime::OnJobDone(StoreJob job, Now now) {
   job_running_ = false;
+  if (job.load && absl::IsUnavailable(job.status)) return AwaitStore(job.status, now);
   if (!job.status.ok()) return Discard(job.status, now);
   if (job.load) {
-    if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open again"});
+    if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open, and this broker serves"});
+    waiting_for_.clear();
     node_ = std::make_unique<core::Node>(settings_, *job.snapshot, random_(), now);
   } else {
     failures_ = 0;
@@ -46,6 +50,13 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
   node_->SetTime(now);
   node_->OnStored(job.free_bytes);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
+}
+
+void Runtime::AwaitStore(const absl::Status& why, Now now) {
+  if (std::exchange(waiting_for_, std::string(why.message())) != why.message())
+    shell_.Log({core::Severity::kWarning, "waiting for the store: " + waiting_for_});
+  failures_ = std::min(failures_ + 1, kMaxWaitingDoublings);
+  next_chore_ = now.steady + (kFirstReloadPause << failures_);
 }
 
 void Runtime::Discard(const absl::Status& why, Now now) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <random>
 #include <set>
+#include <string>
 
 #include "broker/core/node.h"
 #include "broker/runtime/store_job.h"
@@ -61,6 +62,7 @@ class Runtime {
   void Release(const core::Outbox& outbox);
   void ActAtOnce();
   void SubmitNext(Now now);
+  void AwaitStore(const absl::Status& why, Now now);
   void Discard(const absl::Status& why, Now now);
 
   core::Settings settings_;
@@ -76,6 +78,8 @@ class Runtime {
   // When to load again while there is no node, and otherwise when the store's upkeep is due.
   Millis next_chore_ = 0;
   int failures_ = 0;
+  // Why the store was last unavailable. A standby hears the same for months, and logs it once.
+  std::string waiting_for_;
 };
 
 }  // namespace waybill::runtime

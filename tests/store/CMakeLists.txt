@@ -1,5 +1,11 @@
 waybill_library(power_cut SOURCES power_cut.cc PRIVATE RocksDB::rocksdb-shared)
 
+# Objects, since a linker would leave an archive's tests out. tests/sql runs them too.
+add_library(store_conformance OBJECT conformance_test.cc)
+target_link_libraries(store_conformance PUBLIC GTest::gmock waybill::store)
+waybill_own_code(store_conformance)
+target_compile_options(store_conformance PRIVATE -O0)
+
 waybill_test(store_test
-  SOURCES conformance_test.cc rocksdb_store_test.cc
-  LIBRARIES waybill::memory_store waybill::rocksdb_store waybill::power_cut)
+  SOURCES rocksdb_store_test.cc
+  LIBRARIES store_conformance waybill::memory_store waybill::rocksdb_store waybill::power_cut)

@@ -1,10 +1,8 @@
 // What every store must do alike.
 
-#include <random>
+#include "tests/store/conformance_test.h"
 
-#include "broker/store/memory_store.h"
-#include "broker/store/rocksdb_store.h"
-#include "tests/store/store_fixture.h"
+#include <random>
 
 namespace waybill::store {
 namespace {
@@ -13,24 +11,6 @@ using namespace std::string_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Key;
-
-class ConformanceTest : public StoreFixture, public testing::WithParamInterface<std::string> {
- protected:
-  void SetUp() override {
-    StoreFixture::SetUp();
-    if (GetParam() == "Memory") {
-      store_ = std::make_unique<MemoryStore>();
-    } else {
-      // A small disk means small memtables, so that these tests reach tables and compactions too.
-      store_ = OpenRocksDb(folder_, {.disk_bytes = 16 << 20}).value();
-    }
-  }
-
-  std::optional<std::string> Get(std::string_view key) { return store_->Get(key).value(); }
-};
-
-INSTANTIATE_TEST_SUITE_P(Stores, ConformanceTest, testing::Values("Memory", "RocksDb"),
-                         [](const auto& store) { return store.param; });
 
 TEST_P(ConformanceTest, OneBatchAddsReplacesAndErases) {
   Commit({{"kept", "1"}, {"replaced", "2"}, {"erased", "3"}});
@@ -78,6 +58,23 @@ TEST_P(ConformanceTest, HoldsAValueFarLargerThanItsBuffers) {
   Commit({{"next", "small"}});
   EXPECT_TRUE(Get("large") == large);
   EXPECT_TRUE(Read() == (Contents{{"large", large}, {"next", "small"}}));
+}
+
+TEST_P(ConformanceTest, ShorterValueLeavesNothingOfTheLongerOne) {
+  for (const size_t size : {6 << 20, 5 << 20, 640 << 10, (320 << 10) + 1, 2049, 2048, 257, 256, 0}) {
+    std::string value(size, '\0');
+    for (size_t i = 0; i < size; ++i) value[i] = static_cast<char>((i + size) % 257);
+    Commit({{"key", value}});
+    EXPECT_TRUE(Get("key") == value) << size;
+    EXPECT_TRUE(Read() == (Contents{{"key", value}})) << size;
+  }
+}
+
+TEST_P(ConformanceTest, HoldsManyOfTheLongestKeysInOneBatch) {
+  Contents contents;
+  for (int i = 1000; i < 1700; ++i) contents[std::string(2044, '\'') + std::to_string(i)] = "x'00'";
+  Commit(Batch(contents.begin(), contents.end()));
+  EXPECT_TRUE(Read() == contents);
 }
 
 TEST_P(ConformanceTest, AgreesWithAMapThroughRandomChangesAndReclaiming) {

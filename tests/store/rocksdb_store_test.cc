@@ -6,6 +6,8 @@
 #include <iterator>
 #include <thread>
 
+#include "broker/store/memory_store.h"
+#include "tests/store/conformance_test.h"
 #include "tests/store/power_cut.h"
 #include "tests/store/store_fixture.h"
 
@@ -31,6 +33,20 @@ std::string ReadFile(const fs::path& path) {
 void WriteFile(const fs::path& path, std::string_view bytes) {
   std::ofstream(path, std::ios::binary) << bytes;
 }
+
+std::unique_ptr<Store> NewMemoryStore(const std::string& /*folder*/) {
+  return std::make_unique<MemoryStore>();
+}
+
+// A small disk means small memtables, so that the suite reaches tables and compactions too.
+std::unique_ptr<Store> NewRocksDb(const std::string& folder) {
+  return OpenRocksDb(folder, {.disk_bytes = 16 << 20}).value();
+}
+
+INSTANTIATE_TEST_SUITE_P(Stores, ConformanceTest,
+                         testing::Values(StoreKind{"Memory", NewMemoryStore},
+                                         StoreKind{"RocksDb", NewRocksDb}),
+                         testing::PrintToStringParamName());
 
 class RocksDbTest : public StoreFixture {
  protected:

@@ -1,2 +1,4 @@
-add_library(waybill_sql_store INTERFACE)
-add_library(waybill::sql_store ALIAS waybill_sql_store)
+waybill_library(sql_store
+  SOURCES durability.cc epoch.cc lease.cc records_table.cc sql_store.cc
+  PUBLIC waybill::sql waybill::store
+  PRIVATE absl::strings)

@@ -1,0 +1,170 @@
+// An active broker and a standby, as processes, while calls flow.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <csignal>
+#include <iostream>
+
+#include "tests/sql/databases.h"
+#include "tests/sql/traffic.h"
+#include "tests/support/broker_process.h"
+#include "tests/support/eventually.h"
+
+namespace waybill::sql_test {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using test_support::BrokerProcess;
+using test_support::Eventually;
+
+constexpr int kCalls = 3000;
+constexpr const char* kStandsBy = "this one stands by";
+constexpr const char* kServes = "this broker serves";
+
+struct Pair {
+  explicit Pair(const std::string& url) : active(ConfigFor(url)), standby(ConfigFor(url)) {
+    standby.process().AwaitLine(kStandsBy);
+  }
+
+  BrokerProcess active;
+  BrokerProcess standby;
+  const std::string addresses = active.address() + "," + standby.address();
+};
+
+// The time is spent in timeouts and not in work, so a busy machine adds little to it.
+void ExpectServiceWithinTenSeconds(Traffic& traffic, Clock::time_point fault) {
+  traffic.Send(1);
+  traffic.AwaitAccepted();
+  const std::chrono::duration<double> gap = Clock::now() - fault;
+  std::cout << "calls were accepted again after " << gap.count() << " s\n";
+  EXPECT_LT(gap.count(), 10);
+  traffic.Send(kCalls);
+}
+
+class FailoverTest : public testing::TestWithParam<std::string> {
+ protected:
+  FailoverTest() {
+    traffic_.Serve();
+    traffic_.Send(kCalls);
+  }
+
+  sql::Rows Epoch() const { return Connect(url_)->Query("SELECT epoch FROM waybill_epoch").value(); }
+
+  // Goes on from the moment at which the active broker has been sent SIGSTOP.
+  void ExpectTakeoverAndWakeTheOldBroker() {
+    const Call<std::string> stale = stale_client_.Start("Stale", {.payload = "for the old broker"});
+    ExpectServiceWithinTenSeconds(traffic_, Clock::now());
+    pair_.standby.process().AwaitLine(kServes);
+    const sql::Rows epoch = Epoch();
+
+    pair_.active.process().Signal(SIGCONT);
+    traffic_.Send(kCalls);
+    pair_.active.process().AwaitLine(kStandsBy);
+    EXPECT_TRUE(Eventually([this] { return !stale_client_.connected(); }));
+    EXPECT_FALSE(stale.Accepted(absl::ZeroDuration()).ok());
+    const sql::Parameters name{sql::Bytes{"%for the old broker%"}};
+    EXPECT_EQ(Connect(url_)
+                  ->Query("SELECT part FROM waybill_records WHERE short_value LIKE ? OR long_value LIKE ?",
+                          {name[0], name[0]})
+                  .value(),
+              sql::Rows());
+    EXPECT_EQ(traffic_.Finish(), absl::OkStatus());
+    EXPECT_EQ(Epoch(), epoch);
+  }
+
+  const std::string url_ = NewDatabase(GetParam(), "");
+  Pair pair_{url_};
+  const Client stale_client_ = ConnectTo(pair_.active.address(), "Caller");
+  Traffic traffic_{pair_.addresses, pair_.addresses};
+};
+
+INSTANTIATE_TEST_SUITE_P(Databases, FailoverTest, testing::Values(kPostgres, kMariaDb), kNamedByKind);
+
+TEST_P(FailoverTest, StandbyTakesOverFromAKilledBrokerAndHandsBack) {
+  const Clock::time_point fault = Clock::now();
+  pair_.active.Kill();
+  ExpectServiceWithinTenSeconds(traffic_, fault);
+
+  pair_.active.Start();
+  pair_.active.process().AwaitLine(kStandsBy);
+  traffic_.Send(kCalls);
+  EXPECT_EQ(pair_.standby.Stop(), 0);
+  ExpectServiceWithinTenSeconds(traffic_, Clock::now());
+  EXPECT_EQ(traffic_.Finish(), absl::OkStatus());
+}
+
+TEST_P(FailoverTest, StandbyTakesOverFromAFrozenBroker) {
+  pair_.active.process().Signal(SIGSTOP);
+  ExpectTakeoverAndWakeTheOldBroker();
+}
+
+TEST_P(FailoverTest, StandbyTakesOverFromABrokerFrozenWithLocksHeld) {
+  const bool is_postgres = GetParam() == kPostgres;
+  traffic_.AwaitAccepted();
+  std::unique_ptr<sql::Connection> obstacle = Connect(url_);
+  ASSERT_EQ(obstacle->Execute(is_postgres ? "BEGIN; LOCK waybill_records IN EXCLUSIVE MODE"
+                                          : "LOCK TABLES waybill_records READ"),
+            absl::OkStatus());
+  traffic_.Send(100);
+  // By then the broker has locked the epoch's row.
+  const char* waiting =
+      is_postgres ? "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+                  : "SELECT 1 FROM information_schema.processlist WHERE state LIKE '%metadata lock'";
+  const std::unique_ptr<sql::Connection> watcher = Connect(url_);
+  ASSERT_TRUE(Eventually([&] { return !watcher->Query(waiting).value().empty(); }));
+  pair_.active.process().Signal(SIGSTOP);
+  obstacle.reset();
+  ASSERT_EQ(watcher->Query("SELECT id FROM waybill_epoch FOR UPDATE NOWAIT").status().code(),
+            absl::StatusCode::kAborted);
+  ExpectTakeoverAndWakeTheOldBroker();
+}
+
+TEST(StandbyTest, LinkFollowsTheActiveBroker) {
+  const std::string url = NewDatabase(kPostgres, "");
+  const Pair hub(url);
+  const std::string network =
+      "[[node]]\nname = 'edge'\nlinks = ['hub']\n[[node]]\nname = 'hub'\naddress = '" + hub.addresses + "'\n";
+  for (const BrokerProcess* broker : {&hub.active, &hub.standby}) {
+    broker->Reload(ConfigFor(url) + network);
+    broker->process().AwaitLine("reloaded waybill.toml");
+  }
+  const BrokerProcess edge(ConfigFor("memory", "edge") + network);
+  Traffic traffic(edge.address(), hub.addresses);
+  traffic.Serve();
+  traffic.Send(kCalls);
+  ASSERT_EQ(traffic.Finish(), absl::OkStatus());
+
+  traffic.Send(kCalls);
+  hub.active.process().Signal(SIGSTOP);
+  traffic.Send(kCalls);
+  EXPECT_EQ(traffic.Finish(), absl::OkStatus());
+  const std::vector<std::string> log = test_support::Lines(hub.standby.process().err());
+  EXPECT_THAT(log, testing::Contains(testing::HasSubstr(kStandsBy)).Times(1));
+}
+
+TEST(StandbyTest, NodeOutlivesTheMachineOfItsBrokerAndItsPrimary) {
+  test_support::PostgresServer primary;
+  std::string url = primary.Url(primary.NewDatabase());
+  const std::unique_ptr<test_support::PostgresServer> replica = primary.StartSynchronousReplica();
+  // The replica comes first, and is passed over for as long as it is one.
+  url.insert(url.find('@') + 1, replica->address() + ",");
+  Pair pair(url);
+  EXPECT_THAT(pair.active.process().err(), Not(testing::HasSubstr("can lose")));
+  Traffic traffic(pair.addresses, pair.addresses);
+  traffic.Send(kCalls);
+
+  pair.active.process().Signal(SIGSTOP);
+  primary.Kill();
+  const Clock::time_point fault = Clock::now();
+  replica->Promote();
+  ExpectServiceWithinTenSeconds(traffic, fault);
+
+  pair.active.process().Signal(SIGCONT);
+  pair.active.process().AwaitLine(kStandsBy);
+  traffic.Send(kCalls);
+  EXPECT_EQ(traffic.Finish(), absl::OkStatus());
+}
+
+}  // namespace
+}  // namespace waybill::sql_test
