@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
@@ -44,6 +45,9 @@ constexpr Scheme kSchemes[] = {
 constexpr const char* kLibpqDefaults =
     "application_name=waybill keepalives_idle=2 keepalives_interval=1 keepalives_count=2 "
     "tcp_user_timeout=4000";
+
+// MariaDB's driver ignores what it does not know, even a misspelt demand for TLS.
+constexpr absl::string_view kMySqlOptions[] = {"SSLVERIFY", "SSLCA", "SSLCAPATH", "SSLCERT", "SSLKEY", "SSLCRL", "TLSKEYPWD", "TLSVERSION", "SERVERKEY"};
 
 struct Url {
   std::string user;
@@ -130,6 +134,14 @@ absl::StatusOr<std::pair<std::string, int>> SplitHost(std::string host, int port
   return std::pair(host, port);
 }
 
+absl::Status CheckOptions(Dialect dialect, const Settings& options) {
+  for (const auto& [key, value] : options) {
+    if (dialect == Dialect::kMySql && std::ranges::count(kMySqlOptions, absl::AsciiStrToUpper(key)) == 0)
+      return absl::InvalidArgumentError("a MySQL URL's options are " + absl::StrJoin(kMySqlOptions, ", "));
+  }
+  return absl::OkStatus();
+}
+
 std::string OptionSettings(Dialect dialect, const Settings& options) {
   std::string text;
   for (const auto& [key, value] : options) {
@@ -192,6 +204,7 @@ absl::Status Database::ReadUrl(std::string_view scheme_name, std::string_view re
   const absl::StatusOr<Url> url = SplitUrl(std::string(rest));
   if (!url.ok()) return url.status();
   dialect_ = scheme->dialect;
+  if (absl::Status known = CheckOptions(dialect_, url->options); !known.ok()) return known;
   secrets_.push_back(url->password);
   for (const auto& [key, value] : url->options) {
     if (NamesAPassword(key)) secrets_.push_back(value);

@@ -40,6 +40,7 @@ TEST(DatabaseTest, ErrorNamesTheCauseAndQuotesNothing) {
       {"mysql://shop@a/orders?password=s3cret@b/c", "has an @"},
       {"mysql://shop:s3cret@a/orders%3BSERVER=b", "only in its password"},
       {"mysql://shop@a/orders?s3cret", "NAME=VALUE"},
+      {"mysql://shop:s3cret@a/orders?sslmode=require", "SSLVERIFY"},
       {"DSN=a;PWD={s3cret", "without its }"},
       {"DSN=a;PWD=x;s3cret", "NAME=VALUE"},
       {"PWD=s3cret", "no Driver and no DSN"},
@@ -185,6 +186,11 @@ TEST_P(ServerTest, ErrorThatEchoesThePasswordIsRedacted) {
 TEST_P(ServerTest, MissingDatabaseIsNoOutage) {
   const absl::Status opened = sql::Connection::Open(Database::Parse(server_.Url("absent")).value()).status();
   EXPECT_THAT(opened.ToString(), AllOf(HasSubstr("FAILED_PRECONDITION"), HasSubstr("absent")));
+}
+
+TEST_P(ServerTest, DemandForTlsIsNotDropped) {
+  const std::string url = url_ + (GetParam() == kPostgres ? "?sslmode=require" : "?sslverify=1");
+  EXPECT_THAT(sql::Connection::Open(Database::Parse(url).value()).status().ToString(), HasSubstr("SSL"));
 }
 
 TEST_P(ServerTest, TakesTheFirstServerThatAnswers) {

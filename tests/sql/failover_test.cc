@@ -1,6 +1,7 @@
 // An active broker and a standby, as processes, while calls flow.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 
 #include <chrono>
 #include <csignal>
@@ -32,6 +33,12 @@ struct Pair {
   const std::string addresses = active.address() + "," + standby.address();
 };
 
+void Freeze(const BrokerProcess& broker) {
+  broker.process().Signal(SIGSTOP);
+  siginfo_t stopped{};
+  ASSERT_EQ(waitid(P_PID, broker.process().pid(), &stopped, WSTOPPED | WEXITED | WNOWAIT), 0);
+}
+
 // The time is spent in timeouts and not in work, so a busy machine adds little to it.
 void ExpectServiceWithinTenSeconds(Traffic& traffic, Clock::time_point fault) {
   traffic.Send(1);
@@ -51,7 +58,7 @@ class FailoverTest : public testing::TestWithParam<std::string> {
 
   sql::Rows Epoch() const { return Connect(url_)->Query("SELECT epoch FROM waybill_epoch").value(); }
 
-  // Goes on from the moment at which the active broker has been sent SIGSTOP.
+  // Goes on from the moment at which the active broker has frozen.
   void ExpectTakeoverAndWakeTheOldBroker() {
     const Call<std::string> stale = stale_client_.Start("Stale", {.payload = "for the old broker"});
     ExpectServiceWithinTenSeconds(traffic_, Clock::now());
@@ -63,10 +70,11 @@ class FailoverTest : public testing::TestWithParam<std::string> {
     pair_.active.process().AwaitLine(kStandsBy);
     EXPECT_TRUE(Eventually([this] { return !stale_client_.connected(); }));
     EXPECT_FALSE(stale.Accepted(absl::ZeroDuration()).ok());
-    const sql::Parameters name{sql::Bytes{"%for the old broker%"}};
+    EXPECT_FALSE(stale_client_.Close(absl::ZeroDuration()).ok());
+    const sql::Bytes pattern{"%for the old broker%"};
     EXPECT_EQ(Connect(url_)
                   ->Query("SELECT part FROM waybill_records WHERE short_value LIKE ? OR long_value LIKE ?",
-                          {name[0], name[0]})
+                          {pattern, pattern})
                   .value(),
               sql::Rows());
     EXPECT_EQ(traffic_.Finish(), absl::OkStatus());
@@ -95,7 +103,7 @@ TEST_P(FailoverTest, StandbyTakesOverFromAKilledBrokerAndHandsBack) {
 }
 
 TEST_P(FailoverTest, StandbyTakesOverFromAFrozenBroker) {
-  pair_.active.process().Signal(SIGSTOP);
+  Freeze(pair_.active);
   ExpectTakeoverAndWakeTheOldBroker();
 }
 
@@ -113,7 +121,7 @@ TEST_P(FailoverTest, StandbyTakesOverFromABrokerFrozenWithLocksHeld) {
                   : "SELECT 1 FROM information_schema.processlist WHERE state LIKE '%metadata lock'";
   const std::unique_ptr<sql::Connection> watcher = Connect(url_);
   ASSERT_TRUE(Eventually([&] { return !watcher->Query(waiting).value().empty(); }));
-  pair_.active.process().Signal(SIGSTOP);
+  Freeze(pair_.active);
   obstacle.reset();
   ASSERT_EQ(watcher->Query("SELECT id FROM waybill_epoch FOR UPDATE NOWAIT").status().code(),
             absl::StatusCode::kAborted);
@@ -136,7 +144,7 @@ TEST(StandbyTest, LinkFollowsTheActiveBroker) {
   ASSERT_EQ(traffic.Finish(), absl::OkStatus());
 
   traffic.Send(kCalls);
-  hub.active.process().Signal(SIGSTOP);
+  Freeze(hub.active);
   traffic.Send(kCalls);
   EXPECT_EQ(traffic.Finish(), absl::OkStatus());
   const std::vector<std::string> log = test_support::Lines(hub.standby.process().err());
@@ -154,7 +162,7 @@ TEST(StandbyTest, NodeOutlivesTheMachineOfItsBrokerAndItsPrimary) {
   Traffic traffic(pair.addresses, pair.addresses);
   traffic.Send(kCalls);
 
-  pair.active.process().Signal(SIGSTOP);
+  Freeze(pair.active);
   primary.Kill();
   const Clock::time_point fault = Clock::now();
   replica->Promote();

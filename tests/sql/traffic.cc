@@ -23,7 +23,7 @@ std::optional<admin::ApplicationStatus> SinkStatus(const Client& client) {
   const absl::StatusOr<admin::Response> response = Admin(client).Ask(request);
   if (!response.ok()) return std::nullopt;
   for (const admin::ApplicationStatus& application : response->status().applications()) {
-    if (application.name() == "Sink") return application;
+    if (application.settings().name() == "Sink") return application;
   }
   return std::nullopt;
 }
