@@ -47,7 +47,8 @@ constexpr const char* kLibpqDefaults =
     "tcp_user_timeout=4000";
 
 // MariaDB's driver ignores what it does not know, even a misspelt demand for TLS.
-constexpr absl::string_view kMySqlOptions[] = {"SSLVERIFY", "SSLCA", "SSLCAPATH", "SSLCERT", "SSLKEY", "SSLCRL", "TLSKEYPWD", "TLSVERSION", "SERVERKEY"};
+constexpr absl::string_view kMySqlOptions[] = {"SSLVERIFY", "SSLCA",     "SSLCAPATH",  "SSLCERT",  "SSLKEY",
+                                               "SSLCRL",    "TLSKEYPWD", "TLSVERSION", "SERVERKEY"};
 
 struct Url {
   std::string user;

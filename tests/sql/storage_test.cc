@@ -39,6 +39,31 @@ TEST_P(StorageTest, EachCallIsStoredAndSettledOnceThroughKills) {
   EXPECT_EQ(traffic.Finish(), absl::OkStatus());
 }
 
+// Backs the broker's node up, and restores it into the store of the file `config`.
+void Move(const BrokerProcess& from, const std::string& config) {
+  const Finished backup = from.Cli({"backup", "backup"});
+  ASSERT_EQ(backup.exit_code, 0) << backup;
+  const Finished restore =
+      from.Cli({"restore", "backup", "--config", from.folder().Write("next.toml", config)});
+  ASSERT_EQ(restore.exit_code, 0) << restore;
+}
+
+TEST_P(StorageTest, NodeMovesFromRocksDbAndBack) {
+  const std::string on_disk = ConfigFor("rocksdb") + "data = '" + folder_.PathOf("data") + "'\n";
+  const std::string first = "small\n" + std::string(3 << 20, 'x') + "\n";
+  const BrokerProcess before(ConfigFor("rocksdb"));
+  ASSERT_EQ(before.Cli({"send", "Sink", "--lines"}, first).exit_code, 0);
+  ASSERT_NO_FATAL_FAILURE(Move(before, ConfigFor(url_)));
+
+  const BrokerProcess between(ConfigFor(url_));
+  ASSERT_EQ(between.Cli({"send", "Sink", "added"}).exit_code, 0);
+  EXPECT_THAT(before.Cli({"restore", "backup", "--config", "next.toml"}).err, HasSubstr("another broker"));
+  ASSERT_NO_FATAL_FAILURE(Move(between, on_disk));
+
+  const BrokerProcess after(on_disk);
+  EXPECT_TRUE(after.Cli({"receive", "Sink", "--count", "3"}).out == first + "added\n");
+}
+
 // Runs a broker that is expected not to start.
 Finished RunBroker(const std::string& storage, const std::map<std::string, std::string>& environment = {}) {
   const test_support::ScratchFolder folder;
