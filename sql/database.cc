@@ -46,7 +46,9 @@ constexpr const char* kLibpqDefaults =
     "application_name=waybill keepalives_idle=2 keepalives_interval=1 keepalives_count=2 "
     "tcp_user_timeout=4000";
 
-// MariaDB's driver ignores what it does not know, even a misspelt demand for TLS.
+// The drivers pass over what they do not know, even a misspelt demand for TLS.
+constexpr absl::string_view kSslModes[] = {"disable", "allow",     "prefer",
+                                           "require", "verify-ca", "verify-full"};
 constexpr absl::string_view kMySqlOptions[] = {"SSLVERIFY", "SSLCA",     "SSLCAPATH",  "SSLCERT",  "SSLKEY",
                                                "SSLCRL",    "TLSKEYPWD", "TLSVERSION", "SERVERKEY"};
 
@@ -137,6 +139,8 @@ absl::StatusOr<std::pair<std::string, int>> SplitHost(std::string host, int port
 
 absl::Status CheckOptions(Dialect dialect, const Settings& options) {
   for (const auto& [key, value] : options) {
+    if (dialect == Dialect::kPostgres && key == "sslmode" && std::ranges::count(kSslModes, value) == 0)
+      return absl::InvalidArgumentError("sslmode is one of " + absl::StrJoin(kSslModes, ", "));
     if (dialect == Dialect::kMySql && std::ranges::count(kMySqlOptions, absl::AsciiStrToUpper(key)) == 0)
       return absl::InvalidArgumentError("a MySQL URL's options are " + absl::StrJoin(kMySqlOptions, ", "));
   }
@@ -145,14 +149,17 @@ absl::Status CheckOptions(Dialect dialect, const Settings& options) {
 
 std::string OptionSettings(Dialect dialect, const Settings& options) {
   std::string text;
-  for (const auto& [key, value] : options) {
-    if (dialect == Dialect::kPostgres) {
-      absl::StrAppend(&text, " ", key, "='", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}), "'");
-    } else {
-      absl::StrAppend(&text, ";", key, "=", value);
-    }
+  if (dialect != Dialect::kPostgres) {
+    for (const auto& [key, value] : options) absl::StrAppend(&text, ";", key, "=", value);
+    return text;
   }
-  return dialect == Dialect::kPostgres ? absl::StrCat(";pqopt={", kLibpqDefaults, text, "}") : text;
+  // The driver sets this one itself, and would turn TLS off.
+  std::string ssl_mode = "prefer";
+  for (const auto& [key, value] : options) {
+    if (key == "sslmode") ssl_mode = value;
+    absl::StrAppend(&text, " ", key, "='", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}), "'");
+  }
+  return absl::StrCat(";SSLmode=", ssl_mode, ";pqopt={", kLibpqDefaults, text, "}");
 }
 
 // Takes one value and its semicolon off the front of an ODBC string.

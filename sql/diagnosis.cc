@@ -142,7 +142,8 @@ absl::Status Diagnosis::OfConnecting(const std::string& odbc) const {
   if (state.starts_with("28") || says("authentication failed") || says("no password supplied") ||
       says("no pg_hba.conf entry"))
     return absl::UnauthenticatedError(message);
-  if (state.starts_with("42") || says("\" does not exist") || says("invalid connection option"))
+  if (state.starts_with("42") || says("\" does not exist") || says("invalid connection option") ||
+      says("in pqopt"))
     return absl::FailedPreconditionError(message);
   return absl::UnavailableError(message);
 }

@@ -41,6 +41,7 @@ TEST(DatabaseTest, ErrorNamesTheCauseAndQuotesNothing) {
       {"mysql://shop:s3cret@a/orders%3BSERVER=b", "only in its password"},
       {"mysql://shop@a/orders?s3cret", "NAME=VALUE"},
       {"mysql://shop:s3cret@a/orders?sslmode=require", "SSLVERIFY"},
+      {"postgresql://shop:s3cret@a/orders?sslmode=true", "verify-full"},
       {"DSN=a;PWD={s3cret", "without its }"},
       {"DSN=a;PWD=x;s3cret", "NAME=VALUE"},
       {"PWD=s3cret", "no Driver and no DSN"},
