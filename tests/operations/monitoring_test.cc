@@ -137,9 +137,10 @@ class MetricsTest : public ::testing::Test {
   }
 
   std::string Scrape() const {
-    metrics::Metrics metrics;
-    metrics.OnCommit(absl::Milliseconds(3));
-    return metrics.Render(StatusOf(Connect(broker_.address())));
+    const Finished scrape = RunToEnd(
+        {"/usr/bin/curl", "-sSf", "--noproxy", "*", "http://" + broker_.http_address() + "/metrics"});
+    EXPECT_EQ(scrape.exit_code, 0) << scrape;
+    return scrape.out;
   }
 
   BrokerProcess broker_{"[[node]]\nname = 'far'\nlinks = ['local']"};
