@@ -25,7 +25,8 @@ absl::StatusOr<std::string> MethodIn(const std::string& path) {
 // and only someone's word may change that.
 Delivery DeclaredDelivery(const pb::MethodDescriptor& rpc) {
   DeliveryRule::Value rule = rpc.options().GetExtension(waybill::method).delivery();
-  if (rule == DeliveryRule::DEFAULT) rule = rpc.service()->options().GetExtension(waybill::service).delivery();
+  if (rule == DeliveryRule::DEFAULT)
+    rule = rpc.service()->options().GetExtension(waybill::service).delivery();
   if (rule == DeliveryRule::PERSISTENT) return Delivery::kPersistent;
   return rule == DeliveryRule::TRANSIENT ? Delivery::kTransient : Delivery::kDirect;
 }
@@ -67,7 +68,8 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::Ex
   if (!terms.ok()) return terms.status();
   absl::StatusOr<Headers> headers = HeadersOf(metadata);
   if (!headers.ok()) return headers.status();
-  const absl::StatusOr<Address> to = terms->to ? *terms->to : gateway.Locate(name->substr(0, name->find('/')));
+  const absl::StatusOr<Address> to =
+      terms->to ? *terms->to : gateway.Locate(name->substr(0, name->find('/')));
   if (!to.ok()) return to.status();
 
   CallPlan plan{.account = *std::move(account),

@@ -32,7 +32,8 @@ class Desks final : public Front {
         health_("wb-grpc-health", limits.health_streams),
         reflection_("wb-grpc-reflect", limits.reflection_streams) {
     while (calls_.size() < kCallDesks) calls_.emplace_back("wb-grpc-calls");
-    gateway.broker().TakeOtherCalls([this](std::shared_ptr<Exchange> exchange) { Sort(std::move(exchange)); });
+    gateway.broker().TakeOtherCalls(
+        [this](std::shared_ptr<Exchange> exchange) { Sort(std::move(exchange)); });
   }
 
   ~Desks() override {

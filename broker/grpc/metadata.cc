@@ -9,8 +9,9 @@ namespace waybill::plain_grpc {
 namespace {
 
 // Credentials must not be stored or shown to a handler. The others describe this one connection.
-constexpr std::array kOwnNames{"authorization", "proxy-authorization", "accept-encoding", "content-length",
-                               "content-type",  "host",                "te",              "user-agent"};
+constexpr std::array kOwnNames{
+    "authorization", "proxy-authorization", "accept-encoding", "content-length", "content-type", "host", "te",
+    "user-agent"};
 constexpr std::array kOwnPrefixes{":", "grpc-", "waybill-"};
 
 bool IsForTheBroker(const std::string& name) {

@@ -27,8 +27,8 @@ const pb::FileDescriptor* FindIn(const pb::DescriptorPool& pool, const Request& 
 
 absl::Status NoFileFor(const Request& request) {
   const auto& extension = request.file_containing_extension();
-  std::string what =
-      absl::StrCat("extension ", extension.extension_number(), " of ", wire::Quoted(extension.containing_type()));
+  std::string what = absl::StrCat("extension ", extension.extension_number(), " of ",
+                                  wire::Quoted(extension.containing_type()));
   if (request.has_file_by_filename()) what = "file " + wire::Quoted(request.file_by_filename());
   if (request.has_file_containing_symbol()) what = "symbol " + wire::Quoted(request.file_containing_symbol());
   return absl::NotFoundError("no hosted service has the " + what);
@@ -49,6 +49,7 @@ void AddWithImports(const pb::FileDescriptor& first, grpc::reflection::v1::FileD
     pb::FileDescriptorProto proto;
     file.CopyTo(&proto);
     file.CopyJsonNameTo(&proto);
+    file.CopySourceCodeInfoTo(&proto);
     response.add_file_descriptor_proto(proto.SerializeAsString());
     for (int i = 0; i < file.dependency_count(); ++i) {
       if (seen.insert(file.dependency(i)).second) pending.push_back(file.dependency(i));
@@ -89,7 +90,8 @@ absl::Status Mirror::Fill(const Request& request, Response& response) {
 void Mirror::ListServices(Response& response) const {
   std::set<std::string> names;
   for (const auto& schema : schemas_) names.insert(schema->services().begin(), schema->services().end());
-  for (const std::string& name : names) response.mutable_list_services_response()->add_service()->set_name(name);
+  for (const std::string& name : names)
+    response.mutable_list_services_response()->add_service()->set_name(name);
 }
 
 absl::Status Mirror::ListExtensions(const std::string& type, Response& response) const {
@@ -115,8 +117,8 @@ const pb::FileDescriptor* Mirror::FindFile(const Request& request) {
   auto found = std::ranges::find_if(
       schemas_, [&](const auto& schema) { return Hosts(*schema, request.file_containing_symbol()); });
   if (found == schemas_.end()) {
-    found = std::ranges::find_if(schemas_,
-                                 [&](const auto& schema) { return FindIn(schema->pool(), request) != nullptr; });
+    found = std::ranges::find_if(
+        schemas_, [&](const auto& schema) { return FindIn(schema->pool(), request) != nullptr; });
   }
   if (found == schemas_.end()) return nullptr;
   std::rotate(schemas_.begin(), found, found + 1);

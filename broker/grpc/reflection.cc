@@ -60,7 +60,8 @@ class ReflectionCall final : public Conversation {
   void Answer(const std::string& encoded) {
     Mirror::Request request;
     if (encoded.size() > kMaxRequestBytes || !request.ParseFromString(encoded))
-      return Refuse(absl::InvalidArgumentError("the request is not a ServerReflectionRequest of at most 64 KiB"));
+      return Refuse(
+          absl::InvalidArgumentError("the request is not a ServerReflectionRequest of at most 64 KiB"));
     if (const absl::Status fresh = Refresh(); !fresh.ok()) return Refuse(fresh);
     Write(mirror_->Answer(request).SerializeAsString(), [this] { Listen(); });
   }

@@ -22,7 +22,8 @@ void Room::AwaitEmpty(absl::Duration timeout) {
 Room::Seat::~Seat() {
   const std::scoped_lock lock(room_->mutex_);
   room_->bytes_ -= bytes_;
-  if (!address_.empty() && --room_->calls_by_address_[address_] == 0) room_->calls_by_address_.erase(address_);
+  if (!address_.empty() && --room_->calls_by_address_[address_] == 0)
+    room_->calls_by_address_.erase(address_);
   if (--room_->calls_ == 0) room_->emptied_.notify_all();
 }
 
@@ -44,7 +45,8 @@ absl::Status Room::Seat::TryToHold(size_t bytes) {
   // The last one in may go past the limit, so that no request is too large for an empty room.
   if (room_->bytes_ >= room_->limits_.bytes) {
     return absl::ResourceExhaustedError(absl::StrCat("plain gRPC calls hold ", room_->bytes_,
-                                                     " bytes in the broker; the limit is ", room_->limits_.bytes));
+                                                     " bytes in the broker; the limit is ",
+                                                     room_->limits_.bytes));
   }
   room_->bytes_ += bytes - std::exchange(bytes_, bytes);
   return absl::OkStatus();

@@ -32,9 +32,9 @@ class UnaryCall final : public Conversation {
     plan_ = *std::move(plan);
     if (const absl::Status seated = seat_->BindFor(plan_.to.ToString()); !seated.ok()) return Refuse(seated);
     SetAlarm(limits_.request_time, [this] {
-      Refuse(absl::DeadlineExceededError(
-          absl::StrCat("no request has come in ", absl::FormatDuration(limits_.request_time),
-                       "; Waybill carries only unary calls")));
+      Refuse(absl::DeadlineExceededError(absl::StrCat("no request has come in ",
+                                                      absl::FormatDuration(limits_.request_time),
+                                                      "; Waybill carries only unary calls")));
     });
     Read([this](std::optional<std::string> request) { OnRequest(std::move(request)); });
   }
@@ -44,7 +44,8 @@ class UnaryCall final : public Conversation {
     if (!request) return Refuse(NotUnary(plan_.method, "has ended without a request"));
     if (const absl::Status held = seat_->TryToHold(request->size()); !held.ok()) return Refuse(held);
     request_ = *std::move(request);
-    SetAlarm(limits_.closing_time, [this] { Refuse(NotUnary(plan_.method, "stays open for more requests")); });
+    SetAlarm(limits_.closing_time,
+             [this] { Refuse(NotUnary(plan_.method, "stays open for more requests")); });
     Read([this](const std::optional<std::string>& another) {
       another ? Refuse(NotUnary(plan_.method, "has sent a second request")) : Start();
     });

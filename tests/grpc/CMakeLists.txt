@@ -1,0 +1,9 @@
+waybill_generate(grpc_parcels_api PROTOS parcels.proto)
+target_compile_options(grpc_parcels_api PRIVATE -O0)
+
+waybill_test(grpc_test
+  SOURCES call_test.cc front_test.cc plain_client.cc
+  LIBRARIES gRPC::grpc++ grpc_parcels_api waybill::grpc_common waybill::memory_store waybill::plain_grpc
+            waybill::test_support)
+target_compile_definitions(grpc_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(grpc_test mail_client mail_service waybill)
