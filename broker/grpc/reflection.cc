@@ -72,8 +72,9 @@ class ReflectionCall final : public Conversation {
     if (mirror_ && catalog == catalog_) return absl::OkStatus();
     catalog_ = std::move(catalog);
     absl::StatusOr<Mirror::Schemas> schemas = SchemasFor(gateway_, exchange());
-    if (schemas.ok()) mirror_.emplace(*std::move(schemas));
-    return schemas.status();
+    if (!schemas.ok()) return schemas.status();
+    mirror_.emplace(*std::move(schemas));
+    return absl::OkStatus();
   }
 
   gateway::Gateway& gateway_;

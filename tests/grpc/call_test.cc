@@ -247,12 +247,14 @@ TEST(PythonSampleTest, CallsWaitForTheServerAndMixWithCpp) {
       {.environment = {{"TMPDIR", folder.path()}}});
   ASSERT_TRUE(Eventually([&] { return !sample.running(); }, 4 * test_support::kPatience)) << sample.out();
   ASSERT_EQ(sample.Wait(), 0) << sample.out() << sample.err();
-  for (const char* part : {"check +15550100\nvalid\n", "lost\nUNAVAILABLE: ", "OK: one\nOK: two\nOK: three\n",
-                           "in order.\nPython texts +15550100: 'one'\nPython texts +15550100: 'two'\n"
-                           "Python texts +15550100: 'three'\n\n",
-                           "Python texts +15550101: 'Welcome!'\n", "SMS from grpc to +15550102: four\n"}) {
-    EXPECT_THAT(sample.out(), HasSubstr(part));
-  }
+  const std::string story = sample.out();
+  EXPECT_THAT(story, HasSubstr("check +15550100\nvalid\n"));
+  EXPECT_THAT(story, HasSubstr("lost\nUNAVAILABLE: "));
+  EXPECT_THAT(story, HasSubstr("OK: one\nOK: two\nOK: three\n"));
+  EXPECT_THAT(story, HasSubstr("in order.\nPython texts +15550100: 'one'\nPython texts +15550100: 'two'\n"
+                               "Python texts +15550100: 'three'\n\n"));
+  EXPECT_THAT(story, HasSubstr("Python texts +15550101: 'Welcome!'\n"));
+  EXPECT_THAT(story, HasSubstr("SMS from grpc to +15550102: four\n"));
 }
 
 }  // namespace
