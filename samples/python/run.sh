@@ -54,10 +54,8 @@ await() {
 
 address_in() { await grep -m 1 'listening on ' "$1" | sed 's/.*listening on //'; }
 
-# start_broker NODE HUB_ADDRESS
 start_broker() {
-  sed -e "s/HUB_ADDRESS/$2/" -e "s/SERVER_ADDRESS/$server/" "$here/network.toml" >"$1.toml"
-  start "$1" waybill broker --config "$1.toml" --node "$1" --data "$1" --listen 127.0.0.1:0
+  start "$1" waybill broker --config network.toml --node "$1" --data "$1" --listen 127.0.0.1:0
 }
 
 client() {
@@ -71,9 +69,11 @@ client() {
 say 'Start the Python server and two brokers. The client dials the edge broker, and works as before.'
 start first "$python" "$here/mail_server.py" 0
 server=$(address_in first.log)
-start_broker hub 127.0.0.1:0
+sed "s/127.0.0.1:50051/$server/" "$here/network.toml" >network.toml
+start_broker hub
 hub=$(address_in hub.log)
-start_broker edge "$hub"
+echo "address = \"$hub\"" >>network.toml
+start_broker edge
 edge=$(address_in edge.log)
 await client check +15550100
 
