@@ -1,0 +1,102 @@
+#include "connector/broker/receiver.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include "connector/broker/typed_calls.h"
+#include "waybill/client.h"
+
+namespace waybill::connector {
+namespace {
+
+// How long a batch waits for one more message, and how long it gathers in all.
+constexpr absl::Duration kGap = absl::Milliseconds(1);
+constexpr std::chrono::milliseconds kGathering{10};
+constexpr absl::Duration kClosingGrace = absl::Seconds(2);
+
+class Receiver final : public Source {
+ public:
+  Receiver(Client client, std::shared_ptr<view::Schema> schema)
+      : client_(std::move(client)), schema_(std::move(schema)) {}
+
+  // Dropping a message would fail its attempt and move it back. After the close it keeps its place.
+  ~Receiver() override {
+    client_.Close(holds_unsettled_ ? absl::ZeroDuration() : kClosingGrace).IgnoreError();
+  }
+
+  absl::StatusOr<Batch> Take() override {
+    held_.clear();
+    Batch batch;
+    auto deadline = std::chrono::steady_clock::time_point::max();
+    for (size_t bytes = 0; batch.size() < kBatchParcels && bytes < kBatchBytes;) {
+      absl::StatusOr<Received> message = client_.Receive(batch.empty() ? kTakePatience : kGap);
+      if (absl::IsDeadlineExceeded(message.status())) break;
+      if (!message.ok()) return message.status();
+      bytes += batch.emplace_back(ParcelOf(*message)).payload.size();
+      held_.push_back(*std::move(message));
+      holds_unsettled_ = true;
+      const auto now = std::chrono::steady_clock::now();
+      deadline = std::min(deadline, now + kGathering);
+      if (now >= deadline) break;
+    }
+    return batch;
+  }
+
+  absl::Status Settle(const Batch& batch) override {
+    holds_unsettled_ = false;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (batch[i].fate == Fate::kRefused) {
+        held_[i].Reject(Permanent(batch[i].why));
+      } else if (batch[i].fate == Fate::kDelivered || batch[i].fate == Fate::kSetAside) {
+        held_[i].Acknowledge();
+      } else {
+        holds_unsettled_ = true;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Parcel ParcelOf(const Received& message) const {
+    const Context::Envelope& envelope = message.context().envelope();
+    const std::string id = envelope.id.ToString();
+    const bool typed = !envelope.method.empty();
+    std::optional<std::string> json;
+    if (typed && schema_) json = RequestAsJson(*schema_, envelope.method, message.payload());
+    Parcel parcel{.label = "message " + id,
+                  .id = id,
+                  .sender = envelope.caller.ToString(),
+                  .method = envelope.method,
+                  .topic = envelope.topic,
+                  .key = envelope.key,
+                  .correlation_id = envelope.correlation_id,
+                  .headers = envelope.headers,
+                  .payload = json.value_or(message.payload())};
+    if (typed) parcel.content_type = json ? kJsonType : kProtobufType;
+    return parcel;
+  }
+
+  const Client client_;
+  const std::shared_ptr<view::Schema> schema_;
+  std::vector<Received> held_;
+  bool holds_unsettled_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Source>> OpenReceiver(const BrokerAccess& broker,
+                                                     const std::string& application) {
+  ClientOptions options = broker.client;
+  // The worker reconnects, and so the log tells of an outage.
+  options.reconnect = false;
+  // An outage at the sink is no fault of the message that met it.
+  options.retry = {
+      .attempts = RetryPolicy::kUnlimited, .first = absl::Milliseconds(10), .max = absl::Seconds(1)};
+  absl::StatusOr<Client> client = Client::Connect(application, options);
+  if (!client.ok()) return client.status();
+  return std::make_unique<Receiver>(*std::move(client), broker.schema);
+}
+
+}  // namespace waybill::connector

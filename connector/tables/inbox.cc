@@ -1,0 +1,154 @@
+#include "connector/tables/inbox.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "broker/view/json.h"
+#include "connector/tables/text.h"
+
+namespace waybill::connector {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Parcels = std::span<Parcel* const>;
+
+constexpr const char* kColumns =
+    "application, message_id, sender, method, topic, message_key, headers, payload, is_base64, received_at";
+constexpr const char* kRow = "(?, ?, ?, ?, ?, ?, ?, ?, ?, {now})";
+constexpr const char* kSeenColumns = "receipt, seen_at";
+constexpr absl::Duration kForgetInterval = absl::Minutes(1);
+
+std::string SeenTable(const InboxSettings& settings) { return settings.table + "_seen"; }
+
+std::string HeadersJson(const Headers& headers) {
+  view::JsonObject json;
+  for (const auto& [name, value] : headers) json.Bytes(name, value);
+  return headers.empty() ? "" : json.ToString();
+}
+
+class Inbox final : public Sink {
+ public:
+  Inbox(Session session, InboxSettings settings, uint64_t max_bytes)
+      : session_(std::move(session)), settings_(std::move(settings)), max_bytes_(max_bytes) {
+    // Not at once: after a long stop, the ids that seem old are those of the messages about to come again.
+    PutOffForgetting();
+  }
+
+  absl::Status Put(Batch& batch) override {
+    const absl::Status stored =
+        StoreAll(session_, batch, max_bytes_, [this](Parcels parcels) { return Store(parcels); });
+    return stored.ok() ? ForgetOldIds() : stored;
+  }
+
+  absl::Status Idle() override { return ForgetOldIds(); }
+
+ private:
+  // Each subscriber's copy of an event has the same id, and applications may share a table.
+  std::string ReceiptOf(const Parcel& parcel) const {
+    return absl::StrCat(settings_.application, " ", parcel.id);
+  }
+
+  absl::Status Store(Parcels parcels) {
+    texts_.clear();
+    absl::StatusOr<std::set<std::string>> seen = SeenAmong(parcels);
+    if (!seen.ok()) return seen.status();
+    const int64_t now = absl::ToUnixSeconds(absl::Now());
+    std::vector<sql::Parameters> receipts;
+    std::vector<sql::Parameters> rows;
+    for (const Parcel* parcel : parcels) {
+      const auto [receipt, is_new] = seen->insert(ReceiptOf(*parcel));
+      if (!is_new) continue;
+      receipts.push_back({*receipt, now});
+      rows.push_back(RowOf(*parcel));
+    }
+    absl::Status noted =
+        session_.Insert(absl::StrCat(SeenTable(settings_), " (", kSeenColumns, ")"), "(?, ?)", receipts);
+    if (absl::IsAlreadyExists(noted))
+      return absl::AbortedError("another connector has just stored the same message");
+    if (!noted.ok()) return noted;
+    return session_.Insert(absl::StrCat(settings_.table, " (", kColumns, ")"), kRow, rows);
+  }
+
+  absl::StatusOr<std::set<std::string>> SeenAmong(Parcels parcels) {
+    std::set<std::string> seen;
+    while (!parcels.empty()) {
+      sql::Parameters receipts(ChunkSize(parcels.size()));
+      for (size_t i = 0; i < receipts.size(); ++i) receipts[i] = Keep(ReceiptOf(*parcels[i]));
+      const absl::StatusOr<sql::Rows> rows =
+          session_.Query(absl::StrCat("SELECT receipt FROM ", SeenTable(settings_), " WHERE receipt IN (",
+                                      Repeated("?", receipts.size()), ")"),
+                         receipts);
+      if (!rows.ok()) return rows.status();
+      for (const sql::Row& row : *rows) seen.insert(row[0].value_or(""));
+      parcels = parcels.subspan(receipts.size());
+    }
+    return seen;
+  }
+
+  sql::Parameters RowOf(const Parcel& parcel) {
+    const bool binary = parcel.content_type == kProtobufType || !IsText(parcel.payload);
+    return {settings_.application,
+            parcel.id,
+            parcel.sender,
+            KeepOrNull(parcel.method),
+            KeepOrNull(parcel.topic),
+            KeepOrNull(AsText(parcel.key)),
+            KeepOrNull(HeadersJson(parcel.headers)),
+            binary ? Keep(absl::Base64Escape(parcel.payload)) : parcel.payload,
+            std::string_view(binary ? "1" : "0")};
+  }
+
+  std::string_view Keep(std::string text) { return texts_.emplace_back(std::move(text)); }
+  sql::Parameter KeepOrNull(std::string text) {
+    return text.empty() ? sql::Parameter() : Keep(std::move(text));
+  }
+
+  absl::Status ForgetOldIds() {
+    if (Clock::now() < next_forgetting_) return absl::OkStatus();
+    PutOffForgetting();
+    return session_.Execute(absl::StrCat("DELETE FROM ", SeenTable(settings_), " WHERE seen_at < ?"),
+                            {absl::ToUnixSeconds(absl::Now() - settings_.keep_ids)});
+  }
+
+  void PutOffForgetting() {
+    next_forgetting_ =
+        Clock::now() + absl::ToChronoMilliseconds(std::min(kForgetInterval, settings_.keep_ids));
+  }
+
+  Session session_;
+  const InboxSettings settings_;
+  const uint64_t max_bytes_;
+  // What the parameters of the present transaction point into.
+  std::deque<std::string> texts_;
+  Clock::time_point next_forgetting_;
+};
+
+}  // namespace
+
+std::vector<Session::Table> InboxTables(const InboxSettings& settings) {
+  return {{.name = settings.table,
+           .columns = "id {serial}, application {short_text} NOT NULL, message_id {short_text} NOT NULL, "
+                      "sender {short_text} NOT NULL, method {text}, topic {short_text}, message_key {text}, "
+                      "headers {text}, payload {text} NOT NULL, is_base64 {flag} NOT NULL, "
+                      "received_at {time} NOT NULL"},
+          {.name = SeenTable(settings),
+           .columns = "receipt {short_text} PRIMARY KEY, seen_at BIGINT NOT NULL",
+           .index = "seen_at"}};
+}
+
+absl::StatusOr<std::unique_ptr<Sink>> OpenInbox(const DatabaseAccess& access, const InboxSettings& settings) {
+  absl::StatusOr<Session> session = Session::Open(access.database);
+  if (!session.ok()) return session.status();
+  absl::Status usable = session->Require(settings.table, kColumns);
+  usable.Update(session->Require(SeenTable(settings), kSeenColumns));
+  if (!usable.ok()) return usable;
+  return std::make_unique<Inbox>(*std::move(session), settings, access.max_message_bytes);
+}
+
+}  // namespace waybill::connector
