@@ -11,6 +11,8 @@
 namespace waybill::connector {
 namespace {
 
+// After a crash the broker delivers what was held one message at a time, so holding more slows the recovery.
+constexpr size_t kMaxHeld = 256;
 // How long a batch waits for one more message, and how long it gathers in all.
 constexpr absl::Duration kGap = absl::Milliseconds(1);
 constexpr std::chrono::milliseconds kGathering{10};
@@ -30,7 +32,7 @@ class Receiver final : public Source {
     held_.clear();
     Batch batch;
     auto deadline = std::chrono::steady_clock::time_point::max();
-    for (size_t bytes = 0; batch.size() < kBatchParcels && bytes < kBatchBytes;) {
+    for (size_t bytes = 0; batch.size() < kMaxHeld && bytes < kBatchBytes;) {
       absl::StatusOr<Received> message = client_.Receive(batch.empty() ? kTakePatience : kGap);
       if (absl::IsDeadlineExceeded(message.status())) break;
       if (!message.ok()) return message.status();
@@ -91,6 +93,7 @@ absl::StatusOr<std::unique_ptr<Source>> OpenReceiver(const BrokerAccess& broker,
   ClientOptions options = broker.client;
   // The worker reconnects, and so the log tells of an outage.
   options.reconnect = false;
+  options.prefetch = kMaxHeld;
   // An outage at the sink is no fault of the message that met it.
   options.retry = {
       .attempts = RetryPolicy::kUnlimited, .first = absl::Milliseconds(10), .max = absl::Seconds(1)};

@@ -67,8 +67,9 @@ class ConnectorCrashTest : public testing::Test {
       ASSERT_TRUE(Eventually([&] { return to_.Count(way.arrived_table) >= written; }));
     }
     ASSERT_EQ(written, kRows);
-    const std::string summary = absl::Substitute(
-        "SELECT COUNT(DISTINCT $0), MIN($0 + 0), MAX($0 + 0) FROM $1", way.arrived_column, way.arrived_table);
+    const std::string summary =
+        absl::Substitute("SELECT COUNT(DISTINCT $0 + 0), MIN($0 + 0), MAX($0 + 0) FROM $1",
+                         way.arrived_column, way.arrived_table);
     ASSERT_TRUE(Eventually([&] { return to_.Select(summary) == Texts{"50000|1|50000"}; }))
         << to_.Select(summary)[0];
   }

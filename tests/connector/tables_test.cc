@@ -1,5 +1,7 @@
 // The outbox and the inbox, on each kind of database, and the command itself.
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "connector/tables/inbox.h"
 #include "connector/tables/outbox.h"
 #include "gmock/gmock.h"
@@ -232,6 +234,27 @@ TEST_P(OneTablesTest, OldIdsAreForgotten) {
   brief.Start();
   ASSERT_TRUE(database_.AwaitCount("waybill_inbox_seen", 1));
   EXPECT_THAT(database_.Select("SELECT receipt FROM waybill_inbox_seen"), ElementsAre("not yet due"));
+}
+
+TEST(ConnectorAccountTest, ItShowsATokenOverTlsAndFlagsWhatItMayNotSend) {
+  const test_support::ScratchFolder secrets;
+  const test_support::Finished made = test_support::RunCli(
+      {"certs", secrets.PathOf("s"), "--node", "local=127.0.0.1", "--application", "Connector"});
+  const BrokerProcess broker(absl::StrReplaceAll(made.out, {{"call = []", "call = [\"Connector\"]"}}));
+  TestDatabase database("SQLite");
+  ConnectorProcess connector(database.Toml() + BrokerToml(broker) +
+                             absl::Substitute(R"(authority = "$0/ca.pem"
+token_file = "$0/accounts/Connector.token"
+[[outbox]]
+[[inbox]]
+application = "Connector"
+)",
+                                              secrets.PathOf("s")));
+  database.Run(kInsert, {"Payments", "forbidden"});
+  database.Run(kInsert, {"Connector", "allowed"});
+  connector.Start();
+  ASSERT_TRUE(database.AwaitCount("waybill_inbox WHERE payload = 'allowed'", 1));
+  EXPECT_TRUE(database.AwaitCount("waybill_outbox WHERE id = 1 AND error LIKE '%Payments%'", 1));
 }
 
 test_support::Finished Check(const std::string& config) {
