@@ -38,10 +38,14 @@ void Service::Run(const std::stop_token& stop) {
 }
 
 absl::Status Service::Reload() {
-  absl::StatusOr<Session> session = Session::Open(access_.database);
-  if (!session.ok()) return session.status();
-  const absl::StatusOr<Lines> lines = ReadLines(*session, settings_);
-  if (lines.ok()) Apply(*lines);
+  if (!session_.ok()) session_ = Session::Open(access_.database);
+  if (!session_.ok()) return session_.status();
+  const absl::StatusOr<Lines> lines = ReadLines(*session_, settings_);
+  if (lines.ok()) {
+    Apply(*lines);
+  } else {
+    session_ = lines.status();
+  }
   return lines.status();
 }
 

@@ -35,6 +35,8 @@ class Service {
   const Settings settings_;
   const Log log_;
   LogTable log_table_;
+  // For reading the settings.
+  absl::StatusOr<Session> session_;
   // By Queue_Id.
   std::map<int64_t, Post> posts_;
   std::jthread thread_;
