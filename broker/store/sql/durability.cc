@@ -43,8 +43,8 @@ absl::StatusOr<Warnings> SecurePostgres(sql::Connection& session, bool may_fail_
                                     ", which can lose commits; the broker's session uses on"));
   }
   // Set in any case, so that a reload of the server's configuration cannot lower it.
-  const absl::Status set = session.Execute(level == "remote_apply" ? "SET synchronous_commit = remote_apply"
-                                                                   : "SET synchronous_commit = on");
+  absl::Status set = session.Execute(level == "remote_apply" ? "SET synchronous_commit = remote_apply"
+                                                             : "SET synchronous_commit = on");
   if (!set.ok()) return set;
   return warnings;
 }

@@ -31,7 +31,7 @@ absl::Status Epoch::CreateTable(sql::Connection& session) {
 // new broker never confirms what an old one had committed on the primary alone.
 absl::StatusOr<Epoch> Epoch::Begin(sql::Connection& session) {
   std::optional<int64_t> number;
-  const absl::Status status = session.Transact([&] {
+  absl::Status status = session.Transact([&] {
     absl::Status raised =
         session.Execute("UPDATE waybill_epoch SET epoch = epoch + 1, commits = 0 WHERE id = 1");
     if (!raised.ok()) return raised;
