@@ -56,6 +56,8 @@ suite("Accounts", {
   async "offers a reader no change, and signs out when the token is withdrawn"({ site, open }) {
     const broker = await guardedBroker(site);
     const page = await open(broker);
+    await broker.host("Mail", "mail_service");
+    const [letter] = await broker.run(["dead", "list"]);
     await signIn(page, tokenOf("auditor"));
     await sees(page, "reader");
     const buttonsAt = {
@@ -65,12 +67,20 @@ suite("Accounts", {
       dead: ["Every attempt failed", ["Refresh", "Raw message"]],
       network: ["Links of shop", ["Reset layout"]],
       routes: ["spread", ["Explain"]],
+      services: ["SendSms", []],
+      [`search/${letter.id}`]: ["doomed", []],
     };
     for (const [place, [text, buttons]] of Object.entries(buttonsAt)) {
       await page.goto(`${broker.url}/#/${place}`);
       await sees(page.getByRole("main"), text);
       await reads(page.locator("main button"), buttons);
     }
+
+    const purge = await page.request.post(`${broker.url}/api/v1/admin`, {
+      headers: { authorization: `Bearer ${tokenOf("auditor")}` },
+      data: { purge: { application: "Inbox" } },
+    });
+    assert.equal(purge.status(), 403);
 
     site.write("auditor.token", tokenOf("successor"));
     broker.process.child.kill("SIGHUP");

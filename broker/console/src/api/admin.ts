@@ -77,7 +77,7 @@ export class Admin {
       const response = await this.ask(kind, { application, cursor });
       affected += Number(response.affected);
       cursor = response.cursor;
-      progress.report(`${affected.toLocaleString()} so far`);
+      progress.report(`${affected.toLocaleString()} so far. Closing stops it.`);
     } while (cursor && !progress.signal.aborted);
     return affected;
   }

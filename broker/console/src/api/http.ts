@@ -1,6 +1,6 @@
 const TOKEN_KEY = "waybill.token";
-// Longer than the broker's own 30 s, whose error says more.
-const TIMEOUT_MS = 40_000;
+// A POST gets longer than the broker's own 30 s, whose error says more. A broker that hangs must show sooner.
+const TIMEOUT_MS = { GET: 15_000, POST: 40_000 };
 
 /** An error that the broker answered, or UNAVAILABLE if it did not answer. */
 export class ApiError extends Error {
@@ -34,7 +34,7 @@ async function exchange(path: string, body: string | undefined, headers: Headers
       method,
       body,
       headers,
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS[method]),
     });
     return { response, json: await response.json() };
   } catch {

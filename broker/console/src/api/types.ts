@@ -225,3 +225,6 @@ export interface Catalogue {
   types: Record<string, { comment: string; fields: TypeField[] }>;
   enums: Record<string, string[]>;
 }
+
+/** Every instance hosts this, so lists of services leave it out. */
+export const BUILT_IN_SERVICE = "waybill.Instance";

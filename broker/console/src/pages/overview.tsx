@@ -56,7 +56,11 @@ function Figures() {
       <Tile
         name="Waiting"
         figure={count(waiting)}
-        note={oldest ? `The oldest for ${age(oldest)}` : "Nothing is overdue"}
+        note={
+          oldest
+            ? `The oldest for ${age(oldest)}`
+            : `${size(total(applications, (each) => each.bytes))} in queues`
+        }
       />
       <Tile
         name="Dead letters"

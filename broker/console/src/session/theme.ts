@@ -4,8 +4,12 @@ const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
 const systemTheme = () => (systemIsDark.matches ? "dark" : "light");
 
+/** Fires "change" when the colours have changed. */
+export const themeEvents = new EventTarget();
+
 function apply() {
   document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? systemTheme();
+  themeEvents.dispatchEvent(new Event("change"));
 }
 
 export function followTheme() {

@@ -1,4 +1,4 @@
-import { useCallback, useMemo, useRef } from "preact/hooks";
+import { useCallback, useEffect, useMemo, useRef } from "preact/hooks";
 import { Admin } from "../api/admin";
 import { LIVE_MS, useLoad } from "../session/loading";
 import { href, usePlace } from "../session/location";
@@ -6,7 +6,7 @@ import { useSamples } from "../session/samples";
 import { NodeContext, useIdentity } from "../session/session";
 import { Button } from "../ui/button";
 import { Notices } from "../ui/notices";
-import { Alert, Empty, errorText } from "../ui/states";
+import { Alert, Empty, errorText, Loading } from "../ui/states";
 import { pagesFor } from "./pages";
 import { Sidebar } from "./sidebar";
 
@@ -49,6 +49,9 @@ export function Shell({ onSignOut }: { onSignOut?: () => void }) {
   const { view, error } = useNodeView(node);
   const main = useRef<HTMLElement>(null);
   const page = place.page ? pages.find(({ name }) => name === place.page) : pages[0];
+  useEffect(() => {
+    scrollTo(0, 0);
+  }, [place.page, place.item]);
 
   return (
     <NodeContext.Provider value={view}>
@@ -64,6 +67,7 @@ export function Shell({ onSignOut }: { onSignOut?: () => void }) {
               It does not exist, or your account may not see it.
             </Empty>
           )}
+          {page && !view && !page.standsAlone && !error && <Loading />}
           {page && (view || page.standsAlone) && (
             <page.View key={`${node}/${page.name}/${place.item}`} place={place} />
           )}

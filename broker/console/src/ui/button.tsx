@@ -22,7 +22,8 @@ export function Button({ kind, icon, label, onClick, submits, children }: Props)
       class={`button ${kind ?? ""}`}
       aria-label={label}
       title={label}
-      disabled={!onClick && !submits}
+      // Unlike `disabled`, this lets it keep the focus.
+      aria-disabled={!onClick && !submits}
       onClick={onClick}
     >
       {icon && <Icon name={icon} />}

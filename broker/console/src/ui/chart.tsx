@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import type { Sample } from "../session/samples";
+import { themeEvents } from "../session/theme";
 import { clock, compact } from "../text/quantities";
 import { Card, type Tone } from "./layout";
 import { useWidth } from "./width";
@@ -87,7 +88,12 @@ export function Chart({ title, series, samples }: { title: string; series: Serie
   useEffect(() => {
     const made = new uPlot(optionsFor(series, setHoveredMs), dataFor(series, []), frame.current ?? undefined);
     setPlot(made);
-    return () => made.destroy();
+    const redraw = () => made.redraw();
+    themeEvents.addEventListener("change", redraw);
+    return () => {
+      themeEvents.removeEventListener("change", redraw);
+      made.destroy();
+    };
   }, [series]);
   useEffect(() => plot?.setSize({ width, height: HEIGHT }), [plot, width]);
   useEffect(() => plot?.setData(dataFor(series, samples)), [plot, series, samples]);

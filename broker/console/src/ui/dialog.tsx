@@ -3,7 +3,8 @@ import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hook
 import type { Progress } from "../api/admin";
 import { Button, type ButtonLook } from "./button";
 import { onSubmit, type Entries } from "./fields";
-import { Failure } from "./states";
+import { notify } from "./notices";
+import { errorText, Failure } from "./states";
 
 interface DialogProps {
   title: string;
@@ -42,14 +43,24 @@ interface FormProps {
 export function FormDialog({ verb, dangerous, action, children, ...dialog }: DialogProps & FormProps) {
   const [closed] = useState(() => new AbortController());
   const [working, setWorking] = useState("");
+  const footer = useRef<HTMLElement>(null);
   const [error, setError] = useState<unknown>();
   useEffect(() => () => closed.abort(), [closed]);
+  useEffect(() => {
+    if (error) footer.current?.scrollIntoView({ block: "nearest" });
+  }, [error]);
 
   const submit = async (entries: Entries) => {
     if (working) return;
     setError(undefined);
     setWorking("Working…");
-    await action(entries, { signal: closed.signal, report: setWorking }).then(dialog.onClose, setError);
+    try {
+      await action(entries, { signal: closed.signal, report: setWorking });
+      if (!closed.signal.aborted) dialog.onClose();
+    } catch (failure) {
+      if (closed.signal.aborted) notify(errorText(failure), "bad");
+      else setError(failure);
+    }
     setWorking("");
   };
   return (
@@ -57,11 +68,11 @@ export function FormDialog({ verb, dangerous, action, children, ...dialog }: Dia
       <form class="stack" onSubmit={onSubmit(submit)}>
         {children}
         {!!error && <Failure error={error} />}
-        <footer class="row">
+        <footer ref={footer} class="row">
           <span class="muted" role="status">
             {working}
           </span>
-          <Button onClick={dialog.onClose}>{working ? "Stop" : "Cancel"}</Button>
+          <Button onClick={dialog.onClose}>{working ? "Close" : "Cancel"}</Button>
           <Button kind={dangerous ? "danger" : "primary"} submits>
             {verb}
           </Button>

@@ -54,7 +54,7 @@ function Field({
 
 type InputProps = Labelled & { suggestions?: string[] } & Pick<
     InputHTMLAttributes<HTMLInputElement>,
-    "defaultValue" | "placeholder" | "required" | "readOnly" | "autofocus" | "min" | "max" | "step"
+    "defaultValue" | "placeholder" | "required" | "autofocus" | "min" | "max" | "step"
   > & { type?: "number" | "password" | "search"; onInput?: (text: string) => void };
 
 const MAX_SUGGESTIONS = 200;

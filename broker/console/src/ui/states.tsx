@@ -25,6 +25,14 @@ export function Empty({
   );
 }
 
+export function Loading() {
+  return (
+    <p class="empty loading" role="status">
+      Loading…
+    </p>
+  );
+}
+
 interface AlertProps {
   tone: Tone;
   title?: string;
@@ -69,12 +77,7 @@ export function Await<Value>({
   children: (value: Value) => ComponentChildren;
 }) {
   const { value, error, reload } = loaded;
-  if (value === undefined && !error)
-    return (
-      <p class="empty loading" role="status">
-        Loading…
-      </p>
-    );
+  if (value === undefined && !error) return <Loading />;
   return (
     <>
       {!!error && <Failure error={error} retry={reload} />}

@@ -12,7 +12,7 @@ import { Amount, Table, type Column } from "../../ui/table";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
 import { SettingsButton } from "./settings_form";
-import { Health } from "./table";
+import { Health, ownServices } from "./table";
 
 const ORIGINS = {
   FIRST_USE: "Came into being on first use.",
@@ -30,7 +30,8 @@ const INSTANCE_COLUMNS: Column<Application["connected"][number]>[] = [
   { name: "Holds", kind: "number", cell: ({ running }) => <Amount of={running} /> },
 ];
 
-function settingsOf({ settings, services, subscriptions }: Application): Fact[] {
+function settingsOf(application: Application): Fact[] {
+  const { settings, subscriptions } = application;
   const { attempts = "0", first_ms = "0", max_ms = "0" } = settings.retry ?? {};
   const shown = (amount: string, format: (amount: string) => string) =>
     Number(amount) ? format(amount) : "";
@@ -39,7 +40,12 @@ function settingsOf({ settings, services, subscriptions }: Application): Fact[] 
     shown(settings.max_bytes, size),
   ];
   return [
-    ["Services", services.map(({ name, version }) => printable(`${name} ${version}`.trim())).join(", ")],
+    [
+      "Services",
+      ownServices(application)
+        .map(({ name, version }) => printable(`${name} ${version}`.trim()))
+        .join(", "),
+    ],
     [
       "Endpoints",
       settings.endpoints.length

@@ -4,11 +4,11 @@ import { FormButton } from "../../ui/dialog";
 import { Checkbox, Input, TextArea, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
 
-function settingsFrom(entries: Entries): ApplicationSettings {
-  const whole = (name: string) => entries.text(name) || "0";
-  const ms = (name: string) => String(Math.round(Number(entries.text(name)) * 1000));
+function settingsFrom(entries: Entries, name: string): ApplicationSettings {
+  const whole = (field: string) => entries.text(field) || "0";
+  const ms = (field: string) => String(Math.round(Number(entries.text(field)) * 1000));
   return {
-    name: entries.text("name"),
+    name,
     endpoints: entries.lines("endpoints"),
     subscribe: entries.list("subscribe"),
     callers: entries.list("callers"),
@@ -29,7 +29,7 @@ const seconds = (ms?: Int64) => ({ ...whole(String(Number(ms) / 1000)), step: 0.
 function Fields({ settings }: { settings?: ApplicationSettings }) {
   return (
     <>
-      <Input label="Name" name="name" defaultValue={settings?.name} readOnly={!!settings} required />
+      {!settings && <Input label="Name" name="name" required />}
       <TextArea
         label="Endpoints"
         name="endpoints"
@@ -76,6 +76,13 @@ function Fields({ settings }: { settings?: ApplicationSettings }) {
           placeholder="Default"
         />
       </fieldset>
+    </>
+  );
+}
+
+function RareFields({ settings }: { settings?: ApplicationSettings }) {
+  return (
+    <>
       <fieldset class="fields">
         <legend>Limits</legend>
         <Input
@@ -119,7 +126,7 @@ function Fields({ settings }: { settings?: ApplicationSettings }) {
 export function SettingsButton({ settings }: { settings?: ApplicationSettings }) {
   const { admin, status, refresh } = useNode();
   const save = async (entries: Entries) => {
-    const entered = settingsFrom(entries);
+    const entered = settingsFrom(entries, settings?.name ?? entries.text("name"));
     if (!settings && status.applications.some((each) => each.settings.name === entered.name)) {
       throw new Error(`${entered.name} exists already. Open it to change its settings.`);
     }
@@ -140,6 +147,12 @@ export function SettingsButton({ settings }: { settings?: ApplicationSettings })
   return (
     <FormButton {...words} wide action={save}>
       <Fields settings={settings} />
+      <details>
+        <summary>More settings</summary>
+        <div class="stack">
+          <RareFields settings={settings} />
+        </div>
+      </details>
     </FormButton>
   );
 }

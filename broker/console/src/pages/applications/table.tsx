@@ -1,10 +1,13 @@
-import type { Application } from "../../api/types";
+import { BUILT_IN_SERVICE, type Application } from "../../api/types";
 import { href } from "../../session/location";
 import { age } from "../../text/quantities";
 import { Badge } from "../../ui/layout";
 import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { DeadCount } from "../messages/dead_count";
+
+export const ownServices = ({ services }: Application) =>
+  services.filter(({ name }) => name !== BUILT_IN_SERVICE);
 
 export function Health({ of: { paused, instances, messages, delayed } }: { of: Application }) {
   if (paused) return <Badge tone="warn">Paused</Badge>;
@@ -22,7 +25,13 @@ const COLUMNS: Column<Application>[] = [
   {
     name: "Services",
     kind: "fill",
-    cell: ({ services }) => <span class="muted">{services.map(({ name }) => name).join(", ")}</span>,
+    cell: (application) => (
+      <span class="muted">
+        {ownServices(application)
+          .map(({ name }) => name)
+          .join(", ")}
+      </span>
+    ),
   },
   { name: "Instances", kind: "number", cell: ({ instances }) => <Amount of={instances} /> },
   { name: "Waiting", kind: "number", cell: ({ messages }) => <Amount of={messages} /> },

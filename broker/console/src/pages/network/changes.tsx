@@ -8,6 +8,7 @@ import { FormButton } from "../../ui/dialog";
 import { Checkbox, Input, Select, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
 import { errorText } from "../../ui/states";
+import { byDistance } from "./topology";
 
 const ADDRESS_HINT = "HOST:PORT or unix:PATH. Leave it empty if it is known already, or if that node dials.";
 
@@ -98,11 +99,8 @@ export function LinkButton({ to }: { to: string }) {
 export function UnlinkButton({ ends: [a, b] }: { ends: [string, string] }) {
   const { status, refresh } = useNode();
   // The end on this side of the link goes first: the other one's answer could not come back.
-  const startsAtB =
-    b === status.node ||
-    !isReachable(status, a) ||
-    (a !== status.node && status.links.some(({ node }) => node === b));
-  const remove = () => (startsAtB ? unlink(b, a) : unlink(a, b)).finally(refresh);
+  const isNearer = (end: string) => byDistance(status).find((name) => name === a || name === b) === end;
+  const remove = () => (isNearer(b) ? unlink(b, a) : unlink(a, b)).finally(refresh);
   return (
     <FormButton
       kind="quiet"

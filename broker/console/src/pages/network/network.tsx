@@ -130,7 +130,7 @@ export function Network() {
   const edges = edgesOf(status, nodes);
   const spots = useSpots(nodes, edges);
   const stranded = status.transits.filter(({ next_node, messages }) => !next_node && Number(messages) > 0);
-  const drawn = nodes.length < status.nodes.length ? ` The nearest ${nodes.length} are drawn.` : "";
+  const drawn = nodes.length < status.nodes.length ? ` ${nodes.length} are drawn, neighbours first.` : "";
   const actions = useMayChange() && (
     <>
       <LinkButton to={selected?.name === status.node ? "" : chosen} />

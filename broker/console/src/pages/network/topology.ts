@@ -2,7 +2,8 @@
 import { forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY } from "d3-force";
 import type { KnownNode, Link, Status } from "../../api/types";
 
-export const MOST_DRAWN = 60;
+const MOST_DRAWN = 60;
+const MOST_UNTANGLED = 12;
 
 export interface Edge {
   from: string;
@@ -47,17 +48,17 @@ function spread(values: number[], leastSpan: number) {
   return (value: number) => 0.5 + (value - (least + most) / 2) / Math.max(most - least, leastSpan);
 }
 
-/** The same names and pairs always give the same picture. */
-export function layOut(names: string[], pairs: [string, string][]): Map<string, Spot> {
+type Pair = [string, string];
+type Point = Spot & { name: string };
+
+function settle(names: string[], pairs: Pair[]): Point[] {
+  // The simulation places points that have no position on a spiral, in their order.
   const points = names.map((name) => ({ name, x: NaN, y: NaN }));
-  const springs = pairs.map(([source, target]) => ({ source, target }));
+  const springs = forceLink<Point, { source: string; target: string }>(
+    pairs.map(([source, target]) => ({ source, target })),
+  );
   forceSimulation(points)
-    .force(
-      "links",
-      forceLink<(typeof points)[number], (typeof springs)[number]>(springs)
-        .id(({ name }) => name)
-        .distance(110),
-    )
+    .force("links", springs.id(({ name }) => name).distance(110))
     .force("apart", forceManyBody().strength(-700))
     .force("clear", forceCollide(40))
     .force("x", forceX().strength(0.04))
@@ -65,6 +66,22 @@ export function layOut(names: string[], pairs: [string, string][]): Map<string, 
     .force("y", forceY().strength(0.1))
     .stop()
     .tick(300);
+  return points;
+}
+
+function crossings(points: Point[], pairs: Pair[]) {
+  const lines = pairs.map((pair) => points.filter(({ name }) => pair.includes(name)) as [Point, Point]);
+  const side = ([a, b]: [Spot, Spot], { x, y }: Spot) => (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
+  const parts = (line: [Spot, Spot], [a, b]: [Spot, Spot]) => side(line, a) * side(line, b) < 0;
+  return lines.flatMap((one) => lines.filter((other) => parts(one, other) && parts(other, one))).length;
+}
+
+/** The same names and pairs always give the same picture. */
+export function layOut(names: string[], pairs: Pair[]): Map<string, Spot> {
+  // Forces can come to rest in a tangle, so a small graph is settled from each rotation of its names.
+  const starts = names.length > MOST_UNTANGLED ? [0] : [...names.keys()];
+  const trials = starts.map((start) => settle([...names.slice(start), ...names.slice(0, start)], pairs));
+  const [points = []] = trials.sort((a, b) => crossings(a, pairs) - crossings(b, pairs));
   const across = spread(
     points.map(({ x }) => x),
     320,
@@ -74,4 +91,12 @@ export function layOut(names: string[], pairs: [string, string][]): Map<string, 
     200,
   );
   return new Map(points.map(({ name, x, y }) => [name, { x: across(x), y: down(y) }]));
+}
+
+/** The reachable nodes, the nearest first. */
+export function byDistance({ node, nodes }: Status) {
+  const reachable = new Map(nodes.filter((each) => each.reachable).map((each) => [each.name, each.links]));
+  const order = new Set([node]);
+  for (const name of order) reachable.get(name)?.forEach((next) => reachable.has(next) && order.add(next));
+  return [...order];
 }

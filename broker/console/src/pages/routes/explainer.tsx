@@ -21,7 +21,7 @@ function Prospect({ of: { refusal, eligible, reachable } }: { of: Destination })
     );
   if (!eligible) return <Badge>Passed over</Badge>;
   return reachable ? (
-    <Badge tone="good">Would go there</Badge>
+    <Badge tone="good">Could go there</Badge>
   ) : (
     <Badge tone="warn">Out of reach for now</Badge>
   );

@@ -173,7 +173,11 @@ export function RouteButton({
   return (
     <FormButton {...words} wide action={save}>
       <div class="fields">
-        <Input label="Name" name="name" defaultValue={route?.name} readOnly={!!route} required />
+        {route ? (
+          <input type="hidden" name="name" value={route.name} />
+        ) : (
+          <Input label="Name" name="name" required />
+        )}
         <Select
           label="Distribution"
           name="distribution"

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { listServices } from "../../api/calls";
-import type { Catalogue, Method, Service } from "../../api/types";
+import { BUILT_IN_SERVICE, type Catalogue, type Method, type Service } from "../../api/types";
 import { useLoad } from "../../session/loading";
 import { go, type Place } from "../../session/location";
 import { useIdentity } from "../../session/session";
@@ -120,9 +120,15 @@ function Catalogues({ all, address }: { all: Catalogue[]; address: string }) {
         </Empty>
       )}
       {shown.flatMap((catalogue) =>
-        catalogue.services.map((service) => (
-          <ServiceDocs key={`${catalogue.address} ${service.name}`} catalogue={catalogue} service={service} />
-        )),
+        catalogue.services
+          .filter(({ name }) => address || name !== BUILT_IN_SERVICE)
+          .map((service) => (
+            <ServiceDocs
+              key={`${catalogue.address} ${service.name}`}
+              catalogue={catalogue}
+              service={service}
+            />
+          )),
       )}
     </>
   );
