@@ -15,7 +15,7 @@ const BACKLOG: Series[] = [
 
 const NODE_BACKLOG: Series[] = [
   ...BACKLOG,
-  { name: "For other nodes", tone: "warn", valueOf: ({ outbound }) => outbound },
+  { name: "For other nodes", tone: "neutral", valueOf: ({ outbound }) => outbound },
 ];
 
 export function TrafficCharts({ samples, ofNode }: { samples: Sample[]; ofNode?: boolean }) {

@@ -4,8 +4,8 @@ import type { Base64 } from "../api/types";
 import { useLoad, type Loaded } from "./loading";
 
 export const PAGE_SIZE = 50;
-// The broker does a bounded share of a search for each request. This bounds it for each click.
-const MAX_REQUESTS = 20;
+// The broker does a bounded share of a search for each request. These bound it for each click.
+const PATIENCE_MS = { withNothing: 15_000, withSomething: 3000 };
 
 /** Asks for `wanted` items from the cursor on. It may give fewer, even none, or more. */
 export type Listing<Item> = (cursor: Base64, wanted: number) => Promise<{ items: Item[]; cursor: Base64 }>;
@@ -36,7 +36,10 @@ async function readPage<Item>(
 ): Promise<Page<Item>> {
   const items: Item[] = [];
   let { cursor, skip } = start;
-  for (let asked = 0; asked < MAX_REQUESTS && items.length < PAGE_SIZE && !signal.aborted; ++asked) {
+  const began = performance.now();
+  const isPatient = () =>
+    performance.now() - began < PATIENCE_MS[items.length ? "withSomething" : "withNothing"];
+  while (items.length < PAGE_SIZE && isPatient() && !signal.aborted) {
     const room = PAGE_SIZE - items.length;
     const stretch = await listing(cursor, skip + room);
     items.push(...stretch.items.slice(skip, skip + room));

@@ -9,6 +9,7 @@ export interface Queue {
   /** Only applications have these. */
   delayed?: Int64;
   paused?: boolean;
+  instances?: number;
   /** Only queues for other nodes have this. It is empty if there is no path. */
   next_node?: string;
 }

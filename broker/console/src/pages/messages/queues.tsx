@@ -18,8 +18,8 @@ import { StateBadge } from "./report";
 
 const MOST_IN_A_RESPONSE = 1000;
 
-function outletOf({ next_node }: Queue) {
-  if (next_node === undefined) return "Its application's instances";
+function outletOf({ instances, next_node }: Queue) {
+  if (instances !== undefined) return instances ? counted(instances, "instance") : "No instance";
   return next_node ? `The link to ${next_node}` : "Nowhere yet: no path is known";
 }
 

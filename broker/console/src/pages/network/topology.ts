@@ -4,6 +4,7 @@ import type { KnownNode, Link, Status } from "../../api/types";
 
 const MOST_DRAWN = 60;
 const MOST_UNTANGLED = 12;
+const TRIALS = 8;
 
 export interface Edge {
   from: string;
@@ -51,9 +52,12 @@ function spread(values: number[], leastSpan: number) {
 type Pair = [string, string];
 type Point = Spot & { name: string };
 
-function settle(names: string[], pairs: Pair[]): Point[] {
-  // The simulation places points that have no position on a spiral, in their order.
-  const points = names.map((name) => ({ name, x: NaN, y: NaN }));
+function settle(names: string[], pairs: Pair[], trial: number): Point[] {
+  // Each trial starts from a spiral with another twist.
+  const points = names.map((name, index) => {
+    const [radius, angle] = [20 * Math.sqrt(index + 1), index * (1 + trial * 0.45)];
+    return { name, x: radius * Math.cos(angle), y: radius * Math.sin(angle) };
+  });
   const springs = forceLink<Point, { source: string; target: string }>(
     pairs.map(([source, target]) => ({ source, target })),
   );
@@ -78,9 +82,9 @@ function crossings(points: Point[], pairs: Pair[]) {
 
 /** The same names and pairs always give the same picture. */
 export function layOut(names: string[], pairs: Pair[]): Map<string, Spot> {
-  // Forces can come to rest in a tangle, so a small graph is settled from each rotation of its names.
-  const starts = names.length > MOST_UNTANGLED ? [0] : [...names.keys()];
-  const trials = starts.map((start) => settle([...names.slice(start), ...names.slice(0, start)], pairs));
+  // Forces can come to rest in a tangle, so a small graph gets several trials.
+  const length = names.length > MOST_UNTANGLED ? 1 : TRIALS;
+  const trials = Array.from({ length }, (_, trial) => settle(names, pairs, trial));
   const [points = []] = trials.sort((a, b) => crossings(a, pairs) - crossings(b, pairs));
   const across = spread(
     points.map(({ x }) => x),
