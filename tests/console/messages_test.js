@@ -135,6 +135,7 @@ suite("Messages", {
       ["Outbox", 0, 2],
     ]);
     await page.getByLabel("Queue").selectOption("");
+    await reads(page.locator("tbody td:nth-child(2)"), ["Outbox", "Outbox"]);
     await change(page, "Drop all", "Drop all");
     await sees(page, "No dead letters");
     assert.deepEqual(await counts(), [

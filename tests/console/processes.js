@@ -25,8 +25,8 @@ export async function eventually(check) {
 class Process {
   output = "";
 
-  constructor(program, args, cwd) {
-    this.child = spawn(programPath(program), args, { cwd });
+  constructor(program, args, options) {
+    this.child = spawn(programPath(program), args, options);
     this.ended = once(this.child, "close");
     for (const stream of [this.child.stdout, this.child.stderr])
       stream.on("data", (text) => (this.output += text));
@@ -45,7 +45,7 @@ class Process {
 }
 
 class Broker {
-  /** For the commands, if the broker has accounts. */
+  /** For commands and services, if the broker has accounts. */
   token = "";
 
   constructor(site, node) {
@@ -58,7 +58,7 @@ class Broker {
   async start() {
     const http = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const flags = ["--config", `${this.node}.toml`, "--node", this.node, "--data", this.node];
-    this.process = this.site.start("waybill", "broker", ...flags, "--listen", this.address, "--http", http);
+    this.process = this.site.start("waybill", ["broker", ...flags, "--listen", this.address, "--http", http]);
     [, this.url] = await this.process.printed(/HTTP API are at (http:\/\/[\d.:]+)\D/);
     await this.process.printed(/listening on /);
     return this;
@@ -86,7 +86,9 @@ class Broker {
 
   /** Starts a service, and waits until the broker knows it. */
   async host(application, program, ...args) {
-    const service = this.site.start(program, ...args, "--broker", this.address);
+    const service = this.site.start(program, [...args, "--broker", this.address], {
+      WAYBILL_TOKEN: this.token,
+    });
     await this.reaches(application, ({ instances }) => instances > 0);
     return service;
   }
@@ -111,8 +113,10 @@ export class Site {
     writeFileSync(join(this.folder, name), text, { mode: 0o600 });
   }
 
-  start(program, ...args) {
-    this.processes.push(new Process(program, args, this.folder));
+  start(program, args, variables = {}) {
+    this.processes.push(
+      new Process(program, args, { cwd: this.folder, env: { ...process.env, ...variables } }),
+    );
     return this.processes.at(-1);
   }
 

@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { go } from "../session/location";
 import { Button } from "../ui/button";
 import { Dialog } from "../ui/dialog";
@@ -12,7 +12,7 @@ const isForSomethingElse = (event: KeyboardEvent) =>
   !!(event.target as Element).closest("input, textarea, select, dialog");
 
 export function useShortcuts(pages: PageEntry[], setHelping: (helping: boolean) => void) {
-  useEffect(() => {
+  useLayoutEffect(() => {
     let afterG = false;
     const onKey = (event: KeyboardEvent) => {
       if (isForSomethingElse(event)) return;

@@ -88,11 +88,11 @@ export function layOut(names: string[], pairs: Pair[]): Map<string, Spot> {
   const [points = []] = trials.sort((a, b) => crossings(a, pairs) - crossings(b, pairs));
   const across = spread(
     points.map(({ x }) => x),
-    320,
+    240,
   );
   const down = spread(
     points.map(({ y }) => y),
-    200,
+    140,
   );
   return new Map(points.map(({ name, x, y }) => [name, { x: across(x), y: down(y) }]));
 }
