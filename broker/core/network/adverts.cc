@@ -47,7 +47,10 @@ bool Adverts::Publish(const std::string& subject, std::string content) {
   wire::Advert advert;
   advert.set_node(commons_.settings.node);
   advert.set_subject(subject);
-  advert.set_version(last == nullptr ? 1 : last->version() + 1);
+  // A version counts up only past one that a neighbour may have. Otherwise a restored node could overtake its
+  // lost adverts while it is cut off, and nobody would notice the loss.
+  const bool is_untold = !untold_.insert(subject).second;
+  advert.set_version(last == nullptr ? 1 : last->version() + (is_untold ? 0 : 1));
   advert.set_tag(commons_.random());
   advert.set_content(std::move(content));
   Save(std::move(advert));
@@ -63,16 +66,33 @@ absl::StatusOr<bool> Adverts::Learn(wire::Advert&& advert) {
                  absl::StrCat("no room to keep what node \"", advert.node(), "\" says of itself"));
     return false;
   }
-  if (known != nullptr && advert.node() == commons_.settings.node) {
-    advert.set_version((LossesOf(advert) + 1) << kLossShift);
-    advert.set_content(known->content());
-  }
+  if (Outbid(advert)) return true;
+  Replace(known, std::move(advert));
+  return true;
+}
+
+bool Adverts::Outbid(const wire::Advert& heard) {
+  const wire::Advert* own =
+      heard.node() == commons_.settings.node ? Find({heard.node(), heard.subject()}) : nullptr;
+  if (own == nullptr || heard.version() < own->version() || heard.tag() == own->tag()) return false;
+  if (LossesOf(heard) == UINT32_MAX) return false;
+  wire::Advert advert = *own;
+  advert.set_version((LossesOf(heard) + 1) << kLossShift);
+  advert.set_tag(commons_.random());
+  Replace(own, std::move(advert));
+  return true;
+}
+
+void Adverts::OnTold(const Name& name) {
+  if (name.first == commons_.settings.node) untold_.erase(name.second);
+}
+
+void Adverts::Replace(const wire::Advert* known, wire::Advert advert) {
   if (known != nullptr && advert.subject().empty() && LossesOf(advert) > LossesOf(*known)) {
     commons_.Alarm(absl::StrCat("node \"", advert.node(),
                                 "\" was wiped or restored; what it had accepted since may be lost"));
   }
   Save(std::move(advert));
-  return true;
 }
 
 void Adverts::Save(wire::Advert advert) {

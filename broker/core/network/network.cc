@@ -60,6 +60,16 @@ void Network::PublishSchema(const std::string& application, std::string schema) 
   OnSchemaChanged();
 }
 
+absl::Status Network::OnHello(ConnectionId connection, const wire::LinkHello& hello) {
+  // Before the link comes up, which itself makes a new advert.
+  if (hello.to() == commons_.settings.node && plan_.Links(hello.to(), hello.node())) {
+    for (const wire::Advert& known : hello.known()) {
+      if (adverts_.Outbid(known)) Spread({known.node(), known.subject()}, nullptr);
+    }
+  }
+  return links_.OnHello(connection, hello);
+}
+
 absl::Status Network::OnAdvert(Link& from, wire::Advert&& advert) {
   if (from.leaf && advert.node() != from.node) return absl::OkStatus();
   const Adverts::Name name{advert.node(), advert.subject()};
@@ -95,6 +105,7 @@ void Network::BringUpToDate(Link& link) {
   RefreshProfile();
   for (const Adverts::Name& name : std::exchange(link.untold, {})) {
     const wire::Advert& advert = *adverts_.Find(name);
+    adverts_.OnTold(name);
     *commons_.effects.held.To(link.connection, advert.ByteSizeLong()).add_adverts() = advert;
   }
 }

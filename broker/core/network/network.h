@@ -43,6 +43,7 @@ class Network final : public Task {
   // This node's applications, their instances or their subscriptions are different.
   void OnApplicationsChanged();
   void PublishSchema(const std::string& application, std::string schema);
+  absl::Status OnHello(ConnectionId connection, const wire::LinkHello& hello);
   absl::Status OnAdvert(Link& from, wire::Advert&& advert);
 
   // Sends a neighbour all the news now, so that it decides on no less than this node knows.

@@ -67,7 +67,7 @@ absl::Status Peers::OnFrame(ConnectionId connection, wire::Frame& frame) const {
     return absl::OkStatus();
   }
   if (frame.has_link_hello()) {
-    if (absl::Status greeted = links.OnHello(connection, frame.link_hello()); !greeted.ok()) return greeted;
+    if (absl::Status greeted = network.OnHello(connection, frame.link_hello()); !greeted.ok()) return greeted;
   }
   Link* link = links.FindUp(connection);
   if (link == nullptr) return absl::InvalidArgumentError("the first frame must be a LinkHello");
