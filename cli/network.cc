@@ -25,7 +25,7 @@ view::JsonObject TransitJson(const admin::TransitStatus& transit) {
   json.Text("name", transit.name());
   if (!transit.next_node().empty()) json.Text("next_node", transit.next_node());
   json.Number("messages", transit.messages()).Number("bytes", transit.bytes());
-  return json.Number("dead", transit.dead());
+  return json.Number("dead", transit.dead()).Time("oldest_at", transit.oldest_at_ms());
 }
 
 std::string WhyDown(const admin::LinkStatus& link) {

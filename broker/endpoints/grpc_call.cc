@@ -39,6 +39,16 @@ absl::Duration PushbackOf(const grpc::ClientContext& context) {
   return absl::Milliseconds(milliseconds);
 }
 
+void Copy(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
+          google::protobuf::RepeatedPtrField<wire::Header>& headers) {
+  for (const auto& [name, value] : metadata) {
+    if (name.starts_with("grpc-") || name == "content-type") continue;
+    wire::Header& header = *headers.Add();
+    header.set_name(name.data(), name.size());
+    header.set_value(value.data(), value.size());
+  }
+}
+
 // To the server it is a unary call. But only a stream tells whether it has got onto a connection, before the
 // request is handed over.
 class SteppedCall {
@@ -64,6 +74,8 @@ class SteppedCall {
     if (streams) exchange.status = absl::FailedPreconditionError("the method streams its replies");
     if (!answered) exchange.status.Update(absl::InternalError("the server ended the call without a reply"));
     exchange.pushback = PushbackOf(context_);
+    Copy(context_.GetServerInitialMetadata(), *exchange.metadata.mutable_headers());
+    Copy(context_.GetServerTrailingMetadata(), *exchange.metadata.mutable_trailers());
     return exchange;
   }
 

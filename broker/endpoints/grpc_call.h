@@ -19,6 +19,7 @@ struct GrpcExchange {
   // With the server's details as payloads.
   absl::Status status{};
   std::string reply{};
+  wire::ReplyMetadata metadata{};
   // When the server wants to be called again.
   absl::Duration pushback{};
 };

@@ -45,10 +45,12 @@ Outcome::Verdict VerdictOn(const absl::Status& error) {
 
 Outcome Judge(const Errand& errand, GrpcExchange exchange) {
   if (!exchange.sent) return Unreached(exchange.status);
-  if (exchange.status.ok()) return Answered(errand, std::move(exchange.reply));
   // Nothing tells a handler's error from that of an interceptor, a proxy or gRPC itself.
-  Outcome outcome = Failed(VerdictOn(exchange.status), exchange.status, wire::MAY_HAVE_RUN);
-  PutOff(outcome, exchange.pushback);
+  Outcome outcome = exchange.status.ok()
+                        ? Answered(errand, std::move(exchange.reply))
+                        : Failed(VerdictOn(exchange.status), exchange.status, wire::MAY_HAVE_RUN);
+  if (!exchange.status.ok()) PutOff(outcome, exchange.pushback);
+  if (exchange.metadata.ByteSizeLong() > 0) *outcome.mutable_metadata() = std::move(exchange.metadata);
   return outcome;
 }
 

@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <memory>
 #include <utility>
 
@@ -62,7 +64,16 @@ void Reload(const Arguments& arguments, Serving& serving) {
   Log(Severity::kError, absl::StrCat("not reloaded, so the old settings stay: ", applied.message()));
 }
 
+// With a shell's usual 1,024, connections would take the store's descriptors long before their own limits.
+void AllowAllDescriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Serve(const Arguments& arguments, const Config& config) {
+  AllowAllDescriptors();
   const SignalQueue signals{SIGHUP, SIGINT, SIGTERM};
   absl::StatusOr<std::unique_ptr<Serving>> serving = Serving::Start(config);
   if (!serving.ok()) return serving.status();

@@ -10,10 +10,13 @@ namespace {
 constexpr Option<std::string> kApplication{
     "APP", ReadQueue, "An application, or what waits for another node as `waybill status` names it"};
 
+constexpr Switch kDelayed{"--delayed", "Only the messages that are not due yet"};
+
 absl::Status Peek(const Arguments& arguments) {
   const auto page = [&](uint32_t limit, const std::string& cursor) {
     admin::Request request;
     request.mutable_peek()->set_application(arguments.Get(kApplication));
+    request.mutable_peek()->set_delayed(arguments.Has(kDelayed));
     request.mutable_peek()->set_limit(limit);
     request.mutable_peek()->set_cursor(cursor);
     return request;
@@ -53,7 +56,7 @@ Command QueueCommand() {
                .summary = "List the messages in the queue, and leave them there",
                .examples = {"waybill queue peek Mail --limit 5",
                             "waybill queue peek Mail --limit unlimited --json"},
-               .parameters = WithAdminFlags({Required(kApplication), kLimit}),
+               .parameters = WithAdminFlags({Required(kApplication), kLimit, kDelayed}),
                .run = Peek},
               {.name = "purge",
                .summary = "Delete every waiting message, for good",

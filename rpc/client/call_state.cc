@@ -41,10 +41,16 @@ void CallState::Accept() {
   changed_.notify_all();
 }
 
-void CallState::Finish(RawResult result, EndedCalls& ended) {
+ReplyMetadata CallState::metadata() const {
+  const std::scoped_lock lock(mutex_);
+  return metadata_;
+}
+
+void CallState::Finish(RawResult result, EndedCalls& ended, const ReplyMetadata& metadata) {
   {
     const std::scoped_lock lock(mutex_);
     if (result_) return;
+    metadata_ = metadata;
     if (result.ok()) {
       accepted_ = true;
       result_ = std::move(result);

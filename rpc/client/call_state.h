@@ -11,6 +11,10 @@
 #include "rpc/client/clock.h"
 #include "waybill/call.h"
 
+namespace waybill::wire {
+class ReplyMetadata;
+}  // namespace waybill::wire
+
 namespace waybill::internal {
 
 class Connection;
@@ -18,6 +22,9 @@ class CallState;
 
 // Calls that have ended and have callbacks to run.
 using EndedCalls = std::vector<std::shared_ptr<CallState>>;
+
+// Null where a result has none, as most do.
+using ReplyMetadata = std::shared_ptr<const wire::ReplyMetadata>;
 
 // What the copies of a Call<T> and the connection share. Thread-safe.
 class CallState : public std::enable_shared_from_this<CallState> {
@@ -53,7 +60,8 @@ class CallState : public std::enable_shared_from_this<CallState> {
 
   void Accept();
   // Only the first result counts. An error gets the call's id.
-  void Finish(RawResult result, EndedCalls& ended);
+  void Finish(RawResult result, EndedCalls& ended, const ReplyMetadata& metadata = nullptr);
+  ReplyMetadata metadata() const;
   void RunCallbacks();
 
   absl::StatusOr<MessageId> AwaitAcceptance(absl::Duration timeout) const;
@@ -73,6 +81,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   bool accepted_ = false;
   // Never changes once set.
   std::optional<RawResult> result_;
+  ReplyMetadata metadata_;
   std::vector<Callback> callbacks_;
 };
 

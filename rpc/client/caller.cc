@@ -116,10 +116,12 @@ void Caller::OnFrame(wire::Frame& frame) {
     for (wire::Result& result : *frame.mutable_results()) {
       RawResult raw = result.has_error() ? RawResult(wire::Decode(result.error()))
                                          : RawResult(std::move(*result.mutable_payload()));
+      const ReplyMetadata metadata =
+          result.has_metadata() ? ReplyMetadata(result.release_metadata()) : nullptr;
       if (result.id().stream() == direct_.stream()) {
-        direct_.OnResult(result.id().number(), std::move(raw), ended);
+        direct_.OnResult(result.id().number(), std::move(raw), ended, metadata);
       } else {
-        queued_.OnResult(FromWire(result.id()), raw, ended);
+        queued_.OnResult(FromWire(result.id()), raw, ended, metadata);
       }
     }
   });

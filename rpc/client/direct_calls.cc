@@ -44,10 +44,11 @@ void DirectCalls::Fill(wire::Frame& frame, size_t& frame_bytes) {
   }
 }
 
-void DirectCalls::OnResult(uint64_t number, RawResult result, EndedCalls& ended) {
+void DirectCalls::OnResult(uint64_t number, RawResult result, EndedCalls& ended,
+                           const ReplyMetadata& metadata) {
   const auto pending = calls_.find(number);
   if (pending == calls_.end()) return;
-  pending->second.call->Finish(std::move(result), ended);
+  pending->second.call->Finish(std::move(result), ended, metadata);
   calls_.erase(pending);
 }
 

@@ -26,7 +26,8 @@ class DirectCalls {
   void Abandon(uint64_t number, const absl::Status& why, EndedCalls& ended);
 
   void Fill(wire::Frame& frame, size_t& frame_bytes);
-  void OnResult(uint64_t number, RawResult result, EndedCalls& ended);
+  void OnResult(uint64_t number, RawResult result, EndedCalls& ended,
+                const ReplyMetadata& metadata = nullptr);
   void Expire(Clock::time_point now, EndedCalls& ended);
   void FailAll(const absl::Status& why, EndedCalls& ended);
 

@@ -105,9 +105,10 @@ void QueuedCalls::Settle(const std::shared_ptr<CallState>& call, const wire::Exc
   awaited_.emplace_hint(awaited_.end(), call->id(), call);
 }
 
-void QueuedCalls::OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended) {
+void QueuedCalls::OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended,
+                           const ReplyMetadata& metadata) {
   const auto [first, last] = awaited_.equal_range(id);
-  for (auto entry = first; entry != last; ++entry) entry->second->Finish(result, ended);
+  for (auto entry = first; entry != last; ++entry) entry->second->Finish(result, ended, metadata);
   awaited_.erase(first, last);
 }
 

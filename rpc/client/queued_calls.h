@@ -32,7 +32,8 @@ class QueuedCalls {
   void OnWelcome(const wire::Welcome& welcome, EndedCalls& ended);
   void Fill(wire::Frame& frame, size_t& frame_bytes);
   void OnReceipt(const wire::Receipt& receipt, EndedCalls& ended);
-  void OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended);
+  void OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended,
+                const ReplyMetadata& metadata = nullptr);
   void FailAll(const absl::Status& why, EndedCalls& ended);
 
  private:

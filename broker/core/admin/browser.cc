@@ -144,6 +144,14 @@ void Browser::Apply(Walk walk, Action action, const Asker& asker) {
 absl::Status Browser::Peek(const admin::Selection& selection, const Asker& asker) {
   const std::string& queue = selection.application();
   if (queue.empty()) return absl::InvalidArgumentError("name the application whose queue to look into");
+  if (selection.delayed()) {
+    const auto is_delayed = [now = commons_.now.wall](const storage::Stored& stored) {
+      return stored.message().due_at_ms() > now;
+    };
+    auto walk = Resume({Kind::kDelayed}, queue, selection.cursor());
+    if (walk.ok()) List(*walk, {.queue = queue, .limit = selection.limit(), .wanted = is_delayed}, asker);
+    return walk.status();
+  }
   auto walk = Resume({Kind::kShipped, Kind::kRetrying, Kind::kParked, Kind::kRun, Kind::kDelayed}, queue,
                      selection.cursor());
   if (walk.ok()) List(*walk, {.queue = queue, .limit = selection.limit()}, asker);

@@ -27,6 +27,8 @@ absl::Status Check(const wire::Outcome& outcome, uint64_t max_message_bytes) {
 }  // namespace
 
 void Tame(wire::Outcome& outcome, uint64_t max_message_bytes) {
+  if (outcome.has_metadata() && outcome.metadata().ByteSizeLong() > wire::kMaxHeaderBytes)
+    outcome.clear_metadata();
   if (outcome.verdict() != wire::Outcome::DONE) {
     *outcome.mutable_error() = wire::Encode(wire::Decode(outcome.error()), outcome.error().progress());
   } else if (const absl::Status valid = Check(outcome, max_message_bytes); !valid.ok()) {

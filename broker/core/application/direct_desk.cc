@@ -89,8 +89,9 @@ bool DirectDesk::Holds(const Instance& instance, uint64_t token) const {
 bool DirectDesk::OnOutcome(wire::Outcome& outcome) {
   const Taken taken = Remove(outcome.token());
   if (outcome.verdict() != wire::Outcome::DONE) {
-    *calls_.Answer(taken.caller, outcome.error().ByteSizeLong()).mutable_error() =
-        std::move(*outcome.mutable_error());
+    wire::Result& result = calls_.Answer(taken.caller, outcome.error().ByteSizeLong());
+    *result.mutable_error() = std::move(*outcome.mutable_error());
+    if (outcome.has_metadata()) *result.mutable_metadata() = outcome.metadata();
     return false;
   }
   if (HasDeeds(outcome) && !place_.HasRoomFor(outcome)) {
@@ -103,6 +104,7 @@ bool DirectDesk::OnOutcome(wire::Outcome& outcome) {
   const bool commits = HasDeeds(outcome) || !outcome.cancels().empty();
   wire::Result& result = calls_.Answer(taken.caller, outcome.reply().size(), /*held=*/commits);
   if (!outcome.reply().empty()) result.set_payload(std::move(*outcome.mutable_reply()));
+  if (outcome.has_metadata()) *result.mutable_metadata() = outcome.metadata();
   return true;
 }
 

@@ -169,6 +169,7 @@ bool QueuedDesk::Succeed(const Parcel& parcel, wire::Outcome& outcome) {
   for (Entry* entry : parcel) {
     entry->stored.set_attempts(entry->stored.attempts() + 1);
     if (entry->stored.has_last_error()) entry->stored.clear_last_error();
+    if (outcome.has_metadata()) *entry->stored.mutable_reply_metadata() = outcome.metadata();
     queue_.End(*entry, admin::MessageReport::HANDLED,
                stores_reply ? std::move(*outcome.mutable_reply()) : "");
   }
@@ -247,6 +248,7 @@ void QueuedDesk::FailFinally(const Parcel& parcel, wire::Outcome& outcome) {
   if (outcome.verdict() == wire::Outcome::UNDECODABLE)
     return queue_.Bury(entry, admin::MessageReport::UNDECODABLE);
   if (!HasListener(entry.message())) return queue_.Bury(entry, admin::MessageReport::FAILED_FINALLY);
+  if (outcome.has_metadata()) *entry.stored.mutable_reply_metadata() = outcome.metadata();
   queue_.End(entry, admin::MessageReport::FAILED);
 }
 

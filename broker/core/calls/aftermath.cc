@@ -40,6 +40,7 @@ void Aftermath::OnEnded(const Queue& queue, storage::Stored& stored, std::string
   const bool goes_on = stored.fate() == admin::MessageReport::FORWARDED &&
                        (HasListener(stored.message()) || stored.next_node().empty());
   if (stored.fate() != admin::MessageReport::DROPPED && !goes_on) Answer(stored, std::move(reply));
+  stored.clear_reply_metadata();
   history_.Add(queue.name(), stored);
 }
 
@@ -58,6 +59,7 @@ void Aftermath::Answer(const storage::Stored& stored, std::string reply) {
   if (!HasListener(message) && !results_.IsAwaited(message.id())) return;
   wire::Result result = ResultOf(stored);
   if (!reply.empty()) result.set_payload(std::move(reply));
+  if (stored.has_reply_metadata()) *result.mutable_metadata() = stored.reply_metadata();
   if (message.has_continuation()) Continue(message, result);
   const bool keep = message.interest() != wire::ONE_WAY;
   if (!keep || message.id().node() == commons_.settings.node)

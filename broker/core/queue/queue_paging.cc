@@ -88,7 +88,14 @@ void Queue::ReadBacklog() {
       if (shelf_.IsLoadedRun(record.location)) continue;
       if (commons_.effects.Changed(record.location)) return shelf_.backlog().End(record.location);
       const std::shared_ptr<Home> home = shelf_.Adopt(record);
-      for (storage::Stored& stored : record.messages) Join(Remember(std::move(stored), home));
+      for (storage::Stored& stored : record.messages) {
+        if (!entries_.contains(stored.position())) {
+          Join(Remember(std::move(stored), home));
+          continue;
+        }
+        commons_.Alarm("the store has lost a write: it holds a message of \"" + name_ + "\" twice");
+        shelf_.Leave(home, stored.position());
+      }
     }
     shelf_.backlog().End(page.next);
   });
