@@ -92,7 +92,7 @@ void Model::ReadLedger(const std::string& node, const std::string& entry) {
 
 void Model::CheckTidy(const std::string& node, const store::Reader& disk) {
   for (const Kind kind : {Kind::kRun, Kind::kParked, Kind::kRetrying, Kind::kDelayed, Kind::kShipped,
-                          Kind::kSettled, Kind::kBlockedKey, Kind::kExpiry}) {
+                          Kind::kSettled, Kind::kBlockedKey, Kind::kExpiry, Kind::kAges}) {
     const auto page = records::ReadValues(disk, All(records::Prefix(kind)));
     for (const auto& [key, value] : page.value().items) {
       if (records::QueueOf(key) != kLedger)
