@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::plain_grpc {
@@ -17,6 +18,14 @@ constexpr std::array kOwnPrefixes{":", "grpc-", "waybill-"};
 bool IsForTheBroker(const std::string& name) {
   return std::ranges::count(kOwnNames, name) > 0 ||
          std::ranges::any_of(kOwnPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+bool IsAllowed(const wire::Header& header) {
+  const auto in_name = [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-' || c == '_' || c == '.';
+  };
+  return !header.name().empty() && std::ranges::all_of(header.name(), in_name) &&
+         (header.name().ends_with("-bin") || std::ranges::all_of(header.value(), absl::ascii_isprint));
 }
 
 }  // namespace
@@ -41,6 +50,14 @@ absl::StatusOr<Headers> HeadersOf(const transport::Exchange::Metadata& metadata)
     header->second.append(",").append(value);
   }
   return headers;
+}
+
+transport::Exchange::Metadata MetadataOf(const google::protobuf::RepeatedPtrField<wire::Header>& said) {
+  transport::Exchange::Metadata metadata;
+  for (const wire::Header& header : said) {
+    if (IsAllowed(header) && !IsForTheBroker(header.name())) metadata.emplace(header.name(), header.value());
+  }
+  return metadata;
 }
 
 }  // namespace waybill::plain_grpc

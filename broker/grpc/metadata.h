@@ -14,4 +14,8 @@ gateway::Credentials CredentialsOf(const transport::Exchange& exchange);
 // ones cannot be, which is INVALID_ARGUMENT.
 absl::StatusOr<Headers> HeadersOf(const transport::Exchange::Metadata& metadata);
 
+// Those of a server's headers or trailers that its caller gets. Any instance may have written them, and gRPC
+// aborts on a name or a value that it does not allow.
+transport::Exchange::Metadata MetadataOf(const google::protobuf::RepeatedPtrField<wire::Header>& said);
+
 }  // namespace waybill::plain_grpc

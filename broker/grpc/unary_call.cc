@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/grpc/call_plan.h"
+#include "broker/grpc/metadata.h"
 #include "rpc/client/connection.h"
 #include "rpc/wire/status.h"
 
@@ -100,10 +101,24 @@ class UnaryCall final : public Conversation {
 
   // An error adds no header: gRPC's own retry policies apply only to a call that has had none.
   void OnResult(RawResult result) {
-    if (!result.ok()) return End(EndingOf(result.status()), seat_);
-    AddIdHeader();
-    seat_->Hold(result->size());
-    End({.trailers = {{kIdMetadata, call_->id().ToString()}}, .reply = *std::move(result)}, seat_);
+    const internal::ReplyMetadata said = call_->metadata();
+    transport::Exchange::Metadata headers =
+        said ? MetadataOf(said->headers()) : transport::Exchange::Metadata();
+    transport::Exchange::Ending ending;
+    if (result.ok()) {
+      if (!has_id_header_) {
+        for (const auto& [name, value] : std::exchange(headers, {})) exchange().AddHeader(name, value);
+      }
+      AddIdHeader();
+      seat_->Hold(result->size());
+      ending = {.trailers = {{kIdMetadata, call_->id().ToString()}}, .reply = *std::move(result)};
+    } else {
+      ending = EndingOf(result.status());
+    }
+    // The server's headers that have come too late to go as such.
+    ending.trailers.merge(headers);
+    if (said) ending.trailers.merge(MetadataOf(said->trailers()));
+    End(ending, seat_);
   }
 
   void Dismiss(const absl::Status& why) override {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "rpc/wire/names.h"
+
 namespace waybill::wire {
 
 inline constexpr std::string_view kIdentityScheme = "waybill://";
@@ -16,7 +18,8 @@ inline std::string AccountIdentity(std::string_view account) {
 // Empty if it is no account's.
 inline std::string AccountIn(std::string_view identity) {
   const std::string prefix = AccountIdentity("");
-  return std::string(identity.starts_with(prefix) ? identity.substr(prefix.size()) : "");
+  const std::string_view name = identity.starts_with(prefix) ? identity.substr(prefix.size()) : "";
+  return std::string(CheckName("account", name).ok() ? name : "");
 }
 
 }  // namespace waybill::wire

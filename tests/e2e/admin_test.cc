@@ -26,6 +26,15 @@ class AdminTest : public BrokerTest {
   }
 };
 
+TEST_F(AdminTest, APeekCanSkipToTheDelayedMessages) {
+  for (const char* delivery : {"persistent", "transient"}) {
+    CliLine({"send", "Inbox", "now", "--delivery", delivery});
+    CliLine({"send", "Inbox", "later", "--delivery", delivery, "--delay", "1h"});
+  }
+  const std::vector<std::string> lines = Lines(Cli({"queue", "peek", "Inbox", "--delayed", "--json"}).out);
+  EXPECT_THAT(lines, AllOf(SizeIs(2), ::testing::Each(HasSubstr("later"))));
+}
+
 TEST_F(AdminTest, TraceSaysWhyAMessageWaits) {
   const std::string first = CliLine({"send", "Inbox", "a", "--key", "order-7"});
   EXPECT_EQ(CliLine({"trace", first}),

@@ -1,6 +1,7 @@
 #include "absl/strings/cord.h"
 #include "mail.waybill.h"
 #include "tests/endpoints/fixture.h"
+#include "tests/grpc/plain_client.h"
 
 namespace waybill::endpoints {
 namespace {
@@ -107,6 +108,23 @@ TEST_F(GrpcEndpointTest, MetadataAndDeadlinesPassThrough) {
   server_.process().AwaitLine("hanging");
   ASSERT_THAT(hanging.Cancel(), IsOk());
   server_.process().AwaitLine("ended");
+}
+
+TEST_F(GrpcEndpointTest, TheServersMetadataReachesAPlainClient) {
+  using grpc_test::ValueOf;
+  Serve({"--service", "sample.Mail"});
+  const grpc_test::PlainClient client(broker_.address());
+  for (const std::string delivery : {"direct", "persistent"}) {
+    for (const std::string script : {"annotate", "annotate NOT_FOUND"}) {
+      const grpc_test::Answer answer = client.Call("/sample.Mail/Render", Page(script).SerializeAsString(),
+                                                   {{"waybill-delivery", delivery}});
+      EXPECT_EQ(answer.code, script == "annotate" ? kOk : kNotFound) << answer;
+      const bool in_time = delivery == "direct" && script == "annotate";
+      EXPECT_EQ(ValueOf(in_time ? answer.headers : answer.trailers, "region"), "north") << answer;
+      EXPECT_EQ(ValueOf(answer.trailers, "cost-bin"), "\xff") << answer;
+      EXPECT_THAT(answer.trailers, Not(Contains(::testing::Pair("waybill-id", "forged"))));
+    }
+  }
 }
 
 TEST_F(GrpcEndpointTest, AnErrorsCodeDecidesWhatBecomesOfTheCall) {

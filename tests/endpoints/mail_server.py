@@ -23,6 +23,11 @@ def act(script, context):
     step, *details = journal.step_of(script, dict(metadata)["waybill-attempt"])
     if step == "hold":
         gate.hold()
+    elif step == "annotate":
+        context.send_initial_metadata([("region", "north")])
+        context.set_trailing_metadata([("cost-bin", b"\xff"), ("waybill-id", "forged")])
+        if details:
+            context.abort(grpc.StatusCode[details[0]], "because")
     elif step == "crash":
         os._exit(1)
     elif step == "hang":
