@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "broker/grpc/details.h"
 #include "rpc/wire/ids.h"
 
 namespace waybill::endpoints {
@@ -92,7 +93,8 @@ HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protoc
   for (const wire::Header& header : message.headers()) {
     std::string name = absl::AsciiStrToLower(header.name());
     if (!IsName(name) || IsReserved(name)) continue;
-    const bool fits = IsText(header.value()) || (protocol == Protocol::kGrpc && name.ends_with("-bin"));
+    const bool fits =
+        IsText(header.value()) || (protocol == Protocol::kGrpc && plain_grpc::IsBinaryName(name));
     headers.emplace_back(std::move(name), fits ? header.value() : PercentEncoded(header.value()));
   }
   return headers;

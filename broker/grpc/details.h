@@ -17,4 +17,8 @@ absl::Status WithDetails(absl::Status error, const std::string& encoded);
 // The error's text as UTF-8, which gRPC requires. If it is not, its bytes beyond ASCII are escaped.
 std::string TextOf(const absl::Status& error);
 
+// Whether gRPC takes any bytes as this metadata's value. It aborts on other bytes than printable ASCII if
+// not.
+inline bool IsBinaryName(const std::string& name) { return name != "-bin" && name.ends_with("-bin"); }
+
 }  // namespace waybill::plain_grpc

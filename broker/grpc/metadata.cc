@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "broker/grpc/details.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::plain_grpc {
@@ -25,7 +26,7 @@ bool IsAllowed(const wire::Header& header) {
     return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-' || c == '_' || c == '.';
   };
   return !header.name().empty() && std::ranges::all_of(header.name(), in_name) &&
-         (header.name().ends_with("-bin") || std::ranges::all_of(header.value(), absl::ascii_isprint));
+         (IsBinaryName(header.name()) || std::ranges::all_of(header.value(), absl::ascii_isprint));
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ absl::StatusOr<Headers> HeadersOf(const transport::Exchange::Metadata& metadata)
     if (IsForTheBroker(name)) continue;
     const auto [header, is_first] = headers.emplace(name, value);
     if (is_first) continue;
-    if (name.ends_with("-bin")) {
+    if (IsBinaryName(name)) {
       return absl::InvalidArgumentError(wire::Quoted(name) +
                                         " is given twice, and a message has one value for each header");
     }

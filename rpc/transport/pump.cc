@@ -2,6 +2,7 @@
 
 #include <grpcpp/alarm.h>
 #include <grpcpp/create_channel.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
@@ -32,6 +33,8 @@ constexpr int kStandbyConnectTimeoutMs = 1500;
 constexpr milliseconds kStandbyHeartbeatTimeout{4000};
 // Accepted streams that have yet to send a frame. One more ends the oldest.
 constexpr size_t kMaxStrangers = 1024;
+// What gRPC may hold of messages that have not wholly arrived. Past it, gRPC ends streams.
+constexpr size_t kMaxBufferedBytes = size_t{2} << 30;
 
 gpr_timespec In(milliseconds span) {
   return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(span.count(), GPR_TIMESPAN));
@@ -90,7 +93,7 @@ class AlarmDoorbell final : public Doorbell, private Tag {
 class GrpcPump final : public Pump, private Tag {
  public:
   GrpcPump(Listener& listener, const PumpOptions& options)
-      : options_(options), context_{listener, options.max_frame_bytes} {}
+      : options_(options), context_{listener, options.max_frame_bytes, !options.tls.authority.empty()} {}
 
   ~GrpcPump() override {
     doorbell_->Disconnect();
@@ -116,6 +119,7 @@ class GrpcPump final : public Pump, private Tag {
     builder_.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, static_cast<int>(2 * wire::kMaxHeaderBytes));
     builder_.SetMaxReceiveMessageSize(static_cast<int>(context_.max_frame_bytes));
+    builder_.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferedBytes));
     builder_.RegisterAsyncGenericService(&service_);
     server_ = builder_.BuildAndStart();
     if (!server_) return absl::UnavailableError(absl::StrCat("cannot listen on ", addresses.front()));

@@ -3,10 +3,13 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "rpc/transport/tls.h"
+#include "rpc/wire/identity.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::transport {
@@ -14,6 +17,9 @@ namespace {
 
 // A peer that does not read its answers is not heard either, which bounds what waits for it.
 constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
+constexpr size_t kMaxHelloBytes = size_t{16} << 10;
+// A longer frame travels in fragments.
+constexpr size_t kMaxPieceBytes = 2 * wire::kFrameBytes;
 
 grpc::ByteBuffer ToBuffer(std::string bytes) {
   auto* owned = new std::string(std::move(bytes));
@@ -137,15 +143,26 @@ void Stream::OnRead(bool ok) {
   }
 }
 
+// A stranger's first frame is a handshake, and only a node's can be long.
+size_t Stream::MaxFrameBytes() const {
+  if (heard_ || !accepted()) return context_.max_frame_bytes;
+  const bool may_be_node = !context_.has_tls || CertifiedName().starts_with(wire::NodeIdentity(""));
+  return may_be_node ? wire::kFrameSlackBytes : kMaxHelloBytes;
+}
+
 // Parsing is done here rather than by gRPC, to which a malformed frame looks like the end of the stream.
 void Stream::Deliver() {
+  // Before parsing, which can take a hundred times the bytes.
+  const size_t limit = MaxFrameBytes();
+  if (incoming_.Length() > std::min(limit, kMaxPieceBytes)) {
+    return Fail(absl::InvalidArgumentError(
+        absl::StrCat("a gRPC message is over the limit of ", std::min(limit, kMaxPieceBytes), " bytes")));
+  }
   wire::Frame frame;
   if (grpc::ProtoBufferReader bytes(&incoming_); !frame.ParseFromZeroCopyStream(&bytes)) {
     return Fail(absl::InvalidArgumentError("malformed frame: it does not parse as waybill.wire.Frame"));
   }
   incoming_.Clear();
-  // A stranger's first frame is a handshake, which holds no payload.
-  const size_t limit = accepted() && !heard_ ? wire::kFrameSlackBytes : context_.max_frame_bytes;
   absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), limit);
   if (!whole.ok()) return Fail(whole.status());
   if (!whole->has_value()) return;

@@ -18,6 +18,7 @@ inline constexpr const char* kConnectMethod = "/waybill.wire.Broker/Connect";
 struct StreamContext {
   Listener& listener;
   size_t max_frame_bytes = 0;
+  bool has_tls = false;
   bool reading_paused = false;
 };
 
@@ -74,6 +75,7 @@ class Stream {
   void OnRead(bool ok);
   void OnWritten(bool ok);
   void OnFinished(bool ok);
+  size_t MaxFrameBytes() const;
   void Deliver();
   void Fail(const absl::Status& why);
 

@@ -90,6 +90,10 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
   if (!message.topic().empty() && (rule == DIRECT || message.interest() != ONE_WAY)) {
     status.Update(absl::InvalidArgumentError("an event is persistent or transient, and has no result"));
   }
+  // Otherwise the right to publish would be the right to call any method of a subscriber.
+  if (!message.topic().empty() && !message.method().empty() &&
+      !message.method().starts_with(kEventMethodPrefix))
+    status.Update(absl::InvalidArgumentError("an event names its type, and no method"));
   if (message.has_continuation()) status.Update(CheckMethodName(message.continuation().method()));
   if (message.has_parent()) status.Update(CheckName("node", message.parent().node()));
   return status;

@@ -86,9 +86,10 @@ TEST_F(GrpcEndpointTest, ACrashCostsOnlyTheCallUnderWayAnAttempt) {
 
 TEST_F(GrpcEndpointTest, MetadataAndDeadlinesPassThrough) {
   Serve();
-  const Headers headers{{"Tenant", "acme"}, {"blob-bin", "a\xff"},    {"note", "a\r\nb"},
-                        {"bad name", "x"},  {"grpc-timeout", "1n"},   {":path", "/other"},
-                        {"te", "gzip"},     {"waybill-id", "forged"}, {"traceparent", "00-ab-cd-01"}};
+  const Headers headers{
+      {"Tenant", "acme"},       {"blob-bin", "a\xff"},         {"note", "a\r\nb"},  {"bad name", "x"},
+      {"-bin", "\xc3\xa9"},     {"grpc-timeout", "1n"},        {":path", "/other"}, {"te", "gzip"},
+      {"waybill-id", "forged"}, {"traceparent", "00-ab-cd-01"}};
   const auto call = mail_.async().IsValidPhone(
       Phone("+1"), {.key = "k \xc3\xa9", .timeout = absl::Hours(1), .headers = headers});
   ASSERT_THAT(call.Result(), IsOk());

@@ -104,6 +104,11 @@ TEST_F(AccountsTest, AnApplicationsCallersHoldEvenForAnAdmin) {
   EXPECT_THAT(ops_.Request("Till", ""), IsRefused(kPermissionDenied, "leave out ops@local"));
 }
 
+TEST_F(AccountsTest, AnEventCallsNoMethod) {
+  EXPECT_THAT(ops_.Start("", {.method = "pay.Payments/Refund", .topic = "news"}).Result(kWait),
+              IsRefused(kInvalidArgument, "no method"));
+}
+
 TEST_F(AccountsTest, AReloadHoldsForClientsThatAreConnected) {
   Reload(ConfigWith("call = 'Mail'\nresults = 'Ma*'"));
   ASSERT_TRUE(Eventually([&] { return absl::IsPermissionDenied(shop_.Send("Vault", "").status()); }));

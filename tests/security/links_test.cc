@@ -175,6 +175,30 @@ TEST_F(LinksTest, CallersHoldForMessagesFromAfar) {
   EXPECT_THAT(Must(Admin(other).Trace(barred)).last_error().message(), HasSubstr("leave out Other@edge"));
 }
 
+TEST_F(LinksTest, ATopicGetsPastCallersOnlyWithASubscription) {
+  hub_.Reload(HubConfig("[[application]]\nname = 'Inbox'\ncallers = []\nsubscribe = 'wanted'\n"));
+  hub_.process().AwaitLine("reloaded");
+  wire::Frame frame;
+  wire::Shipment& shipment = *frame.add_shipments();
+  shipment.set_lane(1);
+  shipment.set_sequence(1);
+  for (const char* topic : {"unwanted", "wanted"}) {
+    wire::Message& event = *shipment.add_messages() = MessageFrom("edge", shipment.messages_size() + 1);
+    event.set_topic(topic);
+    event.set_routed(true);
+  }
+  Neighbour(hub_, vault_.FilesOf("nodes/edge"), "edge").Say(frame, [](const wire::Frame& heard) {
+    return !heard.landings().empty();
+  });
+  EXPECT_EQ(Must(inbox_.Receive(kWait)).context().topic(), "wanted");
+}
+
+TEST_F(LinksTest, AStrangersFirstFrameIsShort) {
+  const TlsOptions tls{.authority = vault_.PathOf("ca.pem")};
+  EXPECT_THAT(Neighbour(hub_, tls, std::string(100'000, 'x')).status(),
+              Fails(kInvalidArgument, "limit of 16384 bytes"));
+}
+
 TEST_F(LinksTest, NewCertificatesHoldWithoutARestart) {
   const Vault renewed;
   ClientOptions options = vault_.OptionsFor(hub_, "ops");

@@ -176,12 +176,15 @@ absl::Status Application::CheckCaller(const wire::Message& message) const {
   const auto matches = [&](const std::string& pattern) {
     return wire::AddressMatches(pattern, source, node);
   };
-  // An event comes because the application has subscribed.
-  if (settings().callers().empty() || !message.topic().empty() ||
-      (node == commons_.settings.node && (source == name() || source == wire::kBrokerName)) ||
-      std::ranges::any_of(settings().callers(), matches)) {
+  const auto takes_event = [&](const wire::Subscription& subscription) {
+    return wire::TopicMatches(subscription.pattern(), message.topic());
+  };
+  if (settings().callers().empty() || std::ranges::any_of(settings().callers(), matches))
     return absl::OkStatus();
-  }
+  // A message that a router has moved has a trail, and is no longer the broker's word.
+  const bool is_own = source == name() || (source == wire::kBrokerName && message.trail().empty());
+  if (is_own && node == commons_.settings.node) return absl::OkStatus();
+  if (!message.topic().empty() && std::ranges::any_of(Subscriptions(), takes_event)) return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the `callers` of application \"", name(), "\" leave out ", source, "@", node));
 }

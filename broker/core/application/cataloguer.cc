@@ -54,7 +54,8 @@ void Cataloguer::AddSchemas(Catalog& catalog) {
   auto earlier = std::exchange(schemas_, {});
   for (const auto& [name, advert] : network_.adverts().all()) {
     if (advert.subject().empty() || advert.content().empty()) continue;
-    std::shared_ptr<const wire::Schema>& schema = schemas_[advert.tag()] = earlier[advert.tag()];
+    const std::pair edition(name, advert.tag());
+    std::shared_ptr<const wire::Schema>& schema = schemas_[edition] = earlier[edition];
     if (!schema) {
       auto parsed = std::make_shared<wire::Schema>();
       if (!parsed->ParseFromString(advert.content())) continue;

@@ -26,8 +26,8 @@ class Cataloguer final : public Task, private Network::Observer {
   Network& network_;
   bool stale_ = true;
   Millis next_issue_ = 0;
-  // By the tags of their adverts.
-  std::map<uint64_t, std::shared_ptr<const wire::Schema>> schemas_;
+  // By the names and tags of their adverts.
+  std::map<std::pair<Adverts::Name, uint64_t>, std::shared_ptr<const wire::Schema>> schemas_;
 };
 
 }  // namespace waybill::core

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/application/terms.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 
 namespace waybill::core {
 namespace {
@@ -61,6 +62,10 @@ absl::StatusOr<Application*> Directory::OpenForInstance(std::string_view name) {
   Application* application = Find(name);
   if (application != nullptr && application->queue().messages() > 0) return application;
   return Open(name);
+}
+
+Application& Directory::OpenForLetter(std::string_view name) {
+  return Ensure(Find(name) != nullptr || CheckRoomForOne().ok() ? name : wire::kBrokerName);
 }
 
 Application& Directory::Ensure(std::string_view name) {

@@ -30,8 +30,8 @@ class Directory {
   bool TakesSends(const Application& application) const;
   // For an instance, which may also drain what is left of an application that the file has dropped.
   absl::StatusOr<Application*> OpenForInstance(std::string_view name);
-  // For a dead letter, whether or not the application may exist.
-  Application& Ensure(std::string_view name);
+  // For a dead letter, whether or not the application may exist. At the node's limit, the broker's own.
+  Application& OpenForLetter(std::string_view name);
 
   absl::Status Add(const admin::ApplicationSettings& settings);
   absl::Status Remove(std::string_view name);
@@ -40,6 +40,7 @@ class Directory {
   void Describe(wire::Profile& profile) const;
 
  private:
+  Application& Ensure(std::string_view name);
   Application& Emplace(const std::string& name, const storage::Application& record,
                        const records::SavedQueue& saved);
   absl::Status Unknown(std::string_view name) const;

@@ -13,6 +13,8 @@ constexpr size_t kMaxBytes = 256 * kMiB;
 // An advert leaves its node only after its commit, so a node that meets a newer one of its own has lost
 // part of its store. The upper half of a version counts these losses, and so tells the other nodes.
 constexpr int kLossShift = 32;
+// A greater claim is a lie, which could use up the count.
+constexpr uint64_t kMaxUnknownLosses = 1000;
 uint64_t LossesOf(const wire::Advert& advert) { return advert.version() >> kLossShift; }
 
 absl::Status Check(const wire::Advert& advert) {
@@ -61,7 +63,8 @@ absl::StatusOr<bool> Adverts::Learn(wire::Advert&& advert) {
   const wire::Advert* known = Find({advert.node(), advert.subject()});
   if (known != nullptr && !IsNewer(advert, *known)) return false;
   if (absl::Status valid = Check(advert); !valid.ok()) return valid;
-  if (known == nullptr && (adverts_.size() >= kMaxAdverts || bytes_ + advert.content().size() > kMaxBytes)) {
+  const size_t bytes = bytes_ + advert.content().size() - (known == nullptr ? 0 : known->content().size());
+  if ((known == nullptr && adverts_.size() >= kMaxAdverts) || (bytes > kMaxBytes && bytes > bytes_)) {
     commons_.Log(Severity::kWarning,
                  absl::StrCat("no room to keep what node \"", advert.node(), "\" says of itself"));
     return false;
@@ -75,7 +78,7 @@ bool Adverts::Outbid(const wire::Advert& heard) {
   const wire::Advert* own =
       heard.node() == commons_.settings.node ? Find({heard.node(), heard.subject()}) : nullptr;
   if (own == nullptr || heard.version() < own->version() || heard.tag() == own->tag()) return false;
-  if (LossesOf(heard) == UINT32_MAX) return false;
+  if (LossesOf(heard) > LossesOf(*own) + kMaxUnknownLosses) return false;
   wire::Advert advert = *own;
   advert.set_version((LossesOf(heard) + 1) << kLossShift);
   advert.set_tag(commons_.random());

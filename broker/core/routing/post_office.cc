@@ -115,7 +115,8 @@ void PostOffice::Forward(wire::Message&& message) {
 
 void PostOffice::TakeResult(const wire::Message& message) {
   wire::Result result;
-  if (result.ParseFromString(message.payload())) parts_.results.Publish(std::move(result), /*keep=*/true);
+  if (result.ParseFromString(message.payload()) && result.id().node() == commons_.settings.node)
+    parts_.results.Publish(std::move(result), /*keep=*/true);
 }
 
 void PostOffice::EnqueueCopies(const Places& places, wire::Message&& message) {
@@ -146,7 +147,7 @@ void PostOffice::Bury(wire::Message&& message, const absl::Status& why) {
   const Place place = routes_.Resolve(message.destination());
   if (!IsHere(place)) message.set_destination(place.ToString());
   Queue& queue = IsHere(place)
-                     ? parts_.directory.Ensure(place.application).queue()
+                     ? parts_.directory.OpenForLetter(place.application).queue()
                      : parts_.transits.Open(Transit::NameFor(message.destination(), message)).queue();
   queue.PushDead(std::move(message), admin::MessageReport::UNROUTABLE, wire::Encode(why, wire::DID_NOT_RUN));
 }
