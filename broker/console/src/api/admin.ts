@@ -18,7 +18,7 @@ interface Stretch {
   cursor?: Base64;
 }
 
-type Selection = Stretch & { id?: string };
+type Selection = Stretch & { id?: string; delayed?: boolean };
 
 /** The cases of waybill.admin.Request that the console uses. */
 interface Requests {

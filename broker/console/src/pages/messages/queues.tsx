@@ -16,8 +16,6 @@ import { PauseButton, SweepButton } from "./queue_actions";
 import { queuesOf, type Queue } from "./queue_list";
 import { StateBadge } from "./report";
 
-const MOST_IN_A_RESPONSE = 1000;
-
 function outletOf({ instances, next_node }: Queue) {
   if (instances !== undefined) return instances ? counted(instances, "instance") : "No instance";
   return next_node ? `The link to ${next_node}` : "Nowhere yet: no path is known";
@@ -90,21 +88,14 @@ function Tabs({ queue, delayed }: { queue: Queue; delayed: boolean }) {
   );
 }
 
-function useMessages({ name: application, delayed: delayedCount }: Queue, delayed: boolean) {
+function useMessages({ name: application }: Queue, delayed: boolean) {
   const { admin } = useNode();
-  const hasNone = delayed && delayedCount === "0";
   const listing: Listing<Report> = useCallback(
-    async (from, wanted) => {
-      if (hasNone) return { items: [], cursor: "" };
-      // The broker cannot pick out the delayed ones, so they are sifted from large stretches.
-      const { messages, cursor } = await admin.ask("peek", {
-        application,
-        cursor: from,
-        limit: delayed ? MOST_IN_A_RESPONSE : wanted,
-      });
-      return { items: messages.filter(({ state }) => !delayed || state === "delayed"), cursor };
+    async (from, limit) => {
+      const { messages, cursor } = await admin.ask("peek", { application, cursor: from, limit, delayed });
+      return { items: messages, cursor };
     },
-    [admin, application, delayed, hasNone],
+    [admin, application, delayed],
   );
   return usePages(listing);
 }
