@@ -116,7 +116,7 @@ Gateway::Found Gateway::SchemaOf(const core::Account& account, const Address& ad
   const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();
   if (!catalog) return NotServing();
   std::unique_lock lock(mutex_);
-  if (std::exchange(schemas_catalog_, catalog) != catalog || schemas_.size() == kMaxSchemas) schemas_.clear();
+  if (std::exchange(schemas_catalog_, catalog) != catalog || schemas_.size() >= kMaxSchemas) schemas_.clear();
   if (const auto known = schemas_.find(address.ToString()); known != schemas_.end()) return known->second;
   lock.unlock();
   Found schema = Fetch(address);

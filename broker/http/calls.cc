@@ -9,6 +9,7 @@
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 #include "rpc/wire/units.h"
+#include "waybill/wire_id.h"
 
 namespace waybill::http {
 namespace {
@@ -54,6 +55,46 @@ absl::StatusOr<absl::Duration> PollTimeOf(const Visit& visit) {
   if (!wait.ok() || (*wait >= kShortestPoll && *wait <= kLongestWait)) return wait;
   return absl::InvalidArgumentError("wait must be from 1s to 5m");
 }
+
+// Shows a kept reply. An application gets only those that are meant for it; an operator may be looking at
+// anyone's. Only the history knows a reply's caller and method.
+class ReplyReader {
+ public:
+  explicit ReplyReader(const Visit& visit)
+      : admin_(visit.client),
+        name_(visit.source),
+        is_operator_(visit.account.role != core::Account::Role::kApplication),
+        has_named_itself_(!visit.terms.as.empty()) {}
+
+  view::Payload Show(const MessageId& id, const std::string& reply) const {
+    // This node mostly knows enough, and another may have gone silent.
+    admin::Request request;
+    *request.mutable_trace() = ToWire(id);
+    const admin::Response here = admin_.Ask(std::move(request)).value_or(admin::Response());
+    for (const admin::MessageReport& report : here.messages()) {
+      view::Payload shown = Show(report, reply);
+      if (shown.json || report.message().method().empty()) return shown;
+    }
+    if (const absl::StatusOr<admin::MessageReport> last = admin_.Trace(id); last.ok())
+      return Show(*last, reply);
+    return is_operator_ && !has_named_itself_ ? view::Payload{.bytes = "", .hidden_bytes = reply.size()}
+                                              : view::Payload{reply};
+  }
+
+ private:
+  view::Payload Show(const admin::MessageReport& report, const std::string& reply) const {
+    const view::Receiver receiver = view::Receiver::Of(report);
+    const wire::Message& call = report.message();
+    view::PayloadDecoder decoder(admin_);
+    return is_operator_ && call.source() != name_ ? decoder.MaskedReply(receiver, call.method(), reply)
+                                                  : decoder.Reply(receiver, call.method(), reply);
+  }
+
+  Admin admin_;
+  std::string name_;
+  bool is_operator_;
+  bool has_named_itself_;
+};
 
 }  // namespace
 
@@ -110,18 +151,8 @@ absl::Status AwaitResult(Visit& visit) {
   if (!id.ok()) return id.status();
   const absl::StatusOr<absl::Duration> wait = PollTimeOf(visit);
   if (!wait.ok()) return wait.status();
-  // An application gets only results that are meant for it; an operator may be looking at anyone's.
-  const bool is_operator = visit.account.role != core::Account::Role::kApplication;
-  const auto decode = [admin = Admin(visit.client), id = *id, is_operator,
-                       source = visit.source](const std::string& reply) {
-    // Only the history knows which method a reply belongs to.
-    const absl::StatusOr<admin::MessageReport> report = admin.Trace(id);
-    if (!report.ok()) return view::Payload{reply};
-    const view::Receiver receiver = view::Receiver::Of(*report);
-    const wire::Message& call = report->message();
-    view::PayloadDecoder decoder(admin);
-    return is_operator && call.source() != source ? decoder.MaskedReply(receiver, call.method(), reply)
-                                                  : decoder.Reply(receiver, call.method(), reply);
+  const auto decode = [reader = ReplyReader(visit), id = *id](const std::string& reply) {
+    return reader.Show(id, reply);
   };
   return Rejoin(visit, *id, *wait, Replying(decode));
 }

@@ -31,6 +31,12 @@ void Connection::Enter(State state, Clock::duration patience) {
   socket_.SetAlarm(deadline_ = since_ + patience);
 }
 
+// A client earns time by the bytes that it moves, and can save up only so much.
+void Connection::EarnTime(size_t bytes, Clock::duration most) {
+  deadline_ = std::min<Clock::time_point>(deadline_ + TimeFor(bytes), Clock::now() + most);
+  socket_.SetAlarm(deadline_);
+}
+
 bool Connection::wants_bytes() const {
   return state_ != State::kClosed && (state_ == State::kReading || input_.size() <= kMaxHeadBytes);
 }
@@ -44,9 +50,7 @@ void Connection::OnBytes(std::string_view bytes) {
   input_ += bytes;
   if (state_ == State::kIdle) return BeginRequest();
   if (state_ != State::kReading) return;
-  // Time is earned by sending, and cannot be saved up.
-  deadline_ = std::min<Clock::time_point>(deadline_ + TimeFor(bytes.size()), Clock::now() + kPatience);
-  socket_.SetAlarm(deadline_);
+  EarnTime(bytes.size(), kPatience);
   Read();
 }
 
@@ -109,8 +113,13 @@ void Connection::Answer(const Response& response, bool keep_alive) {
   reader_.reset();
   all_body_bytes_ -= std::exchange(body_bytes_, 0);
   give_up_ = nullptr;
-  Enter(State::kAnswering, kPatience + TimeFor(bytes.size()));
+  Enter(State::kAnswering, kPatience);
   socket_.Write(std::move(bytes));
+}
+
+void Connection::OnTaken(size_t bytes) {
+  // More than kPatience, since a reader's own buffer takes bytes in bursts, however evenly it reads.
+  if (state_ == State::kAnswering) EarnTime(bytes, kIdleTime);
 }
 
 void Connection::OnWritten() {

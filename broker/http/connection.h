@@ -21,7 +21,7 @@ class Connection {
   // What it needs of its socket.
   class Socket {
    public:
-    // Leads to OnWritten(). One at a time.
+    // Leads to OnTaken() for each piece that leaves, and then to OnWritten(). One at a time.
     virtual void Write(std::string bytes) = 0;
     // Leads to OnAlarm(), unless it is set again first.
     virtual void SetAlarm(Clock::time_point at) = 0;
@@ -41,6 +41,7 @@ class Connection {
 
   void Start();
   void OnBytes(std::string_view bytes);
+  void OnTaken(size_t bytes);
   void OnWritten();
   void OnAlarm();
   // No further request will be read: the client has stopped sending, or the listener stops.
@@ -68,6 +69,7 @@ class Connection {
   };
 
   void Enter(State state, Clock::duration patience);
+  void EarnTime(size_t bytes, Clock::duration most);
   void BeginRequest();
   void Read();
   void OnHead();

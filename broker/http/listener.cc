@@ -1,13 +1,14 @@
 // The only file with Asio, which is slow to compile.
 #include "broker/http/listener.h"
 
+#include <netinet/tcp.h>
+
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 #include <set>
 #include <thread>
 #include <utility>
@@ -27,6 +28,8 @@ using OnEvent = std::function<void(const Error&)>;
 using Task = std::function<void()>;
 
 constexpr size_t kReadBytes = size_t{16} << 10;
+// Left alone, the kernel takes megabytes, and so hides whether the client reads.
+constexpr int kMostUnsentBytes = 64 << 10;
 constexpr std::chrono::milliseconds kAcceptPause{50};
 constexpr std::chrono::seconds kStopGrace{2};
 
@@ -54,6 +57,7 @@ class Peer final : public std::enable_shared_from_this<Peer>, public Connection:
   void Start(SSL* session) {
     Error ignored;
     std::ignore = socket_.set_option(Tcp::no_delay(true), ignored);
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsentBytes, sizeof(int));
     connection_.Start();
     if (session == nullptr) return Read();
     tls_.emplace(socket_, session);
@@ -93,14 +97,20 @@ class Peer final : public std::enable_shared_from_this<Peer>, public Connection:
 
   void Write(std::string bytes) override {
     output_ = std::move(bytes);
-    OnTransfer then = [self = shared_from_this()](Error error, size_t /*size*/) {
+    WriteFrom(0);
+  }
+
+  void WriteFrom(size_t offset) {
+    OnTransfer then = [self = shared_from_this(), offset](Error error, size_t size) {
       if (error) return self->Close();
+      self->connection_.OnTaken(size);
+      if (offset + size < self->output_.size()) return self->WriteFrom(offset + size);
       std::string().swap(self->output_);
       self->connection_.OnWritten();
       self->Read();
     };
-    const asio::const_buffer all(output_.data(), output_.size());
-    tls_ ? asio::async_write(*tls_, all, std::move(then)) : asio::async_write(socket_, all, std::move(then));
+    const asio::const_buffer rest(output_.data() + offset, output_.size() - offset);
+    tls_ ? tls_->async_write_some(rest, std::move(then)) : socket_.async_write_some(rest, std::move(then));
   }
 
   void SetAlarm(Connection::Clock::time_point at) override {

@@ -112,7 +112,6 @@ class ApiServer final : public Server, private Listener::Handler {
 
   void Reload(const config::Config& config) override {
     auto copy = std::make_shared<config::Config>(config);
-    copy->http_hosts.push_back(host_);
     const std::scoped_lock lock(mutex_);
     config_ = std::move(copy);
   }
@@ -140,7 +139,7 @@ class ApiServer final : public Server, private Listener::Handler {
   absl::Status CheckSite(const Request& head) const {
     const std::shared_ptr<const config::Config> config = CurrentConfig();
     // With TLS, the browser has held the name against the certificate.
-    absl::Status status = has_tls_ ? absl::OkStatus() : CheckHost(head, config->http_hosts);
+    absl::Status status = has_tls_ ? absl::OkStatus() : CheckHost(head, host_, config->http_hosts);
     status.Update(CheckOrigin(head, config->http_hosts));
     return status;
   }

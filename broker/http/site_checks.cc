@@ -30,11 +30,12 @@ bool IsIpAddress(const std::string& host) {
 
 }  // namespace
 
-absl::Status CheckHost(const Request& request, const std::vector<std::string>& names) {
+absl::Status CheckHost(const Request& request, const std::string& own,
+                       const std::vector<std::string>& names) {
   std::string host = Folded(request.Header("host"));
   if (!host.ends_with(']')) host = host.substr(0, host.rfind(':'));
   // A browser always names one.
-  if (host.empty() || host == "localhost" || IsIpAddress(host) || IsAmong(host, names))
+  if (host.empty() || host == "localhost" || IsIpAddress(host) || host == Folded(own) || IsAmong(host, names))
     return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the Host ", wire::Quoted(host), " is not known as this broker's; add it to http_hosts"));

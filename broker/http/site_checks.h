@@ -10,9 +10,9 @@
 
 namespace waybill::http {
 
-// Refuses a Host that is neither an IP address, localhost nor one of `names`. Any other name may be a
-// stranger's, made to resolve to this machine.
-absl::Status CheckHost(const Request& request, const std::vector<std::string>& names);
+// Refuses a Host that is neither an IP address, localhost, the listener's `own` nor one of `names`. Any other
+// name may be a stranger's, made to resolve to this machine.
+absl::Status CheckHost(const Request& request, const std::string& own, const std::vector<std::string>& names);
 
 // Refuses an Origin other than the request's own Host, or one of `names` with its default port.
 absl::Status CheckOrigin(const Request& request, const std::vector<std::string>& names);

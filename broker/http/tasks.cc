@@ -1,10 +1,12 @@
 // FireAndForget's API.
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "broker/core/clients/permit.h"
 #include "broker/http/dispatch.h"
 #include "broker/http/responses.h"
 #include "broker/http/task.h"
@@ -54,6 +56,26 @@ std::string RequestJson(const pb::Descriptor& type, const std::string& data) {
   return takes_text ? view::JsonObject().Text(type.field(0)->name(), data).ToString() : data;
 }
 
+// A name without a node means wherever a task for it goes: its home, or a route's destinations. An empty
+// address stands for every queue of this node.
+absl::StatusOr<std::vector<Address>> QueuesToRetry(const Visit& visit) {
+  if (visit.subject.empty()) return std::vector<Address>(1);
+  const config::Task* mapped = Configured(visit, visit.subject);
+  const Address queue = mapped != nullptr ? mapped->address : visit.subject;
+  if (absl::Status valid = queue.Check(); !valid.ok()) return valid;
+  if (!queue.node().empty()) return std::vector{queue};
+  admin::Request request;
+  request.mutable_explain()->set_source(visit.source);
+  request.mutable_explain()->set_destination(queue.ToString());
+  if (mapped != nullptr) request.mutable_explain()->set_method(mapped->method);
+  const absl::StatusOr<admin::Response> response = Admin(visit.client).Ask(std::move(request));
+  if (!response.ok()) return response.status();
+  std::vector<Address> queues;
+  queues.reserve(response->explanation().destinations_size());
+  for (const auto& place : response->explanation().destinations()) queues.emplace_back(place.address());
+  return queues;
+}
+
 }  // namespace
 
 absl::Status EnqueueTask(Visit& visit) {
@@ -84,15 +106,22 @@ absl::Status EnqueueTask(Visit& visit) {
 }
 
 absl::Status RetryTasks(Visit& visit) {
-  const config::Task* mapped = Configured(visit, visit.subject);
-  const Address queue = mapped != nullptr ? mapped->address : visit.subject;
-  if (absl::Status valid = queue.Check(); !valid.ok() && !visit.subject.empty()) return valid;
   admin::Request request;
-  request.set_node(std::string(queue.node()));
-  request.mutable_retry_dead()->set_application(std::string(queue.application()));
-  const absl::StatusOr<admin::Response> response = Admin(visit.client).AskAll(std::move(request));
-  if (response.ok()) visit.Respond(view::JsonObject().Number("retried", response->affected()));
-  return response.status();
+  request.mutable_retry_dead();
+  if (absl::Status allowed = core::Permit(visit.account).CheckRequest(request); !allowed.ok()) return allowed;
+  const absl::StatusOr<std::vector<Address>> queues = QueuesToRetry(visit);
+  if (!queues.ok()) return queues.status();
+  uint64_t retried = 0;
+  absl::Status status;
+  for (const Address& queue : *queues) {
+    request.set_node(std::string(queue.node()));
+    request.mutable_retry_dead()->set_application(std::string(queue.application()));
+    const absl::StatusOr<admin::Response> response = Admin(visit.client).AskAll(request);
+    if (response.ok()) retried += response->affected();
+    status.Update(response.status());
+  }
+  if (status.ok()) visit.Respond(view::JsonObject().Number("retried", retried));
+  return status;
 }
 
 }  // namespace waybill::http

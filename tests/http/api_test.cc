@@ -1,4 +1,4 @@
-// Calls, results, the admin API, and what onlookers see of sensitive fields.
+// Calls, results and the admin API.
 #include "tests/http/fixture.h"
 
 namespace waybill::http_test {
@@ -152,75 +152,6 @@ TEST_F(ApiTest, DescribesServicesForFormsAndInOpenApi) {
     std::ranges::replace(path, '/', ' ');
     ASSERT_NE(api.At(path), "(absent)") << path;
   }
-}
-
-class MaskingTest : public HttpTest {
- protected:
-  // Each secret holds 4242.
-  static constexpr const char* kSlip = R"({"account": "a", "answers": {"pet4242": "4242"},
-      "card": {"holder": "one", "card_number": "4242", "pin": 4242}, "spares": [{"holder": "two", "pin": 4242}],
-      "by_holder": {"three": {"cardNumber": "4242"}},
-      "attachment": {"@type": "type.googleapis.com/google.protobuf.Any", "value":
-          {"@type": "type.googleapis.com/bank.Card", "holder": "four", "card_number": "4242"}}})";
-
-  static void ExpectMasked(const std::string& slip) {
-    EXPECT_THAT(slip, Not(HasSubstr("4242")));
-    EXPECT_EQ(JsonAt(slip, "card"), R"({"holder":"one","card_number":"***","pin":"***"})");
-    EXPECT_EQ(JsonAt(slip, "spares 0 holder"), "two");
-    EXPECT_EQ(JsonAt(slip, "by_holder three card_number"), "***");
-    EXPECT_EQ(JsonAt(slip, "attachment value holder"), "four");
-    EXPECT_EQ(JsonAt(slip, "answers"), "***");
-  }
-};
-
-TEST_F(MaskingTest, AWaitingPayloadIsMaskedAtAnyDepthButNotForItsReceiver) {
-  RunBankOnce();
-  ASSERT_EQ(Call("Teller/File", kSlip).status, 202);
-  const Answer peeked = web_.Admin(R"({"peek": {"application": "Bank"}})");
-  ExpectMasked(peeked.At("messages 0 payload"));
-  EXPECT_THAT(peeked.body, Not(HasSubstr("payload_")));
-  ExpectMasked(JsonAt(broker_.Cli({"queue", "peek", "Bank", "--json"}).out, "payload"));
-  EXPECT_THAT(broker_.Cli({"queue", "peek", "Bank"}).out, HasSubstr(R"({"account":"a")"));
-  EXPECT_EQ(JsonAt(broker_.Cli({"receive", "Bank", "--count", "1"}).out, "card pin"), "4242");
-}
-
-TEST_F(MaskingTest, ASagasDataAndUndosAreMasked) {
-  const Bank bank(broker_);
-  ASSERT_EQ(Call("Loans/Open", kSlip, {"waybill-wait: result"}).status, 200);
-  for (const std::string& entry : {web_.Admin(R"({"list_states": {"application": "Bank"}})").At("states 0"),
-                                   broker_.Cli({"state", "list", "Bank", "--json"}).out}) {
-    EXPECT_EQ(JsonAt(entry, "phase"), "OPENED");
-    ExpectMasked(JsonAt(entry, "data"));
-    ExpectMasked(JsonAt(entry, "state data"));
-    EXPECT_EQ(JsonAt(entry, "state undos 0 payload"), "***");
-  }
-  ExpectMasked(JsonAt(broker_.Cli({"state", "show", "Bank", "a"}).out, "data"));
-}
-
-TEST_F(MaskingTest, BytesThatDoNotDecodeAreHidden) {
-  RunBankOnce();
-  const std::string other = broker_.folder().Write("other.proto", R"(
-      syntax = "proto3";
-      package bank;
-      service Teller { rpc File(Slip) returns (Slip); }
-      message Slip { string card = 4; })");
-  for (const std::string application : {"Bank", "NeverRan"}) {
-    broker_.Cli(
-        {"call", application, "bank.Teller/File", R"({"card": "~secret"})", "--proto", other, "--no-wait"});
-    const Answer peeked = web_.Admin(R"({"peek": {"application": ")" + application + "\"}}");
-    EXPECT_EQ(peeked.At("messages 0 payload_hidden_bytes"), "9");
-    EXPECT_THAT(peeked.body, Not(HasSubstr("secret")));
-    EXPECT_THAT(broker_.Cli({"queue", "peek", application}).out, HasSubstr("(9 hidden bytes)"));
-  }
-}
-
-TEST_F(MaskingTest, AReplyIsMaskedForAnOperatorButNotForItsCaller) {
-  const Bank bank(broker_);
-  const Answer own = Call("Teller/EchoLater", kSlip, {"waybill-as: Shop"});
-  EXPECT_EQ(own.At("reply card pin"), "4242");
-  const std::string result = "/api/v1/results/" + own.At("id");
-  EXPECT_EQ(web_.Get(result, {"waybill-as: Shop"}).body, own.body);
-  ExpectMasked(web_.Get(result).At("reply"));
 }
 
 TEST(CurlSampleTest, RunsToItsEnd) {

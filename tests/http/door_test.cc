@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "broker/http/bounds.h"
+#include "broker/http/connection.h"
 #include "tests/http/fixture.h"
 
 namespace waybill::http_test {
@@ -135,7 +136,7 @@ TEST_F(DoorTest, APageOnAnotherSiteCannotDriveTheApi) {
   EXPECT_TRUE(IsError(send({"Host: rebound.example", "Origin: http://rebound.example"}), 403, "http_hosts"));
   EXPECT_TRUE(IsError(web_.Get("/api/v1/status", {"Host: 127.0.0.1.rebound.example"}), 403, "http_hosts"));
   for (const std::string origin :
-       {"https://other.example", "null", "http://127.0.0.1:1", "http://ops.example:81"})
+       {"https://other.example", "null", "http://127.0.0.1", "http://127.0.0.1:1", "http://ops.example:81"})
     EXPECT_TRUE(IsError(send({"Origin: " + origin}), 403, origin));
   EXPECT_TRUE(IsError(web_.Post("/api/v1/retry", "", {"Origin: null"}), 403, "Origin"));
   for (const std::string type :
@@ -150,6 +151,71 @@ TEST_F(DoorTest, APageOnAnotherSiteCannotDriveTheApi) {
   broker_.Reload("[broker]\nhttp_hosts = [\"new.example\"]");
   EXPECT_TRUE(Eventually([&] { return send({"Host: new.example"}).status == 202; }));
 }
+
+// A connection without a socket, so that its alarms can be read and rung without waiting for them.
+class PatienceTest : public ::testing::Test, http::Connection::Socket, http::Listener::Handler {
+ protected:
+  using Clock = http::Connection::Clock;
+
+  // Whether the step sets the alarm that far ahead.
+  bool Allows(Clock::duration time, const std::function<void()>& step) {
+    const Clock::time_point before = Clock::now();
+    step();
+    return alarm_ >= before + time && alarm_ <= Clock::now() + time;
+  }
+
+  Clock::time_point alarm_;
+  bool closed_ = false;
+  uint64_t body_bytes_ = 0;
+  http::Connection connection_{*this, *this, body_bytes_};
+
+ private:
+  void Write(std::string /*bytes*/) override {}
+  void SetAlarm(Clock::time_point at) override { alarm_ = at; }
+  void StopSending() override {}
+  void Close() override { closed_ = true; }
+  std::string CertifiedName() override { return ""; }
+  std::shared_ptr<http::Exchange> NewExchange(uint64_t /*number*/) override { return nullptr; }
+
+  uint64_t MaxBodyBytes() const override { return kBodyLimit; }
+  std::optional<http::Response> Screen(const http::Request& /*head*/) const override {
+    return http::Response{.body = std::string(8 * kBodyLimit, 'x')};
+  }
+  void Handle(http::Request /*request*/, std::shared_ptr<http::Exchange> /*exchange*/) override {}
+};
+
+TEST_F(PatienceTest, AnIdleConnectionIsClosed) {
+  EXPECT_TRUE(Allows(http::kPatience, [&] { connection_.Start(); }));
+  connection_.OnBytes(kHealth);
+  EXPECT_TRUE(Allows(http::kIdleTime, [&] { connection_.OnWritten(); }));
+  const Clock::time_point idle_until = alarm_;
+  connection_.OnBytes("\r\n");
+  EXPECT_EQ(alarm_, idle_until);
+  connection_.OnAlarm();
+  EXPECT_TRUE(closed_);
+}
+
+TEST_F(PatienceTest, AReaderEarnsTimeByWhatItTakesAndNotByTheAnswersSize) {
+  connection_.Start();
+  EXPECT_TRUE(Allows(http::kPatience, [&] { connection_.OnBytes(kHealth); }));
+  const Clock::time_point first = alarm_;
+  connection_.OnTaken(http::kSlowestBytesPerSecond);
+  EXPECT_EQ(alarm_, first + std::chrono::seconds(1));
+  EXPECT_TRUE(Allows(http::kIdleTime, [&] { connection_.OnTaken(4 * kBodyLimit); }));
+  connection_.OnAlarm();
+  EXPECT_TRUE(closed_);
+}
+
+#ifdef WAYBILL_SQL
+TEST(HealthTest, ABrokerWithoutItsStoreAnswers503) {
+  const test_support::LoopbackPort no_database;
+  BrokerProcess broker("[broker]\nstorage = \"postgresql://waybill@" + no_database.address() + "/hub\"");
+  const Browser web{.url = "http://" + broker.http_address()};
+  EXPECT_TRUE(IsError(web.Get("/healthz"), 503, "store"));
+  EXPECT_TRUE(IsError(web.Post("/api/v1/send/Inbox", "1"), 503, "store"));
+  EXPECT_EQ(broker.Stop(), 0);
+}
+#endif
 
 class TlsTest : public ::testing::Test {
  protected:

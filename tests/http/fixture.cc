@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "bank.waybill.h"
 #include "broker/view/json_value.h"
+#include "waybill/builtin.waybill.h"
 #include "waybill/saga.h"
 #include "waybill/service_application.h"
 
@@ -100,6 +101,14 @@ class Teller final : public bank::TellerSkeleton {
   Texts calls_;
 };
 
+// Makes each fault a dead letter, which a test can look at.
+class Alarms final : public FaultsSkeleton {
+ public:
+  absl::Status OnFault(Context& /*context*/, const Fault& /*fault*/) override {
+    return absl::FailedPreconditionError("nobody is on call");
+  }
+};
+
 class Loans final : public Saga<bank::Slip, bank::Slip::Phase> {
  public:
   Loans() : Saga("bank.Loans") {
@@ -181,11 +190,12 @@ struct Bank::Parts {
 
   Teller teller;
   Loans loans;
+  Alarms alarms;
   ServiceApplication application;
 };
 
 Bank::Bank(const BrokerProcess& broker) : parts_(std::make_unique<Parts>(broker.address())) {
-  parts_->application.Add(parts_->teller).Add(parts_->loans);
+  parts_->application.Add(parts_->teller).Add(parts_->loans).Add(parts_->alarms);
   parts_->application.Subscribe<bank::Card>("cards.*", [this](Context& /*context*/, const bank::Card& card) {
     parts_->teller.Note("card of " + card.holder());
     return absl::OkStatus();
