@@ -22,7 +22,7 @@ waybill_library(core
           core/queue/queue_eviction.cc core/queue/queue_paging.cc core/queue/shelf.cc core/routing/audience.cc
           core/routing/post_office.cc core/routing/post_office_events.cc core/routing/routes.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
-set_property(SOURCE core/admin/admin_desk.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 
 waybill_library(runtime SOURCES runtime/runtime.cc runtime/store_job.cc PUBLIC waybill::core)
 

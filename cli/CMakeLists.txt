@@ -6,20 +6,20 @@ list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
   SOURCES ${commands} applications.cc bench/child.cc bench/driver.cc call_flags.cc client_flags.cc
-          command_line.cc failure.cc input.cc line_sender.cc listing.cc log.cc main.cc network.cc output.cc
-          replies.cc routes.cc sending.cc serving.cc signals.cc storage.cc values.cc
+          command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc log.cc main.cc network.cc
+          output.cc replies.cc routes.cc sending.cc serving.cc signals.cc storage.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 gRPC::gpr spdlog::spdlog waybill::backup
             waybill::certificates waybill::client waybill::codegen waybill::config waybill::endpoints
             waybill::http waybill::import waybill::memory_store waybill::plain_grpc waybill::rocksdb_store
             waybill::server waybill::view waybill_bench_api)
-set_property(SOURCE main.cc serving.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(waybill PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 if(WAYBILL_SQL)
   target_link_libraries(waybill PRIVATE waybill::sql_store)
-  set_property(SOURCE storage.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_SQL)
+  target_compile_definitions(waybill PRIVATE WAYBILL_SQL)
 endif()
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
-  set_property(SOURCE commands/connector.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_CONNECTOR)
+  target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)
 endif()
 if(WAYBILL_JEMALLOC)
   target_link_libraries(waybill PRIVATE PkgConfig::jemalloc)

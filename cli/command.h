@@ -39,6 +39,9 @@ struct Parameter {
   Parameter(const Switch& flag) : usage(flag.usage), help(flag.help) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // "--delay", or "ADDRESS".
+  std::string name() const { return std::string(usage.substr(0, usage.find(' '))); }
+
   std::string_view usage;
   std::string_view help;
   // Null for a switch.
@@ -103,6 +106,23 @@ struct Command {
   // A command has either this or subcommands. failure.h turns its error into the exit code.
   absl::Status (*run)(const Arguments&) = nullptr;
   std::vector<Command> subcommands{};
+
+  std::vector<std::string> FlagNames() const {
+    std::vector<std::string> names{"--help"};
+    for (const Parameter& parameter : parameters) {
+      if (parameter.usage.starts_with('-')) names.push_back(parameter.name());
+    }
+    return names;
+  }
+
+  // Those that the help lists.
+  std::vector<std::string> SubcommandNames() const {
+    std::vector<std::string> names;
+    for (const Command& subcommand : subcommands) {
+      if (!subcommand.summary.empty()) names.emplace_back(subcommand.name);
+    }
+    return names;
+  }
 };
 
 }  // namespace waybill::cli

@@ -18,12 +18,8 @@ namespace {
 
 constexpr size_t kHelpColumn = 32;
 
-std::string NameOf(const Parameter& parameter) {
-  return std::string(parameter.usage.substr(0, parameter.usage.find(' ')));
-}
-
 void Declare(const Parameter& parameter, CLI::App& parser) {
-  const std::string name = NameOf(parameter);
+  const std::string name = parameter.name();
   if (!parameter.check) {
     parser.add_flag(name)->description(std::string(parameter.help))->disable_flag_override();
     return;
@@ -65,27 +61,11 @@ Chosen Innermost(const Chosen& outer) {
   return outer;
 }
 
-std::vector<std::string> FlagNames(const Command& command) {
-  std::vector<std::string> names{"--help"};
-  for (const Parameter& parameter : command.parameters) {
-    if (parameter.usage.starts_with('-')) names.push_back(NameOf(parameter));
-  }
-  return names;
-}
-
-std::vector<std::string> SubcommandNames(const Command& command) {
-  std::vector<std::string> names;
-  for (const Command& subcommand : command.subcommands) {
-    if (!subcommand.summary.empty()) names.emplace_back(subcommand.name);
-  }
-  return names;
-}
-
 std::string DescribeStray(const std::string& word, const Command& command) {
-  const std::vector<std::string> subcommands = SubcommandNames(command);
+  const std::vector<std::string> subcommands = command.SubcommandNames();
   if (word.starts_with('-')) {
     const std::string flag = word.substr(0, word.find('='));
-    return absl::StrCat("unknown flag ", wire::Quoted(flag), wire::DidYouMean(flag, FlagNames(command)));
+    return absl::StrCat("unknown flag ", wire::Quoted(flag), wire::DidYouMean(flag, command.FlagNames()));
   }
   if (subcommands.empty()) return absl::StrCat("unexpected argument ", wire::Quoted(word));
   return absl::StrCat("unknown command ", wire::Quoted(word), wire::DidYouMean(word, subcommands));
@@ -97,15 +77,15 @@ std::string DescribeMistake(const CLI::ParseError& error, const CLI::App& parser
     if (word != "--") return DescribeStray(word, command);
   }
   if (command.subcommands.empty()) return error.what();
-  return absl::StrCat("name a command: ", absl::StrJoin(SubcommandNames(command), ", "));
+  return absl::StrCat("name a command: ", absl::StrJoin(command.SubcommandNames(), ", "));
 }
 
-absl::Status Run(const Chosen& chosen) {
+absl::Status RunChosen(const Chosen& chosen) {
   Arguments::Given given;
   for (const Parameter& parameter : chosen.command.parameters) {
-    for (const std::string& text : chosen.parser.get_option(NameOf(parameter))->results()) {
+    for (const std::string& text : chosen.parser.get_option(parameter.name())->results()) {
       const absl::Status valid = parameter.check ? parameter.check(text) : absl::OkStatus();
-      if (!valid.ok()) return UsageError(absl::StrCat(NameOf(parameter), ": ", valid.message()));
+      if (!valid.ok()) return UsageError(absl::StrCat(parameter.name(), ": ", valid.message()));
       given.emplace(parameter.usage, text);
     }
   }
@@ -133,7 +113,7 @@ absl::Status RunCommandLine(const Command& program, std::string_view version, in
     status = UsageError(DescribeMistake(error, parser, Innermost(outermost).command));
   }
   const Chosen chosen = Innermost(outermost);
-  if (status.ok()) status = Run(chosen);
+  if (status.ok()) status = RunChosen(chosen);
   if (ExitCodeOf(status) != ExitCode::kWrongUsage) return status;
   return WithAdvice(status, absl::StrCat("see: ", chosen.path, " --help"));
 }

@@ -2,6 +2,7 @@
 
 #include "cli/command_line.h"
 #include "cli/commands/commands.h"
+#include "cli/completion.h"
 #include "cli/failure.h"
 #include "cli/log.h"
 #include "cli/output.h"
@@ -10,24 +11,37 @@ namespace waybill::cli {
 namespace {
 
 Command Program() {
-  return {.name = "waybill",
-          .summary = "Waybill: remote method calls that cannot get lost",
-          .examples = {"waybill broker &", "waybill send Inbox hello", "waybill receive Inbox --count 1",
-                       "waybill call --help"},
-          .subcommands = {BrokerCommand(),      GenCommand(),     NewCommand(),       CallCommand(),
-                          SendCommand(),        ReceiveCommand(), PublishCommand(),   ResultCommand(),
-                          CancelCommand(),      TraceCommand(),   FindCommand(),      StatusCommand(),
-                          AppCommand(),         NodeCommand(),    RouteCommand(),     QueueCommand(),
-                          DeadCommand(),        StateCommand(),   BackupCommand(),    RestoreCommand(),
-                          CertsCommand(),       ImportCommand(),  ConnectorCommand(), BenchCommand(),
-                          BenchServiceCommand()}};
+  return {
+      .name = "waybill",
+      .summary = "Waybill: remote method calls that cannot get lost",
+      .examples = {"waybill broker &", "waybill send Inbox hello", "waybill receive Inbox --count 1",
+                   "waybill call --help"},
+      .subcommands = {
+          broker_command::Definition(),       gen_command::Definition(),       new_command::Definition(),
+          call_command::Definition(),         send_command::Definition(),      receive_command::Definition(),
+          publish_command::Definition(),      result_command::Definition(),    cancel_command::Definition(),
+          trace_command::Definition(),        find_command::Definition(),      status_command::Definition(),
+          app_command::Definition(),          node_command::Definition(),      route_command::Definition(),
+          queue_command::Definition(),        dead_command::Definition(),      state_command::Definition(),
+          backup_command::Definition(),       restore_command::Definition(),   certs_command::Definition(),
+          import_command::Definition(),       connector_command::Definition(), bench_command::Definition(),
+          bench_service_command::Definition()}};
 }
 
-ExitCode Run(int argc, char** argv) {
+absl::Status Dispatch(int argc, char** argv) {
+  // packaging/waybill.bash passes a half-typed command line, which the parser would refuse.
+  if (argc < 2 || argv[1] != std::string_view("--complete"))
+    return RunCommandLine(Program(), WAYBILL_VERSION, argc, argv);
+  for (const std::string& offer : Completions(Program(), std::vector<std::string>(argv + 2, argv + argc)))
+    Print(offer);
+  return absl::OkStatus();
+}
+
+ExitCode Main(int argc, char** argv) {
   // A reader that has gone is then an error like any other, and the client still says goodbye.
   std::signal(SIGPIPE, SIG_IGN);
   QuietenLibraries();
-  absl::Status status = RunCommandLine(Program(), WAYBILL_VERSION, argc, argv);
+  absl::Status status = Dispatch(argc, argv);
   status.Update(Flush());
   if (!status.ok()) Explain(status);
   return ExitCodeOf(status);
@@ -36,4 +50,4 @@ ExitCode Run(int argc, char** argv) {
 }  // namespace
 }  // namespace waybill::cli
 
-int main(int argc, char** argv) { return static_cast<int>(waybill::cli::Run(argc, argv)); }
+int main(int argc, char** argv) { return static_cast<int>(waybill::cli::Main(argc, argv)); }

@@ -4,6 +4,8 @@ function(waybill_own_code target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                                            $<$<BOOL:${WAYBILL_WERROR}>:-Werror>)
+  # In a unity build, GCC takes each source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # waybill_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) declares waybill_NAME, alias waybill::NAME.

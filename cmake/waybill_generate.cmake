@@ -103,6 +103,8 @@ function(waybill_generate target)
 
   set(out "${CMAKE_CURRENT_BINARY_DIR}/${target}_generated")
   add_library(${target} STATIC)
+  # protoc gives the same names to the statics of each file.
+  set_property(TARGET ${target} PROPERTY UNITY_BUILD OFF)
   foreach(proto IN LISTS protos)
     _waybill_generate_file(files "${proto}" "${dirs}" "${out}" ${arg_MOCKS})
     target_sources(${target} PRIVATE ${files})

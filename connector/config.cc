@@ -26,7 +26,7 @@ using config::Section;
 constexpr size_t kMaxFileBytes = size_t{1} << 20;
 // With the suffixes of its index and its table of ids, it fits PostgreSQL's 63.
 constexpr size_t kMaxTableName = 50;
-constexpr int64_t kMaxShort = std::numeric_limits<uint16_t>::max();
+constexpr int64_t kMaxUint16 = std::numeric_limits<uint16_t>::max();
 
 absl::Status AnyText(std::string_view /*text*/) { return absl::OkStatus(); }
 absl::Status CheckApplication(std::string_view name) { return wire::CheckName("application", name); }
@@ -138,12 +138,12 @@ class Reader {
     if (has_certificates && !server.tls)
       table.Refuse("tls", "it cannot be false beside an authority or a certificate");
     server.port = static_cast<int>(
-        table.Integer("port", 1, kMaxShort).value_or(server.tls ? amqp::kTlsPort : amqp::kPlainPort));
+        table.Integer("port", 1, kMaxUint16).value_or(server.tls ? amqp::kTlsPort : amqp::kPlainPort));
     server.virtual_host = table.Text("virtual_host", CheckShortName).value_or(server.virtual_host);
     server.user = table.Text("user", CheckShortName).value_or(server.user);
     server.password = ReadSecret(table, "password", folder_, 1).value_or(server.password);
     server.prefetch =
-        static_cast<uint16_t>(table.Integer("prefetch", 1, kMaxShort).value_or(server.prefetch));
+        static_cast<uint16_t>(table.Integer("prefetch", 1, kMaxUint16).value_or(server.prefetch));
     server.create_queues = table.Flag("create_queues").value_or(false);
   }
 

@@ -30,4 +30,5 @@ waybill_library(client
           host/transactional_router.cc ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::transport)
+set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(waybill_client SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -7,4 +7,4 @@ waybill_library(endpoints
   PUBLIC waybill::server
   PRIVATE absl::flat_hash_map absl::str_format CURL::libcurl gRPC::grpc++ OpenSSL::Crypto waybill::config
           waybill::grpc_common waybill::transport waybill::view)
-set_property(SOURCE http_client.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(waybill_endpoints PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

@@ -14,7 +14,7 @@ using Response = grpc::health::v1::HealthCheckResponse;
 
 constexpr std::string_view kCheck = "/grpc.health.v1.Health/Check";
 constexpr std::string_view kWatch = "/grpc.health.v1.Health/Watch";
-constexpr size_t kMaxRequestBytes = 1024;
+constexpr size_t kMaxHealthRequestBytes = 1024;
 constexpr absl::Duration kWatchPause = absl::Milliseconds(250);
 
 std::string Encode(Response::ServingStatus status) {
@@ -31,7 +31,7 @@ class HealthCall final : public Conversation {
  private:
   void Begin() override {
     Read([this](const std::optional<std::string>& request) {
-      if (!request || request->size() > kMaxRequestBytes || !request_.ParseFromString(*request)) {
+      if (!request || request->size() > kMaxHealthRequestBytes || !request_.ParseFromString(*request)) {
         return Refuse(absl::InvalidArgumentError(
             "the request is not a grpc.health.v1.HealthCheckRequest of at most 1 KiB"));
       }

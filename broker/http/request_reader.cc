@@ -12,7 +12,7 @@ namespace waybill::http {
 namespace {
 
 namespace beast = boost::beast;
-using Error = beast::error_code;
+using ParseError = beast::error_code;
 using Text = beast::string_view;
 
 Response Malformed(const std::string& why) {
@@ -24,7 +24,7 @@ Response HeadTooLarge() {
                                              " bytes and ", kMaxHeaders, " headers"));
 }
 
-Response Explain(const Error& error, uint64_t max_body_bytes) {
+Response Explain(const ParseError& error, uint64_t max_body_bytes) {
   if (error == beast::http::error::header_limit) return HeadTooLarge();
   if (error != beast::http::error::body_limit) return Malformed(error.message());
   return Refusal(kBodyTooLarge, absl::StrCat("the body is over the limit of ", max_body_bytes, " bytes"));
@@ -37,27 +37,27 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   Request request;
 
  private:
-  void on_request_impl(beast::http::verb, Text method, Text target, int, Error&) override {
+  void on_request_impl(beast::http::verb, Text method, Text target, int, ParseError&) override {
     request.method = std::string(method);
     request.target = std::string(target);
   }
-  void on_field_impl(beast::http::field, Text name, Text value, Error&) override {
+  void on_field_impl(beast::http::field, Text name, Text value, ParseError&) override {
     // A trailer comes after the head has been judged, so it must not count as a header.
     if (!has_head_) request.headers.emplace(absl::AsciiStrToLower(std::string(name)), std::string(value));
   }
-  void on_header_impl(Error&) override { has_head_ = true; }
-  size_t on_body_impl(Text bytes, Error&) override {
+  void on_header_impl(ParseError&) override { has_head_ = true; }
+  size_t on_body_impl(Text bytes, ParseError&) override {
     request.body.append(bytes.data(), bytes.size());
     return bytes.size();
   }
-  size_t on_chunk_body_impl(uint64_t, Text bytes, Error& error) override {
+  size_t on_chunk_body_impl(uint64_t, Text bytes, ParseError& error) override {
     return on_body_impl(bytes, error);
   }
 
-  void on_response_impl(int, Text, int, Error&) override {}
-  void on_body_init_impl(const boost::optional<uint64_t>&, Error&) override {}
-  void on_chunk_header_impl(uint64_t, Text, Error&) override {}
-  void on_finish_impl(Error&) override {}
+  void on_response_impl(int, Text, int, ParseError&) override {}
+  void on_body_init_impl(const boost::optional<uint64_t>&, ParseError&) override {}
+  void on_chunk_header_impl(uint64_t, Text, ParseError&) override {}
+  void on_finish_impl(ParseError&) override {}
 
   bool has_head_ = false;
 };
@@ -76,7 +76,7 @@ bool RequestReader::keeps_alive() const { return parser_->keep_alive(); }
 
 RequestReader::Step RequestReader::Read(std::string& input) {
   const bool had_head = parser_->is_header_done();
-  Error error;
+  ParseError error;
   size_t used = 0;
   while (!error && used < input.size() && !parser_->is_done() && parser_->is_header_done() == had_head)
     used += parser_->put(boost::asio::const_buffer(input.data() + used, input.size() - used), error);

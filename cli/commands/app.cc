@@ -9,7 +9,7 @@
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
 
-namespace waybill::cli {
+namespace waybill::cli::app_command {
 namespace {
 
 template <absl::Status (*check)(std::string_view)>
@@ -171,7 +171,7 @@ absl::Status Unsubscribe(const Arguments& arguments) {
 
 }  // namespace
 
-Command AppCommand() {
+Command Definition() {
   return {
       .name = "app",
       .summary = "List, add or remove applications, and subscribe them to events",
@@ -210,4 +210,4 @@ Command AppCommand() {
       }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::app_command

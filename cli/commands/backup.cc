@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 
-namespace waybill::cli {
+namespace waybill::cli::backup_command {
 namespace {
 
 constexpr Option<std::string> kFolder{"DIR", ReadNonEmpty, "A new or empty folder, on this machine"};
@@ -30,7 +30,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command BackupCommand() {
+Command Definition() {
   return {.name = "backup",
           .summary = "Copy a running node's store, as it is at one instant, into a folder",
           .examples = {"waybill backup /srv/backups/monday", "waybill backup shop-7 --node shop-7"},
@@ -38,4 +38,4 @@ Command BackupCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::backup_command

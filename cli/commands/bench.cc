@@ -17,7 +17,7 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 
-namespace waybill::cli {
+namespace waybill::cli::bench_command {
 namespace {
 
 constexpr Option<Delivery> kDelivery{"--delivery RULE", ReadDelivery,
@@ -124,7 +124,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command BenchCommand() {
+Command Definition() {
   return {.name = "bench",
           .summary = "Measure typed calls, with caller, broker and service in three processes",
           .examples = {"waybill bench", "waybill bench --delivery direct --in-flight 256",
@@ -133,4 +133,4 @@ Command BenchCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::bench_command

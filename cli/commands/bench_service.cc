@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 
-namespace waybill::cli {
+namespace waybill::cli::bench_service_command {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application to run as"};
@@ -53,8 +53,8 @@ absl::Status Run(const Arguments& arguments) {
 }  // namespace
 
 // Only `waybill bench` runs it, so it has no summary.
-Command BenchServiceCommand() {
+Command Definition() {
   return {.name = "bench-service", .parameters = {Required(kApplication), Required(kBroker)}, .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::bench_service_command

@@ -17,7 +17,7 @@
 #include "cli/storage.h"
 #include "cli/values.h"
 
-namespace waybill::cli {
+namespace waybill::cli::broker_command {
 namespace {
 
 using config::Config;
@@ -94,7 +94,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command BrokerCommand() {
+Command Definition() {
   return {.name = "broker",
           .summary = "Run a broker until SIGTERM or SIGINT",
           .examples = {"waybill broker", "waybill broker --node hub --data /var/lib/waybill",
@@ -103,4 +103,4 @@ Command BrokerCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::broker_command

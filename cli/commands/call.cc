@@ -15,7 +15,7 @@
 #include "codegen/call_rules.h"
 #include "codegen/generate.h"
 
-namespace waybill::cli {
+namespace waybill::cli::call_command {
 namespace {
 
 namespace pb = google::protobuf;
@@ -131,7 +131,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command CallCommand() {
+Command Definition() {
   return {.name = "call",
           .summary = "Call a method with a JSON request; print the reply, or a one-way call's id",
           .examples = {R"(waybill call Mail sample.Mail/IsValidPhone '{"number": "+15550100"}')",
@@ -143,4 +143,4 @@ Command CallCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::call_command

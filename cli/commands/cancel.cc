@@ -3,7 +3,7 @@
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 
-namespace waybill::cli {
+namespace waybill::cli::cancel_command {
 namespace {
 
 absl::Status Run(const Arguments& arguments) {
@@ -14,7 +14,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command CancelCommand() {
+Command Definition() {
   return {.name = "cancel",
           .summary = "Remove a message that still waits",
           .examples = {"waybill cancel local.5f0e3c1a9b7d2e48.17"},
@@ -22,4 +22,4 @@ Command CancelCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::cancel_command

@@ -14,7 +14,7 @@
 #include "rpc/wire/names.h"
 #include "rpc/wire/units.h"
 
-namespace waybill::cli {
+namespace waybill::cli::certs_command {
 namespace {
 
 using certificates::Authority;
@@ -103,7 +103,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command CertsCommand() {
+Command Definition() {
   return {.name = "certs",
           .summary = "Make a private authority, certificates and tokens, and print their configuration",
           .examples =
@@ -114,4 +114,4 @@ Command CertsCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::certs_command

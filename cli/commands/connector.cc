@@ -14,7 +14,7 @@
 #include "connector/connector.h"
 #endif
 
-namespace waybill::cli {
+namespace waybill::cli::connector_command {
 namespace {
 
 constexpr Option<std::string> kConfig{"--config FILE", ReadNonEmpty, "A TOML file that says what to connect"};
@@ -71,7 +71,7 @@ absl::Status Run(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Command ConnectorCommand() {
+Command Definition() {
   return {.name = "connector",
           .summary = "Move messages between tables, Waybill and RabbitMQ until SIGTERM or SIGINT",
           .examples = {"waybill connector --config connector.toml --create-tables",
@@ -80,4 +80,4 @@ Command ConnectorCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::connector_command

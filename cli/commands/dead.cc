@@ -5,7 +5,7 @@
 #include "cli/failure.h"
 #include "cli/listing.h"
 
-namespace waybill::cli {
+namespace waybill::cli::dead_command {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadQueue,
@@ -58,7 +58,7 @@ absl::Status Drop(const Arguments& arguments) {
 
 }  // namespace
 
-Command DeadCommand() {
+Command Definition() {
   return {
       .name = "dead",
       .summary = "List, retry or drop dead letters",
@@ -82,4 +82,4 @@ Command DeadCommand() {
       }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::dead_command

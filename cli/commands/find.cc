@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/listing.h"
 
-namespace waybill::cli {
+namespace waybill::cli::find_command {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadQueue, "Only messages for this application"};
@@ -42,7 +42,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command FindCommand() {
+Command Definition() {
   return {.name = "find",
           .summary = "Search waiting messages, dead letters and the history",
           .examples = {"waybill find --key order-7", "waybill find --idempotency-key invoice-7",
@@ -51,4 +51,4 @@ Command FindCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::find_command

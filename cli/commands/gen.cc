@@ -8,7 +8,7 @@
 #include "cli/output.h"
 #include "codegen/generate.h"
 
-namespace waybill::cli {
+namespace waybill::cli::gen_command {
 namespace {
 
 constexpr Option<std::string> kFiles{"FILE", ReadNonEmpty, "The .proto files"};
@@ -47,7 +47,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command GenCommand() {
+Command Definition() {
   return {
       .name = "gen",
       .summary = "Generate C++ messages, proxies and skeletons",
@@ -58,4 +58,4 @@ Command GenCommand() {
       .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::gen_command

@@ -3,7 +3,7 @@
 #include "cli/values.h"
 #include "import/dotnetmq.h"
 
-namespace waybill::cli {
+namespace waybill::cli::import_command {
 namespace {
 
 constexpr Option<std::string> kFile{"FILE", ReadNonEmpty, "DotNetMQ's MDSSettings.xml"};
@@ -20,7 +20,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command ImportCommand() {
+Command Definition() {
   return {.name = "import",
           .summary =
               "Print DotNetMQ's settings as a broker's configuration, and warn of what does not carry over",
@@ -29,4 +29,4 @@ Command ImportCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::import_command

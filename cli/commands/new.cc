@@ -10,7 +10,7 @@
 #include "cli/values.h"
 #include "rpc/wire/names.h"
 
-namespace waybill::cli {
+namespace waybill::cli::new_command {
 namespace {
 
 namespace fs = std::filesystem;
@@ -50,7 +50,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command NewCommand() {
+Command Definition() {
   return {.name = "new",
           .summary = "Create a small CMake project with a service and a caller",
           .examples = {"waybill new Hello && cmake -S Hello -B Hello/build && cmake --build Hello/build"},
@@ -58,4 +58,4 @@ Command NewCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::new_command

@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "rpc/wire/settings_checks.h"
 
-namespace waybill::cli {
+namespace waybill::cli::node_command {
 namespace {
 
 constexpr Option<std::string> kName{"NODE", ReadNodePattern, "A node's name, or a fleet's such as 'shop-*'"};
@@ -65,7 +65,7 @@ absl::Status Unlink(const Arguments& arguments) { return ChangeLink(arguments, /
 
 }  // namespace
 
-Command NodeCommand() {
+Command Definition() {
   return {.name = "node",
           .summary = "List, add, remove, link or unlink the nodes of the network",
           .examples = {"waybill node list", "waybill node add hub --address hub.example.com:10905",
@@ -99,4 +99,4 @@ Command NodeCommand() {
           }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::node_command

@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/sending.h"
 
-namespace waybill::cli {
+namespace waybill::cli::publish_command {
 namespace {
 
 constexpr Option<std::string> kTopic{"TOPIC", ReadTopic, "Words joined by '.', as in orders.placed"};
@@ -11,7 +11,7 @@ absl::Status Run(const Arguments& arguments) { return Send(arguments, {.topic = 
 
 }  // namespace
 
-Command PublishCommand() {
+Command Definition() {
   return {.name = "publish",
           .summary = "Publish raw events; print each id and the number of its subscribers",
           .examples = {"waybill app subscribe Audit 'orders.#'",
@@ -21,4 +21,4 @@ Command PublishCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::publish_command

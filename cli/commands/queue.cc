@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/listing.h"
 
-namespace waybill::cli {
+namespace waybill::cli::queue_command {
 namespace {
 
 constexpr Option<std::string> kApplication{
@@ -46,7 +46,7 @@ absl::Status Resume(const Arguments& arguments) { return SetPaused(arguments, fa
 
 }  // namespace
 
-Command QueueCommand() {
+Command Definition() {
   return {.name = "queue",
           .summary = "Look into, empty, pause or resume an application's queue",
           .examples = {"waybill queue peek Mail", "waybill queue pause Mail --node hub",
@@ -76,4 +76,4 @@ Command QueueCommand() {
           }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::queue_command

@@ -10,7 +10,7 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 
-namespace waybill::cli {
+namespace waybill::cli::receive_command {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application whose messages to take"};
@@ -100,7 +100,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command ReceiveCommand() {
+Command Definition() {
   return {.name = "receive",
           .summary = "Print each of an application's messages on a line, then acknowledge it",
           .examples = {"waybill receive Inbox --count 1", "waybill receive Orders --idle 2s > orders.txt",
@@ -109,4 +109,4 @@ Command ReceiveCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::receive_command

@@ -9,7 +9,7 @@
 #include "cli/output.h"
 #include "cli/storage.h"
 
-namespace waybill::cli {
+namespace waybill::cli::restore_command {
 namespace {
 
 using backup::Summary;
@@ -56,7 +56,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command RestoreCommand() {
+Command Definition() {
   return {.name = "restore",
           .summary = "Fill an empty store from a backup, while its broker is stopped",
           .examples = {"waybill restore /srv/backups/monday --data /var/lib/waybill",
@@ -66,4 +66,4 @@ Command RestoreCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::restore_command

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/replies.h"
 
-namespace waybill::cli {
+namespace waybill::cli::result_command {
 namespace {
 
 // Only the history knows which method a reply belongs to.
@@ -33,7 +33,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command ResultCommand() {
+Command Definition() {
   return {.name = "result",
           .summary = "Wait for the result of a queued call that any process made",
           .examples = {"waybill result local.5f0e3c1a9b7d2e48.17 --timeout 10m"},
@@ -41,4 +41,4 @@ Command ResultCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::result_command

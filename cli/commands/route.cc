@@ -8,7 +8,7 @@
 #include "cli/routes.h"
 #include "rpc/wire/settings_checks.h"
 
-namespace waybill::cli {
+namespace waybill::cli::route_command {
 namespace {
 
 using Route = admin::RouteSettings;
@@ -83,7 +83,7 @@ absl::Status ExplainMessage(const Arguments& arguments) {
 
 }  // namespace
 
-Command RouteCommand() {
+Command Definition() {
   return {.name = "route",
           .summary = "List, add or remove routes, or see where a message would go",
           .examples = {"waybill route list", "waybill route explain Votes"},
@@ -115,4 +115,4 @@ Command RouteCommand() {
           }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::route_command

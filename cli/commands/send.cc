@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/sending.h"
 
-namespace waybill::cli {
+namespace waybill::cli::send_command {
 namespace {
 
 constexpr Switch kRequest{"--request", "Wait for the receiver's reply and print it; direct by default"};
@@ -13,7 +13,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command SendCommand() {
+Command Definition() {
   return {.name = "send",
           .summary = "Send raw messages; print each id once it is accepted",
           .examples = {"waybill send Inbox hello", "waybill send Inbox 'wake up' --delay 5m --key alarm",
@@ -23,4 +23,4 @@ Command SendCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::send_command

@@ -9,7 +9,7 @@
 #include "cli/listing.h"
 #include "cli/output.h"
 
-namespace waybill::cli {
+namespace waybill::cli::state_command {
 namespace {
 
 constexpr Option<std::string> kApplication{"APP", ReadApplication, "The application that keeps the state"};
@@ -90,7 +90,7 @@ absl::Status Drop(const Arguments& arguments) {
 
 }  // namespace
 
-Command StateCommand() {
+Command Definition() {
   return {.name = "state",
           .summary = "List, show or drop what an application keeps for its keys, such as sagas",
           .examples = {"waybill state list Orders", "waybill state show Orders order-7"},
@@ -113,4 +113,4 @@ Command StateCommand() {
           }};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::state_command

@@ -9,7 +9,7 @@
 #include "cli/network.h"
 #include "cli/output.h"
 
-namespace waybill::cli {
+namespace waybill::cli::status_command {
 namespace {
 
 using admin::NodeStatus;
@@ -57,7 +57,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command StatusCommand() {
+Command Definition() {
   return {.name = "status",
           .summary = "Show a node: its applications, links and alarms, and what waits for other nodes",
           .examples = {"waybill status", "waybill status --node hub",
@@ -66,4 +66,4 @@ Command StatusCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::status_command

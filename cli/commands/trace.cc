@@ -9,7 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 
-namespace waybill::cli {
+namespace waybill::cli::trace_command {
 namespace {
 
 using Report = admin::MessageReport;
@@ -69,7 +69,7 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command TraceCommand() {
+Command Definition() {
   return {.name = "trace",
           .summary = "Follow a message across nodes: where it is and why it waits, or what became of it",
           .examples = {"waybill trace local.5f0e3c1a9b7d2e48.17",
@@ -78,4 +78,4 @@ Command TraceCommand() {
           .run = Run};
 }
 
-}  // namespace waybill::cli
+}  // namespace waybill::cli::trace_command

@@ -13,7 +13,7 @@ namespace waybill::connector::amqp {
 namespace {
 
 // How long a batch waits for one more message.
-constexpr absl::Duration kGap = absl::Milliseconds(1);
+constexpr absl::Duration kDeliveryGap = absl::Milliseconds(1);
 constexpr size_t kMaxReasonBytes = 1024;
 
 bool IsDone(const Parcel& parcel) { return parcel.fate != Fate::kOpen && parcel.fate != Fate::kDeferred; }
@@ -40,7 +40,7 @@ class Consumer final : public Source {
     tags_.clear();
     for (size_t bytes = 0; batch.size() < most && bytes < kBatchBytes;) {
       const absl::StatusOr<std::optional<amqp_method_t>> next =
-          channel_->Next(batch.empty() ? kTakePatience : kGap);
+          channel_->Next(batch.empty() ? kTakePatience : kDeliveryGap);
       if (!next.ok()) return next.status();
       if (!next->has_value()) break;
       const auto [id, decoded] = **next;

@@ -16,7 +16,7 @@ constexpr const char* kQuery =
     "CASE WHEN q.Base64Data <> {no} THEN 1 ELSE 0 END, CASE WHEN h.SslEnabled <> {no} THEN 1 ELSE 0 END, "
     "h.Host, h.Port, h.VirtualHost, h.Username, h.Password, h.PrefetchCount "
     "FROM Queues q LEFT JOIN Hosts h ON h.Host_Id = q.Host_Id";
-enum Column : uint8_t {
+enum LineColumn : uint8_t {
   kQueueId,
   kHostId,
   kDirection,
@@ -42,19 +42,19 @@ class Cells {
  public:
   explicit Cells(const sql::Row& row) : row_(row) {}
 
-  std::string Text(Column column, const char* otherwise = "") const {
+  std::string Text(LineColumn column, const char* otherwise = "") const {
     return row_[column].value_or("").empty() ? otherwise : *row_[column];
   }
 
-  std::string Word(Column column) const { return std::string(absl::StripAsciiWhitespace(Text(column))); }
+  std::string Word(LineColumn column) const { return std::string(absl::StripAsciiWhitespace(Text(column))); }
 
-  std::string Name(Column column, const char* name, const char* otherwise = "") {
+  std::string Name(LineColumn column, const char* name, const char* otherwise = "") {
     Expect(Text(column).size() <= amqp::kMaxNameBytes,
            absl::StrCat(name, " has more than ", amqp::kMaxNameBytes, " bytes"));
     return Text(column, otherwise);
   }
 
-  int Number(Column column, const char* name, int otherwise, int min,
+  int Number(LineColumn column, const char* name, int otherwise, int min,
              int max = std::numeric_limits<int>::max()) {
     const std::optional<int64_t> number = Word(column).empty() ? otherwise : sql::IntegerOf(row_[column]);
     const bool fits = number && *number >= min && *number <= max;

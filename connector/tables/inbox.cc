@@ -18,7 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Parcels = std::span<Parcel* const>;
 
-constexpr const char* kColumns =
+constexpr const char* kInboxColumns =
     "application, message_id, sender, method, topic, message_key, headers, payload, is_base64, received_at";
 constexpr const char* kRow = "(?, ?, ?, ?, ?, ?, ?, ?, ?, {now})";
 constexpr const char* kSeenColumns = "receipt, seen_at";
@@ -72,7 +72,7 @@ class Inbox final : public Sink {
     if (absl::IsAlreadyExists(noted))
       return absl::AbortedError("another connector has just stored the same message");
     if (!noted.ok()) return noted;
-    return session_.Insert(absl::StrCat(settings_.table, " (", kColumns, ")"), kRow, rows);
+    return session_.Insert(absl::StrCat(settings_.table, " (", kInboxColumns, ")"), kRow, rows);
   }
 
   absl::StatusOr<std::set<std::string>> SeenAmong(Parcels parcels) {
@@ -145,7 +145,7 @@ std::vector<Session::Table> InboxTables(const InboxSettings& settings) {
 absl::StatusOr<std::unique_ptr<Sink>> OpenInbox(const DatabaseAccess& access, const InboxSettings& settings) {
   absl::StatusOr<Session> session = Session::Open(access.database);
   if (!session.ok()) return session.status();
-  absl::Status usable = session->Require(settings.table, kColumns);
+  absl::Status usable = session->Require(settings.table, kInboxColumns);
   usable.Update(session->Require(SeenTable(settings), kSeenColumns));
   if (!usable.ok()) return usable;
   return std::make_unique<Inbox>(*std::move(session), settings, access.max_message_bytes);

@@ -15,8 +15,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr const char* kPending = "sent_at IS NULL AND error IS NULL";
-constexpr const char* kColumns = "destination, method, message_key, idempotency_key, is_base64";
-enum Column : uint8_t { kDestination, kMethod, kKey, kIdempotencyKey, kIsBase64 };
+constexpr const char* kOutboxColumns = "destination, method, message_key, idempotency_key, is_base64";
+enum OutboxColumn : uint8_t { kDestination, kMethod, kKey, kIdempotencyKey, kIsBase64 };
 
 // How long a destination that takes nothing is passed over, so that its rows hold up no others.
 constexpr std::chrono::milliseconds kRest{250};
@@ -50,7 +50,11 @@ class Outbox final : public Source {
       : session_(std::move(session)),
         table_(settings.table),
         pending_(session_,
-                 {.table = table_, .id = "id", .payload = "payload", .others = kColumns, .pending = kPending},
+                 {.table = table_,
+                  .id = "id",
+                  .payload = "payload",
+                  .others = kOutboxColumns,
+                  .pending = kPending},
                  settings.poll_interval) {}
 
   absl::Status Check() { return pending_.Check(); }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rpc/transport/accepted_call.h"
+#include "rpc/transport/buffer.h"
 #include "rpc/transport/tls.h"
 
 namespace waybill::transport {
@@ -31,11 +32,6 @@ class Step final : public Tag {
   const Then then_;
   grpc::ByteBuffer buffer_;
 };
-
-grpc::ByteBuffer ToBuffer(const std::string& bytes) {
-  const grpc::Slice slice(bytes);
-  return {&slice, 1};
-}
 
 std::optional<std::string> FromBuffer(const grpc::ByteBuffer& buffer) {
   std::vector<grpc::Slice> slices;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/transport/buffer.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/identity.h"
 #include "rpc/wire/limits.h"
@@ -20,13 +21,6 @@ constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
 constexpr size_t kMaxHelloBytes = size_t{16} << 10;
 // A longer frame travels in fragments.
 constexpr size_t kMaxPieceBytes = 2 * wire::kFrameBytes;
-
-grpc::ByteBuffer ToBuffer(std::string bytes) {
-  auto* owned = new std::string(std::move(bytes));
-  const grpc::Slice slice(
-      owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); }, owned);
-  return {&slice, 1};
-}
 
 class DialledStream final : public Stream {
  public:

@@ -17,7 +17,7 @@ namespace {
 
 using test_support::Eventually;
 
-constexpr size_t kInFlight = 4096;
+constexpr size_t kTrialInFlight = 4096;
 // The store counts as having shrunk once it has got no smaller for this long.
 constexpr std::chrono::seconds kQuietTime{10};
 
@@ -49,7 +49,7 @@ void Trial::Send(const CallOptions& options) {
     std::memcpy(&payload[at], &word, sizeof word);
   }
   unconfirmed_.push_back(client_.Start(kQueue, {.payload = std::move(payload)}, options));
-  if (unconfirmed_.size() < kInFlight) return;
+  if (unconfirmed_.size() < kTrialInFlight) return;
   Must(unconfirmed_.front().Accepted(absl::FromChrono(test_support::kPatience)));
   unconfirmed_.pop_front();
 }

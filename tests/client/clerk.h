@@ -91,4 +91,7 @@ class Clerk {
   ServiceApplication application_;
 };
 
+// An error that is final.
+inline const absl::Status kWrong = absl::InvalidArgumentError("wrong shelf");
+
 }  // namespace waybill::story

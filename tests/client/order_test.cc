@@ -7,8 +7,6 @@
 namespace waybill::story {
 namespace {
 
-const absl::Status kWrong = absl::InvalidArgumentError("wrong shelf");
-
 Script FailOnceOn(std::string text) {
   return [text = std::move(text)](Context& context, const std::string& given) {
     if (given != text || context.attempt() > 1) return absl::OkStatus();

@@ -10,7 +10,6 @@ using ::testing::Ge;
 using ::testing::Le;
 
 const absl::Status kBusy = absl::UnavailableError("busy");
-const absl::Status kWrong = absl::InvalidArgumentError("wrong shelf");
 
 class RetryTest : public Story {
  protected:

@@ -23,6 +23,7 @@ add_custom_command(
 waybill_test(golden_test
   SOURCES golden_test.cc golden/mail.waybill.cc ${messages}/mail.pb.cc
   LIBRARIES waybill::client)
+set_property(SOURCE golden/mail.waybill.cc ${messages}/mail.pb.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(golden_test SYSTEM PRIVATE ${messages})
 
 configure_file(pitfalls/comments.proto crlf/comments.proto @ONLY NEWLINE_STYLE CRLF)

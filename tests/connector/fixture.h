@@ -104,4 +104,7 @@ Texts PayloadsOf(const Batch& batch);
 // Waits for so many of an application's messages, and acknowledges them.
 Batch Receive(const BrokerProcess& broker, const std::string& application, size_t count);
 
+// Names a test by its kind of database.
+inline std::string KindOf(const testing::TestParamInfo<std::string>& test) { return test.param; }
+
 }  // namespace waybill::connector

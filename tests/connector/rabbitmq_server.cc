@@ -20,7 +20,7 @@ constexpr const char* kSettings = R"([{rabbit, [
   {load_definitions, "$0/definitions.json"}]}].
 )";
 
-constexpr const char* kDefinitions = R"({
+constexpr const char* kServerDefinitions = R"({
   "users": [{"name": "$0", "password": "$1", "tags": ""}],
   "vhosts": [{"name": "/"}, {"name": "$2"}],
   "permissions": [{"user": "$0", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"},
@@ -56,7 +56,7 @@ void RabbitMqServer::WriteSettings(const std::string& definitions) const {
   folder_.Write("rabbitmq.config",
                 absl::Substitute(kSettings, folder_.path(), port(), tls_port(), kMaxMessageBytes));
   folder_.Write("definitions.json",
-                absl::Substitute(kDefinitions, kUser, kPassword, kVirtualHost, definitions));
+                absl::Substitute(kServerDefinitions, kUser, kPassword, kVirtualHost, definitions));
   folder_.Write("enabled_plugins", "[].\n");
 }
 

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::Pair;
 
-constexpr const char* kUnsent = "Outbound WHERE DateSent IS NULL AND ErrorFlag = {no}";
+constexpr const char* kUnsentOutbound = "Outbound WHERE DateSent IS NULL AND ErrorFlag = {no}";
 constexpr const char* kExchange = "[amqp_exchange]\nreload_interval = \"300ms\"\n";
 
 class ExchangeTest : public testing::TestWithParam<std::string> {
@@ -48,7 +48,6 @@ class ExchangeTest : public testing::TestWithParam<std::string> {
 // For what does not depend on the database.
 class OneExchangeTest : public ExchangeTest {};
 
-std::string KindOf(const testing::TestParamInfo<std::string>& test) { return test.param; }
 INSTANTIATE_TEST_SUITE_P(Each, ExchangeTest, testing::Values("PostgreSQL", "MariaDB", "SQLite"), KindOf);
 INSTANTIATE_TEST_SUITE_P(On, OneExchangeTest, testing::Values("SQLite"), KindOf);
 
@@ -93,7 +92,7 @@ TEST_P(ExchangeTest, BadRowsAreFlaggedAndLoggedAndBlockNothing) {
   Write(1, "good");
   connector_.Start();
   EXPECT_THAT(PayloadsOf(Consume(queue, 1)), ElementsAre("good"));
-  ASSERT_TRUE(database_.AwaitCount(kUnsent, 0));
+  ASSERT_TRUE(database_.AwaitCount(kUnsentOutbound, 0));
   EXPECT_THAT(database_.Select(
                   "SELECT Message_Id FROM Outbound WHERE ErrorFlag = {yes} AND DateSent IS NULL ORDER BY 1"),
               ElementsAre("1", "2", "3", "4"));
@@ -112,7 +111,7 @@ TEST_P(OneExchangeTest, AnExchangeRoutesByKeyAndAnUnroutableRowIsNotSent) {
   Write(2, "nowhere");
   connector_.Start();
   EXPECT_THAT(PayloadsOf(Consume("paid", 1)), ElementsAre("routed"));
-  ASSERT_TRUE(database_.AwaitCount(kUnsent, 0));
+  ASSERT_TRUE(database_.AwaitCount(kUnsentOutbound, 0));
   EXPECT_EQ(database_.Count("Outbound WHERE QueueId = 2 AND ErrorFlag = {yes} AND DateSent IS NULL"), 2);
   EXPECT_EQ(database_.Count("Log WHERE Message LIKE 'unroutable%unheard-of%'"), 2);
 }
@@ -125,7 +124,7 @@ TEST_P(OneExchangeTest, RowsWaitForAMissingOrFullQueue) {
   connector_.Start();
   EXPECT_THAT(connector_.AwaitLine("Sender_1: will try again"), HasSubstr("no queue 'late'"));
   EXPECT_THAT(connector_.AwaitLine("Sender_2: will try again"), HasSubstr("may be full"));
-  EXPECT_EQ(database_.Count(kUnsent), 3);
+  EXPECT_EQ(database_.Count(kUnsentOutbound), 3);
   EXPECT_THAT(PayloadsOf(Consume("late", 1)), ElementsAre("waited"));
   EXPECT_THAT(PayloadsOf(Consume("tight", 4)), ElementsAre("a", "b", "c", "d"));
 }

@@ -43,7 +43,6 @@ class ServerTablesTest : public TablesTest {};
 // For what does not depend on the database.
 class OneTablesTest : public TablesTest {};
 
-std::string KindOf(const testing::TestParamInfo<std::string>& test) { return test.param; }
 INSTANTIATE_TEST_SUITE_P(Each, TablesTest, testing::Values("PostgreSQL", "MariaDB", "SQLite"), KindOf);
 INSTANTIATE_TEST_SUITE_P(Each, ServerTablesTest, testing::Values("PostgreSQL", "MariaDB"), KindOf);
 INSTANTIATE_TEST_SUITE_P(On, OneTablesTest, testing::Values("SQLite"), KindOf);

@@ -5,8 +5,7 @@ waybill_test(e2e_test
   SOURCES admin_test.cc broker_test.cc call_test.cc crash_test.cc events_test.cc fixture.cc
           network_test.cc samples_test.cc send_test.cc usage_test.cc worker_test.cc
   LIBRARIES e2e_worker_api waybill::test_support)
-target_compile_definitions(e2e_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-set_property(SOURCE samples_test.cc PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(e2e_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   WAYBILL_BUILD_DIR="${PROJECT_BINARY_DIR}" WAYBILL_CMAKE="${CMAKE_COMMAND}"
   WAYBILL_CMAKE_GENERATOR="${CMAKE_GENERATOR}")
 add_dependencies(e2e_test

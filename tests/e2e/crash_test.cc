@@ -14,7 +14,6 @@ constexpr int kKills = 20;
 constexpr int kCallsBetweenKills = kCalls / (kKills + 1);
 // Far less than the calls between two kills, so each broker has confirmed thousands before it dies.
 constexpr size_t kInFlight = 1000;
-constexpr absl::Duration kWait = absl::Seconds(test_support::kPatience.count());
 
 // Counts how often each number is handled.
 class Tally final : public e2e::WorkerSkeleton {

@@ -72,4 +72,6 @@ class BrokerTest : public ::testing::Test {
   BrokerProcess broker_;
 };
 
+inline constexpr absl::Duration kWait = absl::Seconds(test_support::kPatience.count());
+
 }  // namespace waybill::e2e_test

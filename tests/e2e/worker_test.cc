@@ -10,8 +10,6 @@ namespace {
 
 using e2e::Task;
 
-constexpr absl::Duration kWait = absl::Seconds(test_support::kPatience.count());
-
 Task MakeTask(int number, Task::Action action = Task::SUCCEED) {
   Task task;
   task.set_number(number);

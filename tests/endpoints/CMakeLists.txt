@@ -15,6 +15,6 @@ add_custom_command(
 waybill_test(endpoints_test
   SOURCES fixture.cc grpc_test.cc webhook_test.cc ${messages}/mail_pb2.py
   LIBRARIES mail_api waybill::plain_client waybill::test_support)
-set_property(SOURCE fixture.cc PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(endpoints_test PRIVATE
   WAYBILL_SERVERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" WAYBILL_MESSAGES_DIR="${messages}")
 add_dependencies(endpoints_test waybill)

@@ -8,5 +8,5 @@ waybill_test(http_test
 target_compile_definitions(http_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(http_test mail_service waybill)
 if(WAYBILL_SQL)
-  set_property(SOURCE door_test.cc PROPERTY COMPILE_DEFINITIONS WAYBILL_SQL)
+  target_compile_definitions(http_test PRIVATE WAYBILL_SQL)
 endif()

@@ -25,8 +25,6 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using Report = admin::MessageReport;
 
-constexpr absl::Duration kWait = absl::Minutes(1);
-
 class AccountsTest : public ::testing::Test {
  protected:
   std::string ConfigWith(const std::string& shop, const std::string& more = "") const {

@@ -22,8 +22,6 @@ using test_support::BrokerProcess;
 using test_support::Eventually;
 using ::testing::HasSubstr;
 
-constexpr absl::Duration kWait = absl::Minutes(1);
-
 // A neighbour whose frames the test writes.
 class Neighbour final : private transport::Listener {
  public:

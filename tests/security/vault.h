@@ -37,4 +37,6 @@ class Vault {
   test_support::ScratchFolder folder_;
 };
 
+inline constexpr absl::Duration kWait = absl::Minutes(1);
+
 }  // namespace waybill::security_test

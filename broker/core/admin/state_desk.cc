@@ -17,8 +17,8 @@ absl::Status NoState(const admin::StateSelection& selection) {
                                           "\" has no state for key ", wire::Quoted(selection.key())));
 }
 
-absl::StatusOr<admin::Response> ReadStates(const store::Reader& reader,
-                                           const admin::StateSelection& selection) {
+absl::StatusOr<admin::Response> ReadStatePage(const store::Reader& reader,
+                                              const admin::StateSelection& selection) {
   const std::string prefix = records::StateKey(selection.application(), "");
   records::Range range{
       .begin = prefix + selection.cursor(),
@@ -44,7 +44,7 @@ absl::StatusOr<admin::Response> ReadStates(const store::Reader& reader,
 absl::Status StateDesk::List(const admin::StateSelection& selection, const Asker& asker) {
   if (const auto known = directory_.Get(selection.application()); !known.ok()) return known.status();
   commons_.effects.ReadThen(
-      lifetime(), [selection](const store::Reader& reader) { return ReadStates(reader, selection); },
+      lifetime(), [selection](const store::Reader& reader) { return ReadStatePage(reader, selection); },
       [selection, asker](admin::Response& response) {
         if (!selection.key().empty() && response.states().empty()) return asker.Fail(NoState(selection));
         asker.Answer(std::move(response));
@@ -56,7 +56,7 @@ absl::Status StateDesk::Drop(const admin::StateSelection& selection, const Asker
   if (const auto known = directory_.Get(selection.application()); !known.ok()) return known.status();
   if (selection.key().empty()) return absl::InvalidArgumentError("name the key whose state to drop");
   commons_.effects.ReadThen(
-      lifetime(), [selection](const store::Reader& reader) { return ReadStates(reader, selection); },
+      lifetime(), [selection](const store::Reader& reader) { return ReadStatePage(reader, selection); },
       [this, selection, asker](const admin::Response& found) {
         if (found.states().empty()) return asker.Fail(NoState(selection));
         // Its outcome would write the state again.
@@ -78,7 +78,7 @@ absl::Status StateDesk::RemoveApplication(const std::string& name, const Asker& 
   first.set_application(name);
   first.set_limit(1);
   commons_.effects.ReadThen(
-      lifetime(), [first](const store::Reader& reader) { return ReadStates(reader, first); },
+      lifetime(), [first](const store::Reader& reader) { return ReadStatePage(reader, first); },
       [this, name, asker](const admin::Response& found) {
         const std::string prefix = records::StateKey(name, "");
         const auto unseen = commons_.effects.writes.lower_bound(prefix);

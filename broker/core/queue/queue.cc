@@ -6,7 +6,7 @@ namespace waybill::core {
 namespace {
 
 // Past this, messages behind keys are parked, so that they never crowd out those of other keys.
-constexpr uint64_t kMaxWaitingBytes = 4 * kMiB;
+constexpr uint64_t kMaxBytesInLines = 4 * kMiB;
 
 }  // namespace
 
@@ -154,7 +154,7 @@ storage::Stored Queue::Forget(Entry& entry) {
 void Queue::Join(Entry& entry) {
   if (!IsKeyed(entry.stored)) return MakeReady(entry);
   switch (
-      keys_.Join(entry.key(), entry.position(), entry.home != nullptr, waiting_bytes_ > kMaxWaitingBytes)) {
+      keys_.Join(entry.key(), entry.position(), entry.home != nullptr, waiting_bytes_ > kMaxBytesInLines)) {
     case KeyLines::Place::kHolder:
       return MakeReady(entry);
     case KeyLines::Place::kWaiting:
