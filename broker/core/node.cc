@@ -121,6 +121,8 @@ void Node::Reload(Settings settings) {
   parts_->clients.OnSettingsChanged();
 }
 
+void Node::Alarm(std::string text) { parts_->commons.Alarm(std::move(text)); }
+
 void Node::Turn() { parts_->commons.agenda.Run(parts_->commons.now); }
 
 void Node::Seal() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "broker/core/effects.h"
@@ -30,6 +31,8 @@ class Node {
   // The store has done a job, and has this much room left.
   void OnStored(std::optional<uint64_t> free_bytes);
   void Reload(Settings settings);
+  // For a sign of lost data that an earlier node of this process has met.
+  void Alarm(std::string text);
 
   // Does all that the events so far and the time allow.
   void Turn();

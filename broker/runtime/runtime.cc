@@ -13,6 +13,10 @@ constexpr Millis kFirstReloadPause = 50;
 constexpr int kMaxReloadDoublings = 6;
 // A standby's takeover waits for its next attempt.
 constexpr int kMaxWaitingDoublings = 3;
+constexpr Millis kFirstDamagePause = 500;
+constexpr int kMaxDamageDoublings = 5;
+// Damage that has not been met for this long starts again with the first pause.
+constexpr Millis kDamageMemory = 60'000;
 constexpr size_t kMaxPendingBytes = 32 * core::kMiB;
 
 }  // namespace
@@ -43,6 +47,7 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
     if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open, and this broker serves"});
     waiting_for_.clear();
     node_ = std::make_unique<core::Node>(settings_, *job.snapshot, random_(), now);
+    if (!damage_.empty()) node_->Alarm("the store has failed on damaged data: " + damage_);
   } else {
     failures_ = 0;
   }
@@ -69,6 +74,16 @@ void Runtime::Discard(const absl::Status& why, Now now) {
   closing_.merge(open_);
   open_.clear();
   next_chore_ = now.steady + (kFirstReloadPause << std::min(failures_++, kMaxReloadDoublings));
+  if (absl::IsDataLoss(why)) OnDamage(why, now);
+}
+
+// Loading again mends nothing, and the jobs that succeed before the damage is met again clear `failures_`.
+void Runtime::OnDamage(const absl::Status& why, Now now) {
+  const bool again = !damage_.empty() && now.steady - damage_met_at_ < kDamageMemory;
+  damage_doublings_ = again ? std::min(damage_doublings_ + 1, kMaxDamageDoublings) : 0;
+  damage_ = std::string(why.message());
+  damage_met_at_ = now.steady;
+  next_chore_ = now.steady + (kFirstDamagePause << damage_doublings_);
 }
 
 void Runtime::Reload(core::Settings settings, Now now) {

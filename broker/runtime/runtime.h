@@ -64,6 +64,7 @@ class Runtime {
   void SubmitNext(Now now);
   void AwaitStore(const absl::Status& why, Now now);
   void Discard(const absl::Status& why, Now now);
+  void OnDamage(const absl::Status& why, Now now);
 
   core::Settings settings_;
   std::mt19937_64 random_;
@@ -80,6 +81,10 @@ class Runtime {
   int failures_ = 0;
   // Why the store was last unavailable. A standby hears the same for months, and logs it once.
   std::string waiting_for_;
+  // The last damage that was met, and when. Every node that is loaded afterwards has it as an alarm.
+  std::string damage_;
+  Millis damage_met_at_ = 0;
+  int damage_doublings_ = 0;
 };
 
 }  // namespace waybill::runtime

@@ -174,6 +174,8 @@ TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
     }
     EXPECT_TRUE(Eventually(
         [&] { return broker_.Cli({"status", "--json"}).out.find("\"messages\":2") != std::string::npos; }));
+    EXPECT_THAT(StatusOf(Connect(broker_.address())).alarms(),
+                ::testing::ElementsAre(HasSubstr("the record \"qInbox")));
   }
 }
 
