@@ -18,6 +18,7 @@ namespace {
 constexpr absl::string_view kWrongUsage = "waybill/cli/wrong-usage";
 constexpr absl::string_view kOutcomeUnknown = "waybill/cli/outcome-unknown";
 constexpr absl::string_view kAdvice = "waybill/cli/advice";
+constexpr absl::string_view kLoggedMark = "waybill/cli/logged";
 
 absl::Status Marked(absl::Status error, absl::string_view mark, std::string_view value = {}) {
   error.SetPayload(mark, absl::Cord(wire::Absl(value)));
@@ -54,6 +55,8 @@ absl::Status WithAdvice(absl::Status error, std::string_view advice) {
   return Marked(std::move(error), kAdvice, advice);
 }
 
+absl::Status AsLogged(absl::Status error) { return Marked(std::move(error), kLoggedMark); }
+
 ExitCode ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return ExitCode::kSuccess;
   if (status.GetPayload(kWrongUsage)) return ExitCode::kWrongUsage;
@@ -61,6 +64,7 @@ ExitCode ExitCodeOf(const absl::Status& status) {
 }
 
 void Explain(const absl::Status& error) {
+  if (error.GetPayload(kLoggedMark)) return;
   Note(std::string(error.message()));
   if (const auto advice = error.GetPayload(kAdvice)) Note(std::string(*advice));
 }

@@ -23,6 +23,9 @@ absl::Status NoteAllButLast(const absl::Status& faults);
 // Adds a second line, which says what to do next.
 absl::Status WithAdvice(absl::Status error, std::string_view advice);
 
+// For an error that is in the broker's log already, so that Explain() writes nothing.
+absl::Status AsLogged(absl::Status error);
+
 ExitCode ExitCodeOf(const absl::Status& status);
 
 // Writes an error to standard error.

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,7 @@
 #include "broker/config/listen_address.h"
 #include "broker/view/text.h"
 #include "cli/commands/commands.h"
+#include "cli/failure.h"
 #include "cli/log.h"
 #include "cli/output.h"
 #include "cli/serving.h"
@@ -48,18 +50,22 @@ absl::StatusOr<Config> Configure(const Arguments& arguments) {
     config->data = arguments.Get(kData);
     config->storage = Config::Storage::kRocksDb;
   }
-  absl::Status valid = config::Check(*config);
-  valid.Update(CheckStorage(*config));
-  if (!config->tls.certificate.empty())
-    valid.Update(certificates::CheckNodeFiles(config->tls, config->settings.node));
-  if (!valid.ok()) return valid;
   return config;
+}
+
+absl::Status CheckServable(const Config& config) {
+  absl::Status valid = config::Check(config);
+  valid.Update(CheckStorage(config));
+  if (!config.tls.certificate.empty())
+    valid.Update(certificates::CheckNodeFiles(config.tls, config.settings.node));
+  return valid;
 }
 
 void Reload(const Arguments& arguments, Serving& serving) {
   if (!arguments.Has(kConfig)) return Log(Severity::kWarning, "nothing to reload: there is no --config file");
   const absl::StatusOr<Config> wanted = Configure(arguments);
-  const absl::Status applied = wanted.ok() ? serving.Reload(*wanted) : wanted.status();
+  absl::Status applied = wanted.ok() ? CheckServable(*wanted) : wanted.status();
+  if (applied.ok()) applied = serving.Reload(*wanted);
   if (applied.ok()) return Log(Severity::kInfo, "reloaded " + arguments.Get(kConfig));
   Log(Severity::kError, absl::StrCat("not reloaded, so the old settings stay: ", applied.message()));
 }
@@ -73,6 +79,7 @@ void AllowAllDescriptors() {
 }
 
 absl::Status Serve(const Arguments& arguments, const Config& config) {
+  if (absl::Status valid = CheckServable(config); !valid.ok()) return valid;
   AllowAllDescriptors();
   const SignalQueue signals{SIGHUP, SIGINT, SIGTERM};
   absl::StatusOr<std::unique_ptr<Serving>> serving = Serving::Start(config);
@@ -83,10 +90,19 @@ absl::Status Serve(const Arguments& arguments, const Config& config) {
   return absl::OkStatus();
 }
 
+// Whatever collects a JSON log would drop a plain line, and this is the one that matters most.
+absl::Status InLogFormat(const Config& config, const absl::Status& outcome) {
+  if (outcome.ok() || !config.json_log) return outcome;
+  SetJsonLog(true);
+  Log(Severity::kError, std::string(outcome.message()));
+  return AsLogged(outcome);
+}
+
 absl::Status Run(const Arguments& arguments) {
   const absl::StatusOr<Config> config = Configure(arguments);
   if (!config.ok()) return config.status();
-  if (!arguments.Has(kCheck)) return Serve(arguments, *config);
+  if (!arguments.Has(kCheck)) return InLogFormat(*config, Serve(arguments, *config));
+  if (absl::Status valid = CheckServable(*config); !valid.ok()) return valid;
   Print(view::Printable(absl::StrCat("the configuration is valid: ", Describe(*config),
                                      "; it would listen on ", absl::StrJoin(config->listen, ", "))));
   return absl::OkStatus();

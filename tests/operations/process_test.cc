@@ -37,6 +37,16 @@ TEST(LogTest, EachLineIsOneJsonObjectWhateverItQuotes) {
   EXPECT_EQ(last_by_level["info"], "stopped");
 }
 
+TEST(LogTest, AnErrorThatStopsTheStartIsJsonToo) {
+  const BrokerProcess first("broker.log = 'json'");
+  const Finished second =
+      first.Cli({"broker", "--config", "waybill.toml", "--listen", "127.0.0.1:0", "--http", "off"});
+  ASSERT_THAT(second, FailsWith("in use by another broker"));
+  google::protobuf::Struct entry;
+  ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(second.err, &entry).ok()) << second;
+  EXPECT_EQ(entry.fields().at("level").string_value(), "error");
+}
+
 TEST(StopTest, SigtermUnderLoadLosesAndRepeatsNothing) {
   BrokerProcess broker;
   const Client sender = Connect(broker.address());
