@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { KnownNode } from "../../api/types";
 import { layOut, type Edge, type Spot } from "./topology";
 
@@ -14,7 +14,8 @@ export function useSpots(nodes: KnownNode[], edges: Edge[]) {
   const [dragged, setDragged] = useState(
     () => new Map<string, Spot>(JSON.parse(localStorage.getItem(SPOTS_KEY) ?? "[]")),
   );
-  useEffect(() => localStorage.setItem(SPOTS_KEY, JSON.stringify([...dragged])), [dragged]);
+  // A plain effect waits for the next paint, and a reload before that would lose the move.
+  useLayoutEffect(() => localStorage.setItem(SPOTS_KEY, JSON.stringify([...dragged])), [dragged]);
   return {
     spotOf: (name: string) => dragged.get(name) ?? laidOut.get(name) ?? { x: 0.5, y: 0.5 },
     move: (name: string, { x, y }: Spot) =>
