@@ -110,7 +110,8 @@ class Publisher final : public Sink {
              sent.second->payload == returned->payload;
     });
     if (entry == unconfirmed_.end()) return absl::UnavailableError("RabbitMQ returned an unknown message");
-    entry->second->Decide(Fate::kRefused, Unroutable());
+    // Without an exchange the queue itself has gone, which is no fault of the message.
+    entry->second->Decide(target_.exchange.empty() ? Fate::kDeferred : Fate::kRefused, Unroutable());
     return absl::OkStatus();
   }
 

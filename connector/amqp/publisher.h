@@ -7,8 +7,9 @@
 
 namespace waybill::connector::amqp {
 
-// Publishes persistent messages. One is delivered once RabbitMQ has confirmed it, refused if it reaches no
-// queue or RabbitMQ objects to it, and deferred if a queue is full. Fails if the target is missing.
+// Publishes persistent messages. One is delivered once RabbitMQ has confirmed it, refused if the exchange
+// routes it nowhere or RabbitMQ objects to it, and deferred if its queue is full or has gone. Fails if the
+// target is missing.
 absl::StatusOr<std::unique_ptr<Sink>> OpenPublisher(const Server& server, const Target& target,
                                                     Warn warn = nullptr);
 

@@ -1,5 +1,6 @@
 // AMQP_Exchange's tables, and the bridges.
 #include "absl/strings/str_cat.h"
+#include "connector/amqp/channel.h"
 #include "connector/amqp/publisher.h"
 #include "connector/exchange/codec.h"
 #include "gmock/gmock.h"
@@ -127,6 +128,19 @@ TEST_P(OneExchangeTest, RowsWaitForAMissingOrFullQueue) {
   EXPECT_EQ(database_.Count(kUnsentOutbound), 3);
   EXPECT_THAT(PayloadsOf(Consume("late", 1)), ElementsAre("waited"));
   EXPECT_THAT(PayloadsOf(Consume("tight", 4)), ElementsAre("a", "b", "c", "d"));
+}
+
+TEST_P(OneExchangeTest, RowsWaitForAQueueThatIsDeletedMeanwhile) {
+  const std::string queue = AddQueue(1, "Out");
+  connector_.Start();
+  connector_.AwaitLine("Sender_1: running");
+  const auto channel = Must(amqp::Channel::Open(RabbitMqLogin()));
+  amqp_queue_delete(channel->state(), amqp::Channel::kNumber, amqp_cstring_bytes(queue.c_str()),
+                    /*if_unused=*/0, /*if_empty=*/0);
+  Must(channel->CheckReply());
+  Write(1, "waited");
+  connector_.AwaitLine("Sender_1: will try again");
+  EXPECT_THAT(PayloadsOf(Consume(queue, 1)), ElementsAre("waited"));
 }
 
 TEST_P(OneExchangeTest, BadSettingsStopOnlyTheirQueueAndAreFollowedWhenMended) {
