@@ -40,13 +40,20 @@ class Outbound final : public Source {
   }
 
   absl::Status Settle(const Batch& batch) override {
-    return pending_.Settle(batch, "DateSent = {now}", [this](int64_t id, const std::string& reason) {
+    absl::Status logged;
+    const auto flag = [&](int64_t id, const std::string& reason) {
+      absl::Status flagged =
+          session_.Execute("UPDATE Outbound SET ErrorFlag = {yes} WHERE Message_Id = ?", {id});
+      if (!flagged.ok() || !logged.ok()) return flagged;
       LogEntry entry = LogEntry::Of(line_, reason, "");
       entry.outbound_id = id;
-      const absl::Status flagged =
-          session_.Execute("UPDATE Outbound SET ErrorFlag = {yes} WHERE Message_Id = ?", {id});
-      return flagged.ok() ? WriteLog(session_, entry) : flagged;
-    });
+      logged = WriteLog(session_, entry);
+      return logged;
+    };
+    absl::Status settled = pending_.Settle(batch, "DateSent = {now}", flag);
+    // Again without Log, or else the batch's good rows would be sent without end. The process logs it too.
+    if (!logged.ok()) settled = pending_.Settle(batch, "DateSent = {now}", flag);
+    return settled;
   }
 
  private:

@@ -104,6 +104,16 @@ TEST_P(ExchangeTest, BadRowsAreFlaggedAndLoggedAndBlockNothing) {
                   HasSubstr("larger than configured max size"), HasSubstr("the message id has 400 bytes")));
 }
 
+TEST_P(OneExchangeTest, ABadRowBlocksNothingWhenLogTakesNoEntry) {
+  AddQueue(1, "Out");
+  database_.Run("DROP TABLE Log");
+  Write(1, sql::Null());
+  Write(1, "good");
+  connector_.Start();
+  EXPECT_THAT(connector_.AwaitLine("set row 1 aside"), HasSubstr("Message is NULL"));
+  EXPECT_EQ(database_.Count("Outbound WHERE DateSent IS NOT NULL"), 1);
+}
+
 TEST_P(OneExchangeTest, AnExchangeRoutesByKeyAndAnUnroutableRowIsNotSent) {
   AddQueue(1, "Out", "Exchange = 'orders', Name = 'paid'");
   AddQueue(2, "Out", "Exchange = 'orders', Name = 'unheard-of'");
