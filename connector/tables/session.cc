@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -15,6 +16,8 @@ using sql::Dialect;
 
 // With a dozen columns, it stays below SQL Server's 2,100 parameters.
 constexpr size_t kMaxChunkRows = 128;
+// Unless it is a single row. MySQL ends the connection over a statement that exceeds max_allowed_packet.
+constexpr size_t kMaxChunkBytes = size_t{256} << 10;
 
 struct Word {
   const char* name;
@@ -46,6 +49,16 @@ std::string Spell(const std::string& statement, Dialect dialect) {
   for (const Word& word : kWords)
     replacements.emplace_back(word.name, word.spellings.at(static_cast<size_t>(dialect)));
   return absl::StrReplaceAll(statement, replacements);
+}
+
+size_t TextBytesOf(std::span<const sql::Parameters> rows) {
+  size_t bytes = 0;
+  for (const sql::Parameters& row : rows) {
+    for (const sql::Parameter& value : row) {
+      if (const auto* text = std::get_if<std::string_view>(&value)) bytes += text->size();
+    }
+  }
+  return bytes;
 }
 
 // A constraint or a trigger of the user's, or a value that the column cannot hold.
@@ -98,7 +111,8 @@ absl::Status Session::Insert(const std::string& into, const std::string& row,
                              std::span<const sql::Parameters> rows) {
   absl::Status status;
   while (status.ok() && !rows.empty()) {
-    const size_t count = ChunkSize(rows.size());
+    size_t count = ChunkSize(rows.size());
+    while (count > 1 && TextBytesOf(rows.first(count)) > kMaxChunkBytes) count /= 2;
     sql::Parameters values;
     for (const sql::Parameters& one : rows.first(count)) values.insert(values.end(), one.begin(), one.end());
     status = Execute(absl::StrCat("INSERT INTO ", into, " VALUES ", Repeated(row, count)), values);

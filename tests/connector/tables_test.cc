@@ -256,6 +256,22 @@ application = "Connector"
   EXPECT_TRUE(database.AwaitCount("waybill_outbox WHERE id = 1 AND error LIKE '%Payments%'", 1));
 }
 
+TEST(InboxPacketTest, ABatchMayBeLargerThanMariaDbsPacket) {
+  TestDatabase database("MariaDB");
+  const InboxSettings settings{.application = "Ledger"};
+  Must(database.Connect().Create(InboxTables(settings)));
+  // A session keeps the limit that it began with.
+  MariaDb().Run("SET GLOBAL max_allowed_packet = 1048576");
+  const auto inbox = OpenInbox({Must(sql::Database::Parse(database.url()))}, settings);
+  MariaDb().Run("SET GLOBAL max_allowed_packet = DEFAULT");
+  Must(inbox.status());
+  Batch batch;
+  for (const char* id : {"a", "b", "c", "d"})
+    batch.push_back({.id = id, .payload = std::string(400 << 10, 'x')});
+  Must((*inbox)->Put(batch));
+  EXPECT_EQ(database.Count("waybill_inbox"), 4);
+}
+
 test_support::Finished Check(const std::string& config) {
   const test_support::ScratchFolder folder;
   return test_support::RunCli({"connector", "--check", "--config", folder.Write("c.toml", config)});
