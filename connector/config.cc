@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "broker/config/files.h"
@@ -70,6 +71,7 @@ class Reader {
     top.Tables("from_rabbitmq", [this](Section& table) { ReadFromRabbitMq(table); });
     top.Tables("to_rabbitmq", [this](Section& table) { ReadToRabbitMq(table); });
     top.Table("amqp_exchange", [this](Section& table) { ReadExchange(table); });
+    KeepSharedIdsLongest();
 
     const bool tables = !config_.outboxes.empty() || !config_.inboxes.empty() || config_.amqp_exchange;
     const bool bridges = !config_.from_rabbitmq.empty() || !config_.to_rabbitmq.empty();
@@ -171,6 +173,16 @@ class Reader {
     inbox.application = ReadReceiver(table);
     inbox.table = table.Text("table", CheckTable).value_or(inbox.table);
     inbox.keep_ids = table.Duration("keep_ids", absl::Seconds(1)).value_or(inbox.keep_ids);
+  }
+
+  // An inbox forgets all the old ids in its table, whoever stored them.
+  void KeepSharedIdsLongest() {
+    for (InboxSettings& inbox : config_.inboxes) {
+      for (const InboxSettings& other : config_.inboxes) {
+        if (absl::EqualsIgnoreCase(inbox.table, other.table))
+          inbox.keep_ids = std::max(inbox.keep_ids, other.keep_ids);
+      }
+    }
   }
 
   void ReadFromRabbitMq(Section& table) {

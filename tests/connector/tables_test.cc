@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "connector/config.h"
 #include "connector/tables/inbox.h"
 #include "connector/tables/outbox.h"
 #include "gmock/gmock.h"
@@ -298,6 +299,20 @@ application = "Other"
                                  HasSubstr("c.toml:9: to_rabbitmq.application: another"),
                                  HasSubstr("c.toml:11: give either a queue"), Not(HasSubstr("hunter2"))));
   EXPECT_THAT(Check("").err, HasSubstr("nothing to do"));
+}
+
+TEST(ConnectorConfigTest, InboxesThatShareATableKeepIdsEquallyLong) {
+  const test_support::ScratchFolder folder;
+  const Config loaded = Must(LoadConfig(folder.Write("c.toml", R"([database]
+url = "sqlite://tables.db"
+[[inbox]]
+application = "Brief"
+keep_ids = "1s"
+[[inbox]]
+application = "Ledger"
+keep_ids = "2h"
+)")));
+  EXPECT_EQ(loaded.inboxes.at(0).keep_ids, absl::Hours(2));
 }
 
 TEST(ConnectorConfigTest, TheSampleIsValid) {
