@@ -111,9 +111,16 @@ class Inbox final : public Sink {
 
   absl::Status ForgetOldIds() {
     if (Clock::now() < next_forgetting_) return absl::OkStatus();
-    PutOffForgetting();
-    return session_.Execute(absl::StrCat("DELETE FROM ", SeenTable(settings_), " WHERE seen_at < ?"),
-                            {absl::ToUnixSeconds(absl::Now() - settings_.keep_ids)});
+    // A slice after each batch: all at once could outlast the statement's timeout, and so never succeed.
+    const absl::StatusOr<sql::Rows> oldest =
+        session_.Query(absl::StrCat("SELECT seen_at FROM ", SeenTable(settings_),
+                                    " WHERE seen_at < ? ORDER BY seen_at {limit_batch}"),
+                       {absl::ToUnixSeconds(absl::Now() - settings_.keep_ids)});
+    if (!oldest.ok()) return oldest.status();
+    if (oldest->size() < kBatchParcels) PutOffForgetting();
+    if (oldest->empty()) return absl::OkStatus();
+    return session_.Execute(absl::StrCat("DELETE FROM ", SeenTable(settings_), " WHERE seen_at <= ?"),
+                            {sql::IntegerOf(oldest->back()[0]).value_or(0)});
   }
 
   void PutOffForgetting() {

@@ -227,7 +227,7 @@ TEST_P(OneTablesTest, ABlobIsSentWholeOrFlagged) {
   EXPECT_THAT(connector_.AwaitLine("set row 1 aside"), HasSubstr("Base64"));
 }
 
-TEST_P(OneTablesTest, OldIdsAreForgotten) {
+TEST_P(TablesTest, OldIdsAreForgotten) {
   ConnectorProcess brief(database_.Toml() + BrokerToml(broker_) +
                          "[[inbox]]\napplication = \"Ledger\"\nkeep_ids = \"1s\"\n");
   database_.Run("INSERT INTO waybill_inbox_seen VALUES ('old', 1), ('not yet due', 99999999999)");
