@@ -60,7 +60,12 @@ class Outbox final : public Source {
   absl::Status Check() { return pending_.Check(); }
 
   absl::StatusOr<Batch> Take() override {
-    if (Clock::now() >= rest_ends_) resting_.clear();
+    // Each new one prolongs the rest of all, or else slow batches for them could take turns without end.
+    if (std::exchange(resting_grew_, false)) {
+      rest_ends_ = Clock::now() + kRest;
+    } else if (Clock::now() >= rest_ends_) {
+      resting_.clear();
+    }
     sql::Parameters names;
     names.reserve(resting_.size());
     for (const std::string& name : resting_) names.emplace_back(std::string_view(name));
@@ -78,8 +83,7 @@ class Outbox final : public Source {
   absl::Status Settle(const Batch& batch) override {
     for (size_t i = 0; i < batch.size(); ++i) {
       if (batch[i].fate != Fate::kDeferred || resting_.size() == kMaxResting) continue;
-      if (resting_.empty()) rest_ends_ = Clock::now() + kRest;
-      resting_.insert(pending_.rows()[i].others[kDestination].value_or(""));
+      resting_grew_ |= resting_.insert(pending_.rows()[i].others[kDestination].value_or("")).second;
     }
     return pending_.Settle(batch, "sent_at = {now}", [this](int64_t id, const std::string& reason) {
       return session_.Execute(absl::StrCat("UPDATE ", table_, " SET error = ? WHERE id = ?"), {reason, id});
@@ -93,6 +97,7 @@ class Outbox final : public Source {
   const std::string table_;
   PendingRows pending_;
   std::set<std::string> resting_;
+  bool resting_grew_ = false;
   Clock::time_point rest_ends_;
 };
 

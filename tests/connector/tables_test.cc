@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "absl/time/clock.h"
 #include "connector/config.h"
 #include "connector/tables/inbox.h"
 #include "connector/tables/outbox.h"
@@ -156,6 +157,18 @@ TEST_P(TablesTest, AFullQueueHoldsUpOnlyItsOwnRowsAndKeepsTheirOrder) {
   connector_.AwaitLine("Tight takes nothing now");
   EXPECT_THAT(PayloadsOf(Receive(broker_, "Tight", 4)), ElementsAre("0", "1", "2", "3"));
   EXPECT_EQ(database_.Count("waybill_outbox WHERE error IS NOT NULL"), 0);
+}
+
+TEST_P(OneTablesTest, AFullQueueIsPassedOverHoweverLongItsBatchTook) {
+  database_.Run(kInsert, {"Tight", "waits"});
+  const auto outbox = Must(OpenOutbox({Must(sql::Database::Parse(database_.url()))}, {}));
+  Batch batch = Must(outbox->Take());
+  batch.at(0).Decide(Fate::kDeferred);
+  Must(outbox->Settle(batch));
+  database_.Run(kInsert, {"Mail", "passes"});
+  // Longer than a destination rests.
+  absl::SleepFor(absl::Milliseconds(300));
+  EXPECT_THAT(PayloadsOf(Must(outbox->Take())), ElementsAre("passes"));
 }
 
 TEST_P(TablesTest, AMessageThatComesAgainMakesNoRowEvenAfterItsRowWasDeleted) {
