@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "connector/broker/typed_calls.h"
+#include "rpc/wire/limits.h"
 #include "waybill/client.h"
 
 namespace waybill::connector {
@@ -24,6 +25,9 @@ class Sender final : public Sink {
       if (parcel.open() && trouble_.ok()) Send(parcel, writer);
     }
     AwaitAll();
+    // A client never forgets an address, so at its limit it would defer the rows for new ones for ever.
+    if (addressed_.size() + kBatchParcels > wire::kMaxLanes)
+      trouble_.Update(absl::ResourceExhaustedError("so many destinations take a new connection"));
     return trouble_;
   }
 
@@ -57,6 +61,7 @@ class Sender final : public Sink {
     if (const auto full = waiting_.find(destination); full != waiting_.end())
       return parcel.Decide(Fate::kDeferred, full->second);
     if (!key.empty()) keys_under_way_.emplace(destination, key);
+    addressed_.insert(destination);
     under_way_.emplace_back(
         &parcel, client_.Start(destination, {.method = method, .payload = std::move(request->payload)},
                                {.key = key,
@@ -97,6 +102,8 @@ class Sender final : public Sink {
   std::set<std::pair<std::string, std::string>> keys_under_way_;
   // The destinations that have deferred a parcel of this batch, each with its reason.
   std::map<std::string, absl::Status> waiting_;
+  // Since the client connected.
+  std::set<std::string> addressed_;
   absl::Status trouble_;
 };
 
