@@ -137,7 +137,8 @@ TEST_P(OneExchangeTest, RowsWaitForAMissingOrFullQueue) {
   EXPECT_THAT(connector_.AwaitLine("Sender_2: will try again"), HasSubstr("may be full"));
   EXPECT_EQ(database_.Count(kUnsentOutbound), 3);
   EXPECT_THAT(PayloadsOf(Consume("late", 1)), ElementsAre("waited"));
-  EXPECT_THAT(PayloadsOf(Consume("tight", 4)), ElementsAre("a", "b", "c", "d"));
+  // Room may come between the refusal of one and the arrival of the next.
+  EXPECT_THAT(PayloadsOf(Consume("tight", 4)), testing::UnorderedElementsAre("a", "b", "c", "d"));
 }
 
 TEST_P(OneExchangeTest, RowsWaitForAQueueThatIsDeletedMeanwhile) {
