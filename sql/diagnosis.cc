@@ -25,12 +25,13 @@ constexpr std::pair<std::string_view, Code> kStates[] = {
     {"23505", Code::kAlreadyExists},   {"22", Code::kInvalidArgument},     {"23", Code::kInvalidArgument},
     {"54", Code::kInvalidArgument},    {"53", Code::kResourceExhausted},   {"28", Code::kUnauthenticated},
     {"42", Code::kFailedPrecondition}, {"3D", Code::kFailedPrecondition},  {"3F", Code::kFailedPrecondition},
-    {"07", Code::kFailedPrecondition},
+    {"07", Code::kFailedPrecondition}, {"58", Code::kUnavailable},         {"XX", Code::kInternal},
 };
 
 // MariaDB's SQLSTATE is often the general HY000.
 std::optional<Code> MySqlCode(int native) {
   switch (native) {
+    case 1030:  // the storage engine has failed
     case 1053:  // shutting down
     case 1290:  // read-only
     case 1317:  // killed

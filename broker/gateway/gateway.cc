@@ -64,7 +64,9 @@ absl::StatusOr<Client> Gateway::ClientFor(const core::Account& account, const st
   std::unique_lock lock(mutex_);
   if (const auto found = clients_.find(name); found != clients_.end()) {
     found->second.last_use = ++uses_;
-    if (internal::Connection::Of(found->second.client).line().closed().ok()) return found->second.client;
+    internal::Connection& connection = internal::Connection::Of(found->second.client);
+    if (connection.line().closed().ok() && !connection.caller().is_out_of_lanes())
+      return found->second.client;
     evicted = clients_.extract(found).mapped().client;
   }
   lock.unlock();

@@ -14,7 +14,6 @@ namespace waybill::http {
 namespace {
 
 using internal::CallState;
-using internal::Connection;
 
 // Tells this server's own timeout from a handler's. No peer can send a detail with this prefix.
 constexpr const char* kGivenUp = "waybill/given-up";
@@ -77,7 +76,7 @@ class Watch {
 
  private:
   static void GiveUp(const std::shared_ptr<CallState>& call, absl::Duration patience) {
-    const std::shared_ptr<Connection> connection = call->connection();
+    const std::shared_ptr<internal::Connection> connection = call->connection();
     if (!connection || call->done()) return;
     absl::Status why =
         absl::DeadlineExceededError("there is no answer within " + absl::FormatDuration(patience));
@@ -129,7 +128,8 @@ absl::Status Dispatch(Visit& visit, const Address& to, RawCall call, Render rend
 
   auto watch = std::make_shared<Watch>(visit, std::move(render), call.wants_result);
   if (absl::Status room = waits || is_direct ? watch->Count() : absl::OkStatus(); !room.ok()) return room;
-  const auto started = Connection::Of(visit.client).Start(to, std::move(call), options, waits || is_direct);
+  const auto started =
+      internal::Connection::Of(visit.client).Start(to, std::move(call), options, waits || is_direct);
   Watch::Start(std::move(watch), started, patience);
   return absl::OkStatus();
 }
@@ -138,7 +138,7 @@ absl::Status Rejoin(Visit& visit, const MessageId& id, absl::Duration patience, 
   auto watch = std::make_shared<Watch>(visit, std::move(render), /*keeps_result=*/true);
   if (absl::Status room = watch->Count(); !room.ok()) return room;
   // Client::Attach() gives a call that cannot be abandoned.
-  Connection& connection = Connection::Of(visit.client);
+  internal::Connection& connection = internal::Connection::Of(visit.client);
   const auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, connection.weak_from_this());
   call->SetId(id);
   call->Accept();

@@ -25,7 +25,7 @@ using Error = boost::system::error_code;
 // One type for all, so that each of Asio's operations is compiled once.
 using OnTransfer = std::function<void(const Error&, size_t)>;
 using OnEvent = std::function<void(const Error&)>;
-using Task = std::function<void()>;
+using Chore = std::function<void()>;
 
 constexpr size_t kReadBytes = size_t{16} << 10;
 // Left alone, the kernel takes megabytes, and so hides whether the client reads.
@@ -151,7 +151,7 @@ class PostedExchange final : public Exchange {
     });
   }
 
-  void GiveUpAfter(std::chrono::milliseconds patience, Task give_up) override {
+  void GiveUpAfter(std::chrono::milliseconds patience, Chore give_up) override {
     Post([peer = peer_, number = number_, patience, give_up = std::move(give_up)] {
       const auto there = peer.lock();
       there ? there->connection().GiveUpAfter(number, patience, give_up) : give_up();
@@ -159,7 +159,7 @@ class PostedExchange final : public Exchange {
   }
 
  private:
-  void Post(Task task) {
+  void Post(Chore task) {
     if (const auto io = io_.lock()) asio::post(*io, std::move(task));
   }
 
@@ -179,7 +179,7 @@ class AsioListener final : public Listener {
 
   ~AsioListener() override {
     if (!thread_.joinable()) return;
-    asio::post(*commons_.io, Task([this] { Stop(); }));
+    asio::post(*commons_.io, Chore([this] { Stop(); }));
     thread_.join();
     while (!commons_.peers.empty()) (*commons_.peers.begin())->Close();
   }

@@ -100,6 +100,11 @@ bool Caller::AwaitQuiet(Clock::time_point deadline) {
   return changed_.wait_until(lock, deadline, [this] { return queued_.confirmed() && direct_.size() == 0; });
 }
 
+bool Caller::is_out_of_lanes() {
+  const std::scoped_lock lock(mutex_);
+  return queued_.lanes() >= wire::kMaxLanes;
+}
+
 void Caller::OnWelcome(const wire::Welcome& welcome) {
   Update([&](EndedCalls& ended) {
     node_ = welcome.node();

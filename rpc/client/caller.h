@@ -31,6 +31,8 @@ class Caller {
   // Waits until every queued message has its receipt and every direct call its answer.
   bool AwaitQuiet(Clock::time_point deadline);
   void AwaitCallbacks() { callbacks_.Drain(); }
+  // Whether it would refuse a queued call to a new address.
+  bool is_out_of_lanes();
 
   // The rest is for the network thread.
   void OnWelcome(const wire::Welcome& welcome);

@@ -26,6 +26,7 @@ class QueuedCalls {
   // Stops waiting for a call's result.
   void Abandon(const std::shared_ptr<CallState>& call);
 
+  size_t lanes() const { return lanes_.size(); }
   // Whether every message has its receipt.
   bool confirmed() const { return unconfirmed_ == 0; }
 

@@ -146,6 +146,12 @@ TEST_F(QueueTest, ALimitInBytesHoldsAcrossARestart) {
   EXPECT_EQ(StatusOfDesk().bytes(), 100);
 }
 
+TEST_F(QueueTest, AMessageOverTheLimitInBytesPassesAlone) {
+  ConfigureDesk("max_bytes: 100");
+  EXPECT_THAT(shop.Send("Desk", std::string(101, 'x')), IsOk());
+  EXPECT_THAT(shop.Send("Desk", "x"), IsRefused(kResourceExhausted, "100 bytes"));
+}
+
 TEST_F(QueueTest, OneConnectionThatFillsItsOwnQueueStillAcknowledgesAndCallsOthers) {
   ConfigureDesk("max_messages: 50");
   const Clerk attic("Attic", Options(), journal, {});

@@ -9,9 +9,9 @@
 namespace waybill::e2e_test {
 namespace {
 
-constexpr int kCalls = 100'000;
+constexpr int kNumberedCalls = 100'000;
 constexpr int kKills = 20;
-constexpr int kCallsBetweenKills = kCalls / (kKills + 1);
+constexpr int kCallsBetweenKills = kNumberedCalls / (kKills + 1);
 // Far less than the calls between two kills, so each broker has confirmed thousands before it dies.
 constexpr size_t kInFlight = 1000;
 
@@ -28,7 +28,7 @@ class Tally final : public e2e::WorkerSkeleton {
   }
 
  private:
-  std::vector<std::atomic<int>> runs_ = std::vector<std::atomic<int>>(kCalls);
+  std::vector<std::atomic<int>> runs_ = std::vector<std::atomic<int>>(kNumberedCalls);
 };
 
 class CrashTest : public BrokerTest {
@@ -36,7 +36,7 @@ class CrashTest : public BrokerTest {
   void SendAllThroughKills() {
     const e2e::WorkerProxy worker(client_, "Worker");
     e2e::Task task;
-    for (int number = 0; number < kCalls; ++number) {
+    for (int number = 0; number < kNumberedCalls; ++number) {
       ASSERT_NO_FATAL_FAILURE(AwaitAllBut(kInFlight - 1));
       task.set_number(number);
       in_flight_.push_back(worker.async().Work(task));
@@ -85,23 +85,23 @@ class CrashTest : public BrokerTest {
 
 TEST_F(CrashTest, EachCallIsStoredExactlyOnce) {
   ASSERT_NO_FATAL_FAILURE(SendAllThroughKills());
-  EXPECT_EQ(StatusOf("Worker").messages(), kCalls);
+  EXPECT_EQ(StatusOf("Worker").messages(), kNumberedCalls);
 
   ASSERT_NO_FATAL_FAILURE(Serve());
   ASSERT_TRUE(AwaitEmptyQueue());
-  EXPECT_EQ(tally_.NumbersHandled(1), kCalls);
-  EXPECT_EQ(StatusOf("Worker").handled(), kCalls);
+  EXPECT_EQ(tally_.NumbersHandled(1), kNumberedCalls);
+  EXPECT_EQ(StatusOf("Worker").handled(), kNumberedCalls);
 }
 
 TEST_F(CrashTest, ARunningServiceHandlesEachCallAtLeastOnce) {
   ASSERT_NO_FATAL_FAILURE(Serve());
   ASSERT_NO_FATAL_FAILURE(SendAllThroughKills());
-  EXPECT_LT(tally_.NumbersHandled(0), kCalls) << "the service took no part in the kills";
+  EXPECT_LT(tally_.NumbersHandled(0), kNumberedCalls) << "the service took no part in the kills";
 
   ASSERT_TRUE(AwaitEmptyQueue());
   EXPECT_EQ(tally_.NumbersHandled(0), 0);
   // A handler may have run again, but each outcome has committed once.
-  EXPECT_EQ(StatusOf("Worker").handled(), kCalls);
+  EXPECT_EQ(StatusOf("Worker").handled(), kNumberedCalls);
 }
 
 }  // namespace

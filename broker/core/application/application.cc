@@ -166,7 +166,9 @@ absl::Status Application::CheckRoom(size_t payload_bytes) const {
   const uint64_t max_messages = settings().max_messages();
   const uint64_t max_bytes = settings().max_bytes();
   if (max_messages != 0 && queue_.messages() >= max_messages) return full(max_messages, " messages");
-  if (max_bytes != 0 && queue_.bytes() + payload_bytes > max_bytes) return full(max_bytes, " bytes");
+  // An empty queue takes a message of any size: a link or an outbox would offer it again for ever.
+  if (max_bytes != 0 && queue_.messages() > 0 && queue_.bytes() + payload_bytes > max_bytes)
+    return full(max_bytes, " bytes");
   return absl::OkStatus();
 }
 

@@ -45,6 +45,8 @@ absl::StatusOr<Warnings> SecurePostgres(sql::Connection& session, bool may_fail_
   // Set in any case, so that a reload of the server's configuration cannot lower it.
   absl::Status set = session.Execute(level == "remote_apply" ? "SET synchronous_commit = remote_apply"
                                                              : "SET synchronous_commit = on");
+  // Only a warning tells that a commit has stopped waiting for its replica.
+  set.Update(session.Execute("SET client_min_messages = warning"));
   if (!set.ok()) return set;
   return warnings;
 }
@@ -56,6 +58,9 @@ void WarnOfSemiSync(Settings& settings, Warnings& warnings) {
   if (settings[prefix + "enabled"] != "ON") return warnings.push_back(prefix + "enabled is off" + kFailover);
   if (settings[prefix + "wait_point"] != "AFTER_SYNC")
     warnings.push_back(prefix + "wait_point is not AFTER_SYNC" + kFailover);
+  for (const char* name : {"wait_no_slave", "wait_no_replica"}) {
+    if (settings[prefix + name] == "OFF") warnings.push_back(prefix + name + " is off" + kFailover);
+  }
   if (sql::IntegerOf(settings[prefix + "timeout"]).value_or(kDayMs) < kDayMs)
     warnings.push_back(prefix + "timeout soon lets commits go on without a replica" + kFailover);
 }

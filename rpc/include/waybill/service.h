@@ -62,8 +62,8 @@ class Service {
   Service() = default;
 
   // Gives the broker a method's comment, or with an empty name the service's: descriptors in C++ have none.
-  void Document(std::string_view method, std::string_view comment) {
-    table_.comments.emplace_back(method, comment);
+  void Document(std::string_view rpc, std::string_view comment) {
+    table_.comments.emplace_back(rpc, comment);
   }
 
   // `handler` is called as handler(Context&, const Request&, Responder<Response>).
