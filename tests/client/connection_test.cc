@@ -267,7 +267,7 @@ TEST_F(ProtocolTest, AMalformedFrameIsNamed) {
   EXPECT_THAT(EndingAfter({hello, hello.substr(0, 5)}), Fails(kInvalidArgument, "malformed frame"));
   EXPECT_THAT(EndingAfter({hello, Encoded(R"(fragment { data: "\377" last: true })")}),
               Fails(kInvalidArgument, "fragments"));
-  EXPECT_THAT(EndingAfter({}, "/sample.Mail/SendSms"), Fails(kUnimplemented, "Waybill broker"));
+  EXPECT_THAT(EndingAfter({}, "/sample.Mail/SendSms"), Fails(kUnavailable, "takes no plain gRPC calls"));
 }
 
 TEST_F(ProtocolTest, ABreachOfTheHandshakeIsNamed) {
