@@ -26,9 +26,9 @@ class Parts final : public Serving {
  public:
   explicit Parts(Config config) : config_(std::move(config)) {}
 
-  absl::Status Open() {
+  absl::Status Open(std::function<core::Now()> clock) {
     auto broker = server::Broker::Start(config_, {.open_store = [this] { return OpenStore(config_); },
-                                                  .log = Log,
+.clock = std::move(clock), .log = Log,
                                                   .on_commit = [this](auto took) { metrics_.OnCommit(took); },
                                                   .waits_for_store = IsWorthWaitingFor(config_)});
     if (!broker.ok()) return broker.status();
@@ -58,8 +58,7 @@ class Parts final : public Serving {
     if (FixedAtStart(wanted) != FixedAtStart(config_)) {
       Log(Severity::kWarning,
           "storage, data, listen, http, insecure, heartbeat_timeout and the paths under [tls] change only "
-          "with a "
-          "restart");
+          "with a restart");
     }
     return absl::OkStatus();
   }
@@ -92,10 +91,10 @@ class Parts final : public Serving {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Serving>> Serving::Start(const Config& config) {
+absl::StatusOr<std::unique_ptr<Serving>> Serving::Start(const Config& config, std::function<core::Now()> clock) {
   SetJsonLog(config.json_log);
   auto parts = std::make_unique<Parts>(config);
-  if (absl::Status opened = parts->Open(); !opened.ok()) return opened;
+  if (absl::Status opened = parts->Open(std::move(clock)); !opened.ok()) return opened;
   return parts;
 }
 

@@ -53,8 +53,10 @@ void Queued(Trial& trial, uint64_t count) {
   trial.AwaitSent();
   trial.CrashAndRestart();
   Require(trial.QueueStatus().messages() == count, "the restart changed the number of messages");
+  const absl::Time start = absl::Now();
   Counter(trial).AwaitOthers(count);
   trial.Note("drained", absl::StrCat(count));
+  trial.Note("drain_seconds", absl::StrCat(absl::ToDoubleSeconds(absl::Now() - start)));
 }
 
 void Delayed(Trial& trial, uint64_t count) {

@@ -1,4 +1,4 @@
-#include "tests/connector/rabbitmq_server.h"
+#include "tests/servers/rabbitmq_server.h"
 
 #include <stdexcept>
 
