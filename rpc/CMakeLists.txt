@@ -8,7 +8,7 @@ waybill_library(transport
   SOURCES transport/accepted_call.cc transport/exchange.cc transport/listen_check.cc transport/pump.cc
           transport/stream.cc transport/tls.cc
   PUBLIC waybill::wire
-  PRIVATE absl::cleanup gRPC::grpc++)
+  PRIVATE absl::cleanup absl::synchronization gRPC::grpc++)
 
 # The proxies and skeletons of the built-in services.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -128,7 +128,7 @@ void Node::Turn() { parts_->commons.agenda.Run(parts_->commons.now); }
 void Node::Seal() {
   Commons& commons = parts_->commons;
   commons.agenda.Seal(commons.now);
-  commons.committing_bytes = std::exchange(commons.effects.pending_bytes, 0);
+  commons.committing_bytes += std::exchange(commons.effects.pending_bytes, 0);
   const Now now = commons.now;
   if (commons.effects.writes.empty() || std::abs(now.wall - parts_->clock_saved.wall) < kClockSavePause)
     return;

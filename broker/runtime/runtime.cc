@@ -9,6 +9,7 @@ namespace waybill::runtime {
 namespace {
 
 constexpr Millis kUpkeepPause = 1000;
+constexpr Millis kLongestUnawaited = 2;
 constexpr Millis kFirstReloadPause = 50;
 constexpr int kMaxReloadDoublings = 6;
 // A standby's takeover waits for its next attempt.
@@ -93,14 +94,14 @@ void Runtime::Reload(core::Settings settings, Now now) {
   node_->Reload(settings_);
 }
 
-Millis Runtime::Turn(Now now) {
+Millis Runtime::Turn(Now now, bool flush) {
   if (node_) {
     node_->SetTime(now);
     node_->Turn();
     ActAtOnce();
   }
-  if (!job_running_) SubmitNext(now);
-  return std::min(TimeToNextTimer(), job_running_ ? kUpkeepPause : next_chore_ - now.steady);
+  if (!job_running_) SubmitNext(now, flush);
+  return std::min(TimeToNextTimer(), job_running_ ? kUpkeepPause : std::min(next_chore_, commit_by_) - now.steady);
 }
 
 void Runtime::ActAtOnce() {
@@ -114,12 +115,22 @@ void Runtime::ActAtOnce() {
   if (!effects.prompt.empty()) Release(std::exchange(effects.prompt, {}));
 }
 
-void Runtime::SubmitNext(Now now) {
+// A commit of their own would make the next send wait for two fsyncs.
+bool Runtime::LetsWritesWait(Now now) {
+  const core::Effects& effects = node_->effects();
+  if (effects.writes.empty() || !effects.held.empty() || !effects.reads.empty()) return false;
+  commit_by_ = std::min(commit_by_, now.steady + kLongestUnawaited);
+  return now.steady < commit_by_;
+}
+
+void Runtime::SubmitNext(Now now, bool flush) {
   const bool chore_due = now.steady >= next_chore_;
   StoreJob job{.load = !node_};
   if (node_) {
     node_->Seal();
     ActAtOnce();
+    if (!flush && !chore_due && LetsWritesWait(now)) return;
+    commit_by_ = core::kNever;
     core::Effects& effects = node_->effects();
     job.writes.swap(effects.writes);
     job.reads.swap(effects.reads);

@@ -48,20 +48,22 @@ class Runtime {
   void OnJobDone(StoreJob job, Now now);
   void Reload(core::Settings settings, Now now);
 
-  // To be called after events, and again within the time that it returns.
-  Millis Turn(Now now);
+  // To be called after events, and again within the time that it returns. Writes that nothing waits for, such
+  // as plain acknowledgements, may stay a moment for a commit to join, unless `flush` is set.
+  Millis Turn(Now now, bool flush = false);
 
   // Whether so much waits for the store that no more frames should be read.
   bool is_backed_up() const;
   // Whether all that was decided is committed and sent.
-  bool is_flushed() const { return !job_running_; }
+  bool is_flushed() const { return !job_running_ && commit_by_ == core::kNever; }
   bool is_idle() const { return is_flushed() && node_ && node_->is_idle(); }
   Millis TimeToNextTimer() const { return node_ ? node_->TimeToNextTurn() : core::kNever; }
 
  private:
   void Release(const core::Outbox& outbox);
   void ActAtOnce();
-  void SubmitNext(Now now);
+  void SubmitNext(Now now, bool flush);
+  bool LetsWritesWait(Now now);
   void AwaitStore(const absl::Status& why, Now now);
   void Discard(const absl::Status& why, Now now);
   void OnDamage(const absl::Status& why, Now now);
@@ -78,6 +80,8 @@ class Runtime {
   core::Outbox after_job_;
   // When to load again while there is no node, and otherwise when the store's upkeep is due.
   Millis next_chore_ = 0;
+  // Set while there are writes that nothing waits for.
+  Millis commit_by_ = core::kNever;
   int failures_ = 0;
   // Why the store was last unavailable. A standby hears the same for months, and logs it once.
   std::string waiting_for_;

@@ -148,7 +148,7 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
         if (job->commit_time && on_commit_) on_commit_(absl::FromChrono(*job->commit_time));
         runtime_.OnJobDone(*std::move(job), now);
       }
-      const core::Millis wait = runtime_.Turn(now);
+      const core::Millis wait = runtime_.Turn(now, /*flush=*/stopping || idle_wanted);
       if (stopping && runtime_.is_flushed()) return;
       if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
       pump_->PauseReading(stopping || runtime_.is_backed_up());

@@ -57,28 +57,31 @@ absl::StatusOr<Measurement> MeasureAs(const std::string& application, const std:
   return Drive(broker, application, workload);
 }
 
+// Its connection is gone before the run: an idle client's thread would take turns at the caller's socket.
+absl::Status Administer(const std::string& broker, const admin::Request& request) {
+  const absl::StatusOr<Client> client = Client::Connect(kDefaultApplication, {.broker = broker});
+  return client.ok() ? Admin(*client).AskAll(request).status() : client.status();
+}
+
 // Leaves the broker as it was found, even after a run that was cut short.
-absl::Status Retire(const Admin& admin, const std::string& application) {
+absl::Status Retire(const std::string& broker, const std::string& application) {
   admin::Request request;
   request.mutable_purge()->set_application(application);
-  absl::Status status = admin.AskAll(request).status();
+  absl::Status status = Administer(broker, request);
   request.mutable_remove_application()->set_name(application);
-  status.Update(admin.Ask(request).status());
+  status.Update(Administer(broker, request));
   return status;
 }
 
 // Each run has an application of its own, so it meets nobody else's messages.
 absl::StatusOr<Measurement> MeasureOn(const std::string& broker, const Workload& workload) {
   const std::string application = absl::StrCat("bench-", absl::Hex(std::random_device()(), absl::kZeroPad8));
-  const absl::StatusOr<Client> client = Client::Connect(kDefaultApplication, {.broker = broker});
-  if (!client.ok()) return client.status();
-  const Admin admin(*client);
   admin::Request add;
   add.mutable_add_application()->set_name(application);
-  if (absl::Status added = admin.Ask(add).status(); !added.ok()) return added;
+  if (absl::Status added = Administer(broker, add); !added.ok()) return added;
 
   absl::StatusOr<Measurement> measurement = MeasureAs(application, broker, workload);
-  if (const absl::Status retired = Retire(admin, application); !retired.ok()) {
+  if (const absl::Status retired = Retire(broker, application); !retired.ok()) {
     Note(absl::StrCat("could not remove the application ", application, ": ", retired.message()));
   }
   return measurement;

@@ -27,12 +27,12 @@ void Caller::Update(Change change) {
 
 void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message,
                    const std::shared_ptr<CallState>& call) {
-  const absl::Status admitted = Admit(to, rule, message, call);
-  if (admitted.ok()) return doorbell_->Ring();
-  Update([&](EndedCalls& ended) { call->Finish(wire::With(admitted, wire::DID_NOT_RUN), ended); });
+  const absl::StatusOr<size_t> under_way = Admit(to, rule, message, call);
+  if (under_way.ok()) return *under_way == 1 ? doorbell_->Hurry() : doorbell_->Ring();
+  Update([&](EndedCalls& ended) { call->Finish(wire::With(under_way.status(), wire::DID_NOT_RUN), ended); });
 }
 
-absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message,
+absl::StatusOr<size_t> Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message,
                            const std::shared_ptr<CallState>& call) {
   if (absl::Status valid = to.Check(); !valid.ok()) return valid;
   const Clock::time_point deadline = call->deadline();
@@ -50,7 +50,7 @@ absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& me
     if (!status.ok()) return status;
     message.set_destination(to.ToString());
     direct_.Push(node_, std::move(message), deadline, call);
-    return absl::OkStatus();
+    return direct_.size() + queued_.unconfirmed();
   }
 
   QueuedCalls::Lane* lane = queued_.LaneTo(to.ToString(), rule);
@@ -61,8 +61,9 @@ absl::Status Caller::Admit(const Address& to, wire::Rule rule, wire::Message& me
   absl::Status status = AwaitRoom(lock, deadline, [&] {
     return lane->size() < max_pending_messages_ && lane->bytes() < max_pending_bytes_;
   });
-  if (status.ok()) queued_.Push(*lane, std::move(message), call);
-  return status;
+  if (!status.ok()) return status;
+  queued_.Push(*lane, std::move(message), call);
+  return direct_.size() + queued_.unconfirmed();
 }
 
 template <typename HasRoom>

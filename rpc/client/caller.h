@@ -49,7 +49,8 @@ class Caller {
   template <typename Change>
   void Update(Change change);
 
-  absl::Status Admit(const Address& to, wire::Rule rule, wire::Message& message,
+  // Gives how many calls now wait for their OK.
+  absl::StatusOr<size_t> Admit(const Address& to, wire::Rule rule, wire::Message& message,
                      const std::shared_ptr<CallState>& call);
   template <typename HasRoom>
   absl::Status AwaitRoom(std::unique_lock<std::mutex>& lock, Clock::time_point deadline, HasRoom has_room);

@@ -36,11 +36,32 @@ std::string DescribeProcess() {
 
 }  // namespace
 
+// It may outlive the line.
+class Line::Bell final : public transport::Doorbell {
+ public:
+  explicit Bell(std::shared_ptr<transport::Doorbell> pumps) : pumps_(std::move(pumps)) {}
+
+  void Ring() override { pumps_->Ring(); }
+  void Hurry() override {
+    // The end of the write wakes the network thread, which then sees to whatever is left.
+    const std::unique_lock lock(floor, std::try_to_lock);
+    if (!lock || line == nullptr || !line->welcomed_ || !line->Speak(/*leaving=*/false)) Ring();
+  }
+
+  // The network thread holds it, except while it waits.
+  std::mutex floor;
+  // Set while that thread runs.
+  Line* line = nullptr;
+
+ private:
+  const std::shared_ptr<transport::Doorbell> pumps_;
+};
+
 Line::Line(std::string application, const ClientOptions& options, const Inside& inside)
     : broker_(options.broker),
       reconnect_(options.reconnect),
       pump_(transport::Pump::Create(*this, {.tls = options.tls, .in_process = inside.channel})),
-      doorbell_(pump_->doorbell()) {
+      doorbell_(std::make_shared<Bell>(pump_->doorbell())) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));
@@ -52,6 +73,8 @@ Line::Line(std::string application, const ClientOptions& options, const Inside& 
 }
 
 Line::~Line() { Close(Clock::now()); }
+
+std::shared_ptr<transport::Doorbell> Line::doorbell() const { return doorbell_; }
 
 absl::Status Line::Open(User& user, absl::Duration timeout) {
   user_ = &user;
@@ -93,6 +116,8 @@ std::string Line::node() const {
 
 void Line::Run() {
   AdoptThread("wb-network");
+  const std::scoped_lock floor(doorbell_->floor);
+  doorbell_->line = this;
   std::unique_lock lock(mutex_);
   while (closed_.ok()) {
     const Clock::time_point leave_by = leave_by_;
@@ -108,7 +133,7 @@ void Line::Run() {
     } else {
       wait = std::min(wait, std::chrono::ceil<milliseconds>(next_step_ - now));
     }
-    pump_->Poll(wait);
+    pump_->Poll(wait, &doorbell_->floor);
     lock.lock();
   }
   closed_.Update(absl::CancelledError("the client is closed"));
@@ -116,6 +141,7 @@ void Line::Run() {
   const absl::Status why = closed_;
   lock.unlock();
   changed_.notify_all();
+  doorbell_->line = nullptr;
   pump_.reset();
   user_->OnClosed(why);
 }
@@ -128,16 +154,17 @@ void Line::Dial(Clock::time_point now) {
 }
 
 // Whatever gathers while one frame is being written goes into the next.
-void Line::Speak(bool leaving) {
-  if (said_goodbye_ || !pump_->IsIdle(stream_)) return;
+bool Line::Speak(bool leaving) {
+  if (said_goodbye_ || !pump_->IsIdle(stream_)) return false;
   wire::Frame frame;
   user_->Fill(frame);
   if (frame.ByteSizeLong() == 0) {
-    if (!leaving) return;
+    if (!leaving) return false;
     frame.mutable_goodbye();
     said_goodbye_ = true;
   }
   pump_->Send(stream_, frame);
+  return true;
 }
 
 void Line::OnWelcome(const wire::Welcome& welcome) {

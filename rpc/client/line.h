@@ -17,7 +17,7 @@ namespace waybill::internal {
 // A client's network thread: dials the broker, shakes hands, passes frames, and dials again.
 class Line : private transport::Listener {
  public:
-  // Called on the network thread.
+  // Called on the network thread, but for Fill(), which one who hurries calls while that thread waits.
   class User {
    public:
     virtual ~User() = default;
@@ -38,7 +38,7 @@ class Line : private transport::Listener {
   ~Line() override;
 
   // Has the network thread call Fill().
-  std::shared_ptr<transport::Doorbell> doorbell() const { return doorbell_; }
+  std::shared_ptr<transport::Doorbell> doorbell() const;
 
   // Starts the thread and waits for the first welcome.
   absl::Status Open(User& user, absl::Duration timeout);
@@ -54,9 +54,12 @@ class Line : private transport::Listener {
   std::string node() const;
 
  private:
+  class Bell;
+
   void Run();
   void Dial(Clock::time_point now);
-  void Speak(bool leaving);
+  // Whether it has sent anything.
+  bool Speak(bool leaving);
   void OnWelcome(const wire::Welcome& welcome);
   void OnFrame(transport::StreamId stream, wire::Frame& frame) override;
   void OnClosed(transport::StreamId stream, const absl::Status& why) override;
@@ -66,9 +69,9 @@ class Line : private transport::Listener {
   wire::Frame hello_;
   User* user_ = nullptr;
   std::unique_ptr<transport::Pump> pump_;
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::shared_ptr<Bell> doorbell_;
 
-  // The network thread's own.
+  // For whoever has the floor.
   absl::BitGen random_;
   transport::StreamId stream_ = 0;
   bool welcomed_ = false;

@@ -27,6 +27,7 @@ class QueuedCalls {
   void Abandon(const std::shared_ptr<CallState>& call);
 
   size_t lanes() const { return lanes_.size(); }
+  size_t unconfirmed() const { return unconfirmed_; }
   // Whether every message has its receipt.
   bool confirmed() const { return unconfirmed_ == 0; }
 

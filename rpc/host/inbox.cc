@@ -106,6 +106,7 @@ std::shared_ptr<Job> Inbox::Start(bool on_worker) {
 }
 
 void Inbox::Complete(Job& job, std::unique_ptr<wire::Outcome> outcome) {
+  bool is_last = false;
   {
     const std::scoped_lock lock(mutex_);
     if (!job.standing().open) return;
@@ -116,8 +117,9 @@ void Inbox::Complete(Job& job, std::unique_ptr<wire::Outcome> outcome) {
     outcome->set_token(job.token());
     outcomes_.push_back(std::move(outcome));
     Close(job);
+    is_last = open_.empty() && !has_work();
   }
-  doorbell_->Ring();
+  is_last ? doorbell_->Hurry() : doorbell_->Ring();
 }
 
 void Inbox::Close(Job& job) {

@@ -15,6 +15,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "rpc/transport/exchange.h"
 #include "rpc/transport/listen_check.h"
 #include "rpc/transport/stream.h"
@@ -176,12 +177,18 @@ class GrpcPump final : public Pump, private Tag {
 
   void SetMaxFrameBytes(size_t bytes) override { context_.max_frame_bytes = bytes; }
 
-  void Poll(milliseconds timeout) override {
+  void Poll(milliseconds timeout, std::mutex* held) override {
+    // A read starts with a system call for gRPC's window update, so what the last frame caused goes first.
+    if (Stream* last = Find(std::exchange(last_active_, 0))) last->Advance();
     void* tag = nullptr;
     bool ok = false;
-    if (queue_->AsyncNext(&tag, &ok, In(timeout)) != grpc::CompletionQueue::GOT_EVENT) return;
+    if (held != nullptr) held->unlock();
+    const auto outcome = queue_->AsyncNext(&tag, &ok, In(timeout));
+    if (held != nullptr) held->lock();
+    if (outcome != grpc::CompletionQueue::GOT_EVENT) return;
     const Stream* stream = static_cast<Tag*>(tag)->Complete(ok);
     if (stream == nullptr) return;
+    last_active_ = stream->id();
     if (stream->heard() || stream->finished()) strangers_.erase(stream->id());
     if (stream->finished()) streams_.erase(stream->id());
   }
@@ -251,6 +258,7 @@ class GrpcPump final : public Pump, private Tag {
   std::map<StreamId, std::unique_ptr<Stream>> streams_;
   std::set<StreamId> strangers_;
   StreamId last_id_ = 0;
+  StreamId last_active_ = 0;
   // For each list of addresses.
   std::map<std::string, size_t> attempts_;
 
@@ -261,6 +269,10 @@ class GrpcPump final : public Pump, private Tag {
 }  // namespace
 
 std::unique_ptr<Pump> Pump::Create(Listener& listener, const PumpOptions& options) {
+#ifdef NDEBUG
+  // As in any release build of Abseil. Debian's is none, and books each of gRPC's locks in one global graph.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+#endif
   return std::make_unique<GrpcPump>(listener, options);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ class Doorbell {
  public:
   virtual ~Doorbell() = default;
   virtual void Ring() = 0;
+  // For one who has a single thing to send and holds no lock. It may be sent here and now, which spares a
+  // wake-up but gathers no batch.
+  virtual void Hurry() { Ring(); }
 };
 
 struct PumpOptions {
@@ -89,8 +93,8 @@ class Pump {
   virtual void PauseReading(bool paused) = 0;
   virtual void SetMaxFrameBytes(size_t bytes) = 0;
 
-  // Waits for one event and handles it.
-  virtual void Poll(std::chrono::milliseconds timeout) = 0;
+  // Waits for one event and handles it. While it waits it lets go of `held`, and whoever takes that may send.
+  virtual void Poll(std::chrono::milliseconds timeout, std::mutex* held = nullptr) = 0;
   virtual std::shared_ptr<Doorbell> doorbell() const = 0;
 };
 

@@ -81,7 +81,7 @@ void* Stream::Begin(Operation& operation) {
 Stream* Stream::Operation::Complete(bool ok) {
   --stream.operations_;
   (stream.*done)(ok);
-  stream.Advance();
+  if (this != &stream.read_ || stream.closing_) stream.Advance();
   return &stream;
 }
 

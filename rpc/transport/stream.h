@@ -46,7 +46,7 @@ class Stream {
   void Send(const wire::Frame& frame);
   void Close();
   void Abort();
-  // Starts whichever operations can start.
+  // Starts whichever operations can start. After a frame has been read, it is for the pump to call.
   void Advance();
 
  protected:
