@@ -34,6 +34,9 @@ endif()
 add_subdirectory(cli)
 
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/package.cmake)
+endif()
 
 if(WAYBILL_BUILD_TESTS)
   enable_testing()

@@ -4,8 +4,8 @@ waybill_generate(waybill_bench_api PROTOS bench/bench.proto)
 waybill_library(serving
   SOURCES log.cc serving.cc signals.cc storage.cc
   PUBLIC waybill::config waybill::server waybill::view
-  PRIVATE gRPC::gpr spdlog::spdlog waybill::endpoints waybill::http waybill::memory_store waybill::plain_grpc
-          waybill::rocksdb_store)
+  PRIVATE $<TARGET_NAME_IF_EXISTS:absl::log_initialize> gRPC::gpr spdlog::spdlog waybill::endpoints waybill::http
+          waybill::memory_store waybill::plain_grpc waybill::rocksdb_store)
 target_compile_definitions(waybill_serving PUBLIC WAYBILL_VERSION="${PROJECT_VERSION}")
 if(WAYBILL_SQL)
   target_link_libraries(waybill_serving PRIVATE waybill::sql_store)

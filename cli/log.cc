@@ -8,10 +8,16 @@
 
 #include "broker/view/json.h"
 #include "broker/view/text.h"
-#include "google/protobuf/stubs/logging.h"
-#include "grpc/support/log.h"
+#include "codegen/protobuf_version.h"
 #include "spdlog/logger.h"
 #include "spdlog/sinks/stdout_sinks.h"
+
+#if WAYBILL_OLD_PROTOBUF
+#include "grpc/support/log.h"
+#else
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#endif
 
 namespace waybill::cli {
 namespace {
@@ -29,6 +35,8 @@ spdlog::level::level_enum LevelOf(core::Severity severity) {
   return severity == core::Severity::kWarning ? spdlog::level::warn : spdlog::level::info;
 }
 
+#if WAYBILL_OLD_PROTOBUF
+
 void OnGrpcLog(gpr_log_func_args* entry) {
   if (!std::string_view(entry->message).starts_with("assertion failed")) return;
   Log(core::Severity::kError, std::string(entry->file) + ": " + entry->message);
@@ -38,6 +46,8 @@ void OnProtobufLog(google::protobuf::LogLevel level, const char* file, int /*lin
                    const std::string& text) {
   if (level == google::protobuf::LOGLEVEL_FATAL) Log(core::Severity::kError, std::string(file) + ": " + text);
 }
+
+#endif
 
 }  // namespace
 
@@ -54,8 +64,16 @@ void SetJsonLog(bool json) { json_log = json; }
 
 void QuietenLibraries() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only read
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function(OnGrpcLog);
+  const bool grpc_is_asked = std::getenv("GRPC_VERBOSITY") != nullptr;
+#if WAYBILL_OLD_PROTOBUF
+  if (!grpc_is_asked) gpr_set_log_function(OnGrpcLog);
   google::protobuf::SetLogHandler(OnProtobufLog);
+#else
+  // Both now log through Abseil.
+  absl::InitializeLog();
+  absl::SetStderrThreshold(grpc_is_asked ? absl::LogSeverityAtLeast::kInfo
+                                         : absl::LogSeverityAtLeast::kFatal);
+#endif
 }
 
 }  // namespace waybill::cli

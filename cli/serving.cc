@@ -28,7 +28,8 @@ class Parts final : public Serving {
 
   absl::Status Open(std::function<core::Now()> clock) {
     auto broker = server::Broker::Start(config_, {.open_store = [this] { return OpenStore(config_); },
-.clock = std::move(clock), .log = Log,
+                                                  .clock = std::move(clock),
+                                                  .log = Log,
                                                   .on_commit = [this](auto took) { metrics_.OnCommit(took); },
                                                   .waits_for_store = IsWorthWaitingFor(config_)});
     if (!broker.ok()) return broker.status();
@@ -91,7 +92,8 @@ class Parts final : public Serving {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Serving>> Serving::Start(const Config& config, std::function<core::Now()> clock) {
+absl::StatusOr<std::unique_ptr<Serving>> Serving::Start(const Config& config,
+                                                        std::function<core::Now()> clock) {
   SetJsonLog(config.json_log);
   auto parts = std::make_unique<Parts>(config);
   if (absl::Status opened = parts->Open(std::move(clock)); !opened.ok()) return opened;

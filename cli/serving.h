@@ -14,7 +14,8 @@ namespace waybill::cli {
 class Serving {
  public:
   // Without a `clock` it reads the machine's.
-  static absl::StatusOr<std::unique_ptr<Serving>> Start(const config::Config& config, std::function<core::Now()> clock = {});
+  static absl::StatusOr<std::unique_ptr<Serving>> Start(const config::Config& config,
+                                                        std::function<core::Now()> clock = {});
   virtual ~Serving() = default;
 
   // After an error, the old settings stay.

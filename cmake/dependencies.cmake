@@ -1,6 +1,9 @@
 find_package(Threads REQUIRED)
-# Debian ships no CMake package for Protobuf, only what the module finds.
-find_package(Protobuf MODULE REQUIRED)
+# Debian 12 has no CMake package for Protobuf, only what the module finds. Later versions need their own.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)

@@ -40,12 +40,15 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_SOURCE_DIR
         FILES_MATCHING PATTERN "*.h" PATTERN "storage.pb.h" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INSTALL_PROTO_DIR}
         FILES_MATCHING PATTERN "*.proto" PATTERN "storage.proto" EXCLUDE)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 
 # systemd looks in lib, whatever the system's folder for libraries is.
 install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.service DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/packaging/alerts.yml ${PROJECT_SOURCE_DIR}/packaging/waybill.toml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/waybill)
+install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.bash
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME waybill)
 
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/waybillConfig.cmake.in
   ${PROJECT_BINARY_DIR}/package/waybillConfig.cmake

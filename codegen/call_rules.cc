@@ -1,6 +1,7 @@
 #include "codegen/call_rules.h"
 
 #include "absl/strings/str_cat.h"
+#include "codegen/protobuf_version.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"
 #include "waybill/options.pb.h"
@@ -31,8 +32,10 @@ absl::Status CheckKeyField(const pb::FieldDescriptor& field) {
   if (field.is_repeated())
     return refuse(absl::StrCat("it is ", field.is_map() ? "a map" : "repeated", kRule));
   if (!IsTextOrInteger(field)) return refuse(absl::StrCat("its type is ", field.type_name(), kRule));
+#if WAYBILL_OLD_PROTOBUF
   if (field.options().ctype() != pb::FieldOptions::STRING)
     return refuse("its ctype option hides it from C++");
+#endif
   if (field.options().GetExtension(waybill::field).sensitive())
     return refuse("it is sensitive, and keys are shown to operators");
   return absl::OkStatus();

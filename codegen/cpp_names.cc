@@ -28,15 +28,15 @@ bool IsOneOf(absl::string_view words, absl::string_view name) {
 
 }  // namespace
 
-bool IsKeyword(const std::string& name) { return IsOneOf(kOldKeywords, name) || IsRecentKeyword(name); }
+bool IsKeyword(ProtoText name) { return IsOneOf(kOldKeywords, name) || IsRecentKeyword(name); }
 
-bool IsRecentKeyword(const std::string& name) { return IsOneOf(kRecentKeywords, name); }
+bool IsRecentKeyword(ProtoText name) { return IsOneOf(kRecentKeywords, name); }
 
-std::string FunctionName(const std::string& rpc) {
-  return IsKeyword(rpc) || IsOneOf(kMacros, rpc) ? rpc + "_" : rpc;
+std::string FunctionName(ProtoText rpc) {
+  return absl::StrCat(rpc, IsKeyword(rpc) || IsOneOf(kMacros, rpc) ? "_" : "");
 }
 
-std::string ConstantName(const std::string& rpc) {
+std::string ConstantName(ProtoText rpc) {
   std::string name = "k";
   for (const absl::string_view word : absl::StrSplit(rpc, '_', absl::SkipEmpty())) {
     name += absl::ascii_toupper(word.front());
@@ -45,7 +45,7 @@ std::string ConstantName(const std::string& rpc) {
   return name;
 }
 
-std::string DescriptorTableName(const std::string& file) {
+std::string DescriptorTableName(ProtoText file) {
   std::string name = "descriptor_table_";
   for (const char c : file) {
     name +=

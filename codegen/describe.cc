@@ -65,8 +65,8 @@ absl::StatusOr<model::Method> DescribeMethod(const pb::MethodDescriptor& method)
 
 absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& service,
                                                std::vector<std::string>& warnings) {
-  model::Service described{.name = service.name(),
-                           .full_name = service.full_name(),
+  model::Service described{.name = std::string(service.name()),
+                           .full_name = std::string(service.full_name()),
                            .version = service.options().GetExtension(waybill::service).version(),
                            .comment = CommentOf(service),
                            .methods = {}};

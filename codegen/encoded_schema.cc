@@ -25,8 +25,8 @@ void AddWithImports(const pb::FileDescriptor& file, std::set<const pb::FileDescr
 
 class FirstError final : public pb::DescriptorPool::ErrorCollector {
  public:
-  void AddError(const std::string& file, const std::string& element, const pb::Message*, ErrorLocation,
-                const std::string& message) override {
+  void WAYBILL_RECORD_ERROR(ProtoText file, ProtoText element, const pb::Message*, ErrorLocation,
+                            ProtoText message) override {
     status_.Update(absl::InvalidArgumentError(
         absl::StrCat(file, ": ", absl::CHexEscape(element), ": ", absl::CHexEscape(message))));
   }

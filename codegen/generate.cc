@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "codegen/encoded_schema.h"
 #include "codegen/generator.h"
 #include "codegen/pending_files.h"
@@ -24,7 +25,7 @@ absl::StatusOr<Generated> Generate(const Files& files, const Output& output,
     std::string error;
     if (!messages.Generate(file, "", &pending, &error) ||
         !services.Generate(file, output.mocks ? "mocks" : "", &pending, &error)) {
-      return absl::InvalidArgumentError(file->name() + ": " + error);
+      return absl::InvalidArgumentError(absl::StrCat(file->name(), ": ", error));
     }
   }
   absl::StatusOr<std::vector<std::string>> written = pending.WriteTo(output.directory);

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "codegen/protobuf_version.h"
 #include "google/protobuf/compiler/code_generator.h"
 
 namespace waybill::codegen {
@@ -19,7 +20,15 @@ class Generator final : public google::protobuf::compiler::CodeGenerator {
   bool Generate(const google::protobuf::FileDescriptor* file, const std::string& parameter,
                 google::protobuf::compiler::GeneratorContext* context, std::string* error) const override;
 
+#if WAYBILL_OLD_PROTOBUF
   uint64_t GetSupportedFeatures() const override { return FEATURE_PROTO3_OPTIONAL; }
+#else
+  uint64_t GetSupportedFeatures() const override {
+    return FEATURE_PROTO3_OPTIONAL | FEATURE_SUPPORTS_EDITIONS;
+  }
+  google::protobuf::Edition GetMinimumEdition() const override { return google::protobuf::EDITION_PROTO2; }
+  google::protobuf::Edition GetMaximumEdition() const override { return google::protobuf::EDITION_2024; }
+#endif
 
  private:
   WarningSink warn_;

@@ -10,7 +10,7 @@ namespace waybill::codegen {
 
 namespace pb = google::protobuf;
 
-const pb::FileDescriptor* FindProvidedFile(const std::string& name) {
+const pb::FileDescriptor* FindProvidedFile(ProtoText name) {
   if (name.starts_with("google/protobuf/")) return pb::DescriptorPool::generated_pool()->FindFileByName(name);
   // Naming a message of each file also makes the linker keep that file.
   for (const pb::Descriptor* message :
@@ -21,7 +21,7 @@ const pb::FileDescriptor* FindProvidedFile(const std::string& name) {
   return nullptr;
 }
 
-bool ProvidedFiles::FindFileByName(const std::string& name, FileProto* output) {
+bool ProvidedFiles::FindFileByName(ProtoText name, FileProto* output) {
   const pb::FileDescriptor* file = FindProvidedFile(name);
   if (file == nullptr) return false;
   file->CopyTo(output);

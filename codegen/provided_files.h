@@ -3,22 +3,23 @@
 
 #include <string>
 
+#include "codegen/protobuf_version.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/descriptor_database.h"
 
 namespace waybill::codegen {
 
 // Null for any other file, even one that is linked into this program.
-const google::protobuf::FileDescriptor* FindProvidedFile(const std::string& name);
+const google::protobuf::FileDescriptor* FindProvidedFile(ProtoText name);
 
 // Offers the provided files, by name only.
 class ProvidedFiles final : public google::protobuf::DescriptorDatabase {
  public:
   using FileProto = google::protobuf::FileDescriptorProto;
 
-  bool FindFileByName(const std::string& name, FileProto* output) override;
-  bool FindFileContainingSymbol(const std::string&, FileProto*) override { return false; }
-  bool FindFileContainingExtension(const std::string&, int, FileProto*) override { return false; }
+  bool FindFileByName(ProtoText name, FileProto* output) override;
+  bool FindFileContainingSymbol(ProtoText, FileProto*) override { return false; }
+  bool FindFileContainingExtension(ProtoText, int, FileProto*) override { return false; }
 };
 
 }  // namespace waybill::codegen

@@ -18,13 +18,13 @@ namespace {
 
 namespace pb = google::protobuf;
 
-absl::Status Mistranslated(const char* kind, const std::string& full_name, const std::string& keyword) {
+absl::Status Mistranslated(const char* kind, ProtoText full_name, ProtoText keyword) {
   return absl::InvalidArgumentError(absl::StrCat(kind, " ", full_name, ": \"", keyword,
                                                  "\" is a C++ keyword, for which protoc writes code that "
                                                  "does not compile; choose another name"));
 }
 
-absl::Status CheckPackage(const std::string& package) {
+absl::Status CheckPackage(ProtoText package) {
   const std::vector<std::string> parts = absl::StrSplit(package, '.');
   const auto keyword = std::ranges::find_if(parts, IsKeyword);
   return keyword == parts.end() ? absl::OkStatus() : Mistranslated("package", package, *keyword);
@@ -98,16 +98,17 @@ std::string FindDeclaration(const pb::DescriptorPool& pool, const std::string& p
 }
 
 std::vector<std::string> ClassesOf(const pb::ServiceDescriptor& service, bool mocks) {
-  std::vector<std::string> classes = {service.name() + "Methods", service.name() + "Skeleton"};
+  const std::string name(service.name());
+  std::vector<std::string> classes = {name + "Methods", name + "Skeleton"};
   for (const char* kind : {"Proxy", "ProxyPost", "ProxyAsync"}) {
-    classes.push_back(service.name() + kind);
-    if (mocks) classes.push_back("Mock" + service.name() + kind);
+    classes.push_back(name + kind);
+    if (mocks) classes.push_back("Mock" + name + kind);
   }
   return classes;
 }
 
 absl::Status CheckMembers(const pb::ServiceDescriptor& service, bool mocks) {
-  const std::string owner = "service " + service.full_name();
+  const std::string owner = absl::StrCat("service ", service.full_name());
   Scope functions;
   Scope constants;
   for (const std::string& name : ClassesOf(service, mocks)) functions.Claim(name, owner);
@@ -115,15 +116,15 @@ absl::Status CheckMembers(const pb::ServiceDescriptor& service, bool mocks) {
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& method = *service.method(i);
     if (IsStreaming(method)) continue;
-    functions.Claim(FunctionName(method.name()), "rpc " + method.full_name());
-    constants.Claim(ConstantName(method.name()), "rpc " + method.full_name());
+    functions.Claim(FunctionName(method.name()), absl::StrCat("rpc ", method.full_name()));
+    constants.Claim(ConstantName(method.name()), absl::StrCat("rpc ", method.full_name()));
   }
   return functions.status().ok() ? constants.status() : functions.status();
 }
 
 }  // namespace
 
-absl::Status CheckFileName(const std::string& name) {
+absl::Status CheckFileName(ProtoText name) {
   const auto refuse = [&](const char* why) {
     return absl::InvalidArgumentError(absl::StrCat("the file name \"", absl::CHexEscape(name), "\" ", why));
   };
@@ -151,7 +152,7 @@ absl::Status CheckFile(const pb::FileDescriptor& file) {
 }
 
 absl::Status CheckCollisions(const pb::FileDescriptor& file, bool mocks) {
-  const std::string prefix = file.package().empty() ? "" : file.package() + ".";
+  const std::string prefix = file.package().empty() ? "" : absl::StrCat(file.package(), ".");
   Scope package;
   absl::Status members;
   for (int i = 0; i < file.service_count(); ++i) {
@@ -159,7 +160,7 @@ absl::Status CheckCollisions(const pb::FileDescriptor& file, bool mocks) {
     for (const std::string& name : ClassesOf(service, mocks)) {
       const std::string declared = FindDeclaration(*file.pool(), prefix, name);
       if (!declared.empty()) package.Claim(name, declared);
-      package.Claim(name, "service " + service.full_name());
+      package.Claim(name, absl::StrCat("service ", service.full_name()));
     }
     members.Update(CheckMembers(service, mocks));
   }

@@ -5,12 +5,13 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "codegen/protobuf_version.h"
 #include "google/protobuf/descriptor.h"
 
 namespace waybill::codegen {
 
 // A file's name becomes a path below the output folder, and the text of an #include.
-absl::Status CheckFileName(const std::string& name);
+absl::Status CheckFileName(ProtoText name);
 
 // Checks the file's name, runtime, package and types.
 absl::Status CheckFile(const google::protobuf::FileDescriptor& file);

@@ -42,7 +42,8 @@ const char* PromiseOfResult(const model::Method& method) {
 
 std::string KeyExpression(const model::Key& key) {
   std::string value = absl::StrCat("request.", key.accessor, "()");
-  if (key.integer) value = absl::StrCat("::std::to_string(", value, ")");
+  // A text may also be a view or a cord.
+  value = absl::StrCat(key.integer ? "::std::to_string(" : "::std::string(", value, ")");
   return key.optional ? absl::StrCat("request.has_", key.accessor, "() ? ", value, " : ::std::string()")
                       : value;
 }

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "google/protobuf/stubs/logging.h"
 
 namespace waybill::codegen {
 namespace {
@@ -25,8 +24,8 @@ bool Holds(const fs::path& folder, const fs::path& path) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
-std::string Place(const std::string& file, int line, int column) {
-  return line < 0 ? file : absl::StrCat(file, ":", line + 1, ":", column + 1);
+std::string Place(ProtoText file, int line, int column) {
+  return line < 0 ? std::string(file) : absl::StrCat(file, ":", line + 1, ":", column + 1);
 }
 
 }  // namespace
@@ -38,8 +37,10 @@ SourceSchema::SourceSchema() {
 
 absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
   if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
+#if WAYBILL_OLD_PROTOBUF
   // The parser logs a missing `syntax` line itself, past the error collector.
   const pb::LogSilencer silencer;
+#endif
   AddImportDirs(protos);
   std::vector<const pb::FileDescriptor*> files;
   for (const std::string& path : protos.paths) {
@@ -56,7 +57,7 @@ void SourceSchema::AddImportDirs(const ProtoFiles& protos) {
   std::vector<fs::path> dirs;
   for (const std::string& dir : protos.import_dirs) {
     std::error_code ignored;
-    if (!fs::is_directory(dir, ignored)) AddWarning(dir, -1, 0, "no such import folder");
+    if (!fs::is_directory(dir, ignored)) WAYBILL_RECORD_WARNING(dir, -1, 0, "no such import folder");
     dirs.push_back(Absolute(dir));
   }
   // Sorted, so that outer folders come first and no file's name depends on the order of the paths.
@@ -84,11 +85,11 @@ absl::StatusOr<std::string> SourceSchema::NameOf(const std::string& path) {
   }
 }
 
-void SourceSchema::AddError(const std::string& file, int line, int column, const std::string& message) {
+void SourceSchema::WAYBILL_RECORD_ERROR(ProtoText file, int line, int column, ProtoText message) {
   errors_.push_back(absl::StrCat(Place(file, line, column), ": ", message));
 }
 
-void SourceSchema::AddWarning(const std::string& file, int line, int column, const std::string& message) {
+void SourceSchema::WAYBILL_RECORD_WARNING(ProtoText file, int line, int column, ProtoText message) {
   warnings_.push_back(absl::StrCat(Place(file, line, column), ": warning: ", message));
 }
 

@@ -24,8 +24,8 @@ class SourceSchema final : private google::protobuf::compiler::MultiFileErrorCol
   void AddImportDirs(const ProtoFiles& protos);
   absl::StatusOr<std::string> NameOf(const std::string& path);
 
-  void AddError(const std::string& file, int line, int column, const std::string& message) override;
-  void AddWarning(const std::string& file, int line, int column, const std::string& message) override;
+  void WAYBILL_RECORD_ERROR(ProtoText file, int line, int column, ProtoText message) override;
+  void WAYBILL_RECORD_WARNING(ProtoText file, int line, int column, ProtoText message) override;
 
   std::vector<std::string> errors_;
   std::vector<std::string> warnings_;

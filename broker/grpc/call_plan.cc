@@ -89,7 +89,7 @@ absl::Status AddKey(const std::string& request, CallPlan& plan) {
   if (!rules.ok() || rules->key_field == nullptr) return rules.status();
   const std::unique_ptr<pb::Message> parsed = plan.schema->New(*plan.descriptor->input_type());
   if (!parsed->ParsePartialFromString(request))
-    return absl::InvalidArgumentError("the request is not a valid " + parsed->GetTypeName());
+    return absl::InvalidArgumentError(absl::StrCat("the request is not a valid ", parsed->GetTypeName()));
   plan.options.key = codegen::KeyOf(*parsed, *rules);
   return absl::OkStatus();
 }

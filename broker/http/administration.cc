@@ -4,9 +4,9 @@
 #include "broker/http/visit.h"
 #include "broker/view/json_value.h"
 #include "broker/view/report.h"
+#include "broker/view/schema.h"
 #include "broker/view/states.h"
 #include "codegen/encoded_schema.h"
-#include "google/protobuf/util/json_util.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::http {
@@ -15,16 +15,7 @@ namespace {
 namespace pb = google::protobuf;
 using view::JsonObject;
 using view::JsonValue;
-
-absl::StatusOr<std::string> ProtoJson(const pb::Message& message) {
-  pb::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  const auto printed = pb::util::MessageToJsonString(message, &json, options);
-  if (!printed.ok()) return absl::InternalError("cannot write JSON: " + printed.ToString());
-  return json;
-}
+using view::ProtoJson;
 
 const pb::Descriptor* TypeOfMember(const pb::Descriptor& type, const std::string& name) {
   const pb::FieldDescriptor* field = type.FindFieldByName(name);
@@ -60,7 +51,7 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
   if (!json.ok()) return json.status();
   if (absl::Status ids = SpellOutIds(*admin::Request::descriptor(), *json); !ids.ok()) return ids;
   admin::Request request;
-  const auto read = schema->FromJson(*schema->FindType(request.GetTypeName()), json->ToString());
+  const auto read = schema->FromJson(*schema->FindType(std::string(request.GetTypeName())), json->ToString());
   if (!read.ok()) return read.status();
   if (!request.ParseFromString((*read)->SerializeAsString()) ||
       request.kind_case() == admin::Request::KIND_NOT_SET)

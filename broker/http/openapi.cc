@@ -28,7 +28,7 @@ JsonObject Reference(const std::string& name) { return JsonObject().Text("$ref",
 JsonObject SchemaOf(const Field& value);
 
 JsonObject SchemaOf(const pb::Descriptor& type) {
-  if (!IsWellKnown(type)) return Reference("schemas/proto." + type.full_name());
+  if (!IsWellKnown(type)) return Reference(absl::StrCat("schemas/proto.", type.full_name()));
   if (type.name() == "Timestamp") return Typed("string").Text("format", "date-time");
   if (type.name() == "Duration" || type.name() == "FieldMask") return Typed("string");
   if (type.name() == "Value") return {};

@@ -48,7 +48,11 @@ JsonObject FieldJson(const pb::FieldDescriptor& described) {
   json.Text("comment", CommentOn(described));
   if (described.is_map()) json.Text("map_key", described.message_type()->map_key()->type_name());
   if (described.is_repeated() && !described.is_map()) json.Flag("repeated", true);
-  if (described.has_optional_keyword()) json.Flag("optional", true);
+  // A message, and a member of a oneof, can always be left out.
+  const bool is_optional = described.has_presence() && !described.is_required() &&
+                           described.message_type() == nullptr &&
+                           described.real_containing_oneof() == nullptr;
+  if (is_optional) json.Flag("optional", true);
   if (const pb::OneofDescriptor* oneof = described.real_containing_oneof()) json.Text("oneof", oneof->name());
   if (described.options().GetExtension(waybill::field).key()) json.Flag("key", true);
   if (view::IsSensitive(described)) json.Flag("sensitive", true);

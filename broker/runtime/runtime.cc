@@ -101,7 +101,8 @@ Millis Runtime::Turn(Now now, bool flush) {
     ActAtOnce();
   }
   if (!job_running_) SubmitNext(now, flush);
-  return std::min(TimeToNextTimer(), job_running_ ? kUpkeepPause : std::min(next_chore_, commit_by_) - now.steady);
+  return std::min(TimeToNextTimer(),
+                  job_running_ ? kUpkeepPause : std::min(next_chore_, commit_by_) - now.steady);
 }
 
 void Runtime::ActAtOnce() {

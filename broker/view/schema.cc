@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "codegen/encoded_schema.h"
+#include "codegen/protobuf_version.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "rpc/wire/names.h"
@@ -36,7 +37,7 @@ const pb::FieldDescriptor* FindField(const pb::Descriptor& type, const std::stri
 absl::Status UnknownField(const pb::Descriptor& type, const std::string& name) {
   std::vector<std::string> known;
   known.reserve(type.field_count());
-  for (int i = 0; i < type.field_count(); ++i) known.push_back(type.field(i)->name());
+  for (int i = 0; i < type.field_count(); ++i) known.emplace_back(type.field(i)->name());
   return absl::InvalidArgumentError(
       absl::StrCat("no field ", wire::Quoted(name), " in ", type.full_name(), Hint(name, known)));
 }
@@ -71,11 +72,26 @@ absl::Status ExplainBadJson(const std::string& json, const pb::Descriptor& type,
   pb::Value value;
   const bool is_json = pb::util::JsonStringToMessage(json, &value).ok();
   if (absl::Status names = CheckFieldNames(value, &type); is_json && !names.ok()) return names;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the request is not ", is_json ? "a valid " + type.full_name() : "JSON", ": ", OnOneLine(why)));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the request is not ", is_json ? absl::StrCat("a valid ", type.full_name()) : "JSON", ": ",
+                   OnOneLine(why)));
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ProtoJson(const pb::Message& message) {
+  pb::util::JsonPrintOptions options;
+#if WAYBILL_OLD_PROTOBUF
+  options.always_print_primitive_fields = true;
+#else
+  options.always_print_fields_with_no_presence = true;
+#endif
+  options.preserve_proto_field_names = true;
+  std::string json;
+  const auto printed = pb::util::MessageToJsonString(message, &json, options);
+  if (!printed.ok()) return absl::InternalError("cannot write JSON: " + printed.ToString());
+  return json;
+}
 
 bool IsBuiltInMethod(std::string_view name) { return name.substr(0, name.find('/')) == kBuiltInService; }
 
@@ -85,7 +101,7 @@ absl::StatusOr<std::unique_ptr<Schema>> Schema::Decode(std::string_view descript
   if (!files.ok()) return files.status();
   for (const pb::FileDescriptor* file : *files) {
     for (int i = 0; i < file->service_count(); ++i)
-      schema->services_.push_back(file->service(i)->full_name());
+      schema->services_.emplace_back(file->service(i)->full_name());
   }
   return schema;
 }
@@ -126,7 +142,7 @@ absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(std::string_view 
   if (const pb::MethodDescriptor* method = service->FindMethodByName(method_name)) return method;
   std::vector<std::string> known;
   known.reserve(service->method_count());
-  for (int i = 0; i < service->method_count(); ++i) known.push_back(service->method(i)->name());
+  for (int i = 0; i < service->method_count(); ++i) known.emplace_back(service->method(i)->name());
   return absl::NotFoundError(
       absl::StrCat("no method ", wire::Quoted(method_name), " in ", service_name, Hint(method_name, known)));
 }
@@ -143,14 +159,10 @@ absl::StatusOr<std::unique_ptr<pb::Message>> Schema::FromJson(const pb::Descript
 
 std::optional<std::string> Schema::ToJson(const pb::Descriptor& type, const std::string& payload) {
   const std::unique_ptr<pb::Message> message = New(type);
-  pb::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  if (!message->ParseFromString(payload) || !pb::util::MessageToJsonString(*message, &json, options).ok()) {
-    return std::nullopt;
-  }
-  return json;
+  if (!message->ParseFromString(payload)) return std::nullopt;
+  absl::StatusOr<std::string> json = ProtoJson(*message);
+  if (!json.ok()) return std::nullopt;
+  return *std::move(json);
 }
 
 }  // namespace waybill::view

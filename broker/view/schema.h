@@ -13,6 +13,9 @@
 
 namespace waybill::view {
 
+// With the names of the .proto file, and with the fields that are at their defaults.
+absl::StatusOr<std::string> ProtoJson(const google::protobuf::Message& message);
+
 // Services that this program was not compiled with, and their messages to and from JSON. Thread-safe.
 class Schema {
  public:

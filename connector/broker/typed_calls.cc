@@ -38,7 +38,8 @@ const pb::Descriptor* RequestTypeOf(const view::Schema& schema, const std::strin
 absl::StatusOr<Request> Write(view::Schema& schema, const pb::MethodDescriptor& method,
                               const std::string& json) {
   if (method.client_streaming() || method.server_streaming())
-    return absl::InvalidArgumentError(method.full_name() + " streams, and Waybill carries only single calls");
+    return absl::InvalidArgumentError(
+        absl::StrCat(method.full_name(), " streams, and Waybill carries only single calls"));
   const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(method);
   if (!rules.ok()) return rules.status();
   const auto request =

@@ -33,7 +33,7 @@ void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message,
 }
 
 absl::StatusOr<size_t> Caller::Admit(const Address& to, wire::Rule rule, wire::Message& message,
-                           const std::shared_ptr<CallState>& call) {
+                                     const std::shared_ptr<CallState>& call) {
   if (absl::Status valid = to.Check(); !valid.ok()) return valid;
   const Clock::time_point deadline = call->deadline();
   if (!callbacks_.AwaitBacklogBelow(max_pending_messages_, deadline)) {

@@ -51,7 +51,7 @@ class Caller {
 
   // Gives how many calls now wait for their OK.
   absl::StatusOr<size_t> Admit(const Address& to, wire::Rule rule, wire::Message& message,
-                     const std::shared_ptr<CallState>& call);
+                               const std::shared_ptr<CallState>& call);
   template <typename HasRoom>
   absl::Status AwaitRoom(std::unique_lock<std::mutex>& lock, Clock::time_point deadline, HasRoom has_room);
 

@@ -1,4 +1,5 @@
-// One shape of shapes.sh: persistent raw calls through broker processes, with callers and handlers in this one.
+// One shape of shapes.sh: persistent raw calls through broker processes, with callers and handlers in this
+// one.
 
 #include <algorithm>
 #include <atomic>
@@ -46,10 +47,12 @@ class Stage {
     for (int hop = 1; hop <= shape.hops; ++hop) {
       const std::string node = absl::StrCat("n", hop);
       const std::string before = hop == 1 ? "local" : absl::StrCat("n", hop - 1);
-      Require(brokers_.back().Cli({"node", "add", node, "--link", before}).exit_code == 0, "cannot add a node");
-      brokers_.emplace_back(absl::StrFormat(
-          "[broker]\nnode = '%1$s'\n[[node]]\nname = '%1$s'\n[[node]]\nname = '%2$s'\naddress = '%3$s'\nlinks = ['%1$s']\n", node, before,
-          brokers_.back().address()));
+      Require(brokers_.back().Cli({"node", "add", node, "--link", before}).exit_code == 0,
+              "cannot add a node");
+      brokers_.emplace_back(
+          absl::StrFormat("[broker]\nnode = '%1$s'\n[[node]]\nname = '%1$s'\n[[node]]\nname = "
+                          "'%2$s'\naddress = '%3$s'\nlinks = ['%1$s']\n",
+                          node, before, brokers_.back().address()));
     }
     for (int i = 0; i < shape.callers; ++i) callers_.push_back(Connect(brokers_.front(), "Caller"));
     for (int i = 0; i < shape.applications; ++i) Hire(absl::StrCat("Sink", i));
@@ -95,7 +98,8 @@ class Stage {
       return "";
     }));
     const Address& sink = sinks_.emplace_back(application + "@" + instance.node());
-    Require(test_support::Eventually([&] { return callers_.front().Request(sink, "").ok(); }), "no path is up");
+    Require(test_support::Eventually([&] { return callers_.front().Request(sink, "").ok(); }),
+            "no path is up");
   }
 
   void Send() {

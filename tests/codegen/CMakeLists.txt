@@ -43,3 +43,8 @@ foreach(api pitfalls_base pitfalls_api)
   target_compile_options(${api} PRIVATE -O0)
 endforeach()
 waybill_test(pitfalls_test SOURCES dispatch_test.cc pitfalls_test.cc LIBRARIES pitfalls_api waybill::testing)
+
+if(Protobuf_VERSION VERSION_GREATER_EQUAL 32)
+  waybill_generate(editions_api PROTOS pitfalls/editions.proto)
+  waybill_test(editions_test SOURCES editions_test.cc LIBRARIES editions_api waybill::testing waybill::view)
+endif()

@@ -11,8 +11,8 @@
 #include "connector/amqp/server.h"
 #include "connector/parcel.h"
 #include "connector/tables/session.h"
-#include "tests/servers/rabbitmq_server.h"
 #include "tests/servers/database_server.h"
+#include "tests/servers/rabbitmq_server.h"
 #include "tests/support/broker_process.h"
 #include "tests/support/eventually.h"
 

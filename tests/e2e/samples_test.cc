@@ -70,7 +70,8 @@ TEST_F(SamplesTest, TheStarterProjectBuildsAgainstTheInstalledPackageAndRuns) {
   const std::string prefix = broker_.folder().PathOf("installed");
   cmake({"--install", WAYBILL_BUILD_DIR, "--prefix", prefix});
   ASSERT_THAT(Cli({"new", "Hello/"}), Prints(HasSubstr("Hello/greeter.proto\n")));
-  cmake({"-S", "Hello", "-B", "build", "-G", WAYBILL_CMAKE_GENERATOR, "-DCMAKE_PREFIX_PATH=" + prefix});
+  cmake({"-S", "Hello", "-B", "build", "-G", WAYBILL_CMAKE_GENERATOR, "-C", WAYBILL_TOOLCHAIN,
+         "-Dwaybill_ROOT=" + prefix});
   cmake({"--build", "build"});
 
   const std::string caller = broker_.folder().PathOf("build/caller");

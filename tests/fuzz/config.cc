@@ -9,7 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (config.ok()) {
     waybill::config::Check(*config).IgnoreError();
   } else {
-    waybill::fuzz::Require(absl::StartsWith(config.status().message(), "fuzz.toml"), config.status().ToString());
+    waybill::fuzz::Require(absl::StartsWith(config.status().message(), "fuzz.toml"),
+                           config.status().ToString());
   }
   return 0;
 }

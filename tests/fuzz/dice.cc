@@ -9,11 +9,19 @@ using Field = google::protobuf::FieldDescriptor;
 
 constexpr int kMaxDepth = 6;
 constexpr size_t kMaxFields = 7;
-constexpr std::array kWords{"A",      "B",     "A@local", "A@hub",   "B@far", "local", "hub",         "far",
-                            "waybill", "p.S/M", "p.S",     "t.x",     "t.*",   "#",     "results/hub", "events/hub",
-                            "this",   "@hub",  "shop-*",  "A@hub/keyed", ""};
-constexpr std::array<uint64_t, 10> kEdges{1000,       60'000,     uint64_t{1} << 20, INT32_MAX,  UINT32_MAX,
-                                          uint64_t{1} << 41, INT64_MAX, uint64_t{1} << 63, UINT64_MAX - 1, UINT64_MAX};
+constexpr std::array kWords{"A",           "B",          "A@local", "A@hub", "B@far",  "local",       "hub",
+                            "far",         "waybill",    "p.S/M",   "p.S",   "t.x",    "t.*",         "#",
+                            "results/hub", "events/hub", "this",    "@hub",  "shop-*", "A@hub/keyed", ""};
+constexpr std::array<uint64_t, 10> kEdges{1000,
+                                          60'000,
+                                          uint64_t{1} << 20,
+                                          INT32_MAX,
+                                          UINT32_MAX,
+                                          uint64_t{1} << 41,
+                                          INT64_MAX,
+                                          uint64_t{1} << 63,
+                                          UINT64_MAX - 1,
+                                          UINT64_MAX};
 
 }  // namespace
 
@@ -56,9 +64,12 @@ void Dice::Set(google::protobuf::Message& message, const Field& field, int depth
   using R = google::protobuf::Reflection;
   switch (field.cpp_type()) {
     case Field::CPPTYPE_MESSAGE:
-      return Fill(field.is_repeated() ? *access.AddMessage(&message, &field) : *access.MutableMessage(&message, &field), depth + 1);
+      return Fill(field.is_repeated() ? *access.AddMessage(&message, &field)
+                                      : *access.MutableMessage(&message, &field),
+                  depth + 1);
     case Field::CPPTYPE_STRING:
-      return field.is_repeated() ? access.AddString(&message, &field, Text()) : access.SetString(&message, &field, Text());
+      return field.is_repeated() ? access.AddString(&message, &field, Text())
+                                 : access.SetString(&message, &field, Text());
     case Field::CPPTYPE_BOOL:
       return put(&R::SetBool, &R::AddBool, true);
     case Field::CPPTYPE_ENUM:

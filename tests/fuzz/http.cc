@@ -39,7 +39,8 @@ void Read(std::string_view bytes) {
   http::CheckHost(*whole, "broker", {"alias"}).IgnoreError();
   http::CheckOrigin(*whole, {"alias"}).IgnoreError();
   http::CheckContent(*whole, /*must_be_json=*/true);
-  if (const auto target = http::Target::Parse(whole->target); target.ok()) target->OnlyParameter("wait").IgnoreError();
+  if (const auto target = http::Target::Parse(whole->target); target.ok())
+    target->OnlyParameter("wait").IgnoreError();
   http::Task::Parse(whole->body).IgnoreError();
   if (const auto json = view::JsonValue::Parse(whole->body); json.ok()) {
     const auto again = view::JsonValue::Parse(json->ToString());

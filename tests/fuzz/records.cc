@@ -7,7 +7,8 @@
 namespace waybill::fuzz {
 namespace {
 
-// Leaves messages that are queued, parked, retrying, delayed, dead, shipped and ended, with state and results.
+// Leaves messages that are queued, parked, retrying, delayed, dead, shipped and ended, with state and
+// results.
 store::Batch SoundRecords() {
   store::MemoryStore store;
   Rig rig(store);
@@ -18,11 +19,14 @@ store::Batch SoundRecords() {
     outcomes { token: 2 verdict: RETRY error { code: 14 } } outcomes { token: 3 verdict: FAIL error { code: 3 } })");
   rig.Say(Rig::kHub, R"(adverts { node: 'hub' version: 1 }
     shipments { lane: 9 sequence: 1 messages { id { node: 'hub' stream: 5 number: 1 } source: 'B' destination: 'B@local' } })");
-  rig.Say(Rig::kFirst, R"(batches { lane: 2 destination: 'A@hub' first_sequence: 1 messages {} messages { key: 'k' } }
+  rig.Say(Rig::kFirst,
+          R"(batches { lane: 2 destination: 'A@hub' first_sequence: 1 messages {} messages { key: 'k' } }
     questions { number: 2 request { add_route { name: 'r' match { to_application: 'C' } to { address: 'B' } } } }
     questions { number: 3 request { subscribe { application: 'B' pattern: 't.*' } } })");
   store::Batch records;
-  const auto keep = [&](std::string_view key, std::string_view value) { return records.emplace(key, value).second; };
+  const auto keep = [&](std::string_view key, std::string_view value) {
+    return records.emplace(key, value).second;
+  };
   Require(store.Scan("", "\xff", keep).ok(), "cannot read the store");
   for (const char kind : std::string_view("AFGILNOQRSabcdeikqstvwx")) {
     const auto first = records.lower_bound(std::string(1, kind));

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int kMostJobs = 50;
 constexpr std::array<const char*, Rig::kPeers> kGreetings{
-    "hello { protocol: 1 application: 'A' incarnation: 1 }", "hello { protocol: 1 application: 'B' incarnation: 2 }",
+    "hello { protocol: 1 application: 'A' incarnation: 1 }",
+    "hello { protocol: 1 application: 'B' incarnation: 2 }",
     "link_hello { protocol: 1 node: 'hub' to: 'local' max_message_bytes: 4000 }", ""};
 constexpr const char* kOffer = "credit { window: 3 } questions { number: 1 offer { takes_anything: true } }";
 
@@ -38,7 +39,8 @@ const core::Settings& RigSettings() {
 
 }  // namespace
 
-Rig::Rig(store::MemoryStore& store) : worker_("local", [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
+Rig::Rig(store::MemoryStore& store)
+    : worker_("local", [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
   Restart();
 }
 
@@ -161,9 +163,11 @@ void Rig::Settle() {
 }
 
 void Rig::Send(core::ConnectionId connection, const wire::Frame& frame) {
-  Require(wire::Frame().ParseFromString(frame.SerializeAsString()), "the node has sent a frame that does not parse");
+  Require(wire::Frame().ParseFromString(frame.SerializeAsString()),
+          "the node has sent a frame that does not parse");
   for (Line& line : lines_) {
-    if (line.connection == connection && !frame.deliveries().empty()) line.last_token = frame.deliveries().rbegin()->token();
+    if (line.connection == connection && !frame.deliveries().empty())
+      line.last_token = frame.deliveries().rbegin()->token();
   }
 }
 

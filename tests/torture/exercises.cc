@@ -61,7 +61,9 @@ Numbers UpTo(int count) {
 }
 
 Client ConnectTo(const Node& node) {
-  return Client::Connect("Driver", {.broker = node.address(), .connect_timeout = kLongest, .timeout = kLongest}).value();
+  return Client::Connect("Driver",
+                         {.broker = node.address(), .connect_timeout = kLongest, .timeout = kLongest})
+      .value();
 }
 
 class Driver {
@@ -83,14 +85,17 @@ class Driver {
   size_t Sagas(const std::string& page) const {
     constexpr int kSagas = 20;
     for (int number = 0; number < kSagas; ++number)
-      Post("Errands@b", ErrandMethods::kBegin, EntryOf(page, number), {.key = absl::StrCat(page, "/", number)});
+      Post("Errands@b", ErrandMethods::kBegin, EntryOf(page, number),
+           {.key = absl::StrCat(page, "/", number)});
     Numbers found = Gather("Audit", page, kSagas);
     std::ranges::sort(found);
     return ExpectSame(found, UpTo(kSagas));
   }
 
   size_t Repeats(const std::string& page) const {
-    const auto send = [&] { return Post("Ledger@c", LedgerMethods::kEcho, EntryOf(page, 7), {.idempotency_key = page}); };
+    const auto send = [&] {
+      return Post("Ledger@c", LedgerMethods::kEcho, EntryOf(page, 7), {.idempotency_key = page});
+    };
     const MessageId id = send();
     const absl::StatusOr<Entry> echo = client_.Attach<Entry>(id).Result(kLongest);
     Require(echo.ok() && echo->number() == 7, "a kept result is wrong: " + echo.status().ToString());
@@ -104,7 +109,8 @@ class Driver {
     Insist("a cancel", [&] {
       // The answer to an attempt that succeeded may have been lost.
       const absl::Status cancelled = client_.Cancel(never);
-      return absl::IsFailedPrecondition(cancelled) || absl::IsNotFound(cancelled) ? absl::OkStatus() : cancelled;
+      return absl::IsFailedPrecondition(cancelled) || absl::IsNotFound(cancelled) ? absl::OkStatus()
+                                                                                  : cancelled;
     });
     return ExpectSame(Gather("Audit", page, 1), {2}) + 1;
   }
@@ -129,16 +135,19 @@ class Driver {
     std::set<int> possible;
     for (int number = 0; number < kCalls; ++number) {
       const absl::Status status = waybill::Channel(client_, "Ledger@c")
-          .Call(LedgerMethods::kAdd, EntryOf(page, number), {.delivery = Delivery::kDirect, .timeout = kDeadline});
+                                      .Call(LedgerMethods::kAdd, EntryOf(page, number),
+                                            {.delivery = Delivery::kDirect, .timeout = kDeadline});
       if (status.ok()) certain.insert(number);
-      if (status.ok() || waybill::ProgressOf(status) == waybill::Progress::kMayHaveRun) possible.insert(number);
+      if (status.ok() || waybill::ProgressOf(status) == waybill::Progress::kMayHaveRun)
+        possible.insert(number);
       if (!status.ok()) absl::SleepFor(absl::Milliseconds(100));
     }
     Numbers found = Ask("Ledger@c", LedgerMethods::kClose, page);
     std::ranges::sort(found);
-    Require(std::ranges::includes(found, certain) && std::ranges::includes(possible, found),
-            absl::StrCat("direct calls have left ", absl::StrJoin(found, " "), " with OKs for ", absl::StrJoin(certain, " "),
-                         " and doubts or OKs for ", absl::StrJoin(possible, " ")));
+    Require(
+        std::ranges::includes(found, certain) && std::ranges::includes(possible, found),
+        absl::StrCat("direct calls have left ", absl::StrJoin(found, " "), " with OKs for ",
+                     absl::StrJoin(certain, " "), " and doubts or OKs for ", absl::StrJoin(possible, " ")));
     return kCalls;
   }
 
@@ -148,7 +157,8 @@ class Driver {
     for (const int number : UpTo(100)) audit.Start(LedgerMethods::kAdd, EntryOf(page, number));
     absl::StatusOr<Page> closed;
     Insist("a transient call", [&] {
-      return (closed = audit.Call(LedgerMethods::kClose, EntryOf(page), {.timeout = absl::Seconds(10)})).status();
+      return (closed = audit.Call(LedgerMethods::kClose, EntryOf(page), {.timeout = absl::Seconds(10)}))
+          .status();
     });
     Require(std::ranges::adjacent_find(closed->numbers(), std::greater_equal()) == closed->numbers().end(),
             "transient calls have left " + absl::StrJoin(closed->numbers(), " "));
@@ -161,8 +171,10 @@ class Driver {
     for (const int number : UpTo(10)) {
       Insist("a plain gRPC call", [&] {
         const auto answer = plain.Call("/torture.Ledger/Add", EntryOf(page, number).SerializeAsString(),
-                                       {{"waybill-to", "Ledger@c"}, {"waybill-delivery", "persistent"},
-                                        {"waybill-wait", "accepted"}, {"waybill-key", page},
+                                       {{"waybill-to", "Ledger@c"},
+                                        {"waybill-delivery", "persistent"},
+                                        {"waybill-wait", "accepted"},
+                                        {"waybill-key", page},
                                         {"waybill-idempotency-key", absl::StrCat(page, "/", number)}},
                                        absl::Seconds(3));
         return absl::Status(answer.code, answer.message);
@@ -204,9 +216,11 @@ class Driver {
   }
 
   // Starts many calls at once, and gives the numbers of those that were accepted.
-  Numbers Flood(const Address& to, const waybill::Method<Entry, google::protobuf::Empty>& method, const std::string& page) const {
+  Numbers Flood(const Address& to, const waybill::Method<Entry, google::protobuf::Empty>& method,
+                const std::string& page) const {
     std::vector<waybill::Call<google::protobuf::Empty>> calls;
-    for (const int number : UpTo(100)) calls.push_back(waybill::Channel(client_, to).Start(method, EntryOf(page, number)));
+    for (const int number : UpTo(100))
+      calls.push_back(waybill::Channel(client_, to).Start(method, EntryOf(page, number)));
     Numbers accepted = UpTo(100);
     std::erase_if(accepted, [&](int number) { return !IsAccepted(calls[number].Result(kLongest)); });
     return accepted;

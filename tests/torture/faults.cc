@@ -24,7 +24,8 @@ void StepTheClock(Node& node) {
   // A new session makes the node commit, and so save its clocks. If it were killed before that, the step
   // would count as time that it was down, and rightly end the retention of results.
   absl::SleepFor(absl::Milliseconds(100));
-  const auto client = waybill::Client::Connect("Clock", {.broker = node.address(), .connect_timeout = absl::Minutes(2)});
+  const auto client =
+      waybill::Client::Connect("Clock", {.broker = node.address(), .connect_timeout = absl::Minutes(2)});
   Require(client.ok(), node.name() + " takes no client: " + client.status().ToString());
 }
 

@@ -43,7 +43,8 @@ class Torture {
     threads.push_back(Repeat("a fault", absl::Seconds(3), [this] {
       Count(faults_, HarmABroker(plant_, /*may_kill=*/absl::Now() < start_ + length_ / 2), 1);
     }));
-    threads.push_back(Repeat("a fault", absl::Seconds(3), [this] { Count(faults_, HarmTheSurroundings(plant_), 1); }));
+    threads.push_back(
+        Repeat("a fault", absl::Seconds(3), [this] { Count(faults_, HarmTheSurroundings(plant_), 1); }));
     Guard("the watch", [this] { Watch(); });
     for (std::jthread& thread : threads) thread.request_stop();
     threads.clear();
@@ -84,15 +85,17 @@ class Torture {
   void Watch() {
     for (int part = 1; part <= kParts && !has_failed(); ++part) {
       Peak& peak = peaks_.emplace_back();
-      for (; absl::Now() < start_ + length_ * part / kParts && !has_failed(); absl::SleepFor(absl::Seconds(1))) {
+      for (; absl::Now() < start_ + length_ * part / kParts && !has_failed();
+           absl::SleepFor(absl::Seconds(1))) {
         for (Node& node : plant_.nodes) {
           node.CheckHealth();
           peak.resident_bytes = std::max(peak.resident_bytes, node.ResidentBytes());
           peak.store_bytes = std::max(peak.store_bytes, node.StoreBytes());
         }
       }
-      std::cout << "Until " << absl::Floor(absl::Now() - start_, absl::Seconds(1)) << ", the largest broker had "
-                << peak.resident_bytes / kMegabyte << " MB in memory and " << peak.store_bytes / kMegabyte << " MB on disk\n"
+      std::cout << "Until " << absl::Floor(absl::Now() - start_, absl::Seconds(1))
+                << ", the largest broker had " << peak.resident_bytes / kMegabyte << " MB in memory and "
+                << peak.store_bytes / kMegabyte << " MB on disk\n"
                 << std::flush;
     }
   }
@@ -105,7 +108,8 @@ class Torture {
       const auto most = [&](int first) { return std::max(peaks_[first].*bytes, peaks_[first + 1].*bytes); };
       return most(kParts - 2) <= most(kParts - 4) * 5 / 4;
     };
-    Require(is_flat(&Peak::resident_bytes), "memory has grown by over a quarter in the last fifth of the run");
+    Require(is_flat(&Peak::resident_bytes),
+            "memory has grown by over a quarter in the last fifth of the run");
     Require(is_flat(&Peak::store_bytes), "a store has grown by over a quarter in the last fifth of the run");
   }
 

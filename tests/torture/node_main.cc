@@ -35,5 +35,6 @@ int main(int argc, char** argv) {
   if (!config.ok()) return Fail(config.status());
   const auto serving = waybill::cli::Serving::Start(*config, ReadClocks);
   if (!serving.ok()) return Fail(serving.status());
-  for (int signal = signals.Next(); signal != SIGTERM; signal = signals.Next()) hours_ahead += signal == SIGUSR1 ? 1 : -1;
+  for (int signal = signals.Next(); signal != SIGTERM; signal = signals.Next())
+    hours_ahead += signal == SIGUSR1 ? 1 : -1;
 }

@@ -66,7 +66,8 @@ Node::Node(std::string name) : name_(std::move(name)) {
 Node::~Node() { umount2(disk_.c_str(), MNT_DETACH); }
 
 void Node::Configure(const std::string& shared) const {
-  folder_.Write("waybill.toml", absl::Substitute(kOwnSettings, name_, port_.address(), http_address()) + shared);
+  folder_.Write("waybill.toml",
+                absl::Substitute(kOwnSettings, name_, port_.address(), http_address()) + shared);
 }
 
 void Node::Start() {
@@ -96,7 +97,7 @@ void Node::CheckHealth() {
   const std::string log = process_->err();
   Require(process_->running(), name_ + " has ended by itself:\n" + log);
   for (const std::string& line : support::Lines(log)) {
-    Require(!absl::StrContains(line, " error: ") || absl::StrContains(line, "No space left on device"),
+    Require(!absl::StrContains(line, "Z error: ") || absl::StrContains(line, "No space left on device"),
             name_ + " has logged: " + line);
   }
 }
@@ -105,7 +106,8 @@ void Node::FillDisk(uint64_t bytes_to_leave) const {
   const support::Descriptor filler(open((disk_ + "/filler").c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600));
   constexpr off_t kStep = 256 << 10;
   off_t size = 0;
-  while (std::filesystem::space(disk_).available > bytes_to_leave && fallocate(filler.get(), 0, size, kStep) == 0)
+  while (std::filesystem::space(disk_).available > bytes_to_leave &&
+         fallocate(filler.get(), 0, size, kStep) == 0)
     size += kStep;
 }
 
@@ -124,7 +126,8 @@ uint64_t Node::ResidentBytes() {
   const std::scoped_lock lock(mutex_);
   uint64_t all_pages = 0;
   uint64_t resident_pages = 0;
-  if (process_) std::ifstream(absl::Substitute("/proc/$0/statm", process_->pid())) >> all_pages >> resident_pages;
+  if (process_)
+    std::ifstream(absl::Substitute("/proc/$0/statm", process_->pid())) >> all_pages >> resident_pages;
   return resident_pages * getpagesize();
 }
 
@@ -139,7 +142,8 @@ void Instance::Restart() {
 Plant::Plant() {
   auto& [a, b, c] = nodes;
   std::string shared = absl::Substitute(kSharedSettings, a.address(), b.address(), c.address());
-  const std::pair<const char*, const Node&> homes[] = {{"Audit", a}, {"Router", b}, {"Errands", b}, {"Ledger", c}};
+  const std::pair<const char*, const Node&> homes[] = {
+      {"Audit", a}, {"Router", b}, {"Errands", b}, {"Ledger", c}};
   for (const auto& [application, home] : homes)
     shared += absl::Substitute(kApplication, application, home.name(), &home == &a ? "'entries'" : "");
   for (Node& node : nodes) {

@@ -29,7 +29,9 @@ class Ledger final : public LedgerSkeleton {
     return absl::InvalidArgumentError("refused");
   }
   absl::StatusOr<Entry> Echo(Context& /*context*/, const Entry& entry) override { return entry; }
-  absl::StatusOr<Page> Read(Context& context, const Entry& /*entry*/) override { return context.State<Page>(); }
+  absl::StatusOr<Page> Read(Context& context, const Entry& /*entry*/) override {
+    return context.State<Page>();
+  }
   absl::StatusOr<Page> Close(Context& context, const Entry& /*entry*/) override {
     return std::exchange(context.State<Page>(), {});
   }
@@ -37,7 +39,9 @@ class Ledger final : public LedgerSkeleton {
 
 int Host(const std::string& name, int argc, char** argv) {
   if (name == "Router") {
-    const auto onward = [](const waybill::RoutedMessage&) { return std::vector<waybill::Address>{"Ledger@c"}; };
+    const auto onward = [](const waybill::RoutedMessage&) {
+      return std::vector<waybill::Address>{"Ledger@c"};
+    };
     return waybill::TransactionalRouter(name, onward).Run(argc, argv);
   }
   Ledger ledger;

@@ -38,7 +38,8 @@ class Contest {
  public:
   Contest() {
     for (const LoopbackPort* port : {&redis_port_, &nats_port_, &waybill_port_}) {
-      Require(test_support::Eventually([&] { return test_support::ConnectToLoopback(port->address()).get() >= 0; }),
+      Require(test_support::Eventually(
+                  [&] { return test_support::ConnectToLoopback(port->address()).get() >= 0; }),
               "a server has not started");
     }
   }
@@ -50,7 +51,8 @@ class Contest {
       const auto calls = [&](int many) { return in_flight == 1 ? 4000 : many; };
       RunWaybill("Waybill", entry, calls(1'000'000), waybill_port_.address());
       RunPeer("Redis Streams", entry, calls(300'000), "redis", PortOf(redis_port_));
-      RunPeer("RabbitMQ quorum queue", entry, calls(80'000), "rabbitmq-quorum", std::to_string(rabbitmq_.port()));
+      RunPeer("RabbitMQ quorum queue", entry, calls(80'000), "rabbitmq-quorum",
+              std::to_string(rabbitmq_.port()));
       RunPeer("NATS JetStream (no fsync)", entry, calls(300'000), "jetstream", PortOf(nats_port_));
     }
     for (const int in_flight : {256, 1}) {
@@ -59,7 +61,8 @@ class Contest {
       RunWaybill("Waybill", entry, calls(700'000), waybill_port_.address());
       RunWaybill("Waybill, Unix socket", entry, calls(700'000), socket_);
       RunPeer("NATS", entry, calls(700'000), "nats", PortOf(nats_port_));
-      RunPeer("RabbitMQ direct reply-to", entry, calls(60'000), "rabbitmq-reply-to", std::to_string(rabbitmq_.port()));
+      RunPeer("RabbitMQ direct reply-to", entry, calls(60'000), "rabbitmq-reply-to",
+              std::to_string(rabbitmq_.port()));
       RunPeer("gRPC (no broker)", entry, calls(60'000), "grpc", PortOf(grpc_port_));
     }
   }
@@ -73,11 +76,13 @@ class Contest {
   static void RunWaybill(const char* system, Entry entry, int calls, const std::string& broker) {
     Run(system, entry,
         {ProgramPath("waybill"), "bench", "--broker", broker, "--delivery", entry.delivery, "--calls",
-         std::to_string(calls), "--in-flight", std::to_string(entry.in_flight), "--size", std::to_string(kPayloadBytes)});
+         std::to_string(calls), "--in-flight", std::to_string(entry.in_flight), "--size",
+         std::to_string(kPayloadBytes)});
   }
 
   static void RunPeer(const char* system, Entry entry, int calls, const char* peer, const std::string& port) {
-    Run(system, entry, {ProgramPath("peer_bench"), peer, port, std::to_string(calls), std::to_string(entry.in_flight)});
+    Run(system, entry,
+        {ProgramPath("peer_bench"), peer, port, std::to_string(calls), std::to_string(entry.in_flight)});
   }
 
   // It starts once the last run's writes are out, and counts the work that this one leaves behind.
@@ -87,9 +92,10 @@ class Contest {
     const test_support::Finished run = test_support::RunToEnd(command);
     Require(run.exit_code == 0, absl::StrCat(system, " has failed: ", run.err).c_str());
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
-    std::cout << absl::StrCat(R"({"system":")", system, R"(","delivery":")", entry.delivery, R"(","in_flight":)",
-                              entry.in_flight, R"(,"cpu_seconds":)", BusySeconds() - before, R"(,"result":)",
-                              test_support::Lines(run.out).at(0), "}\n")
+    std::cout << absl::StrCat(R"({"system":")", system, R"(","delivery":")", entry.delivery,
+                              R"(","in_flight":)", entry.in_flight, R"(,"cpu_seconds":)",
+                              BusySeconds() - before, R"(,"result":)", test_support::Lines(run.out).at(0),
+                              "}\n")
               << std::flush;
   }
 
@@ -102,14 +108,16 @@ class Contest {
   const std::string socket_ = "unix:" + folder_.PathOf("waybill.sock");
 
   const test_support::RabbitMqServer rabbitmq_{kQueues};
-  const Process redis_{{"/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", PortOf(redis_port_), "--save", "",
-                        "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"},
-                       {.directory = folder_.path()}};
-  const Process nats_{{"/usr/sbin/nats-server", "--addr", "127.0.0.1", "--port", PortOf(nats_port_), "--jetstream",
-                       "--store_dir", folder_.path()}};
+  const Process redis_{
+      {"/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", PortOf(redis_port_), "--save", "",
+       "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"},
+      {.directory = folder_.path()}};
+  const Process nats_{{"/usr/sbin/nats-server", "--addr", "127.0.0.1", "--port", PortOf(nats_port_),
+                       "--jetstream", "--store_dir", folder_.path()}};
   const Process waybill_{
       {ProgramPath("waybill"), "broker", "--http", http_port_.address(), "--config",
-       folder_.Write("waybill.toml", absl::StrCat("[broker]\nlisten = ['", waybill_port_.address(), "', '", socket_, "']\n"))},
+       folder_.Write("waybill.toml", absl::StrCat("[broker]\nlisten = ['", waybill_port_.address(), "', '",
+                                                  socket_, "']\n"))},
       {.directory = folder_.path()}};
 };
 

@@ -69,15 +69,18 @@ void CallGrpc(const Workload& workload, Meter& meter) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  const auto channel = grpc::CreateCustomChannel(LoopbackAt(workload.port), grpc::InsecureChannelCredentials(), arguments);
-  Require(channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(10)), "cannot connect");
+  const auto channel =
+      grpc::CreateCustomChannel(LoopbackAt(workload.port), grpc::InsecureChannelCredentials(), arguments);
+  Require(channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(10)),
+          "cannot connect");
   grpc::GenericStub stub(channel);
   grpc::CompletionQueue queue;
   while (!meter.done()) {
     while (meter.may_start()) {
       auto* call = new Made;
       call->number = meter.started();
-      call->reader = stub.PrepareUnaryCall(&call->context, "/Sink/Take", transport::ToBuffer(std::string(meter.Start())), &queue);
+      call->reader = stub.PrepareUnaryCall(&call->context, "/Sink/Take",
+                                           transport::ToBuffer(std::string(meter.Start())), &queue);
       call->reader->StartCall();
       call->reader->Finish(&call->reply, &call->status, call);
     }

@@ -41,17 +41,20 @@ void Measure(const Peer& peer, const Workload& workload) {
 
 int main(int argc, char** argv) {
   namespace peers = waybill::peers;
-  const std::map<std::string, peers::Peer> known = {
-      {"redis", peers::RedisStreams()}, {"rabbitmq-quorum", peers::RabbitQuorum()},
-      {"rabbitmq-reply-to", peers::RabbitReplyTo()}, {"nats", peers::NatsCore()},
-      {"jetstream", peers::NatsJetStream()}, {"grpc", peers::PlainGrpc()}};
+  const std::map<std::string, peers::Peer> known = {{"redis", peers::RedisStreams()},
+                                                    {"rabbitmq-quorum", peers::RabbitQuorum()},
+                                                    {"rabbitmq-reply-to", peers::RabbitReplyTo()},
+                                                    {"nats", peers::NatsCore()},
+                                                    {"jetstream", peers::NatsJetStream()},
+                                                    {"grpc", peers::PlainGrpc()}};
   if (argc != 5 || !known.contains(argv[1])) {
     std::cerr << "usage: peer_bench PEER PORT CALLS IN_FLIGHT\n";
     return 2;
   }
   try {
-    peers::Measure(known.at(argv[1]),
-                   {.port = std::stoi(argv[2]), .calls = std::stoll(argv[3]), .in_flight = std::stoll(argv[4])});
+    peers::Measure(
+        known.at(argv[1]),
+        {.port = std::stoi(argv[2]), .calls = std::stoll(argv[3]), .in_flight = std::stoll(argv[4])});
   } catch (const std::exception& failure) {
     std::cerr << "peer_bench: " << failure.what() << "\n";
     std::quick_exit(1);

@@ -41,10 +41,12 @@ std::string Meter::Json() {
   const std::chrono::duration<double> elapsed = Clock::now() - starts_.front();
   std::ranges::sort(latencies_);
   const auto percentile = [this](int64_t percent) {
-    return std::chrono::round<std::chrono::microseconds>(latencies_[((finished_ * percent) + 99) / 100 - 1]).count();
+    return std::chrono::round<std::chrono::microseconds>(latencies_[((finished_ * percent) + 99) / 100 - 1])
+        .count();
   };
   return absl::StrFormat(R"({"calls_per_second":%.0f,"p50_us":%d,"p99_us":%d,"calls":%d})",
-                         static_cast<double>(finished_) / elapsed.count(), percentile(50), percentile(99), finished_);
+                         static_cast<double>(finished_) / elapsed.count(), percentile(50), percentile(99),
+                         finished_);
 }
 
 }  // namespace waybill::peers

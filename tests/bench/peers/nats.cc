@@ -21,7 +21,6 @@ natsConnection* ConnectToNats(const Workload& workload, int buffer_bytes = kNats
   CheckNats(natsOptions_Create(&options));
   CheckNats(natsOptions_SetURL(options, ("nats://127.0.0.1:" + std::to_string(workload.port)).c_str()));
   CheckNats(natsOptions_SetSendAsap(options, workload.in_flight == 1));
-  if (const char* e = getenv("NATS_BUFFER")) buffer_bytes = atoi(e);
   CheckNats(natsOptions_SetIOBufSize(options, buffer_bytes));
   natsConnection* connection = nullptr;
   CheckNats(natsConnection_Connect(&connection, options));
@@ -33,7 +32,8 @@ class Subscriber {
  public:
   explicit Subscriber(std::function<bool(natsMsg*)> handle) : handle_(std::move(handle)) {}
 
-  static void OnMessage(natsConnection* /*connection*/, natsSubscription* /*subscription*/, natsMsg* message, void* self) {
+  static void OnMessage(natsConnection* /*connection*/, natsSubscription* /*subscription*/, natsMsg* message,
+                        void* self) {
     static_cast<Subscriber*>(self)->Handle(message);
   }
 
@@ -73,12 +73,14 @@ void Request(const Workload& workload, Meter& meter, const char* subject, int bu
       const std::string inbox = std::string(kInbox) + std::to_string(meter.started());
       const std::string_view payload = meter.Start();
       // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): with its size
-      CheckNats(natsConnection_PublishRequest(connection, subject, inbox.c_str(), payload.data(), kPayloadBytes));
+      CheckNats(
+          natsConnection_PublishRequest(connection, subject, inbox.c_str(), payload.data(), kPayloadBytes));
     }
   };
   Subscriber replies([&](natsMsg* reply) {
     const std::string_view answer(natsMsg_GetData(reply), natsMsg_GetDataLength(reply));
-    Require(!natsMsg_IsNoResponders(reply) && answer.find("error") == std::string_view::npos, "a call has failed");
+    Require(!natsMsg_IsNoResponders(reply) && answer.find("error") == std::string_view::npos,
+            "a call has failed");
     meter.Finish(std::strtoll(natsMsg_GetSubject(reply) + kInbox.size(), nullptr, 10));
     fill();
     return meter.done();
@@ -113,7 +115,8 @@ void ServeJetStream(const Workload& workload, const std::function<void()>& ready
   int64_t handled = 0;
   Subscriber calls([&](natsMsg* call) {
     const bool last = ++handled == workload.calls;
-    if (last || workload.in_flight == 1 || handled % kAcknowledgeEvery == 0) CheckNats(natsMsg_Ack(call, nullptr));
+    if (last || workload.in_flight == 1 || handled % kAcknowledgeEvery == 0)
+      CheckNats(natsMsg_Ack(call, nullptr));
     return last;
   });
   jsSubOptions options;
@@ -123,20 +126,23 @@ void ServeJetStream(const Workload& workload, const std::function<void()>& ready
   options.Config.AckPolicy = js_AckAll;
   options.Config.MaxAckPending = 16 * kAcknowledgeEvery;
   natsSubscription* subscription = nullptr;
-  CheckNats(js_Subscribe(&subscription, context, "calls", Subscriber::OnMessage, &calls, nullptr, &options, nullptr));
+  CheckNats(js_Subscribe(&subscription, context, "calls", Subscriber::OnMessage, &calls, nullptr, &options,
+                         nullptr));
   calls.Run(ready);
 }
 
 }  // namespace
 
 Peer NatsCore() {
-  return {ServeCore, [](const Workload& workload, Meter& meter) { Request(workload, meter, "core", kNatsBufferBytes); }};
+  return {ServeCore,
+          [](const Workload& workload, Meter& meter) { Request(workload, meter, "core", kNatsBufferBytes); }};
 }
 
 // A stream answers a request once it has stored it.
 Peer NatsJetStream() {
-  return {ServeJetStream,
-          [](const Workload& workload, Meter& meter) { Request(workload, meter, "calls", 4 * kNatsBufferBytes); }};
+  return {ServeJetStream, [](const Workload& workload, Meter& meter) {
+            Request(workload, meter, "calls", 4 * kNatsBufferBytes);
+          }};
 }
 
 }  // namespace waybill::peers

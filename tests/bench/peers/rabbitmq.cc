@@ -28,14 +28,15 @@ class Rabbit {
 
   void Consume(const char* queue, bool acknowledges) const {
     amqp_basic_qos(state_, 1, 0, kPrefetch, 0);
-    Require(amqp_basic_consume(state_, 1, amqp_cstring_bytes(queue), amqp_empty_bytes, 0, acknowledges ? 0 : 1, 0,
-                               amqp_empty_table) != nullptr,
+    Require(amqp_basic_consume(state_, 1, amqp_cstring_bytes(queue), amqp_empty_bytes, 0,
+                               acknowledges ? 0 : 1, 0, amqp_empty_table) != nullptr,
             "cannot consume");
   }
 
   void Publish(amqp_bytes_t queue, const amqp_basic_properties_t& properties, std::string_view body) const {
     const amqp_bytes_t bytes{body.size(), const_cast<char*>(body.data())};
-    Require(amqp_basic_publish(state_, 1, amqp_empty_bytes, queue, 0, 0, &properties, bytes) == 0, "cannot publish");
+    Require(amqp_basic_publish(state_, 1, amqp_empty_bytes, queue, 0, 0, &properties, bytes) == 0,
+            "cannot publish");
   }
 
   // Calls handle(envelope, body) for the next delivery.
@@ -43,7 +44,8 @@ class Rabbit {
   void Receive(Handle handle) const {
     amqp_maybe_release_buffers(state_);
     amqp_envelope_t envelope{};
-    Require(amqp_consume_message(state_, &envelope, nullptr, 0).reply_type == AMQP_RESPONSE_NORMAL, "cannot receive");
+    Require(amqp_consume_message(state_, &envelope, nullptr, 0).reply_type == AMQP_RESPONSE_NORMAL,
+            "cannot receive");
     const amqp_bytes_t body = envelope.message.body;
     handle(envelope, std::string_view(static_cast<const char*>(body.bytes), body.len));
     amqp_destroy_envelope(&envelope);
@@ -80,7 +82,8 @@ void CallQuorum(const Workload& workload, Meter& meter) {
     }
     amqp_maybe_release_buffers(rabbit.state());
     amqp_method_t method{};
-    Require(amqp_simple_wait_method(rabbit.state(), 1, AMQP_BASIC_ACK_METHOD, &method) == 0, "a confirm is missing");
+    Require(amqp_simple_wait_method(rabbit.state(), 1, AMQP_BASIC_ACK_METHOD, &method) == 0,
+            "a confirm is missing");
     const auto& ack = *static_cast<const amqp_basic_ack_t*>(method.decoded);
     auto tag = ack.multiple != 0 ? open.begin() : open.find(ack.delivery_tag);
     for (; tag != open.end() && *tag <= ack.delivery_tag; tag = open.erase(tag))
@@ -107,7 +110,9 @@ void CallReplyTo(const Workload& workload, Meter& meter) {
   properties.reply_to = amqp_cstring_bytes(kReplyTo);
   while (!meter.done()) {
     while (meter.may_start()) rabbit.Publish(amqp_cstring_bytes("classic"), properties, meter.Start());
-    rabbit.Receive([&](const amqp_envelope_t& /*envelope*/, std::string_view body) { meter.Finish(Meter::NumberIn(body)); });
+    rabbit.Receive([&](const amqp_envelope_t& /*envelope*/, std::string_view body) {
+      meter.Finish(Meter::NumberIn(body));
+    });
   }
 }
 

@@ -45,8 +45,8 @@ class Redis {
 
 void ServeRedis(const Workload& workload, const std::function<void()>& ready) {
   Redis redis(workload.port);
-  const std::vector<std::string_view> read = {"XREADGROUP", "GROUP", "service", "one", "COUNT", "1024",
-                                              "BLOCK", "0", "STREAMS", "calls", ">"};
+  const std::vector<std::string_view> read = {"XREADGROUP", "GROUP", "service", "one",   "COUNT", "1024",
+                                              "BLOCK",      "0",     "STREAMS", "calls", ">"};
   redis.Queue({"DEL", "calls"});
   redis.Queue({"XGROUP", "CREATE", "calls", "service", "$", "MKSTREAM"});
   redis.Await();
@@ -57,7 +57,8 @@ void ServeRedis(const Workload& workload, const std::function<void()>& ready) {
     const Redis::Reply streams = redis.Await();
     const redisReply& entries = *streams->element[0]->element[1];
     std::vector<std::string_view> acknowledge = {"XACK", "calls", "service"};
-    for (size_t i = 0; i < entries.elements; ++i) acknowledge.emplace_back(entries.element[i]->element[0]->str);
+    for (size_t i = 0; i < entries.elements; ++i)
+      acknowledge.emplace_back(entries.element[i]->element[0]->str);
     handled += static_cast<int64_t>(entries.elements);
     redis.Queue(acknowledge);
     redis.Queue(read);

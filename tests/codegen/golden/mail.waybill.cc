@@ -6,7 +6,7 @@
 namespace golden {
 
 ::std::string MailMethods::KeyOfSendSms(const ::golden::Sms& request) {
-  return request.phone();
+  return ::std::string(request.phone());
 }
 
 ::std::string MailMethods::KeyOfRender(const ::golden::Page& request) {
@@ -14,7 +14,7 @@ namespace golden {
 }
 
 ::std::string MailMethods::KeyOfArchive(const ::golden::Sms& request) {
-  return request.phone();
+  return ::std::string(request.phone());
 }
 
 MailProxy::MailProxy(::waybill::Client client, ::waybill::Address to, const ::waybill::ProxyOptions& options)
