@@ -43,7 +43,7 @@ if(WAYBILL_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
   foreach(part support codegen store config unit simulation client e2e network atomic security grpc endpoints http
-               console operations servers bench torture fuzz)
+               console operations compatibility servers bench torture fuzz)
     add_subdirectory(tests/${part})
   endforeach()
   if(WAYBILL_SQL)

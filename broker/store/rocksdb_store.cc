@@ -6,7 +6,6 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
-#include <rocksdb/version.h>
 
 #include <algorithm>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/store/data_folder.h"
 #include "broker/store/rocksdb_log.h"
+#include "broker/store/rocksdb_open.h"
 #include "broker/store/rocksdb_space.h"
 
 namespace waybill::store {
@@ -92,18 +92,6 @@ rocksdb::Options QueueOptions(uint64_t disk_bytes) {
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;
-}
-
-rocksdb::Status OpenDatabase(const rocksdb::Options& options, const std::string& path,
-                             std::unique_ptr<rocksdb::DB>& db) {
-#if ROCKSDB_MAJOR >= 10
-  return rocksdb::DB::Open(options, path, &db);
-#else
-  rocksdb::DB* opened = nullptr;
-  rocksdb::Status status = rocksdb::DB::Open(options, path, &opened);
-  db.reset(opened);
-  return status;
-#endif
 }
 
 // A little more than the batch takes in RocksDB's encoding, so that its buffer never has to grow.

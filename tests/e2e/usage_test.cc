@@ -128,5 +128,18 @@ TEST(NewTest, RefusesANameThatWouldBeCode) {
   EXPECT_THAT(RunCli({"new", "a\")"}), Fails(2, "bad project name"));
 }
 
+TEST(CompletionTest, BashCompletesCommandsAndFlags) {
+  const auto complete = [](const std::string& words) {
+    return test_support::RunToEnd(
+        {"/bin/bash", "-c",
+         R"(source "$1"; COMP_WORDS=(waybill $3); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _waybill "$2"; echo "${COMPREPLY[*]}")",
+         "bash", WAYBILL_SOURCE_DIR "/packaging/waybill.bash", ProgramPath("waybill"), words});
+  };
+  EXPECT_THAT(complete("ben"), Prints("bench\n"));
+  EXPECT_THAT(complete("queue p"), Prints("peek purge pause\n"));
+  EXPECT_THAT(complete("send Inbox --del"), Prints("--delivery --delay\n"));
+  EXPECT_THAT(complete("broker --config way"), Prints("\n"));
+}
+
 }  // namespace
 }  // namespace waybill::e2e_test

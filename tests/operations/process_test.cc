@@ -12,6 +12,7 @@
 #include "broker/store/rocksdb_store.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
+#include "broker/store/rocksdb_open.h"
 #include "tests/operations/fixture.h"
 
 namespace waybill::operations_test {
@@ -138,9 +139,8 @@ class DamageTest : public ::testing::Test {
     rocksdb::Options options;
     options.compression = rocksdb::kNoCompression;
     options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
-    rocksdb::DB* opened = nullptr;
-    if (!rocksdb::DB::Open(options, Data(), &opened).ok()) throw std::runtime_error("cannot open the store");
-    const std::unique_ptr<rocksdb::DB> db(opened);
+    std::unique_ptr<rocksdb::DB> db;
+    if (!store::OpenDatabase(options, Data(), db).ok()) throw std::runtime_error("cannot open the store");
     rocksdb::CompactRangeOptions to_the_bottom;
     to_the_bottom.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
     to_the_bottom.change_level = true;
