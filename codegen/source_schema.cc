@@ -6,6 +6,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codegen/protobuf_version.h"
+
+#if !WAYBILL_OLD_PROTOBUF
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/globals.h"
+#endif
 
 namespace waybill::codegen {
 namespace {
@@ -37,9 +43,12 @@ SourceSchema::SourceSchema() {
 
 absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
   if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
-#if WAYBILL_OLD_PROTOBUF
   // The parser logs a missing `syntax` line itself, past the error collector.
+#if WAYBILL_OLD_PROTOBUF
   const pb::LogSilencer silencer;
+#else
+  const absl::Cleanup restore = [level = absl::MinLogLevel()] { absl::SetMinLogLevel(level); };
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
 #endif
   AddImportDirs(protos);
   std::vector<const pb::FileDescriptor*> files;

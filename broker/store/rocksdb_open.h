@@ -10,7 +10,7 @@ namespace waybill::store {
 
 // No form of DB::Open() is in both RocksDB 7 and 11.
 inline rocksdb::Status OpenDatabase(const rocksdb::Options& options, const std::string& path,
-                             std::unique_ptr<rocksdb::DB>& db) {
+                                    std::unique_ptr<rocksdb::DB>& db) {
 #if ROCKSDB_MAJOR >= 10
   return rocksdb::DB::Open(options, path, &db);
 #else

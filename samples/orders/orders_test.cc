@@ -2,7 +2,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
+#include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 #include "samples/orders/books.h"
 #include "samples/orders/order_saga.h"
@@ -29,6 +32,12 @@ Money Cents(uint32_t cents) {
   return money;
 }
 
+std::string TextOf(const google::protobuf::Message& message) {
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(message, &text);
+  return absl::StrJoin(absl::StrSplit(text, '\n', absl::SkipEmpty()), " ");
+}
+
 class OrderSagaTest : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -53,10 +62,8 @@ class OrderSagaTest : public ::testing::Test {
     broker_.Settle();
   }
 
-  std::string Shelf() { return StockProxy(shop_.client(), "Stock").Restock(Lamps(0))->ShortDebugString(); }
-  std::string Account() {
-    return PaymentProxy(shop_.client(), "Payment").Deposit(Cents(0))->ShortDebugString();
-  }
+  std::string Shelf() { return TextOf(*StockProxy(shop_.client(), "Stock").Restock(Lamps(0))); }
+  std::string Account() { return TextOf(*PaymentProxy(shop_.client(), "Payment").Deposit(Cents(0))); }
 
   waybill::testing::TestBroker broker_;
   std::vector<std::string> endings_;
@@ -115,7 +122,7 @@ TEST(WarehouseTest, AReleaseWithoutAReservationChangesNothing) {
   context.SetState(book);
 
   EXPECT_EQ(Warehouse().Release(context, Lamps(2)), absl::OkStatus());
-  EXPECT_EQ(context.State<Book>().ShortDebugString(), "available: 3");
+  EXPECT_EQ(TextOf(context.State<Book>()), "available: 3");
 }
 
 }  // namespace

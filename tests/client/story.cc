@@ -68,7 +68,11 @@ void Scene::AwaitDrained() const {
   throw std::runtime_error("Desk's queue does not drain: " + StatusOfDesk().ShortDebugString());
 }
 
-std::string IdField(const MessageId& id) { return " id { " + ToWire(id).ShortDebugString() + " } "; }
+std::string IdField(const MessageId& id) {
+  std::string fields;
+  google::protobuf::TextFormat::PrintToString(ToWire(id), &fields);
+  return " id { " + fields + " } ";
+}
 
 std::vector<MessageId> IdsIn(const admin::Response& response) {
   std::vector<MessageId> ids;

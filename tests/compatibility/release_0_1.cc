@@ -41,7 +41,8 @@ Form FormOf(const std::string& name) {
 class Desk final : public DeskSkeleton {
  public:
   absl::Status File(Context& context, const Form& form) override {
-    if (form.name() == "late" && context.attempt() == 1) return waybill::RetryAfter(absl::AbortedError("soon"), kMinute);
+    if (form.name() == "late" && context.attempt() == 1)
+      return waybill::RetryAfter(absl::AbortedError("soon"), kMinute);
     if (form.name() == "wrong") return waybill::Permanent(absl::AbortedError("never"));
     Form& filed = context.State<Form>();
     filed.set_count(filed.count() + 1);
@@ -50,7 +51,8 @@ class Desk final : public DeskSkeleton {
   }
   absl::StatusOr<Form> Copy(Context& context, const Form& /*form*/) override { return context.State<Form>(); }
   void Stamp(Context& context, const Form& /*form*/, waybill::Responder<Form> responder) override {
-    responder.Finish(FormOf(context.caller().ToString() + context.headers().at("by") + context.correlation_id()));
+    responder.Finish(
+        FormOf(context.caller().ToString() + context.headers().at("by") + context.correlation_id()));
   }
   absl::Status Shred(Context& /*context*/, const std::vector<Form>& forms) override {
     shredded += forms.size();
@@ -63,10 +65,13 @@ class Desk final : public DeskSkeleton {
 struct Counter final : waybill::Interceptor {
   absl::Status BeforeCall(waybill::Outgoing& call) override {
     call.options.headers["by"] = "+";
-    call.note = call.to.ToString() + std::string(call.method) + std::string(call.topic) + std::string(call.payload);
+    call.note =
+        call.to.ToString() + std::string(call.method) + std::string(call.topic) + std::string(call.payload);
     return absl::OkStatus();
   }
-  void AfterCall(const waybill::Completed& call) override { Check(call.note.has_value() && (!call.status.ok() || !call.id.empty())); }
+  void AfterCall(const waybill::Completed& call) override {
+    Check(call.note.has_value() && (!call.status.ok() || !call.id.empty()));
+  }
   absl::Status BeforeHandler(Context& /*context*/) override { return absl::OkStatus(); }
   void AfterHandler(Context& /*context*/, absl::Status& status) override { handled += status.ok() ? 1 : 0; }
 
@@ -75,31 +80,54 @@ struct Counter final : waybill::Interceptor {
 
 void UseTypedCalls(TestBroker& broker) {
   const auto counter = std::make_shared<Counter>();
-  const waybill::ClientOptions options{.broker = broker.address(), .token = "", .tls = {.authority = "", .certificate = "", .key = ""},
-      .connect_timeout = kMinute, .timeout = kMinute, .reconnect = true, .send_only = false, .max_pending_messages = 100,
-      .max_pending_bytes = 100'000, .interceptors = {counter}, .concurrency = 2, .prefetch = 8,
-      .retry = {.attempts = waybill::RetryPolicy::kUnlimited, .first = kMinute, .max = kMinute}, .handler_timeout = kMinute};
+  const waybill::ClientOptions options{
+      .broker = broker.address(),
+      .token = "",
+      .tls = {.authority = "", .certificate = "", .key = ""},
+      .connect_timeout = kMinute,
+      .timeout = kMinute,
+      .reconnect = true,
+      .send_only = false,
+      .max_pending_messages = 100,
+      .max_pending_bytes = 100'000,
+      .interceptors = {counter},
+      .concurrency = 2,
+      .prefetch = 8,
+      .retry = {.attempts = waybill::RetryPolicy::kUnlimited, .first = kMinute, .max = kMinute},
+      .handler_timeout = kMinute};
   Desk desk;
   std::atomic<int> events = 0;
   waybill::ServiceApplication application("Desk", options);
-  application.Add(desk).Retry(DeskMethods::kFile, {.attempts = 3}).Subscribe<Form>("forms.*", [&](Context& context, const Form&) {
-    events += context.topic() == "forms.filed" && !context.parent().empty() ? 1 : 0;
-    return absl::OkStatus();
-  });
+  application.Add(desk)
+      .Retry(DeskMethods::kFile, {.attempts = 3})
+      .Subscribe<Form>("forms.*", [&](Context& context, const Form&) {
+        events += context.topic() == "forms.filed" && !context.parent().empty() ? 1 : 0;
+        return absl::OkStatus();
+      });
   Check(application.Start().ok() && application.client().connected());
 
   const waybill::Client client = waybill::Client::Connect("Visitor", options).value();
   const DeskProxy proxy(client, "Desk@" + client.node(), {.delivery = std::nullopt, .timeout = kMinute});
   Check(proxy.File(FormOf("late")).ok() && proxy.File(FormOf("wrong")).ok());
   Check(proxy.Shred(FormOf("a")).ok() && proxy.Shred(FormOf("b"), {.delivery = Delivery::kTransient}).ok());
-  const waybill::MessageId id = proxy.post().Stamp(FormOf("a"), {.delivery = Delivery::kPersistent, .key = "k",
-      .delay = kMinute, .at = std::nullopt, .ttl = absl::Hours(1), .idempotency_key = "once", .timeout = kMinute,
-      .headers = {{"a", "b"}}, .correlation_id = "c", .parent = {}}).value();
+  const waybill::MessageId id = proxy.post()
+                                    .Stamp(FormOf("a"), {.delivery = Delivery::kPersistent,
+                                                         .key = "k",
+                                                         .delay = kMinute,
+                                                         .at = std::nullopt,
+                                                         .ttl = absl::Hours(1),
+                                                         .idempotency_key = "once",
+                                                         .timeout = kMinute,
+                                                         .headers = {{"a", "b"}},
+                                                         .correlation_id = "c",
+                                                         .parent = {}})
+                                    .value();
   const waybill::Call<Form> never = proxy.async().Stamp(FormOf("b"), {.at = broker.now() + kMinute});
   Check(never.Accepted(kMinute).value() == never.id() && never.Cancel().ok());
   broker.Advance(2 * kMinute);
 
-  Check(client.Attach<Form>(waybill::MessageId::Parse(id.ToString()).value()).Result(kMinute)->name() == "Visitor@test+c");
+  Check(client.Attach<Form>(waybill::MessageId::Parse(id.ToString()).value()).Result(kMinute)->name() ==
+        "Visitor@test+c");
   Check(waybill::Channel(client, "Desk").Call(DeskMethods::kCopy, FormOf("late"))->count() == 1);
   Check(desk.shredded == 2 && events == 1 && counter->handled >= 5);
   Check(waybill::InstanceProxy(client, "Desk").Ping({})->services(0).name() == "old.Desk");
@@ -109,12 +137,15 @@ void UseTypedCalls(TestBroker& broker) {
   request.mutable_list_dead();
   const waybill::admin::MessageReport letter = admin.AskAll(request)->messages(0);
   Check(waybill::ReasonName(letter.reason()) == "failed" && admin.Ask(request, kMinute).ok());
-  Check(admin.Trace(waybill::FromWire(letter.message().id()))->state() == waybill::admin::MessageReport::DEAD);
+  Check(admin.Trace(waybill::FromWire(letter.message().id()))->state() ==
+        waybill::admin::MessageReport::DEAD);
   Check(admin.Follow(id)->unreachable.empty() && waybill::ToWire(id).number() == id.number());
   Check(application.Shutdown(kMinute).ok());
 
   std::promise<absl::Status> ended;
-  proxy.async().Copy(FormOf("a")).OnDone([&](const absl::StatusOr<Form>& copy) { ended.set_value(copy.status()); });
+  proxy.async().Copy(FormOf("a")).OnDone([&](const absl::StatusOr<Form>& copy) {
+    ended.set_value(copy.status());
+  });
   const absl::Status offline = ended.get_future().get();
   Check(!waybill::MayHaveRun(offline) && waybill::ProgressOf(offline) == waybill::Progress::kDidNotRun);
   Check(waybill::MessageIdOf(offline).has_value() && client.Close(kMinute).ok());
@@ -129,11 +160,18 @@ void UseRawMessagesAndTheRouter(TestBroker& broker) {
   received.Acknowledge();
   Check(inbox.Unsubscribe("news.#").ok() && sender.Publish("news.today", FormOf("a"))->subscribers == 0);
 
-  waybill::TransactionalRouter router("Sorter",
-      [](const waybill::RoutedMessage& message) { return std::vector<waybill::Address>{message.payload + message.envelope.key}; },
+  waybill::TransactionalRouter router(
+      "Sorter",
+      [](const waybill::RoutedMessage& message) {
+        return std::vector<waybill::Address>{message.payload + message.envelope.key};
+      },
       {.batch_size = 10, .on_bad_message = nullptr, .client = broker.client_options()});
   Check(router.Start().ok());
-  const auto routed = sender.Start("Sorter", {.method = "", .payload = "Inbox", .wants_result = true, .delivery = Delivery::kPersistent, .topic = ""});
+  const auto routed = sender.Start("Sorter", {.method = "",
+                                              .payload = "Inbox",
+                                              .wants_result = true,
+                                              .delivery = Delivery::kPersistent,
+                                              .topic = ""});
   inbox.Receive(kMinute)->Reply("sorted");
   Check(routed.Result(kMinute).value() == "sorted" && router.Shutdown().ok());
   Check(sender.Send("Inbox", "no").ok());
@@ -174,10 +212,21 @@ void UseASaga(TestBroker& broker) {
 }
 
 void UseTheTestingTools() {
-  waybill::testing::TestContext context({.id = {"hub", 1, 2}, .caller = "Shop@edge", .method = "old.Desk/Stamp",
-      .delivery = Delivery::kDirect, .key = "k", .headers = {{"by", "-"}}, .attempt = 2, .parent = {}, .correlation_id = "c",
-      .accepted_at = absl::UnixEpoch(), .trail = {{.node = "edge"}}, .topic = "", .request_status = std::nullopt});
-  Check(context.id().node() == "hub" && context.method() == context.envelope().method && context.delivery() == Delivery::kDirect);
+  waybill::testing::TestContext context({.id = {"hub", 1, 2},
+                                         .caller = "Shop@edge",
+                                         .method = "old.Desk/Stamp",
+                                         .delivery = Delivery::kDirect,
+                                         .key = "k",
+                                         .headers = {{"by", "-"}},
+                                         .attempt = 2,
+                                         .parent = {},
+                                         .correlation_id = "c",
+                                         .accepted_at = absl::UnixEpoch(),
+                                         .trail = {{.node = "edge"}},
+                                         .topic = "",
+                                         .request_status = std::nullopt});
+  Check(context.id().node() == "hub" && context.method() == context.envelope().method &&
+        context.delivery() == Delivery::kDirect);
   Check(context.accepted_at() == context.trail()[0].arrived_at && context.request_status().ok());
   context.SetState(FormOf("kept"));
   Check(context.State<Form>().name() == "kept");
@@ -187,7 +236,8 @@ void UseTheTestingTools() {
   context.Publish("news", "raw");
   context.Cancel(context.SendToSelf(DeskMethods::kFile, FormOf("a"), {.delay = kMinute}));
   context.Cancel();
-  Check(context.sent().size() == 5 && context.cancels().size() == 1 && context.misuse().ok() && context.cancelled());
+  Check(context.sent().size() == 5 && context.cancels().size() == 1 && context.misuse().ok() &&
+        context.cancelled());
 
   const waybill::testing::TestReply<Form> reply;
   Desk().Stamp(context, FormOf("a"), reply.responder());
@@ -203,7 +253,8 @@ void UseTheTestingTools() {
 }  // namespace old
 
 int main() {
-  waybill::testing::TestBroker broker({.node = "test", .applications = {}, .start = absl::Now(), .nodes = {}, .routes = {}});
+  waybill::testing::TestBroker broker(
+      {.node = "test", .applications = {}, .start = absl::Now(), .nodes = {}, .routes = {}});
   old::UseTypedCalls(broker);
   old::UseRawMessagesAndTheRouter(broker);
   broker.StepWallClock(absl::Hours(-1));

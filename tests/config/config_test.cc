@@ -17,6 +17,13 @@ using testing::StartsWith;
 std::string Error(const absl::Status& status) { return std::string(status.message()); }
 std::string ErrorIn(std::string_view text) { return Error(Parse(text, "w.toml").status()); }
 
+// DebugString() is made unfit for comparing in current Protocol Buffers.
+std::string TextOf(const google::protobuf::Message& message) {
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(message, &text);
+  return text;
+}
+
 // Each file, and how its error must start.
 void ExpectErrors(const std::map<std::string, std::string>& errors) {
   for (const auto& [text, error] : errors) EXPECT_THAT(ErrorIn(text), StartsWith(error)) << text;
@@ -104,15 +111,15 @@ TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
       &mail));
   const std::vector<admin::ApplicationSettings> read = Load(WAYBILL_EVERY_KEY).value().settings.applications;
   ASSERT_EQ(read.size(), 2U);
-  EXPECT_EQ(read[0].DebugString(), mail.DebugString());
-  EXPECT_EQ(read[1].ShortDebugString(), R"(name: "Shop")");
+  EXPECT_EQ(TextOf(read[0]), TextOf(mail));
+  EXPECT_EQ(TextOf(read[1]), "name: \"Shop\"\n");
 }
 
 TEST(ConfigTest, ReadsEveryKeyOfNodesAndRoutes) {
   const core::Settings settings = Load(WAYBILL_EVERY_KEY).value().settings;
   ASSERT_EQ(settings.nodes.size(), 1U);
-  EXPECT_EQ(settings.nodes[0].ShortDebugString(),
-            R"(name: "edge" address: "edge.example.com:10905" links: "hub" links: "shop-*")");
+  EXPECT_EQ(TextOf(settings.nodes[0]),
+            "name: \"edge\"\naddress: \"edge.example.com:10905\"\nlinks: \"hub\"\nlinks: \"shop-*\"\n");
   admin::RouteSettings spread;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
       R"pb(name: "spread"
@@ -131,7 +138,7 @@ TEST(ConfigTest, ReadsEveryKeyOfNodesAndRoutes) {
            to { address: "Votes@this" weight: 3 })pb",
       &spread));
   ASSERT_EQ(settings.routes.size(), 1U);
-  EXPECT_EQ(settings.routes[0].DebugString(), spread.DebugString());
+  EXPECT_EQ(TextOf(settings.routes[0]), TextOf(spread));
 }
 
 TEST(ConfigTest, ANodeListensOnItsOwnAddressByDefault) {

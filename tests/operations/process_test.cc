@@ -9,10 +9,10 @@
 
 #include "absl/strings/str_replace.h"
 #include "broker/records/keys.h"
+#include "broker/store/rocksdb_open.h"
 #include "broker/store/rocksdb_store.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
-#include "broker/store/rocksdb_open.h"
 #include "tests/operations/fixture.h"
 
 namespace waybill::operations_test {
