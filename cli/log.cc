@@ -13,6 +13,7 @@
 #include "spdlog/sinks/stdout_sinks.h"
 
 #if WAYBILL_OLD_PROTOBUF
+#include "google/protobuf/stubs/logging.h"
 #include "grpc/support/log.h"
 #else
 #include "absl/log/globals.h"
