@@ -234,7 +234,8 @@ void UseTheTestingTools() {
   context.Send("Inbox", "raw");
   context.Request("Desk", DeskMethods::kCopy, FormOf("a"), CaseMethods::kOnCopied);
   context.Publish("news", "raw");
-  context.Cancel(context.SendToSelf(DeskMethods::kFile, FormOf("a"), {.delay = kMinute}));
+  context.SendToSelf(DeskMethods::kFile, FormOf("a"), {.delay = kMinute});
+  context.Cancel({"hub", 1, 1});
   context.Cancel();
   Check(context.sent().size() == 5 && context.cancels().size() == 1 && context.misuse().ok() &&
         context.cancelled());
