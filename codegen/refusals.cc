@@ -98,11 +98,11 @@ std::string FindDeclaration(const pb::DescriptorPool& pool, const std::string& p
 }
 
 std::vector<std::string> ClassesOf(const pb::ServiceDescriptor& service, bool mocks) {
-  const std::string name(service.name());
-  std::vector<std::string> classes = {name + "Methods", name + "Skeleton"};
+  const absl::string_view name = service.name();
+  std::vector<std::string> classes = {absl::StrCat(name, "Methods"), absl::StrCat(name, "Skeleton")};
   for (const char* kind : {"Proxy", "ProxyPost", "ProxyAsync"}) {
-    classes.push_back(name + kind);
-    if (mocks) classes.push_back("Mock" + name + kind);
+    classes.push_back(absl::StrCat(name, kind));
+    if (mocks) classes.push_back(absl::StrCat("Mock", name, kind));
   }
   return classes;
 }

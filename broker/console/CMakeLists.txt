@@ -31,3 +31,5 @@ add_custom_command(OUTPUT bundle.cc
 
 waybill_library(console SOURCES assets.cc ${CMAKE_CURRENT_BINARY_DIR}/bundle.cc)
 target_compile_options(waybill_console PRIVATE -Wno-overlength-strings)
+# The lint reads assets.cc before the bundle exists.
+set_target_properties(waybill_console PROPERTIES UNITY_BUILD OFF)

@@ -69,7 +69,7 @@ class Outbox final : public Source {
     sql::Parameters names;
     names.reserve(resting_.size());
     for (const std::string& name : resting_) names.emplace_back(std::string_view(name));
-    const absl::Status read =
+    absl::Status read =
         names.empty()
             ? pending_.Read()
             : pending_.Read(absl::StrCat("destination NOT IN (", Repeated("?", names.size()), ")"), names);

@@ -329,10 +329,10 @@ keep_ids = "2h"
 }
 
 TEST(ConnectorConfigTest, TheSampleIsValid) {
-  const test_support::Finished checked =
-      test_support::RunToEnd({test_support::ProgramPath("waybill"), "connector", "--check", "--config",
-                              WAYBILL_SOURCE_DIR "/samples/connector/connector.toml"},
-                             "", {.environment = {{"SHOP_DB_PASSWORD", "a"}, {"RABBITMQ_PASSWORD", "b"}}});
+  const std::string sample = WAYBILL_SOURCE_DIR "/samples/connector/connector.toml";
+  const test_support::Finished checked = test_support::RunToEnd(
+      {test_support::ProgramPath("waybill"), "connector", "--check", "--config", sample}, "",
+      {.environment = {{"SHOP_DB_PASSWORD", "a"}, {"RABBITMQ_PASSWORD", "b"}}});
   EXPECT_EQ(checked.out, "the configuration is valid\n") << checked;
 }
 

@@ -130,10 +130,11 @@ TEST(NewTest, RefusesANameThatWouldBeCode) {
 
 TEST(CompletionTest, BashCompletesCommandsAndFlags) {
   const auto complete = [](const std::string& words) {
+    const std::string script = WAYBILL_SOURCE_DIR "/packaging/waybill.bash";
     return test_support::RunToEnd(
         {"/bin/bash", "-c",
          R"(source "$1"; COMP_WORDS=(waybill $3); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _waybill "$2"; echo "${COMPREPLY[*]}")",
-         "bash", WAYBILL_SOURCE_DIR "/packaging/waybill.bash", ProgramPath("waybill"), words});
+         "bash", script, ProgramPath("waybill"), words});
   };
   EXPECT_THAT(complete("ben"), Prints("bench\n"));
   EXPECT_THAT(complete("queue p"), Prints("peek purge pause\n"));

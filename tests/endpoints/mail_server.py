@@ -72,7 +72,8 @@ def reflect(requests, _):
                 response.list_services_response.service.add(name=name)
         else:
             symbol = request.file_containing_symbol
-            file = pool.FindFileContainingSymbol(symbol) if symbol else pool.FindFileByName(request.file_by_filename)
+            name = request.file_by_filename
+            file = pool.FindFileContainingSymbol(symbol) if symbol else pool.FindFileByName(name)
             response.file_descriptor_response.file_descriptor_proto.append(file.serialized_pb)
         yield response
 

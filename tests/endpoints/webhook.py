@@ -51,7 +51,8 @@ class Hook(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
         elif step.isdigit():
             wait = email.utils.formatdate(time.time() + 7200, usegmt=True) if detail == "date" else detail
-            self.reply(int(step), b"because", {"location": "/elsewhere", **({"retry-after": wait} if wait else {})})
+            retry = {"retry-after": wait} if wait else {}
+            self.reply(int(step), b"because", {"location": "/elsewhere", **retry})
         else:
             self.reply(200, f"did {step}".encode(), {})
 

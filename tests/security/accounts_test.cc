@@ -205,7 +205,7 @@ TEST(TokenTest, IsReadAsPeopleSaveItAndNeverShown) {
 
   for (const auto& [text, problem] :
        {std::pair<std::string, std::string>("0123456789", "at least 16 characters"),
-        {token + "\n" + token, "must be one line"},
+        {token + "\nanother-token-of-some-length", "must be one line"},
         {token + " x", "without spaces"},
         {"\n", "is empty"}}) {
     folder.Write("token", text);
