@@ -132,7 +132,7 @@ TEST_F(GrpcEndpointTest, AnErrorsCodeDecidesWhatBecomesOfTheCall) {
   Serve({"--attempts", "5", "--endpoint-max-reply-size", "1KiB"});
   const absl::Status refusal = mail_.IsValidPhone(Phone("OUT_OF_RANGE")).status();
   EXPECT_THAT(refusal, Fails(kOutOfRange, "because"));
-  EXPECT_EQ(refusal.GetPayload("example.com/Why"), absl::Cord(std::string("\0\xff", 2)));
+  EXPECT_EQ(refusal.GetPayload("example.com/Why"), absl::Cord(absl::string_view("\0\xff", 2)));
   EXPECT_THAT(mail_.IsValidPhone(Phone("UNAVAILABLE;ok")), Fails(kUnavailable, "because"));
 
   EXPECT_EQ(Must(mail_.Render(Page("UNAVAILABLE;INTERNAL;CANCELLED;ok"))).content(), "did ok");

@@ -84,7 +84,8 @@ class Clerk final : public ParcelsSkeleton {
     if (note.text() != "fail" && note.text() != "garble") return Describe(context, note);
     absl::Status error =
         absl::OutOfRangeError(note.text() == "fail" ? "zu schwer für uns\n100%" : "cut \xC3");
-    error.SetPayload(kNoteType, absl::Cord(NoteOf("a detail")));
+    const std::string detail = NoteOf("a detail");
+    error.SetPayload(kNoteType, absl::Cord(detail));
     return Permanent(error);
   }
 

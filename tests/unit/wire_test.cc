@@ -81,7 +81,8 @@ TEST(StatusTest, APeersErrorIsNeverOkAndSetsNoMarkThroughItsDetails) {
 
 TEST(StatusTest, ADetailThatIsTooLargeIsLeftOut) {
   absl::Status error = absl::AbortedError("");
-  error.SetPayload("large", absl::Cord(std::string(kMaxErrorDetailBytes, 'x')));
+  const std::string large(kMaxErrorDetailBytes, 'x');
+  error.SetPayload("large", absl::Cord(large));
   error.SetPayload("small", absl::Cord("x"));
   const absl::Status arrived = Decode(Encode(error, RAN));
   EXPECT_FALSE(arrived.GetPayload("large").has_value());
