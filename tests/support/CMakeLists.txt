@@ -3,3 +3,7 @@ waybill_library(test_support
   PUBLIC Threads::Threads)
 target_compile_definitions(waybill_test_support PRIVATE WAYBILL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_compile_options(waybill_test_support PRIVATE -O0)
+
+add_library(waybill_grpc_ordering OBJECT grpc_ordering.cc)
+target_link_libraries(waybill_grpc_ordering PRIVATE gRPC::grpc)
+waybill_own_code(waybill_grpc_ordering)
