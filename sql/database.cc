@@ -32,7 +32,9 @@ struct Scheme {
 
 constexpr const char* kMariaDbDriver =
     "Driver={MariaDB Unicode};CHARSET=utf8mb4;OPTION=2";                               // 2: matched rows
-constexpr const char* kPostgresDriver = "Driver={PostgreSQL Unicode};Protocol=7.4-0";  // 0: no savepoints
+// 0: no savepoints. Told no encoding, the driver calls setlocale(), which races with other threads.
+constexpr const char* kPostgresDriver =
+    "Driver={PostgreSQL Unicode};Protocol=7.4-0;ConnSettings=SET client_encoding TO UTF8";
 constexpr Scheme kSchemes[] = {
     {"postgresql", Dialect::kPostgres, 5432, kPostgresDriver},
     {"postgres", Dialect::kPostgres, 5432, kPostgresDriver},

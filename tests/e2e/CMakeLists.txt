@@ -7,7 +7,10 @@ set(settings)
 foreach(name CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_EXE_LINKER_FLAGS CMAKE_PREFIX_PATH)
   string(APPEND settings "set(${name} [[${${name}}]] CACHE STRING [[]])\n")
 endforeach()
-file(WRITE ${toolchain} "${settings}")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  string(APPEND settings "set(CMAKE_CXX_STANDARD_LIBRARIES $<TARGET_OBJECTS:waybill_grpc_ordering>)\n")
+endif()
+file(GENERATE OUTPUT ${toolchain} CONTENT "${settings}")
 
 waybill_test(e2e_test
   SOURCES admin_test.cc broker_test.cc call_test.cc crash_test.cc events_test.cc fixture.cc

@@ -2,6 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <clocale>
+#include <cstdlib>
+
 #include "tests/sql/databases.h"
 
 namespace waybill::sql_test {
@@ -166,6 +169,15 @@ TEST_P(ServerTest, CommitOnALostConnectionIsUnavailable) {
   EXPECT_EQ(Insert(2).code(), Code::kUnavailable);
   session_ = Connect(url_);
   EXPECT_EQ(Ids(), Rows{});
+}
+
+TEST_P(ServerTest, ConnectingLeavesTheProgramsLocaleAlone) {
+  std::setlocale(LC_CTYPE, "C");
+  setenv("LC_ALL", "C.UTF-8", 1);
+  const absl::Status opened = OpenAs(DatabaseServer::kUser, DatabaseServer::kPassword);
+  unsetenv("LC_ALL");
+  EXPECT_EQ(opened, absl::OkStatus());
+  EXPECT_STREQ(std::setlocale(LC_CTYPE, nullptr), "C");
 }
 
 TEST_P(ServerTest, PasswordMayHoldAnything) {
