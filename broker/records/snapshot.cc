@@ -1,5 +1,8 @@
 #include "broker/records/snapshot.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "broker/records/keys.h"
@@ -97,6 +100,27 @@ absl::Status LoadNetwork(const store::Reader& reader, Snapshot& snapshot) {
   return status;
 }
 
+// Names that come from keys go into frames as text, and nothing has parsed them.
+absl::Status CheckNames(const Snapshot& snapshot) {
+  absl::Status status;
+  const auto check = [&](std::string_view name) {
+    if (std::ranges::all_of(name, absl::ascii_isgraph)) return;
+    status.Update(absl::DataLossError(
+        absl::StrCat("the store is damaged: a record has the name ", wire::Quoted(name))));
+  };
+  for (const auto& [name, application] : snapshot.applications) check(name);
+  for (const auto& [neighbour, marks] : snapshot.link_marks) check(neighbour);
+  for (const auto& [name, queue] : snapshot.queues) {
+    check(name);
+    for (const Record& record : queue.shipped) {
+      KeyReader stamp(record.location);
+      stamp.Name();
+      check(stamp.Name());
+    }
+  }
+  return status;
+}
+
 }  // namespace
 
 absl::Status CheckFormatVersion(const std::string& text) {
@@ -133,6 +157,7 @@ absl::StatusOr<Snapshot> Load(store::Store& store, const std::string& node) {
   status.Update(LoadAges(store, snapshot));
   status.Update(LoadSessions(store, snapshot));
   status.Update(LoadNetwork(store, snapshot));
+  status.Update(CheckNames(snapshot));
   status.Update(ForEach<storage::HistoryPage>(store, Kind::kHistoryPage, [&](KeyReader, const auto& value) {
     snapshot.history_bytes += value.bytes();
   }));

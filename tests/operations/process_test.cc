@@ -169,6 +169,12 @@ TEST_F(DamageTest, ARecordThatTheStartNeedsStopsIt) {
   EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: the record \"QInbox"));
 }
 
+TEST_F(DamageTest, ANameThatIsNotTextStopsTheStart) {
+  broker_.Kill();
+  Overwrite(records::Prefix(records::Kind::kQueue, "In\xffx"), "");
+  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: a record has the name \"In"));
+}
+
 TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
   for (const char* payload : {"first", "second"}) Value(Connect(broker_.address()).Send("Inbox", payload));
   // The second parses, as a run without messages.
