@@ -31,7 +31,7 @@ struct Scheme {
 };
 
 constexpr const char* kMariaDbDriver =
-    "Driver={MariaDB Unicode};CHARSET=utf8mb4;OPTION=2";                               // 2: matched rows
+    "Driver={MariaDB Unicode};CHARSET=utf8mb4;OPTION=2";  // 2: matched rows
 // 0: no savepoints. Told no encoding, the driver calls setlocale(), which races with other threads.
 constexpr const char* kPostgresDriver =
     "Driver={PostgreSQL Unicode};Protocol=7.4-0;ConnSettings=SET client_encoding TO UTF8";

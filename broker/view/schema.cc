@@ -62,6 +62,8 @@ std::string OnOneLine(const std::string& error) {
   const size_t excerpt = error.find('\n') + 1;
   const size_t pointer = error.rfind('\n') + 1;
   std::string what(absl::StripAsciiWhitespace(absl::StripPrefix(error.substr(0, excerpt - 1), ":")));
+  // Newer releases of Protocol Buffers scatter spaces through the text.
+  absl::RemoveExtraAsciiWhitespace(&what);
   if (excerpt == pointer || !error.ends_with('^')) return what;
   const size_t place = excerpt + (error.size() - 1 - pointer);
   if (place + 1 >= pointer) return what;

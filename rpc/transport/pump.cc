@@ -46,6 +46,8 @@ std::map<std::string, int> HeartbeatArguments(milliseconds timeout) {
   const int interval_ms = static_cast<int>(timeout.count() / 5);
   return {{GRPC_ARG_KEEPALIVE_TIME_MS, interval_ms},
           {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 4 * interval_ms},
+          // Newer releases of gRPC wait this long for a ping's answer, and by default a minute.
+          {"grpc.http2.ping_timeout_ms", 4 * interval_ms},
           {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
           {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
           {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 0},

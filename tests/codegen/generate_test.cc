@@ -180,6 +180,7 @@ TEST_F(GenerateTest, RefusesCollisionsByNamingBoth) {
 
 TEST_F(GenerateTest, RefusesKeywordsThatProtocMistranslates) {
   EXPECT_THAT(RefusalOf("package shop.export.v1;"), HasSubstr("shop.export.v1: \"export\" is a C++ keyword"));
+  EXPECT_THAT(RefusalOf("enum E { concept = 0; }"), HasSubstr("\"concept\" is a C++ keyword"));
 #if WAYBILL_OLD_PROTOBUF
   EXPECT_THAT(RefusalOf("message M { message N { bool requires = 1; } }"),
               HasSubstr("field M.N.requires: \"requires\" is a C++ keyword"));
@@ -187,7 +188,6 @@ TEST_F(GenerateTest, RefusesKeywordsThatProtocMistranslates) {
   EXPECT_THAT(HeaderOf("message M { bool requires = 1; } service S { rpc F(M) returns (M); }"),
               HasSubstr("SProxy"));
 #endif
-  EXPECT_THAT(RefusalOf("enum E { concept = 0; }"), HasSubstr("\"concept\" is a C++ keyword"));
 }
 
 TEST_F(GenerateTest, RefusesBadKeys) {
