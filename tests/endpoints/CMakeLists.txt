@@ -5,10 +5,12 @@ set(folders ${PROJECT_SOURCE_DIR}/samples/mail ${PROJECT_SOURCE_DIR}/protos ${PR
 set(protos ${PROJECT_SOURCE_DIR}/samples/mail/mail.proto ${PROJECT_SOURCE_DIR}/protos/waybill/options.proto
            ${PROJECT_SOURCE_DIR}/broker/grpc/reflection.proto ${PROJECT_SOURCE_DIR}/broker/grpc/details.proto)
 list(TRANSFORM folders PREPEND -I)
+# The system's Python needs the system's protoc, even if Waybill is built with a newer one.
+find_program(WAYBILL_SYSTEM_PROTOC protoc NO_CMAKE_PATH REQUIRED)
 add_custom_command(
   OUTPUT ${messages}/mail_pb2.py
-  COMMAND protobuf::protoc ${folders} --python_out ${messages} ${protos}
-  DEPENDS ${protos} protobuf::protoc
+  COMMAND ${WAYBILL_SYSTEM_PROTOC} ${folders} --python_out ${messages} ${protos}
+  DEPENDS ${protos}
   COMMENT "Compiling the messages of the test servers"
   VERBATIM)
 
