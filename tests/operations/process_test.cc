@@ -128,7 +128,7 @@ class DamageTest : public ::testing::Test {
   std::string Data() const { return broker_.folder().PathOf("waybill-data"); }
   Finished TryToStart() const { return broker_.Cli({"broker", "--listen", "127.0.0.1:0", "--http", "off"}); }
 
-  void Overwrite(const std::string& key, const std::string& value) const {
+  void Overwrite(const std::string& key, const std::optional<std::string>& value) const {
     ASSERT_TRUE(Value(store::OpenRocksDb(Data()))->Commit({{key, value}}).ok());
   }
 
@@ -193,6 +193,15 @@ TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
     EXPECT_THAT(StatusOf(Connect(broker_.address())).alarms(),
                 ::testing::ElementsAre(HasSubstr("the record \"qInbox")));
   }
+}
+
+TEST_F(DamageTest, AMessageWithoutAQueueCanBeTracedButNotChanged) {
+  const std::string id = Value(Connect(broker_.address()).Send("Inbox", "hello")).ToString();
+  broker_.Kill();
+  Overwrite(records::Prefix(records::Kind::kApplication, "Inbox"), std::nullopt);
+  broker_.Start();
+  EXPECT_THAT(broker_.Cli({"trace", id}).out, HasSubstr("Inbox"));
+  EXPECT_THAT(broker_.Cli({"cancel", id}), FailsWith("no queue has the record \"qInbox"));
 }
 
 TEST_F(DamageTest, ATableThatCannotBeOpenedStopsTheStart) {

@@ -131,8 +131,9 @@ void Browser::Apply(Walk walk, Action action, const Asker& asker) {
         page.next = record.location;
         break;
       }
-      response.set_affected(response.affected() +
-                            action(*queues_.Find(records::QueueOf(record.location)), record));
+      const absl::StatusOr<Queue*> queue = queues_.OwnerOf(record.location);
+      if (!queue.ok()) return asker.Fail(queue.status(), wire::MAY_HAVE_RUN);
+      response.set_affected(response.affected() + action(**queue, record));
     }
     read.Pass(page.next);
     if (read.in_memory()) read.End();

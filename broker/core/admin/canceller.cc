@@ -46,10 +46,9 @@ void Canceller::CancelWith(std::vector<wire::Id> ids, Callers callers, std::func
 std::set<MessageId> Canceller::MovedSince(const Records& found, const std::set<MessageId>& ids) {
   std::set<MessageId> moved;
   for (const records::Record& record : found) {
-    const Queue* queue = queues_.Find(records::QueueOf(record.location));
     for (const storage::Stored& stored : record.messages) {
       MessageId id = FromWire(stored.message().id());
-      if (ids.contains(id) && (queue == nullptr || queue->HasMoved(record.location, stored.position())))
+      if (ids.contains(id) && queues_.HasMoved(record.location, stored.position()))
         moved.insert(std::move(id));
     }
   }

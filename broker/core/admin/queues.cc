@@ -23,6 +23,16 @@ absl::StatusOr<Queue*> Queues::Get(std::string_view name) {
   return directory_.Get(name).status();
 }
 
+absl::StatusOr<Queue*> Queues::OwnerOf(std::string_view location) {
+  if (Queue* queue = Find(records::QueueOf(location))) return queue;
+  return absl::DataLossError("the store is damaged: no queue has the record " + wire::Quoted(location));
+}
+
+bool Queues::HasMoved(const std::string& location, uint64_t position) {
+  const Queue* queue = Find(records::QueueOf(location));
+  return queue == nullptr ? commons_.effects.Changed(location) : queue->HasMoved(location, position);
+}
+
 std::vector<Queue*> Queues::All() {
   std::vector<Queue*> queues;
   for (auto& [name, application] : directory_.all()) queues.push_back(&application.queue());

@@ -19,6 +19,10 @@ class Queues {
   Queue* Find(std::string_view name);
   // NOT_FOUND with the nearest name.
   absl::StatusOr<Queue*> Get(std::string_view name);
+  // For a location that has just been read and has not moved. DATA_LOSS if its queue does not exist.
+  absl::StatusOr<Queue*> OwnerOf(std::string_view location);
+  // Whether a message may have left the location from which it has just been read.
+  bool HasMoved(const std::string& location, uint64_t position);
   // In the order of their names.
   std::vector<Queue*> All();
 

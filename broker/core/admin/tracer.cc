@@ -28,10 +28,8 @@ void Tracer::Locate(const wire::Id& id, std::function<void(Records&)> then) {
 
 bool Tracer::HasMoved(const wire::Id& id, const Records& found) {
   return std::ranges::any_of(found, [&](const records::Record& record) {
-    if (records::KindOf(record.location) == Kind::kHistory) return false;
-    const Queue* queue = queues_.Find(records::QueueOf(record.location));
-    return queue == nullptr ||
-           queue->HasMoved(record.location, std::ranges::find_if(record.messages, Is(id))->position());
+    return records::KindOf(record.location) != Kind::kHistory &&
+           queues_.HasMoved(record.location, std::ranges::find_if(record.messages, Is(id))->position());
   });
 }
 
@@ -83,8 +81,9 @@ absl::Status Tracer::Evict(const wire::Id& id, Records& found) {
     const Kind kind = records::KindOf(record.location);
     dead |= kind == Kind::kDead;
     if (!records::IsWaitingPlace(kind)) continue;
-    total += queues_.Find(records::QueueOf(record.location))
-                 ->Evict(record, Is(id), admin::MessageReport::CANCELLED);
+    const absl::StatusOr<Queue*> queue = queues_.OwnerOf(record.location);
+    if (!queue.ok()) return queue.status();
+    total += (*queue)->Evict(record, Is(id), admin::MessageReport::CANCELLED);
   }
   if (total.count > 0) return absl::OkStatus();
   if (total.moved > 0) return absl::AbortedError("the message has moved");
@@ -108,7 +107,9 @@ void Tracer::OnDeadLetter(const admin::Selection& selection, DeadAction action, 
     admin::Response response;
     for (records::Record& record : found) {
       if (records::KindOf(record.location) != Kind::kDead) continue;
-      Queue& queue = *queues_.Find(records::QueueOf(record.location));
+      const absl::StatusOr<Queue*> owner = queues_.OwnerOf(record.location);
+      if (!owner.ok()) return asker.Fail(owner.status());
+      Queue& queue = **owner;
       if (!selection.application().empty() && selection.application() != queue.name()) continue;
       if (action == DeadAction::kList) {
         *response.add_messages() = queues_.Report(record.location, std::move(record.messages[0]));
