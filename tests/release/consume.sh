@@ -32,7 +32,8 @@ build_and_run() {
   children+=($!)
   line=$(await_line "$1/broker.log" 'listening on ')
   export WAYBILL_BROKER=${line##* }
-  "$1/build/caller" "$1"
+  # Its greeting fails, since the service does not run yet.
+  { "$1/build/caller" "$1" || true; } | grep 'The note is on disk'
   "$1/build/service" >"$1/service.log" &
   children+=($!)
   await_line "$1/service.log" "$1 was here"

@@ -28,8 +28,13 @@ bool Queue::IsKeyed(const storage::Stored& stored) const {
 }
 
 uint64_t Queue::NextPosition() {
-  record_.set_last_position(record_.last_position() + 1);
-  return record_.last_position();
+  uint64_t position = record_.last_position() + 1;
+  if (!entries_.empty() && position <= entries_.rbegin()->first) {
+    commons_.Alarm("the store has lost a write: \"" + name_ + "\" holds messages past its last position");
+    while (entries_.contains(position)) ++position;
+  }
+  record_.set_last_position(position);
+  return position;
 }
 
 void Queue::Changed() {
