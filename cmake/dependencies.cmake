@@ -1,3 +1,6 @@
+# A project that has Waybill as a subdirectory needs protobuf::protoc and these libraries as well.
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
+
 find_package(Threads REQUIRED)
 # Debian 12 has no CMake package for Protobuf, only what the module finds. Later versions need their own.
 find_package(Protobuf CONFIG QUIET)
