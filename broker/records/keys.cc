@@ -51,6 +51,20 @@ std::string_view KeyReader::Name() {
 
 std::string_view KeyReader::Bytes() { return Take(NumberAt(Take(2))); }
 
+bool IsLocation(std::string_view key) {
+  if (key.empty()) return false;
+  const Kind kind = KindOf(key);
+  const bool ends_in_one_number = kind == Kind::kRun || kind == Kind::kParked || kind == Kind::kDead;
+  const bool ends_in_two_numbers =
+      kind == Kind::kRetrying || kind == Kind::kDelayed || kind == Kind::kShipped || kind == Kind::kHistory;
+  KeyReader parts(key);
+  if (kind != Kind::kHistory) parts.Name();
+  if (kind == Kind::kShipped) parts.Name();
+  if (kind == Kind::kParked) parts.Bytes();
+  const size_t left = parts.Rest().size();
+  return (ends_in_one_number && left == 8) || (ends_in_two_numbers && left == 16);
+}
+
 std::string WithKind(Kind kind, std::string_view key) { return Key(kind).Rest(key.substr(1)); }
 
 std::string PrefixEnd(std::string_view prefix) {

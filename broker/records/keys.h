@@ -85,6 +85,8 @@ inline Kind KindOf(std::string_view key) { return static_cast<Kind>(key.front())
 inline bool IsWaitingPlace(Kind kind) {
   return kind == Kind::kRun || kind == Kind::kParked || kind == Kind::kRetrying || kind == Kind::kDelayed;
 }
+// Whether the key is of a kind that holds messages, and has all the parts of one.
+bool IsLocation(std::string_view key);
 std::string WithKind(Kind kind, std::string_view key);
 
 // The first key after all that start with `prefix`.

@@ -61,6 +61,7 @@ absl::Status Decode(std::string_view key, std::string_view value, google::protob
 
 absl::StatusOr<Record> DecodeRecord(const store::Reader& reader, std::string_view location,
                                     std::string_view value) {
+  if (!IsLocation(location)) return Damaged(location);
   storage::Run run;
   if (absl::Status decoded = Decode(location, value, run); !decoded.ok()) return decoded;
   absl::StatusOr<std::optional<storage::Settled>> settled = std::nullopt;
@@ -148,7 +149,7 @@ absl::StatusOr<std::vector<std::shared_ptr<const Record>>> Locator::Locate(const
   absl::Status decoded;
   absl::Status scanned =
       reader_.Scan(prefix, PrefixEnd(prefix), [&](std::string_view key, std::string_view value) {
-        if (value.size() != 16) {
+        if (value.size() != 16 || !IsLocation(key.substr(prefix.size()))) {
           decoded = Damaged(key);
         } else if (NumberAt(value) <= id.number() && id.number() <= NumberAt(value.substr(8))) {
           locations.emplace_back(key.substr(prefix.size()));
