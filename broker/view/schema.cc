@@ -61,7 +61,7 @@ absl::Status CheckFieldNames(const pb::Value& value, const pb::Descriptor* type)
 std::string OnOneLine(const std::string& error) {
   const size_t excerpt = error.find('\n') + 1;
   const size_t pointer = error.rfind('\n') + 1;
-  std::string what(absl::StripAsciiWhitespace(absl::StripPrefix(error.substr(0, excerpt - 1), ":")));
+  std::string what(absl::StripPrefix(error.substr(0, excerpt - 1), ":"));
   // Newer releases of Protocol Buffers scatter spaces through the text.
   absl::RemoveExtraAsciiWhitespace(&what);
   if (excerpt == pointer || !error.ends_with('^')) return what;
