@@ -1,7 +1,7 @@
 // An application's status and settings, for programs and for people.
 #pragma once
 
-#include "broker/view/json.h"
+#include "view/json.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::cli {

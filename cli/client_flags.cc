@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/view/json.h"
-#include "broker/view/text.h"
 #include "cli/failure.h"
 #include "cli/output.h"
+#include "view/json.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/view/text.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/view/payloads.h"
-#include "broker/view/text.h"
 #include "cli/failure.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "view/payloads.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "broker/view/json.h"
+#include "view/json.h"
 #include "waybill/client.h"
 
 namespace waybill::cli {

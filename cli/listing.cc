@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/view/payloads.h"
-#include "broker/view/report.h"
-#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/output.h"
 #include "rpc/wire/ids.h"
+#include "view/payloads.h"
+#include "view/report.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -6,11 +6,11 @@
 #include <memory>
 #include <string_view>
 
-#include "broker/view/json.h"
-#include "broker/view/text.h"
 #include "codegen/protobuf_version.h"
 #include "spdlog/logger.h"
 #include "spdlog/sinks/stdout_sinks.h"
+#include "view/json.h"
+#include "view/text.h"
 
 #if WAYBILL_OLD_PROTOBUF
 #include "google/protobuf/stubs/logging.h"

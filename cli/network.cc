@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "broker/view/text.h"
 #include "cli/output.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "broker/view/text.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/replies.h"
 
-#include "broker/view/text.h"
 #include "cli/output.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 

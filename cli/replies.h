@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/view/payloads.h"
+#include "view/payloads.h"
 #include "waybill/message_id.h"
 
 namespace waybill::cli {

@@ -11,11 +11,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "broker/view/report.h"
-#include "broker/view/text.h"
 #include "cli/output.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
+#include "view/report.h"
+#include "view/text.h"
 
 namespace waybill::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "broker/view/json.h"
+#include "view/json.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::cli {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/endpoints/endpoints.h"
-#include "broker/grpc/front.h"
-#include "broker/http/server.h"
+#include "broker/gateways/endpoints/endpoints.h"
+#include "broker/gateways/grpc/front.h"
+#include "broker/gateways/http/server.h"
 #include "cli/log.h"
 #include "cli/storage.h"
 

@@ -1,11 +1,11 @@
 #include "cli/storage.h"
 
-#include "broker/store/memory_store.h"
-#include "broker/store/rocksdb_store.h"
+#include "broker/storage/store/memory_store.h"
+#include "broker/storage/store/rocksdb_store.h"
 #include "cli/log.h"
 
 #ifdef WAYBILL_SQL
-#include "broker/store/sql/sql_store.h"
+#include "broker/storage/store/sql/sql_store.h"
 #endif
 
 namespace waybill::cli {

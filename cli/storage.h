@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/config/config.h"
-#include "broker/store/store.h"
+#include "broker/storage/store/store.h"
 
 namespace waybill::cli {
 

@@ -5,7 +5,7 @@ waybill_library(wire
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 waybill_library(transport
-  SOURCES transport/accepted_call.cc transport/exchange.cc transport/listen_check.cc transport/pump.cc
+  SOURCES transport/accepted_call.cc transport/incoming_call.cc transport/listen_check.cc transport/transport.cc
           transport/stream.cc transport/tls.cc
   PUBLIC waybill::wire
   PRIVATE absl::cleanup absl::synchronization gRPC::grpc++)

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "broker/core/now.h"
-#include "broker/records/keys.h"
-#include "broker/records/reading.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reading.h"
 
 namespace waybill::core {
 

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
-#include "broker/store/store.h"
+#include "broker/storage/store/store.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 #include "waybill/wire.pb.h"

@@ -9,7 +9,7 @@
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/settings.h"
-#include "broker/records/snapshot.h"
+#include "broker/storage/records/snapshot.h"
 
 namespace waybill::core {
 

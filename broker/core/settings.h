@@ -41,6 +41,10 @@ struct Settings {
   uint64_t disk_reserve_bytes = 256 * kMiB;
 
   absl::Duration keep_results = absl::Hours(24);
+  // For all kept results together. Past it fetched results go first, and then the oldest replies.
+  uint64_t results_bytes = 1024 * kMiB;
+  // How long a node remembers where it routed a saga's request, and that a request has been undone.
+  absl::Duration keep_undo_records = absl::Hours(24 * 30);
   absl::Duration keep_idempotency_keys = absl::Hours(24);
   // How long a client may stay away and still resume without doubt about its last sends.
   absl::Duration keep_sessions = absl::Hours(24 * 7);

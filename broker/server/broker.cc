@@ -9,11 +9,11 @@
 #include <thread>
 #include <utility>
 
-#include "broker/runtime/runtime.h"
-#include "broker/server/doorkeeper.h"
+#include "broker/server/authenticator.h"
+#include "broker/server/runtime/runtime.h"
 #include "broker/server/store_thread.h"
 #include "rpc/client/connection.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 
 namespace waybill::server {
 namespace {
@@ -36,19 +36,19 @@ uint64_t RandomSeed() {
 // The loop thread, which owns the pump and the runtime.
 class LoopingBroker final : public Broker, private transport::Listener, private runtime::Shell {
  public:
-  LoopingBroker(const config::Config& config, Surroundings surroundings)
+  LoopingBroker(const config::Config& config, BrokerEnv env)
       : node_(config.settings.node),
-        clock_(surroundings.clock ? std::move(surroundings.clock) : ReadMachineClocks),
-        log_(std::move(surroundings.log)),
-        on_commit_(std::move(surroundings.on_commit)),
-        waits_for_store_(surroundings.waits_for_store),
-        doorkeeper_(config),
-        worker_(node_, std::move(surroundings.open_store)),
+        clock_(env.clock ? std::move(env.clock) : ReadMachineClocks),
+        log_(std::move(env.log)),
+        on_commit_(std::move(env.on_commit)),
+        waits_for_store_(env.waits_for_store),
+        authenticator_(config),
+        worker_(node_, std::move(env.open_store)),
         runtime_(config.settings, RandomSeed(), *this),
-        pump_(transport::Pump::Create(
+        transport_(transport::Transport::Create(
             *this,
             {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout), .tls = config.tls})),
-        doorbell_(pump_->doorbell()) {
+        waker_(transport_->waker()) {
     AllowFramesFor(config.settings);
   }
 
@@ -62,7 +62,7 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
     runtime::StoreJob job{.load = true};
     worker_.Do(job);
     if (!job.status.ok() && !(waits_for_store_ && absl::IsUnavailable(job.status))) return job.status;
-    absl::StatusOr<std::vector<std::string>> bound = pump_->Listen(listen);
+    absl::StatusOr<std::vector<std::string>> bound = transport_->Listen(listen);
     if (!bound.ok()) return bound.status();
     addresses_ = *std::move(bound);
     runtime_.OnJobDone(std::move(job), clock_());
@@ -74,11 +74,11 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
   const std::vector<std::string>& addresses() const override { return addresses_; }
 
-  absl::StatusOr<Client> Connect(const Insider& insider, ClientOptions options) override {
+  absl::StatusOr<Client> Connect(const InProcessClient& insider, ClientOptions options) override {
     options.broker = "this process";
     const auto connection = internal::Connection::Open(insider.application, std::move(options),
-                                                       {.channel = pump_->InProcessChannel(),
-                                                        .account = doorkeeper_.PassFor(insider.account),
+                                                       {.channel = transport_->InProcessChannel(),
+                                                        .account = authenticator_.PassFor(insider.account),
                                                         .description = insider.description});
     if (!connection.ok()) return connection.status();
     return (*connection)->AsClient();
@@ -94,8 +94,8 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
     on_catalog_ = std::move(on_change);
   }
 
-  void TakeOtherCalls(std::function<void(std::shared_ptr<transport::Exchange>)> take) override {
-    pump_->TakeOtherCalls(std::move(take));
+  void TakeOtherCalls(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) override {
+    transport_->TakeOtherCalls(std::move(take));
   }
 
   absl::Status Reload(const core::Settings& settings) override {
@@ -119,14 +119,14 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
       const std::scoped_lock lock(mutex_);
       request();
     }
-    doorbell_->Ring();
+    waker_->Wake();
   }
 
   void AllowFramesFor(const core::Settings& settings) {
     // Clients go by the limit of their handshake, so a lowered one holds for messages and not for frames.
     max_frame_bytes_ =
         std::max<size_t>(max_frame_bytes_, settings.max_message_bytes + wire::kFrameSlackBytes);
-    pump_->SetMaxFrameBytes(max_frame_bytes_);
+    transport_->SetMaxFrameBytes(max_frame_bytes_);
   }
 
   void Run() {
@@ -141,7 +141,7 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
       const core::Now now = clock_();
       if (settings) {
         AllowFramesFor(*settings);
-        doorkeeper_.OnSettingsChanged(*settings);
+        authenticator_.OnSettingsChanged(*settings);
         runtime_.Reload(*std::move(settings), now);
       }
       if (std::optional<runtime::StoreJob> job = store_.TakeDone()) {
@@ -151,8 +151,8 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
       const core::Millis wait = runtime_.Turn(now, /*flush=*/stopping || idle_wanted);
       if (stopping && runtime_.is_flushed()) return;
       if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
-      pump_->PauseReading(stopping || runtime_.is_backed_up());
-      pump_->Poll(milliseconds(wait));
+      transport_->PauseReading(stopping || runtime_.is_backed_up());
+      transport_->Poll(milliseconds(wait));
     }
   }
 
@@ -175,7 +175,7 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
   void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
     if (frame.has_hello() || frame.has_link_hello()) {
-      if (const absl::Status admitted = doorkeeper_.Admit(frame, pump_->CertifiedName(stream));
+      if (const absl::Status admitted = authenticator_.Admit(frame, transport_->CertifiedName(stream));
           !admitted.ok())
         return TurnAway(stream, admitted);
     }
@@ -185,8 +185,8 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
     Log({core::Severity::kWarning, "dismissed a connection: " + std::string(why.message())});
     wire::Frame frame;
     *frame.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
-    pump_->Send(stream, frame);
-    pump_->Close(stream);
+    transport_->Send(stream, frame);
+    transport_->Close(stream);
     runtime_.OnClosed(ConnectionOf(stream), why, clock_());
   }
   void OnClosed(transport::StreamId stream, const absl::Status& why) override {
@@ -197,14 +197,14 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   }
 
   void Dial(core::ConnectionId connection, const std::string& address) override {
-    const transport::StreamId stream = pump_->Dial(address);
+    const transport::StreamId stream = transport_->Dial(address);
     connections_[stream] = connection;
     streams_[connection] = stream;
   }
   void Send(core::ConnectionId connection, const wire::Frame& frame) override {
-    pump_->Send(StreamOf(connection), frame);
+    transport_->Send(StreamOf(connection), frame);
   }
-  void Close(core::ConnectionId connection) override { pump_->Close(StreamOf(connection)); }
+  void Close(core::ConnectionId connection) override { transport_->Close(StreamOf(connection)); }
   void Submit(runtime::StoreJob job) override { store_.Submit(std::move(job)); }
   void Log(const core::Notice& notice) override {
     if (log_) log_(notice.severity, notice.text);
@@ -223,17 +223,17 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   const std::function<void(core::Severity, const std::string&)> log_;
   const std::function<void(absl::Duration)> on_commit_;
   const bool waits_for_store_;
-  Doorkeeper doorkeeper_;
+  Authenticator authenticator_;
   std::vector<std::string> addresses_;
   runtime::StoreWorker worker_;
   runtime::Runtime runtime_;
-  const std::unique_ptr<transport::Pump> pump_;
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::unique_ptr<transport::Transport> transport_;
+  const std::shared_ptr<transport::Waker> waker_;
   size_t max_frame_bytes_ = 0;
   // The streams that the node has dialled, both ways.
   std::map<transport::StreamId, core::ConnectionId> connections_;
   std::map<core::ConnectionId, transport::StreamId> streams_;
-  StoreThread store_{worker_, doorbell_};
+  StoreThread store_{worker_, waker_};
 
   // What other threads ask of the loop.
   mutable std::mutex mutex_;
@@ -252,9 +252,8 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Broker>> Broker::Start(const config::Config& config,
-                                                      Surroundings surroundings) {
-  auto broker = std::make_unique<LoopingBroker>(config, std::move(surroundings));
+absl::StatusOr<std::unique_ptr<Broker>> Broker::Start(const config::Config& config, BrokerEnv env) {
+  auto broker = std::make_unique<LoopingBroker>(config, std::move(env));
   if (absl::Status opened = broker->Open(config.listen); !opened.ok()) return opened;
   return broker;
 }

@@ -11,17 +11,17 @@
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/now.h"
-#include "broker/store/store.h"
+#include "broker/storage/store/store.h"
 #include "waybill/client.h"
 
 namespace waybill::transport {
-class Exchange;
+class IncomingCall;
 }  // namespace waybill::transport
 
 namespace waybill::server {
 
 // What the program around a broker supplies.
-struct Surroundings {
+struct BrokerEnv {
   // Called at the start, and again after a commit has failed.
   std::function<absl::StatusOr<std::unique_ptr<store::Store>>()> open_store{};
   // By default, the machine's clocks.
@@ -35,7 +35,7 @@ struct Surroundings {
 };
 
 // A client within the broker's process.
-struct Insider {
+struct InProcessClient {
   std::string application{};
   // Taken on trust.
   std::string account = core::kOwnAccount;
@@ -47,8 +47,7 @@ struct Insider {
 class Broker {
  public:
   // Returns once the store is loaded and clients can connect.
-  static absl::StatusOr<std::unique_ptr<Broker>> Start(const config::Config& config,
-                                                       Surroundings surroundings);
+  static absl::StatusOr<std::unique_ptr<Broker>> Start(const config::Config& config, BrokerEnv env);
 
   // Commits what is pending, ends every connection and closes the store.
   virtual ~Broker() = default;
@@ -57,7 +56,7 @@ class Broker {
   virtual const std::vector<std::string>& addresses() const = 0;
 
   // Blocks until the client is connected. It must be closed before the broker is destroyed.
-  virtual absl::StatusOr<Client> Connect(const Insider& insider, ClientOptions options = {}) = 0;
+  virtual absl::StatusOr<Client> Connect(const InProcessClient& insider, ClientOptions options = {}) = 0;
 
   // Null while the store is not open: the broker is a standby, or its store has failed.
   virtual std::shared_ptr<const core::Catalog> catalog() const = 0;
@@ -65,7 +64,7 @@ class Broker {
   // Each of these keeps one callback, which runs on the loop's thread and must not block or call them. Once
   // one returns, the callback that it has replaced is not running.
   virtual void WatchCatalog(std::function<void()> on_change) = 0;
-  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<transport::Exchange>)> take) = 0;
+  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) = 0;
 
   // Applies new settings. The node's name cannot change.
   virtual absl::Status Reload(const core::Settings& settings) = 0;

@@ -9,16 +9,16 @@
 #include <thread>
 #include <utility>
 
-#include "broker/runtime/store_job.h"
-#include "rpc/transport/pump.h"
+#include "broker/server/runtime/store_job.h"
+#include "rpc/transport/transport.h"
 
 namespace waybill::server {
 
 // Does the store's jobs, one at a time, so that the loop never waits for the disk.
 class StoreThread {
  public:
-  StoreThread(runtime::StoreWorker& worker, std::shared_ptr<transport::Doorbell> doorbell)
-      : worker_(worker), doorbell_(std::move(doorbell)) {}
+  StoreThread(runtime::StoreWorker& worker, std::shared_ptr<transport::Waker> waker)
+      : worker_(worker), waker_(std::move(waker)) {}
   StoreThread(const StoreThread&) = delete;
   StoreThread& operator=(const StoreThread&) = delete;
 
@@ -39,7 +39,7 @@ class StoreThread {
     submitted_.notify_one();
   }
 
-  // The job, once it is done. The doorbell rings then.
+  // The job, once it is done. The waker rings then.
   std::optional<runtime::StoreJob> TakeDone() {
     const std::scoped_lock lock(mutex_);
     return std::exchange(done_, std::nullopt);
@@ -54,7 +54,7 @@ class StoreThread {
         const std::scoped_lock lock(mutex_);
         done_ = std::move(job);
       }
-      doorbell_->Ring();
+      waker_->Wake();
     }
   }
 
@@ -65,7 +65,7 @@ class StoreThread {
   }
 
   runtime::StoreWorker& worker_;
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::shared_ptr<transport::Waker> waker_;
   std::mutex mutex_;
   std::condition_variable submitted_;
   std::optional<runtime::StoreJob> to_do_;

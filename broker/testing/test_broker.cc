@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/server/broker.h"
-#include "broker/store/borrowed_store.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/store/borrowed_store.h"
+#include "broker/storage/store/memory_store.h"
 
 namespace waybill::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include <utility>
 
-#include "broker/backup/summary_text.h"
-#include "broker/backup/take.h"
+#include "broker/tools/backup/summary_text.h"
+#include "broker/tools/backup/take.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"

@@ -7,8 +7,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "broker/view/json.h"
-#include "broker/view/text.h"
 #include "cli/bench/child.h"
 #include "cli/bench/driver.h"
 #include "cli/client_flags.h"
@@ -16,6 +14,8 @@
 #include "cli/failure.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "view/json.h"
+#include "view/text.h"
 
 namespace waybill::cli::bench_command {
 namespace {

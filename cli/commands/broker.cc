@@ -6,10 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "broker/certificates/node_check.h"
 #include "broker/config/config.h"
 #include "broker/config/listen_address.h"
-#include "broker/view/text.h"
+#include "broker/tools/certificates/node_check.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/log.h"
@@ -18,6 +17,7 @@
 #include "cli/signals.h"
 #include "cli/storage.h"
 #include "cli/values.h"
+#include "view/text.h"
 
 namespace waybill::cli::broker_command {
 namespace {

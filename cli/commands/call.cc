@@ -3,8 +3,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "broker/view/payloads.h"
-#include "broker/view/schema.h"
 #include "cli/call_flags.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
@@ -14,6 +12,8 @@
 #include "cli/replies.h"
 #include "codegen/call_rules.h"
 #include "codegen/generate.h"
+#include "view/payloads.h"
+#include "view/schema.h"
 
 namespace waybill::cli::call_command {
 namespace {

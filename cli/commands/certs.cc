@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "broker/certificates/authority.h"
 #include "broker/config/files.h"
 #include "broker/config/listen_address.h"
+#include "broker/tools/certificates/authority.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/values.h"

@@ -1,12 +1,12 @@
 #include <utility>
 
-#include "broker/view/json.h"
-#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/output.h"
 #include "codegen/generate.h"
+#include "view/json.h"
+#include "view/text.h"
 
 namespace waybill::cli::gen_command {
 namespace {

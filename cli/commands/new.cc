@@ -3,12 +3,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "broker/view/text.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/starter_project.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
+#include "view/text.h"
 
 namespace waybill::cli::new_command {
 namespace {

@@ -2,13 +2,13 @@
 #include <chrono>
 #include <vector>
 
-#include "broker/view/payloads.h"
-#include "broker/view/report.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "view/payloads.h"
+#include "view/report.h"
 
 namespace waybill::cli::receive_command {
 namespace {

@@ -1,8 +1,8 @@
-#include "broker/backup/restore.h"
+#include "broker/tools/backup/restore.h"
 
 #include <sys/stat.h>
 
-#include "broker/backup/summary_text.h"
+#include "broker/tools/backup/summary_text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"

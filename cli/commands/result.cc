@@ -1,8 +1,8 @@
-#include "broker/view/payloads.h"
 #include "cli/call_flags.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/replies.h"
+#include "view/payloads.h"
 
 namespace waybill::cli::result_command {
 namespace {

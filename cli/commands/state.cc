@@ -2,12 +2,12 @@
 #include <utility>
 #include <vector>
 
-#include "broker/view/states.h"
-#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/listing.h"
 #include "cli/output.h"
+#include "view/states.h"
+#include "view/text.h"
 
 namespace waybill::cli::state_command {
 namespace {

@@ -2,12 +2,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "broker/view/text.h"
 #include "cli/applications.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/network.h"
 #include "cli/output.h"
+#include "view/text.h"
 
 namespace waybill::cli::status_command {
 namespace {

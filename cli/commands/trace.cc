@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "broker/view/report.h"
-#include "broker/view/text.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
+#include "view/report.h"
+#include "view/text.h"
 
 namespace waybill::cli::trace_command {
 namespace {

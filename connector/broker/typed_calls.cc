@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "broker/view/schema.h"
 #include "codegen/generate.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
+#include "view/schema.h"
 
 namespace waybill::connector {
 namespace {

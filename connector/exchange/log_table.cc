@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/view/text.h"
 #include "connector/tables/text.h"
+#include "view/text.h"
 
 namespace waybill::connector::exchange {
 namespace {

@@ -9,8 +9,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "broker/view/json.h"
 #include "connector/tables/text.h"
+#include "view/json.h"
 
 namespace waybill::connector {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/escaping.h"
-#include "broker/view/text.h"
+#include "view/text.h"
 
 namespace waybill::connector {
 

@@ -8,10 +8,10 @@
 
 namespace waybill::internal {
 
-Caller::Caller(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell)
+Caller::Caller(const ClientOptions& options, std::shared_ptr<transport::Waker> waker)
     : max_pending_messages_(options.max_pending_messages),
       max_pending_bytes_(options.max_pending_bytes),
-      doorbell_(std::move(doorbell)),
+      waker_(std::move(waker)),
       direct_(absl::Uniform<uint64_t>(absl::BitGen())) {}
 
 template <typename Change>
@@ -28,7 +28,7 @@ void Caller::Update(Change change) {
 void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message,
                    const std::shared_ptr<CallState>& call) {
   const absl::StatusOr<size_t> under_way = Admit(to, rule, message, call);
-  if (under_way.ok()) return *under_way == 1 ? doorbell_->Hurry() : doorbell_->Ring();
+  if (under_way.ok()) return *under_way == 1 ? waker_->WakeOrFlush() : waker_->Wake();
   Update([&](EndedCalls& ended) { call->Finish(wire::With(under_way.status(), wire::DID_NOT_RUN), ended); });
 }
 
@@ -84,7 +84,7 @@ void Caller::Attach(const std::shared_ptr<CallState>& call) {
     }
     refusal.ok() ? queued_.Attach(call) : call->Finish(refusal, ended);
   });
-  doorbell_->Ring();
+  waker_->Wake();
 }
 
 void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status& why) {
@@ -93,7 +93,7 @@ void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status&
     queued_.Abandon(call);
     call->Finish(why, ended);
   });
-  doorbell_->Ring();
+  waker_->Wake();
 }
 
 bool Caller::AwaitQuiet(Clock::time_point deadline) {

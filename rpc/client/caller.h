@@ -10,7 +10,7 @@
 #include "rpc/client/callback_thread.h"
 #include "rpc/client/direct_calls.h"
 #include "rpc/client/queued_calls.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "waybill/address.h"
 #include "waybill/client_options.h"
 
@@ -19,7 +19,7 @@ namespace waybill::internal {
 // The calling side of a connection: takes calls from any thread, and hands them to the network thread.
 class Caller {
  public:
-  Caller(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell);
+  Caller(const ClientOptions& options, std::shared_ptr<transport::Waker> waker);
 
   // Blocks while too much is pending, until the call's deadline.
   void Start(const Address& to, wire::Rule rule, wire::Message&& message,
@@ -57,7 +57,7 @@ class Caller {
 
   const size_t max_pending_messages_;
   const size_t max_pending_bytes_;
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::shared_ptr<transport::Waker> waker_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -75,9 +75,9 @@ Connection::Connection(std::string_view application, ClientOptions options, cons
     : application_(application),
       options_(std::move(options)),
       line_(application_, options_, inside),
-      caller_(options_, line_.doorbell()),
-      questions_(line_.doorbell()),
-      host_(options_, questions_, line_.doorbell()) {}
+      caller_(options_, line_.waker()),
+      questions_(line_.waker()),
+      host_(options_, questions_, line_.waker()) {}
 
 Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
 

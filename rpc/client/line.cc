@@ -37,15 +37,15 @@ std::string DescribeProcess() {
 }  // namespace
 
 // It may outlive the line.
-class Line::Bell final : public transport::Doorbell {
+class Line::Bell final : public transport::Waker {
  public:
-  explicit Bell(std::shared_ptr<transport::Doorbell> pumps) : pumps_(std::move(pumps)) {}
+  explicit Bell(std::shared_ptr<transport::Waker> pumps) : pumps_(std::move(pumps)) {}
 
-  void Ring() override { pumps_->Ring(); }
-  void Hurry() override {
+  void Wake() override { pumps_->Wake(); }
+  void WakeOrFlush() override {
     // The end of the write wakes the network thread, which then sees to whatever is left.
     const std::unique_lock lock(floor, std::try_to_lock);
-    if (!lock || line == nullptr || !line->welcomed_ || !line->Speak(/*leaving=*/false)) Ring();
+    if (!lock || line == nullptr || !line->welcomed_ || !line->Speak(/*leaving=*/false)) Wake();
   }
 
   // The network thread holds it, except while it waits.
@@ -54,14 +54,14 @@ class Line::Bell final : public transport::Doorbell {
   Line* line = nullptr;
 
  private:
-  const std::shared_ptr<transport::Doorbell> pumps_;
+  const std::shared_ptr<transport::Waker> pumps_;
 };
 
 Line::Line(std::string application, const ClientOptions& options, const Inside& inside)
     : broker_(options.broker),
       reconnect_(options.reconnect),
-      pump_(transport::Pump::Create(*this, {.tls = options.tls, .in_process = inside.channel})),
-      doorbell_(std::make_shared<Bell>(pump_->doorbell())) {
+      transport_(transport::Transport::Create(*this, {.tls = options.tls, .in_process = inside.channel})),
+      waker_(std::make_shared<Bell>(transport_->waker())) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));
@@ -74,7 +74,7 @@ Line::Line(std::string application, const ClientOptions& options, const Inside& 
 
 Line::~Line() { Close(Clock::now()); }
 
-std::shared_ptr<transport::Doorbell> Line::doorbell() const { return doorbell_; }
+std::shared_ptr<transport::Waker> Line::waker() const { return waker_; }
 
 absl::Status Line::Open(User& user, absl::Duration timeout) {
   user_ = &user;
@@ -89,7 +89,7 @@ bool Line::Close(Clock::time_point deadline) {
     const std::scoped_lock lock(mutex_);
     leave_by_ = deadline;
   }
-  doorbell_->Ring();
+  waker_->Wake();
   if (thread_.joinable()) thread_.join();
   return parted_well_;
 }
@@ -116,8 +116,8 @@ std::string Line::node() const {
 
 void Line::Run() {
   AdoptThread("wb-network");
-  const std::scoped_lock floor(doorbell_->floor);
-  doorbell_->line = this;
+  const std::scoped_lock floor(waker_->floor);
+  waker_->line = this;
   std::unique_lock lock(mutex_);
   while (closed_.ok()) {
     const Clock::time_point leave_by = leave_by_;
@@ -133,7 +133,7 @@ void Line::Run() {
     } else {
       wait = std::min(wait, std::chrono::ceil<milliseconds>(next_step_ - now));
     }
-    pump_->Poll(wait, &doorbell_->floor);
+    transport_->Poll(wait, &waker_->floor);
     lock.lock();
   }
   closed_.Update(absl::CancelledError("the client is closed"));
@@ -141,21 +141,21 @@ void Line::Run() {
   const absl::Status why = closed_;
   lock.unlock();
   changed_.notify_all();
-  doorbell_->line = nullptr;
-  pump_.reset();
+  waker_->line = nullptr;
+  transport_.reset();
   user_->OnClosed(why);
 }
 
 void Line::Dial(Clock::time_point now) {
   next_step_ = now + kHandshakeTimeout;
-  if (stream_ != 0) return pump_->Abort(stream_);
-  stream_ = pump_->Dial(broker_);
-  pump_->Send(stream_, hello_);
+  if (stream_ != 0) return transport_->Abort(stream_);
+  stream_ = transport_->Dial(broker_);
+  transport_->Send(stream_, hello_);
 }
 
 // Whatever gathers while one frame is being written goes into the next.
 bool Line::Speak(bool leaving) {
-  if (said_goodbye_ || !pump_->IsIdle(stream_)) return false;
+  if (said_goodbye_ || !transport_->IsIdle(stream_)) return false;
   wire::Frame frame;
   user_->Fill(frame);
   if (frame.ByteSizeLong() == 0) {
@@ -163,7 +163,7 @@ bool Line::Speak(bool leaving) {
     frame.mutable_goodbye();
     said_goodbye_ = true;
   }
-  pump_->Send(stream_, frame);
+  transport_->Send(stream_, frame);
   return true;
 }
 
@@ -185,7 +185,7 @@ void Line::OnFrame(transport::StreamId stream, wire::Frame& frame) {
   } else {
     parted_well_ = said_goodbye_;
   }
-  pump_->Abort(stream);
+  transport_->Abort(stream);
 }
 
 void Line::OnClosed(transport::StreamId /*stream*/, const absl::Status& why) {

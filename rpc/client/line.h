@@ -9,7 +9,7 @@
 #include "absl/random/random.h"
 #include "rpc/client/clock.h"
 #include "rpc/client/inside.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::internal {
@@ -38,7 +38,7 @@ class Line : private transport::Listener {
   ~Line() override;
 
   // Has the network thread call Fill().
-  std::shared_ptr<transport::Doorbell> doorbell() const;
+  std::shared_ptr<transport::Waker> waker() const;
 
   // Starts the thread and waits for the first welcome.
   absl::Status Open(User& user, absl::Duration timeout);
@@ -68,8 +68,8 @@ class Line : private transport::Listener {
   const bool reconnect_;
   wire::Frame hello_;
   User* user_ = nullptr;
-  std::unique_ptr<transport::Pump> pump_;
-  const std::shared_ptr<Bell> doorbell_;
+  std::unique_ptr<transport::Transport> transport_;
+  const std::shared_ptr<Bell> waker_;
 
   // For whoever has the floor.
   absl::BitGen random_;

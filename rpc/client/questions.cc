@@ -24,7 +24,7 @@ absl::StatusOr<admin::Response> Questions::Ask(wire::Question question, absl::Du
   question.set_number(number);
   Open& open = open_[number];
   open.question = std::move(question);
-  doorbell_->Ring();
+  waker_->Wake();
   answered_.wait_until(lock, DeadlineIn(timeout), [&] { return open.answer || !closed_.ok(); });
   Open ended = std::move(open_.extract(number).mapped());
   if (ended.answer) return *std::move(ended.answer);
@@ -46,7 +46,7 @@ absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
   if (!closed_.ok()) return closed_;
   if (absl::IsDeadlineExceeded(answer)) {
     offer_lapsed_ = true;
-    doorbell_->Ring();
+    waker_->Wake();
   } else if (!answer.ok() && !absl::IsUnavailable(answer)) {
     offer_ = std::move(before);
     return answer;

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "rpc/client/clock.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::internal {
@@ -16,7 +16,7 @@ namespace waybill::internal {
 // Admin requests and offers that wait for the broker's answer. Thread-safe.
 class Questions {
  public:
-  explicit Questions(std::shared_ptr<transport::Doorbell> doorbell) : doorbell_(std::move(doorbell)) {}
+  explicit Questions(std::shared_ptr<transport::Waker> waker) : waker_(std::move(waker)) {}
 
   // Waits for a connection too. A question is sent once: it fails if that connection is lost.
   absl::StatusOr<admin::Response> Ask(wire::Question question, absl::Duration timeout);
@@ -38,7 +38,7 @@ class Questions {
     std::optional<absl::StatusOr<admin::Response>> answer;
   };
 
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::shared_ptr<transport::Waker> waker_;
   std::mutex mutex_;
   std::condition_variable answered_;
   uint64_t last_number_ = 0;

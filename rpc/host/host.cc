@@ -21,10 +21,10 @@ wire::Offer RawOffer() {
 
 }  // namespace
 
-Host::Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Doorbell> doorbell)
+Host::Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Waker> waker)
     : options_(options),
       questions_(questions),
-      inbox_(std::make_shared<Inbox>(options, std::move(doorbell))),
+      inbox_(std::make_shared<Inbox>(options, std::move(waker))),
       send_only_(options.send_only) {}
 
 absl::Status Host::Serve(wire::Offer offer, Handler handler) {

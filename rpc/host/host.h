@@ -19,7 +19,7 @@ class Host {
   // Must see to it that the job is finished, now or later.
   using Handler = std::function<void(const std::shared_ptr<Job>&)>;
 
-  Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Doorbell> doorbell);
+  Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Waker> waker);
 
   Inbox& inbox() { return *inbox_; }
   bool has_answered() const { return inbox_->has_answered(); }

@@ -15,11 +15,11 @@ constexpr std::chrono::seconds kPollPatience{5};
 
 }  // namespace
 
-Inbox::Inbox(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell)
+Inbox::Inbox(const ClientOptions& options, std::shared_ptr<transport::Waker> waker)
     : interceptors_(options.interceptors),
       prefetch_(std::max(options.prefetch, options.concurrency)),
       time_limit_(options.handler_timeout),
-      doorbell_(std::move(doorbell)),
+      waker_(std::move(waker)),
       id_stream_(absl::Uniform<uint64_t>(absl::BitGen())) {}
 
 MessageId Inbox::NextId() {
@@ -81,7 +81,7 @@ std::shared_ptr<Job> Inbox::Start(bool on_worker) {
   if (direct && now >= next.arrived + std::chrono::milliseconds(next.delivery->messages(0).ttl_ms())) {
     Reject(token, absl::DeadlineExceededError("the deadline passed before a handler was free"),
            wire::DID_NOT_RUN);
-    doorbell_->Ring();
+    waker_->Wake();
     return nullptr;
   }
   if (direct) {
@@ -119,7 +119,7 @@ void Inbox::Complete(Job& job, std::unique_ptr<wire::Outcome> outcome) {
     Close(job);
     is_last = open_.empty() && !has_work();
   }
-  is_last ? doorbell_->Hurry() : doorbell_->Ring();
+  is_last ? waker_->WakeOrFlush() : waker_->Wake();
 }
 
 void Inbox::Close(Job& job) {
@@ -152,7 +152,7 @@ uint32_t Inbox::Window() const {
 }
 
 void Inbox::AskForMore() {
-  if (Window() > credit_.window()) doorbell_->Ring();
+  if (Window() > credit_.window()) waker_->Wake();
 }
 
 void Inbox::GiveBack() {
@@ -167,7 +167,7 @@ void Inbox::GiveBack() {
 void Inbox::SetHungry(bool hungry) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(hungry_, hungry) && !hungry) GiveBack();
-  doorbell_->Ring();
+  waker_->Wake();
 }
 
 bool Inbox::AwaitEmpty(Clock::time_point deadline) {

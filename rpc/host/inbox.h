@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "rpc/host/appetite.h"
 #include "rpc/host/job.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "waybill/client_options.h"
 
 namespace waybill::internal {
@@ -19,7 +19,7 @@ namespace waybill::internal {
 // It also sets the instance's credit. Thread-safe; jobs keep it alive.
 class Inbox : public std::enable_shared_from_this<Inbox> {
  public:
-  Inbox(const ClientOptions& options, std::shared_ptr<transport::Doorbell> doorbell);
+  Inbox(const ClientOptions& options, std::shared_ptr<transport::Waker> waker);
 
   const Interceptors& interceptors() const { return interceptors_; }
   uint64_t max_message_bytes() const { return max_message_bytes_; }
@@ -70,7 +70,7 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   const Interceptors interceptors_;
   const int prefetch_;
   const absl::Duration time_limit_;
-  const std::shared_ptr<transport::Doorbell> doorbell_;
+  const std::shared_ptr<transport::Waker> waker_;
   std::atomic<uint64_t> max_message_bytes_ = 0;
   std::atomic<bool> has_answered_ = false;
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "rpc/transport/accepted_call.h"
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "rpc/wire/framing.h"
 
 namespace waybill::transport {

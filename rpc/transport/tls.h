@@ -23,7 +23,7 @@ std::shared_ptr<grpc::ChannelCredentials> DialCredentials(const std::string& add
 // These follow changes of the files. A peer need not show a certificate, but one that it shows must be valid.
 std::shared_ptr<grpc::ServerCredentials> ListenCredentials(const std::string& address, const TlsOptions& tls);
 
-// As Pump::CertifiedName().
+// As Transport::CertifiedName().
 std::string CertifiedNameIn(const std::shared_ptr<const grpc::AuthContext>& peer);
 
 }  // namespace waybill::transport

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "broker/store/borrowed_store.h"
+#include "broker/storage/store/borrowed_store.h"
 
 namespace waybill::atomic_test {
 namespace {

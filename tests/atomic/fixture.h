@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "broker/server/broker.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/store/memory_store.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "probe.waybill.h"

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "broker/server/broker.h"
-#include "broker/store/borrowed_store.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/store/borrowed_store.h"
+#include "broker/storage/store/memory_store.h"
 #include "tests/client/matchers.h"
 #include "tests/support/loopback.h"
 
@@ -15,7 +15,7 @@ namespace waybill::story {
 // A broker in this process on the machine's clocks, for settings and stores that TestBroker does not offer.
 class OwnBroker {
  public:
-  using OpenStore = decltype(server::Surroundings::open_store);
+  using OpenStore = decltype(server::BrokerEnv::open_store);
 
   // By default its store is in memory, and outlasts a restart.
   explicit OwnBroker(core::Settings settings = {}, OpenStore open_store = {})

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <random>
 
-#include "broker/records/keys.h"
-#include "broker/store/rocksdb_store.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/store/rocksdb_store.h"
 #include "tests/client/own_broker.h"
 #include "tests/client/story.h"
 #include "tests/store/power_cut.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "broker/view/schema.h"
 #include "editions.waybill.h"
+#include "view/schema.h"
 #include "waybill/testing/test_broker.h"
 
 namespace editions {

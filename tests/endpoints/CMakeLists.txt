@@ -1,9 +1,9 @@
 # The servers are in Python, so that the other side of each protocol is not Waybill's code.
 set(messages ${CMAKE_CURRENT_BINARY_DIR}/python)
 file(MAKE_DIRECTORY ${messages})
-set(folders ${PROJECT_SOURCE_DIR}/samples/mail ${PROJECT_SOURCE_DIR}/protos ${PROJECT_SOURCE_DIR}/broker/grpc)
+set(folders ${PROJECT_SOURCE_DIR}/samples/mail ${PROJECT_SOURCE_DIR}/protos ${PROJECT_SOURCE_DIR}/broker/gateways/grpc)
 set(protos ${PROJECT_SOURCE_DIR}/samples/mail/mail.proto ${PROJECT_SOURCE_DIR}/protos/waybill/options.proto
-           ${PROJECT_SOURCE_DIR}/broker/grpc/reflection.proto ${PROJECT_SOURCE_DIR}/broker/grpc/details.proto)
+           ${PROJECT_SOURCE_DIR}/broker/gateways/grpc/reflection.proto ${PROJECT_SOURCE_DIR}/broker/gateways/grpc/details.proto)
 list(TRANSFORM folders PREPEND -I)
 # The system's Python needs the system's protoc, even if Waybill is built with a newer one.
 find_program(WAYBILL_SYSTEM_PROTOC protoc NO_CMAKE_PATH REQUIRED)

@@ -1,12 +1,12 @@
 // HTTP requests, with their targets and JSON bodies. How the bytes are cut up must not change a request.
 #include <optional>
 
-#include "broker/http/request_reader.h"
-#include "broker/http/site_checks.h"
-#include "broker/http/target.h"
-#include "broker/http/task.h"
-#include "broker/view/json_value.h"
+#include "broker/gateways/http/request_reader.h"
+#include "broker/gateways/http/site_checks.h"
+#include "broker/gateways/http/target.h"
+#include "broker/gateways/http/task.h"
 #include "tests/fuzz/target.h"
+#include "view/json_value.h"
 
 namespace waybill::fuzz {
 namespace {

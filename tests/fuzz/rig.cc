@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "broker/store/borrowed_store.h"
+#include "broker/storage/store/borrowed_store.h"
 #include "google/protobuf/text_format.h"
 #include "tests/fuzz/target.h"
 

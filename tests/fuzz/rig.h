@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "broker/runtime/runtime.h"
-#include "broker/store/memory_store.h"
+#include "broker/server/runtime/runtime.h"
+#include "broker/storage/store/memory_store.h"
 #include "tests/fuzz/dice.h"
 
 namespace waybill::fuzz {

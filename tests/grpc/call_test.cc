@@ -1,8 +1,8 @@
 // Plain gRPC calls through a real broker.
 #include <future>
 
-#include "broker/grpc/details.h"
-#include "broker/grpc/details.pb.h"
+#include "broker/gateways/grpc/details.h"
+#include "broker/gateways/grpc/details.pb.h"
 #include "tests/grpc/fixture.h"
 #include "waybill/errors.h"
 

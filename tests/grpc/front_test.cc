@@ -1,9 +1,9 @@
 // Health, reflection, accounts and limits.
-#include "broker/grpc/front.h"
+#include "broker/gateways/grpc/front.h"
 
-#include "broker/grpc/health.pb.h"
-#include "broker/grpc/reflection.pb.h"
-#include "broker/store/memory_store.h"
+#include "broker/gateways/grpc/health.pb.h"
+#include "broker/gateways/grpc/reflection.pb.h"
+#include "broker/storage/store/memory_store.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/descriptor_database.h"
 #include "google/protobuf/text_format.h"

@@ -4,8 +4,8 @@
 #include <deque>
 #include <filesystem>
 
-#include "broker/http/bounds.h"
-#include "broker/http/connection.h"
+#include "broker/gateways/http/bounds.h"
+#include "broker/gateways/http/connection.h"
 #include "tests/http/fixture.h"
 
 namespace waybill::http_test {

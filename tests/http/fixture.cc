@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "bank.waybill.h"
-#include "broker/view/json_value.h"
+#include "view/json_value.h"
 #include "waybill/builtin.waybill.h"
 #include "waybill/saga.h"
 #include "waybill/service_application.h"

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "broker/store/borrowed_store.h"
+#include "broker/storage/store/borrowed_store.h"
 
 namespace waybill::network_test {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "broker/server/broker.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/store/memory_store.h"
 #include "tests/support/loopback.h"
 #include "waybill/admin.h"
 #include "waybill/client.h"

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "broker/backup/restore.h"
-#include "broker/records/keys.h"
-#include "broker/records/snapshot.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/snapshot.h"
+#include "broker/storage/store/memory_store.h"
+#include "broker/tools/backup/restore.h"
 #include "tests/operations/fixture.h"
 #include "waybill/testing/test_broker.h"
 

@@ -3,8 +3,8 @@
 #include <random>
 #include <set>
 
-#include "broker/metrics/metrics.h"
-#include "broker/records/ages.h"
+#include "broker/gateways/metrics/metrics.h"
+#include "broker/storage/records/ages.h"
 #include "tests/operations/fixture.h"
 #include "waybill/testing/test_broker.h"
 

@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "absl/strings/str_replace.h"
-#include "broker/records/keys.h"
-#include "broker/store/rocksdb_open.h"
-#include "broker/store/rocksdb_store.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/store/rocksdb_open.h"
+#include "broker/storage/store/rocksdb_store.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "tests/operations/fixture.h"

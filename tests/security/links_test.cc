@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "rpc/transport/pump.h"
+#include "rpc/transport/transport.h"
 #include "rpc/wire/status.h"
 #include "tests/client/matchers.h"
 #include "tests/security/vault.h"
@@ -26,7 +26,8 @@ using ::testing::HasSubstr;
 class Neighbour final : private transport::Listener {
  public:
   Neighbour(const BrokerProcess& hub, const TlsOptions& tls, const std::string& name)
-      : pump_(transport::Pump::Create(*this, {.tls = tls})), stream_(pump_->Dial(hub.address())) {
+      : transport_(transport::Transport::Create(*this, {.tls = tls})),
+        stream_(transport_->Dial(hub.address())) {
     wire::Frame frame;
     frame.mutable_link_hello()->set_protocol(1);
     frame.mutable_link_hello()->set_node(name);
@@ -37,10 +38,10 @@ class Neighbour final : private transport::Listener {
 
   // Gives all that the hub has said by the time that `enough` holds, or the stream ends.
   const wire::Frame& Say(const wire::Frame& frame, bool (*enough)(const wire::Frame&)) {
-    pump_->Send(stream_, frame);
+    transport_->Send(stream_, frame);
     const auto deadline = std::chrono::steady_clock::now() + test_support::kPatience;
     while (ended_.ok() && !enough(heard_) && std::chrono::steady_clock::now() < deadline)
-      pump_->Poll(std::chrono::milliseconds(100));
+      transport_->Poll(std::chrono::milliseconds(100));
     return heard_;
   }
 
@@ -54,7 +55,7 @@ class Neighbour final : private transport::Listener {
 
   wire::Frame heard_;
   absl::Status ended_;
-  const std::unique_ptr<transport::Pump> pump_;
+  const std::unique_ptr<transport::Transport> transport_;
   const transport::StreamId stream_;
 };
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "broker/records/keys.h"
-#include "broker/records/reading.h"
-#include "broker/store/borrowed_store.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reading.h"
+#include "broker/storage/store/borrowed_store.h"
 #include "rpc/wire/ids.h"
 
 namespace waybill::simulation {

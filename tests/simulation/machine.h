@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "broker/runtime/runtime.h"
-#include "broker/store/memory_store.h"
+#include "broker/server/runtime/runtime.h"
+#include "broker/storage/store/memory_store.h"
 #include "tests/simulation/model.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/world.h"

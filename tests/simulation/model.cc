@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
-#include "broker/records/keys.h"
-#include "broker/records/reading.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reading.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
 

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "broker/store/store.h"
+#include "broker/storage/store/store.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/world.h"
 

@@ -1,4 +1,4 @@
-#include "broker/store/sql/sql_store.h"
+#include "broker/storage/store/sql/sql_store.h"
 
 #include "tests/sql/databases.h"
 #include "tests/store/conformance_test.h"

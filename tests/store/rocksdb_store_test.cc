@@ -1,4 +1,4 @@
-#include "broker/store/rocksdb_store.h"
+#include "broker/storage/store/rocksdb_store.h"
 
 #include <atomic>
 #include <chrono>
@@ -6,7 +6,7 @@
 #include <iterator>
 #include <thread>
 
-#include "broker/store/memory_store.h"
+#include "broker/storage/store/memory_store.h"
 #include "tests/store/conformance_test.h"
 #include "tests/store/power_cut.h"
 #include "tests/store/store_fixture.h"

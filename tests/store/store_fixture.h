@@ -9,7 +9,7 @@
 #include <memory>
 #include <string>
 
-#include "broker/store/store.h"
+#include "broker/storage/store/store.h"
 
 namespace waybill::store {
 

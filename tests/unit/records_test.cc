@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "broker/records/keys.h"
-#include "broker/records/snapshot.h"
-#include "broker/store/memory_store.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/snapshot.h"
+#include "broker/storage/store/memory_store.h"
 
 namespace waybill::records {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/records/keys.h"
+#include "broker/storage/records/keys.h"
 
 namespace waybill::core {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/records/keys.h"
+#include "broker/storage/records/keys.h"
 
 namespace waybill::core {
 namespace {

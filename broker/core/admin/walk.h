@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/records/reading.h"
+#include "broker/storage/records/reading.h"
 
 namespace waybill::core {
 

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/core/application/application.h"
-#include "broker/records/snapshot.h"
+#include "broker/storage/records/snapshot.h"
 
 namespace waybill::core {
 

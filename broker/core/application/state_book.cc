@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/records/keys.h"
-#include "broker/records/reading.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reading.h"
 
 namespace waybill::core {
 

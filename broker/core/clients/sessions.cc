@@ -1,6 +1,6 @@
 #include "broker/core/clients/sessions.h"
 
-#include "broker/records/keys.h"
+#include "broker/storage/records/keys.h"
 
 namespace waybill::core {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "broker/core/clients/permit.h"
 #include "broker/core/commons.h"
-#include "broker/records/snapshot.h"
+#include "broker/storage/records/snapshot.h"
 #include "rpc/wire/lane_mark.h"
 
 namespace waybill::core {

@@ -1,7 +1,7 @@
 #include "broker/core/network/adverts.h"
 
 #include "absl/strings/str_cat.h"
-#include "broker/records/keys.h"
+#include "broker/storage/records/keys.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::core {

@@ -9,7 +9,7 @@
 #include "broker/core/network/atlas.h"
 #include "broker/core/network/links.h"
 #include "broker/core/network/plan.h"
-#include "broker/records/snapshot.h"
+#include "broker/storage/records/snapshot.h"
 
 namespace waybill::core {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "broker/records/keys.h"
+#include "broker/storage/records/keys.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
 

@@ -13,7 +13,7 @@
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/key_lines.h"
 #include "broker/core/queue/shelf.h"
-#include "broker/records/snapshot.h"
+#include "broker/storage/records/snapshot.h"
 
 namespace waybill::core {
 

@@ -8,8 +8,8 @@
 
 #include "broker/core/commons.h"
 #include "broker/core/cursor.h"
-#include "broker/records/reading.h"
-#include "broker/records/run_writer.h"
+#include "broker/storage/records/reading.h"
+#include "broker/storage/records/run_writer.h"
 
 namespace waybill::core {
 

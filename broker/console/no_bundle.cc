@@ -1,8 +1,0 @@
-// For a build with WAYBILL_CONSOLE off.
-#include "broker/console/bundle.h"
-
-namespace waybill::console {
-
-std::span<const BundledFile> BundledFiles() { return {}; }
-
-}  // namespace waybill::console

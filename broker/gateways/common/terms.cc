@@ -1,0 +1,73 @@
+#include "broker/gateways/common/terms.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/names.h"
+#include "rpc/wire/units.h"
+
+namespace waybill::gateway {
+namespace {
+
+constexpr std::string_view kPrefix = "waybill-";
+constexpr std::array kForEndpoints{"id", "source", "method", "attempt", "topic"};
+
+template <typename Field, typename Value>
+absl::Status Set(Field& field, absl::StatusOr<Value> value) {
+  if (!value.ok()) return value.status();
+  field = *std::move(value);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Delivery> ReadDelivery(const std::string& text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  if (word == "persistent") return Delivery::kPersistent;
+  if (word == "transient") return Delivery::kTransient;
+  if (word == "direct") return Delivery::kDirect;
+  return absl::InvalidArgumentError(wire::Quoted(text) + " is not persistent, transient or direct");
+}
+
+absl::StatusOr<bool> ReadWait(const std::string& text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  if (word == "result" || word == "accepted") return word == "result";
+  return absl::InvalidArgumentError(wire::Quoted(text) + " is not result or accepted");
+}
+
+absl::Status ReadTerm(const std::string& name, const std::string& value, Terms& terms) {
+  CallOptions& options = terms.options;
+  const absl::StatusOr<std::string> text = value;
+  if (name == "to") return terms.to.emplace(value).Check();
+  if (name == "as") return wire::CheckName("application", terms.as = value);
+  if (name == "wait") return Set(terms.waits_for_result, ReadWait(value));
+  if (name == "delivery") return Set(options.delivery, ReadDelivery(value));
+  if (name == "key") return Set(options.key, text);
+  if (name == "idempotency-key") return Set(options.idempotency_key, text);
+  if (name == "correlation-id") return Set(options.correlation_id, text);
+  if (name == "delay") return Set(options.delay, wire::ParseDuration(value));
+  if (name == "at") return Set(options.at, wire::ParseTime(value));
+  if (name == "ttl") return Set(options.ttl, wire::ParseDuration(value));
+  if (name == "timeout") return Set(options.timeout, wire::ParseDuration(value));
+  if (std::ranges::count(kForEndpoints, name) > 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "it is unknown" + wire::DidYouMean(name, {"to", "as", "wait", "delivery", "key", "idempotency-key",
+                                                "correlation-id", "delay", "at", "ttl", "timeout"}));
+}
+
+}  // namespace
+
+absl::StatusOr<Terms> ReadTerms(const std::multimap<std::string, std::string>& metadata) {
+  Terms terms;
+  for (const auto& [name, value] : metadata) {
+    if (!name.starts_with(kPrefix)) continue;
+    const absl::Status read = metadata.count(name) > 1 ? absl::InvalidArgumentError("it is given twice")
+                                                       : ReadTerm(name.substr(kPrefix.size()), value, terms);
+    if (!read.ok()) return absl::InvalidArgumentError(absl::StrCat(wire::Quoted(name), ": ", read.message()));
+  }
+  return terms;
+}
+
+}  // namespace waybill::gateway

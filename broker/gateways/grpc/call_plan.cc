@@ -1,0 +1,102 @@
+#include "broker/gateways/grpc/call_plan.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/gateways/common/terms.h"
+#include "broker/gateways/grpc/metadata.h"
+#include "codegen/call_rules.h"
+#include "rpc/wire/names.h"
+#include "waybill/options.pb.h"
+
+namespace waybill::plain_grpc {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr const char* kDefaultSource = "grpc";
+
+absl::StatusOr<std::string> MethodIn(const std::string& path) {
+  if (path.starts_with('/') && wire::CheckMethodName(path.substr(1)).ok()) return path.substr(1);
+  return absl::UnimplementedError(wire::Quoted(path) + " is no method's path: write /package.Service/Method");
+}
+
+// A generated proxy also goes by the return type. A gRPC client's OK has always meant that the handler ran,
+// and only someone's word may change that.
+Delivery DeclaredDelivery(const pb::MethodDescriptor& rpc) {
+  DeliveryRule::Value rule = rpc.options().GetExtension(waybill::method).delivery();
+  if (rule == DeliveryRule::DEFAULT)
+    rule = rpc.service()->options().GetExtension(waybill::service).delivery();
+  if (rule == DeliveryRule::PERSISTENT) return Delivery::kPersistent;
+  return rule == DeliveryRule::TRANSIENT ? Delivery::kTransient : Delivery::kDirect;
+}
+
+// Without a schema the call goes all the same: the receiver may never have run, or not tell what it hosts.
+absl::Status FindMethod(gateway::Gateway& gateway, CallPlan& plan) {
+  auto schema = gateway.SchemaOf(plan.account, plan.to);
+  if (!schema.ok()) return absl::IsNotFound(schema.status()) ? absl::OkStatus() : schema.status();
+  plan.descriptor = (*schema)->FindMethod(plan.method).value_or(nullptr);
+  if (plan.descriptor != nullptr) plan.schema = *std::move(schema);
+  return absl::OkStatus();
+}
+
+absl::Status ChooseRules(const gateway::Terms& terms, CallPlan& plan) {
+  bool one_way = false;
+  Delivery declared = Delivery::kDirect;
+  if (const pb::MethodDescriptor* rpc = plan.descriptor) {
+    if (rpc->client_streaming() || rpc->server_streaming()) return NotUnary(plan.method, "is declared so");
+    const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*rpc);
+    if (!rules.ok()) return rules.status();
+    one_way = rules->one_way;
+    declared = DeclaredDelivery(*rpc);
+  }
+  plan.options.delivery = terms.options.delivery.value_or(declared);
+  plan.waits_for_result = terms.waits_for_result.value_or(!one_way);
+  plan.has_result = plan.waits_for_result || !one_way;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& exchange) {
+  absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(exchange));
+  if (!account.ok()) return account.status();
+  const absl::StatusOr<std::string> name = MethodIn(exchange.method());
+  if (!name.ok()) return name.status();
+  const transport::IncomingCall::Metadata metadata = exchange.metadata();
+  const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(metadata);
+  if (!terms.ok()) return terms.status();
+  absl::StatusOr<Headers> headers = HeadersOf(metadata);
+  if (!headers.ok()) return headers.status();
+  const absl::StatusOr<Address> to =
+      terms->to ? *terms->to : gateway.Locate(name->substr(0, name->find('/')));
+  if (!to.ok()) return to.status();
+
+  CallPlan plan{.account = *std::move(account),
+                .source = terms->as.empty() ? kDefaultSource : terms->as,
+                .to = *to,
+                .method = *name,
+                .options = terms->options};
+  plan.options.headers = *std::move(headers);
+  if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
+  if (absl::Status chosen = ChooseRules(*terms, plan); !chosen.ok()) return chosen;
+  return plan;
+}
+
+absl::Status AddKey(const std::string& request, CallPlan& plan) {
+  if (plan.descriptor == nullptr || !plan.options.key.empty()) return absl::OkStatus();
+  const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*plan.descriptor);
+  if (!rules.ok() || rules->key_field == nullptr) return rules.status();
+  const std::unique_ptr<pb::Message> parsed = plan.schema->New(*plan.descriptor->input_type());
+  if (!parsed->ParsePartialFromString(request))
+    return absl::InvalidArgumentError(absl::StrCat("the request is not a valid ", parsed->GetTypeName()));
+  plan.options.key = codegen::KeyOf(*parsed, *rules);
+  return absl::OkStatus();
+}
+
+absl::Status NotUnary(const std::string& name, const std::string& sign) {
+  return absl::UnimplementedError(absl::StrCat("Waybill carries only unary calls, and ", name,
+                                               " streams: it ", sign, "; call its server directly"));
+}
+
+}  // namespace waybill::plain_grpc

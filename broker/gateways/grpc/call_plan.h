@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "broker/gateways/common/gateway.h"
+#include "rpc/transport/incoming_call.h"
+
+namespace waybill::plain_grpc {
+
+// What a plain gRPC call becomes, as far as is known before its request has come.
+struct CallPlan {
+  core::Account account{};
+  std::string source{};
+  Address to{};
+  // "pkg.Service/Method".
+  std::string method{};
+  // With the delivery rule always set.
+  CallOptions options{};
+  // Whether the broker keeps a queued call's result, and whether the caller stays for it.
+  bool has_result = true;
+  bool waits_for_result = true;
+  // Null if the method's schema is not known. The descriptor belongs to the schema.
+  std::shared_ptr<view::Schema> schema{};
+  const google::protobuf::MethodDescriptor* descriptor = nullptr;
+
+  bool is_direct() const { return options.delivery == Delivery::kDirect; }
+};
+
+// Authenticates the caller, and decides from the metadata, the settings and the schema. May block.
+absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& exchange);
+
+// Takes the key from the request's key field, unless the metadata has given one.
+absl::Status AddKey(const std::string& request, CallPlan& plan);
+
+// UNIMPLEMENTED. `sign` is what shows that the method streams.
+absl::Status NotUnary(const std::string& name, const std::string& sign);
+
+}  // namespace waybill::plain_grpc

@@ -1,0 +1,145 @@
+// openapi.json describes the fixed routes. This adds a path for each hosted method, with its types.
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/gateways/http/outline.h"
+#include "broker/gateways/http/responses.h"
+#include "broker/gateways/http/visit.h"
+#include "view/json_value.h"
+
+namespace waybill::http {
+namespace {
+
+namespace pb = google::protobuf;
+using Field = pb::FieldDescriptor;
+using view::JsonObject;
+using view::JsonValue;
+
+constexpr const char* kFixedRoutes =
+#include "openapi.inc"
+    ;
+
+JsonObject Typed(std::string_view type) { return JsonObject().Text("type", type); }
+JsonObject Reference(const std::string& name) { return JsonObject().Text("$ref", "#/components/" + name); }
+
+JsonObject SchemaOf(const Field& value);
+
+JsonObject SchemaOf(const pb::Descriptor& type) {
+  if (!IsWellKnown(type)) return Reference(absl::StrCat("schemas/proto.", type.full_name()));
+  if (type.name() == "Timestamp") return Typed("string").Text("format", "date-time");
+  if (type.name() == "Duration" || type.name() == "FieldMask") return Typed("string");
+  if (type.name() == "Value") return {};
+  if (type.name() == "ListValue") return Typed("array");
+  const bool wraps = type.file()->name() == "google/protobuf/wrappers.proto" && type.field_count() == 1;
+  return wraps && type.field(0)->message_type() == nullptr ? SchemaOf(*type.field(0)) : Typed("object");
+}
+
+JsonObject SchemaOf(const Field& value) {
+  switch (value.cpp_type()) {
+    case Field::CPPTYPE_MESSAGE:
+      return SchemaOf(*value.message_type());
+    case Field::CPPTYPE_ENUM:
+      return Typed("string").Texts("enum", NamesIn(*value.enum_type()));
+    case Field::CPPTYPE_STRING:
+      return value.type() == Field::TYPE_BYTES ? Typed("string").Text("contentEncoding", "base64")
+                                               : Typed("string");
+    case Field::CPPTYPE_BOOL:
+      return Typed("boolean");
+    case Field::CPPTYPE_FLOAT:
+    case Field::CPPTYPE_DOUBLE:
+      return Typed("number");
+    case Field::CPPTYPE_INT64:
+    case Field::CPPTYPE_UINT64:
+      return Typed("string").Text("format", value.cpp_type_name());
+    default:
+      return Typed("integer").Text("format", value.cpp_type_name());
+  }
+}
+
+JsonObject PropertyOf(const Field& field) {
+  const JsonObject value = SchemaOf(ValueOf(field));
+  if (field.is_map()) return Typed("object").Object("additionalProperties", value);
+  return field.is_repeated() ? Typed("array").Object("items", value) : value;
+}
+
+JsonObject DefinitionOf(const pb::Descriptor& type) {
+  JsonObject properties;
+  for (int i = 0; i < type.field_count(); ++i)
+    properties.Object(type.field(i)->name(), PropertyOf(*type.field(i)));
+  return Typed("object").Object("properties", properties);
+}
+
+JsonObject Content(const JsonObject& schema) {
+  return JsonObject().Object("content",
+                             JsonObject().Object("application/json", JsonObject().Object("schema", schema)));
+}
+
+JsonObject OperationOf(const std::string& address, const pb::MethodDescriptor& method,
+                       const JsonValue& headers) {
+  const JsonObject reply = Typed("object").Object(
+      "properties",
+      JsonObject().Object("id", Typed("string")).Object("reply", SchemaOf(*method.output_type())));
+  return JsonObject()
+      .Texts("tags", {address})
+      .Text("operationId", absl::StrCat(address, ".", method.full_name()))
+      .Text("description", CommentOn(method))
+      .Json("parameters", headers.ToString())
+      .Object("requestBody", Content(SchemaOf(*method.input_type())))
+      .Object("responses", JsonObject()
+                               .Object("200", Content(reply).Text("description", "The handler's reply"))
+                               .Object("202", Reference("responses/Accepted"))
+                               .Object("default", Reference("responses/Error")));
+}
+
+// The fixed document, as it is being extended.
+class Document {
+ public:
+  void Add(const std::string& address, const Outline& outline) {
+    for (const pb::ServiceDescriptor* service : outline.services) {
+      for (int i = 0; i < service->method_count(); ++i) AddMethod(address, *service->method(i));
+    }
+    for (const auto& [name, type] : outline.messages) {
+      if (types_.insert(name).second)
+        Append(At(At(root_, "components"), "schemas"), "proto." + name, DefinitionOf(*type));
+    }
+  }
+
+  std::string ToString() const { return root_.ToString(); }
+
+ private:
+  static JsonValue& At(JsonValue& object, std::string_view name) {
+    return *std::ranges::find(object.items, name, &JsonValue::name);
+  }
+
+  static void Append(JsonValue& object, std::string name, const JsonObject& member) {
+    object.items.emplace_back(*JsonValue::Parse(member.ToString())).name = std::move(name);
+  }
+
+  void AddMethod(const std::string& address, const pb::MethodDescriptor& method) {
+    if (method.client_streaming() || method.server_streaming()) return;
+    JsonValue& paths = At(root_, "paths");
+    const JsonValue& headers =
+        At(At(At(paths, "/api/v1/call/{address}/{service}/{method}"), "post"), "parameters");
+    Append(paths,
+           absl::StrCat("/api/v1/call/", address, "/", method.service()->full_name(), "/", method.name()),
+           JsonObject().Object("post", OperationOf(address, method, headers)));
+  }
+
+  JsonValue root_ = *JsonValue::Parse(kFixedRoutes);
+  std::set<std::string> types_;
+};
+
+}  // namespace
+
+absl::Status DescribeApi(Visit& visit) {
+  Document document;
+  for (const auto& [address, schema] : visit.gateway.Schemas(visit.account))
+    document.Add(address, Outline(*schema));
+  visit.exchange->Respond(JsonResponse(document.ToString()));
+  return absl::OkStatus();
+}
+
+}  // namespace waybill::http

@@ -1,0 +1,110 @@
+#include "broker/gateways/http/responses.h"
+
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "rpc/wire/status.h"
+#include "view/json.h"
+
+namespace waybill::http {
+namespace {
+
+using Code = absl::StatusCode;
+
+// The console's graphs set styles on their elements, and its icons are data: URLs.
+constexpr const char* kStandingHeaders =
+    "Cache-Control: no-store\r\n"
+    "Content-Security-Policy: default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'\r\n"
+    "Cross-Origin-Resource-Policy: same-origin\r\n"
+    "Referrer-Policy: same-origin\r\n"
+    "X-Content-Type-Options: nosniff\r\n";
+
+int StatusOf(Code code) {
+  static const std::map<Code, int> statuses{{Code::kInvalidArgument, 400},  {Code::kFailedPrecondition, 400},
+                                            {Code::kOutOfRange, 400},       {Code::kUnauthenticated, 401},
+                                            {Code::kPermissionDenied, 403}, {Code::kNotFound, 404},
+                                            {Code::kAlreadyExists, 409},    {Code::kAborted, 409},
+                                            {Code::kCancelled, 409},        {Code::kResourceExhausted, 429},
+                                            {Code::kUnimplemented, 501},    {Code::kUnavailable, 503},
+                                            {Code::kDeadlineExceeded, 504}};
+  const auto found = statuses.find(code);
+  return found == statuses.end() ? 500 : found->second;
+}
+
+const char* PhraseOf(int status) {
+  static const std::map<int, const char*> phrases{{200, "OK"},
+                                                  {202, "Accepted"},
+                                                  {400, "Bad Request"},
+                                                  {401, "Unauthorized"},
+                                                  {403, "Forbidden"},
+                                                  {404, "Not Found"},
+                                                  {405, "Method Not Allowed"},
+                                                  {408, "Request Timeout"},
+                                                  {409, "Conflict"},
+                                                  {413, "Content Too Large"},
+                                                  {415, "Unsupported Media Type"},
+                                                  {429, "Too Many Requests"},
+                                                  {431, "Request Header Fields Too Large"},
+                                                  {500, "Internal Server Error"},
+                                                  {501, "Not Implemented"},
+                                                  {503, "Service Unavailable"},
+                                                  {504, "Gateway Timeout"}};
+  return phrases.at(status);
+}
+
+const char* ProgressName(Progress progress) {
+  if (progress == Progress::kRan) return "ran";
+  return progress == Progress::kDidNotRun ? "did_not_run" : "may_have_run";
+}
+
+view::JsonObject DetailJson(const wire::Header& detail) {
+  return view::JsonObject()
+      .Text("type", detail.name())
+      .Text("value_base64", absl::Base64Escape(detail.value()));
+}
+
+}  // namespace
+
+Response JsonResponse(std::string json, int status) {
+  json += '\n';
+  return {.status = status, .content_type = "application/json", .body = std::move(json)};
+}
+
+Response ErrorResponse(const absl::Status& error) {
+  const wire::Status encoded = wire::Encode(error, wire::MAY_HAVE_RUN);
+  const std::optional<MessageId> id = MessageIdOf(error);
+  view::JsonObject json;
+  json.Text("code", absl::StatusCodeToString(error.code())).Text("message", encoded.message());
+  if (id) json.Text("id", id->ToString()).Text("progress", ProgressName(ProgressOf(error)));
+  if (!encoded.details().empty()) json.Objects("details", view::EachAsJson(encoded.details(), DetailJson));
+
+  Response response =
+      JsonResponse(view::JsonObject().Object("error", json).ToString(), StatusOf(error.code()));
+  if (id) response.headers.emplace_back("waybill-id", id->ToString());
+  if (absl::IsUnauthenticated(error)) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+Response Refusal(int status, const std::string& why) {
+  Response response = ErrorResponse(absl::InvalidArgumentError(why));
+  response.status = status;
+  return response;
+}
+
+std::string HeadOf(const Response& response, bool keep_alive) {
+  std::string head = absl::StrCat(
+      "HTTP/1.1 ", response.status, " ", PhraseOf(response.status),
+      "\r\nDate: ", absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone()),
+      "\r\nContent-Type: ", response.content_type, "\r\nContent-Length: ", response.body.size(),
+      "\r\nConnection: ", keep_alive ? "keep-alive" : "close", "\r\n", kStandingHeaders);
+  for (const auto& [name, value] : response.headers) absl::StrAppend(&head, name, ": ", value, "\r\n");
+  return head + "\r\n";
+}
+
+}  // namespace waybill::http

@@ -1,0 +1,148 @@
+#include "broker/gateways/metrics/metrics.h"
+
+#include <prometheus/histogram.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+
+namespace waybill::metrics {
+namespace {
+
+using admin::ApplicationStatus;
+using admin::LinkStatus;
+using admin::NodeStatus;
+using admin::TransitStatus;
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using enum prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+// One metric, of which each Item has a series.
+template <typename Item>
+struct Figure {
+  const char* name;
+  prometheus::MetricType type;
+  double (*read)(const Item&);
+  const char* help;
+};
+
+template <auto field, typename Item>
+double Field(const Item& item) {
+  return static_cast<double>((item.*field)());
+}
+
+double Seconds(int64_t ms) { return absl::ToDoubleSeconds(absl::Milliseconds(ms)); }
+
+template <typename Queue>
+double Age(const Queue& queue) {
+  if (queue.oldest_at_ms() == 0) return 0;
+  return std::max(0.0, Seconds(absl::ToUnixMillis(absl::Now())) - Seconds(queue.oldest_at_ms()));
+}
+
+constexpr Figure<NodeStatus> kNodeFigures[] = {
+    {"waybill_uptime_seconds", Gauge, [](const NodeStatus& node) { return Seconds(node.uptime_ms()); },
+     "Time since the node was loaded from its store."},
+    {"waybill_connections", Gauge, Field<&NodeStatus::connections>, "Connected clients."},
+    {"waybill_alarms", Gauge, Field<&NodeStatus::alarms_size>,
+     "Signs that a store has lost what it committed."},
+    {"waybill_disk_level", Gauge, Field<&NodeStatus::disk>,
+     "0: the disk has room; 1: persistent sends are refused; 2: only acknowledgements commit."},
+};
+
+constexpr Figure<NodeStatus> kDiskFree = {"waybill_disk_free_bytes", Gauge,
+                                          Field<&NodeStatus::disk_free_bytes>, "Room left for the store."};
+
+constexpr Figure<ApplicationStatus> kApplicationFigures[] = {
+    {"waybill_queue_messages", Gauge, Field<&ApplicationStatus::messages>,
+     "Messages that have not ended: in line, running, retrying or delayed."},
+    {"waybill_queue_bytes", Gauge, Field<&ApplicationStatus::bytes>,
+     "Payloads of the messages that have not ended."},
+    {"waybill_queue_running", Gauge, Field<&ApplicationStatus::running>, "Messages that instances hold."},
+    {"waybill_queue_delayed", Gauge, Field<&ApplicationStatus::delayed>, "Messages that are not due yet."},
+    {"waybill_queue_oldest_age_seconds", Gauge, Age, "How long the oldest message has been due."},
+    {"waybill_queue_dead_letters", Gauge, Field<&ApplicationStatus::dead>, "Dead letters."},
+    {"waybill_queue_paused", Gauge, Field<&ApplicationStatus::paused>, "1 if the queue is paused."},
+    {"waybill_instances", Gauge, Field<&ApplicationStatus::instances>, "Instances that take messages."},
+    {"waybill_accepted_total", Counter, Field<&ApplicationStatus::accepted>, "Messages that were queued."},
+    {"waybill_handled_total", Counter, Field<&ApplicationStatus::handled>,
+     "Queued messages that ended with a handler's OK."},
+    {"waybill_retries_total", Counter, Field<&ApplicationStatus::retried>,
+     "Attempts that failed and were to be repeated."},
+    {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
+};
+
+constexpr Figure<LinkStatus> kLinkFigures[] = {
+    {"waybill_link_up", Gauge, Field<&LinkStatus::up>, "1 if the link is up."},
+    {"waybill_link_messages", Gauge, Field<&LinkStatus::messages>, "Messages that wait to cross the link."},
+    {"waybill_link_bytes", Gauge, Field<&LinkStatus::bytes>, "Payloads that wait to cross the link."},
+};
+
+constexpr Figure<TransitStatus> kTransitFigures[] = {
+    {"waybill_transit_messages", Gauge, Field<&TransitStatus::messages>,
+     "Messages that wait for another node."},
+    {"waybill_transit_bytes", Gauge, Field<&TransitStatus::bytes>, "Payloads that wait for another node."},
+    {"waybill_transit_oldest_age_seconds", Gauge, Age,
+     "How long the oldest message for another node has been due."},
+    {"waybill_transit_dead_letters", Gauge, Field<&TransitStatus::dead>,
+     "Dead letters that were for another node."},
+};
+
+Labels LabelsOf(const NodeStatus& /*node*/) { return {}; }
+Labels LabelsOf(const ApplicationStatus& application) {
+  return {{"application", application.settings().name()}};
+}
+Labels LabelsOf(const LinkStatus& link) { return {{"neighbour", link.node()}}; }
+Labels LabelsOf(const TransitStatus& transit) { return {{"queue", transit.name()}}; }
+
+ClientMetric Sample(Labels labels, double value) {
+  ClientMetric sample;
+  sample.label = std::move(labels);
+  // The family's type picks one.
+  sample.counter.value = sample.gauge.value = value;
+  return sample;
+}
+
+void Collect(const auto& figures, const auto& items, std::vector<MetricFamily>& families) {
+  if (items.empty()) return;
+  for (const auto& figure : figures) {
+    MetricFamily& family = families.emplace_back(MetricFamily{figure.name, figure.help, figure.type, {}});
+    for (const auto& item : items) family.metric.push_back(Sample(LabelsOf(item), figure.read(item)));
+  }
+}
+
+}  // namespace
+
+Metrics::Metrics()
+    : commits_(std::make_unique<prometheus::Histogram>(prometheus::Histogram::BucketBoundaries{
+          0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10})) {}
+
+Metrics::~Metrics() = default;
+
+void Metrics::OnCommit(absl::Duration took) { commits_->Observe(absl::ToDoubleSeconds(took)); }
+
+std::string Metrics::Render(const NodeStatus& status) const {
+  std::vector<MetricFamily> families = {
+      {"waybill_info",
+       "The node's name and release.",
+       Gauge,
+       {Sample({{"node", status.node()}, {"version", status.version()}}, 1)}},
+      {"waybill_commit_duration_seconds",
+       "How long the store took to make a batch of changes durable.",
+       Histogram,
+       {commits_->Collect()}}};
+  const std::span node(&status, 1);
+  Collect(kNodeFigures, node, families);
+  if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
+  Collect(kApplicationFigures, status.applications(), families);
+  Collect(kLinkFigures, status.links(), families);
+  Collect(kTransitFigures, status.transits(), families);
+  return prometheus::TextSerializer().Serialize(families);
+}
+
+}  // namespace waybill::metrics

@@ -1,0 +1,46 @@
+#include "broker/server/authenticator.h"
+
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/identity.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::server {
+namespace {
+
+std::string RandomPass() {
+  std::random_device device;
+  return absl::StrCat(device(), ".", device(), ".", device(), ".", device(), "/");
+}
+
+}  // namespace
+
+Authenticator::Authenticator(const config::Config& config)
+    : pass_(RandomPass()),
+      has_tls_(!config.tls.certificate.empty()),
+      insecure_(config.insecure),
+      has_accounts_(!config.settings.accounts.empty()) {}
+
+absl::Status Authenticator::Admit(wire::Frame& frame, const std::string& certified) const {
+  if (frame.has_hello()) {
+    std::string& account = *frame.mutable_hello()->mutable_account();
+    account = account.starts_with(pass_) ? account.substr(pass_.size()) : wire::AccountIn(certified);
+  }
+  return frame.has_link_hello() ? CheckNeighbour(frame.link_hello().node(), certified) : absl::OkStatus();
+}
+
+absl::Status Authenticator::CheckNeighbour(const std::string& node, const std::string& certified) const {
+  if (has_tls_ && certified != wire::NodeIdentity(node)) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "a peer that calls itself node ", wire::Quoted(node), " has shown ",
+        certified.empty() ? "no certificate of a node" : "the certificate of " + wire::Quoted(certified)));
+  }
+  // Anyone could get past the accounts by posing as a neighbour.
+  if (!has_tls_ && has_accounts_ && !insecure_)
+    return absl::UnauthenticatedError(
+        "a node with accounts takes links only with [tls], or with insecure = true");
+  return absl::OkStatus();
+}
+
+}  // namespace waybill::server

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <random>
+#include <set>
+#include <string>
+
+#include "broker/core/node.h"
+#include "broker/server/runtime/store_job.h"
+
+namespace waybill::runtime {
+
+using core::ConnectionId;
+using core::Millis;
+using core::Now;
+
+// What the runtime needs of the world: the real broker's threads and streams, or a simulation's. No call
+// may come back into the runtime before it has returned.
+class Shell {
+ public:
+  virtual ~Shell() = default;
+  virtual void Dial(ConnectionId connection, const std::string& address) = 0;
+  // These two ignore a connection that has ended.
+  virtual void Send(ConnectionId connection, const wire::Frame& frame) = 0;
+  // Ends the connection after what was sent.
+  virtual void Close(ConnectionId connection) = 0;
+  // Has a StoreWorker do the job, and then passes it to Runtime::OnJobDone().
+  virtual void Submit(StoreJob job) = 0;
+  virtual void Log(const core::Notice& notice) = 0;
+  // Null while there is no node.
+  virtual void OnCatalog(const std::shared_ptr<const core::Catalog>& /*catalog*/) {}
+};
+
+// Carries out a node's effects. Everything that gathers while one commit is under way goes into the next,
+// and what waits on a commit leaves after it. For one thread.
+//
+// A failed commit has an unknown result. The node's memory and all held frames are then thrown away, its
+// connections are ended, and a new node is loaded from the store.
+class Runtime {
+ public:
+  // Without a node until a job that has loaded the store is passed to OnJobDone().
+  Runtime(core::Settings settings, uint64_t seed, Shell& shell)
+      : settings_(std::move(settings)), random_(seed), shell_(shell) {}
+
+  void OnFrame(ConnectionId connection, wire::Frame& frame, Now now);
+  void OnClosed(ConnectionId connection, const absl::Status& why, Now now);
+  void OnJobDone(StoreJob job, Now now);
+  void Reload(core::Settings settings, Now now);
+
+  // To be called after events, and again within the time that it returns. Writes that nothing waits for, such
+  // as plain acknowledgements, may stay a moment for a commit to join, unless `flush` is set.
+  Millis Turn(Now now, bool flush = false);
+
+  // Whether so much waits for the store that no more frames should be read.
+  bool is_backed_up() const;
+  // Whether all that was decided is committed and sent.
+  bool is_flushed() const { return !job_running_ && commit_by_ == core::kNever; }
+  bool is_idle() const { return is_flushed() && node_ && node_->is_idle(); }
+  Millis TimeToNextTimer() const { return node_ ? node_->TimeToNextTurn() : core::kNever; }
+
+ private:
+  void Release(const core::Outbox& outbox);
+  void ActAtOnce();
+  void SubmitNext(Now now, bool flush);
+  bool LetsWritesWait(Now now);
+  void AwaitStore(const absl::Status& why, Now now);
+  void Discard(const absl::Status& why, Now now);
+  void OnDamage(const absl::Status& why, Now now);
+
+  core::Settings settings_;
+  std::mt19937_64 random_;
+  Shell& shell_;
+  std::unique_ptr<core::Node> node_;
+  // Connections that the node has heard from, and ones that it has ended and must not hear from again.
+  std::set<ConnectionId> open_;
+  std::set<ConnectionId> closing_;
+
+  bool job_running_ = true;
+  core::Outbox after_job_;
+  // When to load again while there is no node, and otherwise when the store's upkeep is due.
+  Millis next_chore_ = 0;
+  // Set while there are writes that nothing waits for.
+  Millis commit_by_ = core::kNever;
+  int failures_ = 0;
+  // Why the store was last unavailable. A standby hears the same for months, and logs it once.
+  std::string waiting_for_;
+  // The last damage that was met, and when. Every node that is loaded afterwards has it as an alarm.
+  std::string damage_;
+  Millis damage_met_at_ = 0;
+  int damage_doublings_ = 0;
+};
+
+}  // namespace waybill::runtime

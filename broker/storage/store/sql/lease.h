@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "broker/storage/store/descriptor.h"
+#include "sql/connection.h"
+
+namespace waybill::store {
+
+// The lease decides which broker is active. It is a lock of the active broker's session, so it is free the
+// moment that broker dies, and a replica that is promoted starts without one. Each statement renews it: a
+// rival ends a session that has been silent for `term`, which also rolls back whatever that had begun.
+//
+// Safety does not rest on it, but on the epoch.
+//
+// Waits about a second for it. UNAVAILABLE: another broker has it. For PostgreSQL and MySQL.
+absl::Status TakeLease(sql::Connection& session, absl::Duration term);
+
+// What stands in for the lease with SQLite: a lock on a file beside the database, for as long as this lasts.
+class SqliteLock {
+ public:
+  // FAILED_PRECONDITION: another broker has it.
+  static absl::StatusOr<SqliteLock> Take(sql::Connection& session);
+
+  // Of the file system.
+  uint64_t FreeBytes() const;
+
+ private:
+  explicit SqliteLock(Descriptor file) : file_(std::move(file)) {}
+
+  Descriptor file_;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,169 @@
+#include "broker/storage/store/sql/sql_store.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "broker/storage/store/sql/durability.h"
+#include "broker/storage/store/sql/epoch.h"
+#include "broker/storage/store/sql/lease.h"
+#include "broker/storage/store/sql/records_table.h"
+
+namespace waybill::store {
+namespace {
+
+using sql::Dialect;
+
+// Short, because a server that does not answer delays the move to the next.
+constexpr sql::ConnectionOptions kTimeouts{.connect_timeout = absl::Seconds(2),
+                                           .statement_timeout = absl::Seconds(10)};
+
+absl::Status RunAll(sql::Connection& session, const std::vector<std::string>& statements) {
+  for (const std::string& statement : statements) {
+    if (absl::Status ran = session.Execute(statement); !ran.ok()) return ran;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPacketSize(sql::Connection& session) {
+  const absl::StatusOr<sql::Rows> size = session.Query("SELECT @@max_allowed_packet");
+  if (!size.ok() || sql::IntegerOf(size->at(0)[0]) >= RecordsTable::kPacketBytes) return size.status();
+  return absl::FailedPreconditionError("the server's max_allowed_packet must be at least 1 MiB");
+}
+
+absl::Status Tune(sql::Connection& session) {
+  switch (session.dialect()) {
+    case Dialect::kPostgres:
+      // A queue's size swings faster than statistics follow, and a plan for an empty table reads all of it.
+      return RunAll(session, {"SET enable_seqscan = off", "SET enable_bitmapscan = off", "SET jit = off",
+                              "SET statement_timeout = 0", "SET lock_timeout = '10s'"});
+    case Dialect::kMySql:
+      // A broker that freezes while the server writes to it does not look silent to a standby.
+      if (absl::Status set = session.Execute("SET SESSION net_write_timeout = 4"); !set.ok()) return set;
+      return CheckPacketSize(session);
+    default:
+      // The log lets a snapshot be read beside commits. The others give erased space back.
+      return RunAll(session, {"PRAGMA auto_vacuum = FULL", "PRAGMA journal_mode = WAL",
+                              "PRAGMA journal_size_limit = 8388608"});
+  }
+}
+
+std::vector<std::string> SnapshotStatements(Dialect dialect) {
+  if (dialect == Dialect::kSqlite) return {"BEGIN"};
+  if (dialect == Dialect::kMySql)
+    return {"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"};
+  return {"SET enable_seqscan = off", "SET idle_in_transaction_session_timeout = 0",
+          "START TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"};
+}
+
+absl::Status CreateTables(sql::Connection& session) {
+  const absl::StatusOr<bool> done = Epoch::HasTable(session);
+  if (!done.ok() || *done) return done.status();
+  const absl::Status created = RecordsTable::Create(session);
+  return created.ok() ? Epoch::CreateTable(session) : created;
+}
+
+absl::Status Named(const sql::Database& database, const absl::Status& status) {
+  if (status.ok()) return status;
+  const bool may_pass = absl::IsAborted(status) || absl::IsDeadlineExceeded(status);
+  return {may_pass ? absl::StatusCode::kUnavailable : status.code(),
+          absl::StrCat(database.name(), ": ", status.message())};
+}
+
+class SqlStore final : public Store {
+ public:
+  SqlStore(sql::Database database, std::unique_ptr<sql::Connection> session)
+      : database_(std::move(database)), table_(std::move(session)) {}
+
+  absl::Status Open(const SqlOptions& options) {
+    absl::Status status = CheckSqlDialect(session().dialect());
+    if (status.ok()) status = Claim(options.lease);
+    if (status.ok()) status = Tune(session());
+    if (status.ok()) status = Secure(options);
+    if (status.ok()) status = CreateTables(session());
+    if (!status.ok()) return status;
+    const absl::StatusOr<Epoch> epoch = Epoch::Begin(session());
+    if (epoch.ok()) epoch_ = *epoch;
+    return epoch.status();
+  }
+
+  absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
+    absl::StatusOr<std::optional<std::string>> value = table_.Get(key);
+    if (!value.ok()) return Named(database_, value.status());
+    return value;
+  }
+
+  absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
+    return Named(database_, table_.Scan(begin, end, visit));
+  }
+
+  absl::Status Commit(const Batch& batch) override {
+    if (batch.empty()) return absl::OkStatus();
+    return Named(database_, session().Transact([&] {
+      const absl::Status held = epoch_->Hold(session());
+      return held.ok() ? table_.Write(batch) : held;
+    }));
+  }
+
+  std::optional<uint64_t> FreeBytes() override {
+    if (!sqlite_lock_) return std::nullopt;
+    return sqlite_lock_->FreeBytes();
+  }
+
+  // That is the database's job.
+  void Reclaim(bool /*urgent*/) override {}
+
+  absl::Status RenewLease() override { return Named(database_, epoch_->Check(session())); }
+
+  absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override {
+    absl::StatusOr<std::unique_ptr<sql::Connection>> second = sql::Connection::Open(database_, kTimeouts);
+    if (!second.ok()) return second.status();
+    absl::Status status = RunAll(**second, SnapshotStatements(session().dialect()));
+    // The first read is what fixes the moment.
+    if (status.ok()) status = epoch_->Check(**second);
+    if (!status.ok()) return Named(database_, status);
+    return std::make_unique<RecordsTable>(*std::move(second));
+  }
+
+ private:
+  sql::Connection& session() const { return table_.session(); }
+
+  absl::Status Claim(absl::Duration lease) {
+    if (session().dialect() != Dialect::kSqlite) return TakeLease(session(), lease);
+    absl::StatusOr<SqliteLock> lock = SqliteLock::Take(session());
+    if (!lock.ok()) return lock.status();
+    sqlite_lock_.emplace(*std::move(lock));
+    return absl::OkStatus();
+  }
+
+  absl::Status Secure(const SqlOptions& options) const {
+    const auto warnings = SecureCommits(session(), database_.servers().size() > 1);
+    if (!warnings.ok()) return warnings.status();
+    for (const std::string& warning : *warnings) options.warn(absl::StrCat(database_.name(), ": ", warning));
+    return absl::OkStatus();
+  }
+
+  const sql::Database database_;
+  // Before the table, so that it is held until the database has closed.
+  std::optional<SqliteLock> sqlite_lock_;
+  RecordsTable table_;
+  std::optional<Epoch> epoch_;
+};
+
+}  // namespace
+
+absl::Status CheckSqlDialect(Dialect dialect) {
+  if (dialect == Dialect::kPostgres || dialect == Dialect::kMySql || dialect == Dialect::kSqlite)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("a broker can store only in PostgreSQL, MariaDB, MySQL or SQLite");
+}
+
+absl::StatusOr<std::unique_ptr<Store>> OpenSql(const sql::Database& database, const SqlOptions& options) {
+  absl::StatusOr<std::unique_ptr<sql::Connection>> session = sql::Connection::Open(database, kTimeouts);
+  if (!session.ok()) return session.status();
+  auto store = std::make_unique<SqlStore>(database, *std::move(session));
+  if (absl::Status opened = store->Open(options); !opened.ok()) return Named(database, opened);
+  return store;
+}
+
+}  // namespace waybill::store

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "broker/storage/store/store.h"
+#include "sql/database.h"
+
+namespace waybill::store {
+
+struct SqlOptions {
+  // Hears of each setting of the server that could lose commits.
+  std::function<void(const std::string&)> warn = [](const std::string& /*warning*/) {};
+  // A broker that the database has not heard from for this long is deposed by one that opens the store.
+  absl::Duration lease = absl::Seconds(4);
+};
+
+// INVALID_ARGUMENT for a kind of database that cannot be a store.
+absl::Status CheckSqlDialect(sql::Dialect dialect);
+
+// Opens the store in a PostgreSQL, MySQL or SQLite database, and creates its tables if need be. Whoever had
+// it open before can commit nothing more. Keys take at most 2,048 bytes.
+//
+// UNAVAILABLE: the database cannot be reached, or another broker is active on it. Either may pass.
+absl::StatusOr<std::unique_ptr<Store>> OpenSql(const sql::Database& database, const SqlOptions& options = {});
+
+}  // namespace waybill::store

@@ -1,0 +1,2 @@
+add_subdirectory(backup)
+add_subdirectory(certificates)

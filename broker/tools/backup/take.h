@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "absl/functional/function_ref.h"
+#include "broker/tools/backup/archive.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::backup {
+
+using AskForPage = absl::FunctionRef<absl::StatusOr<admin::Response>(const admin::Backup&)>;
+
+// Copies a running node's store, as it is at one instant, into a new or empty folder.
+absl::StatusOr<Summary> Take(AskForPage ask, const std::filesystem::path& folder);
+
+}  // namespace waybill::backup

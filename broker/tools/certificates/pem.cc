@@ -1,0 +1,95 @@
+#include "broker/tools/certificates/pem.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "absl/functional/function_ref.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::certificates {
+namespace {
+
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+constexpr mode_t kPrivate = 0600;
+constexpr mode_t kPublic = 0644;
+
+// Without this, OpenSSL would ask the terminal for the password of an encrypted key.
+int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
+
+template <typename T>
+absl::StatusOr<std::shared_ptr<T>> Read(const std::filesystem::path& path, const char* what,
+                                        T* (*read)(FILE*, T**, pem_password_cb*, void*), void (*free)(T*)) {
+  const File file(std::fopen(path.c_str(), "re"), std::fclose);
+  if (!file) return absl::ErrnoToStatus(errno, "cannot read " + wire::Quoted(path.native()));
+  if (T* value = read(file.get(), nullptr, NoPassword, nullptr)) return std::shared_ptr<T>(value, free);
+  return absl::InvalidArgumentError(wire::Quoted(path.native()) + " holds no " + what + " in PEM form");
+}
+
+absl::Status Replace(const std::filesystem::path& path, mode_t mode, absl::FunctionRef<bool(FILE*)> write) {
+  const std::string draft = path.native() + ".new";
+  unlink(draft.c_str());
+  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  const File file(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
+  if (file && write(file.get()) && std::fflush(file.get()) == 0 && fsync(descriptor) == 0 &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::ErrnoToStatus(errno, "cannot write " + wire::Quoted(path.native()));
+}
+
+}  // namespace
+
+absl::StatusOr<Key> ReadKey(const std::filesystem::path& path) {
+  return Read(path, "unencrypted private key", PEM_read_PrivateKey, EVP_PKEY_free);
+}
+
+absl::StatusOr<Certificate> ReadCertificate(const std::filesystem::path& path) {
+  return Read(path, "certificate", PEM_read_X509, X509_free);
+}
+
+std::set<std::string> AlternativeNames(const Certificate& certificate) {
+  const std::unique_ptr<GENERAL_NAMES, void (*)(GENERAL_NAMES*)> all(
+      static_cast<GENERAL_NAMES*>(
+          X509_get_ext_d2i(certificate.get(), NID_subject_alt_name, nullptr, nullptr)),
+      GENERAL_NAMES_free);
+  std::set<std::string> names;
+  for (int i = 0; i < sk_GENERAL_NAME_num(all.get()); ++i) {
+    const GENERAL_NAME& name = *sk_GENERAL_NAME_value(all.get(), i);
+    if (name.type == GEN_DNS || name.type == GEN_URI) {
+      const std::string text(name.d.ia5->data, name.d.ia5->data + name.d.ia5->length);
+      names.insert((name.type == GEN_DNS ? "DNS:" : "URI:") + text);
+    } else if (name.type == GEN_IPADD &&
+               (name.d.ip->length == sizeof(in_addr) || name.d.ip->length == sizeof(in6_addr))) {
+      std::array<char, INET6_ADDRSTRLEN> text{};
+      inet_ntop(name.d.ip->length == sizeof(in_addr) ? AF_INET : AF_INET6, name.d.ip->data, text.data(),
+                text.size());
+      names.insert(std::string("IP:") + text.data());
+    }
+  }
+  return names;
+}
+
+absl::Status WriteKey(const std::filesystem::path& path, const Key& key) {
+  return Replace(path, kPrivate, [&](FILE* file) {
+    return PEM_write_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
+  });
+}
+
+absl::Status WriteCertificate(const std::filesystem::path& path, const Certificate& certificate) {
+  return Replace(path, kPublic, [&](FILE* file) { return PEM_write_X509(file, certificate.get()) == 1; });
+}
+
+absl::Status WriteSecret(const std::filesystem::path& path, std::string_view text) {
+  return Replace(path, kPrivate,
+                 [&](FILE* file) { return std::fwrite(text.data(), 1, text.size(), file) == text.size(); });
+}
+
+}  // namespace waybill::certificates

@@ -1,0 +1,104 @@
+#include "rpc/transport/incoming_call.h"
+
+#include <utility>
+#include <vector>
+
+#include "rpc/transport/accepted_call.h"
+#include "rpc/transport/buffer.h"
+#include "rpc/transport/tls.h"
+
+namespace waybill::transport {
+namespace {
+
+// One operation. It owns itself, and keeps its call alive.
+class Step final : public Tag {
+ public:
+  using Then = std::function<void(bool ok, grpc::ByteBuffer& read)>;
+
+  Step(std::shared_ptr<AcceptedCall> call, Then then) : call_(std::move(call)), then_(std::move(then)) {}
+
+  grpc::ByteBuffer& buffer() { return buffer_; }
+  Tag* tag() { return this; }
+
+ private:
+  Stream* Complete(bool ok) override {
+    if (then_) then_(ok, buffer_);
+    Drop();
+    return nullptr;
+  }
+  void Drop() override { delete this; }
+
+  const std::shared_ptr<AcceptedCall> call_;
+  const Then then_;
+  grpc::ByteBuffer buffer_;
+};
+
+std::optional<std::string> FromBuffer(const grpc::ByteBuffer& buffer) {
+  std::vector<grpc::Slice> slices;
+  if (!buffer.Dump(&slices).ok()) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(buffer.Length());
+  for (const grpc::Slice& slice : slices) bytes.append(slice.begin(), slice.end());
+  return bytes;
+}
+
+}  // namespace
+
+IncomingCall::IncomingCall(std::shared_ptr<AcceptedCall> call) : call_(std::move(call)) {}
+
+IncomingCall::~IncomingCall() {
+  if (!finished_) call_->context().TryCancel();
+}
+
+const std::string& IncomingCall::method() const { return call_->context().method(); }
+
+IncomingCall::Metadata IncomingCall::metadata() const {
+  Metadata all;
+  for (const auto& [name, value] : call_->context().client_metadata())
+    all.emplace(std::string(name.begin(), name.end()), std::string(value.begin(), value.end()));
+  return all;
+}
+
+std::string IncomingCall::peer() const { return call_->context().peer(); }
+
+absl::Duration IncomingCall::TimeLeft() const {
+  const gpr_timespec deadline = call_->context().raw_deadline();
+  if (gpr_time_cmp(deadline, gpr_inf_future(deadline.clock_type)) == 0) return absl::InfiniteDuration();
+  const gpr_timespec left = gpr_time_sub(deadline, gpr_now(deadline.clock_type));
+  return absl::Seconds(left.tv_sec) + absl::Nanoseconds(left.tv_nsec);
+}
+
+std::string IncomingCall::certified_name() const { return CertifiedNameIn(call_->context().auth_context()); }
+
+void IncomingCall::Read(std::function<void(std::optional<std::string>)> then) {
+  auto* step = new Step(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& read) {
+    then(ok ? FromBuffer(read) : std::nullopt);
+  });
+  call_->stream().Read(&step->buffer(), step->tag());
+}
+
+void IncomingCall::AddHeader(const std::string& name, const std::string& value) {
+  call_->context().AddInitialMetadata(name, value);
+}
+
+void IncomingCall::SendHeaders() { call_->stream().SendInitialMetadata((new Step(call_, nullptr))->tag()); }
+
+void IncomingCall::Write(const std::string& message, std::function<void(bool)> then) {
+  auto* step = new Step(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& /*read*/) { then(ok); });
+  call_->stream().Write(ToBuffer(message), step->tag());
+}
+
+void IncomingCall::Finish(const Ending& ending, std::function<void()> then) {
+  finished_ = true;
+  for (const auto& [name, value] : ending.trailers) call_->context().AddTrailingMetadata(name, value);
+  const grpc::Status status(static_cast<grpc::StatusCode>(ending.code), ending.message, ending.details);
+  auto* step = new Step(call_, [then = std::move(then)](bool /*ok*/, grpc::ByteBuffer& /*read*/) {
+    if (then) then();
+  });
+  if (!status.ok() || !ending.reply) return call_->stream().Finish(status, step->tag());
+  call_->stream().WriteAndFinish(ToBuffer(*ending.reply), {}, status, step->tag());
+}
+
+void IncomingCall::OnCancelled(std::function<void()> callback) { call_->OnCancelled(std::move(callback)); }
+
+}  // namespace waybill::transport

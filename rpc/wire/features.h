@@ -1,0 +1,24 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+// What a peer can do beyond release 0.1. That release ignores fields that it does not know, so a sender
+// checks the list in the peer's handshake, offer or profile before it relies on a new field.
+namespace waybill::wire {
+
+// Acts on Message.undo.
+inline constexpr std::string_view kUndoFeature = "undo";
+
+// Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
+template <typename Greeting>
+void ListFeatures(Greeting& greeting) {
+  for (const std::string_view feature : {kUndoFeature}) greeting.add_features(feature.data(), feature.size());
+}
+
+template <typename Greeting>
+bool HasFeature(const Greeting& greeting, std::string_view feature) {
+  return std::ranges::find(greeting.features(), feature) != greeting.features().end();
+}
+
+}  // namespace waybill::wire
