@@ -74,6 +74,7 @@ absl::Status AdminDesk::Begin(const admin::Request& request, const Callers& call
       return browser_.Find(request.find(), asker);
     case admin::Request::kBackup:
       return backups_.Ask(request.backup(), asker);
+    case admin::Request::kCancelCopy:
     case admin::Request::KIND_NOT_SET:
       break;
   }
