@@ -15,10 +15,12 @@ class BorrowedStore : public Store {
   absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
     return store_.Scan(begin, end, visit);
   }
+  std::vector<DamagedRange> Damage() const override { return store_.Damage(); }
   absl::Status Commit(const Batch& batch) override { return store_.Commit(batch); }
   std::optional<uint64_t> FreeBytes() override { return store_.FreeBytes(); }
   void Reclaim(bool urgent) override { store_.Reclaim(urgent); }
   absl::Status RenewLease() override { return store_.RenewLease(); }
+  std::vector<Finding> TakeFindings() override { return store_.TakeFindings(); }
   absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override { return store_.Snapshot(); }
 
  private:

@@ -27,6 +27,12 @@ struct DamagedRange {
   std::string cause;
 };
 
+// Something that the store has noticed and an operator should hear of. An alarm means that data may be lost.
+struct Finding {
+  bool is_alarm;
+  std::string text;
+};
+
 // Byte keys in byte order, with values of any size up to 1 GiB.
 class Reader {
  public:
@@ -64,6 +70,9 @@ class Store : public Reader {
   // For a store that a standby may take over: tells it that this broker lives. Called about once a second.
   // An error means what a commit's does.
   virtual absl::Status RenewLease() { return absl::OkStatus(); }
+
+  // What the store has found since the last call, or while it opened. Quick enough to ask after every commit.
+  virtual std::vector<Finding> TakeFindings() { return {}; }
 
   // The store as it is now, whatever is committed later. For the thread that uses the store; any thread may
   // destroy it, even after the store, which cannot be opened again until then.
