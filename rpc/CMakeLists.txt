@@ -24,7 +24,8 @@ add_custom_command(
 waybill_library(client
   SOURCES client/admin.cc client/call.cc client/call_state.cc client/callback_thread.cc client/caller.cc
           client/channel.cc client/client.cc client/compose.cc client/connection.cc client/direct_calls.cc
-          client/encoding.cc client/follow.cc client/line.cc client/questions.cc client/queued_calls.cc
+          client/encoding.cc client/follow.cc client/gateway_api.cc client/line.cc client/questions.cc
+          client/queued_calls.cc
           host/context.cc host/host.cc host/inbox.cc host/job.cc host/job_deeds.cc host/method_table.cc
           host/responder.cc host/runner.cc host/saga_step.cc host/service.cc host/service_application.cc
           host/transactional_router.cc ${generated}/waybill/builtin.waybill.cc

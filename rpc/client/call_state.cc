@@ -28,6 +28,11 @@ void CallState::SetId(MessageId id) {
   id_ = std::move(id);
 }
 
+bool CallState::accepted() const {
+  const std::scoped_lock lock(mutex_);
+  return accepted_;
+}
+
 bool CallState::done() const {
   const std::scoped_lock lock(mutex_);
   return result_.has_value();

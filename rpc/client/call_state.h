@@ -54,6 +54,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
 
   MessageId id() const;
   void SetId(MessageId id);
+  bool accepted() const;
   bool done() const;
   int subscribers() const { return subscribers_; }
   void SetSubscribers(int count) { subscribers_ = count; }

@@ -4,12 +4,9 @@
 
 #include "rpc/client/connection.h"
 #include "rpc/client/encoding.h"
-#include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 
 namespace waybill {
-
-using internal::CallState;
 
 absl::StatusOr<Client> Client::Connect(std::string_view application, const ClientOptions& options) {
   auto connection = internal::Connection::Open(application, options);
@@ -62,14 +59,7 @@ Call<std::string> Client::Start(const Address& to, RawCall call, const CallOptio
 }
 
 internal::UntypedCall Client::AttachUntyped(const MessageId& id) const {
-  const absl::Status valid =
-      id.empty() ? absl::InvalidArgumentError("the message id is empty") : wire::CheckName("node", id.node());
-  if (!valid.ok()) return internal::UntypedCall::Finished(valid);
-  auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, connection_);
-  call->SetId(id);
-  call->Accept();
-  connection_->caller().Attach(call);
-  return internal::UntypedCall(std::move(call));
+  return internal::UntypedCall(connection_->Attach(id));
 }
 
 absl::Status Client::Cancel(const MessageId& id) const { return connection_->Cancel(id); }

@@ -59,22 +59,24 @@ CallState::Kind KindOf(Delivery delivery, bool awaited) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string_view application,
-                                                             ClientOptions options, const Inside& inside) {
-  if (!inside.channel) FillFromEnvironment(options);
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
+    std::string_view application, ClientOptions options, const gateway_api::InProcessOptions& in_process) {
+  if (!in_process.channel) FillFromEnvironment(options);
   absl::Status status = wire::CheckName("application", application);
   status.Update(Check(options));
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
-  std::shared_ptr<Connection> connection(new Connection(application, std::move(options), inside), Destroy);
+  std::shared_ptr<Connection> connection(new Connection(application, std::move(options), in_process),
+                                         Destroy);
   status = connection->line_.Open(*connection, connection->options_.connect_timeout);
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   return connection;
 }
 
-Connection::Connection(std::string_view application, ClientOptions options, const Inside& inside)
+Connection::Connection(std::string_view application, ClientOptions options,
+                       const gateway_api::InProcessOptions& in_process)
     : application_(application),
       options_(std::move(options)),
-      line_(application_, options_, inside),
+      line_(application_, options_, in_process),
       caller_(options_, line_.waker()),
       questions_(line_.waker()),
       host_(options_, questions_, line_.waker()) {}
@@ -126,6 +128,17 @@ void Connection::ArrangeAfterCall(const Address& to, const RawCall& call, std::v
                                            .note = std::move(notes[i])});
     }
   });
+}
+
+std::shared_ptr<CallState> Connection::Attach(const MessageId& id) {
+  const absl::Status valid =
+      id.empty() ? absl::InvalidArgumentError("the message id is empty") : wire::CheckName("node", id.node());
+  if (!valid.ok()) return CallState::Finished(valid);
+  auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, weak_from_this());
+  call->SetId(id);
+  call->Accept();
+  caller_.Attach(call);
+  return call;
 }
 
 RawResult Connection::Finish(const std::shared_ptr<CallState>& call) {

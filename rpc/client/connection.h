@@ -18,8 +18,9 @@ namespace waybill::internal {
 // What the copies of a Client share. It only joins the parts: each guards its own state.
 class Connection final : public std::enable_shared_from_this<Connection>, private Line::User {
  public:
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string_view application, ClientOptions options,
-                                                          const Inside& inside = {});
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(
+      std::string_view application, ClientOptions options,
+      const gateway_api::InProcessOptions& in_process = {});
   static Connection& Of(const Client& client) { return *client.connection_; }
   Client AsClient() { return Client(shared_from_this()); }
 
@@ -33,6 +34,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
 
   // `await` makes a queued call with a result wait for it, and not just for acceptance.
   std::shared_ptr<CallState> Start(const Address& to, RawCall call, const CallOptions& options, bool await);
+  // Asks for the result of a queued call that any process made.
+  std::shared_ptr<CallState> Attach(const MessageId& id);
   // Waits until the call is done, and gives it up at its deadline.
   RawResult Finish(const std::shared_ptr<CallState>& call);
   absl::Status Cancel(const MessageId& id);
@@ -41,7 +44,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   absl::Status Close(absl::Duration grace);
 
  private:
-  Connection(std::string_view application, ClientOptions options, const Inside& inside);
+  Connection(std::string_view application, ClientOptions options,
+             const gateway_api::InProcessOptions& in_process);
 
   void ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
                         CallState& state) const;

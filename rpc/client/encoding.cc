@@ -1,22 +1,35 @@
 #include "rpc/client/encoding.h"
 
+#include <climits>
+
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "rpc/wire/topics.h"
 #include "waybill/options.pb.h"
 
 namespace waybill::internal {
 
+absl::StatusOr<std::string> EncodePartial(const google::protobuf::MessageLite& message) {
+  const size_t size = message.ByteSizeLong();
+  if (size > INT_MAX)
+    return absl::InvalidArgumentError(absl::StrCat(message.GetTypeName(), " is too large to encode"));
+  std::string bytes(size, '\0');
+  google::protobuf::io::ArrayOutputStream array(bytes.data(), static_cast<int>(size));
+  google::protobuf::io::CodedOutputStream stream(&array);
+  stream.SetSerializationDeterministic(true);
+  message.SerializeWithCachedSizes(&stream);
+  stream.Trim();
+  return bytes;
+}
+
 absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& message) {
   if (!message.IsInitialized()) {
     return absl::InvalidArgumentError(
         absl::StrCat(message.GetTypeName(), " lacks required fields: ", message.InitializationErrorString()));
   }
-  std::string payload;
-  if (!message.SerializePartialToString(&payload)) {
-    return absl::InvalidArgumentError(absl::StrCat(message.GetTypeName(), " is too large to encode"));
-  }
-  return payload;
+  return EncodePartial(message);
 }
 
 std::string EventMethodOf(const google::protobuf::Message& event) {

@@ -8,7 +8,11 @@
 
 namespace waybill::internal {
 
-// Encodes a request, reply or event. INVALID_ARGUMENT if it lacks a required field, on which protobuf
+// Encodes a message that may lack required fields. Maps are written in the order of their keys, so that equal
+// messages give equal bytes in every process: the broker compares the bytes under an idempotency key.
+absl::StatusOr<std::string> EncodePartial(const google::protobuf::MessageLite& message);
+
+// The same for a request, reply or event. INVALID_ARGUMENT if it lacks a required field, on which protobuf
 // itself would abort or write something that nobody can parse.
 absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& message);
 

@@ -57,18 +57,19 @@ class Line::Bell final : public transport::Waker {
   const std::shared_ptr<transport::Waker> pumps_;
 };
 
-Line::Line(std::string application, const ClientOptions& options, const Inside& inside)
+Line::Line(std::string application, const ClientOptions& options,
+           const gateway_api::InProcessOptions& in_process)
     : broker_(options.broker),
       reconnect_(options.reconnect),
-      transport_(transport::Transport::Create(*this, {.tls = options.tls, .in_process = inside.channel})),
+      transport_(transport::Transport::Create(*this, {.tls = options.tls, .in_process = in_process.channel})),
       waker_(std::make_shared<Bell>(transport_->waker())) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));
   hello.set_incarnation(absl::Uniform<uint64_t>(random_));
   hello.set_token(options.token);
-  hello.set_account(inside.account);
-  hello.set_description(inside.channel ? inside.description : DescribeProcess());
+  hello.set_account(in_process.account);
+  hello.set_description(in_process.channel ? in_process.description : DescribeProcess());
   last_failure_ = absl::UnavailableError(absl::StrCat("no answer from a broker at ", broker_));
 }
 

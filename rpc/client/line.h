@@ -8,7 +8,7 @@
 
 #include "absl/random/random.h"
 #include "rpc/client/clock.h"
-#include "rpc/client/inside.h"
+#include "rpc/client/gateway_api.h"
 #include "rpc/transport/transport.h"
 #include "waybill/wire.pb.h"
 
@@ -32,7 +32,8 @@ class Line : private transport::Listener {
     virtual void OnClosed(const absl::Status& why) = 0;
   };
 
-  Line(std::string application, const ClientOptions& options, const Inside& inside);
+  Line(std::string application, const ClientOptions& options,
+       const gateway_api::InProcessOptions& in_process);
   Line(const Line&) = delete;
   Line& operator=(const Line&) = delete;
   ~Line() override;

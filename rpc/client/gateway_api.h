@@ -1,0 +1,99 @@
+// What the broker's gateways may use of the client library beyond its installed headers. A gateway makes
+// calls on behalf of others, so it must stop waiting when they leave, and pass on a server's metadata.
+// This header is not installed.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "waybill/client.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace waybill::wire {
+class ReplyMetadata;
+}  // namespace waybill::wire
+
+namespace waybill::gateway_api {
+
+// How a part of the broker's own process connects to the broker.
+struct InProcessOptions {
+  std::shared_ptr<grpc::Channel> channel{};
+  // Sent as Hello.account and Hello.description.
+  std::string account{};
+  std::string description{};
+};
+
+// As Client::Connect(), but over `in_process.channel`. It reads no environment variable.
+absl::StatusOr<Client> ConnectInProcess(std::string_view application, ClientOptions options,
+                                        const InProcessOptions& in_process);
+
+// False once the client has closed for good, or has sent to as many addresses as one client may. A pool then
+// replaces it.
+bool AcceptsNewCalls(const Client& client);
+
+// When a queued call that wants a result is done. A direct call is always done with its result.
+enum class WaitFor : uint8_t {
+  // The broker keeps the result for PendingCall::Attach().
+  kAcceptance,
+  kResult,
+};
+
+// A call under way. Thread-safe; copies share it. Destroying it cancels nothing, and it does not keep its
+// client open. Only Start() blocks.
+class PendingCall {
+ public:
+  // Blocks while too much is pending for the destination, for at most the options' timeout. A call that is
+  // refused in this process is done at once.
+  static PendingCall Start(const Client& client, const Address& to, RawCall call, const CallOptions& options,
+                           WaitFor wait_for);
+  // Waits for the result of a queued call that was accepted earlier, as Client::Attach() does.
+  static PendingCall Attach(const Client& client, const MessageId& id);
+
+  // As in Call<T>.
+  MessageId id() const;
+  int subscribers() const;
+
+  // Whether the broker has accepted the call. It stays true after StopWaiting().
+  bool accepted() const;
+  bool done() const;
+  // Whether the call is done on acceptance, so that an OK result() is no reply.
+  bool ends_on_acceptance() const;
+  // The reply or the error. DEADLINE_EXCEEDED while the call is not done.
+  absl::StatusOr<std::string> result() const;
+  // The headers and trailers that a plain gRPC server sent with the result. Null if there are none.
+  std::shared_ptr<const wire::ReplyMetadata> metadata() const;
+
+  // Runs `callback` once, when the call is done: on the client's callback thread, or here and now if it
+  // already is. The callback must not throw, and while it blocks, the client's other callbacks wait.
+  void OnDone(std::function<void(const PendingCall&)> callback) const;
+
+  // Ends the call with the error `why`, unless it is done. A direct call is cancelled; a queued message
+  // stays on its way.
+  void StopWaiting(const absl::Status& why) const;
+
+ private:
+  explicit PendingCall(std::shared_ptr<internal::CallState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<internal::CallState> state_;
+};
+
+// Encodes a request or an event as a generated proxy does: equal messages give equal bytes, whatever the
+// order of their maps. INVALID_ARGUMENT if it lacks a required field.
+absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& message);
+
+// The value of the field marked (waybill.field).key, as a generated proxy reads it. Empty if there is none.
+std::string KeyFieldOf(const google::protobuf::Message& message);
+
+// The time `timeout` from now. A negative timeout counts as zero, and an infinite one as 100 years.
+std::chrono::steady_clock::time_point DeadlineIn(absl::Duration timeout);
+
+}  // namespace waybill::gateway_api
