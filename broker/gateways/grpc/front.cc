@@ -19,7 +19,7 @@ using transport::IncomingCall;
 constexpr size_t kCallDesks = 4;
 constexpr absl::Duration kGrace = absl::Seconds(1);
 
-void TurnAway(Exchange& exchange, const absl::Status& why) {
+void TurnAway(IncomingCall& exchange, const absl::Status& why) {
   exchange.Finish(EndingOf(wire::With(why, wire::DID_NOT_RUN)));
 }
 
@@ -33,12 +33,12 @@ class Desks final : public Front {
         reflection_("wb-grpc-reflect", limits.reflection_streams) {
     while (calls_.size() < kCallDesks) calls_.emplace_back("wb-grpc-calls");
     gateway.broker().TakeOtherCalls(
-        [this](std::shared_ptr<Exchange> exchange) { Sort(std::move(exchange)); });
+        [this](std::shared_ptr<IncomingCall> exchange) { Sort(std::move(exchange)); });
   }
 
   ~Desks() override {
     gateway_.broker().TakeOtherCalls(
-        [](const std::shared_ptr<Exchange>& exchange) { TurnAway(*exchange, Stopping()); });
+        [](const std::shared_ptr<IncomingCall>& exchange) { TurnAway(*exchange, Stopping()); });
     room_->AwaitEmpty(kGrace);
     calls_.clear();
     // For the endings to be written.
@@ -47,7 +47,7 @@ class Desks final : public Front {
 
  private:
   // On the broker's loop.
-  void Sort(std::shared_ptr<Exchange> exchange) {
+  void Sort(std::shared_ptr<IncomingCall> exchange) {
     if (IsHealthMethod(exchange->method())) return health_.Take(NewHealthCall(std::move(exchange), gateway_));
     if (IsReflectionMethod(exchange->method()))
       return reflection_.Take(NewReflectionCall(std::move(exchange), gateway_));
