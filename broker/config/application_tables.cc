@@ -56,6 +56,8 @@ void ReadApplication(Section& table, const std::string& folder, admin::Applicati
   ReadHandling(table, application);
   application.set_max_messages(table.Integer("max_messages", 0).value_or(0));
   application.set_max_bytes(table.Size("max_size", 0).value_or(0));
+  if (table.Word("overflow", {"refuse", "drop"}) == "drop")
+    application.set_overflow(admin::ApplicationSettings::DROP);
   application.set_hold_key_on_dead_letter(table.Flag("hold_key_on_dead_letter").value_or(false));
   application.set_faults(table.Text("faults", CheckAddress).value_or(""));
   for (const std::string& node : table.List("nodes", wire::CheckNodePattern)) application.add_nodes(node);

@@ -40,6 +40,8 @@ void ReadLimits(Section& table, core::Settings& settings) {
     settings.max_connections = static_cast<uint32_t>(*most);
   Override(settings.disk_reserve_bytes, table.Size("disk_reserve", kMiB));
   Override(settings.keep_results, table.Duration("keep_results", absl::Seconds(1)));
+  Override(settings.results_bytes, table.Size("results_size", 1));
+  Override(settings.keep_undo_records, table.Duration("keep_undo_records", absl::Seconds(1)));
   Override(settings.keep_idempotency_keys, table.Duration("keep_idempotency_keys", absl::Seconds(1)));
   Override(settings.keep_sessions, table.Duration("keep_sessions", absl::Seconds(1)));
   Override(settings.keep_history, table.Duration("keep_history", absl::ZeroDuration()));
