@@ -41,7 +41,7 @@ void AddEnvelope(const wire::Message& message, JsonObject& json) {
   if (!message.trail().empty()) json.Objects("trail", EachAsJson(message.trail(), hop_json));
 }
 
-std::string WhyDead(const Report& report) {
+std::string DeadLetterCause(const Report& report) {
   switch (report.reason()) {
     case Report::EXHAUSTED:
       return absl::StrCat("it has used up its ", Counted(report.attempts(), "attempt"));
@@ -55,17 +55,20 @@ std::string WhyDead(const Report& report) {
       return "it did not start in time";
     case Report::UNROUTABLE:
       return "it could not be taken any further";
+    case Report::UNSEEN:
+      return "its handler gave a final error, and nobody has fetched that result";
     default:
       return "this version of waybill does not know why";
   }
 }
 
-// The rest of a sentence about a message that waits for a link, or nothing if it does not.
-std::optional<std::string> LinkPredicate(const Report& report) {
+// As StateText(), for a message that waits for a link. Returns nothing for any other state.
+std::optional<std::string> LinkStateText(const Report& report) {
   const std::string waits =
       absl::StrCat("waits at node ", report.node(), " in the queue ", report.application());
   switch (report.state()) {
     case Report::QUEUED:
+      if (!report.waiting_for().empty()) return waits;
       return absl::StrCat(waits, " for its turn on the link to ", report.next_node());
     case Report::LINK_DOWN:
       return absl::StrCat(waits, " because the link to ", report.next_node(), " is down");
@@ -79,47 +82,49 @@ std::optional<std::string> LinkPredicate(const Report& report) {
   }
 }
 
-// The rest of a sentence that starts with the message's id.
-std::string Predicate(const Report& report) {
-  if (const auto waiting = LinkPredicate(report); waiting && IsOnItsWay(report)) return *waiting;
-  const std::string home =
+// Describes the state, in words that follow the message's id in a sentence.
+std::string StateText(const Report& report) {
+  if (const auto waiting = LinkStateText(report); waiting && IsOnItsWay(report)) return *waiting;
+  const std::string queue =
       absl::StrCat(report.application(), IsOnItsWay(report) ? " on node " : "@", report.node());
+  const bool has_cause = !report.waiting_for().empty();
   const std::string when = report.ended_at_ms() == 0 ? "" : " at " + TimeText(report.ended_at_ms());
   switch (report.state()) {
     case Report::QUEUED:
-      return absl::StrCat("waits in the queue of ", home, " for an instance to finish earlier messages");
+      return absl::StrCat("waits in the queue of ", queue,
+                          has_cause ? "" : " for an instance to finish earlier messages");
     case Report::NO_INSTANCE:
-      return absl::StrCat("waits in the queue of ", home, " because no instance of it is running");
+      return absl::StrCat("waits in the queue of ", queue, " because no instance of it is running");
     case Report::PAUSED:
-      return absl::StrCat("waits in the queue of ", home, " because that queue is paused");
+      return absl::StrCat("waits in the queue of ", queue, " because that queue is paused");
     case Report::BEHIND_KEY:
-      return absl::StrCat("waits in the queue of ", home, " behind an earlier message with the key ",
+      return absl::StrCat("waits in the queue of ", queue, " behind an earlier message with the key ",
                           wire::Quoted(report.message().key()));
     case Report::RETRYING:
-      return absl::StrCat("waits at ", home, " after ", Counted(report.attempts(), "failed attempt"),
+      return absl::StrCat("waits at ", queue, " after ", Counted(report.attempts(), "failed attempt"),
                           ", and is tried again at ", TimeText(report.until_ms()));
     case Report::DELAYED:
-      return absl::StrCat("is delayed at ", home, " until ", TimeText(report.until_ms()));
+      return absl::StrCat("is delayed at ", queue, " until ", TimeText(report.until_ms()));
     case Report::RUNNING:
-      return absl::StrCat("is with an instance of ", home, ", for attempt ", report.attempts() + 1);
+      return absl::StrCat("is with an instance of ", queue, ", for attempt ", report.attempts() + 1);
     case Report::DEAD:
-      return absl::StrCat("became a dead letter of ", home, when, " (",
-                          wire::Absl(ReasonName(report.reason())), "): ", WhyDead(report));
+      return absl::StrCat("became a dead letter of ", queue, when, " (",
+                          wire::Absl(ReasonName(report.reason())), "): ", DeadLetterCause(report));
     case Report::HANDLED:
-      return absl::StrCat("was handled by ", home, when);
+      return absl::StrCat("was handled by ", queue, when);
     case Report::FAILED:
-      return absl::StrCat("failed in ", home, when, ", and the error went to its caller");
+      return absl::StrCat("failed in ", queue, when, ", and the error went to its caller");
     case Report::CANCELLED:
-      return absl::StrCat("was cancelled", when, " while it waited for ", home);
+      return absl::StrCat("was cancelled", when, " while it waited for ", queue);
     case Report::PURGED:
-      return absl::StrCat("was purged from the queue of ", home, when);
+      return absl::StrCat("was purged from the queue of ", queue, when);
     case Report::DROPPED:
-      return absl::StrCat("was dropped from the dead letters of ", home, when);
+      return absl::StrCat("was dropped from the dead letters of ", queue, when);
     case Report::FORWARDED:
-      if (report.next_node().empty()) return absl::StrCat("was moved on by ", home, when);
+      if (report.next_node().empty()) return absl::StrCat("was moved on by ", queue, when);
       return absl::StrCat("was forwarded from node ", report.node(), " to ", report.next_node(), when);
     default:
-      return absl::StrCat("is at ", home, ", in a state that this version of waybill does not know");
+      return absl::StrCat("is at ", queue, ", in a state that this version of waybill does not know");
   }
 }
 
@@ -145,6 +150,7 @@ bool IsOnItsWay(const Report& report) {
 JsonObject ReportJson(const Report& report) {
   JsonObject json;
   json.Text("id", wire::IdText(report.message().id())).Text("state", StateName(report.state()));
+  if (!report.waiting_for().empty()) json.Text("waiting_for", report.waiting_for());
   if (report.reason() != Report::NO_REASON) json.Text("reason", ReasonName(report.reason()));
   json.Text("application", report.application())
       .Text("node", report.node())
@@ -168,7 +174,8 @@ JsonObject HeaderJson(std::string_view name, std::string_view value) {
 }
 
 std::string Whereabouts(const Report& report) {
-  std::string sentence = absl::StrCat(wire::IdText(report.message().id()), " ", Predicate(report), ".");
+  std::string sentence = absl::StrCat(wire::IdText(report.message().id()), " ", StateText(report), ".");
+  if (!report.waiting_for().empty()) absl::StrAppend(&sentence, " Waiting for: ", report.waiting_for(), ".");
   if (report.has_last_error()) absl::StrAppend(&sentence, " Last error: ", ErrorText(report.last_error()));
   return sentence;
 }
