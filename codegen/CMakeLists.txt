@@ -1,11 +1,12 @@
 # The plugin links only this half, since the rest of the build waits for it.
 waybill_library(generator
-  SOURCES call_rules.cc cpp_names.cc cpp_text.cc describe.cc generator.cc refusals.cc render.cc
+  SOURCES call_rules.cc cpp_names.cc cpp_text.cc describe.cc generator.cc render.cc validation.cc
   PUBLIC absl::status absl::statusor protobuf::libprotoc waybill::options_proto
   PRIVATE absl::algorithm_container absl::strings)
 
 waybill_library(codegen
-  SOURCES encoded_schema.cc generate.cc pending_files.cc provided_files.cc source_schema.cc
+  SOURCES encoded_schema.cc generate.cc pending_files.cc provided_files.cc schema_limits.cc source_files.cc
+          source_schema.cc
   PUBLIC waybill::generator
   PRIVATE absl::strings waybill::wire_proto)
 

@@ -15,7 +15,7 @@ class MethodDescriptor;
 
 namespace waybill::codegen {
 
-// As waybill::Delivery, whose library is itself built with the generator.
+// A copy of waybill::Delivery. The client library cannot be used here, because the generator builds it.
 enum class Delivery : uint8_t { kPersistent, kTransient, kDirect };
 
 struct CallRules {

@@ -19,7 +19,7 @@ constexpr absl::string_view kOldKeywords =
 constexpr absl::string_view kRecentKeywords =
     "char8_t char16_t char32_t co_await co_return co_yield concept consteval constinit requires";
 
-// With the GNU dialects' own words, since CMake chooses those dialects by default.
+// Includes the macros and keywords of the GNU dialects, since CMake chooses those dialects by default.
 constexpr absl::string_view kMacros = "EOF NULL assert errno linux offsetof stderr stdin stdout typeof unix";
 
 bool IsOneOf(absl::string_view words, absl::string_view name) {

@@ -12,7 +12,7 @@
 namespace waybill::codegen {
 namespace {
 
-// These can make code read other than it compiles, and compilers warn of them.
+// Direction overrides can make code look different from what is compiled, and compilers warn of them.
 std::string WithoutDirectionOverrides(std::string text) {
   for (const char* mark :
        {"\u202A", "\u202B", "\u202C", "\u202D", "\u202E", "\u2066", "\u2067", "\u2068", "\u2069"}) {
@@ -24,7 +24,7 @@ std::string WithoutDirectionOverrides(std::string text) {
 std::string CommentLine(std::string line) {
   std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
   absl::StripTrailingAsciiWhitespace(&line);
-  // A final backslash, or its trigraph, would draw the next line of code into the comment.
+  // A final backslash, or its trigraph, would make the next line of code part of the comment.
   if (absl::EndsWith(line, "\\") || absl::EndsWith(line, "?\?/")) line += " //";
   return absl::StrCat(line.empty() || line.front() == ' ' ? "//" : "// ", line);
 }

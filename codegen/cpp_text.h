@@ -1,4 +1,4 @@
-// Puts a schema's free text into C++ so that it stays text.
+// Escapes a schema's free text for C++ comments and string literals.
 #pragma once
 
 #include <string>

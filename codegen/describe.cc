@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "codegen/cpp_names.h"
-#include "codegen/refusals.h"
+#include "codegen/validation.h"
 #include "google/protobuf/compiler/cpp/names.h"
 #include "waybill/options.pb.h"
 

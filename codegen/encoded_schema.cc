@@ -6,7 +6,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/provided_files.h"
-#include "codegen/refusals.h"
+#include "codegen/schema_limits.h"
+#include "codegen/validation.h"
 #include "google/protobuf/descriptor.pb.h"
 
 namespace waybill::codegen {
@@ -67,6 +68,7 @@ absl::StatusOr<std::vector<const pb::FileDescriptor*>> DecodeSchema(std::string_
   if (!set.ParseFromString(std::string(encoded))) {
     return absl::InvalidArgumentError("the schema is not an encoded google.protobuf.FileDescriptorSet");
   }
+  if (absl::Status within = CheckLimits(set); !within.ok()) return within;
   pool.EnforceWeakDependencies(true);
   std::vector<const pb::FileDescriptor*> files;
   for (const pb::FileDescriptorProto& proto : set.file()) {

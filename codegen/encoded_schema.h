@@ -10,10 +10,11 @@
 
 namespace waybill::codegen {
 
-// The files and all that they import.
+// Encodes the files and all that they import.
 std::string EncodeSchema(const std::vector<const google::protobuf::FileDescriptor*>& files);
 
-// Builds the set's files in `pool`, and gives those that no library provides. Trusts nothing in the set.
+// Builds the set's files in `pool`, and returns those that no library provides. The set may be untrusted:
+// it is checked against schema_limits.h.
 absl::StatusOr<std::vector<const google::protobuf::FileDescriptor*>> DecodeSchema(
     std::string_view encoded, google::protobuf::DescriptorPool& pool);
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "codegen/describe.h"
-#include "codegen/refusals.h"
 #include "codegen/render.h"
+#include "codegen/validation.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream.h"
 
@@ -25,7 +25,7 @@ absl::StatusOr<model::File> CheckAndDescribe(const pb::FileDescriptor& file, con
   return Describe(file);
 }
 
-// Takes the stream over, as a GeneratorContext expects.
+// Takes ownership of the stream, as a GeneratorContext expects.
 void Write(pb::io::ZeroCopyOutputStream* opened, const std::string& text) {
   const std::unique_ptr<pb::io::ZeroCopyOutputStream> stream(opened);
   pb::io::CodedOutputStream(stream.get()).WriteString(text);
@@ -45,7 +45,7 @@ bool Generator::Generate(const pb::FileDescriptor* file, const std::string& para
   Write(context->Open(model->stem + ".waybill.cc"), RenderSource(*model));
   if (parameter == kMocks) Write(context->Open(model->stem + ".waybill_mock.h"), RenderMocks(*model));
   if (!model->inner_std.empty()) {
-    Write(context->OpenForInsert(model->stem + ".pb.h", "includes"), RenderRevealedStd(*model));
+    Write(context->OpenForInsert(model->stem + ".pb.h", "includes"), RenderStdUsingDirective(*model));
   }
   return true;
 }

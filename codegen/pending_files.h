@@ -17,7 +17,7 @@ class PendingFiles final : public google::protobuf::compiler::GeneratorContext {
   Stream* Open(const std::string& name) override;
   Stream* OpenForInsert(const std::string& name, const std::string& insertion_point) override;
 
-  // Gives the paths written.
+  // Returns the paths written.
   absl::StatusOr<std::vector<std::string>> WriteTo(const std::string& directory) const;
 
  private:

@@ -19,7 +19,7 @@
 
 namespace waybill::codegen {
 
-// How its interfaces pass a text, and its descriptors give their names.
+// The type in which Protocol Buffers passes strings and returns the names of descriptors.
 #if WAYBILL_OLD_PROTOBUF
 using ProtoText = const std::string&;
 #else

@@ -9,7 +9,7 @@
 
 namespace waybill::codegen {
 
-// Null for any other file, even one that is linked into this program.
+// Returns null for any other file, even one that is linked into this program.
 const google::protobuf::FileDescriptor* FindProvidedFile(ProtoText name);
 
 // Offers the provided files, by name only.

@@ -13,10 +13,12 @@
 namespace waybill::codegen {
 namespace {
 
-using Words = std::map<std::string, std::string>;
+using Variables = std::map<std::string, std::string>;
 
-// Takes one pass, so a "$word$" in a schema's comment stays as it is.
-std::string Fill(const char* text, const Words& words) { return absl::StrReplaceAll(text, words); }
+// Substitutes in one pass, so a "$name$" in a schema's comment stays as it is.
+std::string Substitute(const char* text, const Variables& variables) {
+  return absl::StrReplaceAll(text, variables);
+}
 
 const char* Enumerator(Delivery delivery) {
   if (delivery == Delivery::kDirect) return "kDirect";
@@ -24,17 +26,17 @@ const char* Enumerator(Delivery delivery) {
 }
 
 // A posted call is always queued: a direct method goes as persistent.
-const char* PromiseOfAcceptance(Delivery delivery) {
+const char* PostGuarantee(Delivery delivery) {
   return delivery == Delivery::kTransient
              ? "Transient: OK means that the call is queued in the broker's memory."
              : "Persistent: OK means that the first broker has the call on disk.";
 }
 
-const char* PromiseOfResult(const model::Method& method) {
+const char* CallGuarantee(const model::Method& method) {
   if (method.delivery == Delivery::kDirect) {
     return "Direct: OK means that the handler ran and succeeded. Fails at once if no instance runs.";
   }
-  if (method.one_way) return PromiseOfAcceptance(method.delivery);
+  if (method.one_way) return PostGuarantee(method.delivery);
   return method.delivery == Delivery::kPersistent
              ? "Persistent: OK means that the handler ran and succeeded. Until then the call waits on disk."
              : "Transient: OK means that the handler ran and succeeded. Until then the call waits in memory.";
@@ -42,7 +44,7 @@ const char* PromiseOfResult(const model::Method& method) {
 
 std::string KeyExpression(const model::Key& key) {
   std::string value = absl::StrCat("request.", key.accessor, "()");
-  // A text may also be a view or a cord.
+  // A string field's accessor may also return a view or a cord.
   value = absl::StrCat(key.integer ? "::std::to_string(" : "::std::string(", value, ")");
   return key.optional ? absl::StrCat("request.has_", key.accessor, "() ? ", value, " : ::std::string()")
                       : value;
@@ -55,12 +57,13 @@ std::string BulkLimits(const model::Bulk& bulk) {
   return absl::StrJoin(limits, ", ");
 }
 
-std::string Document(const std::string& name, const std::string& comment) {
-  return comment.empty() ? ""
-                         : Fill(templates::kDocument, {{"$name$", name}, {"$text$", StringLiteral(comment)}});
+std::string CommentEntry(const std::string& name, const std::string& comment) {
+  return comment.empty()
+             ? ""
+             : Substitute(templates::kDocument, {{"$name$", name}, {"$text$", StringLiteral(comment)}});
 }
 
-Words MethodWords(const model::Service& service, const model::Method& method) {
+Variables MethodVariables(const model::Service& service, const model::Method& method) {
   return {{"$Service$", service.name},
           {"$Method$", method.function},
           {"$kMethod$", method.constant},
@@ -70,17 +73,17 @@ Words MethodWords(const model::Service& service, const model::Method& method) {
           {"$Result$", method.one_way ? "::absl::Status" : "::absl::StatusOr<" + method.response + ">"},
           {"$delivery$", Enumerator(method.delivery)},
           {"$comment$", Comment(method.comment, "  ")},
-          {"$promise$", PromiseOfResult(method)},
-          {"$post_promise$", PromiseOfAcceptance(method.delivery)},
+          {"$guarantee$", CallGuarantee(method)},
+          {"$post_guarantee$", PostGuarantee(method.delivery)},
           {"$key_of$", method.key ? "KeyOf" + method.constant.substr(1) : "nullptr"},
           {"$key$", method.key ? KeyExpression(*method.key) : ""},
           {"$limits$", method.bulk ? BulkLimits(*method.bulk) : ""}};
 }
 
-// Adds one method's share to each of its service's lists of lines.
-void AddMethod(const model::Service& service, const model::Method& method, Words& lists) {
-  const Words words = MethodWords(service, method);
-  const auto add = [&](const char* list, const char* text) { lists[list] += Fill(text, words); };
+// Appends one method's lines to each of its service's list variables.
+void AddMethod(const model::Service& service, const model::Method& method, Variables& lists) {
+  const Variables variables = MethodVariables(service, method);
+  const auto add = [&](const char* list, const char* text) { lists[list] += Substitute(text, variables); };
   add("$key_declarations$", method.key ? templates::kKeyDeclaration : "");
   add("$key_definitions$", method.key ? templates::kKeyDefinition : "");
   add("$constants$", templates::kConstant);
@@ -93,28 +96,29 @@ void AddMethod(const model::Service& service, const model::Method& method, Words
   add("$handler_definitions$",
       method.bulk ? templates::kBulkHandlerDefinition : templates::kHandlerDefinition);
   add("$registrations$", method.bulk ? templates::kBulkRegistration : templates::kRegistration);
-  lists["$documents$"] += Document(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
+  lists["$documents$"] +=
+      CommentEntry(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
   add("$call_mocks$", templates::kCallMock);
   add("$post_mocks$", templates::kPostMock);
   add("$async_mocks$", templates::kAsyncMock);
 }
 
-Words ServiceWords(const model::File& file, const model::Service& service) {
+Variables ServiceVariables(const model::File& file, const model::Service& service) {
   const std::string comment = Comment(service.comment, "");
-  Words words = {{"$Service$", service.name},
-                 {"$full_name$", service.full_name},
-                 {"$version$", StringLiteral(service.version)},
-                 {"$documents$", Document("", service.comment)},
-                 {"$descriptor_table$", file.descriptor_table},
-                 {"$comment$", comment.empty() ? "" : comment + "//\n"}};
+  Variables variables = {{"$Service$", service.name},
+                         {"$full_name$", service.full_name},
+                         {"$version$", StringLiteral(service.version)},
+                         {"$documents$", CommentEntry("", service.comment)},
+                         {"$descriptor_table$", file.descriptor_table},
+                         {"$comment$", comment.empty() ? "" : comment + "//\n"}};
   for (const char* list :
        {"$key_declarations$", "$key_definitions$", "$constants$", "$call_declarations$",
         "$post_declarations$", "$async_declarations$", "$call_definitions$", "$handler_declarations$",
         "$handler_definitions$", "$registrations$", "$call_mocks$", "$post_mocks$", "$async_mocks$"}) {
-    words[list] = "";
+    variables[list] = "";
   }
-  for (const model::Method& method : service.methods) AddMethod(service, method, words);
-  return words;
+  for (const model::Method& method : service.methods) AddMethod(service, method, variables);
+  return variables;
 }
 
 bool HasDeprecatedKey(const model::Service& service) {
@@ -124,15 +128,15 @@ bool HasDeprecatedKey(const model::Service& service) {
 std::string Render(const model::File& file, const char* file_template, const char* service_template) {
   std::string body;
   for (const model::Service& service : file.services)
-    body += Fill(service_template, ServiceWords(file, service));
+    body += Substitute(service_template, ServiceVariables(file, service));
   if (!body.empty() && !file.cpp_namespace.empty()) {
-    body = Fill(templates::kNamespace, {{"$namespace$", file.cpp_namespace}, {"$body$", body}});
+    body = Substitute(templates::kNamespace, {{"$namespace$", file.cpp_namespace}, {"$body$", body}});
   }
   const bool deprecated = std::ranges::any_of(file.services, HasDeprecatedKey);
-  return Fill(file_template, {{"$file$", file.name},
-                              {"$stem$", file.stem},
-                              {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
-                              {"$body$", body}});
+  return Substitute(file_template, {{"$file$", file.name},
+                                    {"$stem$", file.stem},
+                                    {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
+                                    {"$body$", body}});
 }
 
 }  // namespace
@@ -149,8 +153,8 @@ std::string RenderMocks(const model::File& file) {
   return Render(file, templates::kMockHeader, templates::kServiceMock);
 }
 
-std::string RenderRevealedStd(const model::File& file) {
-  return Fill(templates::kRevealStd, {{"$inner_std$", file.inner_std}});
+std::string RenderStdUsingDirective(const model::File& file) {
+  return Substitute(templates::kStdUsingDirective, {{"$inner_std$", file.inner_std}});
 }
 
 }  // namespace waybill::codegen

@@ -12,6 +12,6 @@ std::string RenderSource(const model::File& file);
 std::string RenderMocks(const model::File& file);
 
 // The lines that protoc's own header needs if the file has an `inner_std`.
-std::string RenderRevealedStd(const model::File& file);
+std::string RenderStdUsingDirective(const model::File& file);
 
 }  // namespace waybill::codegen

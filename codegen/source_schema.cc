@@ -19,18 +19,20 @@ namespace {
 namespace fs = std::filesystem;
 namespace pb = google::protobuf;
 
+constexpr size_t kMaxErrors = 50;
+
 // The source tree compares paths as text, so all of them take this form.
 fs::path Absolute(const std::string& path) {
   std::error_code ignored;
   return fs::absolute(path, ignored).lexically_normal();
 }
 
-bool Holds(const fs::path& folder, const fs::path& path) {
+bool Contains(const fs::path& folder, const fs::path& path) {
   const fs::path relative = path.lexically_relative(folder);
   return !relative.empty() && *relative.begin() != "..";
 }
 
-std::string Place(ProtoText file, int line, int column) {
+std::string Location(ProtoText file, int line, int column) {
   return line < 0 ? std::string(file) : absl::StrCat(file, ":", line + 1, ":", column + 1);
 }
 
@@ -43,7 +45,7 @@ SourceSchema::SourceSchema() {
 
 absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
   if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
-  // The parser logs a missing `syntax` line itself, past the error collector.
+  // The parser logs a missing `syntax` line itself, and not through the error collector.
 #if WAYBILL_OLD_PROTOBUF
   const pb::LogSilencer silencer;
 #else
@@ -73,7 +75,7 @@ void SourceSchema::AddImportDirs(const ProtoFiles& protos) {
   std::set<fs::path> own_folders;
   for (const std::string& path : protos.paths) own_folders.insert(Absolute(path).parent_path());
   for (const fs::path& folder : own_folders) {
-    if (std::ranges::none_of(dirs, [&](const fs::path& dir) { return Holds(dir, folder); })) {
+    if (std::ranges::none_of(dirs, [&](const fs::path& dir) { return Contains(dir, folder); })) {
       dirs.push_back(folder);
     }
   }
@@ -95,11 +97,12 @@ absl::StatusOr<std::string> SourceSchema::NameOf(const std::string& path) {
 }
 
 void SourceSchema::WAYBILL_RECORD_ERROR(ProtoText file, int line, int column, ProtoText message) {
-  errors_.push_back(absl::StrCat(Place(file, line, column), ": ", message));
+  if (errors_.size() < kMaxErrors)
+    errors_.push_back(absl::StrCat(Location(file, line, column), ": ", message));
 }
 
 void SourceSchema::WAYBILL_RECORD_WARNING(ProtoText file, int line, int column, ProtoText message) {
-  warnings_.push_back(absl::StrCat(Place(file, line, column), ": warning: ", message));
+  warnings_.push_back(absl::StrCat(Location(file, line, column), ": warning: ", message));
 }
 
 }  // namespace waybill::codegen

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "codegen/generate.h"
 #include "codegen/provided_files.h"
+#include "codegen/source_files.h"
 #include "google/protobuf/compiler/importer.h"
 
 namespace waybill::codegen {
@@ -15,7 +16,7 @@ class SourceSchema final : private google::protobuf::compiler::MultiFileErrorCol
  public:
   SourceSchema();
 
-  // Gives each of the files once. An error lists every fault as "file:line:column: what".
+  // Returns each of the files once. An error lists the first faults, each as "file:line:column: what".
   absl::StatusOr<std::vector<const google::protobuf::FileDescriptor*>> Load(const ProtoFiles& protos);
 
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -30,8 +31,9 @@ class SourceSchema final : private google::protobuf::compiler::MultiFileErrorCol
   std::vector<std::string> errors_;
   std::vector<std::string> warnings_;
   google::protobuf::compiler::DiskSourceTree tree_;
+  SourceFiles sources_{tree_};
   ProvidedFiles provided_;
-  google::protobuf::compiler::SourceTreeDescriptorDatabase database_{&tree_, &provided_};
+  google::protobuf::compiler::SourceTreeDescriptorDatabase database_{&sources_, &provided_};
   google::protobuf::DescriptorPool pool_{&database_, database_.GetValidationErrorCollector()};
 };
 

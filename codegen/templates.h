@@ -1,5 +1,5 @@
-// The generated code, as it will look. A $word$ is filled in by render.cc; one that starts a line stands for
-// whole lines. Every foreign name starts with "::", since a package may have a part named std or waybill.
+// The generated code, as it will look. render.cc substitutes each $variable$; one that starts a line stands
+// for whole lines. Every foreign name starts with "::", since a package may have a part named std or waybill.
 #pragma once
 
 namespace waybill::codegen::templates {
@@ -100,19 +100,19 @@ inline constexpr char kConstant[] = R"(  static constexpr ::waybill::Method<$Req
 )";
 
 inline constexpr char kCallDeclaration[] = R"(
-$comment$  // $promise$
+$comment$  // $guarantee$
   virtual $Result$ $Method$(
       const $Request$& request, const ::waybill::CallOptions& options = {}) const;
 )";
 
 inline constexpr char kPostDeclaration[] = R"(
-$comment$  // $post_promise$
+$comment$  // $post_guarantee$
   virtual ::absl::StatusOr<::waybill::MessageId> $Method$(
       const $Request$& request, const ::waybill::CallOptions& options = {}) const;
 )";
 
 inline constexpr char kAsyncDeclaration[] = R"(
-$comment$  // $promise$
+$comment$  // $guarantee$
   virtual ::waybill::Call<$Response$> $Method$(
       const $Request$& request, const ::waybill::CallOptions& options = {}) const;
 )";
@@ -256,7 +256,7 @@ inline constexpr char kAsyncMock[] = R"(  MOCK_METHOD(::waybill::Call<$Response$
 
 // Inserted into NAME.pb.h, for a package such as shop.std.
 
-inline constexpr char kRevealStd[] =
+inline constexpr char kStdUsingDirective[] =
     R"(// Added by protoc-gen-waybill: the code below writes std:: for ::std::.
 namespace $inner_std$ {
 using namespace ::std;

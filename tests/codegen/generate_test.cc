@@ -10,7 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "codegen/encoded_schema.h"
 #include "codegen/protobuf_version.h"
+#include "codegen/schema_limits.h"
 #include "gmock/gmock.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/dynamic_message.h"
@@ -188,6 +190,71 @@ TEST_F(GenerateTest, RefusesKeywordsThatProtocMistranslates) {
   EXPECT_THAT(HeaderOf("message M { bool requires = 1; } service S { rpc F(M) returns (M); }"),
               HasSubstr("SProxy"));
 #endif
+}
+
+std::string Repeat(const std::string& text, int times) {
+  std::string repeated;
+  for (int i = 0; i < times; ++i) repeated += text;
+  return repeated;
+}
+
+TEST_F(GenerateTest, RefusesDeepNestingWithoutCrashing) {
+  constexpr int kLevels = 100'000;
+  const std::string option = R"(import "google/protobuf/descriptor.proto"; message R { R r = 1; }
+      extend google.protobuf.FileOptions { R r = 50000; } option (r))";
+  for (const std::string& schema :
+       {Repeat("message M {", kLevels) + Repeat("}", kLevels), Repeat("{ > ", kLevels),
+        option + " = {" + Repeat("r {", kLevels) + Repeat("}", kLevels) + "};",
+        option + " = {" + Repeat("r <", kLevels) + Repeat(">", kLevels) + "};",
+        option + Repeat(".r", kLevels) + " = {};", "package a" + Repeat(".a", kLevels) + ";"}) {
+    EXPECT_THAT(RefusalOf(schema), AllOf(HasSubstr("x.proto: line "), HasSubstr("nested more than 64 deep")));
+  }
+}
+
+TEST_F(GenerateTest, BracketsInCommentsAndStringsAreNotNesting) {
+  const std::string brackets = Repeat("{[<.", 100);
+  EXPECT_THAT(
+      HeaderOf("// " + brackets + "\nservice S { option (waybill.service).version = '" + brackets + "'; }"),
+      HasSubstr("SProxy"));
+}
+
+TEST_F(GenerateTest, RefusesALargeFileAlsoAsAnImport) {
+  Save("large.proto", std::string(kMaxProtoFileBytes + 1, ' '));
+  EXPECT_THAT(RefusalOf("import 'large.proto';"), HasSubstr("large.proto: the file is larger than 8 MiB"));
+}
+
+TEST_F(GenerateTest, FollowsImportsUpToTheLimitOfFiles) {
+  for (int i = 0; i < kMaxSchemaFiles; ++i)
+    Save(std::to_string(i) + ".proto", "import public '" + std::to_string(i + 1) + ".proto';");
+  Save(std::to_string(kMaxSchemaFiles) + ".proto", "");
+  EXPECT_EQ(ParseProtoFiles({{root_ / "1.proto"}}).status(), absl::OkStatus());
+  EXPECT_THAT(ErrorOf(ParseProtoFiles({{root_ / "0.proto"}})), HasSubstr("more than 1000 files"));
+}
+
+TEST_F(GenerateTest, FollowsAChainOfTypesUpToTheLimitOfMessages) {
+  std::string chain = "syntax = 'proto3'; message M0 {}";
+  for (int i = 1; i < kMaxSchemaMessages; ++i)
+    chain += "message M" + std::to_string(i) + " { M" + std::to_string(i - 1) + " m = 1; }";
+  const auto parsed = ParseProtoFiles({{Save("chain.proto", chain)}});
+  ASSERT_EQ(parsed.status(), absl::OkStatus());
+  pb::DescriptorPool pool;
+  ASSERT_EQ(DecodeSchema(parsed->descriptor_set, pool).status(), absl::OkStatus());
+  EXPECT_NE(pb::DynamicMessageFactory().GetPrototype(pool.FindMessageTypeByName("M9999")), nullptr);
+  EXPECT_THAT(ErrorOf(ParseProtoFiles({{Save("chain.proto", chain + "message N {}")}})),
+              HasSubstr("more than 10000 messages"));
+}
+
+TEST_F(GenerateTest, AnEncodedSchemaHasTheSameLimits) {
+  const auto error_of = [&](const std::string& content) {
+    return ErrorOf(GenerateFromPeer("file { name: 'x.proto' " + content + " }"));
+  };
+  EXPECT_THAT(error_of("package: 'a" + Repeat(".a", 64) + "'"), HasSubstr("nested more than 64 deep"));
+  EXPECT_THAT(
+      error_of("options { uninterpreted_option { aggregate_value: '" + Repeat("r {", 100'000) + "' } }"),
+      HasSubstr("nested more than 64 deep"));
+  EXPECT_THAT(error_of(Repeat("message_type {}", kMaxSchemaMessages + 1)),
+              HasSubstr("more than 10000 messages"));
+  EXPECT_THAT(error_of(Repeat("} file {", kMaxSchemaFiles)), HasSubstr("more than 1000 files"));
 }
 
 TEST_F(GenerateTest, RefusesBadKeys) {

@@ -1,5 +1,5 @@
-// Schemas that protoc accepts but whose C++ could not compile. Each check gives INVALID_ARGUMENT with the
-// cause, which is kinder than the compiler's errors would be.
+// Finds schemas that protoc accepts but whose C++ would not compile. Each check returns INVALID_ARGUMENT
+// with the cause, which the compiler's errors would not show.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace waybill::codegen {
 
-// A file's name becomes a path below the output folder, and the text of an #include.
+// Checks that the name is safe as a path below the output folder and as the text of an #include.
 absl::Status CheckFileName(ProtoText name);
 
 // Checks the file's name, runtime, package and types.

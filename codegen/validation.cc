@@ -1,4 +1,4 @@
-#include "codegen/refusals.h"
+#include "codegen/validation.h"
 
 #include <algorithm>
 #include <map>
@@ -18,7 +18,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-absl::Status Mistranslated(const char* kind, ProtoText full_name, ProtoText keyword) {
+absl::Status KeywordError(const char* kind, ProtoText full_name, ProtoText keyword) {
   return absl::InvalidArgumentError(absl::StrCat(kind, " ", full_name, ": \"", keyword,
                                                  "\" is a C++ keyword, for which protoc writes code that "
                                                  "does not compile; choose another name"));
@@ -27,12 +27,12 @@ absl::Status Mistranslated(const char* kind, ProtoText full_name, ProtoText keyw
 absl::Status CheckPackage(ProtoText package) {
   const std::vector<std::string> parts = absl::StrSplit(package, '.');
   const auto keyword = std::ranges::find_if(parts, IsKeyword);
-  return keyword == parts.end() ? absl::OkStatus() : Mistranslated("package", package, *keyword);
+  return keyword == parts.end() ? absl::OkStatus() : KeywordError("package", package, *keyword);
 }
 
 template <typename Descriptor>
 absl::Status CheckName(const char* kind, const Descriptor& named) {
-  return IsRecentKeyword(named.name()) ? Mistranslated(kind, named.full_name(), named.name())
+  return IsRecentKeyword(named.name()) ? KeywordError(kind, named.full_name(), named.name())
                                        : absl::OkStatus();
 }
 
@@ -58,16 +58,16 @@ absl::Status CheckMessage(const pb::Descriptor& message) {
   status.Update(CheckEnumsAndExtensions(message));
   for (int i = 0; i < message.field_count(); ++i) {
     const std::string accessor = pb::compiler::cpp::FieldName(message.field(i));
-    if (IsKeyword(accessor)) status.Update(Mistranslated("field", message.field(i)->full_name(), accessor));
+    if (IsKeyword(accessor)) status.Update(KeywordError("field", message.field(i)->full_name(), accessor));
   }
   for (int i = 0; i < message.nested_type_count(); ++i) status.Update(CheckMessage(*message.nested_type(i)));
   return status;
 }
 
-// The names of one C++ scope, each with what needs it.
-class Scope {
+// Records the names declared in one C++ scope, and reports the first that is declared twice.
+class NameScope {
  public:
-  void Claim(const std::string& name, const std::string& owner) {
+  void Declare(const std::string& name, const std::string& owner) {
     const auto [first, added] = owners_.emplace(name, owner);
     if (added) return;
     status_.Update(absl::InvalidArgumentError(
@@ -81,7 +81,8 @@ class Scope {
   absl::Status status_;
 };
 
-// The full name of what protoc calls `name` in C++, or nothing. It calls a nested type Outer_Inner.
+// Returns the full name of the declaration whose C++ name is `name`, or an empty string. protoc names a
+// nested type Outer_Inner.
 std::string FindDeclaration(const pb::DescriptorPool& pool, const std::string& prefix,
                             const std::string& name) {
   std::string whole = prefix + name;
@@ -109,15 +110,15 @@ std::vector<std::string> ClassesOf(const pb::ServiceDescriptor& service, bool mo
 
 absl::Status CheckMembers(const pb::ServiceDescriptor& service, bool mocks) {
   const std::string owner = absl::StrCat("service ", service.full_name());
-  Scope functions;
-  Scope constants;
-  for (const std::string& name : ClassesOf(service, mocks)) functions.Claim(name, owner);
-  for (const char* name : {"channel_", "post_", "async_"}) functions.Claim(name, "the proxy of " + owner);
+  NameScope functions;
+  NameScope constants;
+  for (const std::string& name : ClassesOf(service, mocks)) functions.Declare(name, owner);
+  for (const char* name : {"channel_", "post_", "async_"}) functions.Declare(name, "the proxy of " + owner);
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& method = *service.method(i);
     if (IsStreaming(method)) continue;
-    functions.Claim(FunctionName(method.name()), absl::StrCat("rpc ", method.full_name()));
-    constants.Claim(ConstantName(method.name()), absl::StrCat("rpc ", method.full_name()));
+    functions.Declare(FunctionName(method.name()), absl::StrCat("rpc ", method.full_name()));
+    constants.Declare(ConstantName(method.name()), absl::StrCat("rpc ", method.full_name()));
   }
   return functions.status().ok() ? constants.status() : functions.status();
 }
@@ -153,14 +154,14 @@ absl::Status CheckFile(const pb::FileDescriptor& file) {
 
 absl::Status CheckCollisions(const pb::FileDescriptor& file, bool mocks) {
   const std::string prefix = file.package().empty() ? "" : absl::StrCat(file.package(), ".");
-  Scope package;
+  NameScope package;
   absl::Status members;
   for (int i = 0; i < file.service_count(); ++i) {
     const pb::ServiceDescriptor& service = *file.service(i);
     for (const std::string& name : ClassesOf(service, mocks)) {
       const std::string declared = FindDeclaration(*file.pool(), prefix, name);
-      if (!declared.empty()) package.Claim(name, declared);
-      package.Claim(name, absl::StrCat("service ", service.full_name()));
+      if (!declared.empty()) package.Declare(name, declared);
+      package.Declare(name, absl::StrCat("service ", service.full_name()));
     }
     members.Update(CheckMembers(service, mocks));
   }
