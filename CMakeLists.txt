@@ -43,7 +43,7 @@ if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
-  foreach(part support codegen store config unit simulation client e2e network atomic security grpc endpoints http
+  foreach(part support codegen view store config unit simulation client e2e network atomic security grpc endpoints http
                console operations compatibility servers bench torture fuzz)
     add_subdirectory(tests/${part})
   endforeach()

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "rpc/wire/names.h"
 #include "view/text.h"
 
@@ -13,14 +14,20 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
-constexpr size_t kLongestExplanation = 300;
+constexpr size_t kMaxErrorLength = 300;
+constexpr int kNumberOverflowError = 406;
+constexpr uint32_t kReplacementCharacter = 0xFFFD;
 
-// Hears nlohmann's parser, whose names these are. False stops it.
+// Builds a JsonValue from the events of nlohmann's SAX parser, which sets the lower-case names. Returning
+// false stops the parser.
 class TreeBuilder {
  public:
   bool null() { return Add(Kind::kNull); }
   bool boolean(bool flag) { return Add(Kind::kFlag, flag ? "true" : "false"); }
-  bool number_integer(int64_t number) { return Add(Kind::kNumber, std::to_string(number)); }
+  // The parser calls this only for numbers with a minus sign, so a zero was written as -0.
+  bool number_integer(int64_t number) {
+    return Add(Kind::kNumber, number == 0 ? "-0" : std::to_string(number));
+  }
   bool number_unsigned(uint64_t number) { return Add(Kind::kNumber, std::to_string(number)); }
   bool number_float(double /*rounded*/, const std::string& written) { return Add(Kind::kNumber, written); }
   bool string(std::string& text) { return Add(Kind::kText, std::move(text)); }
@@ -35,17 +42,22 @@ class TreeBuilder {
     open_.pop_back();
     return true;
   }
-  bool end_object() { return CheckNames() && end_array(); }
+  bool end_object() { return CheckKeysAreUnique() && end_array(); }
 
-  bool parse_error(size_t /*offset*/, const std::string& /*token*/, const std::exception& error) {
-    // What comes first is the library's number for the error.
-    const std::string_view what = error.what();
-    return Fail(Printable(what.substr(what.find("] ") + 2), kLongestExplanation));
+  bool parse_error(size_t /*offset*/, const std::string& token, const nlohmann::json::exception& error) {
+    if (error.id == kNumberOverflowError) {
+      const std::string& key = name_.empty() ? open_.back()->name : name_;
+      return Fail(
+          absl::StrCat("a number", key.empty() ? "" : " in " + wire::Quoted(key), " is out of range"));
+    }
+    // The excerpt is removed because it may be part of a sensitive field, and the prefix is an error number.
+    const std::string what = absl::StrReplaceAll(error.what(), {{"; last read: '" + token + "'", ""}});
+    return Fail(Printable(what.substr(what.find("] ") + 2), kMaxErrorLength));
   }
 
   absl::StatusOr<JsonValue> Take() {
-    if (!failure_.empty()) return absl::InvalidArgumentError("bad JSON: " + failure_);
-    return std::move(top_.items.front());
+    if (!error_.empty()) return absl::InvalidArgumentError("bad JSON: " + error_);
+    return std::move(root_.items.front());
   }
 
  private:
@@ -63,7 +75,7 @@ class TreeBuilder {
     return true;
   }
 
-  bool CheckNames() {
+  bool CheckKeysAreUnique() {
     std::vector<std::string_view> names;
     names.reserve(open_.back()->items.size());
     for (const JsonValue& member : open_.back()->items) names.emplace_back(member.name);
@@ -73,15 +85,15 @@ class TreeBuilder {
   }
 
   bool Fail(std::string why) {
-    failure_ = std::move(why);
+    error_ = std::move(why);
     return false;
   }
 
-  JsonValue top_;
-  std::vector<JsonValue*> open_{&top_};
+  JsonValue root_;
+  std::vector<JsonValue*> open_{&root_};
   std::string name_;
   size_t count_ = 0;
-  std::string failure_;
+  std::string error_;
 };
 
 void Write(const JsonValue& value, std::string& json) {
@@ -102,6 +114,21 @@ void Write(const JsonValue& value, std::string& json) {
 }
 
 }  // namespace
+
+std::string JsonString(std::string_view text) {
+  std::string json = "\"";
+  while (!text.empty()) {
+    const Character next = TakeCharacter(text);
+    if (!next.code || IsControl(*next.code)) {
+      absl::StrAppend(&json, "\\u", absl::Hex(next.code.value_or(kReplacementCharacter), absl::kZeroPad4));
+      continue;
+    }
+    if (next.bytes == "\"" || next.bytes == "\\") json += '\\';
+    json += next.bytes;
+  }
+  json += '"';
+  return json;
+}
 
 absl::StatusOr<JsonValue> JsonValue::Parse(std::string_view json) {
   if (json.empty()) return absl::InvalidArgumentError("bad JSON: it is empty");

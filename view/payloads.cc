@@ -18,20 +18,20 @@ void Payload::AddTo(JsonObject& object, const std::string& name) const {
   }
 }
 
-std::string Payload::ToText(size_t most) const {
+std::string Payload::ToText(size_t max_length) const {
   if (hidden_bytes > 0) return "(" + Counted(hidden_bytes, "hidden byte") + ")";
-  return Printable(json ? std::string_view(*json) : bytes, most);
+  return Printable(json ? std::string_view(*json) : bytes, max_length);
 }
 
 Receiver Receiver::At(const std::string& application, const std::string& node) {
-  return {.address = application + "@" + node, .informant = node};
+  return {.address = application + "@" + node, .schema_node = node};
 }
 
 Receiver Receiver::Of(const admin::MessageReport& report) {
   if (!IsOnItsWay(report)) return At(report.application(), report.node());
   const wire::Message& message = report.message();
   return {.address = message.subscribers().empty() ? message.destination() : message.subscribers(0),
-          .informant = report.node()};
+          .schema_node = report.node()};
 }
 
 PayloadDecoder::PayloadDecoder(Admin admin) : admin_(std::move(admin)) {}
@@ -49,7 +49,7 @@ Payload PayloadDecoder::Reply(const Receiver& receiver, const std::string& metho
 
 Payload PayloadDecoder::Masked(const admin::MessageReport& report) {
   const wire::Message& message = report.message();
-  // Nothing in a result on its way home tells the type of its reply.
+  // A result that travels back to its caller's node does not name the type of its reply.
   if (message.carries_result()) return Type().Mask(message.payload());
   if (message.method().empty()) return {message.payload()};
   return TypeOf(Receiver::Of(report), message.method(), Side::kRequest).Mask(message.payload());
@@ -61,7 +61,7 @@ Payload PayloadDecoder::MaskedReply(const Receiver& receiver, const std::string&
 }
 
 Payload PayloadDecoder::Masked(const Receiver& owner, const wire::State& state) {
-  return Named(owner, state.type()).Mask(state.value());
+  return FindType(owner, state.type()).Mask(state.value());
 }
 
 Payload PayloadDecoder::Type::Decode(const std::string& bytes) const {
@@ -70,16 +70,17 @@ Payload PayloadDecoder::Type::Decode(const std::string& bytes) const {
 }
 
 Payload PayloadDecoder::Type::Mask(const std::string& bytes) const {
-  if (descriptor != nullptr && !MayHoldSensitive(*descriptor)) return Decode(bytes);
-  std::optional<std::string> json = Decode(bytes).json;
-  if (json) json = MaskSensitive(*descriptor, *json);
-  const size_t hidden_bytes = json ? 0 : bytes.size();
-  return {.bytes = "", .json = std::move(json), .hidden_bytes = hidden_bytes};
+  if (descriptor != nullptr) {
+    std::optional<std::string> json = schema->ToJson(*descriptor, bytes, Masking::kOn);
+    if (json) return {.bytes = "", .json = std::move(json)};
+    if (!MayHoldSensitive(*descriptor)) return {bytes};
+  }
+  return {.bytes = "", .hidden_bytes = bytes.size()};
 }
 
 PayloadDecoder::Type PayloadDecoder::TypeOf(const Receiver& receiver, const std::string& method, Side side) {
   if (side == Side::kRequest && method.starts_with(wire::kEventMethodPrefix))
-    return Named(receiver, method.substr(wire::kEventMethodPrefix.size()));
+    return FindType(receiver, method.substr(wire::kEventMethodPrefix.size()));
   Schema* schema = method.empty() ? nullptr : SchemaOf(receiver);
   if (schema == nullptr) return {};
   const auto found = schema->FindMethod(method);
@@ -87,7 +88,7 @@ PayloadDecoder::Type PayloadDecoder::TypeOf(const Receiver& receiver, const std:
   return {schema, side == Side::kRequest ? (*found)->input_type() : (*found)->output_type()};
 }
 
-PayloadDecoder::Type PayloadDecoder::Named(const Receiver& receiver, const std::string& name) {
+PayloadDecoder::Type PayloadDecoder::FindType(const Receiver& receiver, const std::string& name) {
   Schema* schema = SchemaOf(receiver);
   const google::protobuf::Descriptor* found = schema == nullptr ? nullptr : schema->FindType(name);
   return found == nullptr ? Type() : Type{schema, found};
@@ -95,7 +96,7 @@ PayloadDecoder::Type PayloadDecoder::Named(const Receiver& receiver, const std::
 
 Schema* PayloadDecoder::SchemaOf(const Receiver& receiver) {
   const auto [entry, is_new] = schemas_.try_emplace(receiver.address);
-  if (is_new) entry->second = Schema::Fetch(admin_, receiver.address, receiver.informant).value_or(nullptr);
+  if (is_new) entry->second = Schema::Fetch(admin_, receiver.address, receiver.schema_node).value_or(nullptr);
   return entry->second.get();
 }
 

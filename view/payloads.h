@@ -14,7 +14,7 @@ namespace waybill::view {
 
 class Schema;
 
-// A request or a reply, and what it says if its type is known.
+// A request, reply or state, with its JSON if its type is known and it has a JSON form.
 struct Payload {
   std::string_view bytes;
   std::optional<std::string> json{};
@@ -23,18 +23,18 @@ struct Payload {
 
   // Adds one field: NAME with the JSON, or else NAME_hidden_bytes, NAME_text or NAME_base64.
   void AddTo(JsonObject& object, const std::string& name) const;
-  // For a person: the JSON or else the bytes, as Printable() gives them.
-  std::string ToText(size_t most = SIZE_MAX) const;
+  // Returns the JSON, or else the bytes, escaped by Printable().
+  std::string ToText(size_t max_length = SIZE_MAX) const;
 };
 
-// The application whose schema explains a payload.
+// The application whose schema describes a payload.
 struct Receiver {
   static Receiver At(const std::string& application, const std::string& node);
   static Receiver Of(const admin::MessageReport& report);
 
   std::string address;
   // The node to ask for the schema.
-  std::string informant;
+  std::string schema_node;
 };
 
 // Decodes payloads with the schemas that the broker keeps, and fetches each of those once.
@@ -43,11 +43,12 @@ class PayloadDecoder {
   explicit PayloadDecoder(Admin admin);
   ~PayloadDecoder();
 
-  // For those whom a payload is meant for: a call's request or a typed event, and a reply.
+  // These mask nothing, and are for a payload's own recipient. Request() also decodes typed events.
   Payload Request(const Receiver& receiver, const std::string& method, const std::string& bytes);
   Payload Reply(const Receiver& receiver, const std::string& method, const std::string& bytes);
 
-  // For onlookers. Sensitive fields are masked, and bytes that may hold one and do not decode are hidden.
+  // These are for operators. They mask sensitive fields, and hide a payload that may hold one and has no
+  // JSON form.
   Payload Masked(const admin::MessageReport& report);
   Payload MaskedReply(const Receiver& receiver, const std::string& method, const std::string& bytes);
   Payload Masked(const Receiver& owner, const wire::State& state);
@@ -64,11 +65,11 @@ class PayloadDecoder {
   enum class Side : uint8_t { kRequest, kReply };
 
   Type TypeOf(const Receiver& receiver, const std::string& method, Side side);
-  Type Named(const Receiver& receiver, const std::string& name);
+  Type FindType(const Receiver& receiver, const std::string& name);
   Schema* SchemaOf(const Receiver& receiver);
 
   Admin admin_;
-  // Null where the broker has none.
+  // Schemas by address. An entry is null if the broker has no schema for that address.
   std::map<std::string, std::unique_ptr<Schema>> schemas_;
 };
 

@@ -1,4 +1,4 @@
-// What an application keeps for a key, for onlookers.
+// Shows operators the state that an application keeps for a key.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace waybill::view {
 
-// A saga's state without its bookkeeping.
+// The phase and the user's data of a saga.
 struct SagaProgress {
   std::string phase;
   wire::State data;
@@ -16,7 +16,7 @@ struct SagaProgress {
 
 std::optional<SagaProgress> AsSaga(const wire::State& state);
 
-// The key, the type and the masked state; for a saga also its phase and data.
+// Returns the key, the type and the masked state; for a saga also its phase and data.
 JsonObject StateJson(const admin::KeyState& entry, const Receiver& owner, PayloadDecoder& decoder);
 
 }  // namespace waybill::view

@@ -6,13 +6,14 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::view {
 namespace {
 
-// The character that a lead byte and its continuation bytes spell, unless RFC 3629 forbids the spelling.
+// Decodes a lead byte and its continuation bytes. Returns nothing if RFC 3629 forbids the sequence.
 std::optional<uint32_t> DecodeSequence(std::string_view bytes) {
   constexpr std::array<uint32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
   uint32_t code = static_cast<uint8_t>(bytes.front()) & (0x7FU >> bytes.size());
@@ -55,10 +56,10 @@ bool IsUtf8(std::string_view bytes) {
   return true;
 }
 
-std::string Printable(std::string_view bytes, size_t most) {
+std::string Printable(std::string_view bytes, size_t max_length) {
   std::string text;
   for (size_t taken = 0; !bytes.empty(); ++taken) {
-    if (taken == most) return text + "...";
+    if (taken == max_length) return text + "...";
     const Character next = TakeCharacter(bytes);
     if (next.code && !IsControl(*next.code)) {
       text += next.bytes;
@@ -67,6 +68,11 @@ std::string Printable(std::string_view bytes, size_t most) {
     }
   }
   return text;
+}
+
+std::string NameHint(std::string_view name, const std::vector<std::string>& known) {
+  if (std::string nearest = wire::DidYouMean(name, known); !nearest.empty()) return nearest;
+  return known.empty() ? "; there are none" : absl::StrCat("; there are: ", absl::StrJoin(known, ", "));
 }
 
 std::string Counted(uint64_t count, std::string_view noun) {

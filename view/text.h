@@ -1,4 +1,4 @@
-// Anyone's bytes as text that cannot steer a terminal.
+// Formats values for people, and escapes untrusted bytes so that they cannot control a terminal.
 #pragma once
 
 #include <cstddef>
@@ -6,10 +6,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace waybill::view {
 
-// One character of UTF-8, or one byte that is part of none.
+// One character of UTF-8, or one invalid byte, which has no code.
 struct Character {
   std::string_view bytes;
   std::optional<uint32_t> code;
@@ -18,14 +19,17 @@ struct Character {
 // Takes the first character off a text that is not empty.
 Character TakeCharacter(std::string_view& text);
 
-// Control characters, and the invisible ones that break lines or reverse the direction of writing.
+// True for control characters, and for invisible ones that break lines or change the direction of writing.
 bool IsControl(uint32_t code);
 
 bool IsUtf8(std::string_view bytes);
 
-// One line, with control characters and stray bytes as \n, \x1b and so on. Past `most` characters it is
-// cut and ends in "...".
-std::string Printable(std::string_view bytes, size_t most = SIZE_MAX);
+// Escapes control characters and invalid bytes as \n, \x1b and so on. Text longer than `max_length`
+// characters is cut and ends in "...".
+std::string Printable(std::string_view bytes, size_t max_length = SIZE_MAX);
+
+// Ends an error about an unknown name: suggests the nearest known name, or else lists all of them.
+std::string NameHint(std::string_view name, const std::vector<std::string>& known);
 
 // "1 message", "2 messages".
 std::string Counted(uint64_t count, std::string_view noun);
