@@ -3,82 +3,106 @@
 #include <set>
 #include <string>
 
+#include "broker/config/application_settings.h"
 #include "broker/config/files.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
-#include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
 namespace waybill::config {
 namespace {
 
-constexpr int64_t kUnlimitedAttempts = -1;
-
 absl::Status CheckApplicationName(std::string_view name) { return wire::CheckName("application", name); }
 absl::Status CheckTaskType(std::string_view name) { return wire::CheckName("task", name); }
-absl::Status CheckAddress(std::string_view address) { return Address(std::string(address)).Check(); }
+absl::Status CheckTaskAddress(std::string_view address) { return Address(address).Check(); }
 
-// Zero stands for "not set" in the admin API's messages, so a fraction of a millisecond rounds up.
-int64_t Milliseconds(std::optional<absl::Duration> duration) {
-  return duration ? absl::ToInt64Milliseconds(absl::Ceil(*duration, absl::Milliseconds(1))) : 0;
+int64_t ReadAttempts(Section& table, std::string_view key) {
+  if (!table.HasText(key)) return table.Integer(key, 1).value_or(0);
+  return table.Word(key, {"unlimited"}) ? kUnlimitedAttempts : 0;
 }
 
-void ReadRetry(Section& table, wire::RetryPolicy& retry) {
-  if (!table.HasText("attempts")) {
-    retry.set_attempts(table.Integer("attempts", 1).value_or(0));
-  } else if (table.Word("attempts", {"unlimited"})) {
-    retry.set_attempts(kUnlimitedAttempts);
+// Returns zero or an empty value, which means "not set", if the key is absent or wrong.
+SettingValue ReadValue(Section& table, std::string_view key, const Setting& setting,
+                       const std::string& folder) {
+  using enum ValueType::Kind;
+  const SettingDescription& description = setting.description();
+  if (setting.is_list()) return table.List(key, setting.type().check);
+  switch (setting.type().kind) {
+    case kBoolean:
+      return table.Flag(key).value_or(false);
+    case kCount:
+      return table.Integer(key, description.min, setting.max()).value_or(0);
+    case kAttempts:
+      return ReadAttempts(table, key);
+    case kDuration:
+      return ToSettingMilliseconds(
+          table.Duration(key, absl::Milliseconds(description.min)).value_or(absl::ZeroDuration()));
+    case kSize:
+      return static_cast<int64_t>(table.Size(key, description.min).value_or(0));
+    case kChoice:
+      return table.Word(key, description.choices).value_or(description.choices.front());
+    case kPath:
+      return ReadPath(table, key, folder).value_or("");
+    case kText:
+      break;
   }
-  retry.set_first_ms(Milliseconds(table.Duration("first", absl::Milliseconds(1))));
-  retry.set_max_ms(Milliseconds(table.Duration("max", absl::Milliseconds(1))));
-  if (retry.max_ms() != 0 && retry.max_ms() < retry.first_ms())
-    table.Refuse("max", "must not be less than first");
+  return table.Text(key, setting.type().check).value_or("");
 }
 
-// The keys that an application and each of its methods have in common.
-void ReadHandling(Section& table, auto& settings) {
-  table.Table("retry", [&](Section& retry) { ReadRetry(retry, *settings.mutable_retry()); });
-  settings.set_handler_timeout_ms(Milliseconds(table.Duration("handler_timeout", absl::ZeroDuration())));
-}
+// Reads the described settings into one application's or one method's message.
+class SettingsReader {
+ public:
+  SettingsReader(const std::vector<Setting>& settings, const std::string& folder,
+                 google::protobuf::Message& message)
+      : settings_(settings), folder_(folder), message_(message) {}
 
-void ReadEndpointOptions(Section& table, const std::string& folder, admin::EndpointOptions& options) {
-  options.set_concurrency(static_cast<uint32_t>(table.Integer("concurrency", 1, INT32_MAX).value_or(0)));
-  options.set_timeout_ms(Milliseconds(table.Duration("timeout", absl::Milliseconds(1))));
-  options.set_max_reply_bytes(table.Size("max_reply_size", 1).value_or(0));
-  options.set_authority(ReadPath(table, "authority", folder).value_or(""));
-  // The settings are shown to every reader, so they only say where the secret is.
-  if (!ReadSecret(table, "secret", folder, 1)) return;
-  options.set_secret_file(ReadPath(table, "secret_file", folder).value_or(""));
-  options.set_secret_env(table.Text("secret_env", CheckPath).value_or(""));
-}
+  // Reads the settings whose keys are `prefix` and one more word. `table` is the one that `prefix` names.
+  void Read(Section& table, std::string_view prefix = "") const {
+    for (const Setting& setting : settings_) {
+      const std::string_view key = setting.description().key;
+      if (key.starts_with(prefix) && key.find('.', prefix.size()) == std::string_view::npos)
+        setting.Set(ReadValue(table, key.substr(prefix.size()), setting, folder_), message_);
+    }
+  }
 
-void ReadApplication(Section& table, const std::string& folder, admin::ApplicationSettings& application) {
-  ReadHandling(table, application);
-  application.set_max_messages(table.Integer("max_messages", 0).value_or(0));
-  application.set_max_bytes(table.Size("max_size", 0).value_or(0));
-  if (table.Word("overflow", {"refuse", "drop"}) == "drop")
-    application.set_overflow(admin::ApplicationSettings::DROP);
-  application.set_hold_key_on_dead_letter(table.Flag("hold_key_on_dead_letter").value_or(false));
-  application.set_faults(table.Text("faults", CheckAddress).value_or(""));
-  for (const std::string& node : table.List("nodes", wire::CheckNodePattern)) application.add_nodes(node);
-  for (const std::string& pattern : table.List("subscribe", wire::CheckTopicPattern))
-    application.add_subscribe(pattern);
-  for (const std::string& url : table.List("endpoint", wire::CheckEndpoint)) application.add_endpoints(url);
-  table.Table("endpoint_options", [&](Section& options) {
-    ReadEndpointOptions(options, folder, *application.mutable_endpoint_options());
+ private:
+  const std::vector<Setting>& settings_;
+  const std::string& folder_;
+  google::protobuf::Message& message_;
+};
+
+void ReadRetry(Section& table, const SettingsReader& reader, const auto& settings) {
+  table.Table("retry", [&](Section& retry) {
+    reader.Read(retry, "retry.");
+    if (settings.retry().max_ms() != 0 && settings.retry().max_ms() < settings.retry().first_ms())
+      retry.Refuse("max", "must not be less than first");
   });
-  table.CheckWhole(wire::CheckEndpoints(application));
-  for (const std::string& name : table.List("services", wire::CheckServiceName))
-    application.add_services(name);
-  for (const std::string& pattern : table.List("callers", wire::CheckAddressPattern))
-    application.add_callers(pattern);
-  if (table.Has("callers") && application.callers().empty()) application.add_callers(application.name());
+}
+
+void ReadMethods(Section& table, const std::string& folder, admin::ApplicationSettings& application) {
   std::set<std::string> names;
   table.Tables("method", [&](Section& entry) {
     admin::MethodSettings& method = *application.add_methods();
     method.set_name(entry.UniqueName(wire::CheckMethodName, names));
-    ReadHandling(entry, method);
+    const SettingsReader reader(MethodSettingList(), folder, method);
+    reader.Read(entry);
+    ReadRetry(entry, reader, method);
   });
+}
+
+void ReadApplication(Section& table, const std::string& folder, admin::ApplicationSettings& application) {
+  const SettingsReader reader(ApplicationSettingList(), folder, application);
+  reader.Read(table);
+  ReadRetry(table, reader, application);
+  table.Table("endpoint_options", [&](Section& options) {
+    reader.Read(options, "endpoint_options.");
+    // This only checks the secret. Every reader sees the settings, so they hold its place and not its text.
+    if (!options.has_problems()) ReadSecret(options, "secret", folder, 1);
+  });
+  table.CheckWhole(wire::CheckEndpoints(application));
+  // `callers = []` admits only the application itself, whereas an empty field admits anyone.
+  if (table.Has("callers") && application.callers().empty()) application.add_callers(application.name());
+  ReadMethods(table, folder, application);
 }
 
 }  // namespace
@@ -94,7 +118,7 @@ void ReadApplications(Section& top, Config& config) {
   top.Tables("task", [&](Section& table) {
     Task& task = config.tasks.emplace_back();
     task.type = table.UniqueName(CheckTaskType, types);
-    task.address = table.Text("address", CheckAddress).value_or(task.type);
+    task.address = table.Text("address", CheckTaskAddress).value_or(task.type);
     task.method = table.Text("method", wire::CheckMethodName).value_or("");
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,7 +25,16 @@ struct Task {
   std::string method{};
 };
 
-// All that a broker is started with.
+// The file that a configuration was read from.
+struct SourceFile {
+  std::string text{};
+  // The tables that it has, such as "account", and the keys in its single tables, such as "broker.node".
+  std::set<std::string> keys{};
+  // The node's name before Parse() overrides it.
+  std::string node{};
+};
+
+// Everything that a broker is started with.
 struct Config {
   enum class Storage : uint8_t { kRocksDb, kMemory, kSql };
 
@@ -32,9 +42,9 @@ struct Config {
   Storage storage = Storage::kRocksDb;
   // RocksDB's folder.
   std::string data = "waybill-data";
-  // For SQL: a URL or an ODBC connection string, either of which may hold a password, and the password if
-  // not.
+  // For SQL: a URL or an ODBC connection string. It may hold a password.
   std::string database{};
+  // The password, if it is given separately.
   std::string database_password{};
   // The folder of the file, from which relative paths count.
   std::string folder{};
@@ -52,6 +62,7 @@ struct Config {
   bool insecure = false;
   // A peer that answers nothing for this long counts as gone.
   absl::Duration heartbeat_timeout = absl::Seconds(10);
+  SourceFile file{};
 };
 
 // Reads TOML text. An error starts with `file_name` and the line. A `node` overrides the file's own, and so

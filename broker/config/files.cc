@@ -17,6 +17,8 @@ absl::Status CheckPath(std::string_view path) {
       absl::StrCat("bad path ", wire::Quoted(path), ": it is empty or holds a control character"));
 }
 
+absl::Status CheckVariableName(std::string_view name) { return wire::CheckName("variable", name); }
+
 std::optional<std::string> ReadPath(Section& table, std::string_view key, const std::string& folder) {
   const std::optional<std::string> path = table.Text(key, CheckPath);
   if (!path) return std::nullopt;
@@ -26,8 +28,7 @@ std::optional<std::string> ReadPath(Section& table, std::string_view key, const 
 std::optional<std::string> ReadSecret(Section& table, const std::string& name, const std::string& folder,
                                       size_t min_length) {
   const std::optional<std::string> file = ReadPath(table, name + "_file", folder);
-  const std::optional<std::string> variable =
-      table.Text(name + "_env", [](std::string_view text) { return wire::CheckName("variable", text); });
+  const std::optional<std::string> variable = table.Text(name + "_env", CheckVariableName);
   if (!file && !variable) return std::nullopt;
   absl::StatusOr<std::string> secret = file ? SecretFromFile(*file) : SecretFromEnvironment(*variable);
   if (file && variable) {

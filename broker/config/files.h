@@ -11,12 +11,13 @@
 namespace waybill::config {
 
 absl::Status CheckPath(std::string_view path);
+absl::Status CheckVariableName(std::string_view name);
 
-// A path, which counts from `folder` if it is relative.
+// Reads a path, which counts from `folder` if it is relative.
 std::optional<std::string> ReadPath(Section& table, std::string_view key, const std::string& folder);
 
-// The text of the file that NAME_file names, or of the environment variable that NAME_env does. No problem
-// that it reports shows the secret.
+// Reads a secret from the file that the key NAME_file names, or from the environment variable that NAME_env
+// names. Errors never show the secret.
 std::optional<std::string> ReadSecret(Section& table, const std::string& name, const std::string& folder,
                                       size_t min_length);
 

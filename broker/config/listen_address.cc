@@ -48,8 +48,8 @@ bool IsPort(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
-// Empty if nothing is wrong.
-std::string Fault(std::string_view address) {
+// Returns an empty text if nothing is wrong.
+std::string ProblemWith(std::string_view address) {
   if (std::ranges::any_of(address, absl::ascii_iscntrl)) return "it holds a control character";
   if (address.starts_with(kUnix)) {
     const size_t length = address.size() - kUnix.size();
@@ -66,10 +66,10 @@ std::string Fault(std::string_view address) {
 }  // namespace
 
 absl::Status CheckListenAddress(std::string_view address) {
-  const std::string fault = Fault(address);
-  if (fault.empty()) return absl::OkStatus();
+  const std::string problem = ProblemWith(address);
+  if (problem.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat("bad listening address ", wire::Quoted(address), ": ", fault));
+      absl::StrCat("bad listening address ", wire::Quoted(address), ": ", problem));
 }
 
 absl::StatusOr<std::string> ReadHttpAddress(std::string_view text) {

@@ -10,7 +10,7 @@ namespace waybill::config {
 // Checks the form HOST:PORT, [IPV6]:PORT or unix:PATH.
 absl::Status CheckListenAddress(std::string_view address);
 
-// HOST:PORT, or "off", which gives an empty one.
+// Accepts HOST:PORT, or "off", for which it returns an empty address.
 absl::StatusOr<std::string> ReadHttpAddress(std::string_view text);
 
 // Checks a name, an IPv4 address or [IPV6].

@@ -16,8 +16,8 @@ constexpr int64_t kMaxWeight = 1'000'000;
 
 absl::Status CheckRouteName(std::string_view name) { return wire::CheckName("route", name); }
 
-// Checks one value as the only doubtful part of a route, so that an error has that value's line.
-absl::Status CheckAlone(absl::FunctionRef<void(RouteSettings::Filter&, RouteSettings::Target&)> set) {
+// Checks one value by putting it into an otherwise valid route, so that an error gets that value's line.
+absl::Status CheckInValidRoute(absl::FunctionRef<void(RouteSettings::Filter&, RouteSettings::Target&)> set) {
   RouteSettings route;
   route.set_name("route");
   route.add_to()->set_address("Application");
@@ -28,10 +28,10 @@ absl::Status CheckAlone(absl::FunctionRef<void(RouteSettings::Filter&, RouteSett
 void ReadNode(Section& table, admin::NodeSettings& node) {
   const auto check_address = [&](std::string_view address) {
     if (address.empty()) return absl::InvalidArgumentError("it is empty; leave it out if the node dials out");
-    admin::NodeSettings alone;
-    alone.set_name(node.name().empty() ? "node" : node.name());
-    alone.set_address(std::string(address));
-    return wire::CheckSettings(alone);
+    admin::NodeSettings probe;
+    probe.set_name(node.name().empty() ? "node" : node.name());
+    probe.set_address(std::string(address));
+    return wire::CheckSettings(probe);
   };
   const auto check_link = [&](std::string_view link) {
     return link == node.name() ? absl::InvalidArgumentError("a node cannot link to itself")
@@ -46,7 +46,7 @@ void ReadCondition(Section& table, std::string_view key, std::string* (RouteSett
                    RouteSettings::Filter& filter) {
   const auto check = [&](std::string_view text) {
     if (text.empty()) return absl::InvalidArgumentError("it is empty; leave it out to match any");
-    return CheckAlone([&](RouteSettings::Filter& alone, auto&) { *(alone.*field)() = text; });
+    return CheckInValidRoute([&](RouteSettings::Filter& probe, auto&) { *(probe.*field)() = text; });
   };
   if (const std::optional<std::string> text = table.Text(key, check)) *(filter.*field)() = *text;
 }
@@ -65,7 +65,8 @@ void ReadFilter(Section& table, RouteSettings::Filter& filter) {
 
 void ReadTarget(Section& table, RouteSettings::Target& target) {
   const auto check = [](std::string_view address) {
-    return CheckAlone([&](auto&, RouteSettings::Target& alone) { alone.set_address(std::string(address)); });
+    return CheckInValidRoute(
+        [&](auto&, RouteSettings::Target& probe) { probe.set_address(std::string(address)); });
   };
   table.Require("address");
   target.set_address(table.Text("address", check).value_or(""));

@@ -1,13 +1,12 @@
 #include "broker/config/secret.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
-#include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "broker/config/read_file.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::config {
@@ -15,7 +14,7 @@ namespace {
 
 constexpr size_t kMaxSecretBytes = 4096;
 
-absl::StatusOr<std::string> Trimmed(const std::string& text, const std::string& origin) {
+absl::StatusOr<std::string> ParseSecret(const std::string& text, const std::string& origin) {
   std::string secret(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
   if (secret.empty()) return absl::InvalidArgumentError(origin + " is empty");
   if (text.size() <= kMaxSecretBytes && std::ranges::none_of(secret, absl::ascii_iscntrl)) return secret;
@@ -26,18 +25,17 @@ absl::StatusOr<std::string> Trimmed(const std::string& text, const std::string& 
 }  // namespace
 
 absl::StatusOr<std::string> SecretFromFile(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxSecretBytes + 1, '\0');
-  if (file.is_open()) text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  if (!file.is_open() || file.bad()) return absl::ErrnoToStatus(errno, "cannot read " + wire::Quoted(path));
-  return Trimmed(text, "the file " + wire::Quoted(path));
+  const absl::StatusOr<std::string> text = ReadFileUpTo(path, kMaxSecretBytes);
+  if (text.ok()) return ParseSecret(*text, "the file " + wire::Quoted(path));
+  return absl::Status(text.status().code(),
+                      absl::StrCat("cannot read ", wire::Quoted(path), ": ", text.status().message()));
 }
 
 absl::StatusOr<std::string> SecretFromEnvironment(const std::string& variable) {
   const std::string origin = "the environment variable " + wire::Quoted(variable);
   const char* text = std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): only read
   if (text == nullptr) return absl::NotFoundError(origin + " is not set");
-  return Trimmed(text, origin);
+  return ParseSecret(text, origin);
 }
 
 }  // namespace waybill::config

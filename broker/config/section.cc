@@ -17,6 +17,7 @@ using wire::Absl;
 using enum TomlValue::Type;
 
 constexpr size_t kMaxProblemsShown = 10;
+constexpr size_t kMaxSuggestions = 1000;
 // In the order of TomlValue::Type.
 constexpr std::array kTypeNames{"a string",       "a whole number", "a boolean", "a fraction",
                                 "a date or time", "a list",         "a table"};
@@ -155,17 +156,18 @@ void Section::Refuse(std::string_view key, std::string_view problem) {
 }
 
 void Section::CheckWhole(const absl::Status& status) {
-  if (!status.ok() && problems_.size() == earlier_problems_)
-    problems_.emplace(table_.line, std::string(status.message()));
+  if (!status.ok() && !has_problems()) problems_.emplace(table_.line, std::string(status.message()));
 }
 
 void Section::Read(Reader read) {
   read(*this);
   for (const TomlValue& value : table_.items) {
     if (std::ranges::find(known_keys_, value.key) != known_keys_.end()) continue;
+    // Suggestions are slow, and a file that is no configuration can have 400,000 unknown keys.
+    const bool suggests = problems_.size() < kMaxSuggestions;
     problems_.emplace(value.line, absl::StrCat("unknown key ", wire::Quoted(value.key),
                                                path_.empty() ? " outside any table" : " in " + path_,
-                                               Suggest(value.key, known_keys_)));
+                                               suggests ? Suggest(value.key, known_keys_) : ""));
   }
 }
 

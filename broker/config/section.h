@@ -16,8 +16,8 @@
 
 namespace waybill::config {
 
-// Reads one table of the file. Asking for a key is what makes it known: all others are reported.
-// A getter gives nothing if its key is absent, or if the value is wrong, which it reports.
+// Reads one table of the file. A key that no getter has asked for is reported as unknown.
+// A getter returns nothing if its key is absent or its value is wrong. It reports a wrong value.
 class Section {
  public:
   using Reader = absl::FunctionRef<void(Section&)>;
@@ -29,7 +29,7 @@ class Section {
   std::optional<std::string> Text(std::string_view key, Checker check);
   // One string, or a list of at least one.
   std::optional<std::vector<std::string>> Texts(std::string_view key, Checker check);
-  // The same, but an absent key and an empty list both give none.
+  // As Texts(), but returns an empty list for an absent key or an empty list.
   std::vector<std::string> List(std::string_view key, Checker check);
   // The required "name" of one of several [[tables]], which it adds to `taken`.
   std::string UniqueName(Checker check, std::set<std::string>& taken);
@@ -48,10 +48,12 @@ class Section {
 
   bool Has(std::string_view key) { return Find(key) != nullptr; }
   bool HasText(std::string_view key);
+  // Whether a problem has been reported in this table, or in one within it.
+  bool has_problems() const { return problems_.size() != earlier_problems_; }
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.
   void Refuse(std::string_view key, std::string_view problem);
-  // Reports a problem with the table as a whole, unless one of its parts has had one.
+  // Reports a problem with the table as a whole, unless it has_problems() already.
   void CheckWhole(const absl::Status& status);
 
  private:

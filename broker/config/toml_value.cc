@@ -2,7 +2,11 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
+#include "broker/config/read_file.h"
+#include "broker/config/toml_nesting.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::config {
@@ -37,7 +41,25 @@ std::string_view Line(std::string_view text, uint32_t number) {
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadTomlText(const std::string& path, size_t max_mebibytes) {
+  const size_t max_bytes = max_mebibytes << 20;
+  absl::StatusOr<std::string> text = ReadFileUpTo(path, max_bytes);
+  if (!text.ok()) {
+    return absl::Status(text.status().code(),
+                        absl::StrCat(path, ": cannot read the configuration: ", text.status().message()));
+  }
+  if (text->size() <= max_bytes) return text;
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, ": a configuration takes at most ", max_mebibytes, " MiB"));
+}
+
 absl::StatusOr<TomlValue> ParseToml(std::string_view text, std::string_view file_name) {
+  if (const std::optional<size_t> offset = FindExcessiveNesting(text)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(wire::Absl(file_name), ":", std::ranges::count(text.substr(0, *offset), '\n') + 1,
+                     ": nested too deeply, or a quote is missing; a key has at most ", kMaxTomlNesting,
+                     " parts, and lists and tables nest at most ", kMaxTomlNesting, " deep"));
+  }
   try {
     return Convert(toml::parse(text));
   } catch (const toml::parse_error& error) {

@@ -20,11 +20,14 @@ struct TomlValue {
   std::string text{};
   // An integer's value, or a boolean's as 0 or 1.
   int64_t number = 0;
-  // A list's or a table's.
+  // The items of a list or a table.
   std::vector<TomlValue> items{};
 };
 
-// Gives the top table. An error starts with `file_name` and the line.
+// Reads the text of a configuration file, as ReadFileUpTo() does. An error starts with `path`.
+absl::StatusOr<std::string> ReadTomlText(const std::string& path, size_t max_mebibytes);
+
+// Returns the top table. An error starts with `file_name` and the line.
 absl::StatusOr<TomlValue> ParseToml(std::string_view text, std::string_view file_name);
 
 }  // namespace waybill::config

@@ -52,6 +52,8 @@ TEST(ConfigTest, ReadsEveryKeyOfTheBroker) {
   EXPECT_EQ(settings.hop_limit, 8);
   EXPECT_EQ(settings.disk_reserve_bytes, 16 * kMiB);
   EXPECT_EQ(settings.keep_results, absl::Minutes(90));
+  EXPECT_EQ(settings.results_bytes, 3 * kMiB);
+  EXPECT_EQ(settings.keep_undo_records, absl::Hours(24 * 7));
   EXPECT_EQ(settings.keep_idempotency_keys, absl::Hours(48));
   EXPECT_EQ(settings.keep_sessions, absl::Hours(12));
   EXPECT_EQ(settings.keep_history, absl::ZeroDuration());
@@ -99,6 +101,7 @@ TEST(ConfigTest, ReadsEveryKeyOfAnApplication) {
            handler_timeout_ms: 30000
            max_messages: 1000000
            max_bytes: 1073741824
+           overflow: DROP
            hold_key_on_dead_letter: true
            faults: "Alarms@hub"
            nodes: [ "hub", "shop-*" ]
@@ -246,12 +249,43 @@ TEST(ConfigTest, RefusesWrongValues) {
       {mail + "retry.attempts = 'many'", "w.toml:3: application.retry.attempts: unknown value"},
       {mail + "retry = { first = '2s', max = '1s' }", "w.toml:3: application.retry.max: must not be less"},
       {mail + "max_messages = -1", "w.toml:3: application.max_messages: must be at least 0"},
+      {mail + "overflow = 'dorp'", R"(w.toml:3: application.overflow: unknown value "dorp")"},
+      {mail + "endpoint_options.secret_env = 'WAYBILL_UNSET'",
+       "w.toml:3: application.endpoint_options.secret_env: the environment variable"},
+      {mail + "method = [{ name = 'A/B', max_size = 1 }]",
+       R"(w.toml:3: unknown key "max_size" in application.method)"},
       {mail + "faults = 'A@'", "w.toml:3: application.faults: bad node name"},
       {mail + "method = [{ name = 'Send' }]", "w.toml:3: application.method.name: bad method name"},
       {mail + mail, R"(w.toml:4: application.name: "Mail" is declared twice)"},
       {mail + "method = [{ name = 'A/B' }, { name = 'A/B' }]",
        R"(w.toml:3: application.method.name: "A/B" is declared twice)"},
   });
+}
+
+std::string Repeated(const std::string& text, int times) {
+  std::string repeated;
+  for (int i = 0; i < times; ++i) repeated += text;
+  return repeated;
+}
+
+TEST(ConfigTest, RefusesDeepNestingOfEveryKind) {
+  const std::string key = "a" + Repeated(".a", 100'000);
+  for (const std::string& line :
+       {key + " = 1", "[" + key + "]", "[[" + key + "]]", "a = { b = 1, " + key + " = 1 }",
+        "'='" + Repeated(R"( . "#,\"")", 100'000) + " = 1", "a = " + Repeated("[", 100'000),
+        "a = " + Repeated("{a=", 100'000), R"(a = { b = """x"""", )" + key + " = 1 }",
+        R"(a = { b = 'x\', )" + key + " = 1 }", R"(a = { b = "", )" + key + " = 1 }"}) {
+    EXPECT_THAT(ErrorIn("# it's a comment\n" + line), StartsWith("w.toml:2: nested too deeply"))
+        << line.substr(0, 30);
+  }
+  EXPECT_THAT(ErrorIn("a" + Repeated(".a", 15) + " = 1"), HasSubstr("unknown key"));
+  EXPECT_THAT(ErrorIn("a" + Repeated(".a", 16) + " = 1"), HasSubstr("at most 16 parts"));
+}
+
+TEST(ConfigTest, TextsAndCommentsDoNotCountAsNesting) {
+  const std::string path = Repeated("../[{", 50);
+  for (const std::string quote : {"'", "\"", "'''", R"(""")"})
+    EXPECT_EQ(Parse("# " + path + "\nbroker.data = " + quote + path + quote, "w.toml").value().data, path);
 }
 
 TEST(ConfigTest, ReportsEveryProblemInTheOrderOfTheFile) {

@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr absl::Duration kAuthorityValidity = absl::Hours(24 * 365 * 30);
-// For a peer whose clock is behind.
+// A certificate is valid from a day ago, in case a peer's clock is behind.
 constexpr absl::Duration kBackdating = absl::Hours(24);
 constexpr size_t kTokenBytes = 32;
 constexpr int kSerialBits = 127;
@@ -35,7 +35,7 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, unreadable) || unreadable;
 }
 
-absl::StatusOr<Key> KeyAt(const fs::path& path) {
+absl::StatusOr<Key> ReadOrCreateKey(const fs::path& path) {
   if (Exists(path)) return ReadKey(path);
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
@@ -47,7 +47,7 @@ absl::StatusOr<Key> KeyAt(const fs::path& path) {
   return key;
 }
 
-bool Describe(X509* certificate, const std::string& name, const Key& key, absl::Duration validity) {
+bool SetBasicFields(X509* certificate, const std::string& name, const Key& key, absl::Duration validity) {
   const std::unique_ptr<BIGNUM, void (*)(BIGNUM*)> serial(BN_new(), BN_free);
   const auto* text = reinterpret_cast<const unsigned char*>(name.c_str());
   return X509_set_version(certificate, X509_VERSION_3) == 1 &&
@@ -60,7 +60,7 @@ bool Describe(X509* certificate, const std::string& name, const Key& key, absl::
          X509_set_pubkey(certificate, key.get()) == 1;
 }
 
-bool Extend(X509* certificate, X509* issuer, const std::string& name, const std::string& value) {
+bool AddExtension(X509* certificate, X509* issuer, const std::string& name, const std::string& value) {
   X509V3_CTX context{};
   X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
   const std::unique_ptr<X509_EXTENSION, void (*)(X509_EXTENSION*)> extension(
@@ -97,16 +97,17 @@ absl::StatusOr<Authority> Authority::Open(const fs::path& folder) {
 
 absl::Status Authority::Issue(const fs::path& stem, const Extensions& extensions,
                               absl::Duration validity) const {
-  const absl::StatusOr<Key> key = KeyAt(stem.native() + ".key");
+  const absl::StatusOr<Key> key = ReadOrCreateKey(stem.native() + ".key");
   if (!key.ok()) return key.status();
   const Certificate certificate(X509_new(), X509_free);
   X509* const issuer = certificate_ ? certificate_.get() : certificate.get();
-  bool good = Describe(certificate.get(), certificate_ ? stem.filename().native() : "Waybill authority", *key,
-                       validity) &&
+  bool good = SetBasicFields(certificate.get(), certificate_ ? stem.filename().native() : "Waybill authority",
+                             *key, validity) &&
               X509_set_issuer_name(certificate.get(), X509_get_subject_name(issuer)) == 1 &&
-              Extend(certificate.get(), issuer, "subjectKeyIdentifier", "hash") &&
-              Extend(certificate.get(), issuer, "authorityKeyIdentifier", "keyid:always");
-  for (const auto& [name, value] : extensions) good = good && Extend(certificate.get(), issuer, name, value);
+              AddExtension(certificate.get(), issuer, "subjectKeyIdentifier", "hash") &&
+              AddExtension(certificate.get(), issuer, "authorityKeyIdentifier", "keyid:always");
+  for (const auto& [name, value] : extensions)
+    good = good && AddExtension(certificate.get(), issuer, name, value);
   if (!good || X509_sign(certificate.get(), (key_ ? key_ : *key).get(), EVP_sha256()) == 0)
     return OpenSslError();
   return WriteCertificate(stem.native() + ".pem", certificate);

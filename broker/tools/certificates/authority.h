@@ -40,7 +40,7 @@ class Authority {
                      absl::Duration validity) const;
 
   std::filesystem::path folder_;
-  // Null while the authority signs its own.
+  // Both are null while the authority issues its own certificate.
   Key key_;
   Certificate certificate_;
 };

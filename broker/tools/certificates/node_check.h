@@ -7,7 +7,8 @@
 
 namespace waybill::certificates {
 
-// Whether peers would take these files as the node's. gRPC would only fail each handshake, and not say why.
+// Checks that peers would accept these files as the node's. gRPC would only fail each handshake, and not say
+// why.
 absl::Status CheckNodeFiles(const TlsOptions& tls, const std::string& node);
 
 }  // namespace waybill::certificates

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -18,28 +19,41 @@ namespace {
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
+constexpr off_t kMaxPemBytes = off_t{4} << 20;
 constexpr mode_t kPrivate = 0600;
 constexpr mode_t kPublic = 0644;
 
 // Without this, OpenSSL would ask the terminal for the password of an encrypted key.
 int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
+// Refuses a pipe or a device, which could block for ever, and which TLS could not read a second time.
+absl::Status CheckPemFile(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0)
+    return absl::ErrnoToStatus(errno, "cannot read " + wire::Quoted(path.native()));
+  if (S_ISREG(status.st_mode) && status.st_size <= kMaxPemBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(wire::Quoted(path.native()) + " must be a regular file of at most 4 MiB");
+}
+
 template <typename T>
-absl::StatusOr<std::shared_ptr<T>> Read(const std::filesystem::path& path, const char* what,
-                                        T* (*read)(FILE*, T**, pem_password_cb*, void*), void (*free)(T*)) {
+absl::StatusOr<std::shared_ptr<T>> ReadPem(const std::filesystem::path& path, const char* what,
+                                           T* (*read)(FILE*, T**, pem_password_cb*, void*),
+                                           void (*free)(T*)) {
+  if (absl::Status readable = CheckPemFile(path); !readable.ok()) return readable;
   const File file(std::fopen(path.c_str(), "re"), std::fclose);
   if (!file) return absl::ErrnoToStatus(errno, "cannot read " + wire::Quoted(path.native()));
   if (T* value = read(file.get(), nullptr, NoPassword, nullptr)) return std::shared_ptr<T>(value, free);
   return absl::InvalidArgumentError(wire::Quoted(path.native()) + " holds no " + what + " in PEM form");
 }
 
-absl::Status Replace(const std::filesystem::path& path, mode_t mode, absl::FunctionRef<bool(FILE*)> write) {
-  const std::string draft = path.native() + ".new";
-  unlink(draft.c_str());
-  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+absl::Status WriteAtomically(const std::filesystem::path& path, mode_t mode,
+                             absl::FunctionRef<bool(FILE*)> write) {
+  const std::string temporary = path.native() + ".new";
+  unlink(temporary.c_str());
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   const File file(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
   if (file && write(file.get()) && std::fflush(file.get()) == 0 && fsync(descriptor) == 0 &&
-      std::rename(draft.c_str(), path.c_str()) == 0) {
+      std::rename(temporary.c_str(), path.c_str()) == 0) {
     return absl::OkStatus();
   }
   return absl::ErrnoToStatus(errno, "cannot write " + wire::Quoted(path.native()));
@@ -48,11 +62,11 @@ absl::Status Replace(const std::filesystem::path& path, mode_t mode, absl::Funct
 }  // namespace
 
 absl::StatusOr<Key> ReadKey(const std::filesystem::path& path) {
-  return Read(path, "unencrypted private key", PEM_read_PrivateKey, EVP_PKEY_free);
+  return ReadPem(path, "unencrypted private key", PEM_read_PrivateKey, EVP_PKEY_free);
 }
 
 absl::StatusOr<Certificate> ReadCertificate(const std::filesystem::path& path) {
-  return Read(path, "certificate", PEM_read_X509, X509_free);
+  return ReadPem(path, "certificate", PEM_read_X509, X509_free);
 }
 
 std::set<std::string> AlternativeNames(const Certificate& certificate) {
@@ -78,18 +92,20 @@ std::set<std::string> AlternativeNames(const Certificate& certificate) {
 }
 
 absl::Status WriteKey(const std::filesystem::path& path, const Key& key) {
-  return Replace(path, kPrivate, [&](FILE* file) {
+  return WriteAtomically(path, kPrivate, [&](FILE* file) {
     return PEM_write_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
   });
 }
 
 absl::Status WriteCertificate(const std::filesystem::path& path, const Certificate& certificate) {
-  return Replace(path, kPublic, [&](FILE* file) { return PEM_write_X509(file, certificate.get()) == 1; });
+  return WriteAtomically(path, kPublic,
+                         [&](FILE* file) { return PEM_write_X509(file, certificate.get()) == 1; });
 }
 
 absl::Status WriteSecret(const std::filesystem::path& path, std::string_view text) {
-  return Replace(path, kPrivate,
-                 [&](FILE* file) { return std::fwrite(text.data(), 1, text.size(), file) == text.size(); });
+  return WriteAtomically(path, kPrivate, [&](FILE* file) {
+    return std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  });
 }
 
 }  // namespace waybill::certificates

@@ -17,7 +17,7 @@ using Key = std::shared_ptr<EVP_PKEY>;
 using Certificate = std::shared_ptr<X509>;
 
 absl::StatusOr<Key> ReadKey(const std::filesystem::path& path);
-// The file's first.
+// Returns the file's first certificate.
 absl::StatusOr<Certificate> ReadCertificate(const std::filesystem::path& path);
 
 // Such as "DNS:localhost", "IP:127.0.0.1" and "URI:waybill://node/hub".
