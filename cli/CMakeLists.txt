@@ -20,9 +20,9 @@ set(commands app backup bench bench_service broker call cancel certs connector d
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
-  SOURCES ${commands} applications.cc bench/child.cc bench/driver.cc call_flags.cc client_flags.cc
-          command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc main.cc network.cc
-          output.cc replies.cc routes.cc sending.cc values.cc
+  SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
+          call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
+          main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::serving waybill_bench_api)
 if(WAYBILL_CONNECTOR)

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/output.h"
+#include "cli/settings_output.h"
 #include "view/text.h"
 
 namespace waybill::cli {
@@ -21,46 +22,13 @@ std::string OriginName(const Application& application) {
   return absl::AsciiStrToLower(Application::Origin_Name(application.origin()));
 }
 
-// The settings that an application and each of its methods have in common.
-view::JsonObject HandlingJson(const wire::RetryPolicy& retry, int64_t handler_timeout_ms) {
-  view::JsonObject json;
-  json.Number("attempts", retry.attempts());
-  json.Number("retry_first_ms", retry.first_ms()).Number("retry_max_ms", retry.max_ms());
-  return json.Number("handler_timeout_ms", handler_timeout_ms);
-}
-
-std::vector<std::string> Listed(const google::protobuf::RepeatedPtrField<std::string>& texts) {
-  return {texts.begin(), texts.end()};
-}
-
-view::JsonObject EndpointOptionsJson(const admin::EndpointOptions& options) {
-  view::JsonObject json;
-  json.Number("concurrency", options.concurrency()).Number("timeout_ms", options.timeout_ms());
-  json.Number("max_reply_bytes", options.max_reply_bytes()).Text("secret_file", options.secret_file());
-  return json.Text("secret_env", options.secret_env()).Text("authority", options.authority());
-}
-
-view::JsonObject SettingsJson(const admin::ApplicationSettings& settings) {
-  std::vector<view::JsonObject> methods;
-  for (const admin::MethodSettings& method : settings.methods()) {
-    methods.push_back(HandlingJson(method.retry(), method.handler_timeout_ms()).Text("name", method.name()));
-  }
-  view::JsonObject json = HandlingJson(settings.retry(), settings.handler_timeout_ms());
-  json.Number("max_messages", settings.max_messages()).Number("max_bytes", settings.max_bytes());
-  json.Flag("hold_key_on_dead_letter", settings.hold_key_on_dead_letter());
-  json.Text("faults", settings.faults()).Objects("methods", methods);
-  json.Texts("services", Listed(settings.services())).Texts("callers", Listed(settings.callers()));
-  json.Texts("endpoints", Listed(settings.endpoints()));
-  return json.Object("endpoint_options", EndpointOptionsJson(settings.endpoint_options()));
-}
-
 view::JsonObject InstanceJson(const admin::InstanceStatus& instance) {
   view::JsonObject json;
   json.Text("description", instance.description()).Time("since", instance.since_at_ms());
   return json.Number("running", instance.running());
 }
 
-// An endpoint is among the instances while the broker can reach it, under as much of its URL as fits.
+// An endpoint counts as an instance while the broker can reach it. Its description is the start of its URL.
 const admin::InstanceStatus* InstanceOf(const Application& application, const std::string& url) {
   constexpr size_t kDescriptionBytes = 200;
   const auto found = std::ranges::find(application.connected(), url.substr(0, kDescriptionBytes),
@@ -97,13 +65,19 @@ std::string SubscriptionsText(const Application& application) {
   return absl::StrJoin(patterns, ", ");
 }
 
-// Zero means "not set".
-template <typename Number, typename Format>
-std::string IfSet(Number number, Format format) {
-  return number == 0 ? "" : format(number);
+// Prints a further table after an empty line, unless it has only its headings.
+void PrintUnlessEmpty(std::vector<Row> rows) {
+  if (rows.size() == 1) return;
+  Print("");
+  PrintTable(std::move(rows));
 }
 
-// A table of its own, which a node without endpoints is spared.
+Row Joined(Row first, const Row& second, const Row& third = {}) {
+  first.insert(first.end(), second.begin(), second.end());
+  first.insert(first.end(), third.begin(), third.end());
+  return first;
+}
+
 void PrintEndpoints(const admin::NodeStatus& node) {
   std::vector<Row> rows{{"APPLICATION", "ENDPOINT", "STATE", "RUNNING"}};
   for (const Application& application : node.applications()) {
@@ -113,22 +87,45 @@ void PrintEndpoints(const admin::NodeStatus& node) {
                       instance == nullptr ? "" : absl::StrCat(instance->running())});
     }
   }
-  if (rows.size() == 1) return;
-  Print("");
+  PrintUnlessEmpty(std::move(rows));
+}
+
+void PrintUnseenAndDropped(const admin::NodeStatus& node) {
+  std::vector<Row> rows{{"QUEUE", "UNSEEN-FAILURES", "DROPPED-EVENTS"}};
+  const auto add = [&](const std::string& queue, uint64_t unseen, uint64_t dropped) {
+    if (unseen > 0 || dropped > 0) rows.push_back({queue, absl::StrCat(unseen), absl::StrCat(dropped)});
+  };
+  for (const Application& application : node.applications())
+    add(application.settings().name(), application.unseen(), application.dropped());
+  for (const admin::TransitStatus& transit : node.transits()) add(transit.name(), transit.unseen(), 0);
+  PrintUnlessEmpty(std::move(rows));
+}
+
+void PrintMainSettings(const admin::NodeStatus& node) {
+  std::vector<Row> rows{Joined({"APPLICATION", "ORIGIN"}, SettingHeadings("main"), {"SUBSCRIPTIONS"})};
+  for (const Application& application : node.applications()) {
+    rows.push_back(Joined({application.settings().name(), OriginName(application)},
+                          SettingCells("main", application.settings()), {SubscriptionsText(application)}));
+  }
   PrintTable(std::move(rows));
 }
 
-void PrintAccess(const admin::NodeStatus& node) {
-  std::vector<Row> rows{{"APPLICATION", "SERVICES", "CALLERS"}};
+void PrintAccessSettings(const admin::NodeStatus& node) {
+  std::vector<Row> rows{Joined({"APPLICATION"}, SettingHeadings("access"))};
   for (const Application& application : node.applications()) {
-    const admin::ApplicationSettings& settings = application.settings();
-    if (settings.services().empty() && settings.callers().empty()) continue;
-    rows.push_back(
-        {settings.name(), absl::StrJoin(settings.services(), ", "), absl::StrJoin(settings.callers(), ", ")});
+    const Row cells = SettingCells("access", application.settings());
+    if (!std::ranges::all_of(cells, &std::string::empty))
+      rows.push_back(Joined({application.settings().name()}, cells));
   }
-  if (rows.size() == 1) return;
-  Print("");
-  PrintTable(std::move(rows));
+  PrintUnlessEmpty(std::move(rows));
+}
+
+void PrintOtherSettings(const admin::NodeStatus& node) {
+  std::vector<Row> rows{{"APPLICATION", "SETTING", "VALUE"}};
+  for (const Application& application : node.applications()) {
+    for (Row& row : OtherSettingRows(application.settings())) rows.push_back(std::move(row));
+  }
+  PrintUnlessEmpty(std::move(rows));
 }
 
 }  // namespace
@@ -146,6 +143,8 @@ view::JsonObject ApplicationJson(const Application& application) {
   json.Number("dead", application.dead()).Number("handled", application.handled());
   json.Time("oldest_at", application.oldest_at_ms()).Number("accepted", application.accepted());
   json.Number("retried", application.retried()).Number("direct_calls", application.direct_calls());
+  if (application.unseen() > 0) json.Number("unseen", application.unseen());
+  if (application.dropped() > 0) json.Number("dropped", application.dropped());
   json.Objects("connected", view::EachAsJson(application.connected(), InstanceJson));
   json.Objects("endpoints", EndpointsJson(application));
   json.Objects("subscriptions", view::EachAsJson(application.subscriptions(), SubscriptionJson));
@@ -162,28 +161,16 @@ void PrintQueues(const admin::NodeStatus& node) {
                     absl::StrCat(application.delayed()), absl::StrCat(application.dead()),
                     absl::StrCat(application.handled()), ServicesText(application)});
   }
-  PrintTable(std::move(rows));
+  if (rows.size() > 1) PrintTable(std::move(rows));
   PrintEndpoints(node);
+  PrintUnseenAndDropped(node);
 }
 
 void PrintSettings(const admin::NodeStatus& node) {
-  const auto digits = [](auto number) { return absl::StrCat(number); };
-  std::vector<Row> rows{{"APPLICATION", "ORIGIN", "ATTEMPTS", "RETRY-FIRST", "RETRY-MAX", "HANDLER-TIMEOUT",
-                         "MAX-MESSAGES", "MAX-SIZE", "HOLD-KEY", "FAULTS", "SUBSCRIPTIONS"}};
-  for (const Application& application : node.applications()) {
-    const admin::ApplicationSettings& settings = application.settings();
-    const wire::RetryPolicy& retry = settings.retry();
-    rows.push_back({settings.name(), OriginName(application),
-                    retry.attempts() < 0 ? "unlimited" : IfSet(retry.attempts(), digits),
-                    IfSet(retry.first_ms(), view::DurationText), IfSet(retry.max_ms(), view::DurationText),
-                    IfSet(settings.handler_timeout_ms(), view::DurationText),
-                    IfSet(settings.max_messages(), digits), IfSet(settings.max_bytes(), view::SizeText),
-                    settings.hold_key_on_dead_letter() ? "yes" : "", settings.faults(),
-                    SubscriptionsText(application)});
-  }
-  PrintTable(std::move(rows));
-  PrintAccess(node);
+  PrintMainSettings(node);
+  PrintAccessSettings(node);
   PrintEndpoints(node);
+  PrintOtherSettings(node);
 }
 
 }  // namespace waybill::cli

@@ -1,4 +1,4 @@
-// An application's status and settings, for programs and for people.
+// An application's status and settings, as JSON and as tables.
 #pragma once
 
 #include "view/json.h"
@@ -8,7 +8,7 @@ namespace waybill::cli {
 
 view::JsonObject ApplicationJson(const admin::ApplicationStatus& application);
 
-// Each prints a table with a row for every application of the node.
+// Each prints a table with a row for every application of the node, and then tables for what only some have.
 void PrintQueues(const admin::NodeStatus& node);
 void PrintSettings(const admin::NodeStatus& node);
 

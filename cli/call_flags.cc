@@ -45,7 +45,7 @@ absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments) {
   return options;
 }
 
-absl::Status GiveUp(const Client& client, const absl::Status& failure) {
+absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure) {
   client.Close(absl::ZeroDuration()).IgnoreError();
   return CallError(failure);
 }

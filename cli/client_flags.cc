@@ -9,18 +9,6 @@
 #include "view/text.h"
 
 namespace waybill::cli {
-namespace {
-
-// Unlike a look, a change can have an unknown outcome.
-absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Request request) {
-  const absl::StatusOr<Client> client = Connect(arguments);
-  if (!client.ok()) return client.status();
-  absl::StatusOr<admin::Response> response = Admin(*client).AskAll(Addressed(arguments, std::move(request)));
-  if (!response.ok()) return CallError(response.status());
-  return response;
-}
-
-}  // namespace
 
 std::vector<Parameter> WithClientFlags(std::vector<Parameter> own) {
   own.insert(own.end(), {kBroker, kAs, kToken, kAuthority, kCertificate, kCertificateKey, kTimeout, kJson});
@@ -60,10 +48,26 @@ absl::StatusOr<Client> Connect(const Arguments& arguments, std::string_view appl
       "start one with `waybill broker`, or name another with --broker; one with TLS needs --ca");
 }
 
-absl::StatusOr<admin::Response> Look(const Arguments& arguments, admin::Request request) {
+absl::StatusOr<admin::Response> Query(const Arguments& arguments, admin::Request request) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
   return Admin(*client).Ask(Addressed(arguments, std::move(request)));
+}
+
+absl::StatusOr<admin::NodeStatus> FetchStatus(const Arguments& arguments) {
+  admin::Request request;
+  request.mutable_status();
+  const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
+  if (!response.ok()) return response.status();
+  return response->status();
+}
+
+absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Request request) {
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  absl::StatusOr<admin::Response> response = Admin(*client).AskAll(Addressed(arguments, std::move(request)));
+  if (!response.ok()) return CallError(response.status());
+  return response;
 }
 
 absl::Status ChangeMessages(const Arguments& arguments, admin::Request request, std::string_view verb,

@@ -16,7 +16,7 @@ namespace waybill::cli {
 inline constexpr std::string_view kDefaultApplication = "cli";
 
 inline constexpr Option<std::string> kBroker{
-    "--broker ADDR", ReadEndpoints,
+    "--broker ADDR", ReadBrokerAddresses,
     "HOST:PORT or unix:PATH, or several with commas between (default: $WAYBILL_BROKER, or 127.0.0.1:10905)"};
 inline constexpr Option<std::string> kToken{
     "--token TOKEN", ReadNonEmpty,
@@ -44,17 +44,24 @@ std::vector<Parameter> WithClientFlags(std::vector<Parameter> own);
 // The same, with --node.
 std::vector<Parameter> WithAdminFlags(std::vector<Parameter> own);
 
-// The request, for the node that --node names.
+// Returns the request, addressed to the node that --node names.
 admin::Request Addressed(const Arguments& arguments, admin::Request request);
 
 absl::Duration TimeoutOf(const Arguments& arguments);
 
-// `application` counts unless --as is given.
+// Connects as `application`, unless --as names another.
 absl::StatusOr<Client> Connect(const Arguments& arguments,
                                std::string_view application = kDefaultApplication);
 
 // Connects, and makes an admin request that changes nothing.
-absl::StatusOr<admin::Response> Look(const Arguments& arguments, admin::Request request);
+absl::StatusOr<admin::Response> Query(const Arguments& arguments, admin::Request request);
+
+// Connects, and asks for the status of the node that --node names.
+absl::StatusOr<admin::NodeStatus> FetchStatus(const Arguments& arguments);
+
+// Connects, and makes an admin request that changes something. Unlike a query, it can fail with an unknown
+// outcome.
+absl::StatusOr<admin::Response> Change(const Arguments& arguments, admin::Request request);
 
 // Connects, makes a change, and prints a line such as "purged 3 messages".
 absl::Status ChangeMessages(const Arguments& arguments, admin::Request request, std::string_view verb,

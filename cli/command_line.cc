@@ -46,14 +46,14 @@ void Declare(const Command& command, CLI::App& parser) {
 }
 
 // The innermost command that the user named.
-struct Chosen {
+struct SelectedCommand {
   const Command& command;
   const CLI::App& parser;
   // As in "waybill dead retry".
   std::string path;
 };
 
-Chosen Innermost(const Chosen& outer) {
+SelectedCommand Innermost(const SelectedCommand& outer) {
   for (const Command& subcommand : outer.command.subcommands) {
     const CLI::App& parser = *outer.parser.get_subcommand(std::string(subcommand.name));
     if (parser.parsed()) return Innermost({subcommand, parser, outer.path + " " + parser.get_name()});
@@ -61,7 +61,7 @@ Chosen Innermost(const Chosen& outer) {
   return outer;
 }
 
-std::string DescribeStray(const std::string& word, const Command& command) {
+std::string DescribeUnexpected(const std::string& word, const Command& command) {
   const std::vector<std::string> subcommands = command.SubcommandNames();
   if (word.starts_with('-')) {
     const std::string flag = word.substr(0, word.find('='));
@@ -71,25 +71,25 @@ std::string DescribeStray(const std::string& word, const Command& command) {
   return absl::StrCat("unknown command ", wire::Quoted(word), wire::DidYouMean(word, subcommands));
 }
 
-// A mistyped word also leaves something missing, which is all that CLI11 would speak of.
-std::string DescribeMistake(const CLI::ParseError& error, const CLI::App& parser, const Command& command) {
+// Reports a mistyped word first. CLI11 would only report the argument that is missing because of it.
+std::string DescribeUsageError(const CLI::ParseError& error, const CLI::App& parser, const Command& command) {
   for (const std::string& word : parser.remaining(/*recurse=*/true)) {
-    if (word != "--") return DescribeStray(word, command);
+    if (word != "--") return DescribeUnexpected(word, command);
   }
   if (command.subcommands.empty()) return error.what();
   return absl::StrCat("name a command: ", absl::StrJoin(command.SubcommandNames(), ", "));
 }
 
-absl::Status RunChosen(const Chosen& chosen) {
+absl::Status RunSelected(const SelectedCommand& selected) {
   Arguments::Given given;
-  for (const Parameter& parameter : chosen.command.parameters) {
-    for (const std::string& text : chosen.parser.get_option(parameter.name())->results()) {
+  for (const Parameter& parameter : selected.command.parameters) {
+    for (const std::string& text : selected.parser.get_option(parameter.name())->results()) {
       const absl::Status valid = parameter.check ? parameter.check(text) : absl::OkStatus();
       if (!valid.ok()) return UsageError(absl::StrCat(parameter.name(), ": ", valid.message()));
       given.emplace(parameter.usage, text);
     }
   }
-  return chosen.command.run(Arguments(std::move(given)));
+  return selected.command.run(Arguments(std::move(given)));
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ absl::Status RunCommandLine(const Command& program, std::string_view version, in
   parser.set_version_flag("--version", parser.get_name() + " " + std::string(version), "Show the version");
   Declare(program, parser);
 
-  const Chosen outermost{program, parser, parser.get_name()};
+  const SelectedCommand outermost{program, parser, parser.get_name()};
   absl::Status status;
   try {
     parser.parse(argc, argv);
@@ -110,12 +110,12 @@ absl::Status RunCommandLine(const Command& program, std::string_view version, in
     parser.exit(request);
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
-    status = UsageError(DescribeMistake(error, parser, Innermost(outermost).command));
+    status = UsageError(DescribeUsageError(error, parser, Innermost(outermost).command));
   }
-  const Chosen chosen = Innermost(outermost);
-  if (status.ok()) status = RunChosen(chosen);
+  const SelectedCommand selected = Innermost(outermost);
+  if (status.ok()) status = RunSelected(selected);
   if (ExitCodeOf(status) != ExitCode::kWrongUsage) return status;
-  return WithAdvice(status, absl::StrCat("see: ", chosen.path, " --help"));
+  return WithAdvice(status, absl::StrCat("see: ", selected.path, " --help"));
 }
 
 }  // namespace waybill::cli

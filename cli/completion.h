@@ -8,8 +8,8 @@
 
 namespace waybill::cli {
 
-// The commands or flags that the last of `words` could become. None where a value is due, so that the shell
-// offers its file names.
+// The commands or flags that the last of `words` could become. Returns none where a value is expected, so
+// that the shell offers its file names.
 std::vector<std::string> Completions(const Command& program, std::span<const std::string> words);
 
 }  // namespace waybill::cli

@@ -42,10 +42,10 @@ absl::Status CallError(const absl::Status& failure) {
   return WithAdvice(WithUnknownOutcome(std::move(error)), advice);
 }
 
-absl::Status NoteAllButLast(const absl::Status& faults) {
-  std::vector<std::string> lines = absl::StrSplit(faults.message(), '\n', absl::SkipEmpty());
-  if (lines.empty()) return faults;
-  absl::Status last(faults.code(), lines.back());
+absl::Status NoteAllButLast(const absl::Status& problems) {
+  std::vector<std::string> lines = absl::StrSplit(problems.message(), '\n', absl::SkipEmpty());
+  if (lines.empty()) return problems;
+  absl::Status last(problems.code(), lines.back());
   lines.pop_back();
   for (const std::string& line : lines) Note(line);
   return last;

@@ -17,8 +17,8 @@ absl::Status WithUnknownOutcome(absl::Status error);
 // For the failure of a call, or of a change to the broker: says how far it got.
 absl::Status CallError(const absl::Status& failure);
 
-// For an error that lists several faults, one a line: notes all but the last, and gives that one.
-absl::Status NoteAllButLast(const absl::Status& faults);
+// For an error that lists several problems, one a line: notes all but the last, and returns that one.
+absl::Status NoteAllButLast(const absl::Status& problems);
 
 // Adds a second line, which says what to do next.
 absl::Status WithAdvice(absl::Status error, std::string_view advice);

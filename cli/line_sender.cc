@@ -20,9 +20,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kMaxLinesUnderWay = 1024;
+constexpr size_t kMaxLinesInFlight = 1024;
 
-// Notes which lines failed. One cause often fails every line under way, so a run of them is one note.
+// Notes which lines failed. One cause often fails every line in flight, so a run of them is one note.
 class FailedLines {
  public:
   void Add(int64_t line, const absl::Status& failure) {
@@ -56,58 +56,58 @@ class FailedLines {
 
 class LineSender {
  public:
-  LineSender(const Client& client, const Sending& sending) : client_(client), sending_(sending) {}
+  LineSender(const Client& client, const SendPlan& plan) : client_(client), plan_(plan) {}
 
   absl::Status Run() {
-    while (going() && !input_.ended()) Step();
-    while (!under_way_.empty()) SettleOldest();
+    while (ShouldContinue() && !input_.ended()) Step();
+    while (!in_flight_.empty()) FinishOldest();
     failed_.EndRun();
     return Outcome();
   }
 
  private:
-  struct UnderWay {
+  struct InFlight {
     int64_t line;
     Call<std::string> call;
     Clock::time_point started;
   };
 
-  bool going() {
+  bool ShouldContinue() {
     if (StopRequested()) stop_.Update(absl::CancelledError("interrupted"));
     return stop_.ok() && failed_.count() == 0;
   }
 
-  // Input comes first, so that many lines share one commit. Whenever it pauses, the outcomes catch up.
+  // Reads input while there is any, so that many lines share one commit. When it pauses, waits for an
+  // outcome.
   void Step() {
     stop_.Update(Flush());
     const absl::StatusOr<bool> came =
-        input_.Fill(under_way_.empty() ? kStopCheckInterval : std::chrono::milliseconds(0));
+        input_.Fill(in_flight_.empty() ? kStopCheckInterval : std::chrono::milliseconds(0));
     stop_.Update(came.status());
-    if (!came.value_or(false) && !under_way_.empty()) SettleOldest();
-    while (going()) {
+    if (!came.value_or(false) && !in_flight_.empty()) FinishOldest();
+    while (ShouldContinue()) {
       std::optional<LineReader::Line> line = input_.Take();
       if (!line) break;
       Start(*std::move(line));
     }
-    all_taken_ = input_.ended() && going();
+    all_taken_ = input_.ended() && ShouldContinue();
   }
 
   void Start(LineReader::Line line) {
-    CallOptions options = sending_.options;
+    CallOptions options = plan_.options;
     if (!options.idempotency_key.empty()) absl::StrAppend(&options.idempotency_key, ":", line.number);
-    const Call<std::string> call =
-        client_.Start(sending_.to, sending_.CallWith(std::move(line.text)), options);
-    under_way_.push_back({line.number, call, Clock::now()});
+    const Call<std::string> call = client_.Start(plan_.to, plan_.CallWith(std::move(line.text)), options);
+    in_flight_.push_back({line.number, call, Clock::now()});
     last_line_ = line.number;
     // A line that the client itself refuses has no id. Learning why at once keeps later lines from passing
     // it.
-    const size_t most = call.id().empty() ? 0 : kMaxLinesUnderWay - 1;
-    while (under_way_.size() > most) SettleOldest();
+    const size_t most = call.id().empty() ? 0 : kMaxLinesInFlight - 1;
+    while (in_flight_.size() > most) FinishOldest();
   }
 
-  void SettleOldest() {
-    const UnderWay oldest = std::move(under_way_.front());
-    under_way_.pop_front();
+  void FinishOldest() {
+    const InFlight oldest = std::move(in_flight_.front());
+    in_flight_.pop_front();
     absl::StatusOr<std::string> result = oldest.call.Result(absl::ZeroDuration());
     if (!result.ok()) {
       stop_.Update(Flush());
@@ -119,8 +119,8 @@ class LineSender {
   }
 
   // Each line has the whole timeout from its own start.
-  absl::StatusOr<std::string> Await(const UnderWay& sent) const {
-    const absl::Duration timeout = sending_.options.timeout.value();
+  absl::StatusOr<std::string> Await(const InFlight& sent) const {
+    const absl::Duration timeout = plan_.options.timeout.value();
     const absl::Duration left = timeout - absl::FromChrono(Clock::now() - sent.started);
     absl::StatusOr<std::string> result = sent.call.Result(std::max(left, absl::ZeroDuration()));
     if (!absl::IsDeadlineExceeded(result.status()) || ProgressOf(result.status()) != Progress::kMayHaveRun)
@@ -141,10 +141,10 @@ class LineSender {
   }
 
   const Client& client_;
-  const Sending& sending_;
-  OutcomePrinter printer_{sending_};
+  const SendPlan& plan_;
+  OutcomePrinter printer_{plan_};
   LineReader input_;
-  std::deque<UnderWay> under_way_;
+  std::deque<InFlight> in_flight_;
   FailedLines failed_;
   // Why no more input is taken, other than a failed line.
   absl::Status stop_;
@@ -157,21 +157,21 @@ class LineSender {
 void OutcomePrinter::Print(const Call<std::string>& call, const std::string& reply, view::JsonObject json) {
   std::string text = call.id().ToString();
   json.Text("id", text);
-  if (sending_.request) {
+  if (plan_.request) {
     text = reply;
     view::Payload{reply}.AddTo(json, "reply");
-  } else if (!sending_.topic.empty()) {
+  } else if (!plan_.topic.empty()) {
     absl::StrAppend(&text, " ", view::Counted(call.subscribers(), "subscriber"));
     json.Number("subscribers", call.subscribers());
     if (call.subscribers() == 0 && !std::exchange(noted_no_subscriber_, true))
-      Note(absl::StrCat("no application subscribes to ", sending_.topic, ", so its events are dropped"));
+      Note(absl::StrCat("no application subscribes to ", plan_.topic, ", so its events are dropped"));
   }
-  cli::Print(sending_.json ? json.ToString() : view::Printable(text));
+  cli::Print(plan_.json ? json.ToString() : view::Printable(text));
 }
 
-absl::Status SendLines(const Client& client, const Sending& sending) {
+absl::Status SendLines(const Client& client, const SendPlan& plan) {
   CatchStopSignals();
-  return LineSender(client, sending).Run();
+  return LineSender(client, plan).Run();
 }
 
 }  // namespace waybill::cli

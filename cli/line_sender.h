@@ -7,7 +7,7 @@
 namespace waybill::cli {
 
 // What `send` or `publish` does with each payload.
-struct Sending {
+struct SendPlan {
   Address to{};
   // Makes it an event, which needs no address.
   std::string topic{};
@@ -28,18 +28,18 @@ struct Sending {
 // Prints a line for each message that succeeded: its id, its reply, or an event's id and subscribers.
 class OutcomePrinter {
  public:
-  explicit OutcomePrinter(const Sending& sending) : sending_(sending) {}
+  explicit OutcomePrinter(const SendPlan& plan) : plan_(plan) {}
 
   // `json` holds any fields that are to come first.
   void Print(const Call<std::string>& call, const std::string& reply, view::JsonObject json = {});
 
  private:
-  const Sending& sending_;
+  const SendPlan& plan_;
   bool noted_no_subscriber_ = false;
 };
 
 // Sends each line of standard input as a message, many at a time, and prints the outcomes in input order.
-// After a failure it takes no further line, and still reports on each that was under way.
-absl::Status SendLines(const Client& client, const Sending& sending);
+// After a failure it takes no further line, and still reports on each that was in flight.
+absl::Status SendLines(const Client& client, const SendPlan& plan);
 
 }  // namespace waybill::cli

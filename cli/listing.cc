@@ -83,30 +83,32 @@ int64_t LimitOf(const Arguments& arguments) { return arguments.Find(kLimit).valu
 
 }  // namespace
 
-absl::StatusOr<int64_t> WalkPages(const Arguments& arguments, const Admin& admin, const PageRequest& page,
-                                  absl::FunctionRef<void(const admin::Response&, int index)> take) {
+absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& admin, const PageRequest& page,
+                                      absl::FunctionRef<void(const admin::Response&, int index)> take) {
   const int64_t limit = LimitOf(arguments);
-  int64_t met = 0;
+  int64_t found = 0;
   std::string cursor;
   do {
-    const auto wanted = static_cast<uint32_t>(std::min(limit - met, kLargestPage - 1) + 1);
+    const auto wanted = static_cast<uint32_t>(std::min(limit - found, kLargestPage - 1) + 1);
     const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, page(wanted, cursor)));
     if (!response.ok()) return response.status();
     for (int index = 0; index < std::max(response->messages_size(), response->states_size()); ++index) {
-      if (++met > limit) return met;
+      if (++found > limit) return found;
       take(*response, index);
     }
     if (absl::Status written = Flush(); !written.ok()) return written;
     cursor = response->cursor();
   } while (!cursor.empty());
-  return met;
+  return found;
 }
 
-absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& met, std::string_view none) {
-  if (!met.ok()) return met.status();
+absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& found,
+                     std::string_view none) {
+  if (!found.ok()) return found.status();
   const int64_t limit = LimitOf(arguments);
-  if (*met == 0 && !arguments.Has(kJson)) Note(none);
-  if (*met > limit) Note(absl::StrCat("there are more than these ", limit, "; --limit unlimited lists all"));
+  if (*found == 0 && !arguments.Has(kJson)) Note(none);
+  if (*found > limit)
+    Note(absl::StrCat("there are more than these ", limit, "; --limit unlimited lists all"));
   return absl::OkStatus();
 }
 
@@ -118,9 +120,9 @@ absl::Status List(const Arguments& arguments, const Listing& listing) {
   const auto take = [&](const admin::Response& response, int index) {
     printer.Add(response.messages(index));
   };
-  const absl::StatusOr<int64_t> met = WalkPages(arguments, admin, listing.page, take);
+  const absl::StatusOr<int64_t> found = ForEachListed(arguments, admin, listing.page, take);
   printer.Finish();
-  return EndList(arguments, met, listing.none);
+  return EndList(arguments, found, listing.none);
 }
 
 }  // namespace waybill::cli

@@ -22,12 +22,12 @@ inline constexpr size_t kWidestCell = 60;
 // Makes the request for one page.
 using PageRequest = std::function<admin::Request(uint32_t limit, const std::string& cursor)>;
 
-// Passes on up to --limit messages or states, each as a page and its place there. Gives how many it met,
-// which is one more if the limit left any out.
-absl::StatusOr<int64_t> WalkPages(const Arguments& arguments, const Admin& admin, const PageRequest& page,
-                                  absl::FunctionRef<void(const admin::Response&, int index)> take);
-// Notes `none` if the walk met nothing, or that it was cut short.
-absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& met, std::string_view none);
+// Calls `take` for up to --limit messages or states, with the page and the index in it. Returns how many it
+// found, which is one more than the limit if any were left out.
+absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& admin, const PageRequest& page,
+                                      absl::FunctionRef<void(const admin::Response&, int index)> take);
+// Notes `none` if the list is empty, and says so if --limit has cut it short.
+absl::Status EndList(const Arguments& arguments, const absl::StatusOr<int64_t>& found, std::string_view none);
 
 enum class Column : uint8_t {
   kId,

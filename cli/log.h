@@ -9,11 +9,11 @@ namespace waybill::cli {
 // Writes a line of the broker's log to standard error, with the time. Thread-safe.
 void Log(core::Severity severity, const std::string& text);
 
-// From now on each line is a JSON object with time, level and message, or is not.
+// Chooses between plain lines and JSON objects with time, level and message.
 void SetJsonLog(bool json);
 
-// gRPC and Protocol Buffers log, at length, failures that also reach us as errors. This keeps only their
-// last words before an abort. Setting GRPC_VERBOSITY brings gRPC's log back.
+// Turns off the logs of gRPC and Protocol Buffers, except for fatal errors, since their failures also reach
+// us as statuses. Setting GRPC_VERBOSITY brings gRPC's log back.
 void QuietenLibraries();
 
 }  // namespace waybill::cli

@@ -32,13 +32,14 @@ absl::Status Dispatch(int argc, char** argv) {
   // packaging/waybill.bash passes a half-typed command line, which the parser would refuse.
   if (argc < 2 || argv[1] != std::string_view("--complete"))
     return RunCommandLine(Program(), WAYBILL_VERSION, argc, argv);
-  for (const std::string& offer : Completions(Program(), std::vector<std::string>(argv + 2, argv + argc)))
-    Print(offer);
+  for (const std::string& completion :
+       Completions(Program(), std::vector<std::string>(argv + 2, argv + argc)))
+    Print(completion);
   return absl::OkStatus();
 }
 
 ExitCode Main(int argc, char** argv) {
-  // A reader that has gone is then an error like any other, and the client still says goodbye.
+  // Without the signal, a closed pipe is an ordinary write error, and the client still closes its session.
   std::signal(SIGPIPE, SIG_IGN);
   QuietenLibraries();
   absl::Status status = Dispatch(argc, argv);

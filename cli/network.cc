@@ -25,6 +25,7 @@ view::JsonObject TransitJson(const admin::TransitStatus& transit) {
   json.Text("name", transit.name());
   if (!transit.next_node().empty()) json.Text("next_node", transit.next_node());
   json.Number("messages", transit.messages()).Number("bytes", transit.bytes());
+  if (transit.unseen() > 0) json.Number("unseen", transit.unseen());
   return json.Number("dead", transit.dead()).Time("oldest_at", transit.oldest_at_ms());
 }
 

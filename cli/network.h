@@ -1,4 +1,4 @@
-// What a node knows of the network, for programs and for people.
+// What a node knows of the network, as JSON and as tables.
 #pragma once
 
 #include "view/json.h"

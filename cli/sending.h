@@ -12,7 +12,7 @@ inline constexpr Option<std::string> kText{"TEXT", ReadText,
 inline constexpr Switch kLines{"--lines",
                                "Send each line of standard input; an idempotency key gets :LINE appended"};
 
-// Connects, and sends TEXT, standard input or each of its lines. The arguments give `sending` its options.
-absl::Status Send(const Arguments& arguments, Sending sending);
+// Connects, and sends TEXT, standard input or each of its lines. The arguments give `plan` its options.
+absl::Status Send(const Arguments& arguments, SendPlan plan);
 
 }  // namespace waybill::cli

@@ -1,9 +1,11 @@
 #include "cli/serving.h"
 
-#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "broker/config/reload.h"
 #include "broker/gateways/endpoints/endpoints.h"
 #include "broker/gateways/grpc/front.h"
 #include "broker/gateways/http/server.h"
@@ -16,15 +18,25 @@ namespace {
 using config::Config;
 using core::Severity;
 
-auto FixedAtStart(const Config& config) {
-  return std::tie(config.storage, config.data, config.database, config.database_password, config.listen,
-                  config.http, config.insecure, config.heartbeat_timeout, config.tls.authority,
-                  config.tls.certificate, config.tls.key);
+void WarnOfRemovals(const Config& current, const Config& wanted) {
+  constexpr size_t kMaxNamed = 20;
+  std::vector<std::string> removed = config::RemovedByReload(current, wanted);
+  if (removed.empty()) return;
+  if (const size_t count = removed.size(); count > kMaxNamed) {
+    removed.resize(kMaxNamed);
+    removed.push_back(absl::StrCat("and ", count - kMaxNamed, " more"));
+  }
+  Log(Severity::kWarning, "the file no longer has " + absl::StrJoin(removed, ", "));
 }
 
-class Parts final : public Serving {
+void WarnOfKeysNeedingRestart(const Config& started, const Config& wanted) {
+  if (const std::vector<std::string> keys = config::KeysNeedingRestart(started, wanted); !keys.empty())
+    Log(Severity::kWarning, "these change only with a restart: " + absl::StrJoin(keys, ", "));
+}
+
+class RunningBroker final : public Serving {
  public:
-  explicit Parts(Config config) : config_(std::move(config)) {}
+  explicit RunningBroker(Config config) : config_(std::move(config)) {}
 
   absl::Status Open(std::function<core::Now()> clock) {
     auto broker = server::Broker::Start(config_, {.open_store = [this] { return OpenStore(config_); },
@@ -46,21 +58,20 @@ class Parts final : public Serving {
   }
 
   absl::Status Reload(const Config& wanted) override {
-    // What is safe is decided by the listeners that run, and not by those in the file.
+    // The listeners that run decide what is safe, and not those in the file.
     Config effective = config_;
     effective.settings = wanted.settings;
     effective.settings.links_are_proved = config_.settings.links_are_proved;
     if (absl::Status safe = config::Check(effective); !safe.ok()) return safe;
+    if (absl::Status whole = config::CheckReload(last_applied_, wanted); !whole.ok()) return whole;
     if (absl::Status applied = broker_->Reload(effective.settings); !applied.ok()) return applied;
     effective.tasks = wanted.tasks;
     effective.http_hosts = wanted.http_hosts;
     if (http_) http_->Reload(effective);
     SetJsonLog(wanted.json_log);
-    if (FixedAtStart(wanted) != FixedAtStart(config_)) {
-      Log(Severity::kWarning,
-          "storage, data, listen, http, insecure, heartbeat_timeout and the paths under [tls] change only "
-          "with a restart");
-    }
+    WarnOfRemovals(last_applied_, wanted);
+    WarnOfKeysNeedingRestart(config_, wanted);
+    last_applied_ = wanted;
     return absl::OkStatus();
   }
 
@@ -81,7 +92,9 @@ class Parts final : public Serving {
     return absl::OkStatus();
   }
 
+  // As at the start.
   const Config config_;
+  Config last_applied_ = config_;
   metrics::Metrics metrics_;
   std::unique_ptr<server::Broker> broker_;
   std::unique_ptr<gateway::Gateway> gateway_;
@@ -95,9 +108,9 @@ class Parts final : public Serving {
 absl::StatusOr<std::unique_ptr<Serving>> Serving::Start(const Config& config,
                                                         std::function<core::Now()> clock) {
   SetJsonLog(config.json_log);
-  auto parts = std::make_unique<Parts>(config);
-  if (absl::Status opened = parts->Open(std::move(clock)); !opened.ok()) return opened;
-  return parts;
+  auto running = std::make_unique<RunningBroker>(config);
+  if (absl::Status opened = running->Open(std::move(clock)); !opened.ok()) return opened;
+  return running;
 }
 
 std::string Describe(const Config& config) {

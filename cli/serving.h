@@ -10,7 +10,7 @@
 
 namespace waybill::cli {
 
-// A running broker with the parts around it. Destroying it stops them, the broker last.
+// A running broker with its gateways and endpoints. Destroying it stops them, the broker last.
 class Serving {
  public:
   // Without a `clock` it reads the machine's.

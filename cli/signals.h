@@ -10,7 +10,7 @@ namespace waybill::cli {
 void CatchStopSignals();
 bool StopRequested();
 
-// How long a command that has caught them may go without asking.
+// How often a command that has caught them must call StopRequested().
 inline constexpr std::chrono::milliseconds kStopCheckInterval{200};
 
 // Holds signals back until Next() asks for one. Make it before any thread, since threads inherit that.

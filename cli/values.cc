@@ -39,7 +39,8 @@ absl::StatusOr<std::string> ReadApplication(std::string_view text) {
 
 absl::StatusOr<std::string> ReadQueue(std::string_view text) {
   absl::string_view rest = wire::Absl(text);
-  if (absl::ConsumePrefix(&rest, "results/") || absl::ConsumePrefix(&rest, "events/"))
+  if (absl::ConsumePrefix(&rest, "results/") || absl::ConsumePrefix(&rest, "replies/") ||
+      absl::ConsumePrefix(&rest, "events/"))
     return TextIf(wire::CheckName("node", std::string(rest)), text);
   if (absl::StrContains(rest, '@')) absl::ConsumeSuffix(&rest, "/keyed");
   return TextIf(Address(std::string(rest)).Check(), text);
@@ -73,11 +74,11 @@ absl::StatusOr<Address> ReadAddress(std::string_view text) {
   return address;
 }
 
-absl::StatusOr<std::string> ReadEndpoint(std::string_view text) {
+absl::StatusOr<std::string> ReadListenAddress(std::string_view text) {
   return TextIf(config::CheckListenAddress(text), text);
 }
 
-absl::StatusOr<std::string> ReadEndpoints(std::string_view text) {
+absl::StatusOr<std::string> ReadBrokerAddresses(std::string_view text) {
   absl::Status status;
   for (const std::string& address : wire::SplitAddresses(text))
     status.Update(config::CheckListenAddress(address));

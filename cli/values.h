@@ -31,9 +31,9 @@ absl::StatusOr<std::string> ReadTopicPattern(std::string_view text);
 absl::StatusOr<std::string> ReadMethod(std::string_view text);
 absl::StatusOr<Address> ReadAddress(std::string_view text);
 // HOST:PORT or unix:PATH.
-absl::StatusOr<std::string> ReadEndpoint(std::string_view text);
+absl::StatusOr<std::string> ReadListenAddress(std::string_view text);
 // The same, or several with commas between.
-absl::StatusOr<std::string> ReadEndpoints(std::string_view text);
+absl::StatusOr<std::string> ReadBrokerAddresses(std::string_view text);
 absl::StatusOr<MessageId> ReadId(std::string_view text);
 
 // 1 or more.

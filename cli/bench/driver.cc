@@ -17,10 +17,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Random bytes for payloads. They repeat only at a distance that no compressor in the store looks back to.
-class Noise {
+// Random bytes for payloads. They repeat only every 16 MiB, so the store cannot compress them.
+class RandomBytes {
  public:
-  explicit Noise(size_t payload_size)
+  explicit RandomBytes(size_t payload_size)
       : payload_size_(payload_size), words_(((kPeriod + payload_size) / sizeof(uint64_t)) + 1) {
     std::ranges::generate(words_, std::mt19937_64(std::random_device()()));
   }
@@ -42,27 +42,27 @@ class Watchdog {
  public:
   absl::Status Check(uint64_t count, absl::string_view what) {
     if (StopRequested()) return absl::CancelledError("interrupted");
-    if (std::exchange(count_, count) != count) risen_ = Clock::now();
-    if (Clock::now() - risen_ < kPatience) return absl::OkStatus();
+    if (std::exchange(count_, count) != count) last_progress_ = Clock::now();
+    if (Clock::now() - last_progress_ < kStallTimeout) return absl::OkStatus();
     return absl::DeadlineExceededError(
-        absl::StrCat("stuck for ", kPatience.count(), "s with ", count, " calls ", what));
+        absl::StrCat("stuck for ", kStallTimeout.count(), "s with ", count, " calls ", what));
   }
 
  private:
-  static constexpr std::chrono::seconds kPatience{30};
+  static constexpr std::chrono::seconds kStallTimeout{30};
 
   uint64_t count_ = 0;
-  Clock::time_point risen_ = Clock::now();
+  Clock::time_point last_progress_ = Clock::now();
 };
 
-// Keeps a fixed number of calls under way: the callback of each starts the next.
+// Keeps a fixed number of calls in flight: the callback of each starts the next.
 // It must outlive the client's callbacks.
 class Driver {
  public:
   Driver(const bench::SinkProxy& sink, const Workload& workload)
       : sink_(sink.async()),
         calls_(workload.calls),
-        noise_(workload.size),
+        random_bytes_(workload.size),
         slots_(std::min(workload.in_flight, workload.calls)),
         latencies_us_(workload.calls) {}
 
@@ -95,7 +95,7 @@ class Driver {
     const int64_t number = ++started_;
     if (number > calls_) return;
     slot.load.set_number(number);
-    noise_.Fill(number, *slot.load.mutable_filler());
+    random_bytes_.Fill(number, *slot.load.mutable_filler());
     slot.started = now;
     sink_.Take(slot.load, options_).OnDone([this, &slot](const absl::Status& status) {
       OnDone(slot, status);
@@ -120,7 +120,7 @@ class Driver {
   const bench::SinkProxyAsync& sink_;
   const CallOptions options_{};
   const int64_t calls_;
-  const Noise noise_;
+  const RandomBytes random_bytes_;
   std::vector<Slot> slots_;
   std::vector<uint32_t> latencies_us_;
   std::atomic<int64_t> started_ = 0;
@@ -161,8 +161,8 @@ absl::StatusOr<Measurement> Measure(Driver& driver, const bench::SinkProxy& sink
 
 }  // namespace
 
-absl::StatusOr<Measurement> Drive(const std::string& broker, const std::string& application,
-                                  const Workload& workload) {
+absl::StatusOr<Measurement> RunWorkload(const std::string& broker, const std::string& application,
+                                        const Workload& workload) {
   // The workload is the only limit on what is in flight.
   const absl::StatusOr<Client> client = Client::Connect(
       application, {.broker = broker, .max_pending_messages = SIZE_MAX, .max_pending_bytes = SIZE_MAX});

@@ -26,7 +26,7 @@ struct Measurement {
 };
 
 // Calls the waybill.bench.Sink that `application` hosts. Fails unless it handles each call exactly once.
-absl::StatusOr<Measurement> Drive(const std::string& broker, const std::string& application,
-                                  const Workload& workload);
+absl::StatusOr<Measurement> RunWorkload(const std::string& broker, const std::string& application,
+                                        const Workload& workload);
 
 }  // namespace waybill::cli

@@ -7,7 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "cli/bench/child.h"
+#include "cli/bench/child_process.h"
 #include "cli/bench/driver.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
@@ -27,8 +27,9 @@ constexpr Option<int64_t> kInFlight{"--in-flight N", ReadCount,
                                     "How many may wait for their OK at once (default: 1024)"};
 constexpr Option<uint64_t> kSize{"--size BYTES", wire::ParseSize,
                                  "Random bytes in each request (default: 256)"};
-constexpr Option<std::string> kOtherBroker{
-    "--broker ADDR", ReadEndpoint, "Use this broker (default: start one, with its data under this folder)"};
+constexpr Option<std::string> kOtherBroker{"--broker ADDR", ReadBrokerAddresses,
+                                           "Use this broker, or the active one of several with commas "
+                                           "between (default: start one, with its data under this folder)"};
 constexpr Switch kAlwaysJson{"--json", "Changes nothing: the result is always JSON"};
 
 // The caller keeps each call's latency, and each request in flight, in memory.
@@ -52,37 +53,37 @@ absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
 
 absl::StatusOr<Measurement> MeasureAs(const std::string& application, const std::string& broker,
                                       const Workload& workload) {
-  const auto service = Child::Start({"bench-service", application, "--broker", broker}, "serving as ");
+  const auto service = ChildProcess::Start({"bench-service", application, "--broker", broker}, "serving as ");
   if (!service.ok()) return service.status();
-  return Drive(broker, application, workload);
+  return RunWorkload(broker, application, workload);
 }
 
-// Its connection is gone before the run: an idle client's thread would take turns at the caller's socket.
-absl::Status Administer(const std::string& broker, const admin::Request& request) {
+// Uses a connection of its own and closes it, since an idle client's thread would slow the measured one.
+absl::Status SendAdminRequest(const std::string& broker, const admin::Request& request) {
   const absl::StatusOr<Client> client = Client::Connect(kDefaultApplication, {.broker = broker});
   return client.ok() ? Admin(*client).AskAll(request).status() : client.status();
 }
 
 // Leaves the broker as it was found, even after a run that was cut short.
-absl::Status Retire(const std::string& broker, const std::string& application) {
+absl::Status RemoveApplication(const std::string& broker, const std::string& application) {
   admin::Request request;
   request.mutable_purge()->set_application(application);
-  absl::Status status = Administer(broker, request);
+  absl::Status status = SendAdminRequest(broker, request);
   request.mutable_remove_application()->set_name(application);
-  status.Update(Administer(broker, request));
+  status.Update(SendAdminRequest(broker, request));
   return status;
 }
 
-// Each run has an application of its own, so it meets nobody else's messages.
+// Each run has an application of its own, so it gets nobody else's messages.
 absl::StatusOr<Measurement> MeasureOn(const std::string& broker, const Workload& workload) {
   const std::string application = absl::StrCat("bench-", absl::Hex(std::random_device()(), absl::kZeroPad8));
   admin::Request add;
   add.mutable_add_application()->set_name(application);
-  if (absl::Status added = Administer(broker, add); !added.ok()) return added;
+  if (absl::Status added = SendAdminRequest(broker, add); !added.ok()) return added;
 
   absl::StatusOr<Measurement> measurement = MeasureAs(application, broker, workload);
-  if (const absl::Status retired = Retire(broker, application); !retired.ok()) {
-    Note(absl::StrCat("could not remove the application ", application, ": ", retired.message()));
+  if (const absl::Status removed = RemoveApplication(broker, application); !removed.ok()) {
+    Note(absl::StrCat("could not remove the application ", application, ": ", removed.message()));
   }
   return measurement;
 }
@@ -97,10 +98,10 @@ absl::StatusOr<Measurement> MeasureOnOwnBroker(const Workload& workload) {
     std::filesystem::remove_all(folder, error);
     if (error) Note(absl::StrCat("could not remove ", folder, ": ", error.message()));
   };
-  const auto broker =
-      Child::Start({"broker", "--data", folder, "--listen", "127.0.0.1:0", "--http", "off"}, "listening on ");
+  const auto broker = ChildProcess::Start(
+      {"broker", "--data", folder, "--listen", "127.0.0.1:0", "--http", "off"}, "listening on ");
   if (!broker.ok()) return broker.status();
-  return MeasureOn((*broker)->announcement(), workload);
+  return MeasureOn((*broker)->ready_text(), workload);
 }
 
 view::JsonObject ResultJson(const Workload& workload, const Measurement& measurement) {

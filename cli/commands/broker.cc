@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "broker/config/config.h"
-#include "broker/config/listen_address.h"
 #include "broker/tools/certificates/node_check.h"
+#include "cli/broker_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/failure.h"
 #include "cli/log.h"
@@ -16,7 +16,6 @@
 #include "cli/serving.h"
 #include "cli/signals.h"
 #include "cli/storage.h"
-#include "cli/values.h"
 #include "view/text.h"
 
 namespace waybill::cli::broker_command {
@@ -25,33 +24,7 @@ namespace {
 using config::Config;
 using core::Severity;
 
-constexpr Option<std::string> kConfig{"--config FILE", ReadNonEmpty,
-                                      "A TOML file, read again on SIGHUP. Flags override it"};
-constexpr Option<std::string> kNode{"--node NAME", ReadNode, "This node's name (default: local)"};
-constexpr Option<std::string> kData{"--data DIR", ReadNonEmpty,
-                                    "Where messages are kept (default: waybill-data)"};
-constexpr Option<std::string> kListen{"--listen ADDR", ReadEndpoint,
-                                      "HOST:PORT or unix:PATH; port 0 picks a free one (default: this node's "
-                                      "address in the file, or 127.0.0.1:10905)"};
-constexpr Option<std::string> kHttp{
-    "--http ADDR", config::ReadHttpAddress,
-    "HOST:PORT for the console and the HTTP API, or off (default: 127.0.0.1:10906)"};
 constexpr Switch kCheck{"--check", "Only check the configuration"};
-
-absl::StatusOr<Config> Configure(const Arguments& arguments) {
-  const std::string node = arguments.Has(kNode) ? arguments.Get(kNode) : "";
-  absl::StatusOr<Config> config =
-      arguments.Has(kConfig) ? config::Load(arguments.Get(kConfig), node) : Config();
-  if (!config.ok()) return config;
-  if (!node.empty()) config->settings.node = node;
-  if (arguments.Has(kListen)) config->listen = arguments.All(kListen);
-  if (arguments.Has(kHttp)) config->http = arguments.Get(kHttp);
-  if (arguments.Has(kData)) {
-    config->data = arguments.Get(kData);
-    config->storage = Config::Storage::kRocksDb;
-  }
-  return config;
-}
 
 absl::Status CheckServable(const Config& config) {
   absl::Status valid = config::Check(config);
@@ -61,17 +34,23 @@ absl::Status CheckServable(const Config& config) {
   return valid;
 }
 
-void Reload(const Arguments& arguments, Serving& serving) {
-  if (!arguments.Has(kConfig)) return Log(Severity::kWarning, "nothing to reload: there is no --config file");
-  const absl::StatusOr<Config> wanted = Configure(arguments);
-  absl::Status applied = wanted.ok() ? CheckServable(*wanted) : wanted.status();
-  if (applied.ok()) applied = serving.Reload(*wanted);
-  if (applied.ok()) return Log(Severity::kInfo, "reloaded " + arguments.Get(kConfig));
-  Log(Severity::kError, absl::StrCat("not reloaded, so the old settings stay: ", applied.message()));
+void LogWarnings(const EffectiveConfig& effective) {
+  for (const std::string& warning : effective.warnings) Log(Severity::kWarning, warning);
 }
 
-// With a shell's usual 1,024, connections would take the store's descriptors long before their own limits.
-void AllowAllDescriptors() {
+void Reload(const Arguments& arguments, Serving& serving) {
+  if (!arguments.Has(kConfig)) return Log(Severity::kWarning, "nothing to reload: there is no --config file");
+  const absl::StatusOr<EffectiveConfig> wanted = LoadWithFlags(arguments);
+  absl::Status applied = wanted.ok() ? CheckServable(wanted->config) : wanted.status();
+  if (applied.ok()) applied = serving.Reload(wanted->config);
+  if (!applied.ok())
+    return Log(Severity::kError, absl::StrCat("not reloaded, so the old settings stay: ", applied.message()));
+  LogWarnings(*wanted);
+  Log(Severity::kInfo, "reloaded " + arguments.Get(kConfig));
+}
+
+// Under a shell's usual limit of 1,024, connections would use up the descriptors that the store needs.
+void RaiseDescriptorLimit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
@@ -80,7 +59,7 @@ void AllowAllDescriptors() {
 
 absl::Status Serve(const Arguments& arguments, const Config& config) {
   if (absl::Status valid = CheckServable(config); !valid.ok()) return valid;
-  AllowAllDescriptors();
+  RaiseDescriptorLimit();
   const SignalQueue signals{SIGHUP, SIGINT, SIGTERM};
   absl::StatusOr<std::unique_ptr<Serving>> serving = Serving::Start(config);
   if (!serving.ok()) return serving.status();
@@ -90,7 +69,7 @@ absl::Status Serve(const Arguments& arguments, const Config& config) {
   return absl::OkStatus();
 }
 
-// Whatever collects a JSON log would drop a plain line, and this is the one that matters most.
+// Logs the error that stops a broker with a JSON log as JSON too, since a log collector drops plain lines.
 absl::Status InLogFormat(const Config& config, const absl::Status& outcome) {
   if (outcome.ok() || !config.json_log) return outcome;
   SetJsonLog(true);
@@ -98,14 +77,22 @@ absl::Status InLogFormat(const Config& config, const absl::Status& outcome) {
   return AsLogged(outcome);
 }
 
-absl::Status Run(const Arguments& arguments) {
-  const absl::StatusOr<Config> config = Configure(arguments);
-  if (!config.ok()) return config.status();
-  if (!arguments.Has(kCheck)) return InLogFormat(*config, Serve(arguments, *config));
-  if (absl::Status valid = CheckServable(*config); !valid.ok()) return valid;
-  Print(view::Printable(absl::StrCat("the configuration is valid: ", Describe(*config),
-                                     "; it would listen on ", absl::StrJoin(config->listen, ", "))));
+absl::Status CheckOnly(const EffectiveConfig& effective) {
+  const Config& config = effective.config;
+  Warn(effective.warnings);
+  if (absl::Status valid = CheckServable(config); !valid.ok()) return valid;
+  Print(view::Printable(absl::StrCat("the configuration is valid: ", Describe(config),
+                                     "; it would listen on ", absl::StrJoin(config.listen, ", "))));
   return absl::OkStatus();
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const absl::StatusOr<EffectiveConfig> effective = LoadWithFlags(arguments);
+  if (!effective.ok()) return NoteAllButLast(effective.status());
+  if (arguments.Has(kCheck)) return CheckOnly(*effective);
+  SetJsonLog(effective->config.json_log);
+  LogWarnings(*effective);
+  return InLogFormat(effective->config, Serve(arguments, effective->config));
 }
 
 }  // namespace

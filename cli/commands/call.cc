@@ -126,7 +126,7 @@ absl::Status Run(const Arguments& arguments) {
   const absl::Status outcome = typed->rules.one_way || arguments.Has(kNoWait)
                                    ? AwaitId(arguments, call)
                                    : AwaitReply(arguments, call, **schema, *typed->method->output_type());
-  return outcome.ok() ? outcome : GiveUp(*client, outcome);
+  return outcome.ok() ? outcome : CloseAfterFailure(*client, outcome);
 }
 
 }  // namespace

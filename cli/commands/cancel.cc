@@ -6,9 +6,18 @@
 namespace waybill::cli::cancel_command {
 namespace {
 
+constexpr Option<std::string> kApplication{
+    "--app APP", ReadQueue,
+    "Only the copy in this queue (default: every copy of an event or a routed message)"};
+
 absl::Status Run(const Arguments& arguments) {
   admin::Request request;
-  *request.mutable_cancel() = ToWire(arguments.Get(kMessageId));
+  if (arguments.Has(kApplication)) {
+    request.mutable_cancel_copy()->set_application(arguments.Get(kApplication));
+    *request.mutable_cancel_copy()->mutable_id() = ToWire(arguments.Get(kMessageId));
+  } else {
+    *request.mutable_cancel() = ToWire(arguments.Get(kMessageId));
+  }
   return ChangeMessages(arguments, std::move(request), "cancelled", "message");
 }
 
@@ -17,8 +26,9 @@ absl::Status Run(const Arguments& arguments) {
 Command Definition() {
   return {.name = "cancel",
           .summary = "Remove a message that still waits",
-          .examples = {"waybill cancel local.5f0e3c1a9b7d2e48.17"},
-          .parameters = WithAdminFlags({Required(kMessageId)}),
+          .examples = {"waybill cancel local.5f0e3c1a9b7d2e48.17",
+                       "waybill cancel local.5f0e3c1a9b7d2e48.17 --app Audit"},
+          .parameters = WithAdminFlags({Required(kMessageId), kApplication}),
           .run = Run};
 }
 

@@ -27,7 +27,7 @@ absl::StatusOr<codegen::Generated> Generate(const Arguments& arguments) {
   }
   admin::Request request;
   request.mutable_schema()->set_address(arguments.Get(kFrom).ToString());
-  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
+  const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
   if (!response.ok()) return response.status();
   return codegen::GenerateFromSchema(response->schema().files(), output);
 }

@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The last part names the project and its application. A valid name is inert in CMake, C++ and a shell.
+// The last part names the project and its application. A valid name needs no escaping in CMake, C++ or a
+// shell.
 absl::StatusOr<fs::path> ReadFolder(std::string_view text) {
   fs::path folder(text);
   if (!folder.has_filename()) folder = folder.parent_path();

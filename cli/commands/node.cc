@@ -13,21 +13,19 @@ namespace {
 constexpr Option<std::string> kName{"NODE", ReadNodePattern, "A node's name, or a fleet's such as 'shop-*'"};
 constexpr Option<std::string> kOtherEnd{"OTHER", ReadNodePattern,
                                         "The link's other end (default: the answering node)"};
-constexpr Option<std::string> kDialAddress{"--address ADDR", ReadEndpoints,
+constexpr Option<std::string> kDialAddress{"--address ADDR", ReadBrokerAddresses,
                                            "HOST:PORT or unix:PATH; a node without one dials out"};
 constexpr Option<std::string> kLink{"--link NODE", ReadNodePattern, "Also link it to this node or fleet"};
 constexpr Switch kLeaf{"--leaf", "Under TLS it speaks for itself alone (default: if it has no address)"};
 constexpr Switch kNoLeaf{"--no-leaf", "It may carry other nodes' messages and requests"};
 
 absl::Status List(const Arguments& arguments) {
-  admin::Request request;
-  request.mutable_status();
-  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
-  if (!response.ok()) return response.status();
+  const absl::StatusOr<admin::NodeStatus> status = FetchStatus(arguments);
+  if (!status.ok()) return status.status();
   if (arguments.Has(kJson)) {
-    for (const admin::KnownNode& node : response->status().nodes()) Print(KnownNodeJson(node).ToString());
+    for (const admin::KnownNode& node : status->nodes()) Print(KnownNodeJson(node).ToString());
   } else {
-    PrintNodes(response->status());
+    PrintNodes(*status);
   }
   return absl::OkStatus();
 }

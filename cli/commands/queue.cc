@@ -48,7 +48,7 @@ absl::Status Resume(const Arguments& arguments) { return SetPaused(arguments, fa
 
 Command Definition() {
   return {.name = "queue",
-          .summary = "Look into, empty, pause or resume an application's queue",
+          .summary = "Query into, empty, pause or resume an application's queue",
           .examples = {"waybill queue peek Mail", "waybill queue pause Mail --node hub",
                        "waybill queue peek Mail@hub"},
           .subcommands = {

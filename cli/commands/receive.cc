@@ -72,7 +72,7 @@ absl::Status Consume(const Arguments& arguments, const Client& client) {
     const view::Payload payload = decoder.Request(self, message->context().method(), message->payload());
     Print(json ? MessageJson(message->context(), payload).ToString()
                : payload.json.value_or(message->payload()));
-    // A message that did not get out must stay with the broker.
+    // A message that could not be printed must stay with the broker.
     if (absl::Status written = Flush(); !written.ok()) return written;
     reject ? message->Reject() : message->Reply(reply);
   }

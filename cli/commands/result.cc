@@ -14,9 +14,9 @@ view::Payload Decode(const Admin& admin, const MessageId& id, const std::string&
   return view::PayloadDecoder(admin).Reply(view::Receiver::Of(*report), report->message().method(), reply);
 }
 
-// The broker's word that there will be no result leaves nothing unknown to wait for.
+// If the broker says that there will be no result, the outcome is known and the exit code is 1.
 absl::Status Failure(const Client& client, const absl::Status& failure) {
-  absl::Status error = GiveUp(client, failure);
+  absl::Status error = CloseAfterFailure(client, failure);
   if (absl::IsCancelled(error) || absl::IsNotFound(error)) return {error.code(), error.message()};
   return error;
 }

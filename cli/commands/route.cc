@@ -32,7 +32,7 @@ constexpr Option<std::string> kKey{"--key KEY", ReadNonEmpty, "The message's key
 absl::Status List(const Arguments& arguments) {
   admin::Request request;
   request.mutable_list_routes();
-  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
+  const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
   if (!response.ok()) return response.status();
   if (arguments.Has(kJson)) {
     for (const admin::RouteStatus& route : response->routes()) Print(RouteJson(route).ToString());
@@ -71,7 +71,7 @@ absl::Status ExplainMessage(const Arguments& arguments) {
   message.set_method(arguments.Find(kMethod).value_or(""));
   message.set_rule(arguments.Find(kRule).value_or(wire::PERSISTENT));
   message.set_key(arguments.Find(kKey).value_or(""));
-  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
+  const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
   if (!response.ok()) return response.status();
   if (arguments.Has(kJson)) {
     Print(ExplanationJson(response->explanation()).ToString());

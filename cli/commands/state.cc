@@ -63,7 +63,7 @@ absl::Status ListStates(const Arguments& arguments) {
     if (arguments.Has(kJson)) return Print(printer.Json(response.states(index)).ToString());
     rows.push_back(printer.RowOf(response.states(index)));
   };
-  const absl::StatusOr<int64_t> met = WalkPages(arguments, Admin(*client), page, take);
+  const absl::StatusOr<int64_t> met = ForEachListed(arguments, Admin(*client), page, take);
   if (rows.size() > 1) PrintTable(std::move(rows));
   return EndList(arguments, met, "the application keeps no state");
 }

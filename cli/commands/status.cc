@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -14,24 +16,65 @@ namespace {
 
 using admin::NodeStatus;
 
+struct DropCounter {
+  const char* json_name;
+  uint64_t (admin::Drops::*count)() const;
+  const char* description;
+};
+
+constexpr std::array kDropCounters{
+    DropCounter{"unsubscribed_events", &admin::Drops::unsubscribed_events, "events without a subscriber"},
+    DropCounter{"overflow_events", &admin::Drops::overflow_events,
+                "events for full applications with overflow = \"drop\""},
+    DropCounter{"fetched_results", &admin::Drops::fetched_results, "fetched results, at results_size"},
+    DropCounter{"replies", &admin::Drops::replies, "replies that nobody had fetched, at results_size"},
+    DropCounter{"unfetched_results", &admin::Drops::unfetched_results,
+                "results that nobody had fetched, at results_size"},
+};
+
+bool HasDropped(const admin::Drops& drops) {
+  return std::ranges::any_of(kDropCounters,
+                             [&](const DropCounter& counter) { return (drops.*counter.count)() > 0; });
+}
+
+view::JsonObject DropsJson(const admin::Drops& drops) {
+  view::JsonObject json;
+  for (const DropCounter& counter : kDropCounters) json.Number(counter.json_name, (drops.*counter.count)());
+  return json;
+}
+
+void PrintDrops(const admin::Drops& drops) {
+  std::vector<Row> rows{{"DROPPED", "SINCE THE START"}};
+  for (const DropCounter& counter : kDropCounters) {
+    if (const uint64_t count = (drops.*counter.count)(); count > 0)
+      rows.push_back({absl::StrCat(count), counter.description});
+  }
+  Print("");
+  PrintTable(std::move(rows));
+}
+
 view::JsonObject NodeJson(const NodeStatus& node) {
   view::JsonObject json;
   json.Text("node", node.node()).Text("version", node.version());
   json.Number("uptime_ms", node.uptime_ms()).Number("connections", node.connections());
   json.Text("disk", absl::AsciiStrToLower(NodeStatus::Disk_Name(node.disk())));
   if (node.has_disk_free_bytes()) json.Number("disk_free_bytes", node.disk_free_bytes());
+  if (node.result_bytes() > 0) json.Number("result_bytes", node.result_bytes());
+  if (HasDropped(node.drops())) json.Object("drops", DropsJson(node.drops()));
   json.Objects("applications", view::EachAsJson(node.applications(), ApplicationJson));
   AddNetwork(node, json);
   return json;
 }
 
-std::string Headline(const NodeStatus& node) {
+std::string SummaryLine(const NodeStatus& node) {
   constexpr int64_t kMsPerSecond = 1000;
   std::string line = absl::StrCat("node ", node.node(), ", waybill ", node.version(), ", up ",
                                   view::DurationText(node.uptime_ms() - (node.uptime_ms() % kMsPerSecond)),
                                   ", ", view::Counted(node.connections(), "connection"));
   if (node.has_disk_free_bytes())
     absl::StrAppend(&line, ", ", view::SizeText(node.disk_free_bytes()), " free");
+  if (node.result_bytes() > 0)
+    absl::StrAppend(&line, ", ", view::SizeText(node.result_bytes()), " of results");
   if (node.disk() == NodeStatus::SENDS_REFUSED)
     line += "; the disk is nearly full, so persistent sends are refused";
   if (node.disk() == NodeStatus::DRAINING_ONLY)
@@ -40,16 +83,15 @@ std::string Headline(const NodeStatus& node) {
 }
 
 absl::Status Run(const Arguments& arguments) {
-  admin::Request request;
-  request.mutable_status();
-  const absl::StatusOr<admin::Response> response = Look(arguments, std::move(request));
-  if (!response.ok()) return response.status();
-  const NodeStatus& node = response->status();
+  const absl::StatusOr<NodeStatus> status = FetchStatus(arguments);
+  if (!status.ok()) return status.status();
+  const NodeStatus& node = *status;
   if (arguments.Has(kJson)) {
     Print(NodeJson(node).ToString());
   } else {
-    Print(view::Printable(Headline(node)));
-    if (!node.applications().empty()) PrintQueues(node);
+    Print(view::Printable(SummaryLine(node)));
+    PrintQueues(node);
+    if (HasDropped(node.drops())) PrintDrops(node.drops());
     PrintNetwork(node);
   }
   return absl::OkStatus();

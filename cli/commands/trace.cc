@@ -26,8 +26,8 @@ view::JsonObject JourneyJson(const Journey& journey) {
   return json.Objects("unreachable", view::EachAsJson(journey.unreachable, UnreachableJson));
 }
 
-// Whether the next node has told what became of the message since.
-bool IsOvertaken(const Report& report, const Journey& journey) {
+// Whether the next node has a later report about the message.
+bool IsSuperseded(const Report& report, const Journey& journey) {
   const bool has_left = report.state() == Report::FORWARDED || report.state() == Report::IN_TRANSIT;
   return has_left && &report != &journey.reports.back() &&
          std::ranges::count(journey.reports, report.next_node(), &Report::node) > 0;
@@ -45,7 +45,7 @@ void PrintTrail(const wire::Message& message) {
 
 void PrintJourney(const Journey& journey) {
   for (const Report& report : journey.reports) {
-    if (IsOvertaken(report, journey)) continue;
+    if (IsSuperseded(report, journey)) continue;
     Print(view::Printable(view::Whereabouts(report)));
     PrintTrail(report.message());
   }

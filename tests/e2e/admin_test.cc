@@ -112,6 +112,72 @@ TEST_F(AdminTest, AnAddedApplicationLastsUntilItIsRemoved) {
   EXPECT_THAT(Listed({"app", "list"}, "name"), IsEmpty());
 }
 
+TEST_F(AdminTest, TheFileAndTheFlagsGiveTheSameSettings) {
+  CliLine({"app",
+           "add",
+           "ByFlags",
+           "--attempts",
+           "3",
+           "--retry-first",
+           "2s",
+           "--retry-max",
+           "1m",
+           "--handler-timeout",
+           "100us",
+           "--max-messages",
+           "7",
+           "--max-size",
+           "1KiB",
+           "--overflow",
+           "Drop",
+           "--hold-key-on-dead-letter",
+           "--faults",
+           "Alarms",
+           "--subscribe",
+           "a.*",
+           "--subscribe",
+           "b.#",
+           "--caller",
+           "Shop",
+           "--endpoint-concurrency",
+           "2",
+           "--endpoint-authority",
+           "/ca.pem"});
+  broker_.Reload(R"([[application]]
+      name = "ByFile"
+      retry = { attempts = 3, first = "2s", max = "1m" }
+      handler_timeout = "100us"
+      max_messages = 7
+      max_size = "1KiB"
+      overflow = "drop"
+      hold_key_on_dead_letter = true
+      faults = "Alarms"
+      subscribe = ["a.*", "b.#"]
+      callers = "Shop"
+      endpoint_options = { concurrency = 2, authority = "/ca.pem" })");
+  ASSERT_TRUE(EventuallyPrints(broker_, {"app", "list"}, "ByFile +file"));
+  const std::string settings =
+      R"("settings":{"attempts":3,"retry_first_ms":2000,"retry_max_ms":60000,"handler_timeout_ms":1,)"
+      R"("max_messages":7,"max_bytes":1024,"overflow":"drop","hold_key_on_dead_letter":true,"faults":"Alarms",)"
+      R"("nodes":[],"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
+      R"("endpoint_options":{"concurrency":2,"timeout_ms":0,"max_reply_bytes":0,"secret_file":"",)"
+      R"("secret_env":"","authority":"/ca.pem"},"methods":[]})";
+  EXPECT_THAT(Lines(Cli({"app", "list", "--json"}).out),
+              ElementsAre(HasSubstr(settings), HasSubstr(settings)));
+  EXPECT_THAT(Cli({"app", "list"}), Prints(ContainsRegex("ByFlags +overflow +drop\n")));
+  EXPECT_THAT(Cli({"app", "add", "Mail", "--overflow", "keep"}), Fails(2, "is not refuse or drop"));
+}
+
+TEST_F(AdminTest, ListsWhatAMethodOverrides) {
+  broker_.Reload(
+      "[[application]]\nname = 'Mail'\nmethod = [{ name = 'a.B/C', retry.attempts = 'unlimited' }]");
+  EXPECT_TRUE(EventuallyPrints(broker_, {"app", "list"}, "Mail +retry.attempts of a.B/C +unlimited"));
+  EXPECT_THAT(
+      CliLine({"app", "list", "--json"}),
+      HasSubstr(
+          R"([{"attempts":-1,"retry_first_ms":0,"retry_max_ms":0,"handler_timeout_ms":0,"name":"a.B/C"}])"));
+}
+
 TEST_F(AdminTest, APausedQueueAcceptsAndShowsButDoesNotDeliver) {
   const auto worker = StartWorker();
   EXPECT_THAT(Cli({"queue", "pause", "Worker"}), Prints("paused Worker\n"));

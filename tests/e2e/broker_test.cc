@@ -1,4 +1,6 @@
 // `waybill broker` and `waybill bench`.
+#include <sys/stat.h>
+
 #include <csignal>
 #include <filesystem>
 
@@ -35,6 +37,48 @@ TEST(BrokerStartTest, FlagsOverrideTheFileAndEachAddressIsLogged) {
   EXPECT_THAT(broker.out(), IsEmpty());
 }
 
+TEST(BrokerStartTest, WarnsThatDataOverridesADatabase) {
+  const ScratchFolder folder;
+  const std::string file =
+      folder.Write("a.toml", "broker.storage = 'postgresql://shop:hidden@127.0.0.1/orders'");
+  std::vector<std::string> command{ProgramPath("waybill"), "broker",   "--config",    file,     "--data",
+                                   folder.PathOf("here"),  "--listen", "127.0.0.1:0", "--http", "off"};
+  const auto is_the_warning = AllOf(HasSubstr("warning: --data overrides storage"), Not(HasSubstr("hidden")));
+  const Process broker(command, {.directory = folder.path()});
+  broker.AwaitLine("listening on");
+  EXPECT_THAT(broker.err(), is_the_warning);
+
+  command.emplace_back("--check");
+  EXPECT_THAT(test_support::RunToEnd(command).err, is_the_warning);
+}
+
+TEST(BrokerStartTest, WarnsOfEachFlagThatContradictsTheFile) {
+  const ScratchFolder folder;
+  const auto warnings = [&](const std::string& text) {
+    return Lines(RunCli({"broker", "--check", "--config", folder.Write("a.toml", text), "--node", "hub",
+                         "--data", folder.PathOf("here/"), "--listen", "127.0.0.1:7", "--http", "off"})
+                     .err);
+  };
+  EXPECT_THAT(
+      warnings("broker = { node = 'edge', data = 'there', listen = '127.0.0.1:8', http = '127.0.0.1:9' }"),
+      ElementsAre(HasSubstr("overrides data in the file"),
+                  HasSubstr("--node hub overrides node in the file, which is edge"),
+                  HasSubstr("--listen 127.0.0.1:7 overrides"), HasSubstr("--http off overrides")));
+  EXPECT_THAT(warnings("broker = { node = 'hub', data = './here', listen = '127.0.0.1:7', http = 'OFF' }"),
+              IsEmpty());
+  EXPECT_THAT(warnings("[broker]"), IsEmpty());
+}
+
+TEST(BrokerStartTest, RefusesAPipeOrADeviceInPlaceOfACertificate) {
+  const ScratchFolder folder;
+  ASSERT_EQ(mkfifo(folder.PathOf("pipe").c_str(), 0600), 0);
+  for (const std::string path : {"pipe", "/dev/zero"}) {
+    const std::string file = folder.Write(
+        "a.toml", "tls = { certificate = '" + path + "', key = '" + path + "', authority = '" + path + "' }");
+    EXPECT_THAT(RunCli({"broker", "--check", "--config", file}), Fails(1, "must be a regular file"));
+  }
+}
+
 TEST(BrokerStartTest, CheckStartsNothing) {
   const ScratchFolder folder;
   const std::string file = folder.Write("a.toml", "\xEF\xBB\xBF[broker]\r\nnode = 'edge'\r\n");
@@ -47,6 +91,8 @@ TEST(BrokerStartTest, RefusesABrokenConfiguration) {
   const std::string file = folder.Write("a.toml", "[broker]\nnoed = 'edge'\n");
   const Finished run = RunCli({"broker", "--config", file, "--listen", "127.0.0.1:0"});
   EXPECT_THAT(run, AllOf(Fails(1, "a.toml:2"), Fails(1, R"(did you mean "node"?)")));
+  EXPECT_THAT(Lines(RunCli({"broker", "--check", "--config", folder.Write("b.toml", "a = 1\nb = 2")}).err),
+              ElementsAre(HasSubstr("b.toml:1: unknown key"), HasSubstr("b.toml:2: unknown key")));
   EXPECT_THAT(RunCli({"broker", "--config", "absent.toml", "--check"}), Fails(1, "absent.toml"));
   EXPECT_THAT(RunCli({"broker", "--listen", "0.0.0.0:0", "--check"}), Fails(1, "insecure = true"));
   EXPECT_THAT(RunCli({"broker", "--listen", "127.0.0.1:99999", "--check"}), Fails(2, "--listen: "));
@@ -84,6 +130,45 @@ TEST_F(BrokerTest, ReloadsOnSighupAndKeepsItsSettingsIfTheFileIsBroken) {
   EXPECT_THAT(broker_.process().AwaitLine("the old settings stay"), HasSubstr("waybill.toml:1"));
   EXPECT_THAT(Cli({"send", "Mial", "hi"}), Fails(1, R"(did you mean "Mail"?)"));
   EXPECT_EQ(Cli({"send", "Mail", "hi"}).exit_code, 0);
+}
+
+TEST_F(BrokerTest, SurvivesAReloadOfADeeplyNestedOrEndlessFile) {
+  std::string key = "a";
+  for (int i = 0; i < 100'000; ++i) key += ".a";
+  broker_.Reload(key + " = 1");
+  EXPECT_THAT(broker_.process().AwaitLine("nested too deeply"), HasSubstr("the old settings stay"));
+
+  const std::string file = broker_.folder().PathOf("waybill.toml");
+  std::filesystem::remove(file);
+  ASSERT_EQ(mkfifo(file.c_str(), 0600), 0);
+  broker_.process().Signal(SIGHUP);
+  EXPECT_EQ(Cli({"send", "Inbox", "hi"}).exit_code, 0);
+  EXPECT_THAT(broker_.process().AwaitLine("has not ended within 5s"), HasSubstr("the old settings stay"));
+  EXPECT_EQ(broker_.Stop(), 0);
+}
+
+TEST_F(BrokerTest, AReloadTurnsAccountsOnButNeverOff) {
+  const std::string token(32, 't');
+  broker_.folder().Write("ops.token", token);
+  broker_.Reload("[[account]]\nname = 'ops'\nrole = 'admin'\ntoken_file = 'ops.token'\n");
+  ASSERT_TRUE(Eventually([&] { return Cli({"status"}).exit_code == 1; }));
+  broker_.Reload("");
+  EXPECT_THAT(broker_.process().AwaitLine("the old settings stay"), HasSubstr("no [[account]]"));
+  EXPECT_THAT(Cli({"status"}), Fails(1, "WAYBILL_TOKEN"));
+  EXPECT_EQ(Cli({"status", "--token", token}).exit_code, 0);
+}
+
+TEST_F(BrokerTest, AReloadNamesWhatItRemovesAndWhatNeedsARestart) {
+  broker_.Reload("[[application]]\nname = 'Audit'\nsubscribe = 'orders.*'\n");
+  broker_.process().AwaitLine("reloaded waybill.toml");
+  broker_.Reload("broker.heartbeat_timeout = '9s'\n[[application]]\nname = 'Audit'\n");
+  broker_.process().AwaitLine(R"(warning: the file no longer has the subscription to orders.* of "Audit")");
+  broker_.process().AwaitLine("warning: these change only with a restart: heartbeat_timeout");
+}
+
+TEST_F(BrokerTest, BenchTakesAListOfBrokers) {
+  const std::string brokers = "unix:" + broker_.folder().PathOf("absent.sock") + "," + broker_.address();
+  EXPECT_EQ(JsonAt(CliLine({"bench", "--broker", brokers, "--calls", "10"}), "calls"), "10");
 }
 
 TEST_F(BrokerTest, BenchLeavesAGivenBrokerAsItWas) {

@@ -64,6 +64,7 @@ TEST(UsageTest, RefusesBadValuesBeforeItConnects) {
   EXPECT_THAT(RunCli({"send", "Inbox", "hi", "--idempotency-key", ""}), Fails(2, "empty"));
   EXPECT_THAT(RunCli({"status", "--broker", "127.0.0.1"}), Fails(2, "--broker: "));
   EXPECT_THAT(RunCli({"call", "Mail", "SendSms"}), Fails(2, "package.Service/Method"));
+  EXPECT_THAT(RunCli({"dead", "list", "--reason", "old"}), Fails(2, "is not exhausted, failed"));
   EXPECT_THAT(RunCli({"trace", "17"}), Fails(2, "ID: "));
   EXPECT_THAT(RunCli({"receive", "Inbox", "--count", "0"}), Fails(2, "--count: "));
   EXPECT_THAT(RunCli({"receive", "Inbox", "--idle", "0"}), Fails(2, "--idle 0"));

@@ -1,4 +1,4 @@
-#include "cli/bench/child.h"
+#include "cli/bench/child_process.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -41,8 +41,8 @@ std::optional<std::string> ReadLine(FILE* file) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Child>> Child::Start(std::vector<std::string> arguments,
-                                                    std::string_view ready) {
+absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(std::vector<std::string> arguments,
+                                                                  std::string_view ready) {
   std::vector<char*> command{program_invocation_name};
   for (std::string& argument : arguments) command.push_back(argument.data());
   command.push_back(nullptr);
@@ -57,7 +57,7 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(std::vector<std::string> arg
     log == nullptr ? close(ends[0]) : std::fclose(log);
     return absl::ErrnoToStatus(error, "cannot start `waybill " + arguments.front() + "`");
   }
-  std::unique_ptr<Child> child(new Child(pid, log));
+  std::unique_ptr<ChildProcess> child(new ChildProcess(pid, log));
   if (const absl::Status started = child->AwaitReady(ready); !started.ok()) {
     return absl::UnavailableError(
         absl::StrCat("`waybill ", arguments.front(), "` ended early: ", started.message()));
@@ -65,13 +65,13 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(std::vector<std::string> arg
   return child;
 }
 
-absl::Status Child::AwaitReady(std::string_view ready) {
+absl::Status ChildProcess::AwaitReady(std::string_view ready) {
   std::string last_words = "it gave no reason";
   while (const std::optional<std::string> line = ReadLine(log_)) {
     last_words = *line;
     const size_t found = line->find(ready);
     if (found == std::string::npos) continue;
-    announcement_ = line->substr(found + ready.size());
+    ready_text_ = line->substr(found + ready.size());
     // A full pipe would stall the child.
     drain_ = std::thread([this] {
       while (ReadLine(log_)) {
@@ -82,7 +82,7 @@ absl::Status Child::AwaitReady(std::string_view ready) {
   return absl::UnavailableError(last_words);
 }
 
-Child::~Child() {
+ChildProcess::~ChildProcess() {
   kill(pid_, SIGTERM);
   waitpid(pid_, nullptr, 0);
   if (drain_.joinable()) drain_.join();

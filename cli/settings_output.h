@@ -1,0 +1,24 @@
+// An application's settings as JSON and as text, which follow broker/config/application_settings.json.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cli/output.h"
+#include "view/json.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::cli {
+
+view::JsonObject SettingsJson(const admin::ApplicationSettings& settings);
+
+// The headings, and one application's cells, of the settings that have a column in the named table. The cell
+// of a setting that is not set is empty.
+Row SettingHeadings(std::string_view table);
+Row SettingCells(std::string_view table, const admin::ApplicationSettings& settings);
+
+// Returns a row of application, key and value for each setting that is set and has no column, and for each
+// that a method overrides.
+std::vector<Row> OtherSettingRows(const admin::ApplicationSettings& settings);
+
+}  // namespace waybill::cli
