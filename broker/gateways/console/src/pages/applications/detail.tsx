@@ -3,7 +3,7 @@ import { go, href } from "../../session/location";
 import { useSamples } from "../../session/samples";
 import { useMayChange, useNode } from "../../session/session";
 import { fromBase64, printable } from "../../text/bytes";
-import { age, count, duration, size } from "../../text/quantities";
+import { age, count, size } from "../../text/quantities";
 import { FormButton } from "../../ui/dialog";
 import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
 import { notify } from "../../ui/notices";
@@ -11,6 +11,7 @@ import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
+import { settingFacts } from "./settings_facts";
 import { SettingsButton } from "./settings_form";
 import { Health, ownServices } from "./table";
 
@@ -30,46 +31,11 @@ const INSTANCE_COLUMNS: Column<Application["connected"][number]>[] = [
   { name: "Holds", kind: "number", cell: ({ running }) => <Amount of={running} /> },
 ];
 
-function settingsOf(application: Application): Fact[] {
-  const { settings, subscriptions } = application;
-  const { attempts = "0", first_ms = "0", max_ms = "0" } = settings.retry ?? {};
-  const shown = (amount: string, format: (amount: string) => string) =>
-    Number(amount) ? format(amount) : "";
-  const limits = [
-    shown(settings.max_messages, (most) => `${count(most)} messages`),
-    shown(settings.max_bytes, size),
-  ];
-  return [
-    [
-      "Services",
-      ownServices(application)
-        .map(({ name, version }) => printable(`${name} ${version}`.trim()))
-        .join(", "),
-    ],
-    [
-      "Endpoints",
-      settings.endpoints.length
-        ? settings.endpoints.map((url) => (
-            <div key={url}>
-              <code>{url}</code>
-            </div>
-          ))
-        : "None",
-    ],
-    [
-      "Subscriptions",
-      subscriptions.map(({ pattern, method }) => (method ? `${pattern} (${method})` : pattern)).join(", "),
-    ],
-    ["Callers", settings.callers.join(", ") || "Anyone"],
-    ["Attempts", Number(attempts) < 0 ? "Unlimited" : shown(attempts, count) || "Default"],
-    ["First pause", shown(first_ms, duration)],
-    ["Longest pause", shown(max_ms, duration)],
-    ["Handler timeout", shown(settings.handler_timeout_ms, duration) || "None"],
-    ["Queue limit", limits.filter(Boolean).join(", ") || "Only the disk"],
-    ["A dead letter", settings.hold_key_on_dead_letter ? "Holds its key" : "Releases its key"],
-    ["Faults go to", settings.faults],
-    ["Plain gRPC services", settings.services.join(", ")],
-  ];
+function factsOf(application: Application): Fact[] {
+  const services = ownServices(application).map(({ name, version }) =>
+    printable(`${name} ${version}`.trim()),
+  );
+  return [["Services", services.join(", ")], ...settingFacts(application)];
 }
 
 function RemoveButton({ name }: { name: string }) {
@@ -159,7 +125,7 @@ export function ApplicationDetail({ name }: { name: string }) {
           />
         </Card>
         <Card title="Settings" padded>
-          <Facts facts={settingsOf(application)} />
+          <Facts facts={factsOf(application)} />
         </Card>
       </div>
     </Page>
