@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: "The broker at {{ $labels.instance }} gives no metrics."
 
+      # A standby is up and not active. Each node needs a name of its own for this to tell them apart.
+      - alert: WaybillNoActiveBroker
+        expr: max by (node) (waybill_active) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "No broker serves the node {{ $labels.node }}. Their logs say why they wait for the database."
+
       - alert: WaybillStoreFailing
         expr: resets(waybill_uptime_seconds[15m]) >= 3
         labels: {severity: page}
@@ -43,10 +51,32 @@ groups:
           summary: "A message for {{ $labels.application }} has waited for over ten minutes."
 
       - alert: WaybillDeadLetters
-        expr: waybill_queue_dead_letters > 0 or waybill_transit_dead_letters > 0
+        expr: >
+          (waybill_queue_dead_letters > 0 unless waybill_queue_dead_letters == waybill_queue_unseen_failures)
+          or (waybill_transit_dead_letters > 0 unless waybill_transit_dead_letters == waybill_transit_unseen_failures)
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.application }}{{ $labels.queue }} has dead letters. See `waybill dead list`."
+
+      # The delay gives a caller time to fetch its result.
+      - alert: WaybillUnseenFailures
+        expr: waybill_queue_unseen_failures > 0 or waybill_transit_unseen_failures > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Calls to {{ $labels.application }}{{ $labels.queue }} failed, and nobody has fetched the errors. See `waybill dead list`."
+
+      - alert: WaybillRepliesDropped
+        expr: sum without (kind) (increase(waybill_drops_total{kind=~"replies|unfetched_results"}[1h])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "The broker at {{ $labels.instance }} dropped replies that nobody had fetched. Raise results_size."
+
+      - alert: WaybillEventsDropped
+        expr: increase(waybill_dropped_events_total[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.application }} was full, and its events were dropped."
 
       - alert: WaybillHandlersFailing
         expr: rate(waybill_retries_total[10m]) > 0.25 * rate(waybill_handled_total[10m])

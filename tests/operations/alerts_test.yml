@@ -18,6 +18,9 @@ tests:
       - {series: 'waybill_transit_oldest_age_seconds{instance="bad"}', values: 3600+60x30}
       - {series: 'waybill_commit_duration_seconds_bucket{instance="bad",le="2.5"}', values: 0+60x30}
       - {series: 'waybill_commit_duration_seconds_bucket{instance="bad",le="+Inf"}', values: 0+60x30}
+      - {series: 'waybill_queue_unseen_failures{instance="bad"}', values: 1x30}
+      - {series: 'waybill_drops_total{instance="bad",kind="replies"}', values: 0x20 1x9}
+      - {series: 'waybill_dropped_events_total{instance="bad"}', values: 0x20 1x9}
 
       - {series: 'up{job="waybill",instance="good"}', values: 1x29 0}
       - {series: 'waybill_uptime_seconds{instance="good"}', values: 0+60x20 0+60x10}
@@ -28,8 +31,25 @@ tests:
       - {series: 'waybill_handled_total{instance="good"}', values: 0+100x30}
       - {series: 'waybill_link_up{instance="good"}', values: 0x30}
       - {series: 'waybill_link_messages{instance="good"}', values: 0x30}
+      - {series: 'waybill_queue_dead_letters{instance="good"}', values: 0x25 1x4}
+      - {series: 'waybill_queue_unseen_failures{instance="good"}', values: 0x25 1x4}
+      - {series: 'waybill_drops_total{instance="good",kind="fetched_results"}', values: 0+10x30}
+      - {series: 'waybill_drops_total{instance="good",kind="replies"}', values: 3x30}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
-          - {labels: '{instance="bad"}', value: 11}
+          - {labels: '{instance="bad"}', value: 14}
+
+  # The node "hub" has an active broker and a standby. Both brokers of "depot" wait for their database.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_active{instance="a",node="hub"}', values: 1x4 0x5}
+      - {series: 'waybill_active{instance="b",node="hub"}', values: 0x5 1x4}
+      - {series: 'waybill_active{instance="c",node="depot"}', values: 1x4 0x5}
+      - {series: 'waybill_active{instance="d",node="depot"}', values: 0x10}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="WaybillNoActiveBroker",node="depot"}', value: 1}

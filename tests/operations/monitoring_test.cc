@@ -146,7 +146,7 @@ class MetricsTest : public ::testing::Test {
   BrokerProcess broker_{"[[node]]\nname = 'far'\nlinks = ['local']"};
 };
 
-TEST_F(MetricsTest, TellTheNodesStateAndPassPromtool) {
+TEST_F(MetricsTest, ShowTheNodesStateAndPassPromtool) {
   const std::string text = Scrape();
   const Finished check = RunToEnd({kPromtool, "check", "metrics"}, text);
   EXPECT_EQ(check.exit_code, 0) << check;
@@ -168,6 +168,7 @@ TEST_F(MetricsTest, TellTheNodesStateAndPassPromtool) {
   EXPECT_GT(series.at(R"(waybill_transit_oldest_age_seconds{queue="Inbox@far"})"), 0);
   EXPECT_GT(series.at("waybill_commit_duration_seconds_count"), 0);
   EXPECT_GT(series.at("waybill_disk_free_bytes"), 0);
+  EXPECT_EQ(series.at(R"(waybill_active{node="local"})"), 1);
 }
 
 TEST(RenderTest, TimesAreInSeconds) {
@@ -181,6 +182,33 @@ TEST(RenderTest, TimesAreInSeconds) {
   EXPECT_THAT(text, HasSubstr("\nwaybill_commit_duration_seconds_sum 0.25\n"));
   EXPECT_THAT(text, HasSubstr("\nwaybill_queue_oldest_age_seconds{application=\"Idle\"} 0\n"));
   EXPECT_THAT(text, Not(HasSubstr("waybill_disk_free_bytes")));
+}
+
+TEST(RenderTest, ShowsUnseenFailuresAndEachKindOfDrop) {
+  admin::NodeStatus status;
+  status.set_result_bytes(1);
+  status.mutable_drops()->set_unsubscribed_events(2);
+  status.mutable_drops()->set_overflow_events(3);
+  status.mutable_drops()->set_fetched_results(4);
+  status.mutable_drops()->set_replies(5);
+  status.mutable_drops()->set_unfetched_results(6);
+  admin::ApplicationStatus& application = *status.add_applications();
+  application.mutable_settings()->set_name("A");
+  application.set_unseen(7);
+  application.set_dropped(8);
+  admin::TransitStatus& transit = *status.add_transits();
+  transit.set_name("A@far");
+  transit.set_unseen(9);
+  EXPECT_THAT(
+      Lines(metrics::Metrics().Render(status)),
+      ::testing::IsSupersetOf(
+          {"waybill_result_bytes 1", R"(waybill_drops_total{kind="unsubscribed_events"} 2)",
+           R"(waybill_drops_total{kind="overflow_events"} 3)",
+           R"(waybill_drops_total{kind="fetched_results"} 4)", R"(waybill_drops_total{kind="replies"} 5)",
+           R"(waybill_drops_total{kind="unfetched_results"} 6)",
+           R"(waybill_queue_unseen_failures{application="A"} 7)",
+           R"(waybill_dropped_events_total{application="A"} 8)",
+           R"(waybill_transit_unseen_failures{queue="A@far"} 9)"}));
 }
 
 TEST_F(MetricsTest, TheAlertsUseOnlyMetricsThatExist) {

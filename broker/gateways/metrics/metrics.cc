@@ -23,9 +23,9 @@ using prometheus::MetricFamily;
 using enum prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
 
-// One metric, of which each Item has a series.
+// Defines one metric. Each Item has one series of it.
 template <typename Item>
-struct Figure {
+struct Definition {
   const char* name;
   prometheus::MetricType type;
   double (*read)(const Item&);
@@ -45,7 +45,7 @@ double Age(const Queue& queue) {
   return std::max(0.0, Seconds(absl::ToUnixMillis(absl::Now())) - Seconds(queue.oldest_at_ms()));
 }
 
-constexpr Figure<NodeStatus> kNodeFigures[] = {
+constexpr Definition<NodeStatus> kNodeMetrics[] = {
     {"waybill_uptime_seconds", Gauge, [](const NodeStatus& node) { return Seconds(node.uptime_ms()); },
      "Time since the node was loaded from its store."},
     {"waybill_connections", Gauge, Field<&NodeStatus::connections>, "Connected clients."},
@@ -53,12 +53,31 @@ constexpr Figure<NodeStatus> kNodeFigures[] = {
      "Signs that a store has lost what it committed."},
     {"waybill_disk_level", Gauge, Field<&NodeStatus::disk>,
      "0: the disk has room; 1: persistent sends are refused; 2: only acknowledgements commit."},
+    {"waybill_result_bytes", Gauge, Field<&NodeStatus::result_bytes>, "The size of the kept results."},
 };
 
-constexpr Figure<NodeStatus> kDiskFree = {"waybill_disk_free_bytes", Gauge,
-                                          Field<&NodeStatus::disk_free_bytes>, "Room left for the store."};
+// Something that the broker drops because its settings ask for that.
+struct DropCount {
+  const char* kind;
+  uint64_t count;
+};
 
-constexpr Figure<ApplicationStatus> kApplicationFigures[] = {
+constexpr Definition<DropCount> kDrops = {
+    "waybill_drops_total", Counter, [](const DropCount& drop) { return static_cast<double>(drop.count); },
+    "Events and results that were dropped as the settings ask."};
+
+std::vector<DropCount> DropCounts(const admin::Drops& drops) {
+  return {{"unsubscribed_events", drops.unsubscribed_events()},
+          {"overflow_events", drops.overflow_events()},
+          {"fetched_results", drops.fetched_results()},
+          {"replies", drops.replies()},
+          {"unfetched_results", drops.unfetched_results()}};
+}
+
+constexpr Definition<NodeStatus> kDiskFree = {
+    "waybill_disk_free_bytes", Gauge, Field<&NodeStatus::disk_free_bytes>, "Room left for the store."};
+
+constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_queue_messages", Gauge, Field<&ApplicationStatus::messages>,
      "Messages that have not ended: in line, running, retrying or delayed."},
     {"waybill_queue_bytes", Gauge, Field<&ApplicationStatus::bytes>,
@@ -67,6 +86,10 @@ constexpr Figure<ApplicationStatus> kApplicationFigures[] = {
     {"waybill_queue_delayed", Gauge, Field<&ApplicationStatus::delayed>, "Messages that are not due yet."},
     {"waybill_queue_oldest_age_seconds", Gauge, Age, "How long the oldest message has been due."},
     {"waybill_queue_dead_letters", Gauge, Field<&ApplicationStatus::dead>, "Dead letters."},
+    {"waybill_queue_unseen_failures", Gauge, Field<&ApplicationStatus::unseen>,
+     "Of the dead letters, failed calls whose result nobody has fetched."},
+    {"waybill_dropped_events_total", Counter, Field<&ApplicationStatus::dropped>,
+     "Events that were dropped because the queue was full."},
     {"waybill_queue_paused", Gauge, Field<&ApplicationStatus::paused>, "1 if the queue is paused."},
     {"waybill_instances", Gauge, Field<&ApplicationStatus::instances>, "Instances that take messages."},
     {"waybill_accepted_total", Counter, Field<&ApplicationStatus::accepted>, "Messages that were queued."},
@@ -77,13 +100,13 @@ constexpr Figure<ApplicationStatus> kApplicationFigures[] = {
     {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
 };
 
-constexpr Figure<LinkStatus> kLinkFigures[] = {
+constexpr Definition<LinkStatus> kLinkMetrics[] = {
     {"waybill_link_up", Gauge, Field<&LinkStatus::up>, "1 if the link is up."},
     {"waybill_link_messages", Gauge, Field<&LinkStatus::messages>, "Messages that wait to cross the link."},
     {"waybill_link_bytes", Gauge, Field<&LinkStatus::bytes>, "Payloads that wait to cross the link."},
 };
 
-constexpr Figure<TransitStatus> kTransitFigures[] = {
+constexpr Definition<TransitStatus> kTransitMetrics[] = {
     {"waybill_transit_messages", Gauge, Field<&TransitStatus::messages>,
      "Messages that wait for another node."},
     {"waybill_transit_bytes", Gauge, Field<&TransitStatus::bytes>, "Payloads that wait for another node."},
@@ -91,29 +114,46 @@ constexpr Figure<TransitStatus> kTransitFigures[] = {
      "How long the oldest message for another node has been due."},
     {"waybill_transit_dead_letters", Gauge, Field<&TransitStatus::dead>,
      "Dead letters that were for another node."},
+    {"waybill_transit_unseen_failures", Gauge, Field<&TransitStatus::unseen>,
+     "Of the dead letters for another node, failed calls whose result nobody has fetched."},
 };
 
 Labels LabelsOf(const NodeStatus& /*node*/) { return {}; }
 Labels LabelsOf(const ApplicationStatus& application) {
   return {{"application", application.settings().name()}};
 }
+Labels LabelsOf(const DropCount& drop) { return {{"kind", drop.kind}}; }
 Labels LabelsOf(const LinkStatus& link) { return {{"neighbour", link.node()}}; }
 Labels LabelsOf(const TransitStatus& transit) { return {{"queue", transit.name()}}; }
 
 ClientMetric Sample(Labels labels, double value) {
   ClientMetric sample;
   sample.label = std::move(labels);
-  // The family's type picks one.
+  // The serializer reads the one that fits the family's type.
   sample.counter.value = sample.gauge.value = value;
   return sample;
 }
 
-void Collect(const auto& figures, const auto& items, std::vector<MetricFamily>& families) {
+void Collect(const auto& definitions, const auto& items, std::vector<MetricFamily>& families) {
   if (items.empty()) return;
-  for (const auto& figure : figures) {
-    MetricFamily& family = families.emplace_back(MetricFamily{figure.name, figure.help, figure.type, {}});
-    for (const auto& item : items) family.metric.push_back(Sample(LabelsOf(item), figure.read(item)));
+  for (const auto& definition : definitions) {
+    MetricFamily& family =
+        families.emplace_back(MetricFamily{definition.name, definition.help, definition.type, {}});
+    for (const auto& item : items) family.metric.push_back(Sample(LabelsOf(item), definition.read(item)));
   }
+}
+
+// The metrics that a standby has too.
+std::vector<MetricFamily> BrokerFamilies(const std::string& node, const std::string& version,
+                                         bool is_active) {
+  return {{"waybill_info",
+           "The node's name and release.",
+           Gauge,
+           {Sample({{"node", node}, {"version", version}}, 1)}},
+          {"waybill_active",
+           "1 if this broker serves its node; 0 if it stands by or waits for its database.",
+           Gauge,
+           {Sample({{"node", node}}, is_active ? 1 : 0)}}};
 }
 
 }  // namespace
@@ -127,22 +167,23 @@ Metrics::~Metrics() = default;
 void Metrics::OnCommit(absl::Duration took) { commits_->Observe(absl::ToDoubleSeconds(took)); }
 
 std::string Metrics::Render(const NodeStatus& status) const {
-  std::vector<MetricFamily> families = {
-      {"waybill_info",
-       "The node's name and release.",
-       Gauge,
-       {Sample({{"node", status.node()}, {"version", status.version()}}, 1)}},
-      {"waybill_commit_duration_seconds",
-       "How long the store took to make a batch of changes durable.",
-       Histogram,
-       {commits_->Collect()}}};
+  std::vector<MetricFamily> families = BrokerFamilies(status.node(), status.version(), /*is_active=*/true);
+  families.push_back({"waybill_commit_duration_seconds",
+                      "How long the store took to make a batch of changes durable.",
+                      Histogram,
+                      {commits_->Collect()}});
   const std::span node(&status, 1);
-  Collect(kNodeFigures, node, families);
+  Collect(kNodeMetrics, node, families);
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
-  Collect(kApplicationFigures, status.applications(), families);
-  Collect(kLinkFigures, status.links(), families);
-  Collect(kTransitFigures, status.transits(), families);
+  Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
+  Collect(kApplicationMetrics, status.applications(), families);
+  Collect(kLinkMetrics, status.links(), families);
+  Collect(kTransitMetrics, status.transits(), families);
   return prometheus::TextSerializer().Serialize(families);
+}
+
+std::string RenderStandby(const std::string& node, const std::string& version) {
+  return prometheus::TextSerializer().Serialize(BrokerFamilies(node, version, /*is_active=*/false));
 }
 
 }  // namespace waybill::metrics
