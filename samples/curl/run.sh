@@ -91,6 +91,11 @@ show send/Audit --json '{"login": "ops"}'
 show admin --json '{"subscribe": {"application": "Audit", "pattern": "orders.*"}}'
 show publish/orders.paid --json '{"order": 7}'
 
+say 'Send twice with one idempotency key. Both answers name the same message. Then cancel it.'
+show send/Audit --json '{"login": "dev"}' -H 'Idempotency-Key: login-8'
+show send/Audit --json '{"login": "dev"}' -H 'Idempotency-Key: login-8'
+show "cancel/$id" -X POST
+
 say "Queue a task through FireAndForget's API."
 show enqueue --json '{"Data": {"MessageType": "Text", "Data": {"phone": "+15550100", "text": "Shipped!"}}}'
 await 'Shipped!' cat service.log

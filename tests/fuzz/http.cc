@@ -1,10 +1,10 @@
 // HTTP requests, with their targets and JSON bodies. How the bytes are cut up must not change a request.
 #include <optional>
 
+#include "broker/gateways/http/enqueue_request.h"
 #include "broker/gateways/http/request_reader.h"
 #include "broker/gateways/http/site_checks.h"
-#include "broker/gateways/http/target.h"
-#include "broker/gateways/http/task.h"
+#include "broker/gateways/http/standard_headers.h"
 #include "tests/fuzz/target.h"
 #include "view/json_value.h"
 
@@ -21,9 +21,9 @@ std::optional<http::Request> ReadInPieces(std::string_view bytes, size_t piece) 
     input += bytes.substr(at, piece);
     Step step = reader.Read(input);
     if (step == Step::kHead) step = reader.Read(input);
-    if (step == Step::kWhole) return reader.request();
-    if (step != Step::kRefused) continue;
-    Require(reader.refusal().status >= 400, "a refusal has no error status");
+    if (step == Step::kComplete) return reader.request();
+    if (step != Step::kError) continue;
+    Require(reader.error().status >= 400, "a refusal has no error status");
     break;
   }
   return std::nullopt;
@@ -39,9 +39,9 @@ void Read(std::string_view bytes) {
   http::CheckHost(*whole, "broker", {"alias"}).IgnoreError();
   http::CheckOrigin(*whole, {"alias"}).IgnoreError();
   http::CheckContent(*whole, /*must_be_json=*/true);
-  if (const auto target = http::Target::Parse(whole->target); target.ok())
-    target->OnlyParameter("wait").IgnoreError();
-  http::Task::Parse(whole->body).IgnoreError();
+  http::TraceContextOf(*whole);
+  http::IdempotencyKeyOf(*whole).IgnoreError();
+  http::EnqueueRequest::Parse(whole->body).IgnoreError();
   if (const auto json = view::JsonValue::Parse(whole->body); json.ok()) {
     const auto again = view::JsonValue::Parse(json->ToString());
     Require(again.ok() && again->ToString() == json->ToString(), "JSON does not read back");

@@ -20,16 +20,16 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-using Texts = std::vector<std::string>;
+using Strings = std::vector<std::string>;
 
 // A text as it is, and anything else as JSON, from a path such as "messages 0 id". "(absent)" if there is
 // none.
 std::string JsonAt(const std::string& json, const std::string& path);
 
-struct Answer {
+struct Response {
   std::string At(const std::string& path) const { return JsonAt(body, path); }
 
-  // Zero if there was no answer; the body then says why.
+  // Zero if there was no response; the body then says why.
   int status = 0;
   std::string body{};
   // Names are in lower case.
@@ -37,14 +37,14 @@ struct Answer {
 };
 
 // Whether it is an error of the one shape, with this status and `cause` in its message.
-::testing::AssertionResult IsError(const Answer& answer, int status, const std::string& cause);
+::testing::AssertionResult IsError(const Response& response, int status, const std::string& cause);
 
-// Asks with libcurl, on a new connection each time.
-struct Browser {
-  Answer Get(const std::string& path, const Texts& headers = {}) const;
+// Sends requests with libcurl, on a new connection each time.
+struct HttpClient {
+  Response Get(const std::string& path, const Strings& headers = {}) const;
   // As JSON, unless a header names another type.
-  Answer Post(const std::string& path, const std::string& body, Texts headers = {}) const;
-  Answer Admin(const std::string& request) const { return Post("/api/v1/admin", request); }
+  Response Post(const std::string& path, const std::string& body, Strings headers = {}) const;
+  Response Admin(const std::string& request) const { return Post("/api/v1/admin", request); }
 
   std::string url{};
   // For TLS: the file to trust, and the client's own files without .pem and .key.
@@ -52,18 +52,22 @@ struct Browser {
   std::string identity{};
 };
 
-// A connection on which a test spells HTTP itself.
-class Wire {
+// A connection on which a test writes the bytes of HTTP itself.
+class RawConnection {
  public:
-  Wire(const BrokerProcess& broker, std::string_view first_bytes);
+  RawConnection(const std::string& address, std::string_view first_bytes);
+  RawConnection(const BrokerProcess& broker, std::string_view first_bytes)
+      : RawConnection(broker.http_address(), first_bytes) {}
 
   bool Send(std::string_view bytes) const { return socket_.Send(bytes); }
   void StopSending() const;
   // Waits for the next response. Its status is zero if the broker closes the connection instead.
-  Answer Next();
+  Response ReadResponse();
+  // All that arrives until the broker closes the connection.
+  std::string ReadToEnd();
 
  private:
-  bool Fill();
+  bool Receive();
 
   test_support::Descriptor socket_;
   std::string unread_;
@@ -77,7 +81,7 @@ class Bank {
   ~Bank();
 
   // Waits until handlers have been called that often, and gives what each call got.
-  Texts AwaitCalls(size_t count) const;
+  Strings AwaitCalls(size_t count) const;
 
  private:
   struct Parts;
@@ -88,17 +92,17 @@ class HttpTest : public ::testing::Test {
  protected:
   explicit HttpTest(std::string_view config = {}) : broker_(config) {}
 
-  Answer Call(const std::string& method, const std::string& body, const Texts& headers = {}) const {
-    return web_.Post("/api/v1/call/Bank/bank." + method, body, headers);
+  Response Call(const std::string& method, const std::string& body, const Strings& headers = {}) const {
+    return http_.Post("/api/v1/call/Bank/bank." + method, body, headers);
   }
   std::string Traced(const std::string& id, const std::string& path) const {
-    return web_.Get("/api/v1/trace/" + id).At(path);
+    return http_.Get("/api/v1/trace/" + id).At(path);
   }
   // Leaves Bank's schema with the broker, and no instance.
   void RunBankOnce() const { const Bank bank(broker_); }
 
   BrokerProcess broker_;
-  const Browser web_{.url = "http://" + broker_.http_address()};
+  const HttpClient http_{.url = "http://" + broker_.http_address()};
 };
 
 }  // namespace waybill::http_test

@@ -1,4 +1,8 @@
-// What onlookers see of sensitive fields, and the API across nodes.
+// What operators see of sensitive fields, and the API across nodes.
+#include <csignal>
+#include <deque>
+
+#include "broker/gateways/http/worker_pool.h"
 #include "tests/http/fixture.h"
 
 namespace waybill::http_test {
@@ -26,7 +30,7 @@ class MaskingTest : public HttpTest {
 TEST_F(MaskingTest, AWaitingPayloadIsMaskedAtAnyDepthButNotForItsReceiver) {
   RunBankOnce();
   ASSERT_EQ(Call("Teller/File", kSlip).status, 202);
-  const Answer peeked = web_.Admin(R"({"peek": {"application": "Bank"}})");
+  const Response peeked = http_.Admin(R"({"peek": {"application": "Bank"}})");
   ExpectMasked(peeked.At("messages 0 payload"));
   EXPECT_THAT(peeked.body, Not(HasSubstr("payload_")));
   ExpectMasked(JsonAt(broker_.Cli({"queue", "peek", "Bank", "--json"}).out, "payload"));
@@ -37,7 +41,7 @@ TEST_F(MaskingTest, AWaitingPayloadIsMaskedAtAnyDepthButNotForItsReceiver) {
 TEST_F(MaskingTest, ASagasDataAndUndosAreMasked) {
   const Bank bank(broker_);
   ASSERT_EQ(Call("Loans/Open", kSlip, {"waybill-wait: result"}).status, 200);
-  for (const std::string& entry : {web_.Admin(R"({"list_states": {"application": "Bank"}})").At("states 0"),
+  for (const std::string& entry : {http_.Admin(R"({"list_states": {"application": "Bank"}})").At("states 0"),
                                    broker_.Cli({"state", "list", "Bank", "--json"}).out}) {
     EXPECT_EQ(JsonAt(entry, "phase"), "OPENED");
     ExpectMasked(JsonAt(entry, "data"));
@@ -57,7 +61,7 @@ TEST_F(MaskingTest, BytesThatDoNotDecodeAreHidden) {
   for (const std::string application : {"Bank", "NeverRan"}) {
     broker_.Cli(
         {"call", application, "bank.Teller/File", R"({"card": "~secret"})", "--proto", other, "--no-wait"});
-    const Answer peeked = web_.Admin(R"({"peek": {"application": ")" + application + "\"}}");
+    const Response peeked = http_.Admin(R"({"peek": {"application": ")" + application + "\"}}");
     EXPECT_EQ(peeked.At("messages 0 payload_hidden_bytes"), "9");
     EXPECT_THAT(peeked.body, Not(HasSubstr("secret")));
     EXPECT_THAT(broker_.Cli({"queue", "peek", application}).out, HasSubstr("(9 hidden bytes)"));
@@ -66,32 +70,33 @@ TEST_F(MaskingTest, BytesThatDoNotDecodeAreHidden) {
 
 TEST_F(MaskingTest, AReplyIsMaskedForAnOperatorButNotForItsCaller) {
   const Bank bank(broker_);
-  const Answer own = Call("Teller/EchoLater", kSlip, {"waybill-as: Shop"});
+  const Response own = Call("Teller/EchoLater", kSlip, {"waybill-as: Shop"});
   EXPECT_EQ(own.At("reply card pin"), "4242");
   const std::string result = "/api/v1/results/" + own.At("id");
-  EXPECT_EQ(web_.Get(result, {"waybill-as: Shop"}).body, own.body);
-  ExpectMasked(web_.Get(result).At("reply"));
+  EXPECT_EQ(http_.Get(result, {"waybill-as: Shop"}).body, own.body);
+  ExpectMasked(http_.Get(result).At("reply"));
 }
 
 TEST_F(MaskingTest, AReplyIsHiddenFromAnOperatorOnceItsCallHasLeftTheHistory) {
   BrokerProcess forgetful("[broker]\nkeep_history = \"0s\"");
-  const Browser web{.url = "http://" + forgetful.http_address()};
+  const HttpClient http{.url = "http://" + forgetful.http_address()};
   const Bank bank(forgetful);
-  const std::string id = web.Post("/api/v1/call/Bank/bank.Teller/EchoLater",
-                                  R"({"card": {"card_number": "4242"}})", {"waybill-as: Shop"})
+  const std::string id = http.Post("/api/v1/call/Bank/bank.Teller/EchoLater",
+                                   R"({"card": {"card_number": "4242"}})", {"waybill-as: Shop"})
                              .At("id");
-  ASSERT_TRUE(Eventually([&] { return web.Get("/api/v1/trace/" + id).status == 404; }));
-  EXPECT_EQ(web.Get("/api/v1/results/" + id).body, R"({"id":")" + id + R"(","reply_hidden_bytes":8})" + "\n");
-  EXPECT_THAT(web.Get("/api/v1/results/" + id, {"waybill-as: Shop"}).At("reply_text"), HasSubstr("4242"));
+  ASSERT_TRUE(Eventually([&] { return http.Get("/api/v1/trace/" + id).status == 404; }));
+  EXPECT_EQ(http.Get("/api/v1/results/" + id).body,
+            R"({"id":")" + id + R"(","reply_hidden_bytes":8})" + "\n");
+  EXPECT_THAT(http.Get("/api/v1/results/" + id, {"waybill-as: Shop"}).At("reply_text"), HasSubstr("4242"));
 }
 
 TEST_F(MaskingTest, TheRequestInsideAFaultIsMaskedWhole) {
   const Bank bank(broker_);
-  ASSERT_EQ(web_.Admin(R"({"add_application": {"name": "Bank", "faults": "Bank"}})").status, 200);
+  ASSERT_EQ(http_.Admin(R"({"add_application": {"name": "Bank", "faults": "Bank"}})").status, 200);
   const std::string id = Call("Teller/File", R"({"refusal": "no", "card": {"pin": 4242}})").At("id");
   std::string fault;
   ASSERT_TRUE(Eventually([&] {
-    const Answer dead = web_.Admin(R"({"list_dead": {}})");
+    const Response dead = http_.Admin(R"({"list_dead": {}})");
     fault = dead.At(dead.At("messages 0 id") == id ? "messages 1 payload" : "messages 0 payload");
     return fault != "(absent)";
   }));
@@ -103,7 +108,7 @@ TEST_F(MaskingTest, TheRequestInsideAFaultIsMaskedWhole) {
 class TwoNodesTest : public MaskingTest {
  protected:
   TwoNodesTest() {
-    web_.Admin(R"({"add_node": {"name": "edge", "links": ["local"]}})");
+    http_.Admin(R"({"add_node": {"name": "edge", "links": ["local"]}})");
     RunBankOnce();
     EXPECT_TRUE(Eventually([&] { return edge_.Get("/api/v1/services").At("applications") != "[]"; }));
   }
@@ -120,6 +125,7 @@ class TwoNodesTest : public MaskingTest {
 
   BrokerProcess edge_broker_{R"(
       broker.node = "edge"
+      broker.heartbeat_timeout = "1m"
       application = [{name = "Bank", nodes = ["local"]}]
       task = [{name = "Filing", address = "Bank", method = "bank.Teller/File"}]
       [[node]]
@@ -127,13 +133,13 @@ class TwoNodesTest : public MaskingTest {
       links = ["edge"]
       address = ")" + broker_.address() +
                              "\""};
-  const Browser edge_{.url = "http://" + edge_broker_.http_address()};
+  const HttpClient edge_{.url = "http://" + edge_broker_.http_address()};
 };
 
 TEST_F(TwoNodesTest, TraceAndAdminReachTheOtherNode) {
   const std::string id = PostSlip();
   ASSERT_TRUE(Becomes(id, "no_instance"));
-  const Answer trace = edge_.Get("/api/v1/trace/" + id);
+  const Response trace = edge_.Get("/api/v1/trace/" + id);
   EXPECT_EQ(trace.At("node"), "local");
   EXPECT_EQ(trace.At("trail 0 node"), "edge");
   EXPECT_EQ(edge_.Get("/api/v1/status?node=local").At("applications 0 messages"), "1");
@@ -145,6 +151,20 @@ TEST_F(TwoNodesTest, TraceAndAdminReachTheOtherNode) {
   EXPECT_TRUE(IsError(edge_.Get("/api/v1/status?node=local"), 503, "local"));
 }
 
+TEST_F(TwoNodesTest, ASilentNodeDelaysOnlyTheRequestsThatAskIt) {
+  broker_.process().Signal(SIGSTOP);
+  std::deque<RawConnection> stuck;
+  while (stuck.size() < 2 * http::WorkerPool::kMaxThreads)
+    stuck.emplace_back(edge_broker_, "GET /api/v1/status?node=local HTTP/1.0\r\n\r\n");
+  EXPECT_TRUE(IsError(stuck.back().ReadResponse(), 429, "wait to ask local"));
+
+  EXPECT_EQ(edge_.Get("/api/v1/status").At("links 0 up"), "true");
+  EXPECT_EQ(edge_.Get("/metrics").status, 200);
+  EXPECT_THAT(PostSlip(), StartsWith("edge."));
+  broker_.process().Signal(SIGCONT);
+  EXPECT_EQ(stuck.front().ReadResponse().At("node"), "local");
+}
+
 TEST_F(TwoNodesTest, ACallAndItsResultKeepTheirSecretsOnTheirWay) {
   ASSERT_EQ(broker_.Stop(), 0);
   const std::string id = PostSlip();
@@ -154,9 +174,9 @@ TEST_F(TwoNodesTest, ACallAndItsResultKeepTheirSecretsOnTheirWay) {
 
   ASSERT_EQ(edge_broker_.Stop(), 0);
   const Bank bank(broker_);
-  Answer homeward;
+  Response homeward;
   ASSERT_TRUE(Eventually([&] {
-    homeward = web_.Admin(R"({"peek": {"application": "results/edge"}})");
+    homeward = http_.Admin(R"({"peek": {"application": "results/edge"}})");
     return homeward.At("messages 0") != "(absent)";
   }));
   EXPECT_NE(homeward.At("messages 0 payload_hidden_bytes"), "(absent)");

@@ -19,17 +19,17 @@ class TasksTest : public HttpTest {
           address = "Bank"
           method = "bank.Teller/File")") {}
 
-  Answer Post(const std::string& body) const { return web_.Post("/api/v1/enqueue", body); }
-  Answer Enqueue(const std::string& members) const { return Post(R"({"Data": {)" + members + "}}"); }
+  Response Post(const std::string& body) const { return http_.Post("/api/v1/enqueue", body); }
+  Response Enqueue(const std::string& members) const { return Post(R"({"Data": {)" + members + "}}"); }
 
   // Enqueues a Report, and gives its payload and due time.
   std::string Stored(const std::string& body) const {
-    web_.Admin(R"({"purge": {"application": "Report"}})");
-    const Answer answer = Post(body);
-    if (answer.status != 200) return answer.body;
-    EXPECT_EQ(answer.body, body);
-    const Answer peeked = web_.Admin(R"({"peek": {"application": "Report"}})");
-    EXPECT_EQ(peeked.At("messages 0 id"), answer.headers.at("waybill-id"));
+    http_.Admin(R"({"purge": {"application": "Report"}})");
+    const Response response = Post(body);
+    if (response.status != 200) return response.body;
+    EXPECT_EQ(response.body, body);
+    const Response peeked = http_.Admin(R"({"peek": {"application": "Report"}})");
+    EXPECT_EQ(peeked.At("messages 0 id"), response.headers.at("waybill-id"));
     return peeked.At("messages 0 payload_text") + " at " + peeked.At("messages 0 due_at");
   }
 };
@@ -38,7 +38,7 @@ TEST_F(TasksTest, ABodyGivesTheSameTaskHoweverItIsSaved) {
   const std::string plain =
       R"({"Data": {"MessageType": "Report", "Data": "é", "ExecuteAt": "2131-05-28T10:18:15Z", "IsBulk": false}})";
   for (
-      const std::string& body : Texts{
+      const std::string& body : Strings{
           plain, "\xEF\xBB\xBF" + plain, "\r\n\t" + plain + "\r\n", "// nightly\n" + plain,
           R"({"data": {"executeAt": "2131-05-28 12:18:15 +02:00", "data": "\u00e9", "MESSAGETYPE": "Report"}})",
           R"({"Data": "{\"MessageType\": \"Report\", \"Data\": \"é\", \"ExecuteAt\": \"2131-05-28T10:18:15Z\"}"})"})
@@ -76,14 +76,14 @@ TEST_F(TasksTest, ABadTaskIsRefusedWithItsCause) {
   EXPECT_TRUE(IsError(Post(std::string("\xFF\xFE{\0}\0", 6)), 400, "UTF-16"));
   EXPECT_TRUE(IsError(Post(R"({"Data": "{"})"), 400, "in the text of Data"));
   EXPECT_TRUE(IsError(Post(""), 400, "it is empty"));
-  EXPECT_TRUE(IsError(web_.Post("/api/v1/retry/Nobody", ""), 404, "Nobody"));
-  EXPECT_EQ(web_.Get("/api/v1/status").At("applications"), "[]");
+  EXPECT_TRUE(IsError(http_.Post("/api/v1/retry/Nobody", ""), 404, "Nobody"));
+  EXPECT_EQ(http_.Get("/api/v1/status").At("applications"), "[]");
 }
 
 TEST_F(TasksTest, ATypeThatIsNotMappedIsTheApplicationOfThatName) {
-  web_.Admin(R"({"add_application": {"name": "Cleanup"}})");
-  const Answer answer = Enqueue(R"("MessageType": "Cleanup", "Data": "tmp", "IsBulk": true)");
-  EXPECT_THAT(answer.headers.at("waybill-warning"), HasSubstr("IsBulk has no effect"));
+  http_.Admin(R"({"add_application": {"name": "Cleanup"}})");
+  const Response response = Enqueue(R"("MessageType": "Cleanup", "Data": "tmp", "IsBulk": true)");
+  EXPECT_THAT(response.headers.at("waybill-warning"), HasSubstr("IsBulk has no effect"));
   EXPECT_EQ(broker_.Cli({"receive", "Cleanup", "--count", "1"}).out, "tmp\n");
 }
 
@@ -91,12 +91,12 @@ TEST_F(TasksTest, BulkTasksThatAreDueTogetherAreOneCall) {
   RunBankOnce();
   std::string last;
   for (const std::string line : {"a", "b", "c"}) {
-    const Answer answer =
-        web_.Post("/api/v1/enqueue",
-                  R"({"Data": {"MessageType": "Printout", "IsBulk": true, "Data": ")" + line + "\"}}",
-                  {"waybill-delay: 200ms"});
-    EXPECT_FALSE(answer.headers.contains("waybill-warning"));
-    last = answer.headers.at("waybill-id");
+    const Response response =
+        http_.Post("/api/v1/enqueue",
+                   R"({"Data": {"MessageType": "Printout", "IsBulk": true, "Data": ")" + line + "\"}}",
+                   {"waybill-delay: 200ms"});
+    EXPECT_FALSE(response.headers.contains("waybill-warning"));
+    last = response.headers.at("waybill-id");
   }
   ASSERT_TRUE(Eventually([&] { return Traced(last, "state") == "no_instance"; }));
   EXPECT_THAT(Bank(broker_).AwaitCalls(1), ElementsAre("[a][b][c]"));
@@ -109,7 +109,7 @@ TEST_F(TasksTest, RetryRequeuesFailedTasks) {
   size_t calls = 1;
   for (const std::string path : {"/api/v1/retry", "/api/v1/retry/Bank", "/api/v1/retry/Filing"}) {
     ASSERT_TRUE(Eventually([&] { return Traced(id, "state") == "dead"; }));
-    EXPECT_EQ(web_.Post(path, "", {"Content-Type:"}).At("retried"), "1");
+    EXPECT_EQ(http_.Post(path, "", {"Content-Type:"}).At("retried"), "1");
     EXPECT_THAT(bank.AwaitCalls(++calls).back(), StartsWith("5 from http"));
   }
 }

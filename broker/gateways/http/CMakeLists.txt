@@ -1,12 +1,22 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 
+# HTTP itself. All code that includes Boost is here, since it is slow to compile.
+waybill_library(http_listener
+  SOURCES boost_url.cc certificates.cc connection.cc listener.cc request_reader.cc responses.cc target.cc
+          worker_pool.cc
+  PUBLIC waybill::view
+  PRIVATE Boost::headers OpenSSL::SSL)
+set_source_files_properties(boost_url.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# The API.
 waybill_library(http
-  SOURCES administration.cc calls.cc certificates.cc connection.cc dispatch.cc listener.cc openapi.cc outline.cc
-          request_reader.cc responses.cc server.cc services.cc site_checks.cc target.cc task.cc tasks.cc
-          typed_call.cc workers.cc
-  PUBLIC waybill::config waybill::console waybill::gateway waybill::metrics
-  PRIVATE Boost::headers OpenSSL::SSL waybill::codegen)
+  SOURCES admin_routes.cc call_routes.cc dispatch.cc enqueue_request.cc fire_and_forget.cc openapi.cc
+          request_context.cc schema_index.cc server.cc services.cc site_checks.cc standard_headers.cc
+          typed_call.cc
+  PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
+  PRIVATE waybill::codegen)
+target_compile_definitions(waybill_http PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 
 file(READ openapi.json document)
 file(CONFIGURE OUTPUT openapi.inc CONTENT "R\"json(@document@)json\"\n" @ONLY)

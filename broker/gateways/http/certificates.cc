@@ -27,7 +27,7 @@ size_t DigestOf(const TlsOptions& files) {
   return std::hash<std::string>()(all);
 }
 
-absl::Status Unusable(const std::string& path) {
+absl::Status FileError(const std::string& path) {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
   return absl::InvalidArgumentError(absl::StrCat(
@@ -38,12 +38,12 @@ absl::Status Configure(SSL_CTX* context, const TlsOptions& files) {
   // OpenSSL would ask the terminal for an encrypted key's password.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(context, files.certificate.c_str()) != 1)
-    return Unusable(files.certificate);
+    return FileError(files.certificate);
   if (SSL_CTX_use_PrivateKey_file(context, files.key.c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(context) != 1)
-    return Unusable(files.key);
-  if (SSL_CTX_load_verify_file(context, files.authority.c_str()) != 1) return Unusable(files.authority);
-  // So that a browser offers only certificates of this authority.
+    return FileError(files.key);
+  if (SSL_CTX_load_verify_file(context, files.authority.c_str()) != 1) return FileError(files.authority);
+  // With this list, a browser offers only certificates of this authority.
   SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(files.authority.c_str()));
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);

@@ -12,16 +12,15 @@
 
 namespace waybill::http {
 
-// The listener's side of TLS, which follows changes of its files. For one thread.
+// The listener's TLS certificates, which it reloads when their files change. Not thread-safe.
 class Certificates {
  public:
   using Warn = std::function<void(const std::string&)>;
 
-  // `warn` hears of changed files that cannot be used; the earlier ones then stay in force.
+  // `warn` is called when changed files cannot be used. The earlier ones then stay in use.
   static absl::StatusOr<Certificates> Load(const TlsOptions& files, Warn warn);
 
-  // For one connection, which owns it. The client need not show a certificate, but one that it shows must be
-  // valid.
+  // Makes a session, which the caller owns. A client's certificate is optional, but must be valid if sent.
   SSL* NewSession();
 
  private:
@@ -32,12 +31,12 @@ class Certificates {
   TlsOptions files_;
   Warn warn_;
   std::shared_ptr<SSL_CTX> context_;
-  // Of what the files held when they were last read.
+  // A hash of the files' contents when they were last read.
   size_t digest_ = 0;
   std::chrono::steady_clock::time_point read_at_;
 };
 
-// The waybill:// name in the client's certificate, or nothing.
+// The waybill:// name in the client's certificate. Empty if there is none.
 std::string CertifiedNameIn(const SSL* session);
 
 }  // namespace waybill::http

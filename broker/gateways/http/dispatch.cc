@@ -5,145 +5,139 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
-#include "broker/gateways/http/bounds.h"
 #include "broker/gateways/http/responses.h"
-#include "broker/gateways/http/workers.h"
-#include "rpc/client/connection.h"
+#include "broker/gateways/http/standard_headers.h"
+#include "rpc/client/gateway_api.h"
 
 namespace waybill::http {
 namespace {
 
-using internal::CallState;
+using gateway_api::PendingCall;
 
-// Tells this server's own timeout from a handler's. No peer can send a detail with this prefix.
-constexpr const char* kGivenUp = "waybill/given-up";
-// Starting a queued call blocks its thread while too much is pending for its destination.
-constexpr absl::Duration kLongestWaitForRoom = absl::Seconds(2);
+// Marks this server's own timeout, to tell it from a handler's. No peer can send a detail with this prefix.
+constexpr const char* kOwnTimeout = "waybill/given-up";
+// Starting a queued call blocks its thread while too much is pending for its destination. The time counts
+// from the request's arrival, so the waits of requests that queue for a worker do not add up.
+constexpr absl::Duration kMaxWaitToStart = absl::Seconds(2);
 
-bool IsTraceParent(std::string_view text) {
-  constexpr std::string_view kForm = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
-  const auto fits = [](char given, char form) {
-    return form == '-' ? given == '-' : std::string_view("0123456789abcdef").find(given) != std::string::npos;
-  };
-  // Later versions may go on.
-  return std::ranges::equal(text.substr(0, kForm.size()), kForm, fits);
-}
-
-// The W3C's rule: a malformed parent is dropped with its state, and the request goes on.
-Headers TraceContextOf(const Request& request) {
-  const std::string parent(request.Header("traceparent"));
-  if (request.headers.count("traceparent") != 1 || !IsTraceParent(parent)) return {};
-  Headers headers{{"traceparent", parent}};
-  for (auto [state, end] = request.headers.equal_range("tracestate"); state != end; ++state) {
-    std::string& joined = headers["tracestate"];
-    absl::StrAppend(&joined, joined.empty() ? "" : ",", state->second);
-  }
-  return headers;
-}
-
-// One request's wait for a call.
-class Watch {
+// Writes the response to one request when its call is done.
+class CallResponder {
  public:
-  Watch(const Visit& visit, Render render, bool keeps_result)
-      : client_(visit.client),
-        waits_(visit.waits),
-        exchange_(visit.exchange),
+  CallResponder(const RequestContext& context, Renderer render, bool keeps_result)
+      : client_(context.client),
+        server_(context.server),
+        worker_group_(context.worker_group),
+        writer_(context.writer),
         render_(std::move(render)),
         keeps_result_(keeps_result) {}
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch() {
-    if (is_counted_) --waits_->count;
+  CallResponder(const CallResponder&) = delete;
+  CallResponder& operator=(const CallResponder&) = delete;
+  ~CallResponder() {
+    if (is_counted_) --server_->waiting_requests;
   }
 
-  // For a wait that lasts as long as a handler likes.
-  absl::Status Count() {
+  // Counts the request among those that wait for a result, and fails if they are too many.
+  absl::Status CountAsWaiting() {
     is_counted_ = true;
-    if (++waits_->count <= kMaxWaits) return absl::OkStatus();
-    return absl::ResourceExhaustedError(absl::StrCat(kMaxWaits, " requests wait for results already"));
+    if (++server_->waiting_requests <= server_->max_waiting_requests) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat(server_->max_waiting_requests, " requests wait for results already"));
   }
 
-  static void Start(std::shared_ptr<Watch> watch, const std::shared_ptr<CallState>& call,
-                    absl::Duration patience) {
-    watch->exchange_->GiveUpAfter(absl::ToChronoMilliseconds(patience),
-                                  [call, patience] { GiveUp(call, patience); });
-    call->OnDone([watch = std::move(watch), ended = std::weak_ptr(call)](const internal::RawResult&) mutable {
-      // Moved on, since the watch may have the last copy of the client whose thread this is.
-      const std::shared_ptr<Workers> workers = watch->waits_->workers;
-      workers->Post([watch = std::move(watch), done = ended.lock()] { watch->Respond(*done); });
+  static void RespondWhenDone(std::shared_ptr<CallResponder> responder, const PendingCall& call,
+                              absl::Duration timeout) {
+    responder->writer_->SetTimeout(absl::ToChronoMilliseconds(timeout), [call, timeout] {
+      absl::Status why =
+          absl::DeadlineExceededError("there is no answer within " + absl::FormatDuration(timeout));
+      why.SetPayload(kOwnTimeout, absl::Cord());
+      call.StopWaiting(why);
+    });
+    call.OnDone([responder = std::move(responder)](const PendingCall& done) mutable {
+      const std::shared_ptr<ServerState> server = responder->server_;
+      const std::shared_ptr<ResponseWriter> writer = responder->writer_;
+      const std::string group = responder->worker_group_;
+      // The responder moves to the worker, since it may hold the last copy of the client whose thread this
+      // is.
+      PostRequestJob(server->workers, group, writer,
+                     [responder = std::move(responder), done] { return responder->Respond(done); });
     });
   }
 
  private:
-  static void GiveUp(const std::shared_ptr<CallState>& call, absl::Duration patience) {
-    const std::shared_ptr<internal::Connection> connection = call->connection();
-    if (!connection || call->done()) return;
-    absl::Status why =
-        absl::DeadlineExceededError("there is no answer within " + absl::FormatDuration(patience));
-    why.SetPayload(kGivenUp, absl::Cord());
-    connection->caller().Abandon(call, why);
-  }
-
-  void Respond(const CallState& call) const {
-    const internal::RawResult result = call.AwaitResult(absl::ZeroDuration());
-    const bool is_pending =
-        result.status().GetPayload(kGivenUp) && call.AwaitAcceptance(absl::ZeroDuration()).ok();
-    if (!result.ok() && !is_pending) return exchange_->Respond(ErrorResponse(result.status()));
-    const bool has_reply = result.ok() && call.kind() != CallState::Kind::kOneWay;
+  absl::Status Respond(const PendingCall& call) const {
+    const absl::StatusOr<std::string> result = call.result();
+    const bool is_still_queued = result.status().GetPayload(kOwnTimeout) && call.accepted();
+    if (!result.ok() && !is_still_queued) return result.status();
+    const bool has_reply = result.ok() && !call.ends_on_acceptance();
     Response response = render_(
         {.id = call.id(), .subscribers = call.subscribers(), .reply = has_reply ? &*result : nullptr});
     const std::string id = call.id().ToString();
     response.headers.emplace_back("waybill-id", id);
     if (!has_reply && keeps_result_) response.headers.emplace_back("Location", "/api/v1/results/" + id);
-    exchange_->Respond(std::move(response));
+    writer_->Write(std::move(response));
+    return absl::OkStatus();
   }
 
+  // Keeps the client open while the call is under way.
   const Client client_;
-  const std::shared_ptr<Waits> waits_;
-  const std::shared_ptr<Exchange> exchange_;
-  const Render render_;
+  const std::shared_ptr<ServerState> server_;
+  const std::string worker_group_;
+  const std::shared_ptr<ResponseWriter> writer_;
+  const Renderer render_;
   const bool keeps_result_;
   bool is_counted_ = false;
 };
 
+// The options in the request's headers. The timeout is always set.
+absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
+  CallOptions options = context.terms.options;
+  options.headers.merge(TraceContextOf(context.request));
+  absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
+  if (!idempotency_key.ok()) return idempotency_key.status();
+  options.idempotency_key = *std::move(idempotency_key);
+  options.timeout = options.timeout.value_or(kDefaultWait);
+  if (options.timeout <= absl::ZeroDuration() || options.timeout > kMaxWait)
+    return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
+  if (context.terms.waits_for_result == false && options.delivery == Delivery::kDirect)
+    return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
+  return options;
+}
+
+// Whether the request asks for something that only a stored message can do.
+bool NeedsQueue(const RequestContext& context, const CallOptions& options) {
+  return context.terms.waits_for_result == false || options.delay > absl::ZeroDuration() || options.at ||
+         !options.idempotency_key.empty();
+}
+
 }  // namespace
 
-absl::Status Dispatch(Visit& visit, const Address& to, RawCall call, Render render) {
-  CallOptions options = visit.terms.options;
-  options.headers = TraceContextOf(visit.request);
-  const absl::Duration patience = options.timeout.value_or(kDefaultWait);
-  if (patience <= absl::ZeroDuration() || patience > kLongestWait)
-    return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
-
-  const bool waits = visit.terms.waits_for_result.value_or(call.wants_result);
-  const bool leaves = visit.terms.waits_for_result == false;
-  if (leaves && options.delivery == Delivery::kDirect)
-    return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
-  // As with a proxy's post().
-  if (call.delivery == Delivery::kDirect && (leaves || options.delay > absl::ZeroDuration() || options.at))
+absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, Renderer render) {
+  absl::StatusOr<CallOptions> options = CallOptionsOf(context);
+  if (!options.ok()) return options.status();
+  if (call.delivery == Delivery::kDirect && NeedsQueue(context, *options))
     call.delivery = Delivery::kPersistent;
-  const bool is_direct = options.delivery.value_or(call.delivery) == Delivery::kDirect;
-  call.wants_result = call.wants_result || waits || is_direct;
-  options.timeout = is_direct ? patience : std::min(patience, kLongestWaitForRoom);
+  const bool is_direct = options->delivery.value_or(call.delivery) == Delivery::kDirect;
+  const bool waits = is_direct || context.terms.waits_for_result.value_or(call.wants_result);
+  call.wants_result = call.wants_result || waits;
 
-  auto watch = std::make_shared<Watch>(visit, std::move(render), call.wants_result);
-  if (absl::Status room = waits || is_direct ? watch->Count() : absl::OkStatus(); !room.ok()) return room;
-  const auto started =
-      internal::Connection::Of(visit.client).Start(to, std::move(call), options, waits || is_direct);
-  Watch::Start(std::move(watch), started, patience);
+  const absl::Duration timeout = *options->timeout;
+  const absl::Duration age = absl::FromChrono(std::chrono::steady_clock::now() - context.received_at);
+  if (!is_direct) options->timeout = std::clamp(kMaxWaitToStart - age, absl::ZeroDuration(), timeout);
+
+  auto responder = std::make_shared<CallResponder>(context, std::move(render), call.wants_result);
+  if (absl::Status room = waits ? responder->CountAsWaiting() : absl::OkStatus(); !room.ok()) return room;
+  const PendingCall started =
+      PendingCall::Start(context.client, to, std::move(call), *options,
+                         waits ? gateway_api::WaitFor::kResult : gateway_api::WaitFor::kAcceptance);
+  CallResponder::RespondWhenDone(std::move(responder), started, timeout);
   return absl::OkStatus();
 }
 
-absl::Status Rejoin(Visit& visit, const MessageId& id, absl::Duration patience, Render render) {
-  auto watch = std::make_shared<Watch>(visit, std::move(render), /*keeps_result=*/true);
-  if (absl::Status room = watch->Count(); !room.ok()) return room;
-  // Client::Attach() gives a call that cannot be abandoned.
-  internal::Connection& connection = internal::Connection::Of(visit.client);
-  const auto call = std::make_shared<CallState>(CallState::Kind::kAwaited, connection.weak_from_this());
-  call->SetId(id);
-  call->Accept();
-  connection.caller().Attach(call);
-  Watch::Start(std::move(watch), call, patience);
+absl::Status AttachToCall(RequestContext& context, const MessageId& id, absl::Duration timeout,
+                          Renderer render) {
+  auto responder = std::make_shared<CallResponder>(context, std::move(render), /*keeps_result=*/true);
+  if (absl::Status room = responder->CountAsWaiting(); !room.ok()) return room;
+  CallResponder::RespondWhenDone(std::move(responder), PendingCall::Attach(context.client, id), timeout);
   return absl::OkStatus();
 }
 

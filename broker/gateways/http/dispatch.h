@@ -1,32 +1,34 @@
-// Starts calls for HTTP requests and answers when they end. No thread waits meanwhile.
+// Starts calls for HTTP requests and responds when they end. No thread waits meanwhile.
 #pragma once
 
 #include <functional>
 #include <string>
 
-#include "broker/gateways/http/visit.h"
+#include "broker/gateways/http/request_context.h"
 
 namespace waybill::http {
 
-// A call that has succeeded.
+// A call that has been accepted, or has a reply.
 struct Success {
   MessageId id;
   int subscribers = 0;
-  // Absent if the call was only accepted.
+  // Null if the call was only accepted.
   const std::string* reply = nullptr;
 };
 
-// Runs on a thread that may block, after the visit has ended.
-using Render = std::function<Response(const Success&)>;
+// Makes the response. It runs on a worker thread, after the RequestContext is gone.
+using Renderer = std::function<Response(const Success&)>;
 
 inline constexpr absl::Duration kDefaultWait = absl::Seconds(30);
-inline constexpr absl::Duration kLongestWait = absl::Minutes(5);
+inline constexpr absl::Duration kMaxWait = absl::Minutes(5);
 
-// Applies the visit's terms and trace context to a call whose `delivery` and `wants_result` are its method's
-// own. Answers the call's error, or 202 if an accepted call has no result in time.
-absl::Status Dispatch(Visit& visit, const Address& to, RawCall call, Render render);
+// Starts `call`, whose `delivery` and `wants_result` are its method's defaults, with the options in the
+// request's headers. The response is the call's error, or else comes from `render`. An accepted call that has
+// no result in time counts as a success without a reply.
+absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, Renderer render);
 
-// The same for a call that was accepted earlier.
-absl::Status Rejoin(Visit& visit, const MessageId& id, absl::Duration patience, Render render);
+// Responds in the same way for a call that was accepted earlier.
+absl::Status AttachToCall(RequestContext& context, const MessageId& id, absl::Duration timeout,
+                          Renderer render);
 
 }  // namespace waybill::http

@@ -7,30 +7,32 @@
 
 #include "absl/status/statusor.h"
 #include "broker/gateways/http/certificates.h"
-#include "broker/gateways/http/exchange.h"
+#include "broker/gateways/http/limits.h"
+#include "broker/gateways/http/message.h"
 
 namespace waybill::http {
 
-// Speaks HTTP/1.1 on one thread, within bounds.h. Destroying it gives up every wait, and leaves requests
-// under way a moment to be answered.
+// Serves HTTP/1.1 on one thread, within limits.h. Destroying it times out every request that waits, and gives
+// requests under way a moment to be answered.
 class Listener {
  public:
-  // These run on the listener's thread, and must not block.
+  // These run on the listener's thread, and must not block. An exception closes that one connection.
   class Handler {
    public:
     virtual uint64_t MaxBodyBytes() const = 0;
-    // Judges a request by its head, so that a stranger's body is never held. A response ends the request.
-    virtual std::optional<Response> Screen(const Request& head) const = 0;
-    virtual void Handle(Request request, std::shared_ptr<Exchange> exchange) = 0;
+    // Sees a request before its body is read, so that an unauthorised body takes no memory. If it returns a
+    // response, Handle() is not called.
+    virtual std::optional<Response> HandleHead(const Request& head) const = 0;
+    virtual void Handle(Request request, std::shared_ptr<ResponseWriter> writer) = 0;
 
    protected:
     ~Handler() = default;
   };
 
-  // `address` is HOST:PORT. With certificates it speaks only TLS.
+  // `address` is HOST:PORT. With certificates it serves only HTTPS.
   static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& address,
                                                         std::optional<Certificates> certificates,
-                                                        Handler& handler);
+                                                        Handler& handler, Timeouts timeouts = {});
   virtual ~Listener() = default;
 
   virtual uint16_t port() const = 0;

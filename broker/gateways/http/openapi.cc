@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/gateways/http/outline.h"
 #include "broker/gateways/http/responses.h"
-#include "broker/gateways/http/visit.h"
+#include "broker/gateways/http/routes.h"
+#include "broker/gateways/http/schema_index.h"
 #include "view/json_value.h"
 
 namespace waybill::http {
@@ -22,19 +22,19 @@ constexpr const char* kFixedRoutes =
 #include "openapi.inc"
     ;
 
-JsonObject Typed(std::string_view type) { return JsonObject().Text("type", type); }
+JsonObject OfType(std::string_view type) { return JsonObject().Text("type", type); }
 JsonObject Reference(const std::string& name) { return JsonObject().Text("$ref", "#/components/" + name); }
 
 JsonObject SchemaOf(const Field& value);
 
 JsonObject SchemaOf(const pb::Descriptor& type) {
   if (!IsWellKnown(type)) return Reference(absl::StrCat("schemas/proto.", type.full_name()));
-  if (type.name() == "Timestamp") return Typed("string").Text("format", "date-time");
-  if (type.name() == "Duration" || type.name() == "FieldMask") return Typed("string");
+  if (type.name() == "Timestamp") return OfType("string").Text("format", "date-time");
+  if (type.name() == "Duration" || type.name() == "FieldMask") return OfType("string");
   if (type.name() == "Value") return {};
-  if (type.name() == "ListValue") return Typed("array");
+  if (type.name() == "ListValue") return OfType("array");
   const bool wraps = type.file()->name() == "google/protobuf/wrappers.proto" && type.field_count() == 1;
-  return wraps && type.field(0)->message_type() == nullptr ? SchemaOf(*type.field(0)) : Typed("object");
+  return wraps && type.field(0)->message_type() == nullptr ? SchemaOf(*type.field(0)) : OfType("object");
 }
 
 JsonObject SchemaOf(const Field& value) {
@@ -42,34 +42,34 @@ JsonObject SchemaOf(const Field& value) {
     case Field::CPPTYPE_MESSAGE:
       return SchemaOf(*value.message_type());
     case Field::CPPTYPE_ENUM:
-      return Typed("string").Texts("enum", NamesIn(*value.enum_type()));
+      return OfType("string").Texts("enum", ValueNames(*value.enum_type()));
     case Field::CPPTYPE_STRING:
-      return value.type() == Field::TYPE_BYTES ? Typed("string").Text("contentEncoding", "base64")
-                                               : Typed("string");
+      return value.type() == Field::TYPE_BYTES ? OfType("string").Text("contentEncoding", "base64")
+                                               : OfType("string");
     case Field::CPPTYPE_BOOL:
-      return Typed("boolean");
+      return OfType("boolean");
     case Field::CPPTYPE_FLOAT:
     case Field::CPPTYPE_DOUBLE:
-      return Typed("number");
+      return OfType("number");
     case Field::CPPTYPE_INT64:
     case Field::CPPTYPE_UINT64:
-      return Typed("string").Text("format", value.cpp_type_name());
+      return OfType("string").Text("format", value.cpp_type_name());
     default:
-      return Typed("integer").Text("format", value.cpp_type_name());
+      return OfType("integer").Text("format", value.cpp_type_name());
   }
 }
 
 JsonObject PropertyOf(const Field& field) {
-  const JsonObject value = SchemaOf(ValueOf(field));
-  if (field.is_map()) return Typed("object").Object("additionalProperties", value);
-  return field.is_repeated() ? Typed("array").Object("items", value) : value;
+  const JsonObject value = SchemaOf(ValueField(field));
+  if (field.is_map()) return OfType("object").Object("additionalProperties", value);
+  return field.is_repeated() ? OfType("array").Object("items", value) : value;
 }
 
 JsonObject DefinitionOf(const pb::Descriptor& type) {
   JsonObject properties;
   for (int i = 0; i < type.field_count(); ++i)
     properties.Object(type.field(i)->name(), PropertyOf(*type.field(i)));
-  return Typed("object").Object("properties", properties);
+  return OfType("object").Object("properties", properties);
 }
 
 JsonObject Content(const JsonObject& schema) {
@@ -79,9 +79,9 @@ JsonObject Content(const JsonObject& schema) {
 
 JsonObject OperationOf(const std::string& address, const pb::MethodDescriptor& method,
                        const JsonValue& headers) {
-  const JsonObject reply = Typed("object").Object(
+  const JsonObject reply = OfType("object").Object(
       "properties",
-      JsonObject().Object("id", Typed("string")).Object("reply", SchemaOf(*method.output_type())));
+      JsonObject().Object("id", OfType("string")).Object("reply", SchemaOf(*method.output_type())));
   return JsonObject()
       .Texts("tags", {address})
       .Text("operationId", absl::StrCat(address, ".", method.full_name()))
@@ -94,14 +94,14 @@ JsonObject OperationOf(const std::string& address, const pb::MethodDescriptor& m
                                .Object("default", Reference("responses/Error")));
 }
 
-// The fixed document, as it is being extended.
+// Extends the document in openapi.json.
 class Document {
  public:
-  void Add(const std::string& address, const Outline& outline) {
-    for (const pb::ServiceDescriptor* service : outline.services) {
+  void Add(const std::string& address, const SchemaIndex& index) {
+    for (const pb::ServiceDescriptor* service : index.services) {
       for (int i = 0; i < service->method_count(); ++i) AddMethod(address, *service->method(i));
     }
-    for (const auto& [name, type] : outline.messages) {
+    for (const auto& [name, type] : index.messages) {
       if (types_.insert(name).second)
         Append(At(At(root_, "components"), "schemas"), "proto." + name, DefinitionOf(*type));
     }
@@ -134,11 +134,11 @@ class Document {
 
 }  // namespace
 
-absl::Status DescribeApi(Visit& visit) {
+absl::Status DescribeApi(RequestContext& context) {
   Document document;
-  for (const auto& [address, schema] : visit.gateway.Schemas(visit.account))
-    document.Add(address, Outline(*schema));
-  visit.exchange->Respond(JsonResponse(document.ToString()));
+  for (const auto& [address, schema] : context.gateway.Schemas(context.account))
+    document.Add(address, SchemaIndex(*schema));
+  context.writer->Write(JsonResponse(document.ToString()));
   return absl::OkStatus();
 }
 

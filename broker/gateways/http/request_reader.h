@@ -2,45 +2,47 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "broker/gateways/http/exchange.h"
+#include "broker/gateways/http/message.h"
 
 namespace waybill::http {
 
-// Reads one HTTP/1 request from bytes as they come.
+// Parses one HTTP/1 request as its bytes arrive, and checks it against RFC 9112 and limits.h. It does no I/O.
 class RequestReader {
  public:
   enum class Step : uint8_t {
     kNeedsMore,
-    // The request has all but its body. Read on for that.
+    // The head is complete. Call Read() again for the body, even if there is none.
     kHead,
-    kWhole,
-    kRefused,
+    kComplete,
+    kError,
   };
 
   explicit RequestReader(uint64_t max_body_bytes);
   ~RequestReader();
 
-  // Takes what it uses off the front of `input`.
+  // Removes the bytes that it has parsed from the front of `input`.
   Step Read(std::string& input);
 
   Request& request();
-  // After kHead.
+  // These two are valid after kHead.
   bool keeps_alive() const;
-  // After kRefused.
-  const Response& refusal() const { return refusal_; }
+  bool expects_continue() const;
+  // Valid after kError.
+  const Response& error() const { return error_; }
 
  private:
   class Parser;
 
-  Step Refuse(Response refusal);
-  Step CheckHead();
+  Step Fail(Response error);
+  Step FinishHead();
 
   const uint64_t max_body_bytes_;
   const std::unique_ptr<Parser> parser_;
   size_t head_bytes_ = 0;
-  Response refusal_;
+  Response error_;
 };
 
 }  // namespace waybill::http

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "rpc/wire/status.h"
 #include "view/json.h"
@@ -17,13 +16,9 @@ namespace {
 using Code = absl::StatusCode;
 
 // The console's graphs set styles on their elements, and its icons are data: URLs.
-constexpr const char* kStandingHeaders =
-    "Cache-Control: no-store\r\n"
-    "Content-Security-Policy: default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'\r\n"
-    "Cross-Origin-Resource-Policy: same-origin\r\n"
-    "Referrer-Policy: same-origin\r\n"
-    "X-Content-Type-Options: nosniff\r\n";
+constexpr const char* kContentSecurityPolicy =
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 int StatusOf(Code code) {
   static const std::map<Code, int> statuses{{Code::kInvalidArgument, 400},  {Code::kFailedPrecondition, 400},
@@ -35,27 +30,6 @@ int StatusOf(Code code) {
                                             {Code::kDeadlineExceeded, 504}};
   const auto found = statuses.find(code);
   return found == statuses.end() ? 500 : found->second;
-}
-
-const char* PhraseOf(int status) {
-  static const std::map<int, const char*> phrases{{200, "OK"},
-                                                  {202, "Accepted"},
-                                                  {400, "Bad Request"},
-                                                  {401, "Unauthorized"},
-                                                  {403, "Forbidden"},
-                                                  {404, "Not Found"},
-                                                  {405, "Method Not Allowed"},
-                                                  {408, "Request Timeout"},
-                                                  {409, "Conflict"},
-                                                  {413, "Content Too Large"},
-                                                  {415, "Unsupported Media Type"},
-                                                  {429, "Too Many Requests"},
-                                                  {431, "Request Header Fields Too Large"},
-                                                  {500, "Internal Server Error"},
-                                                  {501, "Not Implemented"},
-                                                  {503, "Service Unavailable"},
-                                                  {504, "Gateway Timeout"}};
-  return phrases.at(status);
 }
 
 const char* ProgressName(Progress progress) {
@@ -91,20 +65,21 @@ Response ErrorResponse(const absl::Status& error) {
   return response;
 }
 
-Response Refusal(int status, const std::string& why) {
+Response ClientErrorResponse(int status, const std::string& why) {
   Response response = ErrorResponse(absl::InvalidArgumentError(why));
   response.status = status;
   return response;
 }
 
-std::string HeadOf(const Response& response, bool keep_alive) {
-  std::string head = absl::StrCat(
-      "HTTP/1.1 ", response.status, " ", PhraseOf(response.status),
-      "\r\nDate: ", absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone()),
-      "\r\nContent-Type: ", response.content_type, "\r\nContent-Length: ", response.body.size(),
-      "\r\nConnection: ", keep_alive ? "keep-alive" : "close", "\r\n", kStandingHeaders);
-  for (const auto& [name, value] : response.headers) absl::StrAppend(&head, name, ": ", value, "\r\n");
-  return head + "\r\n";
+void AddCommonHeaders(Response& response) {
+  response.headers.insert(
+      response.headers.end(),
+      {{"Date", absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone())},
+       {"Cache-Control", "no-store"},
+       {"Content-Security-Policy", kContentSecurityPolicy},
+       {"Cross-Origin-Resource-Policy", "same-origin"},
+       {"Referrer-Policy", "same-origin"},
+       {"X-Content-Type-Options", "nosniff"}});
 }
 
 }  // namespace waybill::http

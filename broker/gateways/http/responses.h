@@ -3,26 +3,27 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "broker/gateways/http/exchange.h"
+#include "broker/gateways/http/message.h"
 
 namespace waybill::http {
 
 inline constexpr int kOk = 200;
 inline constexpr int kAccepted = 202;
-inline constexpr int kWrongMethod = 405;
-inline constexpr int kTooSlow = 408;
-inline constexpr int kBodyTooLarge = 413;
-inline constexpr int kWrongContentType = 415;
-inline constexpr int kHeadTooLarge = 431;
+inline constexpr int kMethodNotAllowed = 405;
+inline constexpr int kRequestTimeout = 408;
+inline constexpr int kContentTooLarge = 413;
+inline constexpr int kUriTooLong = 414;
+inline constexpr int kUnsupportedMediaType = 415;
+inline constexpr int kHeaderFieldsTooLarge = 431;
 
 Response JsonResponse(std::string json, int status = kOk);
 
-// The one shape of every error. Its HTTP status follows from the code.
+// Every error has this JSON body. The HTTP status follows from the error's code.
 Response ErrorResponse(const absl::Status& error);
-// The same for a fault of the request that HTTP has a status of its own for.
-Response Refusal(int status, const std::string& why);
+// An INVALID_ARGUMENT error for which HTTP has a more exact status than 400.
+Response ClientErrorResponse(int status, const std::string& why);
 
-// The status line and the headers, with those that every response has.
-std::string HeadOf(const Response& response, bool keep_alive);
+// Adds the headers that every response has: the date, and those that restrict browsers.
+void AddCommonHeaders(Response& response);
 
 }  // namespace waybill::http

@@ -5,16 +5,18 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "broker/core/clients/permit.h"
 #include "broker/gateways/console/assets.h"
-#include "broker/gateways/http/bounds.h"
+#include "broker/gateways/http/limits.h"
 #include "broker/gateways/http/listener.h"
 #include "broker/gateways/http/responses.h"
+#include "broker/gateways/http/routes.h"
 #include "broker/gateways/http/site_checks.h"
-#include "broker/gateways/http/target.h"
-#include "broker/gateways/http/visit.h"
-#include "broker/gateways/http/workers.h"
+#include "rpc/wire/identity.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::http {
@@ -28,27 +30,28 @@ struct Route {
   }
 
   std::string_view method;
-  // With a final '/', a subject follows.
+  // If it ends in '/', it is a prefix, and the request's subject follows.
   std::string_view path;
-  absl::Status (*serve)(Visit&);
-  // The one query parameter that it takes, if any.
-  std::string_view parameter{};
+  absl::Status (*serve)(RequestContext&);
+  // The query parameters that it takes. Unused places are empty.
+  std::array<std::string_view, 2> parameters{};
   bool takes_any_content = false;
 };
 
 constexpr std::array kRoutes{
     Route{"POST", "/api/v1/call/", CallMethod},
-    Route{"POST", "/api/v1/send/", SendRaw, "", true},
-    Route{"POST", "/api/v1/publish/", PublishEvent, "type", true},
-    Route{"GET", "/api/v1/results/", AwaitResult, "wait"},
-    Route{"GET", "/api/v1/trace/", ShowJourney},
+    Route{"POST", "/api/v1/send/", SendRaw, {}, true},
+    Route{"POST", "/api/v1/publish/", PublishEvent, {"type"}, true},
+    Route{"GET", "/api/v1/results/", AwaitResult, {"wait"}},
+    Route{"GET", "/api/v1/trace/", ShowTrace},
+    Route{"POST", "/api/v1/cancel/", CancelMessage, {"application", "node"}},
     Route{"GET", "/api/v1/services", ListServices},
-    Route{"GET", "/api/v1/status", ShowStatus, "node"},
-    Route{"POST", "/api/v1/admin", Administer},
+    Route{"GET", "/api/v1/status", ShowStatus, {"node"}},
+    Route{"POST", "/api/v1/admin", ServeAdminRequest},
     Route{"GET", "/api/v1/whoami", ShowAccount},
     Route{"POST", "/api/v1/enqueue", EnqueueTask},
-    Route{"POST", "/api/v1/retry", RetryTasks},
-    Route{"POST", "/api/v1/retry/", RetryTasks},
+    Route{"POST", "/api/v1/retry", RetryTasks, {"reason"}},
+    Route{"POST", "/api/v1/retry/", RetryTasks, {"reason"}},
     Route{"GET", "/api/v1/openapi.json", DescribeApi},
     Route{"GET", "/metrics", ShowMetrics},
 };
@@ -60,10 +63,43 @@ const Route* FindRoute(const std::string& path) {
 
 std::optional<Response> CheckMethod(const Request& request, std::string_view allowed) {
   if (request.method == allowed || (request.method == "HEAD" && allowed == "GET")) return std::nullopt;
-  Response refusal = Refusal(kWrongMethod, absl::StrCat("this path takes ", wire::Absl(allowed), ", not ",
-                                                        wire::Quoted(request.method)));
-  refusal.headers.emplace_back("Allow", allowed);
+  Response refusal = ClientErrorResponse(
+      kMethodNotAllowed,
+      absl::StrCat("this path takes ", wire::Absl(allowed), ", not ", wire::Quoted(request.method)));
+  refusal.headers.emplace_back("Allow", allowed == "GET" ? "GET, HEAD" : allowed);
   return refusal;
+}
+
+absl::Status CheckQuery(const Target& target, const Route& route) {
+  std::vector<std::string> known(route.parameters.begin(), route.parameters.end());
+  std::erase(known, "");
+  for (const auto& [name, value] : target.query) {
+    if (std::ranges::count(known, name) > 0 && target.query.count(name) == 1) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the query has ", wire::Quoted(name), ", but this path takes ",
+                     known.empty() ? "none" : "only one " + absl::StrJoin(known, " and one ")));
+  }
+  return absl::OkStatus();
+}
+
+// Each route has a group of workers, and a route that sends has one for each destination.
+std::string WorkerGroupOf(const Route& route, const std::string& path) {
+  const bool sends = route.serve == CallMethod || route.serve == SendRaw || route.serve == PublishEvent;
+  return sends ? path.substr(0, path.find('/', route.path.size())) : std::string(route.path);
+}
+
+// A standby has no core to ask, so this checks the request against the accounts in its configuration.
+absl::Status CheckMayReadStatus(const Request& request, const std::vector<core::Account>& accounts) {
+  constexpr absl::string_view kScheme = "Bearer ";
+  const absl::string_view header = wire::Absl(request.Header("authorization"));
+  const std::string token(absl::StartsWithIgnoreCase(header, kScheme)
+                              ? absl::StripAsciiWhitespace(header.substr(kScheme.size()))
+                              : "");
+  const auto account = core::Authenticate(accounts, token, wire::AccountIn(request.certified_name));
+  if (!account.ok()) return account.status();
+  admin::Request status;
+  status.mutable_status();
+  return core::Permit(*account).CheckRequest(status);
 }
 
 Response ServeAsset(const Request& request, const std::string& path) {
@@ -83,13 +119,12 @@ class ApiServer final : public Server, private Listener::Handler {
       : parts_(std::move(parts)),
         host_(address.substr(0, address.rfind(':'))),
         has_tls_(!config.tls.certificate.empty()) {
-    waits_->workers = std::make_shared<Workers>();
     Reload(config);
   }
 
   ~ApiServer() override {
     listener_.reset();
-    waits_->workers->Stop();
+    state_->workers.Stop();
   }
 
   absl::Status Open(const std::string& address, const TlsOptions& tls) {
@@ -123,7 +158,7 @@ class ApiServer final : public Server, private Listener::Handler {
   }
 
   uint64_t MaxBodyBytes() const override {
-    return std::max<uint64_t>(CurrentConfig()->settings.max_message_bytes, kLeastBodyLimit);
+    return std::max<uint64_t>(CurrentConfig()->settings.max_message_bytes, kMinBodyLimit);
   }
 
   absl::StatusOr<core::Account> Authenticate(const Request& request) const {
@@ -138,72 +173,86 @@ class ApiServer final : public Server, private Listener::Handler {
 
   absl::Status CheckSite(const Request& head) const {
     const std::shared_ptr<const config::Config> config = CurrentConfig();
-    // With TLS, the browser has held the name against the certificate.
+    // With TLS, the browser has already checked the name against the certificate.
     absl::Status status = has_tls_ ? absl::OkStatus() : CheckHost(head, host_, config->http_hosts);
     status.Update(CheckOrigin(head, config->http_hosts));
     return status;
   }
 
-  std::optional<Response> Screen(const Request& head) const override {
-    const absl::StatusOr<Target> target = Target::Parse(head.target);
-    if (!target.ok()) return ErrorResponse(target.status());
-    if (target->path == "/healthz") return CheckMethod(head, "GET").value_or(Health());
+  // Only a broker on a database can be a standby. On any other, a store that is not open has failed.
+  bool IsStandingBy() const {
+    return CurrentConfig()->storage == config::Config::Storage::kSql && !parts_.gateway.broker().catalog();
+  }
+
+  Response StandbyMetrics(const Request& head) const {
+    const std::shared_ptr<const config::Config> config = CurrentConfig();
+    if (const absl::Status allowed = CheckMayReadStatus(head, config->settings.accounts); !allowed.ok())
+      return ErrorResponse(allowed);
+    return {.content_type = metrics::kContentType,
+            .body = metrics::RenderStandby(config->settings.node, WAYBILL_VERSION)};
+  }
+
+  std::optional<Response> HandleHead(const Request& head) const override {
+    const std::string& path = head.target.path;
+    if (path == "*") return Response{.headers = {{"Allow", "GET, HEAD, POST"}}};
+    if (path == "/healthz") return CheckMethod(head, "GET").value_or(Health());
     if (const absl::Status own = CheckSite(head); !own.ok()) return ErrorResponse(own);
-    const Route* route = FindRoute(target->path);
-    if (route == nullptr) return ServeAsset(head, target->path);
+    const Route* route = FindRoute(path);
+    if (route == nullptr) return ServeAsset(head, path);
     if (std::optional<Response> refusal = CheckMethod(head, route->method)) return refusal;
+    if (route->serve == ShowMetrics && IsStandingBy()) return StandbyMetrics(head);
     if (const absl::Status known = Authenticate(head).status(); !known.ok()) return ErrorResponse(known);
+    if (const absl::Status valid = CheckQuery(head.target, *route); !valid.ok()) return ErrorResponse(valid);
     return CheckContent(head, /*must_be_json=*/!route->takes_any_content);
   }
 
-  void Handle(Request request, std::shared_ptr<Exchange> exchange) override {
-    waits_->workers->Post([this, request = std::move(request), exchange = std::move(exchange)]() mutable {
-      if (const absl::Status served = Serve(std::move(request), exchange); !served.ok())
-        exchange->Respond(ErrorResponse(served));
-    });
+  void Handle(Request request, std::shared_ptr<ResponseWriter> writer) override {
+    const std::string group = WorkerGroupOf(*FindRoute(request.target.path), request.target.path);
+    PostRequestJob(state_->workers, group, writer,
+                   [this, request = std::move(request), now = std::chrono::steady_clock::now(), group,
+                    writer]() mutable { return Serve(std::move(request), now, group, writer); });
   }
 
-  // For a request that Screen() has passed.
-  absl::Status Serve(Request request, const std::shared_ptr<Exchange>& exchange) {
-    const Target target = *Target::Parse(request.target);
-    const Route& route = *FindRoute(target.path);
+  // The request has passed HandleHead().
+  absl::Status Serve(Request request, std::chrono::steady_clock::time_point received_at,
+                     const std::string& worker_group, const std::shared_ptr<ResponseWriter>& writer) {
+    const Route& route = *FindRoute(request.target.path);
+    std::string subject = request.target.path.substr(route.path.size());
+    // The account may have been removed while the body arrived.
     absl::StatusOr<core::Account> account = Authenticate(request);
     if (!account.ok()) return account.status();
-    absl::StatusOr<std::optional<std::string>> parameter = target.OnlyParameter(route.parameter);
-    if (!parameter.ok()) return parameter.status();
     absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(request.headers);
     if (!terms.ok()) return terms.status();
     if (terms->to) return absl::InvalidArgumentError("waybill-to is for gRPC; here the path has the address");
     std::string source = core::Permit(*account).NameFor(terms->as.empty() ? kDefaultSource : terms->as);
     absl::StatusOr<Client> client = parts_.gateway.ClientFor(*account, source);
     if (!client.ok()) return client.status();
-    Visit visit{.request = std::move(request),
-                .subject = target.path.substr(route.path.size()),
-                .parameter = *std::move(parameter),
-                .terms = *std::move(terms),
-                .account = *std::move(account),
-                .client = *std::move(client),
-                .source = std::move(source),
-                .gateway = parts_.gateway,
-                .metrics = parts_.metrics,
-                .config = CurrentConfig(),
-                .waits = waits_,
-                .exchange = exchange};
-    return route.serve(visit);
+    RequestContext context{.request = std::move(request),
+                           .received_at = received_at,
+                           .subject = std::move(subject),
+                           .terms = *std::move(terms),
+                           .account = *std::move(account),
+                           .client = *std::move(client),
+                           .source = std::move(source),
+                           .gateway = parts_.gateway,
+                           .metrics = parts_.metrics,
+                           .config = CurrentConfig(),
+                           .server = state_,
+                           .worker_group = worker_group,
+                           .writer = writer};
+    return route.serve(context);
   }
 
   const Parts parts_;
   const std::string host_;
   const bool has_tls_;
-  const std::shared_ptr<Waits> waits_ = std::make_shared<Waits>();
+  const std::shared_ptr<ServerState> state_ = std::make_shared<ServerState>();
   mutable std::mutex mutex_;
   std::shared_ptr<const config::Config> config_;
   std::unique_ptr<Listener> listener_;
 };
 
 }  // namespace
-
-void Visit::Respond(const view::JsonObject& json) const { exchange->Respond(JsonResponse(json.ToString())); }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const std::string& address,
                                                        const config::Config& config, Parts parts) {

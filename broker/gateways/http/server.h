@@ -26,7 +26,7 @@ class Server {
 
   // Such as "http://127.0.0.1:10906".
   virtual std::string url() const = 0;
-  // Follows a change of the configuration file.
+  // Applies a change of the configuration file.
   virtual void Reload(const config::Config& config) = 0;
 };
 

@@ -1,8 +1,8 @@
 #include <array>
 #include <vector>
 
-#include "broker/gateways/http/outline.h"
-#include "broker/gateways/http/visit.h"
+#include "broker/gateways/http/routes.h"
+#include "broker/gateways/http/schema_index.h"
 #include "codegen/call_rules.h"
 #include "view/masking.h"
 #include "waybill/options.pb.h"
@@ -39,7 +39,7 @@ JsonObject ServiceJson(const pb::ServiceDescriptor* described) {
 }
 
 JsonObject FieldJson(const pb::FieldDescriptor& described) {
-  const pb::FieldDescriptor& value = ValueOf(described);
+  const pb::FieldDescriptor& value = ValueField(described);
   JsonObject json;
   json.Text("name", described.name())
       .Text("type", value.message_type() != nullptr ? "message" : value.type_name());
@@ -59,9 +59,9 @@ JsonObject FieldJson(const pb::FieldDescriptor& described) {
   return json;
 }
 
-JsonObject TypesJson(const Outline& outline) {
+JsonObject TypesJson(const SchemaIndex& index) {
   JsonObject json;
-  for (const auto& [name, type] : outline.messages) {
+  for (const auto& [name, type] : index.messages) {
     std::vector<JsonObject> fields(type->field_count());
     for (int i = 0; i < type->field_count(); ++i) fields[i] = FieldJson(*type->field(i));
     json.Object(name, JsonObject().Text("comment", CommentOn(*type)).Objects("fields", fields));
@@ -69,25 +69,25 @@ JsonObject TypesJson(const Outline& outline) {
   return json;
 }
 
-JsonObject EnumsJson(const Outline& outline) {
+JsonObject EnumsJson(const SchemaIndex& index) {
   JsonObject json;
-  for (const auto& [name, type] : outline.enums) json.Texts(name, NamesIn(*type));
+  for (const auto& [name, type] : index.enums) json.Texts(name, ValueNames(*type));
   return json;
 }
 
 }  // namespace
 
-absl::Status ListServices(Visit& visit) {
+absl::Status ListServices(RequestContext& context) {
   const auto application_json = [](const auto& address_and_schema) {
-    const Outline outline(*address_and_schema.second);
+    const SchemaIndex index(*address_and_schema.second);
     return JsonObject()
         .Text("address", address_and_schema.first)
-        .Objects("services", view::EachAsJson(outline.services, ServiceJson))
-        .Object("types", TypesJson(outline))
-        .Object("enums", EnumsJson(outline));
+        .Objects("services", view::EachAsJson(index.services, ServiceJson))
+        .Object("types", TypesJson(index))
+        .Object("enums", EnumsJson(index));
   };
-  visit.Respond(JsonObject().Objects(
-      "applications", view::EachAsJson(visit.gateway.Schemas(visit.account), application_json)));
+  context.Respond(JsonObject().Objects(
+      "applications", view::EachAsJson(context.gateway.Schemas(context.account), application_json)));
   return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@
 namespace waybill::http {
 namespace {
 
-std::string Folded(std::string_view text) {
+std::string Normalized(std::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(wire::Absl(text)));
 }
 
@@ -32,10 +32,11 @@ bool IsIpAddress(const std::string& host) {
 
 absl::Status CheckHost(const Request& request, const std::string& own,
                        const std::vector<std::string>& names) {
-  std::string host = Folded(request.Header("host"));
+  std::string host = Normalized(request.Header("host"));
   if (!host.ends_with(']')) host = host.substr(0, host.rfind(':'));
-  // A browser always names one.
-  if (host.empty() || host == "localhost" || IsIpAddress(host) || host == Folded(own) || IsAmong(host, names))
+  // A request without a host is not from a browser.
+  if (host.empty() || host == "localhost" || IsIpAddress(host) || host == Normalized(own) ||
+      IsAmong(host, names))
     return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the Host ", wire::Quoted(host), " is not known as this broker's; add it to http_hosts"));
@@ -43,12 +44,12 @@ absl::Status CheckHost(const Request& request, const std::string& own,
 
 absl::Status CheckOrigin(const Request& request, const std::vector<std::string>& names) {
   if (!request.headers.contains("origin")) return absl::OkStatus();
-  const std::string origin = Folded(request.Header("origin"));
-  // Either scheme, since a proxy in front may end TLS.
+  const std::string origin = Normalized(request.Header("origin"));
+  // Both schemes count, since a proxy in front may terminate TLS.
   for (const std::string_view scheme : {"http://", "https://"}) {
     if (!origin.starts_with(scheme)) continue;
     const std::string site = origin.substr(scheme.size());
-    if (site == Folded(request.Header("host")) || IsAmong(site, names)) return absl::OkStatus();
+    if (site == Normalized(request.Header("host")) || IsAmong(site, names)) return absl::OkStatus();
   }
   return absl::PermissionDeniedError(
       absl::StrCat("a page from the Origin ", wire::Quoted(origin), " may not use this API"));
@@ -56,18 +57,21 @@ absl::Status CheckOrigin(const Request& request, const std::vector<std::string>&
 
 std::optional<Response> CheckContent(const Request& request, bool must_be_json) {
   if (!request.has_body) return std::nullopt;
-  if (const std::string coding = Folded(request.Header("content-encoding"));
-      !coding.empty() && coding != "identity") {
-    return Refusal(kWrongContentType,
-                   absl::StrCat("send the body without the Content-Encoding ", wire::Quoted(coding)));
+  for (auto [header, end] = request.headers.equal_range("content-encoding"); header != end; ++header) {
+    const std::string coding = Normalized(header->second);
+    if (coding.empty() || coding == "identity") continue;
+    Response error = ClientErrorResponse(
+        kUnsupportedMediaType, "send the body without the Content-Encoding " + wire::Quoted(coding));
+    error.headers.emplace_back("Accept-Encoding", "identity");
+    return error;
   }
   const std::string_view given = request.Header("content-type");
-  const std::string type = Folded(given.substr(0, given.find(';')));
-  const bool is_a_forms = type.empty() || type == "text/plain" || type == "multipart/form-data" ||
-                          type == "application/x-www-form-urlencoded";
-  if (must_be_json ? type == "application/json" : !is_a_forms) return std::nullopt;
-  return Refusal(
-      kWrongContentType,
+  const std::string type = Normalized(given.substr(0, given.find(';')));
+  const bool is_form_type = type.empty() || type == "text/plain" || type == "multipart/form-data" ||
+                            type == "application/x-www-form-urlencoded";
+  if (must_be_json ? type == "application/json" : !is_form_type) return std::nullopt;
+  return ClientErrorResponse(
+      kUnsupportedMediaType,
       absl::StrCat(
           "the Content-Type is ", type.empty() ? "missing" : wire::Quoted(type), "; send ",
           must_be_json ? "application/json" : "one that no HTML form can, such as application/octet-stream"));

@@ -1,57 +1,63 @@
 #include "broker/gateways/http/target.h"
 
 #include <algorithm>
-#include <utility>
+#include <boost/url/ipv6_address.hpp>
+#include <boost/url/parse.hpp>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::http {
 namespace {
 
-absl::StatusOr<std::string> Unescaped(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      plain += text[i];
-      continue;
-    }
-    const std::string_view digits = text.substr(i + 1, 2);
-    if (digits.size() < 2 || !std::ranges::all_of(digits, absl::ascii_isxdigit))
-      return absl::InvalidArgumentError(wire::Quoted(text) + " has a % without two hex digits after it");
-    plain += absl::HexStringToBytes(wire::Absl(digits));
-    i += digits.size();
-  }
-  return plain;
+namespace urls = boost::urls;
+
+// Removes "http://AUTHORITY" from the front of an absolute URL, and returns the authority.
+std::optional<std::string> TakeAuthority(std::string& url) {
+  if (!absl::StartsWithIgnoreCase(url, "http://") && !absl::StartsWithIgnoreCase(url, "https://"))
+    return std::nullopt;
+  url.erase(0, url.find("//") + 2);
+  std::string authority = url.substr(0, url.find_first_of("/?"));
+  url.erase(0, authority.size());
+  if (!url.starts_with('/')) url.insert(0, "/");
+  return authority;
 }
 
 }  // namespace
 
 absl::StatusOr<Target> Target::Parse(std::string_view text) {
-  const size_t mark = text.find('?');
-  absl::StatusOr<std::string> path = Unescaped(text.substr(0, mark));
-  if (!path.ok()) return path.status();
-  return Target{*std::move(path), mark == std::string_view::npos ? "" : std::string(text.substr(mark + 1))};
+  if (text == "*") return Target{.path = "*"};
+  std::string rest(text);
+  Target target{.authority = TakeAuthority(rest)};
+  const urls::result<urls::url_view> url = urls::parse_origin_form(rest);
+  if (!url || (target.authority && (target.authority->empty() || !IsValidHost(*target.authority)))) {
+    return absl::InvalidArgumentError(absl::StrCat("the target ", wire::Quoted(text),
+                                                   " is neither a path nor an http URL without a user; write "
+                                                   "a special character as % and two hex digits"));
+  }
+  target.path = url->path();
+  urls::encoding_opts form;
+  form.space_as_plus = true;
+  for (const urls::param_pct_view parameter : url->encoded_params()) {
+    if (!parameter.key.empty() || parameter.has_value)
+      target.query.emplace(parameter.key.decode(form), parameter.value.decode(form));
+  }
+  return target;
 }
 
-absl::StatusOr<std::optional<std::string>> Target::OnlyParameter(std::string_view name) const {
-  std::optional<std::string> value;
-  for (const absl::string_view part : absl::StrSplit(query, '&', absl::SkipEmpty())) {
-    const std::pair<std::string, std::string> pair = absl::StrSplit(part, absl::MaxSplits('=', 1));
-    if (name.empty() || pair.first != name || value) {
-      return absl::InvalidArgumentError(absl::StrCat("the query has ", wire::Quoted(pair.first),
-                                                     ", but this path takes ",
-                                                     name.empty() ? "none" : "only one ", wire::Absl(name)));
-    }
-    absl::StatusOr<std::string> plain = Unescaped(absl::StrReplaceAll(pair.second, {{"+", " "}}));
-    if (!plain.ok()) return plain.status();
-    value = *std::move(plain);
-  }
-  return value;
+// Boost.URL 1.81 cannot do this: it refuses a name that starts like an IPv4 address, such
+// as 10.0.0.1.example.
+bool IsValidHost(std::string_view text) {
+  const size_t colon = text.ends_with(']') ? std::string_view::npos : text.rfind(':');
+  const std::string_view host = text.substr(0, colon);
+  const std::string_view port = colon == std::string_view::npos ? "" : text.substr(colon + 1);
+  if (!std::ranges::all_of(port, absl::ascii_isdigit)) return false;
+  if (host.starts_with('[') && host.ends_with(']'))
+    return urls::parse_ipv6_address(host.substr(1, host.size() - 2)).has_value();
+  return std::ranges::all_of(
+      host, [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("-._~%!$&'()*+,;=", c); });
 }
 
 }  // namespace waybill::http

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,16 +9,20 @@
 
 namespace waybill::http {
 
-// What a request line asks for. Every error is INVALID_ARGUMENT.
+// The target of a request line, without its percent-encoding.
 struct Target {
+  // Takes a path with its query, an absolute http or https URL, or "*". The error is INVALID_ARGUMENT.
   static absl::StatusOr<Target> Parse(std::string_view text);
 
-  // The value of a query that may hold nothing but `name`, once.
-  absl::StatusOr<std::optional<std::string>> OnlyParameter(std::string_view name) const;
+  bool operator==(const Target&) const = default;
 
-  // Without its percent-encoding.
-  std::string path;
-  std::string query;
+  // HOST or HOST:PORT, if the target is an absolute URL.
+  std::optional<std::string> authority{};
+  std::string path{};
+  std::multimap<std::string, std::string> query{};
 };
+
+// Whether the text is HOST or HOST:PORT, as the Host header must be.
+bool IsValidHost(std::string_view text);
 
 }  // namespace waybill::http

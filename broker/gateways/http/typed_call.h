@@ -3,15 +3,15 @@
 #include <memory>
 #include <string>
 
-#include "broker/gateways/http/visit.h"
+#include "broker/gateways/http/request_context.h"
 #include "codegen/call_rules.h"
 
 namespace waybill::http {
 
-// A method that an application hosts, as far as a visit's account may know.
+// A method that an application hosts, if the request's account may see it.
 struct HostedMethod {
   // `name` is "pkg.Service/Method".
-  static absl::StatusOr<HostedMethod> Find(const Visit& visit, const Address& address,
+  static absl::StatusOr<HostedMethod> Find(const RequestContext& context, const Address& address,
                                            const std::string& name);
 
   std::shared_ptr<view::Schema> schema;
@@ -19,9 +19,9 @@ struct HostedMethod {
   codegen::CallRules rules;
 };
 
-// Gives a message's encoding, from its JSON; no text at all stands for an empty message. Its key field goes
-// into `options`, unless that has a key.
-absl::StatusOr<std::string> Encode(view::Schema& schema, const google::protobuf::Descriptor& type,
-                                   const std::string& json, CallOptions& options);
+// Encodes a message that is given as JSON; a blank text is an empty message. If `options` has no key, it gets
+// the message's key field.
+absl::StatusOr<std::string> EncodeJson(view::Schema& schema, const google::protobuf::Descriptor& type,
+                                       const std::string& json, CallOptions& options);
 
 }  // namespace waybill::http

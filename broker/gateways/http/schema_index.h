@@ -10,22 +10,22 @@
 namespace waybill::http {
 
 // An application's services, and the types that their methods use.
-struct Outline {
+struct SchemaIndex {
   // It must not outlive the schema.
-  explicit Outline(const view::Schema& schema);
+  explicit SchemaIndex(const view::Schema& schema);
 
   std::vector<const google::protobuf::ServiceDescriptor*> services;
-  // By full name. Not the well-known types, whose JSON does not follow their fields.
+  // By full name. The well-known types are left out, since their JSON does not follow their fields.
   std::map<std::string, const google::protobuf::Descriptor*> messages;
   std::map<std::string, const google::protobuf::EnumDescriptor*> enums;
 };
 
 bool IsWellKnown(const google::protobuf::Descriptor& type);
 
-// For a map, the field of its values.
-const google::protobuf::FieldDescriptor& ValueOf(const google::protobuf::FieldDescriptor& field);
+// The value field of a map, and otherwise the field itself.
+const google::protobuf::FieldDescriptor& ValueField(const google::protobuf::FieldDescriptor& field);
 
-std::vector<std::string> NamesIn(const google::protobuf::EnumDescriptor& type);
+std::vector<std::string> ValueNames(const google::protobuf::EnumDescriptor& type);
 
 std::string CommentOn(const auto& descriptor) {
   google::protobuf::SourceLocation place;

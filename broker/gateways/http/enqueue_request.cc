@@ -1,4 +1,4 @@
-#include "broker/gateways/http/task.h"
+#include "broker/gateways/http/enqueue_request.h"
 
 #include <algorithm>
 #include <map>
@@ -77,15 +77,16 @@ absl::Status ReadTime(const JsonValue& value, std::optional<absl::Time>& time) {
 
 }  // namespace
 
-absl::StatusOr<Task> Task::Parse(std::string_view json) {
+absl::StatusOr<EnqueueRequest> EnqueueRequest::Parse(std::string_view json) {
   absl::StatusOr<Members> members = Unwrap(json);
   if (!members.ok()) return members.status();
   const JsonValue& type = (*members)["MessageType"];
   const JsonValue& data = (*members)["Data"];
   const JsonValue& bulk = (*members)["IsBulk"];
   if (type.kind != Kind::kText) return absl::InvalidArgumentError("Data needs a MessageType, as a text");
-  Task task{.type = type.text,
-            .data = data.kind == Kind::kText || data.kind == Kind::kNull ? data.text : data.ToString()};
+  const bool is_json = data.kind != Kind::kText && data.kind != Kind::kNull;
+  EnqueueRequest task{
+      .type = type.text, .data = is_json ? data.ToString() : data.text, .data_is_json = is_json};
   if (bulk.kind != Kind::kNull && !absl::SimpleAtob(bulk.text, &task.is_bulk))
     return absl::InvalidArgumentError("IsBulk must be true or false, not " + wire::Quoted(bulk.ToString()));
   if (absl::Status read = ReadTime((*members)["ExecuteAt"], task.execute_at); !read.ok()) return read;

@@ -10,13 +10,15 @@
 namespace waybill::http {
 
 // The body of FireAndForget's enqueue request.
-struct Task {
+struct EnqueueRequest {
   // Every error is INVALID_ARGUMENT.
-  static absl::StatusOr<Task> Parse(std::string_view json);
+  static absl::StatusOr<EnqueueRequest> Parse(std::string_view json);
 
   std::string type{};
   // The inner Data: a text as it is, and anything else as its JSON.
   std::string data{};
+  // Whether `data` is that JSON.
+  bool data_is_json = false;
   std::optional<absl::Time> execute_at{};
   bool is_bulk = false;
 };

@@ -1,0 +1,32 @@
+// The API's route handlers. Each is a RouteHandler; server.cc has their paths.
+#pragma once
+
+#include "broker/gateways/http/request_context.h"
+
+namespace waybill::http {
+
+// call_routes.cc
+absl::Status CallMethod(RequestContext& context);
+absl::Status SendRaw(RequestContext& context);
+absl::Status PublishEvent(RequestContext& context);
+absl::Status AwaitResult(RequestContext& context);
+
+// fire_and_forget.cc
+absl::Status EnqueueTask(RequestContext& context);
+absl::Status RetryTasks(RequestContext& context);
+
+// admin_routes.cc
+absl::Status ServeAdminRequest(RequestContext& context);
+absl::Status CancelMessage(RequestContext& context);
+absl::Status ShowStatus(RequestContext& context);
+absl::Status ShowMetrics(RequestContext& context);
+absl::Status ShowTrace(RequestContext& context);
+absl::Status ShowAccount(RequestContext& context);
+
+// services.cc
+absl::Status ListServices(RequestContext& context);
+
+// openapi.cc
+absl::Status DescribeApi(RequestContext& context);
+
+}  // namespace waybill::http
