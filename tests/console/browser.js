@@ -1,4 +1,4 @@
-// Stories that drive the console in the Chromium on PATH.
+// Tests that drive the console in the Chromium on PATH.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -18,31 +18,31 @@ export function launch() {
 }
 
 /** Notes what no page may do: throw, break its content security policy, or turn to another origin. */
-function watch(page, origin, faults) {
-  page.on("pageerror", (error) => faults.push(error.stack));
+function watch(page, origin, violations) {
+  page.on("pageerror", (error) => violations.push(error.stack));
   page.on(
     "console",
-    (message) => /Content Security Policy/i.test(message.text()) && faults.push(message.text()),
+    (message) => /Content Security Policy/i.test(message.text()) && violations.push(message.text()),
   );
   page.on(
     "request",
-    (request) => new URL(request.url()).origin !== origin && faults.push(`asked for ${request.url()}`),
+    (request) => new URL(request.url()).origin !== origin && violations.push(`asked for ${request.url()}`),
   );
 }
 
-async function tell(browser, story) {
+async function runTest(browser, test) {
   const site = new Site();
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
   context.setDefaultTimeout(PATIENCE_MS);
-  const faults = [];
+  const violations = [];
   const open = async (broker, place = "") => {
     const page = await context.newPage();
-    watch(page, broker.url, faults);
+    watch(page, broker.url, violations);
     await page.goto(`${broker.url}/#/${place}`);
     return page;
   };
   try {
-    await story({ site, open });
+    await test({ site, open });
   } catch (error) {
     for (const page of context.pages())
       console.error(`${page.url()} shows:\n${await page.innerText("body")}`);
@@ -50,17 +50,17 @@ async function tell(browser, story) {
   } finally {
     await context.close();
     await site.close();
-    assert.deepEqual(faults, []);
+    assert.deepEqual(violations, []);
   }
 }
 
-/** `stories` maps names to functions. Each gets a `site` for its processes, and `open(broker, place)`. */
-export function suite(name, stories) {
+/** `tests` maps names to functions. Each gets a `site` for its processes, and `open(broker, place)`. */
+export function suite(name, tests) {
   describe(name, () => {
     let browser;
     before(async () => (browser = await launch()));
     after(() => browser?.close());
-    for (const [title, story] of Object.entries(stories)) it(title, () => tell(browser, story));
+    for (const [title, test] of Object.entries(tests)) it(title, () => runTest(browser, test));
   });
 }
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { button, change, dialog, fill, reads, row, sees, suite, visit } from "./browser.js";
+import { button, change, dialog, fill, reads, row, sees, submit, suite, visit } from "./browser.js";
 
 const MARKUP = `<img src=x onerror="document.title='run'"><b id="planted">bold</b>`;
 
@@ -109,6 +109,54 @@ suite("Messages", {
     await change(page, "Purge", "Purge");
     await sees(page, "Purged 2,559 waiting messages.");
     assert.equal((await broker.application("Inbox")).messages, 0);
+  },
+
+  async "cancels only one queue's copy of an event, from its row or from the trail"({ site, open }) {
+    const subscribers = ["Audit", "Billing", "Mail"];
+    const broker = await site.broker(
+      "shop",
+      subscribers.map((name) => `[[application]]\nname = "${name}"\nsubscribe = ["news"]\n`).join(""),
+    );
+    const [{ id }] = await broker.run(["publish", "news", "hello"]);
+    const waiting = async () => (await broker.run(["app", "list"])).map(({ messages }) => messages);
+
+    const page = await open(broker, "queues/Billing");
+    await change(page, `Cancel message ${id}`, "Cancel message");
+    assert.deepEqual(await waiting(), [1, 0, 1]);
+
+    await page.goto(`${broker.url}/#/search/${id}`);
+    await button(page.locator(".timeline li", { hasText: "Queue Audit" }), "Cancel message").click();
+    await button(dialog(page), "Cancel message").click();
+    await broker.reaches("Audit", ({ messages }) => messages === 0);
+    assert.deepEqual(await waiting(), [0, 0, 1]);
+  },
+
+  async "leaves unseen failures out of Retry all, and says so"({ site, open }) {
+    const broker = await site.broker("shop");
+    const worker = await broker.host("Worker", "e2e_worker");
+    await fetch(`${broker.url}/api/v1/call/Worker/e2e.Worker/SquareLater`, {
+      method: "POST",
+      headers: { "content-type": "application/json", "waybill-wait": "accepted" },
+      body: JSON.stringify({ action: "FAIL" }),
+    });
+    await broker.reaches("Worker", ({ dead }) => dead === 1);
+    await worker.stop();
+
+    const page = await open(broker, "dead");
+    await sees(page, "1 unseen failure");
+    await sees(page, "nobody has fetched the result");
+    await submit(page, "Retry all", "Retry all");
+    await sees(page, "Retried 0 dead letters.");
+    await change(page, "Retry unseen", "Retry unseen");
+    await sees(page, "Retried 1 unseen failure.");
+  },
+
+  async "counts dropped events on the overview"({ site, open }) {
+    const broker = await site.broker("shop");
+    await broker.run(["publish", "news", "hello"]);
+    const page = await open(broker);
+    const dropped = page.getByRole("region", { name: "Dropped since the broker started" });
+    await reads(dropped.locator("dt, dd"), ["Events without a subscriber", "1"]);
   },
 
   async "drops one dead letter, and retries or drops those of one queue"({ site, open }) {

@@ -1,7 +1,7 @@
 import { render } from "preact";
 import { followTheme } from "./session/theme";
-import { Entrance } from "./shell/entrance";
+import { AuthGate } from "./shell/auth_gate";
 import "./styles/index.css";
 
 followTheme();
-render(<Entrance />, document.body);
+render(<AuthGate />, document.body);

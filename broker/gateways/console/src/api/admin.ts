@@ -12,13 +12,13 @@ import type {
   Status,
 } from "./types";
 
-interface Stretch {
+interface PageRequest {
   application?: string;
   limit?: number;
   cursor?: Base64;
 }
 
-type Selection = Stretch & { id?: string; delayed?: boolean };
+type Selection = PageRequest & { id?: string; delayed?: boolean; reason?: string };
 
 /** The cases of waybill.admin.Request that the console uses. */
 interface Requests {
@@ -30,8 +30,8 @@ interface Requests {
   list_dead: Selection;
   retry_dead: Selection;
   drop_dead: Selection;
-  cancel: string;
-  find: Stretch & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
+  cancel_copy: { application: string; id: string };
+  find: PageRequest & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
   add_node: { name: string; address: string };
   remove_node: string;
   link: { from: string; to: string; remove?: boolean };
@@ -39,7 +39,7 @@ interface Requests {
   remove_route: string;
   list_routes: Record<string, never>;
   explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
-  list_states: Stretch & { key?: Base64 };
+  list_states: PageRequest & { key?: Base64 };
   drop_state: { application: string; key: Base64 };
 }
 
@@ -70,11 +70,11 @@ export class Admin {
   }
 
   /** Repeats a request until it has walked the whole queue or is aborted. Counts the messages that it affected. */
-  async sweep(kind: "purge" | "retry_dead" | "drop_dead", application: string, progress: Progress) {
+  async applyToAll(kind: "purge" | "retry_dead" | "drop_dead", selection: Selection, progress: Progress) {
     let affected = 0;
     let cursor = "";
     do {
-      const response = await this.ask(kind, { application, cursor });
+      const response = await this.ask(kind, { ...selection, cursor });
       affected += Number(response.affected);
       cursor = response.cursor;
       progress.report(`${affected.toLocaleString()} so far. Closing stops it.`);

@@ -26,7 +26,7 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-async function exchange(path: string, body: string | undefined, headers: Headers) {
+async function send(path: string, body: string | undefined, headers: Headers) {
   try {
     const method = body === undefined ? "GET" : "POST";
     // The path is relative, so that a proxy can serve the console under a prefix.
@@ -51,7 +51,7 @@ export async function request<Answer>(
   const headers = new Headers(extraHeaders);
   if (body !== undefined) headers.set("content-type", "application/json");
   if (token.get()) headers.set("authorization", `Bearer ${token.get()}`);
-  const { response, json } = await exchange(path, body, headers);
+  const { response, json } = await send(path, body, headers);
   if (response.ok) return json;
   const { code = "UNKNOWN", message = `HTTP status ${response.status}`, id, progress } = json?.error ?? {};
   // A handler, too, can answer UNAUTHENTICATED. Then there is a call's id.

@@ -37,11 +37,15 @@ export interface Application {
   running: Int64;
   delayed: Int64;
   dead: Int64;
+  /** Of the dead letters, the failed calls whose result nobody has fetched. */
+  unseen: Int64;
   handled: Int64;
   oldest_at_ms: Int64;
   accepted: Int64;
   retried: Int64;
   direct_calls: Int64;
+  /** Events that were dropped because the queue was full. */
+  dropped: Int64;
   services: { name: string; version: string }[];
   subscriptions: { pattern: string; method: string }[];
   connected: { description: Base64; since_at_ms: Int64; running: Int64 }[];
@@ -70,6 +74,8 @@ export interface Transit {
   messages: Int64;
   bytes: Int64;
   dead: Int64;
+  /** Of the dead letters, the failed calls whose result nobody has fetched. */
+  unseen: Int64;
 }
 
 export interface Status {
@@ -84,7 +90,16 @@ export interface Status {
   nodes: KnownNode[];
   transits: Transit[];
   alarms: string[];
+  /** A node of release 0.1 has none. */
+  drops?: Drops;
+  result_bytes: Int64;
 }
+
+/** What the broker has dropped as its settings ask, since it started. */
+export type Drops = Record<
+  "unsubscribed_events" | "overflow_events" | "fetched_results" | "replies" | "unfetched_results",
+  Int64
+>;
 
 /** Bytes that are text come as NAME, and others as NAME_base64. */
 export type Bytes<Name extends string> = Partial<Record<Name | `${Name}_base64`, string>>;
@@ -121,6 +136,8 @@ export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_i
   state: MessageState;
   summary: string;
   reason?: string;
+  /** What holds a waiting message up, where the state alone does not say. */
+  waiting_for?: string;
   application: string;
   node: string;
   next_node?: string;

@@ -1,21 +1,31 @@
-import type { Application, Status } from "../api/types";
+import type { Application, Drops, Status } from "../api/types";
 import { href } from "../session/location";
 import { useNode } from "../session/session";
 import { printable } from "../text/bytes";
 import { age, compact, count, counted, duration, size, total } from "../text/quantities";
-import { Card, Page, Tile } from "../ui/layout";
+import { Card, Facts, Page, Tile, type Fact } from "../ui/layout";
 import { Alert } from "../ui/states";
 import { ApplicationTable } from "./applications/table";
+import { deadLetterNote } from "./messages/dead_count";
+import { queuesOf } from "./messages/queue_list";
 import { TrafficCharts } from "./traffic";
 
 const BUSIEST = 8;
 
-const DISK_TROUBLE = {
+const DISK_WARNINGS = {
   SENDS_REFUSED: "It is nearly full, so persistent sends are refused. Queues can still drain.",
   DRAINING_ONLY: "It is full. Only plain acknowledgements are stored until there is room.",
 };
 
-const byNeed = (a: Application, b: Application) =>
+const DROP_NAMES: [keyof Drops, string][] = [
+  ["unsubscribed_events", "Events without a subscriber"],
+  ["overflow_events", "Events for full queues"],
+  ["fetched_results", "Results that had been fetched"],
+  ["replies", "Replies that nobody had fetched"],
+  ["unfetched_results", "Results that nobody had fetched"],
+];
+
+const byUrgency = (a: Application, b: Application) =>
   Number(b.dead) - Number(a.dead) ||
   Number(b.messages) - Number(a.messages) ||
   Number(b.accepted) - Number(a.accepted);
@@ -25,7 +35,7 @@ function Alarms({ status: { disk, alarms } }: { status: Status }) {
     <>
       {disk !== "OPEN" && (
         <Alert tone="bad" title="The disk needs room">
-          {DISK_TROUBLE[disk]}
+          {DISK_WARNINGS[disk]}
         </Alert>
       )}
       {alarms.length > 0 && (
@@ -37,7 +47,7 @@ function Alarms({ status: { disk, alarms } }: { status: Status }) {
   );
 }
 
-function Figures() {
+function SummaryTiles() {
   const { status, samples } = useNode();
   const { waiting = 0, outbound = 0, dead = 0, rates } = samples.at(-1) ?? {};
   const { applications, links } = status;
@@ -66,7 +76,10 @@ function Figures() {
         name="Dead letters"
         figure={count(dead)}
         tone={dead ? "bad" : undefined}
-        note={dead ? "To retry or drop" : "None to look into"}
+        note={deadLetterNote(
+          dead,
+          total(queuesOf(status), ({ unseen }) => unseen),
+        )}
       />
       <Tile
         name="Instances"
@@ -83,6 +96,19 @@ function Figures() {
   );
 }
 
+function Dropped({ drops }: { drops: Drops }) {
+  const facts = DROP_NAMES.filter(([kind]) => Number(drops[kind]) > 0).map(([kind, name]): Fact => [
+    name,
+    count(drops[kind]),
+  ]);
+  if (facts.length === 0) return null;
+  return (
+    <Card title="Dropped since the broker started" padded>
+      <Facts facts={facts} />
+    </Card>
+  );
+}
+
 export function Overview() {
   const { status, samples } = useNode();
   const lead = [
@@ -90,12 +116,14 @@ export function Overview() {
     `up ${duration(status.uptime_ms)}`,
     counted(status.connections, "connection"),
     status.disk_free_bytes && `${size(status.disk_free_bytes)} of disk free`,
+    Number(status.result_bytes) > 0 && `${size(status.result_bytes)} of kept results`,
   ];
   return (
     <Page title="Overview" lead={lead.filter(Boolean).join(" · ")}>
       <Alarms status={status} />
-      <Figures />
+      <SummaryTiles />
       <TrafficCharts samples={samples} ofNode />
+      {status.drops && <Dropped drops={status.drops} />}
       <Card
         title="Applications"
         actions={
@@ -104,7 +132,7 @@ export function Overview() {
           )
         }
       >
-        <ApplicationTable applications={status.applications.toSorted(byNeed).slice(0, BUSIEST)} />
+        <ApplicationTable applications={status.applications.toSorted(byUrgency).slice(0, BUSIEST)} />
       </Card>
     </Page>
   );

@@ -2,11 +2,11 @@ import { useCallback, useState } from "preact/hooks";
 import type { Admin } from "../api/admin";
 import type { KeyState } from "../api/types";
 import { useLoad } from "../session/loading";
-import { go, href, type Place } from "../session/location";
+import { go, href, type PageLocation } from "../session/location";
 import { usePages, type Listing } from "../session/paging";
 import { useMayChange, useNode } from "../session/session";
 import { bytesText, printable, toBase64 } from "../text/bytes";
-import { Button, Opener } from "../ui/button";
+import { Button, LinkLikeButton } from "../ui/button";
 import { Dialog, FormButton } from "../ui/dialog";
 import { Select } from "../ui/fields";
 import { Badge, Card, Facts, Page } from "../ui/layout";
@@ -23,7 +23,7 @@ const keyOf = (state: KeyState) => state.key_base64 ?? toBase64(state.key ?? "")
 const phaseOf = ({ phase }: KeyState) => phase && <Badge tone="accent">{printable(phase)}</Badge>;
 
 /** The application to show first: one that runs sagas, or else one that keeps other state. */
-async function likeliest(admin: Admin, names: string[]) {
+async function defaultApplication(admin: Admin, names: string[]) {
   const firsts = await Promise.all(
     names.slice(0, MOST_PROBED).map((application) => admin.ask("list_states", { application, limit: 1 })),
   );
@@ -118,7 +118,9 @@ function States({ application, names }: { application: string; names: string[] }
     {
       name: "Key",
       kind: "clipped",
-      cell: (state) => <Opener onClick={() => setOpen(state)}>{bytesText(state, "key")}</Opener>,
+      cell: (state) => (
+        <LinkLikeButton onClick={() => setOpen(state)}>{bytesText(state, "key")}</LinkLikeButton>
+      ),
     },
     { name: "Phase", cell: phaseOf },
     { name: "Type", kind: "clipped", cell: (state) => state.data_type ?? state.type },
@@ -152,12 +154,12 @@ function States({ application, names }: { application: string; names: string[] }
   );
 }
 
-export function Sagas({ place: { item } }: { place: Place }) {
+export function Sagas({ place: { item } }: { place: PageLocation }) {
   const { admin, status } = useNode();
   const names = status.applications.map(({ settings }) => settings.name);
   const [namesAtFirst] = useState(names);
   const chosen = useLoad(
-    useCallback(async () => item || likeliest(admin, namesAtFirst), [item, admin, namesAtFirst]),
+    useCallback(async () => item || defaultApplication(admin, namesAtFirst), [item, admin, namesAtFirst]),
   );
   return (
     <Page title="Sagas" lead="Running sagas, and other state that applications keep for their keys.">

@@ -1,7 +1,7 @@
 // Where the user is, kept in the URL's fragment as #/PAGE/ITEM?PARAMETERS, so that every view has a link.
 import { useEffect, useState } from "preact/hooks";
 
-export interface Place {
+export interface PageLocation {
   page: string;
   item: string;
   parameters: URLSearchParams;
@@ -15,14 +15,14 @@ function decoded(part: string) {
   }
 }
 
-function currentPlace(): Place {
+function currentLocation(): PageLocation {
   const [, page = "", item = "", query = ""] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   return { page, item: decoded(item), parameters: new URLSearchParams(query) };
 }
 
 /** A link within the console. It stays with the node in view, unless `parameters` name another. */
 export function href(page: string, item = "", parameters: Record<string, string> = {}) {
-  const all = { node: currentPlace().parameters.get("node") ?? "", ...parameters };
+  const all = { node: currentLocation().parameters.get("node") ?? "", ...parameters };
   const query = new URLSearchParams(Object.entries(all).filter(([, value]) => value)).toString();
   return `#/${page}${item && `/${encodeURIComponent(item)}`}${query && `?${query}`}`;
 }
@@ -31,10 +31,10 @@ export function go(...destination: Parameters<typeof href>) {
   location.hash = href(...destination);
 }
 
-export function usePlace() {
-  const [place, setPlace] = useState(currentPlace);
+export function useLocation() {
+  const [place, setPlace] = useState(currentLocation);
   useEffect(() => {
-    const update = () => setPlace(currentPlace());
+    const update = () => setPlace(currentLocation());
     addEventListener("hashchange", update);
     update();
     return () => removeEventListener("hashchange", update);

@@ -57,7 +57,7 @@ export function usePages<Item>(listing: Listing<Item>): Pages<Item> {
   const start = starts.at(-1) ?? FIRST;
   const loaded = useLoad(useCallback((signal) => readPage(listing, start, signal), [listing, start]));
   const next = loaded.value?.next;
-  // A stretch with nothing in it is no page to come back to.
+  // Previous skips a page that was empty.
   const kept = loaded.value?.items.length ? starts : starts.slice(0, -1);
   return {
     ...loaded,

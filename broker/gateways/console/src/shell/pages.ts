@@ -9,7 +9,7 @@ import { Overview } from "../pages/overview";
 import { Routes } from "../pages/routes/routes";
 import { Sagas } from "../pages/sagas";
 import { Services } from "../pages/services/services";
-import type { Place } from "../session/location";
+import type { PageLocation } from "../session/location";
 import type { IconName } from "../ui/icon";
 
 export interface PageEntry {
@@ -19,7 +19,7 @@ export interface PageEntry {
   icon: IconName;
   /** "g" and then this key leads there. */
   shortcut: string;
-  View: ComponentType<{ place: Place }>;
+  View: ComponentType<{ place: PageLocation }>;
   /** It needs no node's status, so an application's account can use it too. */
   standsAlone?: boolean;
 }

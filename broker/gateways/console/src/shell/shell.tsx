@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useMemo, useRef } from "preact/hooks";
 import { Admin } from "../api/admin";
 import { LIVE_MS, useLoad } from "../session/loading";
-import { href, usePlace } from "../session/location";
+import { href, useLocation } from "../session/location";
 import { useSamples } from "../session/samples";
 import { NodeContext, useIdentity } from "../session/session";
 import { Button } from "../ui/button";
@@ -24,7 +24,7 @@ function useNodeView(node: string) {
   return { view, error };
 }
 
-function OutOfTouch({ node, error, stale }: { node: string; error: unknown; stale: boolean }) {
+function ConnectionAlert({ node, error, stale }: { node: string; error: unknown; stale: boolean }) {
   const home = node && (
     <a class="button" href={href("overview", "", { node: "" })}>
       Back to this broker
@@ -44,7 +44,7 @@ function OutOfTouch({ node, error, stale }: { node: string; error: unknown; stal
 
 export function Shell({ onSignOut }: { onSignOut?: () => void }) {
   const pages = pagesFor(useIdentity());
-  const place = usePlace();
+  const place = useLocation();
   const node = place.parameters.get("node") ?? "";
   const { view, error } = useNodeView(node);
   const main = useRef<HTMLElement>(null);
@@ -61,7 +61,7 @@ export function Shell({ onSignOut }: { onSignOut?: () => void }) {
         </div>
         <Sidebar pages={pages} current={page} view={view} onSignOut={onSignOut} />
         <main ref={main} class="stack" tabIndex={-1}>
-          {!!error && <OutOfTouch node={node} error={error} stale={!!view} />}
+          {!!error && <ConnectionAlert node={node} error={error} stale={!!view} />}
           {!page && (
             <Empty icon="search" title="No such page">
               It does not exist, or your account may not see it.

@@ -11,7 +11,7 @@ const isForSomethingElse = (event: KeyboardEvent) =>
   event.altKey ||
   !!(event.target as Element).closest("input, textarea, select, dialog");
 
-export function useShortcuts(pages: PageEntry[], setHelping: (helping: boolean) => void) {
+export function useShortcuts(pages: PageEntry[], setHelpOpen: (helpOpen: boolean) => void) {
   useLayoutEffect(() => {
     let afterG = false;
     const onKey = (event: KeyboardEvent) => {
@@ -19,14 +19,14 @@ export function useShortcuts(pages: PageEntry[], setHelping: (helping: boolean) 
       const page =
         event.key === "/" ? "search" : afterG && pages.find(({ shortcut }) => shortcut === event.key)?.name;
       afterG = !page && event.key === "g";
-      if (event.key === "?") setHelping(true);
+      if (event.key === "?") setHelpOpen(true);
       if (!page) return;
       event.preventDefault();
       go(page);
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
-  }, [pages, setHelping]);
+  }, [pages, setHelpOpen]);
 }
 
 export function ShortcutHelp({ pages, onClose }: { pages: PageEntry[]; onClose: () => void }) {

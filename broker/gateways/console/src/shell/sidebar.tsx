@@ -20,7 +20,7 @@ function NodeChooser({ view: { status }, page }: { view: NodeView; page: string 
   return <Select label="Node" choices={choices} chosen={status.node} onChange={choose} />;
 }
 
-function Trouble({ page, view }: { page: string; view: NodeView }) {
+function ProblemBadge({ page, view }: { page: string; view: NodeView }) {
   const dead = view.samples.at(-1)?.dead ?? 0;
   const down = view.status.links.filter((link) => !link.up).length;
   if (page === "dead" && dead > 0) return <Badge tone="bad">{compact(dead)}</Badge>;
@@ -37,8 +37,8 @@ interface Props {
 
 export function Sidebar({ pages, current, view, onSignOut }: Props) {
   const { account, role, has_accounts } = useIdentity();
-  const [helping, setHelping] = useState(false);
-  useShortcuts(pages, setHelping);
+  const [helpOpen, setHelpOpen] = useState(false);
+  useShortcuts(pages, setHelpOpen);
   return (
     <aside class="sidebar">
       <Brand />
@@ -48,7 +48,7 @@ export function Sidebar({ pages, current, view, onSignOut }: Props) {
           <a key={page.name} href={href(page.name)} aria-current={page === current ? "page" : undefined}>
             <Icon name={page.icon} />
             {page.title}
-            {view && <Trouble page={page.name} view={view} />}
+            {view && <ProblemBadge page={page.name} view={view} />}
           </a>
         ))}
       </nav>
@@ -66,11 +66,11 @@ export function Sidebar({ pages, current, view, onSignOut }: Props) {
             {view && `${view.status.version} · `}
             <a href="licences.txt">Licences</a>
           </span>
-          <Button kind="quiet" icon="keyboard" label="Keyboard shortcuts" onClick={() => setHelping(true)} />
+          <Button kind="quiet" icon="keyboard" label="Keyboard shortcuts" onClick={() => setHelpOpen(true)} />
           <Button kind="quiet" icon="moon" label="Switch between light and dark" onClick={toggleTheme} />
         </div>
       </footer>
-      {helping && <ShortcutHelp pages={pages} onClose={() => setHelping(false)} />}
+      {helpOpen && <ShortcutHelp pages={pages} onClose={() => setHelpOpen(false)} />}
     </aside>
   );
 }

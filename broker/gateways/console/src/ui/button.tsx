@@ -33,7 +33,7 @@ export function Button({ kind, icon, label, onClick, submits, children }: Props)
 }
 
 /** Looks like a link, and opens something in place. */
-export function Opener({ onClick, children }: { onClick: () => void; children: ComponentChildren }) {
+export function LinkLikeButton({ onClick, children }: { onClick: () => void; children: ComponentChildren }) {
   return (
     <button type="button" class="opener" onClick={onClick}>
       {children}

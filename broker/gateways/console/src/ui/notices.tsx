@@ -13,7 +13,7 @@ interface Notice {
 
 let show: ((notice: Notice) => void) | undefined;
 
-/** Good news goes away by itself. Anything else stays until it is dismissed. */
+/** A success disappears by itself. Any other notice stays until it is dismissed. */
 export const notify = (text: string, tone: Notice["tone"] = "good") => show?.({ text, tone });
 
 /** Runs an action that needs no dialog, and reports its failure. */

@@ -67,7 +67,7 @@ export function Payload<Name extends string>({ of, name }: Props<Name>) {
   );
 }
 
-/** Its start, on one line. */
+/** The start of a payload, on one line. */
 export function PayloadPreview<Name extends string>({ of, name }: Props<Name>) {
   const { text, note } = renderingOf(of, name, 0) ?? {};
   return text ? <code>{printable(text.slice(0, MAX_PREVIEW))}</code> : <span class="muted">{note}</span>;

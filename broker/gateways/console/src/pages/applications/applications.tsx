@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Place } from "../../session/location";
+import type { PageLocation } from "../../session/location";
 import { useMayChange, useNode } from "../../session/session";
 import { Input } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
@@ -33,6 +33,6 @@ function ApplicationList() {
   );
 }
 
-export function Applications({ place }: { place: Place }) {
+export function Applications({ place }: { place: PageLocation }) {
   return place.item ? <ApplicationDetail name={place.item} /> : <ApplicationList />;
 }

@@ -9,6 +9,7 @@ import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
 import { notify } from "../../ui/notices";
 import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
+import { deadLetterNote } from "../messages/dead_count";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
 import { settingFacts } from "./settings_facts";
@@ -71,7 +72,7 @@ function Actions({ application }: { application: Application }) {
   );
 }
 
-function Figures({ of }: { of: Application }) {
+function SummaryTiles({ of }: { of: Application }) {
   return (
     <dl class="tiles">
       <Tile
@@ -84,9 +85,12 @@ function Figures({ of }: { of: Application }) {
         name="Dead letters"
         figure={count(of.dead)}
         tone={Number(of.dead) ? "bad" : undefined}
-        note={Number(of.dead) ? "To retry or drop" : "None to look into"}
+        note={deadLetterNote(Number(of.dead), Number(of.unseen))}
       />
       <Tile name="Handled" figure={count(of.handled)} note="Queued messages, in all" />
+      {Number(of.dropped) > 0 && (
+        <Tile name="Dropped events" figure={count(of.dropped)} tone="warn" note="The queue was full" />
+      )}
     </dl>
   );
 }
@@ -113,7 +117,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       lead={ORIGINS[application.origin]}
       actions={<Actions application={application} />}
     >
-      <Figures of={application} />
+      <SummaryTiles of={application} />
       <TrafficCharts samples={samples} />
       <div class="columns">
         <Card title="Instances">

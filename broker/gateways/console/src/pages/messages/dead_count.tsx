@@ -13,3 +13,9 @@ export function DeadCount({ queue, dead }: { queue: string; dead: Int64 }) {
     <Amount of={0} />
   );
 }
+
+/** The note under a tile of dead letters. */
+export function deadLetterNote(dead: number, unseen: number) {
+  if (unseen) return `${count(unseen)} unseen by the caller`;
+  return dead ? "To retry or drop" : "None to look into";
+}

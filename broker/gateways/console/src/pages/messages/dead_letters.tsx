@@ -1,17 +1,17 @@
 import { useCallback } from "preact/hooks";
 import type { Report } from "../../api/types";
-import { go, type Place } from "../../session/location";
+import { go, type PageLocation } from "../../session/location";
 import { usePages, type Listing } from "../../session/paging";
 import { useMayChange, useNode } from "../../session/session";
 import { bytesText, printable } from "../../text/bytes";
-import { count, moment, total } from "../../text/quantities";
+import { count, counted, moment, total } from "../../text/quantities";
 import { Button } from "../../ui/button";
 import { Select, type Choice } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
-import { Empty } from "../../ui/states";
+import { Alert, Empty } from "../../ui/states";
 import type { Column } from "../../ui/table";
 import { MessageTable } from "./message_table";
-import { SweepButton } from "./queue_actions";
+import { BulkActionButton } from "./queue_actions";
 import { queuesOf } from "./queue_list";
 import { reasonOf } from "./report";
 
@@ -35,10 +35,12 @@ const COLUMNS: Column<Report>[] = [
   { name: "Since", kind: "number", cell: ({ ended_at }) => moment(ended_at) },
 ];
 
-export function DeadLetters({ place: { item: application } }: { place: Place }) {
+export function DeadLetters({ place: { item: application } }: { place: PageLocation }) {
   const { admin, status } = useNode();
   const queues = queuesOf(status).filter(({ name, dead }) => Number(dead) > 0 || name === application);
-  const any = queues.some(({ name, dead }) => Number(dead) > 0 && (!application || name === application));
+  const shown = queues.filter(({ name }) => !application || name === application);
+  const any = shown.some(({ dead }) => Number(dead) > 0);
+  const unseen = total(shown, (queue) => queue.unseen);
   // Depending on `any` brings the first dead letter into an empty list by itself.
   const listing: Listing<Report> = useCallback(
     async (from, limit) => {
@@ -55,8 +57,9 @@ export function DeadLetters({ place: { item: application } }: { place: Place }) 
   ];
   const actions = useMayChange() && any && (
     <>
-      <SweepButton kind="drop_dead" queue={application} onDone={pages.reload} />
-      <SweepButton kind="retry_dead" queue={application} onDone={pages.reload} />
+      <BulkActionButton kind="drop_dead" queue={application} onDone={pages.reload} />
+      {unseen > 0 && <BulkActionButton kind="retry_unseen" queue={application} onDone={pages.reload} />}
+      <BulkActionButton kind="retry_dead" queue={application} onDone={pages.reload} />
     </>
   );
   const empty = (
@@ -66,6 +69,11 @@ export function DeadLetters({ place: { item: application } }: { place: Place }) 
   );
   return (
     <Page title="Dead letters" lead="Messages that were set aside, with the reason." actions={actions}>
+      {unseen > 0 && (
+        <Alert tone="warn" title={counted(unseen, "unseen failure")}>
+          A call that fails is listed here until its result is fetched. “Retry all” leaves such calls out.
+        </Alert>
+      )}
       <div class="toolbar short">
         <Select label="Queue" choices={choices} chosen={application} onChange={(name) => go("dead", name)} />
         <Button icon="retry" onClick={pages.reload}>

@@ -10,7 +10,7 @@ import { Payload } from "../../ui/payload";
 import { Alert, Await } from "../../ui/states";
 import { MessageActions } from "./message_actions";
 import { Envelope, LastError, StateBadge, subjectOf } from "./report";
-import { Timeline } from "./timeline";
+import { copiesOf, Timeline } from "./timeline";
 
 // A trace has no payload, but the list of dead letters has.
 function DeadPayload({ report: { node, application, id } }: { report: Report }) {
@@ -26,30 +26,30 @@ function DeadPayload({ report: { node, application, id } }: { report: Report }) 
   );
 }
 
-function Journey({ journey, onChanged }: { journey: Trace; onChanged: () => void }) {
+function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void }) {
   const mayLook = useIdentity().role !== "application";
   return (
     <Page
-      title={subjectOf(journey)}
-      badge={<StateBadge of={journey} />}
-      lead={`From ${journey.source} to ${journey.destination || "its subscribers"}`}
-      actions={<MessageActions report={journey} onDone={onChanged} />}
+      title={subjectOf(traced)}
+      badge={<StateBadge of={traced} />}
+      lead={`From ${traced.source} to ${traced.destination || "its subscribers"}`}
+      actions={copiesOf(traced).length === 1 && <MessageActions report={traced} onDone={onChanged} />}
     >
-      <LastError of={journey} />
-      {journey.unreachable.map(({ node, why }) => (
+      <LastError of={traced} />
+      {traced.unreachable.map(({ node, why }) => (
         <Alert key={node} tone="warn" title={`${node} could not be asked`}>
           {printable(why)}
         </Alert>
       ))}
       <div class="columns">
         <Card title="Trail" padded>
-          <Timeline journey={journey} />
+          <Timeline traced={traced} onChanged={onChanged} />
         </Card>
         <Card title="Details" padded>
-          <Envelope of={journey} />
+          <Envelope of={traced} />
         </Card>
       </div>
-      {journey.state === "dead" && mayLook && <DeadPayload report={journey} />}
+      {traced.state === "dead" && mayLook && <DeadPayload report={traced} />}
     </Page>
   );
 }
@@ -60,7 +60,5 @@ export function MessagePage({ id }: { id: string }) {
     useCallback(() => trace(id), [id]),
     LIVE_MS,
   );
-  return (
-    <Await loaded={loaded}>{(journey) => <Journey journey={journey} onChanged={loaded.reload} />}</Await>
-  );
+  return <Await loaded={loaded}>{(traced) => <TracePage traced={traced} onChanged={loaded.reload} />}</Await>;
 }

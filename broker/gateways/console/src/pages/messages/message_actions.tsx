@@ -13,7 +13,7 @@ interface Props {
   small?: boolean;
 }
 
-const look = (text: string, icon: "retry" | "trash" | "close", { small, report }: Props) =>
+const buttonLook = (text: string, icon: "retry" | "trash" | "close", { small, report }: Props) =>
   small ? ({ icon, kind: "quiet", label: `${text} ${report.id}` } as const) : { icon, text };
 
 function DeadLetterActions(props: Props) {
@@ -31,7 +31,7 @@ function DeadLetterActions(props: Props) {
   return (
     <>
       <FormButton
-        {...look("Drop", "trash", props)}
+        {...buttonLook("Drop", "trash", props)}
         title="Drop this dead letter?"
         verb="Drop"
         dangerous
@@ -41,7 +41,7 @@ function DeadLetterActions(props: Props) {
           <code>{id}</code> is deleted for good.
         </p>
       </FormButton>
-      <Button kind="primary" {...look("Retry", "retry", props)} onClick={retry}>
+      <Button kind="primary" {...buttonLook("Retry", "retry", props)} onClick={retry}>
         {!props.small && "Retry"}
       </Button>
     </>
@@ -49,22 +49,23 @@ function DeadLetterActions(props: Props) {
 }
 
 function CancelButton(props: Props) {
-  const { node, id } = props.report;
+  const { node, application, id } = props.report;
   const cancel = async () => {
-    await new Admin(node).ask("cancel", id);
+    await new Admin(node).ask("cancel_copy", { application, id });
     notify(`Cancelled ${id}.`);
     props.onDone("removed");
   };
   return (
     <FormButton
-      {...look("Cancel message", "close", props)}
+      {...buttonLook("Cancel message", "close", props)}
       title="Cancel this message?"
       verb="Cancel message"
       dangerous
       action={cancel}
     >
       <p>
-        <code>{id}</code> is taken out of its queue and never delivered.
+        <code>{id}</code> is taken out of the queue {application} and never delivered from there. Any copies
+        in other queues stay.
       </p>
     </FormButton>
   );

@@ -4,12 +4,12 @@ import type { Report } from "../../api/types";
 import { go, href } from "../../session/location";
 import type { Pages } from "../../session/paging";
 import { useNode } from "../../session/session";
-import { Button, Opener } from "../../ui/button";
+import { Button, LinkLikeButton } from "../../ui/button";
 import { Dialog } from "../../ui/dialog";
 import { Payload } from "../../ui/payload";
 import { PagedTable, type Column } from "../../ui/table";
 import { MessageActions } from "./message_actions";
-import { Envelope, LastError, placeOf, subjectOf } from "./report";
+import { Envelope, LastError, rowKeyOf, subjectOf } from "./report";
 
 function MessageDialog({
   report,
@@ -62,7 +62,7 @@ export function MessageTable({
     {
       name: "Message",
       kind: "clipped",
-      cell: (report) => <Opener onClick={() => setOpen(report)}>{subjectOf(report)}</Opener>,
+      cell: (report) => <LinkLikeButton onClick={() => setOpen(report)}>{subjectOf(report)}</LinkLikeButton>,
     },
     ...columns,
     {
@@ -73,7 +73,7 @@ export function MessageTable({
   ];
   return (
     <>
-      <PagedTable pages={pages} columns={all} keyOf={placeOf} empty={empty} />
+      <PagedTable pages={pages} columns={all} keyOf={rowKeyOf} empty={empty} />
       {open && <MessageDialog report={open} onChanged={onChanged} onClose={() => setOpen(undefined)} />}
     </>
   );

@@ -19,8 +19,9 @@ export function PauseButton({ queue, paused }: { queue: string; paused: boolean 
   );
 }
 
-const SWEEPS = {
+const BULK_ACTIONS = {
   purge: {
+    request: "purge",
     text: "Purge",
     icon: "trash",
     dangerous: true,
@@ -30,38 +31,51 @@ const SWEEPS = {
       "They are deleted for good, the delayed ones too. Those that an instance holds, and dead letters, stay.",
   },
   retry_dead: {
+    request: "retry_dead",
     text: "Retry all",
     icon: "retry",
     dangerous: false,
     done: "Retried",
     noun: "dead letter",
-    warning: "They go back into their queues, and their handlers run again.",
+    warning:
+      "They go back into their queues, and their handlers run again. Unseen failures are left out, since their callers can still fetch the error.",
+  },
+  retry_unseen: {
+    request: "retry_dead",
+    text: "Retry unseen",
+    icon: "retry",
+    dangerous: false,
+    done: "Retried",
+    noun: "unseen failure",
+    warning: "These calls failed, and nobody has fetched their results. Their handlers run again.",
   },
   drop_dead: {
+    request: "drop_dead",
     text: "Drop all",
     icon: "trash",
     dangerous: true,
     done: "Dropped",
     noun: "dead letter",
-    warning: "They are deleted for good.",
+    warning: "They are deleted for good, the unseen failures too.",
   },
 } as const;
 
 /** Acts on every message of a queue. For dead letters, the empty name means every queue. */
-export function SweepButton({
+export function BulkActionButton({
   kind,
   queue,
   onDone,
 }: {
-  kind: keyof typeof SWEEPS;
+  kind: keyof typeof BULK_ACTIONS;
   queue: string;
   onDone: () => void;
 }) {
   const { admin, status, refresh } = useNode();
-  const { text, icon, dangerous, done, noun, warning } = SWEEPS[kind];
-  const sweep = async (_: unknown, progress: Progress) => {
+  const { request, text, icon, dangerous, done, noun, warning } = BULK_ACTIONS[kind];
+  const selection = { application: queue, reason: kind === "retry_unseen" ? "unseen" : undefined };
+  const applyToAll = async (_: unknown, progress: Progress) => {
     try {
-      notify(`${done} ${counted(await admin.sweep(kind, queue, progress), noun)}.`);
+      notify(`${done} ${counted(await admin.applyToAll(request, selection, progress), noun)}.`);
     } finally {
       refresh();
       onDone();
@@ -69,7 +83,7 @@ export function SweepButton({
   };
   const title = `${text.split(" ")[0]} every ${noun} ${queue ? `of ${queue}` : `on ${status.node}`}?`;
   return (
-    <FormButton text={text} icon={icon} title={title} verb={text} dangerous={dangerous} action={sweep}>
+    <FormButton text={text} icon={icon} title={title} verb={text} dangerous={dangerous} action={applyToAll}>
       <p>{warning}</p>
     </FormButton>
   );

@@ -6,6 +6,7 @@ export interface Queue {
   messages: Int64;
   bytes: Int64;
   dead: Int64;
+  unseen: Int64;
   /** Only applications have these. */
   delayed?: Int64;
   paused?: boolean;

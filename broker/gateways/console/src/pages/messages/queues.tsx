@@ -1,6 +1,6 @@
 import { useCallback } from "preact/hooks";
 import type { Report } from "../../api/types";
-import { href, type Place } from "../../session/location";
+import { href, type PageLocation } from "../../session/location";
 import { usePages, type Listing } from "../../session/paging";
 import { useMayChange, useNode } from "../../session/session";
 import { bytesText } from "../../text/bytes";
@@ -12,11 +12,11 @@ import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { DeadCount } from "./dead_count";
 import { MessageTable } from "./message_table";
-import { PauseButton, SweepButton } from "./queue_actions";
+import { PauseButton, BulkActionButton } from "./queue_actions";
 import { queuesOf, type Queue } from "./queue_list";
 import { StateBadge } from "./report";
 
-function outletOf({ instances, next_node }: Queue) {
+function consumerOf({ instances, next_node }: Queue) {
   if (instances !== undefined) return instances ? counted(instances, "instance") : "No instance";
   return next_node ? `The link to ${next_node}` : "Nowhere yet: no path is known";
 }
@@ -30,7 +30,7 @@ const QUEUE_COLUMNS: Column<Queue>[] = [
       </>
     ),
   },
-  { name: "Leads to", kind: "fill", cell: (queue) => <span class="muted">{outletOf(queue)}</span> },
+  { name: "Leads to", kind: "fill", cell: (queue) => <span class="muted">{consumerOf(queue)}</span> },
   { name: "Waiting", kind: "number", cell: ({ messages }) => <Amount of={messages} /> },
   { name: "Delayed", kind: "number", cell: ({ delayed }) => delayed && <Amount of={delayed} /> },
   {
@@ -105,7 +105,7 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
   const actions = useMayChange() && (
     <>
       {queue.paused !== undefined && <PauseButton queue={queue.name} paused={queue.paused} />}
-      <SweepButton kind="purge" queue={queue.name} onDone={pages.reload} />
+      <BulkActionButton kind="purge" queue={queue.name} onDone={pages.reload} />
     </>
   );
   return (
@@ -132,7 +132,7 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
   );
 }
 
-export function Queues({ place: { item, parameters } }: { place: Place }) {
+export function Queues({ place: { item, parameters } }: { place: PageLocation }) {
   const { status } = useNode();
   if (!item) return <QueueList />;
   const queue = queuesOf(status).find(({ name }) => name === item);

@@ -34,6 +34,7 @@ const REASONS: Record<string, string> = {
   undecodable: "Its payload is not a valid request",
   expired: "It did not start in time",
   unroutable: "It could not be taken any further",
+  unseen: "It failed, and nobody has fetched the result",
 };
 
 export const reasonOf = ({ reason = "" }: Report) => REASONS[reason] ?? reason;
@@ -42,10 +43,15 @@ export const subjectOf = ({ topic, method }: Report) =>
   topic ? `Event ${topic}` : (method ?? "Raw message");
 
 /** Copies of one message share its id. */
-export const placeOf = (report: Report, index: number) => `${report.id} ${report.application} ${index}`;
+export const rowKeyOf = (report: Report, index: number) => `${report.id} ${report.application} ${index}`;
 
 export function StateBadge({ of }: { of: Report }) {
-  return <Badge tone={STATES[of.state].tone}>{STATES[of.state].name}</Badge>;
+  return (
+    <>
+      <Badge tone={STATES[of.state].tone}>{STATES[of.state].name}</Badge>
+      {of.waiting_for && <span class="muted"> {printable(of.waiting_for)}</span>}
+    </>
+  );
 }
 
 export function LastError({ of: { last_error, state } }: { of: Report }) {
@@ -89,6 +95,7 @@ export function Envelope({ of: report }: { of: Report }) {
       ),
     ],
     ["Attempts", count(report.attempts)],
+    ["Waiting for", printable(report.waiting_for ?? "")],
     ["Set aside because", report.state === "dead" && reasonOf(report)],
     ["Accepted", moment(report.accepted_at, fine)],
     ["Next offered", moment(report.until, fine)],

@@ -1,7 +1,7 @@
 import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Admin } from "../../api/admin";
 import type { Report } from "../../api/types";
-import { go, href, type Place } from "../../session/location";
+import { go, href, type PageLocation } from "../../session/location";
 import { usePages, type Listing } from "../../session/paging";
 import { NodeContext } from "../../session/session";
 import { bytesText, toBase64 } from "../../text/bytes";
@@ -13,7 +13,7 @@ import { Empty } from "../../ui/states";
 import { PagedTable, type Column } from "../../ui/table";
 import { MessagePage } from "./message";
 import { queuesOf, type Queue } from "./queue_list";
-import { placeOf, StateBadge, subjectOf } from "./report";
+import { rowKeyOf, StateBadge, subjectOf } from "./report";
 
 const MESSAGE_ID = /^[\w.-]+\.[0-9a-f]{16}\.\d+$/i;
 const PERIODS: Choice[] = [
@@ -63,7 +63,7 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
   );
   return (
     <Card>
-      <PagedTable pages={usePages(listing)} columns={COLUMNS} keyOf={placeOf} empty={empty} />
+      <PagedTable pages={usePages(listing)} columns={COLUMNS} keyOf={rowKeyOf} empty={empty} />
     </Card>
   );
 }
@@ -119,6 +119,6 @@ function SearchPage({ query }: { query: URLSearchParams }) {
   );
 }
 
-export function Search({ place }: { place: Place }) {
+export function Search({ place }: { place: PageLocation }) {
   return place.item ? <MessagePage id={place.item} /> : <SearchPage query={place.parameters} />;
 }

@@ -1,6 +1,8 @@
 import type { Report, Time, Trace } from "../../api/types";
+import { printable } from "../../text/bytes";
 import { counted, duration, moment } from "../../text/quantities";
 import type { Tone } from "../../ui/layout";
+import { MessageActions } from "./message_actions";
 import { reasonOf, STATES } from "./report";
 
 interface Step {
@@ -8,6 +10,8 @@ interface Step {
   note?: string;
   tone: Tone;
   at?: Time;
+  /** Set if the step is one of several copies, which has its own actions. */
+  copy?: Report;
 }
 
 function hops({ trail = [] }: Report): Step[] {
@@ -19,10 +23,11 @@ function hops({ trail = [] }: Report): Step[] {
   });
 }
 
-function standing(report: Report): Step {
+function stateStep(report: Report): Step {
   const { name, tone } = STATES[report.state];
   const notes = [
     report.state === "dead" && reasonOf(report),
+    report.waiting_for && printable(report.waiting_for),
     `Queue ${report.application}`,
     report.next_node && `next node ${report.next_node}`,
     report.attempts > 0 && counted(report.attempts, "attempt"),
@@ -36,19 +41,24 @@ function standing(report: Report): Step {
   };
 }
 
-function stepsOf(journey: Trace): Step[] {
-  const origin = journey.id.split(".").slice(0, -2).join(".");
-  // An event, or a message that a route copied, is in several places.
-  const places = journey.reports.filter(({ state }) => state !== "forwarded");
+/** An event, or a message that a route copied, is in several queues. */
+export function copiesOf(traced: Trace): Report[] {
+  const copies = traced.reports.filter(({ state }) => state !== "forwarded");
+  return copies.length ? copies : [traced];
+}
+
+function stepsOf(traced: Trace): Step[] {
+  const origin = traced.id.split(".").slice(0, -2).join(".");
+  const copies = copiesOf(traced);
   return [
     {
       title: `Accepted at ${origin}`,
-      note: `From ${journey.source} · ${journey.delivery}`,
+      note: `From ${traced.source} · ${traced.delivery}`,
       tone: "accent",
-      at: journey.accepted_at,
+      at: traced.accepted_at,
     },
-    ...hops(journey),
-    ...(places.length ? places : [journey]).map(standing),
+    ...hops(traced),
+    ...copies.map((copy) => ({ ...stateStep(copy), copy: copies.length > 1 ? copy : undefined })),
   ];
 }
 
@@ -63,16 +73,21 @@ function When({ at, start }: { at?: Time; start?: Time }) {
   );
 }
 
-export function Timeline({ journey }: { journey: Trace }) {
+export function Timeline({ traced, onChanged }: { traced: Trace; onChanged: () => void }) {
   return (
     <ol class="timeline">
-      {stepsOf(journey).map(({ title, note, tone, at }, index) => (
+      {stepsOf(traced).map(({ title, note, tone, at, copy }, index) => (
         <li key={index} class={tone}>
           <div>
             <h3>{title}</h3>
             <p>{note}</p>
+            {copy && (
+              <div class="row">
+                <MessageActions report={copy} onDone={onChanged} />
+              </div>
+            )}
           </div>
-          <When at={at} start={journey.accepted_at} />
+          <When at={at} start={traced.accepted_at} />
         </li>
       ))}
     </ol>

@@ -4,8 +4,8 @@ import type { KnownNode } from "../../api/types";
 import { compact, counted } from "../../text/quantities";
 import { Glyph } from "../../ui/icon";
 import { useWidth } from "../../ui/width";
-import type { Spots } from "./spots";
-import type { Edge, Spot } from "./topology";
+import type { Positions } from "./positions";
+import type { Edge, Position } from "./topology";
 
 const HEIGHT = 440;
 const MARGIN = { side: 64, top: 44, bottom: 76 };
@@ -25,8 +25,8 @@ function LinkLine({
   small,
 }: {
   edge: Edge;
-  a: Spot;
-  b: Spot;
+  a: Position;
+  b: Position;
   small: boolean;
 }) {
   const backlog = Number(link?.messages ?? 0);
@@ -54,12 +54,12 @@ function LinkLine({
 
 interface NodeProps {
   node: KnownNode;
-  at: Spot;
+  at: Position;
   isHere: boolean;
   selected: boolean;
   small: boolean;
   onSelect: () => void;
-  onMove: (to: Spot) => void;
+  onMove: (to: Position) => void;
 }
 
 function NodeMark({
@@ -72,7 +72,7 @@ function NodeMark({
   onMove,
 }: NodeProps) {
   // From the pointer to the node's centre.
-  const grip = useRef<Spot>({ x: 0, y: 0 });
+  const grip = useRef<Position>({ x: 0, y: 0 });
   const grab = (event: TargetedPointerEvent<SVGGElement>) => {
     event.currentTarget.setPointerCapture(event.pointerId);
     grip.current = { x: at.x - event.clientX, y: at.y - event.clientY };
@@ -123,23 +123,23 @@ function NodeMark({
 interface Props {
   nodes: KnownNode[];
   edges: Edge[];
-  spots: Spots;
+  positions: Positions;
   here: string;
   selected: string;
   onSelect: (name: string) => void;
 }
 
-export function Graph({ nodes, edges, spots, here, selected, onSelect }: Props) {
+export function Graph({ nodes, edges, positions, here, selected, onSelect }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const width = useWidth(frame) - 2 * MARGIN.side;
   const height = HEIGHT - MARGIN.top - MARGIN.bottom;
   const small = nodes.length > CROWDED;
   const pixelsOf = (name: string) => ({
-    x: MARGIN.side + spots.spotOf(name).x * width,
-    y: MARGIN.top + spots.spotOf(name).y * height,
+    x: MARGIN.side + positions.positionOf(name).x * width,
+    y: MARGIN.top + positions.positionOf(name).y * height,
   });
-  const move = (name: string, { x, y }: Spot) =>
-    spots.move(name, { x: (x - MARGIN.side) / width, y: (y - MARGIN.top) / height });
+  const move = (name: string, { x, y }: Position) =>
+    positions.move(name, { x: (x - MARGIN.side) / width, y: (y - MARGIN.top) / height });
   return (
     <div ref={frame}>
       <svg class="graph" height={HEIGHT} role="group" aria-label="Nodes and links">

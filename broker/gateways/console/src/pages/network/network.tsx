@@ -4,13 +4,13 @@ import { href } from "../../session/location";
 import { useIdentity, useMayChange, useNode } from "../../session/session";
 import { fromBase64, printable } from "../../text/bytes";
 import { count, counted, size, total } from "../../text/quantities";
-import { Button, Opener } from "../../ui/button";
+import { Button, LinkLikeButton } from "../../ui/button";
 import { Badge, Card, Facts, Page, type Fact } from "../../ui/layout";
 import { Alert, Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { AddNodeButton, LinkButton, RemoveNodeButton, UnlinkButton } from "./changes";
 import { Graph } from "./graph";
-import { useSpots } from "./spots";
+import { usePositions } from "./positions";
 import { edgesOf, nodesToDraw } from "./topology";
 
 const MOST_LISTED = 8;
@@ -77,7 +77,7 @@ function LinkTable({ onSelect }: { onSelect: (name: string) => void }) {
     {
       name: "Node",
       kind: "clipped",
-      cell: ({ node }) => <Opener onClick={() => onSelect(node)}>{node}</Opener>,
+      cell: ({ node }) => <LinkLikeButton onClick={() => onSelect(node)}>{node}</LinkLikeButton>,
     },
     { name: "State", cell: ({ up }) => <Badge tone={up ? "good" : "bad"}>{up ? "Up" : "Down"}</Badge> },
     {
@@ -128,7 +128,7 @@ export function Network() {
   const selected = named(chosen) ?? named(status.node);
   const nodes = nodesToDraw(status);
   const edges = edgesOf(status, nodes);
-  const spots = useSpots(nodes, edges);
+  const positions = usePositions(nodes, edges);
   const stranded = status.transits.filter(({ next_node, messages }) => !next_node && Number(messages) > 0);
   const drawn = nodes.length < status.nodes.length ? ` ${nodes.length} are drawn, neighbours first.` : "";
   const actions = useMayChange() && (
@@ -168,14 +168,14 @@ export function Network() {
           <Graph
             nodes={nodes}
             edges={edges}
-            spots={spots}
+            positions={positions}
             here={status.node}
             selected={selected?.name ?? ""}
             onSelect={setChosen}
           />
           <footer>
             {LEGEND}
-            <Button kind="quiet" onClick={spots.tidy}>
+            <Button kind="quiet" onClick={positions.reset}>
               Reset layout
             </Button>
           </footer>

@@ -16,7 +16,7 @@ export interface Edge {
 }
 
 /** From 0 to 1 in each direction. */
-export interface Spot {
+export interface Position {
   x: number;
   y: number;
 }
@@ -50,9 +50,9 @@ function spread(values: number[], leastSpan: number) {
 }
 
 type Pair = [string, string];
-type Point = Spot & { name: string };
+type Point = Position & { name: string };
 
-function settle(names: string[], pairs: Pair[], trial: number): Point[] {
+function simulateForces(names: string[], pairs: Pair[], trial: number): Point[] {
   // Each trial starts from a spiral with another twist.
   const points = names.map((name, index) => {
     const [radius, angle] = [20 * Math.sqrt(index + 1), index * (1 + trial * 0.45)];
@@ -75,16 +75,18 @@ function settle(names: string[], pairs: Pair[], trial: number): Point[] {
 
 function crossings(points: Point[], pairs: Pair[]) {
   const lines = pairs.map((pair) => points.filter(({ name }) => pair.includes(name)) as [Point, Point]);
-  const side = ([a, b]: [Spot, Spot], { x, y }: Spot) => (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
-  const parts = (line: [Spot, Spot], [a, b]: [Spot, Spot]) => side(line, a) * side(line, b) < 0;
+  const side = ([a, b]: [Position, Position], { x, y }: Position) =>
+    (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
+  const parts = (line: [Position, Position], [a, b]: [Position, Position]) =>
+    side(line, a) * side(line, b) < 0;
   return lines.flatMap((one) => lines.filter((other) => parts(one, other) && parts(other, one))).length;
 }
 
 /** The same names and pairs always give the same picture. */
-export function layOut(names: string[], pairs: Pair[]): Map<string, Spot> {
-  // Forces can come to rest in a tangle, so a small graph gets several trials.
+export function layOut(names: string[], pairs: Pair[]): Map<string, Position> {
+  // The simulation can end with crossed links, so a small graph gets several trials.
   const length = names.length > MOST_UNTANGLED ? 1 : TRIALS;
-  const trials = Array.from({ length }, (_, trial) => settle(names, pairs, trial));
+  const trials = Array.from({ length }, (_, trial) => simulateForces(names, pairs, trial));
   const [points = []] = trials.sort((a, b) => crossings(a, pairs) - crossings(b, pairs));
   const across = spread(
     points.map(({ x }) => x),

@@ -12,7 +12,7 @@ import { DELIVERIES } from "./route_form";
 
 type Destination = Explanation["destinations"][number];
 
-function Prospect({ of: { refusal, eligible, reachable } }: { of: Destination }) {
+function DestinationState({ of: { refusal, eligible, reachable } }: { of: Destination }) {
   if (refusal)
     return (
       <>
@@ -47,7 +47,7 @@ function Answer({ question }: { question: Entries }) {
       cell: ({ path, reachable }) =>
         path.length || reachable ? [status.node, ...path].join(" → ") : "None is known",
     },
-    { name: "Prospect", kind: "fill", cell: (destination) => <Prospect of={destination} /> },
+    { name: "Prospect", kind: "fill", cell: (destination) => <DestinationState of={destination} /> },
     { name: "Weight", kind: "number", cell: ({ weight }) => weight },
   ];
   return (

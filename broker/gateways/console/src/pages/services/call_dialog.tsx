@@ -19,7 +19,7 @@ const PROGRESS = {
 interface Outcome {
   answer?: CallAnswer;
   error?: unknown;
-  /** Only then is there a trail. */
+  /** Only a queued call has a trail. */
   queued: boolean;
 }
 

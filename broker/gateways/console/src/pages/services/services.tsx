@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { listServices } from "../../api/calls";
 import { BUILT_IN_SERVICE, type Catalogue, type Method, type Service } from "../../api/types";
 import { useLoad } from "../../session/loading";
-import { go, type Place } from "../../session/location";
+import { go, type PageLocation } from "../../session/location";
 import { useIdentity } from "../../session/session";
 import { printable } from "../../text/bytes";
 import { Button } from "../../ui/button";
@@ -134,7 +134,7 @@ function Catalogues({ all, address }: { all: Catalogue[]; address: string }) {
   );
 }
 
-export function Services({ place }: { place: Place }) {
+export function Services({ place }: { place: PageLocation }) {
   const loaded = useLoad(listServices);
   return (
     <Page title="Services" lead="What the network's applications host, from their own .proto files.">

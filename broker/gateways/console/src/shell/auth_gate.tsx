@@ -55,7 +55,7 @@ function SignIn({ onToken }: { onToken: () => void }) {
 }
 
 /** Asks the broker who the user is, and shows the console or the form to sign in. */
-export function Entrance() {
+export function AuthGate() {
   const loaded = useLoad(identify);
   const { value: identity, reload } = loaded;
   useEffect(() => {
