@@ -5,8 +5,9 @@ waybill_library(wire
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 waybill_library(transport
-  SOURCES transport/accepted_call.cc transport/incoming_call.cc transport/listen_check.cc transport/transport.cc
-          transport/stream.cc transport/tls.cc
+  SOURCES transport/accepted_call.cc transport/acceptor.cc transport/grpc_server.cc
+          transport/heartbeat_monitor.cc transport/incoming_call.cc transport/listening_socket.cc transport/stream.cc
+          transport/tls.cc transport/transport.cc
   PUBLIC waybill::wire
   PRIVATE absl::cleanup absl::synchronization gRPC::grpc++)
 

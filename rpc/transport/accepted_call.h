@@ -14,15 +14,15 @@ namespace waybill::transport {
 // A gRPC call of any method, at the end that accepts it.
 class AcceptedCall final : public std::enable_shared_from_this<AcceptedCall>, private Tag {
  public:
-  // Waits for the next peer. `arrival` completes when one has come, and Start() must follow.
+  // Waits for the next call. `arrival` completes when one has come, and Start() must follow.
   void Request(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue, Tag& arrival);
-  // From now on the call keeps itself alive until gRPC is through with it.
+  // From now on the call keeps itself alive until gRPC reports that it has ended.
   void Start() { self_ = shared_from_this(); }
 
   grpc::GenericServerContext& context() { return context_; }
   grpc::GenericServerAsyncReaderWriter& stream() { return stream_; }
 
-  // Thread-safe. If the call has already been cancelled, `callback` runs here and now.
+  // Thread-safe. If the call has already been cancelled, `callback` runs at once, on this thread.
   void OnCancelled(std::function<void()> callback);
 
  private:

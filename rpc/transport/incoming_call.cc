@@ -11,11 +11,12 @@ namespace waybill::transport {
 namespace {
 
 // One operation. It owns itself, and keeps its call alive.
-class Step final : public Tag {
+class CallOperation final : public Tag {
  public:
-  using Then = std::function<void(bool ok, grpc::ByteBuffer& read)>;
+  using Callback = std::function<void(bool ok, grpc::ByteBuffer& read)>;
 
-  Step(std::shared_ptr<AcceptedCall> call, Then then) : call_(std::move(call)), then_(std::move(then)) {}
+  CallOperation(std::shared_ptr<AcceptedCall> call, Callback then)
+      : call_(std::move(call)), then_(std::move(then)) {}
 
   grpc::ByteBuffer& buffer() { return buffer_; }
   Tag* tag() { return this; }
@@ -29,7 +30,7 @@ class Step final : public Tag {
   void Drop() override { delete this; }
 
   const std::shared_ptr<AcceptedCall> call_;
-  const Then then_;
+  const Callback then_;
   grpc::ByteBuffer buffer_;
 };
 
@@ -71,32 +72,36 @@ absl::Duration IncomingCall::TimeLeft() const {
 std::string IncomingCall::certified_name() const { return CertifiedNameIn(call_->context().auth_context()); }
 
 void IncomingCall::Read(std::function<void(std::optional<std::string>)> then) {
-  auto* step = new Step(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& read) {
+  auto* operation = new CallOperation(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& read) {
     then(ok ? FromBuffer(read) : std::nullopt);
   });
-  call_->stream().Read(&step->buffer(), step->tag());
+  call_->stream().Read(&operation->buffer(), operation->tag());
 }
 
 void IncomingCall::AddHeader(const std::string& name, const std::string& value) {
   call_->context().AddInitialMetadata(name, value);
 }
 
-void IncomingCall::SendHeaders() { call_->stream().SendInitialMetadata((new Step(call_, nullptr))->tag()); }
-
-void IncomingCall::Write(const std::string& message, std::function<void(bool)> then) {
-  auto* step = new Step(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& /*read*/) { then(ok); });
-  call_->stream().Write(ToBuffer(message), step->tag());
+void IncomingCall::SendHeaders() {
+  call_->stream().SendInitialMetadata((new CallOperation(call_, nullptr))->tag());
 }
 
-void IncomingCall::Finish(const Ending& ending, std::function<void()> then) {
+void IncomingCall::Write(const std::string& message, std::function<void(bool)> then) {
+  auto* operation =
+      new CallOperation(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& /*read*/) { then(ok); });
+  call_->stream().Write(ToBuffer(message), operation->tag());
+}
+
+void IncomingCall::Finish(const Response& response, std::function<void()> then) {
   finished_ = true;
-  for (const auto& [name, value] : ending.trailers) call_->context().AddTrailingMetadata(name, value);
-  const grpc::Status status(static_cast<grpc::StatusCode>(ending.code), ending.message, ending.details);
-  auto* step = new Step(call_, [then = std::move(then)](bool /*ok*/, grpc::ByteBuffer& /*read*/) {
-    if (then) then();
-  });
-  if (!status.ok() || !ending.reply) return call_->stream().Finish(status, step->tag());
-  call_->stream().WriteAndFinish(ToBuffer(*ending.reply), {}, status, step->tag());
+  for (const auto& [name, value] : response.trailers) call_->context().AddTrailingMetadata(name, value);
+  const grpc::Status status(static_cast<grpc::StatusCode>(response.code), response.message, response.details);
+  auto* operation =
+      new CallOperation(call_, [then = std::move(then)](bool /*ok*/, grpc::ByteBuffer& /*read*/) {
+        if (then) then();
+      });
+  if (!status.ok() || !response.reply) return call_->stream().Finish(status, operation->tag());
+  call_->stream().WriteAndFinish(ToBuffer(*response.reply), {}, status, operation->tag());
 }
 
 void IncomingCall::OnCancelled(std::function<void()> callback) { call_->OnCancelled(std::move(callback)); }

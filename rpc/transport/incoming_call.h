@@ -15,13 +15,13 @@ class AcceptedCall;
 
 // A gRPC call of any method but the broker's own, as bytes.
 //
-// Any thread may use it, for as long as its pump lives, with at most one read and one write under way.
-// Callbacks run on the pump's thread, and must not block. Destroying it unfinished cancels the call.
+// Any thread may use it, for as long as its transport lives, with at most one read and one write under way.
+// Callbacks run on the transport's thread, and must not block. Destroying it unfinished cancels the call.
 class IncomingCall : public std::enable_shared_from_this<IncomingCall> {
  public:
   using Metadata = std::multimap<std::string, std::string>;
 
-  struct Ending {
+  struct Response {
     absl::StatusCode code = absl::StatusCode::kOk;
     std::string message{};
     // An encoded google.rpc.Status.
@@ -40,21 +40,21 @@ class IncomingCall : public std::enable_shared_from_this<IncomingCall> {
   // "/pkg.Service/Method", or whatever else the peer wrote.
   const std::string& method() const;
   Metadata metadata() const;
-  // The same for all calls on one connection.
+  // Names the connection: the same for all its calls, and different for another's.
   std::string peer() const;
   // Infinite if the caller has set no deadline.
   absl::Duration TimeLeft() const;
   // As Transport::CertifiedName().
   std::string certified_name() const;
 
-  // `then` gets nothing once the peer has no more to say, or has gone.
+  // `then` gets nothing once the peer has closed its side, or has gone.
   void Read(std::function<void(std::optional<std::string>)> then);
-  // Only before the headers go, which is with the first message, the ending or SendHeaders().
+  // Only before the headers go, which is with the first message, Finish() or SendHeaders().
   void AddHeader(const std::string& name, const std::string& value);
   void SendHeaders();
   void Write(const std::string& message, std::function<void(bool written)> then);
   // Once, and not during a write. `then` runs when all has been written, or the peer has gone.
-  void Finish(const Ending& ending, std::function<void()> then = {});
+  void Finish(const Response& response, std::function<void()> then = {});
   // Calls `callback` if the peer cancels or goes, or its deadline passes, before the call has finished.
   void OnCancelled(std::function<void()> callback);
 

@@ -16,11 +16,11 @@
 namespace waybill::transport {
 namespace {
 
-// A peer that does not read its answers is not heard either, which bounds what waits for it.
+// Past this, an accepted stream is not read from, so a peer that reads no answers cannot cause more of them.
 constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
 constexpr size_t kMaxHelloBytes = size_t{16} << 10;
 // A longer frame travels in fragments.
-constexpr size_t kMaxPieceBytes = 2 * wire::kFrameBytes;
+constexpr size_t kMaxGrpcMessageBytes = 2 * wire::kFrameBytes;
 
 class DialledStream final : public Stream {
  public:
@@ -115,7 +115,7 @@ void Stream::Advance() {
   }
   if (closing_ && !writing_) {
     // The dialling end learns how the call ended, so it must not wait for a peer that keeps it open.
-    if (!accepted() && (reading_ || fault_)) Cancel();
+    if (!accepted() && (reading_ || error_)) Cancel();
     finishing_ = true;
     Finish(status_, Begin(finish_));
   }
@@ -137,20 +137,20 @@ void Stream::OnRead(bool ok) {
   }
 }
 
-// A stranger's first frame is a handshake, and only a node's can be long.
+// The first frame is a handshake from a peer that is not yet authenticated. Only a node's can be long.
 size_t Stream::MaxFrameBytes() const {
-  if (heard_ || !accepted()) return context_.max_frame_bytes;
+  if (has_received_frame_ || !accepted()) return context_.max_frame_bytes;
   const bool may_be_node = !context_.has_tls || CertifiedName().starts_with(wire::NodeIdentity(""));
   return may_be_node ? wire::kFrameSlackBytes : kMaxHelloBytes;
 }
 
 // Parsing is done here rather than by gRPC, to which a malformed frame looks like the end of the stream.
 void Stream::Deliver() {
-  // Before parsing, which can take a hundred times the bytes.
+  // The size is checked before parsing, which can take a hundred times the bytes.
   const size_t limit = MaxFrameBytes();
-  if (incoming_.Length() > std::min(limit, kMaxPieceBytes)) {
-    return Fail(absl::InvalidArgumentError(
-        absl::StrCat("a gRPC message is over the limit of ", std::min(limit, kMaxPieceBytes), " bytes")));
+  if (incoming_.Length() > std::min(limit, kMaxGrpcMessageBytes)) {
+    return Fail(absl::InvalidArgumentError(absl::StrCat("a gRPC message is over the limit of ",
+                                                        std::min(limit, kMaxGrpcMessageBytes), " bytes")));
   }
   wire::Frame frame;
   if (grpc::ProtoBufferReader bytes(&incoming_); !frame.ParseFromZeroCopyStream(&bytes)) {
@@ -160,7 +160,7 @@ void Stream::Deliver() {
   absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), limit);
   if (!whole.ok()) return Fail(whole.status());
   if (!whole->has_value()) return;
-  heard_ = true;
+  has_received_frame_ = true;
   context_.listener.OnFrame(id_, **whole);
 }
 
@@ -168,12 +168,12 @@ void Stream::OnWritten(bool ok) {
   writing_ = false;
   if (ok) return;
   writer_ = {};
-  // The dialling end reads on: the peer's last words may still be there, and say why.
+  // The dialling end reads on: the peer's last frame may still be unread, and give the reason.
   if (accepted() || !reading_) closing_ = true;
 }
 
 void Stream::Fail(const absl::Status& why) {
-  fault_ = why;
+  error_ = why;
   status_ = grpc::Status(static_cast<grpc::StatusCode>(why.code()), std::string(why.message()));
   closing_ = true;
 }
@@ -183,7 +183,7 @@ void Stream::OnFinished(bool /*ok*/) {
   const absl::Status ended = status_.ok() ? absl::UnavailableError("the connection was closed")
                                           : absl::Status(static_cast<absl::StatusCode>(status_.error_code()),
                                                          status_.error_message());
-  context_.listener.OnClosed(id_, fault_.value_or(ended));
+  context_.listener.OnClosed(id_, error_.value_or(ended));
 }
 
 }  // namespace waybill::transport

@@ -14,7 +14,7 @@ namespace waybill::transport {
 
 inline constexpr const char* kConnectMethod = "/waybill.wire.Broker/Connect";
 
-// What a pump shares with its streams.
+// What a transport shares with its streams.
 struct StreamContext {
   Listener& listener;
   size_t max_frame_bytes = 0;
@@ -36,17 +36,16 @@ class Stream {
   virtual ~Stream() = default;
 
   StreamId id() const { return id_; }
-  // Whether a whole frame has come.
-  bool heard() const { return heard_; }
+  bool has_received_frame() const { return has_received_frame_; }
   bool idle() const { return !writing_ && writer_.empty(); }
-  // Whether gRPC is through with it.
+  // Whether gRPC has completed its last operation.
   bool finished() const { return finishing_ && operations_ == 0; }
   virtual std::string CertifiedName() const = 0;
 
   void Send(const wire::Frame& frame);
   void Close();
   void Abort();
-  // Starts whichever operations can start. After a frame has been read, it is for the pump to call.
+  // Starts whichever operations can start. After a frame has been read, the transport calls it.
   void Advance();
 
  protected:
@@ -87,14 +86,14 @@ class Stream {
   Operation finish_{*this, &Stream::OnFinished};
   int operations_ = 0;
   bool started_ = false;
-  bool heard_ = false;
+  bool has_received_frame_ = false;
   bool reading_ = false;
   bool writing_ = false;
   bool closing_ = false;
   bool finishing_ = false;
   grpc::ByteBuffer incoming_;
   grpc::Status status_;
-  std::optional<absl::Status> fault_;
+  std::optional<absl::Status> error_;
   wire::FrameReader reader_;
   wire::FrameWriter writer_;
 };

@@ -4,12 +4,12 @@ namespace waybill::transport {
 
 class Stream;
 
-// What a pump's completion queue hands back.
+// The completion handler of one operation on a transport's completion queue.
 class Tag {
  public:
   // Returns the stream that the operation belonged to, if any.
   virtual Stream* Complete(bool ok) = 0;
-  // In its place, while the pump is being destroyed.
+  // Called instead of Complete() while the transport is being destroyed.
   virtual void Drop() {}
 
  protected:

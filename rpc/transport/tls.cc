@@ -16,10 +16,6 @@ namespace {
 
 constexpr unsigned kRereadSeconds = 1;
 
-bool IsPlain(const std::string& address, const TlsOptions& tls) {
-  return tls.authority.empty() || address.starts_with("unix:");
-}
-
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file.is_open()) return absl::ErrnoToStatus(errno, "cannot read " + wire::Quoted(path));
@@ -44,8 +40,9 @@ absl::Status CheckClientTls(const TlsOptions& tls) {
 }
 
 std::shared_ptr<grpc::ChannelCredentials> DialCredentials(const std::string& address, const TlsOptions& tls) {
-  if (IsPlain(address, tls)) return grpc::InsecureChannelCredentials();
-  // This fails the attempt. Given no text at all, gRPC would trust the system's authorities.
+  if (tls.authority.empty() || address.starts_with("unix:")) return grpc::InsecureChannelCredentials();
+  // An unreadable file must fail the attempt. Given no text at all, gRPC would trust the system's
+  // authorities.
   const auto read = [](const std::string& path) { return ReadPem(path).value_or("unreadable"); };
   grpc::SslCredentialsOptions options;
   options.pem_root_certs = read(tls.authority);
@@ -56,9 +53,8 @@ std::shared_ptr<grpc::ChannelCredentials> DialCredentials(const std::string& add
   return grpc::SslCredentials(options);
 }
 
-std::shared_ptr<grpc::ServerCredentials> ListenCredentials(const std::string& address,
-                                                           const TlsOptions& tls) {
-  if (IsPlain(address, tls)) return grpc::InsecureServerCredentials();
+std::shared_ptr<grpc::ServerCredentials> TcpServerCredentials(const TlsOptions& tls) {
+  if (tls.authority.empty()) return grpc::InsecureServerCredentials();
   grpc::experimental::TlsServerCredentialsOptions options(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(tls.key, tls.certificate,
                                                                            tls.authority, kRereadSeconds));

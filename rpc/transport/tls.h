@@ -18,10 +18,11 @@ namespace waybill::transport {
 // Whether a client could use these: each file can be read, and a certificate comes with its key.
 absl::Status CheckClientTls(const TlsOptions& tls);
 
-// Both are plain without an authority, and for a Unix socket, which its file's mode guards.
+// Plain text without an authority, and for a Unix socket, which its file's mode protects.
 std::shared_ptr<grpc::ChannelCredentials> DialCredentials(const std::string& address, const TlsOptions& tls);
-// These follow changes of the files. A peer need not show a certificate, but one that it shows must be valid.
-std::shared_ptr<grpc::ServerCredentials> ListenCredentials(const std::string& address, const TlsOptions& tls);
+// Plain text without an authority. The files are read again when they change. A peer need not show a
+// certificate, but one that it shows must be valid.
+std::shared_ptr<grpc::ServerCredentials> TcpServerCredentials(const TlsOptions& tls);
 
 // As Transport::CertifiedName().
 std::string CertifiedNameIn(const std::shared_ptr<const grpc::AuthContext>& peer);

@@ -2,25 +2,22 @@
 
 #include <grpcpp/alarm.h>
 #include <grpcpp/create_channel.h>
-#include <grpcpp/resource_quota.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
 
 #include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "rpc/transport/grpc_server.h"
+#include "rpc/transport/heartbeat_monitor.h"
 #include "rpc/transport/incoming_call.h"
-#include "rpc/transport/listen_check.h"
+#include "rpc/transport/keepalive.h"
 #include "rpc/transport/stream.h"
 #include "rpc/transport/tls.h"
-#include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::transport {
@@ -29,33 +26,18 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr int kConnectTimeoutMs = 5000;
-// Where a standby waits, a broker that has frozen is given up sooner.
+// A client that knows of a standby gives up sooner on a broker that does not answer.
 constexpr int kStandbyConnectTimeoutMs = 1500;
 constexpr milliseconds kStandbyHeartbeatTimeout{4000};
-// Accepted streams that have yet to send a frame. One more ends the oldest.
-constexpr size_t kMaxStrangers = 1024;
-// What gRPC may hold of messages that have not wholly arrived. Past it, gRPC ends streams.
-constexpr size_t kMaxBufferedBytes = size_t{2} << 30;
+// The most accepted streams that have yet to send a frame. One more ends the oldest.
+constexpr size_t kMaxStreamsInHandshake = 1024;
 
 gpr_timespec In(milliseconds span) {
   return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(span.count(), GPR_TIMESPAN));
 }
 
-// Both ends ping, whether or not data flows, and neither punishes the other for it.
-std::map<std::string, int> HeartbeatArguments(milliseconds timeout) {
-  const int interval_ms = static_cast<int>(timeout.count() / 5);
-  return {{GRPC_ARG_KEEPALIVE_TIME_MS, interval_ms},
-          {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 4 * interval_ms},
-          // Newer releases of gRPC wait this long for a ping's answer, and by default a minute.
-          {"grpc.http2.ping_timeout_ms", 4 * interval_ms},
-          {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
-          {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
-          {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 0},
-          {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}};
-}
-
-// A thread that polls takes turns at every socket of the process, and hands what it reads to the thread that
-// wants it. So one that has no socket of its own must not poll.
+// A queue for a transport that has no socket. A polling queue would read the sockets of every other transport
+// in the process, and each such read would cost a hand-over to the thread that waits for it.
 std::unique_ptr<grpc::CompletionQueue> QueueWithoutSockets() {
   grpc_completion_queue_attributes attributes{};
   attributes.version = 1;
@@ -70,7 +52,7 @@ class AlarmWaker final : public Waker, private Tag {
   explicit AlarmWaker(grpc::CompletionQueue& queue) : queue_(&queue) {}
 
   void Wake() override {
-    if (ringing_.exchange(true)) return;
+    if (pending_.exchange(true)) return;
     const std::scoped_lock lock(mutex_);
     if (queue_ != nullptr) alarm_.Set(queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), static_cast<Tag*>(this));
   }
@@ -82,17 +64,42 @@ class AlarmWaker final : public Waker, private Tag {
 
  private:
   Stream* Complete(bool /*ok*/) override {
-    ringing_ = false;
+    pending_ = false;
     return nullptr;
   }
 
-  std::atomic<bool> ringing_ = false;
+  std::atomic<bool> pending_ = false;
   std::mutex mutex_;
   grpc::CompletionQueue* queue_;
   grpc::Alarm alarm_;
 };
 
-// As a tag, it stands for the arrival of the next call.
+// Runs a callback during Poll(), once for each time that it is started.
+class PollTimer final : private Tag {
+ public:
+  explicit PollTimer(std::function<void()> callback) : callback_(std::move(callback)) {}
+
+  void StartUnlessPending(grpc::CompletionQueue& queue, milliseconds delay) {
+    if (!std::exchange(pending_, true)) alarm_.Set(&queue, In(delay), static_cast<Tag*>(this));
+  }
+  // A queue cannot shut down while a timer is pending.
+  void Cancel() {
+    if (pending_) alarm_.Cancel();
+  }
+
+ private:
+  Stream* Complete(bool /*ok*/) override {
+    pending_ = false;
+    callback_();
+    return nullptr;
+  }
+
+  const std::function<void()> callback_;
+  bool pending_ = false;
+  grpc::Alarm alarm_;
+};
+
+// It is also the tag that completes when the next call arrives.
 class GrpcTransport final : public Transport, private Tag {
  public:
   GrpcTransport(Listener& listener, const TransportOptions& options)
@@ -102,44 +109,27 @@ class GrpcTransport final : public Transport, private Tag {
     waker_->Disconnect();
     context_.reading_paused = true;
     for (const auto& [id, stream] : streams_) stream->Abort();
-    if (server_) server_->Shutdown(In(milliseconds(0)));
+    heartbeat_timer_.Cancel();
+    server_->Shutdown();
     queue_->Shutdown();
     void* tag = nullptr;
     for (bool ok = false; queue_->Next(&tag, &ok);) static_cast<Tag*>(tag)->Drop();
     streams_.clear();
-    arriving_.reset();
+    next_call_.reset();
     server_.reset();
   }
 
   absl::StatusOr<std::vector<std::string>> Listen(const std::vector<std::string>& addresses) override {
-    std::vector<int> ports(addresses.size());
-    for (size_t i = 0; i < addresses.size(); ++i) {
-      if (absl::Status free = CheckFree(addresses[i]); !free.ok()) return free;
-      builder_.AddListeningPort(addresses[i], ListenCredentials(addresses[i], options_.tls), &ports[i]);
-    }
-    for (const auto& [name, value] : HeartbeatArguments(options_.heartbeat_timeout))
-      builder_.AddChannelArgument(name, value);
-    builder_.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder_.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, static_cast<int>(2 * wire::kMaxHeaderBytes));
-    builder_.SetMaxReceiveMessageSize(static_cast<int>(context_.max_frame_bytes));
-    builder_.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferedBytes));
-    builder_.RegisterAsyncGenericService(&service_);
-    server_ = builder_.BuildAndStart();
-    if (!server_) return absl::UnavailableError(absl::StrCat("cannot listen on ", addresses.front()));
-    AcceptNext();
-    std::vector<std::string> bound = addresses;
-    for (size_t i = 0; i < bound.size(); ++i) {
-      if (absl::StartsWith(bound[i], "unix:")) continue;
-      bound[i] = absl::StrCat(bound[i].substr(0, bound[i].rfind(':')), ":", ports[i]);
-    }
+    absl::StatusOr<std::vector<std::string>> bound = server_->Start(addresses, context_.max_frame_bytes);
+    if (bound.ok()) AcceptNext();
     return bound;
   }
 
-  std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel({}); }
+  std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel(); }
 
-  void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> take) override {
-    const std::scoped_lock lock(take_mutex_);
-    take_other_calls_ = std::move(take);
+  void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> handler) override {
+    const std::scoped_lock lock(handler_mutex_);
+    other_call_handler_ = std::move(handler);
   }
 
   StreamId Dial(const std::string& addresses) override {
@@ -180,7 +170,7 @@ class GrpcTransport final : public Transport, private Tag {
   void SetMaxFrameBytes(size_t bytes) override { context_.max_frame_bytes = bytes; }
 
   void Poll(milliseconds timeout, std::mutex* held) override {
-    // A read starts with a system call for gRPC's window update, so what the last frame caused goes first.
+    // The next read starts only now, after the replies to the last frame: starting it costs a system call.
     if (Stream* last = Find(std::exchange(last_active_, 0))) last->Advance();
     void* tag = nullptr;
     bool ok = false;
@@ -191,8 +181,10 @@ class GrpcTransport final : public Transport, private Tag {
     const Stream* stream = static_cast<Tag*>(tag)->Complete(ok);
     if (stream == nullptr) return;
     last_active_ = stream->id();
-    if (stream->heard() || stream->finished()) strangers_.erase(stream->id());
-    if (stream->finished()) streams_.erase(stream->id());
+    if (stream->has_received_frame() || stream->finished()) in_handshake_.erase(stream->id());
+    if (!stream->finished()) return;
+    heartbeats_.Unwatch(stream->id());
+    streams_.erase(stream->id());
   }
 
   std::shared_ptr<Waker> waker() const override { return waker_; }
@@ -212,7 +204,10 @@ class GrpcTransport final : public Transport, private Tag {
         has_standby ? std::min(options_.heartbeat_timeout, kStandbyHeartbeatTimeout)
                     : options_.heartbeat_timeout;
     grpc::ChannelArguments arguments;
-    for (const auto& [name, value] : HeartbeatArguments(heartbeat_timeout)) arguments.SetInt(name, value);
+    const milliseconds interval = PingInterval(heartbeat_timeout);
+    for (const auto& [name, value] : KeepaliveArguments(interval, heartbeat_timeout - interval))
+      arguments.SetInt(name, value);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -222,57 +217,74 @@ class GrpcTransport final : public Transport, private Tag {
   }
 
   void AcceptNext() {
-    arriving_ = std::make_shared<AcceptedCall>();
-    arriving_->Request(service_, static_cast<grpc::ServerCompletionQueue&>(*queue_), *this);
+    next_call_ = std::make_shared<AcceptedCall>();
+    next_call_->Request(server_->service(), static_cast<grpc::ServerCompletionQueue&>(*queue_), *this);
   }
 
   Stream* Complete(bool ok) override {
     if (!ok) return nullptr;
-    std::shared_ptr<AcceptedCall> call = std::move(arriving_);
+    std::shared_ptr<AcceptedCall> call = std::move(next_call_);
     call->Start();
     AcceptNext();
     if (call->context().method() != kConnectMethod) {
-      Hand(std::make_shared<IncomingCall>(std::move(call)));
+      DispatchOtherCall(std::make_shared<IncomingCall>(std::move(call)));
       return nullptr;
     }
-    if (strangers_.size() == kMaxStrangers) Abort(strangers_.extract(strangers_.begin()).value());
-    strangers_.insert(++last_id_);
-    return (streams_[last_id_] = Stream::Accept(last_id_, context_, std::move(call))).get();
+    return AcceptStream(std::move(call));
   }
 
-  void Hand(const std::shared_ptr<IncomingCall>& exchange) {
-    const std::scoped_lock lock(take_mutex_);
-    if (take_other_calls_) return take_other_calls_(exchange);
-    exchange->Finish({.code = absl::StatusCode::kUnavailable,
-                      .message = "this Waybill broker takes no plain gRPC calls at present",
-                      .trailers = {{"waybill-progress", "did-not-run"}}});
+  Stream* AcceptStream(std::shared_ptr<AcceptedCall> call) {
+    if (in_handshake_.size() == kMaxStreamsInHandshake)
+      Abort(in_handshake_.extract(in_handshake_.begin()).value());
+    const StreamId id = ++last_id_;
+    in_handshake_.insert(id);
+    heartbeats_.Watch(id, call->context().peer());
+    ScheduleHeartbeatCheck();
+    return (streams_[id] = Stream::Accept(id, context_, std::move(call))).get();
+  }
+
+  void ScheduleHeartbeatCheck() {
+    if (heartbeats_.empty()) return;
+    heartbeat_timer_.StartUnlessPending(*queue_, HeartbeatMonitor::CheckInterval(options_.heartbeat_timeout));
+  }
+
+  void DispatchOtherCall(const std::shared_ptr<IncomingCall>& call) {
+    const std::scoped_lock lock(handler_mutex_);
+    if (other_call_handler_) return other_call_handler_(call);
+    call->Finish({.code = absl::StatusCode::kUnavailable,
+                  .message = "this Waybill broker takes no plain gRPC calls at present",
+                  .trailers = {{"waybill-progress", "did-not-run"}}});
   }
 
   const TransportOptions options_;
   StreamContext context_;
-  grpc::ServerBuilder builder_;
-  grpc::AsyncGenericService service_;
+  HeartbeatMonitor heartbeats_;
+  // The destructor resets it, since it must go before the queue.
+  std::optional<GrpcServer> server_{std::in_place, options_, heartbeats_};
   const std::unique_ptr<grpc::CompletionQueue> queue_ =
-      options_.in_process ? QueueWithoutSockets() : builder_.AddCompletionQueue();
-  std::unique_ptr<grpc::Server> server_;
+      options_.in_process ? QueueWithoutSockets() : server_->NewQueue();
+  PollTimer heartbeat_timer_{[this] {
+    heartbeats_.Check();
+    ScheduleHeartbeatCheck();
+  }};
   std::shared_ptr<AlarmWaker> waker_ = std::make_shared<AlarmWaker>(*queue_);
-  std::shared_ptr<AcceptedCall> arriving_;
+  std::shared_ptr<AcceptedCall> next_call_;
   std::map<StreamId, std::unique_ptr<Stream>> streams_;
-  std::set<StreamId> strangers_;
+  std::set<StreamId> in_handshake_;
   StreamId last_id_ = 0;
   StreamId last_active_ = 0;
-  // For each list of addresses.
+  // How often each list of addresses has been dialled.
   std::map<std::string, size_t> attempts_;
 
-  std::mutex take_mutex_;
-  std::function<void(std::shared_ptr<IncomingCall>)> take_other_calls_;
+  std::mutex handler_mutex_;
+  std::function<void(std::shared_ptr<IncomingCall>)> other_call_handler_;
 };
 
 }  // namespace
 
 std::unique_ptr<Transport> Transport::Create(Listener& listener, const TransportOptions& options) {
 #ifdef NDEBUG
-  // As in any release build of Abseil. Debian's is none, and books each of gRPC's locks in one global graph.
+  // Debian builds Abseil with deadlock detection on, which records each of gRPC's locks in one global graph.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 #endif
   return std::make_unique<GrpcTransport>(listener, options);

@@ -24,10 +24,10 @@ namespace waybill::transport {
 
 class IncomingCall;
 
-// Never used twice by one pump.
+// A transport never uses an id twice.
 using StreamId = uint64_t;
 
-// Hears of a pump's streams, during Poll().
+// Receives the events of a transport's streams, during Poll().
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -36,29 +36,31 @@ class Listener {
   virtual void OnClosed(StreamId stream, const absl::Status& why) = 0;
 };
 
-// Makes a pump's Poll() return. Thread-safe, and harmless once the pump is gone.
+// Makes a transport's Poll() return. Thread-safe, and harmless once the transport is gone.
 class Waker {
  public:
   virtual ~Waker() = default;
   virtual void Wake() = 0;
-  // For one who has a single thing to send and holds no lock. It may be sent here and now, which spares a
-  // wake-up but gathers no batch.
+  // For a caller that has one thing to send and holds no lock. The calling thread may write it itself, which
+  // saves a wake-up but gathers no batch.
   virtual void WakeOrFlush() { Wake(); }
 };
 
 struct TransportOptions {
-  // A peer that answers no ping for this long counts as gone.
+  // A stream ends once its peer has answered no ping for this long. Plain gRPC calls get at least 5 minutes.
   std::chrono::milliseconds heartbeat_timeout{10'000};
   size_t max_frame_bytes = size_t{1} << 30;
   // For listening and for dialling.
   TlsOptions tls{};
-  // If set, every Dial() goes here, and the pump cannot listen.
+  // If set, every Dial() goes here, and the transport cannot listen.
   std::shared_ptr<grpc::Channel> in_process{};
+  // Optional. Gets a line for the log when connections cannot be accepted, on the acceptor's thread.
+  std::function<void(const std::string&)> on_warning{};
 };
 
 // Moves frames over gRPC streams, accepted or dialled, on the one thread that calls Poll().
 //
-// It uses a completion queue: the threads of gRPC's callback API nap after a second of silence, which
+// It uses a completion queue: the threads of gRPC's callback API sleep after a second of silence, which
 // costs the next call tens of milliseconds.
 class Transport {
  public:
@@ -69,11 +71,11 @@ class Transport {
 
   // Starts accepting streams, once. Returns the addresses with the ports that they got.
   virtual absl::StatusOr<std::vector<std::string>> Listen(const std::vector<std::string>& addresses) = 0;
-  // These two are thread-safe, once the pump listens.
-  // For another pump of this process, which must be destroyed first.
+  // These two are thread-safe, once the transport listens.
+  // For another transport of this process, which must be destroyed first.
   virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
-  // Hands calls of other gRPC methods to `take`, during Poll(). Without one they get UNAVAILABLE.
-  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> take) = 0;
+  // Hands calls of other gRPC methods to `handler`, during Poll(). Without one they get UNAVAILABLE.
+  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> handler) = 0;
 
   // The stream takes frames at once. If nobody answers, it closes. Of several addresses with commas between
   // them, each call tries the next.
@@ -93,7 +95,8 @@ class Transport {
   virtual void PauseReading(bool paused) = 0;
   virtual void SetMaxFrameBytes(size_t bytes) = 0;
 
-  // Waits for one event and handles it. While it waits it lets go of `held`, and whoever takes that may send.
+  // Waits for one event and handles it. It unlocks `held` while it waits, and a thread that locks it may
+  // send.
   virtual void Poll(std::chrono::milliseconds timeout, std::mutex* held = nullptr) = 0;
   virtual std::shared_ptr<Waker> waker() const = 0;
 };
