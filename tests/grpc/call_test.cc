@@ -24,7 +24,7 @@ const Metadata kStoreForDepot{
 std::string IdOf(const Answer& answer) { return ValueOf(answer.trailers, "waybill-id"); }
 
 TEST_F(PlainCallTest, ReachesTheOneHostDirectlyAndTellsItsId) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   const Answer answer = client_.Call(kAsk, NoteOf("hello"));
   const Seen seen = SeenIn(answer);
   EXPECT_EQ(seen.text(), "hello");
@@ -39,8 +39,8 @@ TEST_F(PlainCallTest, ReachesTheOneHostDirectlyAndTellsItsId) {
 
 TEST_F(PlainCallTest, NeedsAnAddressUnlessThereIsExactlyOneHost) {
   EXPECT_THAT(client_.Call(kAsk, ""), IsRefused(StatusCode::kUnimplemented, "waybill-to"));
-  const Clerk depot(options());
-  const Clerk annex(options(), "Annex");
+  const ParcelsInstance depot(options());
+  const ParcelsInstance annex(options(), "Annex");
   EXPECT_THAT(client_.Call(kAsk, ""), IsRefused(StatusCode::kFailedPrecondition, "Annex@local, Depot@local"));
   EXPECT_THAT(client_.Call(kAsk, NoteOf("named"), kToDepot), IsOk());
 
@@ -54,7 +54,7 @@ TEST_F(PlainCallTest, NeedsAnAddressUnlessThereIsExactlyOneHost) {
 }
 
 TEST_F(PlainCallTest, MetadataComesBeforeTheSchemaForDeliveryAndKey) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_EQ(SeenIn(client_.Call(kAskDurably, "")).delivery(), "persistent");
   EXPECT_EQ(SeenIn(client_.Call(kAskDurably, "", {{"waybill-delivery", "direct"}})).delivery(), "direct");
   EXPECT_EQ(SeenIn(client_.Call(kAsk, "", {{"waybill-delivery", "Transient"}})).delivery(), "transient");
@@ -71,10 +71,10 @@ TEST_F(PlainCallTest, AMethodThatReturnsEmptyIsQueuedOnlyIfSomeoneSaysSo) {
   EXPECT_THAT(client_.Call(kTell, NoteOf("asked", "p"), {{"waybill-delivery", "persistent"}}), IsOk());
   EXPECT_THAT(client_.Call(kTellDurably, NoteOf("declared", "p")), IsOk());
 
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_THAT(client_.Call(kTellDurably, NoteOf("fail", "p"), {{"waybill-wait", "result"}}),
               Fails(StatusCode::kOutOfRange, "ran", "zu schwer"));
-  EXPECT_THAT(clerk.texts(), ElementsAre("asked", "declared", "fail"));
+  EXPECT_THAT(instance.texts(), ElementsAre("asked", "declared", "fail"));
 }
 
 TEST_F(PlainCallTest, AcceptedCallsSurviveAKilledBrokerAndRunInOrder) {
@@ -86,9 +86,9 @@ TEST_F(PlainCallTest, AcceptedCallsSurviveAKilledBrokerAndRunInOrder) {
   }
   broker_.Kill();
   broker_.Start();
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_THAT(broker_.Cli({"result", IdOf(last)}).out, HasSubstr(R"("text":"19")"));
-  EXPECT_THAT(clerk.texts(), ElementsAreArray(texts));
+  EXPECT_THAT(instance.texts(), ElementsAreArray(texts));
 }
 
 TEST_F(PlainCallTest, AWaitingCallHasItsIdEarlyAndOutlivesItsCaller) {
@@ -99,33 +99,33 @@ TEST_F(PlainCallTest, AWaitingCallHasItsIdEarlyAndOutlivesItsCaller) {
   const Answer late = client_.Call(kAskDurably, NoteOf("late"), {{"waybill-timeout", "50ms"}});
   EXPECT_THAT(late, Fails(StatusCode::kDeadlineExceeded, "may-have-run", "waybill-timeout"));
 
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_EQ(SeenIn(patient->Finish()).id(), patient_id);
   EXPECT_THAT(broker_.Cli({"result", gone_id}).out, HasSubstr(R"("text":"gone")"));
   EXPECT_THAT(broker_.Cli({"result", IdOf(late)}).out, HasSubstr(R"("text":"late")"));
 }
 
 TEST_F(PlainCallTest, ARepeatedIdempotencyKeyGivesTheFirstIdAndResult) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   const Metadata once{{"waybill-idempotency-key", "invoice-7"}};
   const Answer first = client_.Call(kAskDurably, NoteOf("once"), once);
   const Answer second = PlainClient(broker_.address()).Call(kAskDurably, NoteOf("once"), once);
   EXPECT_EQ(IdOf(second), SeenIn(first).id());
   EXPECT_EQ(second.reply, first.reply);
   EXPECT_THAT(client_.Call(kAskDurably, NoteOf("other"), once), IsRefused(StatusCode::kAlreadyExists, ""));
-  EXPECT_THAT(clerk.texts(), ElementsAre("once"));
+  EXPECT_THAT(instance.texts(), ElementsAre("once"));
 }
 
 TEST_F(PlainCallTest, ADelayedCallWaits) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   const Answer delayed = client_.Call(kTellDurably, NoteOf("later"), {{"waybill-delay", "1h"}});
   EXPECT_THAT(client_.Call(kAskDurably, NoteOf("now")), IsOk());
-  EXPECT_THAT(clerk.texts(), ElementsAre("now"));
+  EXPECT_THAT(instance.texts(), ElementsAre("now"));
   EXPECT_EQ(broker_.Cli({"cancel", IdOf(delayed)}).exit_code, 0);
 }
 
 TEST_F(PlainCallTest, MetadataBecomesHeadersButForCredentialsAndTheTransport) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   const std::string bytes("\0\xFF", 2);
   const Seen seen = SeenIn(client_.Call(kAsk, "",
                                         {{"authorization", "Bearer secret"},
@@ -139,7 +139,7 @@ TEST_F(PlainCallTest, MetadataBecomesHeadersButForCredentialsAndTheTransport) {
 }
 
 TEST_F(PlainCallTest, AHandlersErrorArrivesWithItsCodeTextAndDetails) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   for (const std::string& path : {kAsk, kAskDurably}) {
     const Answer answer = client_.Call(path, NoteOf("fail"));
     EXPECT_THAT(answer, Fails(StatusCode::kOutOfRange, "ran", "zu schwer für uns\n100%"));
@@ -166,26 +166,26 @@ TEST(GrpcDetailsTest, APeerCannotPoseAsWaybill) {
   EXPECT_EQ(std::string(error.GetPayload("a/B").value()), "first");
   EXPECT_TRUE(MayHaveRun(error));
   EXPECT_EQ(plain_grpc::WithDetails(absl::AbortedError("no"), "\xFF"), absl::AbortedError("no"));
-  EXPECT_EQ(plain_grpc::EncodeDetails(Permanent(absl::AbortedError("no"))), "");
+  EXPECT_EQ(plain_grpc::DetailsOf(Permanent(absl::AbortedError("no"))), plain_grpc::Details());
 }
 
 TEST_F(PlainCallTest, CancellingReachesTheHandler) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   auto call = client_.Start(kAsk, NoteOf("hang"), {}, absl::Hours(1));
-  ASSERT_TRUE(Eventually([&] { return !clerk.texts().empty(); }));
+  ASSERT_TRUE(Eventually([&] { return !instance.texts().empty(); }));
   call.reset();
-  EXPECT_TRUE(Eventually([&] { return clerk.was_cancelled(); }));
+  EXPECT_TRUE(Eventually([&] { return instance.was_cancelled(); }));
 }
 
 TEST_F(PlainCallTest, TheDeadlineReachesTheHandler) {
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   // On a busy machine, a deadline may pass before the handler has started.
   ASSERT_TRUE(Eventually([&] {
     EXPECT_EQ(client_.Call(kAsk, NoteOf("hang"), {}, absl::Milliseconds(300)).code,
               StatusCode::kDeadlineExceeded);
-    return !clerk.texts().empty();
+    return !instance.texts().empty();
   }));
-  EXPECT_TRUE(Eventually([&] { return clerk.was_cancelled(); }));
+  EXPECT_TRUE(Eventually([&] { return instance.was_cancelled(); }));
 }
 
 TEST_F(PlainCallTest, AStreamIsUnimplementedAndNoPartOfItRuns) {
@@ -197,16 +197,16 @@ TEST_F(PlainCallTest, AStreamIsUnimplementedAndNoPartOfItRuns) {
   none->Close();
   EXPECT_THAT(none->Finish(), IsRefused(StatusCode::kUnimplemented, "without a request"));
 
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_THAT(client_.Open(kTrack)->Finish(), IsRefused(StatusCode::kUnimplemented, "only unary calls"));
   EXPECT_THAT(client_.Call(kAskDurably, NoteOf("unary")), IsOk());
-  EXPECT_THAT(clerk.texts(), ElementsAre("unary"));
+  EXPECT_THAT(instance.texts(), ElementsAre("unary"));
 }
 
 TEST_F(PlainCallTest, BadInputIsRefusedWithItsCause) {
-  const Clerk clerk(options());
-  Metadata crowd;
-  for (int i = 0; i < 65; ++i) crowd.emplace("h" + std::to_string(i), "");
+  const ParcelsInstance instance(options());
+  Metadata too_many;
+  for (int i = 0; i < 65; ++i) too_many.emplace("h" + std::to_string(i), "");
   const std::vector<std::pair<Metadata, std::string>> cases{
       {{{"waybill-delivry", "direct"}}, "did you mean \"delivery\""},
       {{{"waybill-delivery", "soon"}}, "\"soon\" is not persistent"},
@@ -216,13 +216,13 @@ TEST_F(PlainCallTest, BadInputIsRefusedWithItsCause) {
       {{{"waybill-delay", "5s"}}, "a direct call cannot be delayed"},
       {{{"waybill-idempotency-key", "k"}}, "make it persistent"},
       {{{"waybill-key", std::string(1025, 'k')}}, "over the limit"},
-      {crowd, "the number of headers"}};
+      {too_many, "the number of headers"}};
   for (const auto& [metadata, cause] : cases)
     EXPECT_THAT(client_.Call(kAsk, "", metadata), IsRefused(StatusCode::kInvalidArgument, cause));
   EXPECT_THAT(client_.Call(kAskDurably, "\xFF"), IsRefused(StatusCode::kInvalidArgument, "not a valid"));
   EXPECT_THAT(client_.Call("/Ask", ""), IsRefused(StatusCode::kUnimplemented, "/package.Service/Method"));
   EXPECT_THAT(client_.Call(kAsk + "s", ""), IsRefused(StatusCode::kUnimplemented, "Asks"));
-  EXPECT_THAT(clerk.texts(), IsEmpty());
+  EXPECT_THAT(instance.texts(), IsEmpty());
 }
 
 TEST_F(PlainCallTest, AStoppingBrokerTellsWaitingCallersAndKeepsTheirCalls) {
@@ -236,7 +236,7 @@ TEST_F(PlainCallTest, AStoppingBrokerTellsWaitingCallersAndKeepsTheirCalls) {
   EXPECT_EQ(unsent->Finish().code, StatusCode::kUnavailable);
 
   broker_.Start();
-  const Clerk clerk(options());
+  const ParcelsInstance instance(options());
   EXPECT_THAT(broker_.Cli({"result", id}).out, HasSubstr(R"("text":"kept")"));
 }
 
@@ -247,14 +247,14 @@ TEST(PythonSampleTest, CallsWaitForTheServerAndMixWithCpp) {
       {.environment = {{"TMPDIR", folder.path()}}});
   ASSERT_TRUE(Eventually([&] { return !sample.running(); }, 4 * test_support::kPatience)) << sample.out();
   ASSERT_EQ(sample.Wait(), 0) << sample.out() << sample.err();
-  const std::string story = sample.out();
-  EXPECT_THAT(story, HasSubstr("check +15550100\nvalid\n"));
-  EXPECT_THAT(story, HasSubstr("lost\nUNAVAILABLE: "));
-  EXPECT_THAT(story, HasSubstr("OK: one\nOK: two\nOK: three\n"));
-  EXPECT_THAT(story, HasSubstr("in order.\nPython texts +15550100: 'one'\nPython texts +15550100: 'two'\n"
-                               "Python texts +15550100: 'three'\n\n"));
-  EXPECT_THAT(story, HasSubstr("Python texts +15550101: 'Welcome!'\n"));
-  EXPECT_THAT(story, HasSubstr("SMS from grpc to +15550102: four\n"));
+  const std::string output = sample.out();
+  EXPECT_THAT(output, HasSubstr("check +15550100\nvalid\n"));
+  EXPECT_THAT(output, HasSubstr("lost\nUNAVAILABLE: "));
+  EXPECT_THAT(output, HasSubstr("OK: one\nOK: two\nOK: three\n"));
+  EXPECT_THAT(output, HasSubstr("in order.\nPython texts +15550100: 'one'\nPython texts +15550100: 'two'\n"
+                                "Python texts +15550100: 'three'\n\n"));
+  EXPECT_THAT(output, HasSubstr("Python texts +15550101: 'Welcome!'\n"));
+  EXPECT_THAT(output, HasSubstr("SMS from grpc to +15550102: four\n"));
 }
 
 }  // namespace

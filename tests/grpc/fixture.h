@@ -49,15 +49,15 @@ MATCHER_P3(Fails, code, progress, text, "") {
 
 inline auto IsRefused(StatusCode code, const std::string& text) { return Fails(code, "did-not-run", text); }
 
-// A running instance that hosts Parcels. The text "fail" gets an error with details, "garble" one whose text
-// is not UTF-8, and "hang" no answer until the call is cancelled.
-class Clerk final : public ParcelsSkeleton {
+// A running instance that hosts Parcels. The text "fail" gets an error with details, "fail:TEXT" one with
+// that text, "garble" one whose text is not UTF-8, and "hang" no answer until the call is cancelled.
+class ParcelsInstance final : public ParcelsSkeleton {
  public:
-  explicit Clerk(ClientOptions options, const std::string& name = "Depot")
+  explicit ParcelsInstance(ClientOptions options, const std::string& name = "Depot")
       : application_(name, std::move(options)) {
     EXPECT_EQ(application_.Add(*this).Start(), absl::OkStatus());
   }
-  ~Clerk() override { application_.Shutdown(absl::Seconds(5)).IgnoreError(); }
+  ~ParcelsInstance() override { application_.Shutdown(absl::Seconds(5)).IgnoreError(); }
 
   absl::StatusOr<Seen> Ask(Context& context, const Note& note) override { return Handle(context, note); }
   absl::StatusOr<Seen> AskDurably(Context& context, const Note& note) override {
@@ -81,9 +81,14 @@ class Clerk final : public ParcelsSkeleton {
       texts_.push_back(note.text());
     }
     if (note.text() == "hang") was_cancelled_ = Eventually([&] { return context.cancelled(); });
-    if (note.text() != "fail" && note.text() != "garble") return Describe(context, note);
-    absl::Status error =
-        absl::OutOfRangeError(note.text() == "fail" ? "zu schwer für uns\n100%" : "cut \xC3");
+    if (note.text() == "fail") return ErrorWith("zu schwer für uns\n100%");
+    if (note.text() == "garble") return ErrorWith("cut \xC3");
+    if (note.text().starts_with("fail:")) return ErrorWith(note.text().substr(5));
+    return Describe(context, note);
+  }
+
+  static absl::Status ErrorWith(const std::string& text) {
+    absl::Status error = absl::OutOfRangeError(text);
     const std::string detail = NoteOf("a detail");
     error.SetPayload(kNoteType, absl::Cord(detail));
     return Permanent(error);
@@ -116,7 +121,7 @@ class PlainTest : public ::testing::Test {
 
   ClientOptions options() const { return {.broker = broker_.address()}; }
   // Lets the broker learn Depot's schema, and leaves Depot offline.
-  void HostOnce() const { const Clerk clerk(options()); }
+  void HostOnce() const { const ParcelsInstance instance(options()); }
 
   test_support::BrokerProcess broker_;
   PlainClient client_{broker_.address()};

@@ -1,1 +1,3 @@
-waybill_library(gateway SOURCES gateway.cc terms.cc PUBLIC waybill::server waybill::view)
+waybill_library(gateway
+  SOURCES client_pool.cc gateway.cc terms.cc trace_context.cc
+  PUBLIC waybill::server waybill::view)

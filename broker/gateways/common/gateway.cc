@@ -1,7 +1,6 @@
 #include "broker/gateways/common/gateway.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -9,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "broker/core/clients/permit.h"
-#include "rpc/client/connection.h"
 #include "rpc/wire/identity.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
@@ -17,18 +15,29 @@
 namespace waybill::gateway {
 namespace {
 
-// Each has two threads. The one that was used longest ago makes room.
-constexpr size_t kMaxClients = 256;
 constexpr size_t kMaxSchemas = 4096;
 
 absl::Status NotServing() {
   return absl::UnavailableError("the broker is not serving: it is a standby, or its store is not open");
 }
 
-absl::Status CheckMayKnow(const core::Account& account, const Address& address) {
+admin::Request SchemaRequest(const Address& address) {
   admin::Request request;
   request.mutable_schema()->set_address(address.ToString());
-  return core::Permit(account).CheckRequest(request);
+  return request;
+}
+
+absl::Status CheckMayReadSchema(const core::Account& account, const Address& address) {
+  return core::Permit(account).CheckRequest(SchemaRequest(address));
+}
+
+// Keeps only the services' names if this release of Protocol Buffers cannot read the files, as when one uses
+// editions. Calls to the services then go ahead as they do without a schema.
+absl::StatusOr<std::unique_ptr<view::Schema>> DecodeFilesOrNames(const wire::Schema& hosted) {
+  if (auto whole = view::Schema::Hosted(hosted); whole.ok()) return whole;
+  wire::Schema names;
+  *names.mutable_services() = hosted.services();
+  return view::Schema::Hosted(names);
 }
 
 std::set<std::string> HostsOf(const core::Catalog& catalog, const std::string& service) {
@@ -42,10 +51,6 @@ std::set<std::string> HostsOf(const core::Catalog& catalog, const std::string& s
 
 }  // namespace
 
-Gateway::~Gateway() {
-  for (const auto& [name, pooled] : clients_) pooled.client.Close(absl::Seconds(1)).IgnoreError();
-}
-
 absl::StatusOr<core::Account> Gateway::Authenticate(const Credentials& credentials) const {
   const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();
   if (!catalog) return NotServing();
@@ -58,27 +63,14 @@ absl::StatusOr<core::Account> Gateway::Authenticate(const Credentials& credentia
 }
 
 absl::StatusOr<Client> Gateway::ClientFor(const core::Account& account, const std::string& application) {
-  const std::pair name(account.name, core::Permit(account).NameFor(application));
-  // Declared before the lock: the last copy of a client waits for its goodbye.
-  std::optional<Client> evicted;
-  std::unique_lock lock(mutex_);
-  if (const auto found = clients_.find(name); found != clients_.end()) {
-    found->second.last_use = ++uses_;
-    internal::Connection& connection = internal::Connection::Of(found->second.client);
-    if (connection.line().closed().ok() && !connection.caller().is_out_of_lanes())
-      return found->second.client;
-    evicted = clients_.extract(found).mapped().client;
-  }
-  lock.unlock();
-  absl::StatusOr<Client> client = broker_.Connect({.application = name.second, .account = name.first});
-  if (!client.ok()) return client;
-  lock.lock();
-  if (clients_.size() == kMaxClients) {
-    const auto last_use = [](const auto& entry) { return entry.second.last_use; };
-    evicted = clients_.extract(std::ranges::min_element(clients_, {}, last_use)).mapped().client;
-  }
-  clients_.try_emplace(name, Pooled{*client, ++uses_});
-  return client;
+  const absl::StatusOr<ClientPool::Lease> lease = LeaseClient(account, application);
+  if (!lease.ok()) return lease.status();
+  return **lease;
+}
+
+absl::StatusOr<ClientPool::Lease> Gateway::LeaseClient(const core::Account& account,
+                                                       const std::string& application) {
+  return clients_.Get(account.name, core::Permit(account).NameFor(application));
 }
 
 absl::StatusOr<Address> Gateway::Locate(const std::string& service) const {
@@ -87,7 +79,7 @@ absl::StatusOr<Address> Gateway::Locate(const std::string& service) const {
   const auto assigned = catalog->assigned.find(service);
   std::set<std::string> hosts =
       assigned != catalog->assigned.end() ? assigned->second : HostsOf(*catalog, service);
-  // An application that runs on many nodes means the one here, as its bare name does.
+  // A host on this node is preferred, as it is for an address without a node.
   const auto is_elsewhere = [&](const std::string& host) { return Address(host).node() != catalog->node; };
   if (!std::ranges::all_of(hosts, is_elsewhere)) std::erase_if(hosts, is_elsewhere);
   if (hosts.size() == 1) {
@@ -104,16 +96,18 @@ absl::StatusOr<Address> Gateway::Locate(const std::string& service) const {
                                                     "; name one with waybill-to, or in its `services`"));
 }
 
-Gateway::Found Gateway::Fetch(const Address& address) {
-  const absl::StatusOr<Client> own =
-      ClientFor({.name = core::kOwnAccount, .role = core::Account::Role::kAdmin}, wire::kBrokerName);
-  if (!own.ok()) return own.status();
-  return view::Schema::Fetch(Admin(*own), address);
+Gateway::SchemaOrError Gateway::FetchSchema(const Address& address) {
+  const absl::StatusOr<ClientPool::Lease> client =
+      clients_.Get(core::kOwnAccount, std::string(wire::kBrokerName));
+  if (!client.ok()) return client.status();
+  const absl::StatusOr<admin::Response> response = Admin(**client).Ask(SchemaRequest(address));
+  if (!response.ok()) return response.status();
+  return DecodeFilesOrNames(response->schema());
 }
 
-Gateway::Found Gateway::SchemaOf(const core::Account& account, const Address& address) {
+Gateway::SchemaOrError Gateway::SchemaOf(const core::Account& account, const Address& address) {
   absl::Status allowed = address.Check();
-  allowed.Update(CheckMayKnow(account, address));
+  allowed.Update(CheckMayReadSchema(account, address));
   if (!allowed.ok()) return allowed;
   const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();
   if (!catalog) return NotServing();
@@ -121,7 +115,7 @@ Gateway::Found Gateway::SchemaOf(const core::Account& account, const Address& ad
   if (std::exchange(schemas_catalog_, catalog) != catalog || schemas_.size() >= kMaxSchemas) schemas_.clear();
   if (const auto known = schemas_.find(address.ToString()); known != schemas_.end()) return known->second;
   lock.unlock();
-  Found schema = Fetch(address);
+  SchemaOrError schema = FetchSchema(address);
   lock.lock();
   if (schemas_catalog_ == catalog && (schema.ok() || absl::IsNotFound(schema.status())))
     schemas_.emplace(address.ToString(), schema);
@@ -132,12 +126,12 @@ std::map<std::string, std::shared_ptr<view::Schema>> Gateway::Schemas(const core
   std::map<std::string, std::shared_ptr<view::Schema>> all;
   const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();
   if (!catalog) return all;
-  // A fleet's members mostly host the same.
+  // The nodes of a fleet mostly host equal schemas, which are decoded once.
   std::map<std::string, std::shared_ptr<view::Schema>> by_encoding;
   for (const auto& [address, hosted] : catalog->hosted) {
-    if (!CheckMayKnow(account, address).ok()) continue;
+    if (!CheckMayReadSchema(account, address).ok()) continue;
     std::shared_ptr<view::Schema>& schema = by_encoding[hosted->SerializeAsString()];
-    if (!schema) schema = view::Schema::Hosted(*hosted).value_or(nullptr);
+    if (!schema) schema = DecodeFilesOrNames(*hosted).value_or(nullptr);
     if (schema) all.emplace(address, schema);
   }
   return all;

@@ -1,21 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "broker/gateways/common/client_pool.h"
 #include "broker/server/broker.h"
 #include "view/schema.h"
 #include "waybill/client.h"
 
 namespace waybill::gateway {
 
-// What a request over plain gRPC or HTTP shows of its sender.
+// The credentials of a request over plain gRPC or HTTP.
 struct Credentials {
   // The value of its authorization header: "Bearer TOKEN".
   std::string authorization{};
@@ -23,15 +21,14 @@ struct Credentials {
   std::string certified_name{};
 };
 
-// What plain gRPC and HTTP share. It gives each account a client of its own, so that the core holds every way
-// in to the same rules. Thread-safe. All but Authenticate() may block, and so are not for the broker's loop.
+// What plain gRPC and HTTP share. It gives each account a client of its own, so that the core applies the
+// same access rules as to any other client. Thread-safe. All but Authenticate() may block, and so are not for
+// the broker's loop.
 class Gateway {
  public:
   explicit Gateway(server::Broker& broker) : broker_(broker) {}
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
-  // Closes its clients.
-  ~Gateway();
 
   server::Broker& broker() const { return broker_; }
 
@@ -40,33 +37,31 @@ class Gateway {
   // Its messages come from `application` if the account may go by that name, and else from the account.
   // Keep a copy for as long as a call is under way.
   absl::StatusOr<Client> ClientFor(const core::Account& account, const std::string& application);
+  // The same, for a thread that must not block when it drops the last copy.
+  absl::StatusOr<ClientPool::Lease> LeaseClient(const core::Account& account, const std::string& application);
 
   // Where calls of "pkg.Service" go: to the application whose `services` names it, or else to the only one
   // that hosts it. UNIMPLEMENTED if there is none, and FAILED_PRECONDITION if there are several.
   absl::StatusOr<Address> Locate(const std::string& service) const;
 
-  // What the application last hosted, as far as the account may know. NOT_FOUND if it never hosted a service.
+  // What the application last hosted, if the account may see it. NOT_FOUND if it never hosted a service.
+  // A schema may name a service and have no file that describes it.
   absl::StatusOr<std::shared_ptr<view::Schema>> SchemaOf(const core::Account& account,
                                                          const Address& address);
   // The same for each application in the network that the account may call or look at, by APPLICATION@NODE.
   std::map<std::string, std::shared_ptr<view::Schema>> Schemas(const core::Account& account);
 
  private:
-  struct Pooled {
-    Client client;
-    uint64_t last_use = 0;
-  };
-  using Found = absl::StatusOr<std::shared_ptr<view::Schema>>;
+  using SchemaOrError = absl::StatusOr<std::shared_ptr<view::Schema>>;
 
-  Found Fetch(const Address& address);
+  SchemaOrError FetchSchema(const Address& address);
 
   server::Broker& broker_;
+  ClientPool clients_{broker_};
+
   std::mutex mutex_;
-  // By account and application.
-  std::map<std::pair<std::string, std::string>, Pooled> clients_;
-  uint64_t uses_ = 0;
-  // By address. They hold for one catalog.
-  std::map<std::string, Found> schemas_;
+  // A cache by address, which is valid while `schemas_catalog_` is the broker's catalog.
+  std::map<std::string, SchemaOrError> schemas_;
   std::shared_ptr<const core::Catalog> schemas_catalog_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "broker/gateways/common/trace_context.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/units.h"
 
@@ -14,7 +15,7 @@ namespace waybill::gateway {
 namespace {
 
 constexpr std::string_view kPrefix = "waybill-";
-constexpr std::array kForEndpoints{"id", "source", "method", "attempt", "topic"};
+constexpr std::array kAddedForEndpoints{"id", "source", "method", "attempt", "topic"};
 
 template <typename Field, typename Value>
 absl::Status Set(Field& field, absl::StatusOr<Value> value) {
@@ -37,7 +38,7 @@ absl::StatusOr<bool> ReadWait(const std::string& text) {
   return absl::InvalidArgumentError(wire::Quoted(text) + " is not result or accepted");
 }
 
-absl::Status ReadTerm(const std::string& name, const std::string& value, Terms& terms) {
+absl::Status ReadOption(const std::string& name, const std::string& value, Terms& terms) {
   CallOptions& options = terms.options;
   const absl::StatusOr<std::string> text = value;
   if (name == "to") return terms.to.emplace(value).Check();
@@ -51,7 +52,7 @@ absl::Status ReadTerm(const std::string& name, const std::string& value, Terms& 
   if (name == "at") return Set(options.at, wire::ParseTime(value));
   if (name == "ttl") return Set(options.ttl, wire::ParseDuration(value));
   if (name == "timeout") return Set(options.timeout, wire::ParseDuration(value));
-  if (std::ranges::count(kForEndpoints, name) > 0) return absl::OkStatus();
+  if (std::ranges::count(kAddedForEndpoints, name) > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
       "it is unknown" + wire::DidYouMean(name, {"to", "as", "wait", "delivery", "key", "idempotency-key",
                                                 "correlation-id", "delay", "at", "ttl", "timeout"}));
@@ -63,10 +64,12 @@ absl::StatusOr<Terms> ReadTerms(const std::multimap<std::string, std::string>& m
   Terms terms;
   for (const auto& [name, value] : metadata) {
     if (!name.starts_with(kPrefix)) continue;
-    const absl::Status read = metadata.count(name) > 1 ? absl::InvalidArgumentError("it is given twice")
-                                                       : ReadTerm(name.substr(kPrefix.size()), value, terms);
+    const absl::Status read = metadata.count(name) > 1
+                                  ? absl::InvalidArgumentError("it is given twice")
+                                  : ReadOption(name.substr(kPrefix.size()), value, terms);
     if (!read.ok()) return absl::InvalidArgumentError(absl::StrCat(wire::Quoted(name), ": ", read.message()));
   }
+  terms.options.headers = TraceContextIn(metadata);
   return terms;
 }
 

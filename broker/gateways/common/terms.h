@@ -18,7 +18,8 @@ struct Terms {
   std::string as{};
   // waybill-wait: "result" or "accepted".
   std::optional<bool> waits_for_result{};
-  // waybill-delivery, -key, -delay, -at, -ttl, -timeout, -idempotency-key and -correlation-id. No headers.
+  // waybill-delivery, -key, -delay, -at, -ttl, -timeout, -idempotency-key and -correlation-id. Its
+  // headers are the request's valid trace context, and no others.
   CallOptions options{};
 };
 

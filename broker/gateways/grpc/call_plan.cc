@@ -21,8 +21,8 @@ absl::StatusOr<std::string> MethodIn(const std::string& path) {
   return absl::UnimplementedError(wire::Quoted(path) + " is no method's path: write /package.Service/Method");
 }
 
-// A generated proxy also goes by the return type. A gRPC client's OK has always meant that the handler ran,
-// and only someone's word may change that.
+// Unlike in a generated proxy, the return type does not count. A gRPC client takes OK to mean that the
+// handler ran, so only an explicit option may change that.
 Delivery DeclaredDelivery(const pb::MethodDescriptor& rpc) {
   DeliveryRule::Value rule = rpc.options().GetExtension(waybill::method).delivery();
   if (rule == DeliveryRule::DEFAULT)
@@ -31,7 +31,7 @@ Delivery DeclaredDelivery(const pb::MethodDescriptor& rpc) {
   return rule == DeliveryRule::TRANSIENT ? Delivery::kTransient : Delivery::kDirect;
 }
 
-// Without a schema the call goes all the same: the receiver may never have run, or not tell what it hosts.
+// Without a schema the call still goes ahead: the receiver may never have run, or may offer no reflection.
 absl::Status FindMethod(gateway::Gateway& gateway, CallPlan& plan) {
   auto schema = gateway.SchemaOf(plan.account, plan.to);
   if (!schema.ok()) return absl::IsNotFound(schema.status()) ? absl::OkStatus() : schema.status();
@@ -58,12 +58,12 @@ absl::Status ChooseRules(const gateway::Terms& terms, CallPlan& plan) {
 
 }  // namespace
 
-absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& exchange) {
-  absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(exchange));
+absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& incoming) {
+  absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(incoming));
   if (!account.ok()) return account.status();
-  const absl::StatusOr<std::string> name = MethodIn(exchange.method());
+  const absl::StatusOr<std::string> name = MethodIn(incoming.method());
   if (!name.ok()) return name.status();
-  const transport::IncomingCall::Metadata metadata = exchange.metadata();
+  const transport::IncomingCall::Metadata metadata = incoming.metadata();
   const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(metadata);
   if (!terms.ok()) return terms.status();
   absl::StatusOr<Headers> headers = HeadersOf(metadata);
@@ -77,7 +77,7 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
                 .to = *to,
                 .method = *name,
                 .options = terms->options};
-  plan.options.headers = *std::move(headers);
+  plan.options.headers.merge(*headers);
   if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
   if (absl::Status chosen = ChooseRules(*terms, plan); !chosen.ok()) return chosen;
   return plan;
@@ -94,9 +94,9 @@ absl::Status AddKey(const std::string& request, CallPlan& plan) {
   return absl::OkStatus();
 }
 
-absl::Status NotUnary(const std::string& name, const std::string& sign) {
+absl::Status NotUnary(const std::string& name, const std::string& evidence) {
   return absl::UnimplementedError(absl::StrCat("Waybill carries only unary calls, and ", name,
-                                               " streams: it ", sign, "; call its server directly"));
+                                               " streams: it ", evidence, "; call its server directly"));
 }
 
 }  // namespace waybill::plain_grpc

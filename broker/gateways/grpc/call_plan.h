@@ -29,12 +29,12 @@ struct CallPlan {
 };
 
 // Authenticates the caller, and decides from the metadata, the settings and the schema. May block.
-absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& exchange);
+absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& incoming);
 
 // Takes the key from the request's key field, unless the metadata has given one.
 absl::Status AddKey(const std::string& request, CallPlan& plan);
 
-// UNIMPLEMENTED. `sign` is what shows that the method streams.
-absl::Status NotUnary(const std::string& name, const std::string& sign);
+// UNIMPLEMENTED. `evidence` is what shows that the method streams.
+absl::Status NotUnary(const std::string& name, const std::string& evidence);
 
 }  // namespace waybill::plain_grpc

@@ -1,6 +1,6 @@
 #include "broker/gateways/grpc/details.h"
 
-#include <algorithm>
+#include <string_view>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
@@ -11,27 +11,30 @@
 namespace waybill::plain_grpc {
 namespace {
 
-// The wire's encoding knows which payloads are Waybill's own, and how much of the others may travel.
-wire::Status Travelling(const absl::Status& error) { return wire::Encode(error, wire::MAY_HAVE_RUN); }
+// Leaves out Waybill's own payloads, and those past the wire protocol's limit.
+wire::Status ToWireStatus(const absl::Status& error) { return wire::Encode(error, wire::MAY_HAVE_RUN); }
 
 }  // namespace
 
-std::string EncodeDetails(const absl::Status& error) {
-  wire::Status travelling = Travelling(error);
-  // Abseil keeps payloads in no fixed order.
-  auto& payloads = *travelling.mutable_details();
-  std::sort(payloads.begin(), payloads.end(),
-            [](const auto& a, const auto& b) { return a.name() < b.name(); });
-  DetailedStatus status;
-  for (const wire::Header& payload : payloads) {
-    if (!view::IsUtf8(payload.name())) continue;
-    DetailedStatus::Detail& detail = *status.add_details();
-    detail.set_type_url(payload.name());
-    detail.set_value(payload.value());
+Details DetailsOf(const absl::Status& error) {
+  const wire::Status wire_status = ToWireStatus(error);
+  Details details;
+  for (const wire::Header& payload : wire_status.details()) {
+    if (view::IsUtf8(payload.name())) details.emplace(payload.name(), payload.value());
   }
-  if (status.details().empty()) return "";
-  status.set_code(static_cast<int>(error.code()));
-  status.set_message(TextOf(error));
+  return details;
+}
+
+std::string EncodeDetails(absl::StatusCode code, const std::string& text, const Details& details) {
+  if (details.empty()) return "";
+  DetailedStatus status;
+  status.set_code(static_cast<int>(code));
+  status.set_message(text);
+  for (const auto& [type_url, value] : details) {
+    DetailedStatus::Detail& detail = *status.add_details();
+    detail.set_type_url(type_url);
+    detail.set_value(value);
+  }
   return status.SerializeAsString();
 }
 
@@ -43,15 +46,19 @@ absl::Status WithDetails(absl::Status error, const std::string& encoded) {
     if (!offered.GetPayload(detail.type_url()))
       offered.SetPayload(detail.type_url(), absl::Cord(detail.value()));
   }
-  const wire::Status travelling = Travelling(offered);
-  for (const wire::Header& payload : travelling.details())
+  const wire::Status wire_status = ToWireStatus(offered);
+  for (const wire::Header& payload : wire_status.details())
     error.SetPayload(payload.name(), absl::Cord(payload.value()));
   return error;
 }
 
 std::string TextOf(const absl::Status& error) {
-  std::string text(error.message());
-  return view::IsUtf8(text) ? text : absl::CHexEscape(text);
+  std::string text;
+  for (std::string_view rest(error.message().data(), error.message().size()); !rest.empty();) {
+    const view::Character character = view::TakeCharacter(rest);
+    text += character.code ? std::string(character.bytes) : absl::CHexEscape(std::string(character.bytes));
+  }
+  return text;
 }
 
 }  // namespace waybill::plain_grpc

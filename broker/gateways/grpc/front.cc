@@ -4,71 +4,71 @@
 #include <functional>
 #include <utility>
 
-#include "broker/gateways/grpc/desk.h"
+#include "broker/gateways/grpc/call_limiter.h"
+#include "broker/gateways/grpc/call_thread.h"
+#include "broker/gateways/grpc/error_response.h"
 #include "broker/gateways/grpc/health.h"
 #include "broker/gateways/grpc/reflection.h"
-#include "broker/gateways/grpc/room.h"
 #include "broker/gateways/grpc/unary_call.h"
-#include "rpc/wire/status.h"
 
 namespace waybill::plain_grpc {
 namespace {
 
 using transport::IncomingCall;
 
-constexpr size_t kCallDesks = 4;
-constexpr absl::Duration kGrace = absl::Seconds(1);
+constexpr size_t kUnaryCallThreads = 4;
+constexpr absl::Duration kShutdownGrace = absl::Seconds(1);
 
-void TurnAway(IncomingCall& exchange, const absl::Status& why) {
-  exchange.Finish(EndingOf(wire::With(why, wire::DID_NOT_RUN)));
-}
-
-// Health and reflection have desks of their own, so that they answer while calls are at their limits.
-class Desks final : public Front {
+// Gives each call to a thread. Health and reflection have threads of their own, so that they answer while
+// other calls are at their limits.
+class CallDispatcher final : public Front {
  public:
-  Desks(gateway::Gateway& gateway, const Limits& limits)
+  CallDispatcher(gateway::Gateway& gateway, const Limits& limits)
       : gateway_(gateway),
-        room_(std::make_shared<Room>(limits)),
-        health_("wb-grpc-health", limits.health_streams),
-        reflection_("wb-grpc-reflect", limits.reflection_streams) {
-    while (calls_.size() < kCallDesks) calls_.emplace_back("wb-grpc-calls");
+        limiter_(std::make_shared<CallLimiter>(limits)),
+        health_thread_("wb-grpc-health", limits.health_streams),
+        reflection_thread_("wb-grpc-reflect", limits.reflection_streams) {
+    while (unary_threads_.size() < kUnaryCallThreads) unary_threads_.emplace_back("wb-grpc-calls");
     gateway.broker().TakeOtherCalls(
-        [this](std::shared_ptr<IncomingCall> exchange) { Sort(std::move(exchange)); });
+        [this](std::shared_ptr<IncomingCall> call) { Dispatch(std::move(call)); });
   }
 
-  ~Desks() override {
+  ~CallDispatcher() override {
     gateway_.broker().TakeOtherCalls(
-        [](const std::shared_ptr<IncomingCall>& exchange) { TurnAway(*exchange, Stopping()); });
-    room_->AwaitEmpty(kGrace);
-    calls_.clear();
-    // For the endings to be written.
-    room_->AwaitEmpty(kGrace);
+        [](const std::shared_ptr<IncomingCall>& call) { call->Finish(RefusalResponse(StoppingError())); });
+    limiter_->AwaitNoCalls(kShutdownGrace);
+    unary_threads_.clear();
+    // Waits for the aborted calls' responses to be written.
+    limiter_->AwaitNoCalls(kShutdownGrace);
   }
 
  private:
-  // On the broker's loop.
-  void Sort(std::shared_ptr<IncomingCall> exchange) {
-    if (IsHealthMethod(exchange->method())) return health_.Take(NewHealthCall(std::move(exchange), gateway_));
-    if (IsReflectionMethod(exchange->method()))
-      return reflection_.Take(NewReflectionCall(std::move(exchange), gateway_));
-    absl::StatusOr<std::shared_ptr<Room::Seat>> seat = room_->Enter();
-    if (!seat.ok()) return TurnAway(*exchange, seat.status());
-    // One connection's calls stay in the order in which their requests come.
-    Desk& desk = calls_[std::hash<std::string>()(exchange->peer()) % calls_.size()];
-    desk.Take(NewUnaryCall(std::move(exchange), gateway_, room_->limits(), *std::move(seat)));
+  // Runs on the broker's loop.
+  void Dispatch(std::shared_ptr<IncomingCall> call) {
+    const std::string peer = call->peer();
+    const size_t connection = std::hash<std::string>()(peer);
+    if (IsHealthMethod(call->method()))
+      return health_thread_.Add(connection, NewHealthCall(std::move(call), gateway_));
+    if (IsReflectionMethod(call->method()))
+      return reflection_thread_.Add(connection, NewReflectionCall(std::move(call), gateway_));
+    absl::StatusOr<std::shared_ptr<CallLimiter::Slot>> slot = limiter_->Admit(peer);
+    if (!slot.ok()) return call->Finish(RefusalResponse(slot.status()));
+    // One connection's calls share a thread, so they stay in the order in which their requests come.
+    CallThread& thread = unary_threads_[connection % unary_threads_.size()];
+    thread.Add(connection, NewUnaryCall(std::move(call), gateway_, limiter_->limits(), *std::move(slot)));
   }
 
   gateway::Gateway& gateway_;
-  const std::shared_ptr<Room> room_;
-  Desk health_;
-  Desk reflection_;
-  std::deque<Desk> calls_;
+  const std::shared_ptr<CallLimiter> limiter_;
+  CallThread health_thread_;
+  CallThread reflection_thread_;
+  std::deque<CallThread> unary_threads_;
 };
 
 }  // namespace
 
 std::unique_ptr<Front> Front::Open(gateway::Gateway& gateway, const Limits& limits) {
-  return std::make_unique<Desks>(gateway, limits);
+  return std::make_unique<CallDispatcher>(gateway, limits);
 }
 
 }  // namespace waybill::plain_grpc

@@ -11,14 +11,14 @@ namespace waybill::plain_grpc {
 namespace {
 
 // Credentials must not be stored or shown to a handler. The others describe this one connection.
-constexpr std::array kOwnNames{
+constexpr std::array kReservedNames{
     "authorization", "proxy-authorization", "accept-encoding", "content-length", "content-type", "host", "te",
     "user-agent"};
-constexpr std::array kOwnPrefixes{":", "grpc-", "waybill-"};
+constexpr std::array kReservedPrefixes{":", "grpc-", "waybill-"};
 
-bool IsForTheBroker(const std::string& name) {
-  return std::ranges::count(kOwnNames, name) > 0 ||
-         std::ranges::any_of(kOwnPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+bool IsReserved(const std::string& name) {
+  return std::ranges::count(kReservedNames, name) > 0 ||
+         std::ranges::any_of(kReservedPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 bool IsAllowed(const wire::Header& header) {
@@ -31,17 +31,17 @@ bool IsAllowed(const wire::Header& header) {
 
 }  // namespace
 
-gateway::Credentials CredentialsOf(const transport::IncomingCall& exchange) {
-  const transport::IncomingCall::Metadata metadata = exchange.metadata();
+gateway::Credentials CredentialsOf(const transport::IncomingCall& incoming) {
+  const transport::IncomingCall::Metadata metadata = incoming.metadata();
   const auto authorization = metadata.find("authorization");
   return {.authorization = authorization == metadata.end() ? "" : authorization->second,
-          .certified_name = exchange.certified_name()};
+          .certified_name = incoming.certified_name()};
 }
 
 absl::StatusOr<Headers> HeadersOf(const transport::IncomingCall::Metadata& metadata) {
   Headers headers;
   for (const auto& [name, value] : metadata) {
-    if (IsForTheBroker(name)) continue;
+    if (IsReserved(name) || name == "traceparent" || name == "tracestate") continue;
     const auto [header, is_first] = headers.emplace(name, value);
     if (is_first) continue;
     if (IsBinaryName(name)) {
@@ -53,10 +53,11 @@ absl::StatusOr<Headers> HeadersOf(const transport::IncomingCall::Metadata& metad
   return headers;
 }
 
-transport::IncomingCall::Metadata MetadataOf(const google::protobuf::RepeatedPtrField<wire::Header>& said) {
+transport::IncomingCall::Metadata MetadataOf(
+    const google::protobuf::RepeatedPtrField<wire::Header>& from_server) {
   transport::IncomingCall::Metadata metadata;
-  for (const wire::Header& header : said) {
-    if (IsAllowed(header) && !IsForTheBroker(header.name())) metadata.emplace(header.name(), header.value());
+  for (const wire::Header& header : from_server) {
+    if (IsAllowed(header) && !IsReserved(header.name())) metadata.emplace(header.name(), header.value());
   }
   return metadata;
 }

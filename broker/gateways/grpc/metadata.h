@@ -1,4 +1,4 @@
-// What a gRPC call's metadata says, apart from the terms that gateway::ReadTerms() reads.
+// What a gRPC call's metadata says, apart from the options and trace context that gateway::ReadTerms() reads.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -8,14 +8,15 @@
 
 namespace waybill::plain_grpc {
 
-gateway::Credentials CredentialsOf(const transport::IncomingCall& exchange);
+gateway::Credentials CredentialsOf(const transport::IncomingCall& incoming);
 
-// All that is meant for the handler. The values of a repeated name are joined by commas, as in HTTP. Binary
-// ones cannot be, which is INVALID_ARGUMENT.
+// The metadata that becomes the message's headers. The values of a repeated name are joined by commas, as in
+// HTTP. Binary ones cannot be, which is INVALID_ARGUMENT.
 absl::StatusOr<Headers> HeadersOf(const transport::IncomingCall::Metadata& metadata);
 
 // Those of a server's headers or trailers that its caller gets. Any instance may have written them, and gRPC
 // aborts on a name or a value that it does not allow.
-transport::IncomingCall::Metadata MetadataOf(const google::protobuf::RepeatedPtrField<wire::Header>& said);
+transport::IncomingCall::Metadata MetadataOf(
+    const google::protobuf::RepeatedPtrField<wire::Header>& from_server);
 
 }  // namespace waybill::plain_grpc

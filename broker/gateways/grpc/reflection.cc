@@ -7,7 +7,7 @@
 #include "broker/gateways/common/terms.h"
 #include "broker/gateways/grpc/health.pb.h"
 #include "broker/gateways/grpc/metadata.h"
-#include "broker/gateways/grpc/mirror.h"
+#include "broker/gateways/grpc/reflection_resolver.h"
 #include "codegen/encoded_schema.h"
 
 namespace waybill::plain_grpc {
@@ -15,21 +15,22 @@ namespace {
 
 constexpr size_t kMaxRequestBytes = size_t{64} << 10;
 
-absl::StatusOr<std::unique_ptr<view::Schema>> OwnSchema() {
-  return view::Schema::Decode(codegen::EncodeSchema(
-      {grpc::health::v1::HealthCheckRequest::descriptor()->file(), Mirror::Request::descriptor()->file()}));
+absl::StatusOr<std::unique_ptr<view::Schema>> BuiltInSchema() {
+  return view::Schema::Decode(
+      codegen::EncodeSchema({grpc::health::v1::HealthCheckRequest::descriptor()->file(),
+                             ReflectionResolver::Request::descriptor()->file()}));
 }
 
 // With waybill-to, only that application's.
-absl::StatusOr<Mirror::Schemas> SchemasFor(gateway::Gateway& gateway,
-                                           const transport::IncomingCall& exchange) {
-  const absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(exchange));
+absl::StatusOr<ReflectionResolver::Schemas> SchemasFor(gateway::Gateway& gateway,
+                                                       const transport::IncomingCall& incoming) {
+  const absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(incoming));
   if (!account.ok()) return account.status();
-  const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(exchange.metadata());
+  const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(incoming.metadata());
   if (!terms.ok()) return terms.status();
-  auto own = OwnSchema();
+  auto own = BuiltInSchema();
   if (!own.ok()) return own.status();
-  Mirror::Schemas schemas;
+  ReflectionResolver::Schemas schemas;
   schemas.push_back(*std::move(own));
   if (terms->to) {
     auto named = gateway.SchemaOf(*account, *terms->to);
@@ -43,44 +44,44 @@ absl::StatusOr<Mirror::Schemas> SchemasFor(gateway::Gateway& gateway,
   return schemas;
 }
 
-class ReflectionCall final : public Conversation {
+class ReflectionCall final : public ServerCall {
  public:
-  ReflectionCall(std::shared_ptr<transport::IncomingCall> exchange, gateway::Gateway& gateway)
-      : Conversation(std::move(exchange)), gateway_(gateway) {}
+  ReflectionCall(std::shared_ptr<transport::IncomingCall> incoming, gateway::Gateway& gateway)
+      : ServerCall(std::move(incoming)), gateway_(gateway) {}
 
  private:
-  void Begin() override {
+  void Start() override {
     const absl::Status fresh = Refresh();
-    fresh.ok() ? Listen() : Refuse(fresh);
+    fresh.ok() ? ReadRequest() : Refuse(fresh);
   }
 
-  void Listen() {
-    Read([this](const std::optional<std::string>& request) { request ? Answer(*request) : End({}); });
+  void ReadRequest() {
+    Read([this](const std::optional<std::string>& request) { request ? Answer(*request) : Finish({}); });
   }
 
   void Answer(const std::string& encoded) {
-    Mirror::Request request;
+    ReflectionResolver::Request request;
     if (encoded.size() > kMaxRequestBytes || !request.ParseFromString(encoded))
       return Refuse(
           absl::InvalidArgumentError("the request is not a ServerReflectionRequest of at most 64 KiB"));
     if (const absl::Status fresh = Refresh(); !fresh.ok()) return Refuse(fresh);
-    Write(mirror_->Answer(request).SerializeAsString(), [this] { Listen(); });
+    Write(resolver_->Answer(request).SerializeAsString(), [this] { ReadRequest(); });
   }
 
   // Accounts and schemas change only with the catalog.
   absl::Status Refresh() {
     std::shared_ptr<const core::Catalog> catalog = gateway_.broker().catalog();
-    if (mirror_ && catalog == catalog_) return absl::OkStatus();
+    if (resolver_ && catalog == catalog_) return absl::OkStatus();
     catalog_ = std::move(catalog);
-    absl::StatusOr<Mirror::Schemas> schemas = SchemasFor(gateway_, exchange());
+    absl::StatusOr<ReflectionResolver::Schemas> schemas = SchemasFor(gateway_, incoming());
     if (!schemas.ok()) return schemas.status();
-    mirror_.emplace(*std::move(schemas));
+    resolver_.emplace(*std::move(schemas));
     return absl::OkStatus();
   }
 
   gateway::Gateway& gateway_;
   std::shared_ptr<const core::Catalog> catalog_;
-  std::optional<Mirror> mirror_;
+  std::optional<ReflectionResolver> resolver_;
 };
 
 }  // namespace
@@ -90,9 +91,9 @@ bool IsReflectionMethod(std::string_view path) {
          path == "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 }
 
-std::shared_ptr<Conversation> NewReflectionCall(std::shared_ptr<transport::IncomingCall> exchange,
-                                                gateway::Gateway& gateway) {
-  return std::make_shared<ReflectionCall>(std::move(exchange), gateway);
+std::shared_ptr<ServerCall> NewReflectionCall(std::shared_ptr<transport::IncomingCall> incoming,
+                                              gateway::Gateway& gateway) {
+  return std::make_shared<ReflectionCall>(std::move(incoming), gateway);
 }
 
 }  // namespace waybill::plain_grpc

@@ -5,13 +5,13 @@
 #include <string_view>
 
 #include "broker/gateways/common/gateway.h"
-#include "broker/gateways/grpc/conversation.h"
+#include "broker/gateways/grpc/server_call.h"
 
 namespace waybill::plain_grpc {
 
 bool IsReflectionMethod(std::string_view path);
 
-std::shared_ptr<Conversation> NewReflectionCall(std::shared_ptr<transport::IncomingCall> exchange,
-                                                gateway::Gateway& gateway);
+std::shared_ptr<ServerCall> NewReflectionCall(std::shared_ptr<transport::IncomingCall> incoming,
+                                              gateway::Gateway& gateway);
 
 }  // namespace waybill::plain_grpc

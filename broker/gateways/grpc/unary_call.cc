@@ -6,33 +6,52 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/gateways/grpc/call_plan.h"
+#include "broker/gateways/grpc/error_response.h"
 #include "broker/gateways/grpc/metadata.h"
-#include "rpc/client/connection.h"
+#include "rpc/client/gateway_api.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::plain_grpc {
 namespace {
 
-using internal::CallState;
-using internal::RawResult;
+using gateway_api::PendingCall;
+
+// Roughly the memory that a message takes beside its payload and headers.
+constexpr size_t kMessageOverheadBytes = 512;
+
+size_t MemoryOf(const std::string& request, const Headers& headers) {
+  size_t bytes = kMessageOverheadBytes + request.size();
+  for (const auto& [name, value] : headers) bytes += name.size() + value.size();
+  return bytes;
+}
 
 // A queued call takes two steps, acceptance and result. Between them the caller gets the id in the headers,
 // and so still has it if its deadline passes or the connection breaks.
-class UnaryCall final : public Conversation {
+class UnaryCall final : public ServerCall {
  public:
-  UnaryCall(std::shared_ptr<transport::IncomingCall> exchange, gateway::Gateway& gateway,
-            const Limits& limits, std::shared_ptr<Room::Seat> seat)
-      : Conversation(std::move(exchange)), gateway_(gateway), limits_(limits), seat_(std::move(seat)) {}
+  UnaryCall(std::shared_ptr<transport::IncomingCall> incoming, gateway::Gateway& gateway,
+            const Limits& limits, std::shared_ptr<CallLimiter::Slot> slot)
+      : ServerCall(std::move(incoming)), gateway_(gateway), limits_(limits), slot_(std::move(slot)) {}
 
-  ~UnaryCall() override { StopWaiting(absl::CancelledError("the caller has gone")); }
+  ~UnaryCall() override {
+    if (call_ && !call_->done()) OnCallerGone();
+  }
 
  private:
-  void Begin() override {
-    absl::StatusOr<CallPlan> plan = PlanCall(gateway_, exchange());
+  void OnCallerGone() {
+    if (!call_->ends_on_acceptance()) return call_->StopWaiting(absl::CancelledError("the caller has gone"));
+    // The request stays in the client until the broker has accepted or refused it.
+    slot_->DetachFromCaller();
+    call_->OnDone([slot = slot_](const PendingCall& /*call*/) {});
+  }
+
+  void Start() override {
+    absl::StatusOr<CallPlan> plan = PlanCall(gateway_, incoming());
     if (!plan.ok()) return Refuse(plan.status());
     plan_ = *std::move(plan);
-    if (const absl::Status seated = seat_->BindFor(plan_.to.ToString()); !seated.ok()) return Refuse(seated);
-    SetAlarm(limits_.request_time, [this] {
+    if (const absl::Status allowed = slot_->SetAddress(plan_.to.ToString()); !allowed.ok())
+      return Refuse(allowed);
+    SetTimer(limits_.request_time, [this] {
       Refuse(absl::DeadlineExceededError(absl::StrCat("no request has come in ",
                                                       absl::FormatDuration(limits_.request_time),
                                                       "; Waybill carries only unary calls")));
@@ -40,123 +59,129 @@ class UnaryCall final : public Conversation {
     Read([this](std::optional<std::string> request) { OnRequest(std::move(request)); });
   }
 
-  // Without a schema, a stream shows only in how its requests come. No part of one may run as a call.
+  // Without a schema, only its requests show that a method streams. So nothing is sent on before the caller
+  // has closed its side.
   void OnRequest(std::optional<std::string> request) {
     if (!request) return Refuse(NotUnary(plan_.method, "has ended without a request"));
-    if (const absl::Status held = seat_->TryToHold(request->size()); !held.ok()) return Refuse(held);
+    const absl::Status reserved = slot_->ReserveRequest(MemoryOf(*request, plan_.options.headers));
+    if (!reserved.ok()) return Refuse(reserved);
     request_ = *std::move(request);
-    SetAlarm(limits_.closing_time,
+    SetTimer(limits_.closing_time,
              [this] { Refuse(NotUnary(plan_.method, "stays open for more requests")); });
     Read([this](const std::optional<std::string>& another) {
-      another ? Refuse(NotUnary(plan_.method, "has sent a second request")) : Start();
+      another ? Refuse(NotUnary(plan_.method, "has sent a second request")) : Forward();
     });
   }
 
-  void Start() {
-    ClearAlarm();
+  void Forward() {
+    ClearTimer();
     if (const absl::Status keyed = AddKey(request_, plan_); !keyed.ok()) return Refuse(keyed);
-    absl::StatusOr<Client> client = gateway_.ClientFor(plan_.account, plan_.source);
+    absl::StatusOr<gateway::ClientPool::Lease> client = gateway_.LeaseClient(plan_.account, plan_.source);
     if (!client.ok()) return Refuse(client.status());
     client_ = *std::move(client);
-    plan_.is_direct() ? StartDirect() : StartQueued();
+    plan_.is_direct() ? ForwardDirect() : ForwardQueued();
   }
 
-  void StartDirect() {
+  void ForwardDirect() {
     plan_.options.timeout =
-        std::min(exchange().TimeLeft(), plan_.options.timeout.value_or(absl::InfiniteDuration()));
-    Follow(Send(/*wants_result=*/true), &UnaryCall::OnResult);
+        std::min(incoming().TimeLeft(), plan_.options.timeout.value_or(absl::InfiniteDuration()));
+    Await(Send(/*wants_result=*/true), &UnaryCall::OnResult);
   }
 
-  void StartQueued() {
-    // Waiting for room in a lane that is backed up would stall every other call at this desk.
+  void ForwardQueued() {
+    // With a timeout of zero, a full lane refuses at once. Waiting would stall every other call on this
+    // thread.
     if (const auto timeout = std::exchange(plan_.options.timeout, absl::ZeroDuration())) {
-      SetAlarm(*timeout, [this] {
-        Dismiss(absl::DeadlineExceededError("waybill-timeout has passed, which only stops the waiting"));
+      SetTimer(*timeout, [this] {
+        Abort(absl::DeadlineExceededError("waybill-timeout has passed, which only stops the waiting"));
       });
     }
-    Follow(Send(plan_.has_result), &UnaryCall::OnAccepted);
+    Await(Send(plan_.has_result), &UnaryCall::OnAccepted);
   }
 
-  std::shared_ptr<CallState> Send(bool wants_result) {
+  PendingCall Send(bool wants_result) {
     RawCall call{.method = plan_.method, .payload = std::move(request_), .wants_result = wants_result};
-    return connection().Start(plan_.to, std::move(call), plan_.options, /*await=*/false);
+    return PendingCall::Start(*client_, plan_.to, std::move(call), plan_.options,
+                              gateway_api::WaitFor::kAcceptance);
   }
 
-  void Follow(std::shared_ptr<CallState> call, void (UnaryCall::*then)(RawResult)) {
+  void Await(PendingCall call, void (UnaryCall::*then)(absl::StatusOr<std::string>)) {
     call_ = std::move(call);
-    call_->OnDone([go_on = Here([this, then] { (this->*then)(Outcome()); })](const RawResult&) { go_on(); });
+    call_->OnDone([resume = BindToThread([this, then] { (this->*then)(call_->result()); })](
+                      const PendingCall& /*call*/) { resume(); });
   }
 
-  void OnAccepted(RawResult accepted) {
+  void OnAccepted(absl::StatusOr<std::string> accepted) {
     if (!accepted.ok() || !plan_.waits_for_result) return OnResult(std::move(accepted));
-    seat_->Hold(0);
+    slot_->ReleaseBytes();
     AddIdHeader();
-    exchange().SendHeaders();
-    auto waiting = std::make_shared<CallState>(CallState::Kind::kAwaited, connection().weak_from_this());
-    waiting->SetId(call_->id());
-    waiting->Accept();
-    connection().caller().Attach(waiting);
-    Follow(std::move(waiting), &UnaryCall::OnResult);
+    incoming().SendHeaders();
+    Await(PendingCall::Attach(*client_, call_->id()), &UnaryCall::OnResult);
+  }
+
+  void OnResult(absl::StatusOr<std::string> result) {
+    if (!result.ok()) return Fail(result.status());
+    if (const absl::Status reserved = slot_->ReserveReply(result->size()); !reserved.ok()) {
+      const absl::Status dropped(
+          reserved.code(), absl::StrCat("the call ran, but its reply was not sent: ", reserved.message()));
+      return Fail(wire::With(wire::With(dropped, wire::RAN), call_->id()));
+    }
+    if (!has_id_header_) {
+      for (const auto& [name, value] : ServerHeaders()) incoming().AddHeader(name, value);
+    }
+    transport::IncomingCall::Metadata trailers = ServerTrailers(/*with_headers=*/has_id_header_);
+    trailers.emplace(kIdMetadata, call_->id().ToString());
+    AddIdHeader();
+    Finish({.trailers = std::move(trailers), .reply = *std::move(result)}, slot_);
   }
 
   // An error adds no header: gRPC's own retry policies apply only to a call that has had none.
-  void OnResult(RawResult result) {
-    const internal::ReplyMetadata said = call_->metadata();
-    transport::IncomingCall::Metadata headers =
-        said ? MetadataOf(said->headers()) : transport::IncomingCall::Metadata();
-    transport::IncomingCall::Ending ending;
-    if (result.ok()) {
-      if (!has_id_header_) {
-        for (const auto& [name, value] : std::exchange(headers, {})) exchange().AddHeader(name, value);
-      }
-      AddIdHeader();
-      seat_->Hold(result->size());
-      ending = {.trailers = {{kIdMetadata, call_->id().ToString()}}, .reply = *std::move(result)};
-    } else {
-      ending = EndingOf(result.status());
-    }
-    // The server's headers that have come too late to go as such.
-    ending.trailers.merge(headers);
-    if (said) ending.trailers.merge(MetadataOf(said->trailers()));
-    End(ending, seat_);
+  void Fail(const absl::Status& error) {
+    Finish(ErrorResponse(error, ServerTrailers(/*with_headers=*/true)), slot_);
   }
 
-  void Dismiss(const absl::Status& why) override {
-    if (!call_) return End(EndingOf(wire::With(why, wire::DID_NOT_RUN)), seat_);
-    StopWaiting(why);
-    // It may have ended just before, and an acceptance must not pass for the result.
-    const bool only_accepted = call_->kind() == CallState::Kind::kOneWay && plan_.waits_for_result;
-    OnResult(only_accepted && Outcome().ok() ? wire::With(why, call_->id()) : Outcome());
-  }
-
-  // Cancels a direct call. A queued one goes on.
-  void StopWaiting(const absl::Status& why) {
-    if (call_ && !call_->done()) connection().caller().Abandon(call_, why);
+  void Abort(const absl::Status& why) override {
+    if (!call_) return Finish(RefusalResponse(why), slot_);
+    if (!call_->ends_on_acceptance()) call_->StopWaiting(why);
+    // The call may have ended just before. An acceptance must not pass for the result.
+    const bool only_accepted = call_->ends_on_acceptance() && plan_.waits_for_result;
+    if (!call_->done() || (only_accepted && call_->result().ok())) return Fail(wire::With(why, call_->id()));
+    OnResult(call_->result());
   }
 
   void AddIdHeader() {
-    if (!std::exchange(has_id_header_, true)) exchange().AddHeader(kIdMetadata, call_->id().ToString());
+    if (!std::exchange(has_id_header_, true)) incoming().AddHeader(kIdMetadata, call_->id().ToString());
   }
 
-  RawResult Outcome() const { return call_->AwaitResult(absl::ZeroDuration()); }
-  internal::Connection& connection() const { return internal::Connection::Of(*client_); }
+  // What a gRPC endpoint sent with its answer. Its headers go among the trailers if it is too late for
+  // headers.
+  transport::IncomingCall::Metadata ServerHeaders() const {
+    const auto from_server = call_->metadata();
+    return from_server ? MetadataOf(from_server->headers()) : transport::IncomingCall::Metadata();
+  }
+  transport::IncomingCall::Metadata ServerTrailers(bool with_headers) const {
+    transport::IncomingCall::Metadata trailers;
+    if (with_headers) trailers = ServerHeaders();
+    if (const auto from_server = call_->metadata()) trailers.merge(MetadataOf(from_server->trailers()));
+    return trailers;
+  }
 
   gateway::Gateway& gateway_;
   const Limits& limits_;
-  const std::shared_ptr<Room::Seat> seat_;
+  const std::shared_ptr<CallLimiter::Slot> slot_;
   CallPlan plan_;
   std::string request_;
-  std::optional<Client> client_;
-  std::shared_ptr<CallState> call_;
+  gateway::ClientPool::Lease client_;
+  std::optional<PendingCall> call_;
   bool has_id_header_ = false;
 };
 
 }  // namespace
 
-std::shared_ptr<Conversation> NewUnaryCall(std::shared_ptr<transport::IncomingCall> exchange,
-                                           gateway::Gateway& gateway, const Limits& limits,
-                                           std::shared_ptr<Room::Seat> seat) {
-  return std::make_shared<UnaryCall>(std::move(exchange), gateway, limits, std::move(seat));
+std::shared_ptr<ServerCall> NewUnaryCall(std::shared_ptr<transport::IncomingCall> incoming,
+                                         gateway::Gateway& gateway, const Limits& limits,
+                                         std::shared_ptr<CallLimiter::Slot> slot) {
+  return std::make_shared<UnaryCall>(std::move(incoming), gateway, limits, std::move(slot));
 }
 
 }  // namespace waybill::plain_grpc

@@ -1,4 +1,4 @@
-#include "broker/gateways/grpc/mirror.h"
+#include "broker/gateways/grpc/reflection_resolver.h"
 
 #include <algorithm>
 #include <set>
@@ -12,7 +12,7 @@ namespace waybill::plain_grpc {
 namespace {
 
 namespace pb = google::protobuf;
-using Request = Mirror::Request;
+using Request = ReflectionResolver::Request;
 
 const pb::FileDescriptor* FindIn(const pb::DescriptorPool& pool, const Request& request) {
   if (request.has_file_by_filename()) return pool.FindFileByName(request.file_by_filename());
@@ -25,12 +25,18 @@ const pb::FileDescriptor* FindIn(const pb::DescriptorPool& pool, const Request& 
   return extension == nullptr ? nullptr : extension->file();
 }
 
-absl::Status NoFileFor(const Request& request) {
+absl::Status NoFileFor(const Request& request, const ReflectionResolver::Schemas& schemas) {
+  const std::string& symbol = request.file_containing_symbol();
+  for (const auto& schema : schemas) {
+    if (std::ranges::count(schema->services(), symbol) == 0) continue;
+    return absl::NotFoundError(absl::StrCat("the broker knows only the name of ", symbol,
+                                            ": its host gave no .proto file that the broker can read"));
+  }
   const auto& extension = request.file_containing_extension();
   std::string what = absl::StrCat("extension ", extension.extension_number(), " of ",
                                   wire::Quoted(extension.containing_type()));
   if (request.has_file_by_filename()) what = "file " + wire::Quoted(request.file_by_filename());
-  if (request.has_file_containing_symbol()) what = "symbol " + wire::Quoted(request.file_containing_symbol());
+  if (request.has_file_containing_symbol()) what = "symbol " + wire::Quoted(symbol);
   return absl::NotFoundError("no hosted service has the " + what);
 }
 
@@ -59,7 +65,7 @@ void AddWithImports(const pb::FileDescriptor& first, grpc::reflection::v1::FileD
 
 }  // namespace
 
-Mirror::Response Mirror::Answer(const Request& request) {
+ReflectionResolver::Response ReflectionResolver::Answer(const Request& request) {
   Response response;
   response.set_valid_host(request.host());
   *response.mutable_original_request() = request;
@@ -70,7 +76,7 @@ Mirror::Response Mirror::Answer(const Request& request) {
   return response;
 }
 
-absl::Status Mirror::Fill(const Request& request, Response& response) {
+absl::Status ReflectionResolver::Fill(const Request& request, Response& response) {
   switch (request.message_request_case()) {
     case Request::MESSAGE_REQUEST_NOT_SET:
       return absl::UnimplementedError("the request asks nothing that this broker knows how to answer");
@@ -81,20 +87,20 @@ absl::Status Mirror::Fill(const Request& request, Response& response) {
       return ListExtensions(request.all_extension_numbers_of_type(), response);
     default:
       const pb::FileDescriptor* file = FindFile(request);
-      if (file == nullptr) return NoFileFor(request);
+      if (file == nullptr) return NoFileFor(request, schemas_);
       AddWithImports(*file, *response.mutable_file_descriptor_response());
       return absl::OkStatus();
   }
 }
 
-void Mirror::ListServices(Response& response) const {
+void ReflectionResolver::ListServices(Response& response) const {
   std::set<std::string> names;
   for (const auto& schema : schemas_) names.insert(schema->services().begin(), schema->services().end());
   for (const std::string& name : names)
     response.mutable_list_services_response()->add_service()->set_name(name);
 }
 
-absl::Status Mirror::ListExtensions(const std::string& type, Response& response) const {
+absl::Status ReflectionResolver::ListExtensions(const std::string& type, Response& response) const {
   bool is_known = false;
   std::vector<const pb::FieldDescriptor*> extensions;
   for (const auto& schema : schemas_) {
@@ -112,14 +118,13 @@ absl::Status Mirror::ListExtensions(const std::string& type, Response& response)
   return absl::OkStatus();
 }
 
-// A service is as its host has it, and not as in a file that another application merely imports.
-const pb::FileDescriptor* Mirror::FindFile(const Request& request) {
-  auto found = std::ranges::find_if(
-      schemas_, [&](const auto& schema) { return Hosts(*schema, request.file_containing_symbol()); });
-  if (found == schemas_.end()) {
-    found = std::ranges::find_if(
-        schemas_, [&](const auto& schema) { return FindIn(schema->pool(), request) != nullptr; });
-  }
+// A service's file comes from its host if that has it, and only else from an application that imports it.
+const pb::FileDescriptor* ReflectionResolver::FindFile(const Request& request) {
+  const auto has_file = [&](const auto& schema) { return FindIn(schema->pool(), request) != nullptr; };
+  auto found = std::ranges::find_if(schemas_, [&](const auto& schema) {
+    return Hosts(*schema, request.file_containing_symbol()) && has_file(schema);
+  });
+  if (found == schemas_.end()) found = std::ranges::find_if(schemas_, has_file);
   if (found == schemas_.end()) return nullptr;
   std::rotate(schemas_.begin(), found, found + 1);
   return FindIn(schemas_.front()->pool(), request);

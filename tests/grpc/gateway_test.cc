@@ -1,13 +1,18 @@
 // Health, reflection, accounts and limits.
-#include "broker/gateways/grpc/front.h"
+#include <algorithm>
+#include <mutex>
 
+#include "broker/gateways/grpc/front.h"
 #include "broker/gateways/grpc/health.pb.h"
 #include "broker/gateways/grpc/reflection.pb.h"
+#include "broker/gateways/grpc/task_queue.h"
 #include "broker/storage/store/memory_store.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/descriptor_database.h"
 #include "google/protobuf/text_format.h"
+#include "rpc/transport/transport.h"
 #include "tests/grpc/fixture.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::grpc_test {
 namespace {
@@ -16,6 +21,7 @@ namespace pb = google::protobuf;
 using grpc::reflection::v1::ServerReflectionResponse;
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using ::testing::Not;
 using Health = grpc::health::v1::HealthCheckResponse;
 
@@ -36,12 +42,12 @@ Health::ServingStatus HealthIn(const std::optional<std::string>& reply) {
   return reply && health.ParseFromString(*reply) ? health.status() : Health::UNKNOWN;
 }
 
-ServerReflectionResponse Reflect(PlainCall& stream, const std::string& question) {
+ServerReflectionResponse Reflect(PlainCall& stream, const std::string& request_text) {
   grpc::reflection::v1::ServerReflectionRequest request;
-  EXPECT_TRUE(pb::TextFormat::ParseFromString(question, &request));
+  EXPECT_TRUE(pb::TextFormat::ParseFromString(request_text, &request));
   stream.Write(request.SerializeAsString());
   ServerReflectionResponse response;
-  EXPECT_TRUE(response.ParseFromString(stream.Read().value_or("\xFF"))) << question;
+  EXPECT_TRUE(response.ParseFromString(stream.Read().value_or("\xFF"))) << request_text;
   return response;
 }
 
@@ -92,10 +98,10 @@ TEST_F(GrpcReflectionTest, BothVersionsListAndDescribeHostedServices) {
     const auto stream = client_.Open(path);
     for (const std::string& service : ListServices(*stream))
       EXPECT_NE(FileIn(Reflect(*stream, "file_containing_symbol: '" + service + "'")), "");
-    for (const char* question :
+    for (const char* request_text :
          {"file_containing_symbol: 'waybill.grpc_test.Parcels.Ask'",
           "file_containing_symbol: 'waybill.grpc_test.Note'", "file_by_filename: 'parcels.proto'"}) {
-      EXPECT_EQ(FileIn(Reflect(*stream, question)), "parcels.proto");
+      EXPECT_EQ(FileIn(Reflect(*stream, request_text)), "parcels.proto");
     }
     EXPECT_EQ(FileIn(Reflect(*stream,
                              "file_containing_extension { containing_type: 'google.protobuf.FieldOptions' "
@@ -112,6 +118,78 @@ TEST_F(GrpcReflectionTest, BothVersionsListAndDescribeHostedServices) {
   EXPECT_THAT(ListServices(*client_.Open(kReflect, {{"waybill-to", "Depot"}})), Contains(kParcels));
   EXPECT_EQ(client_.Open(kReflect, {{"waybill-to", "Annex"}})->Finish().code, StatusCode::kNotFound);
   EXPECT_EQ(client_.Call(kReflect, "\xFF").code, StatusCode::kInvalidArgument);
+}
+
+// An instance of `application` that offers `schema` as it is, and answers no call.
+class RawInstance final : private transport::Listener {
+ public:
+  RawInstance(const std::string& broker, const std::string& application, const wire::Schema& schema)
+      : transport_(transport::Transport::Create(*this, {})) {
+    const transport::StreamId stream = transport_->Dial(broker);
+    wire::Frame hello;
+    hello.mutable_hello()->set_protocol(1);
+    hello.mutable_hello()->set_application(application);
+    hello.mutable_hello()->set_incarnation(1);
+    transport_->Send(stream, hello);
+    EXPECT_TRUE(Await(&wire::Frame::has_welcome).has_welcome());
+    wire::Frame frame;
+    wire::Question& question = *frame.add_questions();
+    question.set_number(1);
+    question.mutable_offer()->set_takes_anything(true);
+    *question.mutable_offer()->mutable_schema() = schema;
+    transport_->Send(stream, frame);
+    for (const wire::Answer& answer : Await(&wire::Frame::answers_size).answers())
+      EXPECT_FALSE(answer.has_error()) << answer.error().message();
+  }
+
+ private:
+  template <typename Condition>
+  const wire::Frame& Await(Condition condition) {
+    EXPECT_TRUE(Eventually([&] {
+      transport_->Poll(std::chrono::milliseconds(10));
+      return static_cast<bool>((received_.*condition)());
+    }));
+    return received_;
+  }
+  void OnFrame(transport::StreamId /*stream*/, wire::Frame& frame) override { received_.MergeFrom(frame); }
+  void OnClosed(transport::StreamId /*stream*/, const absl::Status& /*why*/) override {}
+
+  wire::Frame received_;
+  const std::unique_ptr<transport::Transport> transport_;
+};
+
+wire::Schema SchemaNaming(const std::string& service) {
+  wire::Schema schema;
+  schema.add_services()->set_name(service);
+  return schema;
+}
+
+TEST_F(GrpcReflectionTest, AServiceWithoutAReadableFileIsListedAndCanBeCalled) {
+  pb::FileDescriptorSet files;
+  ASSERT_TRUE(pb::TextFormat::ParseFromString(
+      "file { name: 'new.proto' package: 'new' syntax: 'editions' service { name: 'Edition' } }", &files));
+  wire::Schema with_edition = SchemaNaming("new.Edition");
+  with_edition.set_files(files.SerializeAsString());
+  const RawInstance edition(broker_.address(), "Edition", with_edition);
+  const RawInstance named(broker_.address(), "Named", SchemaNaming("only.Name"));
+
+  for (const std::string service : {"new.Edition", "only.Name"}) {
+    const auto stream = client_.Open(kReflect);
+    ASSERT_TRUE(Eventually([&] { return std::ranges::count(ListServices(*stream), service) == 1; }));
+    EXPECT_THAT(
+        Reflect(*stream, "file_containing_symbol: '" + service + "'").error_response().error_message(),
+        HasSubstr("only the name of " + service));
+    EXPECT_THAT(client_.Call("/" + service + "/Do", "",
+                             {{"waybill-delivery", "persistent"}, {"waybill-wait", "accepted"}}),
+                IsOk());
+  }
+}
+
+TEST_F(GrpcReflectionTest, AHostWithOnlyANameDoesNotHideAnothersFile) {
+  const RawInstance named(broker_.address(), "Annex", SchemaNaming(kParcels));
+  HostOnce();
+  EXPECT_EQ(FileIn(Reflect(*client_.Open(kReflect), "file_containing_symbol: 'waybill.grpc_test.Parcels'")),
+            "parcels.proto");
 }
 
 // With TLS. Shop may call Depot, and Guest nothing.
@@ -135,9 +213,9 @@ class GrpcAccountsTest : public ::testing::Test {
   test_support::ScratchFolder secrets_;
   test_support::BrokerProcess broker_{MakeConfig()};
   PlainClient client_{broker_.address(), {.authority = secrets_.Read("ca.pem")}};
-  Clerk clerk_{{.broker = broker_.address(),
-                .token = TokenOf("Depot"),
-                .tls = {.authority = secrets_.PathOf("ca.pem")}}};
+  ParcelsInstance instance_{{.broker = broker_.address(),
+                             .token = TokenOf("Depot"),
+                             .tls = {.authority = secrets_.PathOf("ca.pem")}}};
 };
 
 TEST_F(GrpcAccountsTest, ACallNeedsATokenOrACertificateAndIsHeldToItsAccount) {
@@ -145,7 +223,7 @@ TEST_F(GrpcAccountsTest, ACallNeedsATokenOrACertificateAndIsHeldToItsAccount) {
   EXPECT_THAT(client_.Call(kAsk, "", {{"authorization", "Bearer not-a-token"}}),
               IsRefused(StatusCode::kUnauthenticated, "token"));
   EXPECT_THAT(client_.Call(kAskDurably, "", As("Guest")), IsRefused(StatusCode::kPermissionDenied, "Guest"));
-  EXPECT_THAT(clerk_.texts(), ElementsAre());
+  EXPECT_THAT(instance_.texts(), ElementsAre());
 
   Metadata posing = As("Shop");
   posing.emplace("waybill-as", "Depot");
@@ -167,12 +245,26 @@ TEST_F(GrpcAccountsTest, HealthIsForAnyoneAndReflectionShowsWhatAnAccountMayCall
   EXPECT_TRUE(Reflect(*guest, "file_by_filename: 'parcels.proto'").has_error_response());
 }
 
+// Its commits wait while a test holds the mutex.
+class PausableStore final : public store::MemoryStore {
+ public:
+  explicit PausableStore(std::mutex& pause) : pause_(pause) {}
+
+  absl::Status Commit(const store::Batch& batch) override {
+    const std::scoped_lock lock(pause_);
+    return MemoryStore::Commit(batch);
+  }
+
+ private:
+  std::mutex& pause_;
+};
+
 // A broker in this process, so that its limits can be small.
 struct SmallBroker {
   explicit SmallBroker(const plain_grpc::Limits& limits) : front(plain_grpc::Front::Open(gateway, limits)) {}
 
-  static std::unique_ptr<server::Broker> Start() {
-    const auto open_store = [] { return std::make_unique<store::MemoryStore>(); };
+  std::unique_ptr<server::Broker> Start() {
+    const auto open_store = [this] { return std::make_unique<PausableStore>(pause_commits); };
     return server::Broker::Start({.listen = {"127.0.0.1:0"}}, {.open_store = open_store}).value();
   }
 
@@ -183,24 +275,25 @@ struct SmallBroker {
     return call;
   }
 
+  mutable std::mutex pause_commits;
   std::unique_ptr<server::Broker> broker = Start();
   gateway::Gateway gateway{*broker};
   std::unique_ptr<plain_grpc::Front> front;
   PlainClient client{broker->addresses().front()};
 };
 
-TEST(GrpcLimitsTest, OneAddressCannotTakeAllTheRoom) {
+TEST(GrpcLimitsTest, OneAddressCannotTakeAllCalls) {
   const SmallBroker small({.calls = 3, .calls_to_one_address = 2});
   const auto first = small.Wait("Offline");
   const auto second = small.Wait("Offline");
   EXPECT_THAT(small.Wait("Offline")->Finish(), IsRefused(StatusCode::kResourceExhausted, "calls to Offline"));
-  const Clerk clerk({.broker = small.broker->addresses().front()});
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
   EXPECT_TRUE(Eventually([&] { return small.client.Call(kAsk, "").reply.has_value(); }));
 }
 
 TEST(GrpcLimitsTest, AFullBrokerRefusesCallsAnswersHealthAndRecoversWhenACallerLeaves) {
   const SmallBroker small({.calls = 2});
-  const Clerk clerk({.broker = small.broker->addresses().front()});
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
   const auto first = small.Wait("Offline");
   auto second = small.Wait("Away");
   EXPECT_THAT(small.client.Call(kAsk, ""), IsRefused(StatusCode::kResourceExhausted, "2 plain gRPC calls"));
@@ -211,7 +304,7 @@ TEST(GrpcLimitsTest, AFullBrokerRefusesCallsAnswersHealthAndRecoversWhenACallerL
 
 TEST(GrpcLimitsTest, RequestsHoldBoundedMemory) {
   const SmallBroker small({.bytes = 1000, .closing_time = absl::Hours(1)});
-  const Clerk clerk({.broker = small.broker->addresses().front()});
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
   const auto code = [&] { return small.client.Call(kAsk, "").code; };
   const auto large = small.client.Open(kAsk);
   large->Write(NoteOf(std::string(1000, 'x')));
@@ -219,6 +312,82 @@ TEST(GrpcLimitsTest, RequestsHoldBoundedMemory) {
   large->Close();
   EXPECT_THAT(large->Finish(), IsOk());
   EXPECT_TRUE(Eventually([&] { return code() == StatusCode::kOk; }));
+}
+
+TEST(GrpcLimitsTest, ARequestCountsUntilItIsQueuedEvenIfItsCallerHasLeft) {
+  const SmallBroker small({.bytes = 100'000});
+  const std::string request(30'000, 'x');
+  const auto send = [&](const std::string& address, const char* timeout) {
+    return PlainClient(small.broker->addresses().front())
+        .Call(kAsk, request,
+              {{"waybill-to", address},
+               {"waybill-delivery", "persistent"},
+               {"waybill-wait", "accepted"},
+               {"waybill-timeout", timeout}});
+  };
+  // The first round makes the queues. The second caches their schemas, which cannot be fetched during the
+  // pause.
+  for (int round = 0; round < 2; ++round) {
+    for (const char* address : {"Inbox", "Other", "Third", "Fourth"})
+      ASSERT_THAT(send(address, "1m"), IsOk());
+  }
+
+  std::unique_lock paused(small.pause_commits);
+  const auto left_early = Fails(StatusCode::kDeadlineExceeded, "may-have-run", "waybill-timeout");
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(send("Inbox", "1ms"), left_early);
+  EXPECT_THAT(send("Inbox", "1ms"), IsRefused(StatusCode::kResourceExhausted, "to Inbox hold"));
+  for (const char* address : {"Other", "Third"}) EXPECT_THAT(send(address, "1ms"), left_early);
+  EXPECT_THAT(send("Fourth", "1ms"), IsRefused(StatusCode::kResourceExhausted, "the limit is 100000"));
+  paused.unlock();
+  EXPECT_TRUE(Eventually([&] { return send("Inbox", "1m").reply.has_value(); }));
+}
+
+TEST(GrpcLimitsTest, OneConnectionCannotTakeAllCalls) {
+  const SmallBroker small({.calls = 10});
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
+  std::vector<std::unique_ptr<PlainCall>> stalled;
+  while (stalled.size() < 10) stalled.push_back(small.Wait("Offline"));
+  EXPECT_THAT(stalled.back()->Finish(), IsRefused(StatusCode::kResourceExhausted, "this connection"));
+  EXPECT_THAT(PlainClient(small.broker->addresses().front()).Call(kAsk, ""), IsOk());
+}
+
+TEST(GrpcLimitsTest, ACallerThatReadsNoRepliesHoldsOnlyItsShare) {
+  const SmallBroker small({.bytes = size_t{40} << 20});
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
+  // More than gRPC's flow control lets through unread.
+  const std::string large = NoteOf(std::string(size_t{9} << 20, 'x'));
+  std::vector<std::unique_ptr<PlainCall>> unread;
+  while (unread.size() < 6) unread.emplace_back(small.client.Start(kAsk, large))->Headers();
+  EXPECT_THAT(unread.back()->Finish(), IsRefused(StatusCode::kResourceExhausted, "on this connection"));
+  EXPECT_EQ(PlainClient(small.broker->addresses().front()).Call(kAsk, large).code, StatusCode::kOk);
+  EXPECT_EQ(unread.front()->Finish().code, StatusCode::kOk);
+}
+
+TEST(GrpcLimitsTest, RepliesThatArriveLaterAreHeldToTheLimitToo) {
+  const SmallBroker small({.bytes = size_t{20} << 20});
+  const Metadata persistent{{"waybill-to", "Depot"}, {"waybill-delivery", "persistent"}};
+  const std::string large = NoteOf(std::string(size_t{9} << 20, 'x'));
+  std::vector<std::unique_ptr<PlainCall>> unread;
+  while (unread.size() < 2) unread.emplace_back(small.client.Start(kAsk, large, persistent))->Headers();
+  const ParcelsInstance instance({.broker = small.broker->addresses().front()});
+  const Answer second = unread.back()->Finish();
+  EXPECT_THAT(second, Fails(StatusCode::kResourceExhausted, "ran", "its reply was not sent"));
+  EXPECT_NE(ValueOf(second.trailers, "waybill-id"), "");
+  EXPECT_EQ(unread.front()->Finish().code, StatusCode::kOk);
+}
+
+TEST(GrpcTaskQueueTest, ConnectionsTakeTurnsAndEachKeepsItsOrder) {
+  plain_grpc::TaskQueue queue;
+  for (const uint64_t call : {11, 12, 13, 21})
+    queue.Push({.connection = call / 10, .call_number = call, .run = {}});
+  queue.Close();
+  std::vector<uint64_t> order;
+  std::vector<plain_grpc::TaskQueue::Task> tasks;
+  for (bool has_more = true; has_more;) {
+    has_more = queue.PopRound(plain_grpc::Clock::now(), tasks);
+    for (const auto& task : tasks) order.push_back(task.call_number);
+  }
+  EXPECT_THAT(order, ElementsAre(11, 21, 12, 13));
 }
 
 TEST(GrpcLimitsTest, AStreamThatWaitsForTheServerIsEnded) {
@@ -236,7 +405,7 @@ TEST(GrpcLimitsTest, IdleStreamsMakeWayForNewOnes) {
   const auto watch = small.client.Start(kWatch, "");
   EXPECT_EQ(HealthIn(watch->Read()), Health::SERVING);
   EXPECT_EQ(HealthIn(small.client.Call(kCheck, "").reply), Health::SERVING);
-  // It is cancelled instead, if the broker has yet to learn that its write is through.
+  // It is cancelled instead, if the broker has yet to learn that its write has completed.
   EXPECT_THAT(watch->Finish().code, ::testing::AnyOf(StatusCode::kUnavailable, StatusCode::kCancelled));
 }
 

@@ -10,14 +10,14 @@
 
 namespace waybill::plain_grpc {
 
-// Answers reflection's questions from the schemas of several applications.
-class Mirror {
+// Answers reflection requests from the schemas of several applications.
+class ReflectionResolver {
  public:
   using Request = grpc::reflection::v1::ServerReflectionRequest;
   using Response = grpc::reflection::v1::ServerReflectionResponse;
   using Schemas = std::vector<std::shared_ptr<view::Schema>>;
 
-  explicit Mirror(Schemas schemas) : schemas_(std::move(schemas)) {}
+  explicit ReflectionResolver(Schemas schemas) : schemas_(std::move(schemas)) {}
 
   Response Answer(const Request& request);
 
@@ -27,8 +27,8 @@ class Mirror {
   absl::Status ListExtensions(const std::string& type, Response& response) const;
   const google::protobuf::FileDescriptor* FindFile(const Request& request);
 
-  // Two applications may use one name for different things. The one that answered last is asked first, so
-  // that what a tool asks next fits what it has.
+  // Two applications may use one name for different things. The schema that answered last is searched
+  // first, so that a tool's later answers fit its earlier ones.
   Schemas schemas_;
 };
 
