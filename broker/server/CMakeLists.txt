@@ -1,6 +1,6 @@
 add_subdirectory(runtime)
 
 waybill_library(server
-  SOURCES broker.cc authenticator.cc
+  SOURCES authenticator.cc broker.cc local_transport.cc
   PUBLIC waybill::client waybill::runtime
   PRIVATE Threads::Threads waybill::transport)

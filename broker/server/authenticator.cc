@@ -9,7 +9,7 @@
 namespace waybill::server {
 namespace {
 
-std::string RandomPass() {
+std::string RandomSecret() {
   std::random_device device;
   return absl::StrCat(device(), ".", device(), ".", device(), ".", device(), "/");
 }
@@ -17,15 +17,15 @@ std::string RandomPass() {
 }  // namespace
 
 Authenticator::Authenticator(const config::Config& config)
-    : pass_(RandomPass()),
+    : secret_(RandomSecret()),
       has_tls_(!config.tls.certificate.empty()),
       insecure_(config.insecure),
       has_accounts_(!config.settings.accounts.empty()) {}
 
-absl::Status Authenticator::Admit(wire::Frame& frame, const std::string& certified) const {
+absl::Status Authenticator::Authenticate(wire::Frame& frame, const std::string& certified) const {
   if (frame.has_hello()) {
     std::string& account = *frame.mutable_hello()->mutable_account();
-    account = account.starts_with(pass_) ? account.substr(pass_.size()) : wire::AccountIn(certified);
+    account = account.starts_with(secret_) ? account.substr(secret_.size()) : wire::AccountIn(certified);
   }
   return frame.has_link_hello() ? CheckNeighbour(frame.link_hello().node(), certified) : absl::OkStatus();
 }

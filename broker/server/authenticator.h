@@ -8,24 +8,25 @@
 
 namespace waybill::server {
 
-// Ties a handshake to what its connection has proved, before the core sees it.
+// Checks a handshake against the certificate of its connection, before the core sees it.
 class Authenticator {
  public:
   explicit Authenticator(const config::Config& config);
 
   void OnSettingsChanged(const core::Settings& settings) { has_accounts_ = !settings.accounts.empty(); }
 
-  // What an insider writes into its Hello for this account. Thread-safe.
-  std::string PassFor(const std::string& account) const { return pass_ + account; }
+  // What an in-process client writes as the account in its Hello, to act as `account`. Thread-safe.
+  std::string InProcessCredential(const std::string& account) const { return secret_ + account; }
 
-  // `certified` is the name in the peer's certificate. An error means that the connection is to be dismissed.
-  absl::Status Admit(wire::Frame& frame, const std::string& certified) const;
+  // Sets a Hello's account to the one that is proved. `certified` is the name in the peer's certificate.
+  // After an error the connection must be closed.
+  absl::Status Authenticate(wire::Frame& frame, const std::string& certified) const;
 
  private:
   absl::Status CheckNeighbour(const std::string& node, const std::string& certified) const;
 
   // Random, and known to this process alone.
-  const std::string pass_;
+  const std::string secret_;
   const bool has_tls_;
   const bool insecure_;
   bool has_accounts_;

@@ -6,10 +6,13 @@
 #include <map>
 #include <mutex>
 #include <random>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "broker/server/authenticator.h"
+#include "broker/server/local_transport.h"
 #include "broker/server/runtime/runtime.h"
 #include "broker/server/store_thread.h"
 #include "rpc/client/connection.h"
@@ -33,10 +36,10 @@ uint64_t RandomSeed() {
   return (uint64_t{device()} << 32) | device();
 }
 
-// The loop thread, which owns the pump and the runtime.
-class LoopingBroker final : public Broker, private transport::Listener, private runtime::Shell {
+// The loop thread, which owns the transports and the runtime.
+class ThreadedBroker final : public Broker, private transport::Listener, private runtime::Shell {
  public:
-  LoopingBroker(const config::Config& config, BrokerEnv env)
+  ThreadedBroker(const config::Config& config, BrokerEnv env)
       : node_(config.settings.node),
         clock_(env.clock ? std::move(env.clock) : ReadMachineClocks),
         log_(std::move(env.log)),
@@ -48,13 +51,14 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
         transport_(transport::Transport::Create(
             *this,
             {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout), .tls = config.tls})),
-        waker_(transport_->waker()) {
-    AllowFramesFor(config.settings);
+        waker_(transport_->waker()),
+        has_accounts_(!config.settings.accounts.empty()) {
+    RaiseFrameLimit(config.settings);
   }
 
-  ~LoopingBroker() override {
+  ~ThreadedBroker() override {
     if (!thread_.joinable()) return;
-    Ask([this] { stopping_ = true; });
+    UpdateAndWake([this] { stopping_ = true; });
     thread_.join();
   }
 
@@ -74,14 +78,20 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
   const std::vector<std::string>& addresses() const override { return addresses_; }
 
-  absl::StatusOr<Client> Connect(const InProcessClient& insider, ClientOptions options) override {
+  absl::StatusOr<Client> Connect(const InProcessClient& client, ClientOptions options) override {
     options.broker = "this process";
-    const auto connection = internal::Connection::Open(insider.application, std::move(options),
-                                                       {.channel = transport_->InProcessChannel(),
-                                                        .account = authenticator_.PassFor(insider.account),
-                                                        .description = insider.description});
+    const auto connection =
+        internal::Connection::Open(client.application, std::move(options),
+                                   {.channel = transport_->InProcessChannel(),
+                                    .account = authenticator_.InProcessCredential(client.account),
+                                    .description = client.description});
     if (!connection.ok()) return connection.status();
     return (*connection)->AsClient();
+  }
+
+  std::unique_ptr<LocalConnection> OpenLocalConnection(std::string account,
+                                                       LocalConnection::Callbacks callbacks) override {
+    return local_.Open(std::move(account), std::move(callbacks));
   }
 
   std::shared_ptr<const core::Catalog> catalog() const override {
@@ -100,12 +110,22 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
   absl::Status Reload(const core::Settings& settings) override {
     if (settings.node != node_) return absl::FailedPreconditionError("a node's name cannot change");
-    Ask([&] { new_settings_ = settings; });
+    const std::scoped_lock lock(mutex_);
+    // An empty or cut-off file is valid too, and would make every caller an admin.
+    if (has_accounts_ && settings.accounts.empty()) {
+      return absl::FailedPreconditionError(
+          "the new settings have no [[account]], which would let anyone in as an admin; to turn accounts "
+          "off, "
+          "restart the broker");
+    }
+    has_accounts_ = !settings.accounts.empty();
+    new_settings_ = settings;
+    waker_->Wake();
     return absl::OkStatus();
   }
 
   std::optional<core::Millis> AwaitIdle(absl::Duration timeout) override {
-    Ask([this] { idle_wanted_ = true; });
+    UpdateAndWake([this] { idle_wanted_ = true; });
     std::unique_lock lock(mutex_);
     if (!idle_.wait_for(lock, absl::ToChronoMilliseconds(timeout), [this] { return !idle_wanted_; }))
       return std::nullopt;
@@ -113,16 +133,17 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   }
 
  private:
-  template <typename Request>
-  void Ask(Request request) {
+  // Runs `update` under the mutex, and makes the loop look at what it changed.
+  template <typename Update>
+  void UpdateAndWake(Update update) {
     {
       const std::scoped_lock lock(mutex_);
-      request();
+      update();
     }
     waker_->Wake();
   }
 
-  void AllowFramesFor(const core::Settings& settings) {
+  void RaiseFrameLimit(const core::Settings& settings) {
     // Clients go by the limit of their handshake, so a lowered one holds for messages and not for frames.
     max_frame_bytes_ =
         std::max<size_t>(max_frame_bytes_, settings.max_message_bytes + wire::kFrameSlackBytes);
@@ -140,7 +161,7 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
       const core::Now now = clock_();
       if (settings) {
-        AllowFramesFor(*settings);
+        RaiseFrameLimit(*settings);
         authenticator_.OnSettingsChanged(*settings);
         runtime_.Reload(*std::move(settings), now);
       }
@@ -148,11 +169,24 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
         if (job->commit_time && on_commit_) on_commit_(absl::FromChrono(*job->commit_time));
         runtime_.OnJobDone(*std::move(job), now);
       }
+      const bool backed_up = runtime_.is_backed_up();
+      if (!stopping && !backed_up) ReadLocalConnections(now);
       const core::Millis wait = runtime_.Turn(now, /*flush=*/stopping || idle_wanted);
       if (stopping && runtime_.is_flushed()) return;
       if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
       transport_->PauseReading(stopping || runtime_.is_backed_up());
-      transport_->Poll(milliseconds(wait));
+      // Local events that were left unread will not wake the loop again.
+      transport_->Poll(milliseconds(backed_up && !runtime_.is_backed_up() ? 0 : wait));
+    }
+  }
+
+  void ReadLocalConnections(core::Now now) {
+    for (LocalTransport::Event& event : local_.TakeEvents()) {
+      if (event.frame) {
+        runtime_.OnFrame(event.connection, *event.frame, now);
+      } else {
+        runtime_.OnClosed(event.connection, absl::UnavailableError("the connection was closed"), now);
+      }
     }
   }
 
@@ -175,13 +209,14 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 
   void OnFrame(transport::StreamId stream, wire::Frame& frame) override {
     if (frame.has_hello() || frame.has_link_hello()) {
-      if (const absl::Status admitted = authenticator_.Admit(frame, transport_->CertifiedName(stream));
-          !admitted.ok())
-        return TurnAway(stream, admitted);
+      if (const absl::Status authenticated =
+              authenticator_.Authenticate(frame, transport_->CertifiedName(stream));
+          !authenticated.ok())
+        return Reject(stream, authenticated);
     }
     runtime_.OnFrame(ConnectionOf(stream), frame, clock_());
   }
-  void TurnAway(transport::StreamId stream, const absl::Status& why) {
+  void Reject(transport::StreamId stream, const absl::Status& why) {
     Log({core::Severity::kWarning, "dismissed a connection: " + std::string(why.message())});
     wire::Frame frame;
     *frame.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
@@ -202,9 +237,13 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
     streams_[connection] = stream;
   }
   void Send(core::ConnectionId connection, const wire::Frame& frame) override {
+    if (LocalTransport::IsLocal(connection)) return local_.Send(connection, frame);
     transport_->Send(StreamOf(connection), frame);
   }
-  void Close(core::ConnectionId connection) override { transport_->Close(StreamOf(connection)); }
+  void Close(core::ConnectionId connection) override {
+    if (LocalTransport::IsLocal(connection)) return local_.Close(connection);
+    transport_->Close(StreamOf(connection));
+  }
   void Submit(runtime::StoreJob job) override { store_.Submit(std::move(job)); }
   void Log(const core::Notice& notice) override {
     if (log_) log_(notice.severity, notice.text);
@@ -229,18 +268,20 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
   runtime::Runtime runtime_;
   const std::unique_ptr<transport::Transport> transport_;
   const std::shared_ptr<transport::Waker> waker_;
+  LocalTransport local_{waker_};
   size_t max_frame_bytes_ = 0;
-  // The streams that the node has dialled, both ways.
+  // The stream of each connection that the node has dialled, and the reverse.
   std::map<transport::StreamId, core::ConnectionId> connections_;
   std::map<core::ConnectionId, transport::StreamId> streams_;
   StoreThread store_{worker_, waker_};
 
-  // What other threads ask of the loop.
+  // Guards what the loop shares with other threads.
   mutable std::mutex mutex_;
   std::condition_variable idle_;
   bool stopping_ = false;
   bool idle_wanted_ = false;
   core::Millis next_timer_ = core::kNever;
+  bool has_accounts_;
   std::optional<core::Settings> new_settings_;
   std::shared_ptr<const core::Catalog> catalog_;
 
@@ -253,9 +294,13 @@ class LoopingBroker final : public Broker, private transport::Listener, private 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Broker>> Broker::Start(const config::Config& config, BrokerEnv env) {
-  auto broker = std::make_unique<LoopingBroker>(config, std::move(env));
-  if (absl::Status opened = broker->Open(config.listen); !opened.ok()) return opened;
-  return broker;
+  try {
+    auto broker = std::make_unique<ThreadedBroker>(config, std::move(env));
+    if (absl::Status opened = broker->Open(config.listen); !opened.ok()) return opened;
+    return broker;
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(absl::StrCat("cannot start the broker's threads: ", error.what()));
+  }
 }
 
 }  // namespace waybill::server

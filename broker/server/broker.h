@@ -11,6 +11,7 @@
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/now.h"
+#include "broker/server/local_connection.h"
 #include "broker/storage/store/store.h"
 #include "waybill/client.h"
 
@@ -26,20 +27,20 @@ struct BrokerEnv {
   std::function<absl::StatusOr<std::unique_ptr<store::Store>>()> open_store{};
   // By default, the machine's clocks.
   std::function<core::Now()> clock{};
-  // Hears what an operator should know, one line at a time, from the broker's threads.
+  // Takes one line of the log. It is called from the broker's threads.
   std::function<void(core::Severity, const std::string&)> log{};
-  // Hears how long each commit took, on the loop's thread.
+  // Takes the duration of each commit. It is called on the loop's thread.
   std::function<void(absl::Duration)> on_commit{};
-  // Makes it start even if the store is UNAVAILABLE, and serve once that has opened.
+  // Makes the broker start even if the store is UNAVAILABLE, and serve once that has opened.
   bool waits_for_store = false;
 };
 
 // A client within the broker's process.
 struct InProcessClient {
   std::string application{};
-  // Taken on trust.
+  // The client acts as this account without authentication.
   std::string account = core::kOwnAccount;
-  // What an operator sees of it, if it is an instance.
+  // Shown in the list of instances, if the client becomes one.
   std::string description{};
 };
 
@@ -56,7 +57,11 @@ class Broker {
   virtual const std::vector<std::string>& addresses() const = 0;
 
   // Blocks until the client is connected. It must be closed before the broker is destroyed.
-  virtual absl::StatusOr<Client> Connect(const InProcessClient& insider, ClientOptions options = {}) = 0;
+  virtual absl::StatusOr<Client> Connect(const InProcessClient& client, ClientOptions options = {}) = 0;
+  // Does not block. The connection acts as `account` without authentication, and must be destroyed before the
+  // broker is.
+  virtual std::unique_ptr<LocalConnection> OpenLocalConnection(std::string account,
+                                                               LocalConnection::Callbacks callbacks) = 0;
 
   // Null while the store is not open: the broker is a standby, or its store has failed.
   virtual std::shared_ptr<const core::Catalog> catalog() const = 0;
@@ -66,7 +71,8 @@ class Broker {
   virtual void WatchCatalog(std::function<void()> on_change) = 0;
   virtual void TakeOtherCalls(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) = 0;
 
-  // Applies new settings. The node's name cannot change.
+  // Applies new settings. It refuses, and keeps the old ones, if the node's name would change or accounts
+  // would be turned off.
   virtual absl::Status Reload(const core::Settings& settings) = 0;
 
   // Waits until nothing is left to do at the clock's present time: every write is committed, every due

@@ -34,12 +34,12 @@ class StoreThread {
   void Submit(runtime::StoreJob job) {
     {
       const std::scoped_lock lock(mutex_);
-      to_do_ = std::move(job);
+      pending_ = std::move(job);
     }
     submitted_.notify_one();
   }
 
-  // The job, once it is done. The waker rings then.
+  // The job, once it is done. The waker is woken at that moment.
   std::optional<runtime::StoreJob> TakeDone() {
     const std::scoped_lock lock(mutex_);
     return std::exchange(done_, std::nullopt);
@@ -60,15 +60,15 @@ class StoreThread {
 
   std::optional<runtime::StoreJob> AwaitJob() {
     std::unique_lock lock(mutex_);
-    submitted_.wait(lock, [this] { return to_do_ || stopping_; });
-    return std::exchange(to_do_, std::nullopt);
+    submitted_.wait(lock, [this] { return pending_ || stopping_; });
+    return std::exchange(pending_, std::nullopt);
   }
 
   runtime::StoreWorker& worker_;
   const std::shared_ptr<transport::Waker> waker_;
   std::mutex mutex_;
   std::condition_variable submitted_;
-  std::optional<runtime::StoreJob> to_do_;
+  std::optional<runtime::StoreJob> pending_;
   std::optional<runtime::StoreJob> done_;
   bool stopping_ = false;
   std::thread thread_{[this] { Run(); }};
