@@ -14,9 +14,16 @@ add_custom_command(
   COMMENT "Compiling the messages of the test servers"
   VERBATIM)
 
+add_library(endpoints_system_faults MODULE system_faults.cc)
+target_compile_features(endpoints_system_faults PRIVATE cxx_std_20)
+target_link_libraries(endpoints_system_faults PRIVATE ${CMAKE_DL_LIBS})
+waybill_own_code(endpoints_system_faults)
+
 waybill_test(endpoints_test
-  SOURCES fixture.cc grpc_test.cc webhook_test.cc ${messages}/mail_pb2.py
-  LIBRARIES mail_api waybill::plain_client waybill::test_support)
+  SOURCES fixture.cc grpc_test.cc isolation_test.cc reload_test.cc schema_test.cc webhook_test.cc
+          ${messages}/mail_pb2.py
+  LIBRARIES mail_api waybill::endpoints waybill::plain_client waybill::test_support waybill::view)
 target_compile_definitions(endpoints_test PRIVATE
-  WAYBILL_SERVERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" WAYBILL_MESSAGES_DIR="${messages}")
-add_dependencies(endpoints_test waybill)
+  WAYBILL_SERVERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" WAYBILL_MESSAGES_DIR="${messages}"
+  WAYBILL_SYSTEM_FAULTS="$<TARGET_FILE:endpoints_system_faults>")
+add_dependencies(endpoints_test endpoints_system_faults waybill)

@@ -51,18 +51,18 @@ std::vector<Request> Server::requests() const {
   return requests;
 }
 
-std::vector<std::string> Server::Seen(const std::string& field) const {
+std::vector<std::string> Server::FieldValues(const std::string& field) const {
   std::vector<std::string> values;
   for (Request& request : requests()) values.push_back(request[field]);
   return values;
 }
 
-void EndpointTest::Declare(std::vector<std::string> flags) const {
+void EndpointTest::AddApplication(std::vector<std::string> flags) const {
   flags.insert(flags.begin(), {"app", "add", "Mail", "--retry-first", "10ms", "--retry-max", "20ms"});
   MustSucceed(broker_.Cli(std::move(flags)));
 }
 
-std::vector<std::string> EndpointTest::Certify(const std::string& name) const {
+std::vector<std::string> EndpointTest::IssueCertificate(const std::string& name) const {
   MustSucceed(broker_.Cli({"certs", name, "--node", "server=127.0.0.1"}));
   const std::string stem = broker_.folder().PathOf(name + "/nodes/server");
   return {"--certificate", stem + ".pem", "--key", stem + ".key"};
@@ -99,7 +99,7 @@ admin::MessageReport EndpointTest::AwaitState(const MessageId& id, admin::Messag
   return report;
 }
 
-absl::Duration EndpointTest::AwaitPause(const MessageId& id, absl::Duration at_least) const {
+absl::Duration EndpointTest::AwaitRetryDelay(const MessageId& id, absl::Duration at_least) const {
   absl::Duration pause;
   Await("a pause of " + absl::FormatDuration(at_least), [&] {
     pause = absl::FromUnixMillis(AwaitState(id, admin::MessageReport::RETRYING).until_ms()) - absl::Now();

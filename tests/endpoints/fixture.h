@@ -14,6 +14,8 @@
 
 namespace waybill::endpoints {
 
+inline constexpr const char* kTraceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+
 // A request's headers, with "body" and what else the server has noted.
 using Request = std::map<std::string, std::string>;
 
@@ -32,7 +34,7 @@ class Server {
   // Since the last Start().
   std::vector<Request> requests() const;
   // One field of each.
-  std::vector<std::string> Seen(const std::string& field) const;
+  std::vector<std::string> FieldValues(const std::string& field) const;
 
  private:
   std::string script_;
@@ -44,10 +46,10 @@ class Server {
 class EndpointTest : public ::testing::Test {
  protected:
   // Runs `waybill app add Mail` with these flags, and short pauses between attempts.
-  void Declare(std::vector<std::string> flags) const;
+  void AddApplication(std::vector<std::string> flags) const;
   // Makes an authority with a certificate for 127.0.0.1, and gives the arguments with which a server shows
   // it.
-  std::vector<std::string> Certify(const std::string& name) const;
+  std::vector<std::string> IssueCertificate(const std::string& name) const;
   std::string AuthorityOf(const std::string& name) const;
 
   admin::ApplicationStatus Status() const;
@@ -55,8 +57,8 @@ class EndpointTest : public ::testing::Test {
   void AwaitInstances(uint32_t count) const;
   void AwaitHandled(uint64_t count) const;
   admin::MessageReport AwaitState(const MessageId& id, admin::MessageReport::State state) const;
-  // How long a message that has failed is put off.
-  absl::Duration AwaitPause(const MessageId& id, absl::Duration at_least) const;
+  // The delay until the next attempt of a message that has failed.
+  absl::Duration AwaitRetryDelay(const MessageId& id, absl::Duration at_least) const;
 
   test_support::BrokerProcess broker_;
   Client client_ = story::Must(Client::Connect("Shop", {.broker = broker_.address()}));

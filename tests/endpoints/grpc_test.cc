@@ -24,11 +24,11 @@ class GrpcEndpointTest : public EndpointTest {
   void Serve(std::vector<std::string> flags = {}, const std::vector<std::string>& arguments = {}) {
     server_.Start(arguments);
     flags.insert(flags.end(), {"--endpoint", server_.UrlWith("grpc")});
-    Declare(flags);
+    AddApplication(flags);
     AwaitInstances(1);
   }
 
-  MessageId Text(const std::string& script, const std::string& phone = "") const {
+  MessageId SendSms(const std::string& script, const std::string& phone = "") const {
     sample::Sms sms;
     sms.set_text(script);
     sms.set_phone(phone);
@@ -52,27 +52,27 @@ class GrpcEndpointTest : public EndpointTest {
 };
 
 TEST_F(GrpcEndpointTest, AProxyCallsAServerThatIsDownAtFirst) {
-  Declare({"--endpoint", server_.UrlWith("grpc"), "--attempts", "1"});
+  AddApplication({"--endpoint", server_.UrlWith("grpc"), "--attempts", "1"});
   broker_.process().AwaitLine("of Mail is down");
   EXPECT_THAT(mail_.IsValidPhone(Phone("+1")), IsRefused(kUnavailable, "no instance"));
   const Call<sample::Pdf> rendering = mail_.async().Render(Page("page"));
-  for (const char* text : {"one", "two", "three"}) AwaitState(Text(text, "+1"), Report::NO_INSTANCE);
+  for (const char* text : {"one", "two", "three"}) AwaitState(SendSms(text, "+1"), Report::NO_INSTANCE);
 
   server_.Start();
   EXPECT_EQ(Must(rendering.Result()).content(), "did page");
   AwaitHandled(4);
   EXPECT_TRUE(Must(mail_.IsValidPhone(Phone("+1"))).valid());
-  std::vector<std::string> bodies = server_.Seen("body");
+  std::vector<std::string> bodies = server_.FieldValues("body");
   std::erase(bodies, "page");
   EXPECT_THAT(bodies, ElementsAre("one", "two", "three", "+1"));
-  EXPECT_THAT(server_.Seen("waybill-attempt"), Each("1"));
+  EXPECT_THAT(server_.FieldValues("waybill-attempt"), Each("1"));
 }
 
 TEST_F(GrpcEndpointTest, ACrashCostsOnlyTheCallUnderWayAnAttempt) {
   Serve({"--endpoint-concurrency", "1"});
   ASSERT_EQ(broker_.Cli({"queue", "pause", "Mail"}).exit_code, 0);
-  const MessageId culprit = Text("crash;ok");
-  for (int i = 0; i < 20; ++i) Text("bystander");
+  const MessageId crashing = SendSms("crash;ok");
+  for (int i = 0; i < 20; ++i) SendSms("bystander");
   ASSERT_EQ(broker_.Cli({"queue", "resume", "Mail"}).exit_code, 0);
   server_.process().Wait();
   AwaitInstances(0);
@@ -80,16 +80,16 @@ TEST_F(GrpcEndpointTest, ACrashCostsOnlyTheCallUnderWayAnAttempt) {
 
   server_.Start();
   AwaitHandled(21);
-  EXPECT_EQ(AwaitState(culprit, Report::HANDLED).attempts(), 2);
+  EXPECT_EQ(AwaitState(crashing, Report::HANDLED).attempts(), 2);
   EXPECT_EQ(Status().retried(), 1);
 }
 
 TEST_F(GrpcEndpointTest, MetadataAndDeadlinesPassThrough) {
   Serve();
   const Headers headers{
-      {"Tenant", "acme"},       {"blob-bin", "a\xff"},         {"note", "a\r\nb"},  {"bad name", "x"},
-      {"-bin", "\xc3\xa9"},     {"grpc-timeout", "1n"},        {":path", "/other"}, {"te", "gzip"},
-      {"waybill-id", "forged"}, {"traceparent", "00-ab-cd-01"}};
+      {"Tenant", "acme"},       {"blob-bin", "a\xff"},        {"note", "a\r\nb"},  {"bad name", "x"},
+      {"-bin", "\xc3\xa9"},     {"grpc-timeout", "1n"},       {":path", "/other"}, {"te", "gzip"},
+      {"waybill-id", "forged"}, {"traceparent", kTraceparent}};
   const auto call = mail_.async().IsValidPhone(
       Phone("+1"), {.key = "k \xc3\xa9", .timeout = absl::Hours(1), .headers = headers});
   ASSERT_THAT(call.Result(), IsOk());
@@ -97,7 +97,7 @@ TEST_F(GrpcEndpointTest, MetadataAndDeadlinesPassThrough) {
   EXPECT_THAT(request, IsSupersetOf(Request{{"tenant", "acme"},
                                             {"blob-bin", R"(b'a\\xff')"},
                                             {"note", "a%0D%0Ab"},
-                                            {"traceparent", "00-ab-cd-01"},
+                                            {"traceparent", kTraceparent},
                                             {"waybill-id", call.id().ToString()},
                                             {"waybill-source", "Shop@local"},
                                             {"waybill-method", "sample.Mail/IsValidPhone"},
@@ -139,18 +139,59 @@ TEST_F(GrpcEndpointTest, AnErrorsCodeDecidesWhatBecomesOfTheCall) {
   EXPECT_THAT(mail_.Render(Page("NOT_FOUND;ok")), Fails(kNotFound, "because"));
   EXPECT_THAT(mail_.Render(Page("repeat 200;ok")), Fails(kResourceExhausted, "limit of 1024 bytes"));
   EXPECT_THAT(mail_.Render(Page("repeat 900000;ok")), Fails(kResourceExhausted, "larger than max"));
-  EXPECT_EQ(AwaitState(Text("INVALID_ARGUMENT"), Report::DEAD).reason(), Report::FAILED_FINALLY);
-  EXPECT_EQ(AwaitState(Text("ABORTED"), Report::DEAD).reason(), Report::EXHAUSTED);
-  EXPECT_EQ(AwaitState(Text("UNIMPLEMENTED"), Report::DEAD).reason(), Report::SKIPPED);
+  EXPECT_EQ(AwaitState(SendSms("INVALID_ARGUMENT"), Report::DEAD).reason(), Report::FAILED_FINALLY);
+  EXPECT_EQ(AwaitState(SendSms("ABORTED"), Report::DEAD).reason(), Report::EXHAUSTED);
+  EXPECT_EQ(AwaitState(SendSms("UNIMPLEMENTED"), Report::DEAD).reason(), Report::SKIPPED);
   EXPECT_EQ(AwaitState(Must(client_.Send("Mail", "raw")), Report::DEAD).reason(), Report::SKIPPED);
-  EXPECT_LE(AwaitPause(Text("RESOURCE_EXHAUSTED 3600000"), absl::Minutes(50)), absl::Minutes(61));
+  EXPECT_LE(AwaitRetryDelay(SendSms("RESOURCE_EXHAUSTED 3600000"), absl::Minutes(50)), absl::Minutes(61));
+}
+
+TEST_F(GrpcEndpointTest, AnErrorThatForbidsARetryIsFinal) {
+  Serve();
+  for (const char* script : {"UNAVAILABLE -1;ok", "UNAVAILABLE never;ok",
+                             "refuse gRPC message exceeds maximum size 4194304: 5000000;ok",
+                             "refuse Received message exceeds the maximum configured message size.;ok"}) {
+    const Report report = AwaitState(SendSms(script), Report::DEAD);
+    EXPECT_EQ(report.reason(), Report::FAILED_FINALLY) << script;
+    EXPECT_EQ(report.attempts(), 1) << script;
+  }
+  EXPECT_EQ(AwaitState(SendSms("refuse too many requests;ok"), Report::HANDLED).attempts(), 2);
+}
+
+TEST_F(GrpcEndpointTest, ALongErrorIsCutBetweenCharacters) {
+  Serve();
+  std::string euros;
+  for (int i = 0; i < 1400; ++i) euros += "\u20ac";
+  EXPECT_EQ(mail_.IsValidPhone(Phone("refuse " + euros)).status().message(), euros.substr(0, 4095));
+}
+
+TEST_F(GrpcEndpointTest, ACallWithoutADeadlineGetsTheDefaultAndNoneOverflows31Bits) {
+  Serve({"--service", "sample.Mail"});
+  for (const absl::Duration timeout : {absl::InfiniteDuration(), absl::Hours(27'000), absl::Hours(100 * 24)})
+    ASSERT_THAT(mail_.IsValidPhone(Phone("+1"), {.timeout = timeout}), IsOk());
+  const std::vector<std::string> seconds = server_.FieldValues("seconds");
+  EXPECT_LE(std::stoll(seconds.at(0)), 31);
+  EXPECT_LE(std::stoll(seconds.at(1)), 31);
+  EXPECT_GT(std::stoll(seconds.at(2)), 23 * 24 * 3600);
+  EXPECT_LT(std::stoll(seconds.at(2)) * 1000, int64_t{1} << 31);
+}
+
+TEST_F(GrpcEndpointTest, DirectCallsGoToTheOtherServerWhenOneStopsGracefully) {
+  Server other("mail_server.py");
+  other.Start();
+  server_.Start();
+  AddApplication({"--endpoint", server_.UrlWith("grpc"), "--endpoint", other.UrlWith("grpc")});
+  AwaitInstances(2);
+  Must(mail_.IsValidPhone(Phone("stop")));
+  (server_.requests().empty() ? other : server_).process().AwaitLine("stopped");
+  for (int i = 0; i < 10; ++i) EXPECT_THAT(mail_.IsValidPhone(Phone("+1")), IsOk());
 }
 
 // Were it taken for an outage, one such call would hold up its application for ever.
 TEST_F(GrpcEndpointTest, ACallThatCanNeverSucceedIsNoOutage) {
   Serve({"--attempts", "2"});
-  const CallOptions swollen{.headers = {{"note", std::string(16'000, '\xff')}}};
-  AwaitState(Must(mail_.post().SendSms(sample::Sms(), swollen)), Report::DEAD);
+  const CallOptions huge_header{.headers = {{"note", std::string(16'000, '\xff')}}};
+  AwaitState(Must(mail_.post().SendSms(sample::Sms(), huge_header)), Report::DEAD);
   EXPECT_THAT(client_.Start("Mail", {.method = "sample.Press/Run", .wants_result = true}).Result(),
               Fails(kFailedPrecondition, "streams"));
   EXPECT_THAT(mail_.Render(Page("ok")), IsOk());
@@ -158,17 +199,18 @@ TEST_F(GrpcEndpointTest, ACallThatCanNeverSucceedIsNoOutage) {
 
 TEST_F(GrpcEndpointTest, AHungCallIsEndedAndTriedAgain) {
   Serve({"--handler-timeout", "500ms"});
-  EXPECT_GE(AwaitState(Text("hang;ok"), Report::HANDLED).attempts(), 2);
+  EXPECT_GE(AwaitState(SendSms("hang;ok"), Report::HANDLED).attempts(), 2);
   server_.process().AwaitLine("ended");
 }
 
 TEST_F(GrpcEndpointTest, TheConcurrencyLimitCoversDirectCallsToo) {
   Serve({"--endpoint-concurrency", "2"});
-  for (int i = 0; i < 5; ++i) Text("hold");
+  for (int i = 0; i < 5; ++i) SendSms("hold");
   server_.process().AwaitLine("holding 2");
   EXPECT_THAT(mail_.IsValidPhone(Phone("hold"), {.timeout = absl::Milliseconds(300)}),
               Fails(kDeadlineExceeded, ""));
-  EXPECT_THAT(server_.Seen("waybill-method"), ElementsAre("sample.Mail/SendSms", "sample.Mail/SendSms"));
+  EXPECT_THAT(server_.FieldValues("waybill-method"),
+              ElementsAre("sample.Mail/SendSms", "sample.Mail/SendSms"));
   server_.Release();
   AwaitHandled(5);
 }
@@ -191,15 +233,15 @@ INSTANTIATE_TEST_SUITE_P(, ReflectionTest, ::testing::Values("v1", "v1alpha"),
                          [](const auto& version) { return std::string(version.param); });
 
 TEST_F(GrpcEndpointTest, TlsIsVerified) {
-  server_.Start(Certify("right"));
-  Certify("wrong");
+  server_.Start(IssueCertificate("right"));
+  IssueCertificate("wrong");
   const std::string url = server_.UrlWith("grpcs");
-  const MessageId id = Text("secret");
-  Declare({"--endpoint", url, "--endpoint-authority", AuthorityOf("wrong")});
+  const MessageId id = SendSms("secret");
+  AddApplication({"--endpoint", url, "--endpoint-authority", AuthorityOf("wrong")});
   EXPECT_THAT(broker_.process().AwaitLine("of Mail is"), HasSubstr("is down"));
-  EXPECT_THAT(server_.Seen("body"), Not(Contains("secret")));
+  EXPECT_THAT(server_.FieldValues("body"), Not(Contains("secret")));
 
-  Declare({"--endpoint", url, "--endpoint-authority", AuthorityOf("right")});
+  AddApplication({"--endpoint", url, "--endpoint-authority", AuthorityOf("right")});
   EXPECT_EQ(AwaitState(id, Report::HANDLED).attempts(), 1);
 }
 

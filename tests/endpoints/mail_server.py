@@ -9,33 +9,37 @@ import grpc
 from google.protobuf import descriptor_pool, empty_pb2
 
 import details_pb2
-import journal
+import server_support
 import mail_pb2
 import reflection_pb2
 
-arguments = journal.parse_arguments("--reflection")
-gate = journal.Gate()
+arguments = server_support.parse_arguments("--reflection")
+holder = server_support.RequestHolder()
 
 
 def act(script, context):
     metadata = context.invocation_metadata()
-    journal.record([("body", script), ("seconds", round(context.time_remaining())), *metadata])
-    step, *details = journal.step_of(script, dict(metadata)["waybill-attempt"])
+    server_support.record([("body", script), ("seconds", round(context.time_remaining())), *metadata])
+    step, *details = server_support.step_of(script, dict(metadata)["waybill-attempt"])
     if step == "hold":
-        gate.hold()
+        holder.hold()
     elif step == "annotate":
         context.send_initial_metadata([("region", "north")])
         context.set_trailing_metadata([("cost-bin", b"\xff"), ("waybill-id", "forged")])
         if details:
             context.abort(grpc.StatusCode[details[0]], "because")
+    elif step == "refuse":
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, " ".join(details))
+    elif step == "stop":
+        threading.Thread(target=lambda: (server.stop(60).wait(), server_support.print_line("stopped"))).start()
     elif step == "crash":
         os._exit(1)
     elif step == "hang":
         ended = threading.Event()
-        journal.say("hanging")
+        server_support.print_line("hanging")
         if context.add_callback(ended.set):
             ended.wait()
-        journal.say("ended")
+        server_support.print_line("ended")
     elif step in grpc.StatusCode.__members__:
         status = details_pb2.DetailedStatus(details=[{"type_url": b"example.com/Why", "value": b"\0\xff"}])
         pushback = [("grpc-retry-pushback-ms", wait) for wait in details]
@@ -109,4 +113,4 @@ if arguments.certificate:
 else:
     server.add_insecure_port(arguments.address)
 server.start()
-gate.serve()
+holder.serve()

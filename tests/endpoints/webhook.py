@@ -8,10 +8,10 @@ import ssl
 import threading
 import time
 
-import journal
+import server_support
 
-arguments = journal.parse_arguments("--secret")
-gate = journal.Gate()
+arguments = server_support.parse_arguments("--secret")
+holder = server_support.RequestHolder()
 
 
 def is_signed(headers, body):
@@ -32,12 +32,12 @@ class Hook(http.server.BaseHTTPRequestHandler):
         fields = [("body", script), ("path", self.path), *((n.lower(), v) for n, v in self.headers.items())]
         if arguments.secret:
             fields.append(("signed", is_signed(self.headers, body)))
-        journal.record(fields)
-        self.act(*journal.step_of(script, self.headers["waybill-attempt"]))
+        server_support.record(fields)
+        self.act(*server_support.step_of(script, self.headers["waybill-attempt"]))
 
     def act(self, step, detail="", *_):
         if step == "hold":
-            gate.hold()
+            holder.hold()
         if step == "hang":
             self.rfile.read(1)
         if step in ("hang", "drop"):
@@ -46,6 +46,8 @@ class Hook(http.server.BaseHTTPRequestHandler):
             self.answer(200, {"content-length": 1 << 40})
             while True:
                 self.wfile.write(b"x" * 65536)
+        elif step == "euros":
+            self.reply(400, "\N{EURO SIGN}".encode() * 2000, {})
         elif step == "cut":
             self.answer(200, {"content-length": 100})
             self.close_connection = True
@@ -78,4 +80,4 @@ if arguments.certificate:
     tls.load_cert_chain(arguments.certificate, arguments.key)
     server.socket = tls.wrap_socket(server.socket, server_side=True)
 threading.Thread(target=server.serve_forever).start()
-gate.serve()
+holder.serve()

@@ -18,6 +18,7 @@ using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::IsSupersetOf;
@@ -31,7 +32,7 @@ class WebhookTest : public EndpointTest {
   void Serve(std::vector<std::string> flags = {}, const std::vector<std::string>& arguments = {}) {
     hook_.Start(arguments);
     flags.insert(flags.end(), {"--endpoint", url_});
-    Declare(flags);
+    AddApplication(flags);
     AwaitInstances(1);
   }
 
@@ -48,7 +49,7 @@ TEST_F(WebhookTest, AWebhookThatFailsHangsAndRecoversGetsEveryMessage) {
   std::vector<std::string> scripts{"500;503;429;ok", "hang;hang;ok", "drop;ok", "hang;502;drop;ok", "ok"};
   for (const std::string& script : scripts) Send(script, {.key = "one"});
   AwaitHandled(scripts.size());
-  std::vector<std::string> bodies = hook_.Seen("body");
+  std::vector<std::string> bodies = hook_.FieldValues("body");
   EXPECT_GE(bodies.size(), 14);
   bodies.erase(std::unique(bodies.begin(), bodies.end()), bodies.end());
   EXPECT_EQ(bodies, scripts);
@@ -62,7 +63,7 @@ TEST_F(WebhookTest, AWebhookThatFailsHangsAndRecoversGetsEveryMessage) {
   broker_.Start();
   hook_.Start();
   AwaitHandled(scripts.size() + ids.size());
-  EXPECT_THAT(hook_.Seen("waybill-id"), IsSupersetOf(ids));
+  EXPECT_THAT(hook_.FieldValues("waybill-id"), IsSupersetOf(ids));
   EXPECT_EQ(Status().dead(), 0);
 }
 
@@ -70,7 +71,7 @@ TEST_F(WebhookTest, WhileOneIsDownTheOthersTakeTheWorkAndNoAttemptIsUsed) {
   Server other("webhook.py");
   hook_.Start();
   other.Start();
-  Declare({"--endpoint", url_, "--endpoint", other.UrlWith("http"), "--attempts", "1"});
+  AddApplication({"--endpoint", url_, "--endpoint", other.UrlWith("http"), "--attempts", "1"});
   AwaitInstances(2);
   hook_.Kill();
   for (int i = 0; i < 30; ++i) Send("ok");
@@ -93,29 +94,29 @@ TEST_F(WebhookTest, TheStatusDecidesWhatBecomesOfTheMessage) {
   Serve({"--attempts", "2"});
   EXPECT_EQ(Must(client_.Request("Mail", "work")), "did work");
   EXPECT_EQ(Must(client_.Request("Mail", "201", kQueued)), "because");
-  const std::map<std::string, absl::StatusCode> passing{
+  const std::map<std::string, absl::StatusCode> retried{
       {"408", kDeadlineExceeded}, {"409", kAborted},       {"425", kUnavailable}, {"429", kResourceExhausted},
       {"500", kInternal},         {"501", kUnimplemented}, {"503", kUnavailable}, {"504", kDeadlineExceeded}};
-  for (const auto& [status, code] : passing) {
+  for (const auto& [status, code] : retried) {
     EXPECT_THAT(client_.Request("Mail", status), Fails(code, "HTTP " + status + ": because"));
     EXPECT_THAT(client_.Request("Mail", status + ";ok", kQueued), IsOk());
   }
-  const std::map<std::string, absl::StatusCode> lasting{
+  const std::map<std::string, absl::StatusCode> final_statuses{
       {"301", kFailedPrecondition}, {"307", kFailedPrecondition}, {"400", kInvalidArgument},
       {"401", kUnauthenticated},    {"403", kPermissionDenied},   {"404", kNotFound}};
-  for (const auto& [status, code] : lasting)
+  for (const auto& [status, code] : final_statuses)
     EXPECT_THAT(client_.Request("Mail", status + ";ok", kQueued), Fails(code, "HTTP " + status));
   EXPECT_EQ(AwaitState(Send("422"), Report::DEAD).reason(), Report::FAILED_FINALLY);
   EXPECT_EQ(AwaitState(Send("500"), Report::DEAD).reason(), Report::EXHAUSTED);
   EXPECT_EQ(AwaitState(Send("501"), Report::DEAD).reason(), Report::SKIPPED);
-  EXPECT_THAT(hook_.Seen("path"), Each("/hook?token=hush"));
+  EXPECT_THAT(hook_.FieldValues("path"), Each("/hook?token=hush"));
 }
 
 TEST_F(WebhookTest, RetryAfterSetsThePause) {
   Serve();
-  EXPECT_LE(AwaitPause(Send("429 3600"), absl::Minutes(50)), absl::Minutes(61));
-  EXPECT_LE(AwaitPause(Send("503 date"), absl::Minutes(110)), absl::Minutes(121));
-  EXPECT_LE(AwaitPause(Send("403 999999999999"), absl::Hours(23)), absl::Hours(25));
+  EXPECT_LE(AwaitRetryDelay(Send("429 3600"), absl::Minutes(50)), absl::Minutes(61));
+  EXPECT_LE(AwaitRetryDelay(Send("503 date"), absl::Minutes(110)), absl::Minutes(121));
+  EXPECT_LE(AwaitRetryDelay(Send("403 999999999999"), absl::Hours(23)), absl::Hours(25));
   for (const char* script : {"503 soon;ok", "503 -5;ok", "503 0;ok"})
     EXPECT_EQ(AwaitState(Send(script), Report::HANDLED).attempts(), 2);
 }
@@ -124,7 +125,7 @@ TEST_F(WebhookTest, ADirectCallIsNotSentAgainWhenAKeptConnectionEnds) {
   Serve({"--endpoint-concurrency", "1"});
   Must(client_.Request("Mail", "ok"));
   EXPECT_THAT(client_.Request("Mail", "drop"), FailsHaving(Progress::kMayHaveRun));
-  EXPECT_THAT(hook_.Seen("body"), ElementsAre("ok", "drop"));
+  EXPECT_THAT(hook_.FieldValues("body"), ElementsAre("ok", "drop"));
 }
 
 TEST_F(WebhookTest, AReplyMustBeWholeAndWithinTheLimitOnlyIfSomeoneWantsIt) {
@@ -138,7 +139,7 @@ TEST_F(WebhookTest, AReplyMustBeWholeAndWithinTheLimitOnlyIfSomeoneWantsIt) {
 
 TEST_F(WebhookTest, HeadersDescribeTheMessageAndInjectNothing) {
   Serve({"--subscribe", "orders.*"});
-  const Headers headers{{"traceparent", "00-ab-cd-01"},
+  const Headers headers{{"traceparent", kTraceparent},
                         {"tracestate", "a=1, b=2"},
                         {"Content-Type", "text/csv"},
                         {"empty", ""},
@@ -161,7 +162,7 @@ TEST_F(WebhookTest, HeadersDescribeTheMessageAndInjectNothing) {
                                             {"waybill-attempt", "1"},
                                             {"waybill-key", "7%25%0A"},
                                             {"waybill-topic", "orders.new"},
-                                            {"traceparent", "00-ab-cd-01"},
+                                            {"traceparent", kTraceparent},
                                             {"tracestate", "a=1, b=2"},
                                             {"empty", ""},
                                             {"note", "a%0D%0Aevil:%201%00%FF"}}));
@@ -179,12 +180,65 @@ TEST_F(WebhookTest, HeadersDescribeTheMessageAndInjectNothing) {
             Contains(IsSupersetOf(Request{{"content-type", "application/octet-stream"}, {"body", ""}}))));
 }
 
+TEST_F(WebhookTest, AnInvalidTraceparentIsDroppedWithItsTracestate) {
+  Serve();
+  const std::string trace(32, 'a');
+  const std::string parent(16, 'b');
+  const std::string ids = "-" + trace + "-" + parent;
+  const std::map<std::string, bool> is_valid{{"00" + ids + "-01", true},
+                                             {"01" + ids + "-01-more", true},
+                                             {"", false},
+                                             {"00-ab-cd-01", false},
+                                             {"00" + ids + "-01-more", false},
+                                             {"00" + ids + "-0A", false},
+                                             {"ff" + ids + "-01", false},
+                                             {"00-" + std::string(32, '0') + "-" + parent + "-01", false},
+                                             {"00-" + trace + "-" + std::string(16, '0') + "-01", false}};
+  for (const auto& [value, valid] : is_valid) {
+    Must(client_.Request("Mail", "ok", {.headers = {{"TraceParent", value}, {"tracestate", "a=1"}}}));
+    const Request request = hook_.requests().back();
+    EXPECT_EQ(request.contains("traceparent"), valid) << value;
+    EXPECT_EQ(request.contains("tracestate"), valid) << value;
+  }
+}
+
+TEST_F(WebhookTest, TheContentTypeIsTheMessages) {
+  Serve();
+  for (const char* type : {"application/json", " text/csv; charset=utf-8 ", "a\r\nevil: 1"})
+    Must(client_.Request("Mail", "ok", {.headers = {{"content-type", type}}}));
+  EXPECT_THAT(hook_.FieldValues("content-type"),
+              ElementsAre("application/json", "text/csv; charset=utf-8", "application/octet-stream"));
+}
+
+TEST_F(WebhookTest, AnErrorsBodyIsCutBetweenCharacters) {
+  Serve();
+  EXPECT_THAT(std::string(client_.Request("Mail", "euros").status().message()), EndsWith("\u20ac"));
+}
+
+TEST_F(WebhookTest, ADirectCallThatDidNotRunGoesToAnotherWebhook) {
+  Server other("webhook.py");
+  hook_.Start();
+  other.Start();
+  AddApplication({"--endpoint", url_, "--endpoint", other.UrlWith("http")});
+  AwaitInstances(2);
+  hook_.Kill();
+  for (int i = 0; i < 10; ++i) EXPECT_THAT(client_.Request("Mail", "ok"), IsOk());
+}
+
+TEST_F(WebhookTest, ASecretWithoutItsPrefixIsUsedAsItIsWithAWarning) {
+  Serve({"--endpoint-secret-file", broker_.folder().Write("secret", "raw key")},
+        {"--secret", "whsec_cmF3IGtleQ=="});
+  EXPECT_THAT(broker_.process().AwaitLine("does not start with whsec_"), Not(HasSubstr("raw key")));
+  Must(client_.Request("Mail", "ok"));
+  EXPECT_THAT(hook_.FieldValues("signed"), ElementsAre("True"));
+}
+
 TEST_F(WebhookTest, NothingIsSentUnsigned) {
   const std::string secret = "whsec_dHdlbnR5LWZvdXIgYnl0ZXMgb2Yga2V5";
   const std::string path = broker_.folder().Write("secret", "\xEF\xBB\xBF" + secret + "\r\n");
   Serve({"--endpoint-secret-file", path}, {"--secret", secret});
   Must(client_.Request("Mail", "500;ok", kQueued));
-  const std::vector<std::string> ids = hook_.Seen("webhook-id");
+  const std::vector<std::string> ids = hook_.FieldValues("webhook-id");
   EXPECT_THAT(ids, ElementsAre(ids.at(0), AllOf(ids.at(0), Not(HasSubstr(".")))));
 
   broker_.folder().Write("secret", "whsec_not*base64");
@@ -192,22 +246,22 @@ TEST_F(WebhookTest, NothingIsSentUnsigned) {
   EXPECT_THAT(broker_.process().AwaitLine("is down"), AllOf(HasSubstr("secret"), Not(HasSubstr("not*"))));
   std::filesystem::rename(broker_.folder().Write("new", "whsec_bmV3IGtleQ== " + secret), path);
   EXPECT_EQ(AwaitState(id, Report::HANDLED).attempts(), 1);
-  EXPECT_THAT(hook_.Seen("signed"), ElementsAre("True", "True", "True"));
+  EXPECT_THAT(hook_.FieldValues("signed"), ElementsAre("True", "True", "True"));
 }
 
 TEST_F(WebhookTest, TlsIsVerified) {
   const std::string url = hook_.UrlWith("https");
   const MessageId id = Send("secret");
-  hook_.Start(Certify("right"));
-  Declare({"--endpoint", url});
+  hook_.Start(IssueCertificate("right"));
+  AddApplication({"--endpoint", url});
   broker_.process().AwaitLine("is down: SSL certificate problem");
   // libcurl itself takes this name for loopback.
-  Declare({"--endpoint", "https://other.localhost" + url.substr(url.rfind(':')), "--endpoint-authority",
-           AuthorityOf("right")});
+  AddApplication({"--endpoint", "https://other.localhost" + url.substr(url.rfind(':')),
+                  "--endpoint-authority", AuthorityOf("right")});
   broker_.process().AwaitLine("no alternative certificate subject name");
   EXPECT_THAT(hook_.requests(), IsEmpty());
 
-  Declare({"--endpoint", url, "--endpoint-authority", AuthorityOf("right")});
+  AddApplication({"--endpoint", url, "--endpoint-authority", AuthorityOf("right")});
   EXPECT_EQ(AwaitState(id, Report::HANDLED).attempts(), 1);
 }
 
@@ -216,7 +270,7 @@ TEST_F(WebhookTest, AProxyInTheEnvironmentIsNotUsed) {
   const test_support::LoopbackPort nobody;
   test_support::ProcessOptions options = broker_.process_options();
   options.environment = {{"http_proxy", "http://" + nobody.address()}, {"no_proxy", ""}, {"NO_PROXY", ""}};
-  Declare({"--endpoint", url_});
+  AddApplication({"--endpoint", url_});
   ASSERT_EQ(broker_.Stop(), 0);
   const test_support::Process broker({test_support::ProgramPath("waybill"), "broker", "--listen",
                                       broker_.address(), "--http", broker_.http_address()},
@@ -244,7 +298,7 @@ TEST_F(WebhookTest, AReloadMovesTheWorkAndLetsRequestsFinish) {
   Must(client_.Request("Mail", "next", kQueued));
   hook_.Release();
   EXPECT_EQ(AwaitState(held, Report::HANDLED).attempts(), 1);
-  EXPECT_THAT(other.Seen("body"), ElementsAre("next"));
+  EXPECT_THAT(other.FieldValues("body"), ElementsAre("next"));
 }
 
 TEST_F(WebhookTest, AShutdownGivesBackAHungRequestWithoutAnAttempt) {
@@ -255,13 +309,13 @@ TEST_F(WebhookTest, AShutdownGivesBackAHungRequestWithoutAnAttempt) {
   hook_.Release();
   broker_.Start();
   AwaitState(id, Report::HANDLED);
-  EXPECT_THAT(hook_.Seen("waybill-attempt"), ElementsAre("1", "1"));
+  EXPECT_THAT(hook_.FieldValues("waybill-attempt"), ElementsAre("1", "1"));
 }
 
 TEST_F(WebhookTest, TheCommandLineSetsAndShowsEverySetting) {
-  Declare({"--endpoint", url_, "--endpoint-concurrency", "3", "--endpoint-timeout", "2s",
-           "--endpoint-max-reply-size", "1KiB", "--endpoint-secret-env", "HOOK_SECRET",
-           "--endpoint-authority", "/ca.pem", "--service", "sample.Mail", "--caller", "Shop@edge-*"});
+  AddApplication({"--endpoint", url_, "--endpoint-concurrency", "3", "--endpoint-timeout", "2s",
+                  "--endpoint-max-reply-size", "1KiB", "--endpoint-secret-env", "HOOK_SECRET",
+                  "--endpoint-authority", "/ca.pem", "--service", "sample.Mail", "--caller", "Shop@edge-*"});
   EXPECT_THAT(broker_.Cli({"app", "list", "--json"}).out,
               AllOf(HasSubstr(R"("endpoints":[{"url":")" + url_ + R"(","up":false}])"),
                     HasSubstr(R"("services":["sample.Mail"],"callers":["Shop@edge-*"])"),
@@ -281,7 +335,7 @@ TEST_F(WebhookTest, TheCommandLineSetsAndShowsEverySetting) {
 TEST_F(WebhookTest, AnApplicationCanBeRemovedOnceItsEndpointsAre) {
   Serve();
   EXPECT_THAT(broker_.Cli({"app", "remove", "Mail"}).err, HasSubstr("`waybill app add Mail` takes them off"));
-  Declare({});
+  AddApplication({});
   EXPECT_TRUE(
       test_support::Eventually([&] { return broker_.Cli({"app", "remove", "Mail"}).exit_code == 0; }));
 }

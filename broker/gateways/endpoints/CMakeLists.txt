@@ -1,10 +1,12 @@
-find_package(CURL 7.80 REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(CURL 7.87 REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 waybill_library(endpoints
-  SOURCES courier.cc endpoints.cc grpc_call.cc grpc_courier.cc headers.cc http_client.cc http_courier.cc
-          instance.cc reflection.cc signature.cc
+  SOURCES editions.cc endpoint.cc endpoints.cc event_loop.cc grpc_call.cc grpc_client.cc headers.cc http_client.cc
+          http_transfer.cc instance.cc outcomes.cc protobufjs.cc reflection.cc resolver.cc schema_builder.cc
+          signature.cc webhook_client.cc
   PUBLIC waybill::server
-  PRIVATE absl::flat_hash_map absl::str_format CURL::libcurl gRPC::grpc++ OpenSSL::Crypto waybill::config
-          waybill::grpc_common waybill::transport waybill::view)
+  PRIVATE absl::random_random absl::str_format Boost::headers CURL::libcurl gRPC::grpc++ OpenSSL::Crypto
+          Threads::Threads waybill::codegen waybill::config waybill::grpc_common waybill::transport waybill::view)
 target_compile_definitions(waybill_endpoints PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

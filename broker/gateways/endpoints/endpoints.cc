@@ -1,112 +1,136 @@
 #include "broker/gateways/endpoints/endpoints.h"
 
-#include <condition_variable>
+#include <atomic>
+#include <future>
 #include <map>
-#include <mutex>
+#include <stdexcept>
 #include <thread>
 #include <tuple>
 #include <utility>
-#include <vector>
 
-#include "broker/gateways/endpoints/instance.h"
+#include "absl/strings/str_cat.h"
+#include "broker/gateways/endpoints/endpoint.h"
+#include "broker/gateways/endpoints/grpc_call.h"
+#include "broker/gateways/endpoints/http_client.h"
 
 namespace waybill::endpoints {
 namespace {
 
-using internal::Clock;
-
-// So that a direct call right after the start finds the endpoints that are up.
-constexpr absl::Duration kFirstProbePatience = absl::Seconds(1);
+constexpr std::chrono::seconds kFirstProbesTimeout{1};
 constexpr absl::Duration kShutdownGrace = absl::Seconds(5);
+// After the grace period, for the broker to confirm that the messages are given back.
+constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
 
-// Makes the instances follow the catalog.
-class Roster final : public Endpoints {
+// Starts and stops endpoints as the catalog changes. Its constructor and destructor block, on their caller's
+// thread.
+class EndpointManager final : public Endpoints {
  public:
-  Roster(server::Broker& broker, Log log) : broker_(broker), log_(std::move(log)) {
-    broker_.WatchCatalog([this] { Raise(stale_); });
-    Follow();
-    const Clock::time_point deadline = internal::DeadlineIn(kFirstProbePatience);
-    for (const auto& [identity, instance] : serving_) instance->AwaitFirstProbe(deadline);
-    thread_ = std::thread([this] { Run(); });
+  EndpointManager(server::Broker& broker, Log log) : env_{broker, loop_, http_, grpc_, std::move(log)} {
+    const std::future<void> probed = first_probes_ended_.get_future();
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "wb-endpoints");
+      loop_.Run();
+    });
+    loop_.Post([this] { StartFollowingCatalog(); });
+    probed.wait_for(kFirstProbesTimeout);
   }
 
-  ~Roster() override {
-    broker_.WatchCatalog(nullptr);
-    Raise(stopping_);
+  ~EndpointManager() override {
+    loop_.Post([this] { Shutdown(); });
     thread_.join();
-    const Clock::time_point deadline = internal::DeadlineIn(kShutdownGrace);
-    for (const auto& [identity, instance] : serving_) instance->Retire(deadline);
-    for (const auto& instance : retiring_) instance->Retire(deadline);
   }
 
  private:
-  // The application, the URL and the encoded options. A change to any other setting disturbs no instance.
-  using Identity = std::tuple<std::string, std::string, std::string>;
+  // The application, the URL and the encoded options. A change to any other setting restarts no endpoint.
+  using Key = std::tuple<std::string, std::string, std::string>;
 
-  void Raise(bool& flag) {
-    const std::scoped_lock lock(mutex_);
-    flag = true;
-    changed_.notify_one();
+  void StartFollowingCatalog() {
+    env_.broker.WatchCatalog([this] {
+      if (!is_update_posted_.exchange(true)) loop_.Post([this] { Update({}); });
+    });
+    // The count starts at one, for this function.
+    const auto unprobed = std::make_shared<size_t>(1);
+    const auto count_down = [this, unprobed] {
+      if (--*unprobed == 0) first_probes_ended_.set_value();
+    };
+    Update(count_down);
+    *unprobed += active_.size();
+    count_down();
   }
 
-  void Run() {
-    pthread_setname_np(pthread_self(), "wb-endpoints");
-    while (AwaitChange()) Follow();
-  }
-
-  bool AwaitChange() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return stale_ || stopping_; });
-    stale_ = false;
-    return !stopping_;
-  }
-
-  void Follow() {
-    std::erase_if(retiring_, [](const auto& instance) { return instance->has_retired(); });
-    auto before = std::exchange(serving_, {});
-    for (auto& [identity, settings] : Wanted()) {
-      if (auto kept = before.extract(identity)) {
-        serving_.insert(std::move(kept));
+  void Update(const std::function<void()>& on_first_probe) {
+    is_update_posted_ = false;
+    if (is_shutting_down_) return;
+    auto before = std::exchange(active_, {});
+    for (auto& [key, settings] : Configured()) {
+      if (auto kept = before.extract(key)) {
+        active_.insert(std::move(kept));
       } else {
-        serving_[identity] = std::make_unique<Instance>(broker_, std::move(settings), log_);
+        active_[key] = std::make_unique<Endpoint>(env_, std::move(settings), on_first_probe);
       }
     }
-    for (auto& [identity, instance] : before) {
-      instance->Retire(Clock::time_point::max());
-      retiring_.push_back(std::move(instance));
-    }
+    for (auto& [key, endpoint] : before) Stop(std::move(endpoint));
   }
 
-  std::map<Identity, Instance::Settings> Wanted() const {
-    std::map<Identity, Instance::Settings> wanted;
-    const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();
-    if (!catalog) return wanted;
+  std::map<Key, Endpoint::Settings> Configured() const {
+    std::map<Key, Endpoint::Settings> configured;
+    const std::shared_ptr<const core::Catalog> catalog = env_.broker.catalog();
+    if (!catalog) return configured;
     for (const admin::ApplicationSettings& application : catalog->with_endpoints) {
       const admin::EndpointOptions& options = application.endpoint_options();
       for (const std::string& url : application.endpoints())
-        wanted[{application.name(), url, options.SerializeAsString()}] = {application.name(), url, options};
+        configured[{application.name(), url, options.SerializeAsString()}] = {application.name(), url,
+                                                                              options};
     }
-    return wanted;
+    return configured;
   }
 
-  server::Broker& broker_;
-  const Log log_;
-  std::map<Identity, std::unique_ptr<Instance>> serving_;
-  // They finish the requests that they have begun.
-  std::vector<std::unique_ptr<Instance>> retiring_;
+  void Stop(std::unique_ptr<Endpoint> endpoint) {
+    Endpoint* const address = endpoint.get();
+    stopping_[address] = std::move(endpoint);
+    address->Stop([this, address] {
+      stopping_.erase(address);
+      if (is_shutting_down_ && stopping_.empty()) loop_.Stop();
+    });
+  }
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool stale_ = false;
-  bool stopping_ = false;
+  void Shutdown() {
+    env_.broker.WatchCatalog(nullptr);
+    is_shutting_down_ = true;
+    for (auto& [key, endpoint] : std::exchange(active_, {})) Stop(std::move(endpoint));
+    if (stopping_.empty()) return loop_.Stop();
+    shutdown_timer_.Set(kShutdownGrace, [this] {
+      for (const auto& [address, endpoint] : stopping_) endpoint->CancelRequests();
+      shutdown_timer_.Set(kGoodbyeTimeout, [this] { loop_.Stop(); });
+    });
+  }
 
+  EventLoop loop_;
+  HttpClient http_{loop_};
+  GrpcCallRunner grpc_{loop_};
+  const EndpointEnv env_;
+  std::map<Key, std::unique_ptr<Endpoint>> active_;
+  // No longer configured, and finishing their requests.
+  std::map<Endpoint*, std::unique_ptr<Endpoint>> stopping_;
+  std::atomic<bool> is_update_posted_ = false;
+  std::promise<void> first_probes_ended_;
+  bool is_shutting_down_ = false;
+  Timer shutdown_timer_{loop_};
   std::thread thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<Endpoints> Endpoints::Start(server::Broker& broker, Log log) {
-  return std::make_unique<Roster>(broker, std::move(log));
+std::unique_ptr<Endpoints> Endpoints::Start(server::Broker& broker, const Log& log) {
+  try {
+    return std::make_unique<EndpointManager>(broker, log);
+  } catch (const std::runtime_error& error) {
+    log(core::Severity::kError,
+        absl::StrCat(
+            "cannot start the thread for endpoints, so their messages wait until the broker restarts: ",
+            error.what()));
+    return nullptr;
+  }
 }
 
 }  // namespace waybill::endpoints

@@ -3,20 +3,24 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "broker/gateways/grpc/details.h"
-#include "rpc/client/clock.h"
+#include "rpc/transport/buffer.h"
 
 namespace waybill::endpoints {
 namespace {
 
-constexpr absl::Duration kGiveUpCheck = absl::Milliseconds(100);
-
-gpr_timespec In(absl::Duration span) {
-  const int64_t microseconds = absl::ToInt64Microseconds(internal::Bounded(span));
-  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_micros(microseconds, GPR_TIMESPAN));
+gpr_timespec DeadlineAfter(absl::Duration span) {
+  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                      gpr_time_from_micros(absl::ToInt64Microseconds(span), GPR_TIMESPAN));
 }
 
 std::string BytesOf(const grpc::ByteBuffer& buffer) {
@@ -29,18 +33,8 @@ std::string BytesOf(const grpc::ByteBuffer& buffer) {
   return bytes;
 }
 
-absl::Duration PushbackOf(const grpc::ClientContext& context) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto found = trailers.find("grpc-retry-pushback-ms");
-  int64_t milliseconds = 0;
-  if (found == trailers.end() ||
-      !absl::SimpleAtoi({found->second.data(), found->second.size()}, &milliseconds))
-    return absl::ZeroDuration();
-  return absl::Milliseconds(milliseconds);
-}
-
-void Copy(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
-          google::protobuf::RepeatedPtrField<wire::Header>& headers) {
+void CopyMetadata(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
+                  google::protobuf::RepeatedPtrField<wire::Header>& headers) {
   for (const auto& [name, value] : metadata) {
     if (name.starts_with("grpc-") || name == "content-type") continue;
     wire::Header& header = *headers.Add();
@@ -49,84 +43,163 @@ void Copy(const std::multimap<grpc::string_ref, grpc::string_ref>& metadata,
   }
 }
 
-// To the server it is a unary call. But only a stream tells whether it has got onto a connection, before the
-// request is handed over.
-class SteppedCall {
+// To the server this is a unary call. It uses a stream because only a stream reports whether it has got onto
+// a connection before the request is written. It has one operation under way at a time, and is its tag.
+class UnaryCall {
  public:
-  SteppedCall(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
-              const HeaderList& headers, absl::Duration timeout, const GiveUp& give_up)
-      : path_("/" + method), give_up_(give_up) {
-    context_.set_deadline(In(timeout));
-    for (const auto& [name, value] : headers) context_.AddMetadata(name, value);
-    stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path_, &queue_);
+  UnaryCall(GrpcRequest request, grpc::CompletionQueue& queue)
+      : path_("/" + request.method), request_(transport::ToBuffer(std::move(request.body))) {
+    context_.set_deadline(DeadlineAfter(request.timeout));
+    for (const auto& [name, value] : request.headers) context_.AddMetadata(name, value);
+    stream_ = grpc::GenericStub(request.channel).PrepareCall(&context_, path_, &queue);
   }
 
-  GrpcExchange Run(const std::string& request) {
-    GrpcExchange exchange;
-    stream_->StartCall(this);
-    exchange.sent = AwaitStep();
-    if (exchange.sent) Write(request);
-    const bool answered = exchange.sent && Read(exchange.reply);
-    std::string surplus;
-    const bool streams = answered && Read(surplus);
-    if (streams) context_.TryCancel();
-    exchange.status = Finish();
-    if (streams) exchange.status = absl::FailedPreconditionError("the method streams its replies");
-    if (!answered) exchange.status.Update(absl::InternalError("the server ended the call without a reply"));
-    exchange.pushback = PushbackOf(context_);
-    Copy(context_.GetServerInitialMetadata(), *exchange.metadata.mutable_headers());
-    Copy(context_.GetServerTrailingMetadata(), *exchange.metadata.mutable_trailers());
-    return exchange;
+  void Start() { stream_->StartCall(this); }
+  // Thread-safe.
+  void TryCancel() { context_.TryCancel(); }
+
+  // Takes the result of the last operation and starts the next. False once the call has ended.
+  bool Advance(bool ok) {
+    switch (step_) {
+      case Step::kStart:
+        sent_ = ok;
+        ok ? Write() : Finish();
+        return true;
+      case Step::kWrite:
+        // A failed write shows in the call's status.
+        Read();
+        return true;
+      case Step::kRead:
+        if (ok && ++replies_ > 1) TryCancel();
+        ok&& replies_ == 1 ? Read() : Finish();
+        return true;
+      case Step::kFinish:
+        break;
+    }
+    return false;
+  }
+
+  GrpcResult Result() const {
+    GrpcResult result{.sent = sent_, .status = Status(), .reply = BytesOf(reply_)};
+    const auto& trailers = context_.GetServerTrailingMetadata();
+    if (const auto found = trailers.find("grpc-retry-pushback-ms"); found != trailers.end())
+      result.pushback.emplace(found->second.data(), found->second.size());
+    CopyMetadata(context_.GetServerInitialMetadata(), *result.metadata.mutable_headers());
+    CopyMetadata(trailers, *result.metadata.mutable_trailers());
+    return result;
   }
 
  private:
-  bool AwaitStep() {
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue_.AsyncNext(&tag, &ok, In(kGiveUpCheck)) == grpc::CompletionQueue::TIMEOUT) {
-      if (give_up_()) context_.TryCancel();
-    }
-    return ok;
+  enum class Step { kStart, kWrite, kRead, kFinish };
+
+  void Write() {
+    step_ = Step::kWrite;
+    stream_->WriteLast(request_, {}, this);
   }
 
-  // A failure shows in the call's status.
-  void Write(const std::string& request) {
-    const grpc::Slice slice(request);
-    const grpc::ByteBuffer buffer(&slice, 1);
-    stream_->WriteLast(buffer, {}, this);
-    AwaitStep();
+  void Read() {
+    step_ = Step::kRead;
+    stream_->Read(replies_ == 0 ? &reply_ : &second_reply_, this);
   }
 
-  bool Read(std::string& reply) {
-    grpc::ByteBuffer buffer;
-    stream_->Read(&buffer, this);
-    if (!AwaitStep()) return false;
-    reply = BytesOf(buffer);
-    return true;
+  void Finish() {
+    step_ = Step::kFinish;
+    stream_->Finish(&status_, this);
   }
 
-  absl::Status Finish() {
-    grpc::Status status;
-    stream_->Finish(&status, this);
-    AwaitStep();
-    if (status.ok()) return absl::OkStatus();
+  absl::Status Status() const {
+    if (replies_ > 1) return absl::FailedPreconditionError("the method streams its replies");
+    if (status_.ok())
+      return replies_ == 1 ? absl::OkStatus()
+                           : absl::InternalError("the server ended the call without a reply");
     return plain_grpc::WithDetails(
-        {static_cast<absl::StatusCode>(status.error_code()), status.error_message()}, status.error_details());
+        {static_cast<absl::StatusCode>(status_.error_code()), status_.error_message()},
+        status_.error_details());
   }
 
   const std::string path_;
-  const GiveUp& give_up_;
-  grpc::CompletionQueue queue_;
+  const grpc::ByteBuffer request_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  Step step_ = Step::kStart;
+  bool sent_ = false;
+  int replies_ = 0;
+  grpc::ByteBuffer reply_;
+  grpc::ByteBuffer second_reply_;
+  grpc::Status status_;
 };
 
 }  // namespace
 
-GrpcExchange CallUnary(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
-                       const std::string& request, const HeaderList& headers, absl::Duration timeout,
-                       const GiveUp& give_up) {
-  return SteppedCall(channel, method, headers, timeout, give_up).Run(request);
+class GrpcCallRunner::CompletionThread {
+ public:
+  explicit CompletionThread(EventLoop& loop) : loop_(loop) {}
+
+  // No operation may start on a queue that is shut down, so the calls must end first.
+  ~CompletionThread() {
+    std::unique_lock lock(mutex_);
+    for (const auto& [tag, running] : running_) running.call->TryCancel();
+    call_ended_.wait(lock, [this] { return running_.empty(); });
+    lock.unlock();
+    queue_.Shutdown();
+    thread_.join();
+  }
+
+  Cancel Start(GrpcRequest request, Callback done) {
+    const auto call = std::make_shared<UnaryCall>(std::move(request), queue_);
+    {
+      const std::scoped_lock lock(mutex_);
+      running_[call.get()] = {call, std::move(done)};
+    }
+    call->Start();
+    return [weak = std::weak_ptr(call)] {
+      if (const std::shared_ptr<UnaryCall> running = weak.lock()) running->TryCancel();
+    };
+  }
+
+ private:
+  struct Running {
+    std::shared_ptr<UnaryCall> call;
+    Callback done;
+  };
+
+  void Run() {
+    pthread_setname_np(pthread_self(), "wb-grpc-calls");
+    void* tag = nullptr;
+    for (bool ok = false; queue_.Next(&tag, &ok);) {
+      auto* call = static_cast<UnaryCall*>(tag);
+      if (!call->Advance(ok)) Complete(*call);
+    }
+  }
+
+  void Complete(UnaryCall& call) {
+    GrpcResult result = call.Result();
+    const std::scoped_lock lock(mutex_);
+    loop_.Post([done = std::move(running_.extract(&call).mapped().done),
+                result = std::move(result)]() mutable { done(std::move(result)); });
+    call_ended_.notify_one();
+  }
+
+  EventLoop& loop_;
+  grpc::CompletionQueue queue_;
+  std::mutex mutex_;
+  std::condition_variable call_ended_;
+  std::map<UnaryCall*, Running> running_;
+  std::thread thread_{[this] { Run(); }};
+};
+
+GrpcCallRunner::GrpcCallRunner(EventLoop& loop) : loop_(loop) {}
+GrpcCallRunner::~GrpcCallRunner() = default;
+
+Cancel GrpcCallRunner::Start(GrpcRequest request, Callback done) {
+  try {
+    if (!thread_) thread_ = std::make_unique<CompletionThread>(loop_);
+  } catch (const std::system_error& error) {
+    const absl::Status why = absl::UnavailableError(absl::StrCat("cannot start a thread: ", error.what()));
+    loop_.Post([done = std::move(done), why] { done({.status = why}); });
+    return [] {};
+  }
+  return thread_->Start(std::move(request), std::move(done));
 }
 
 }  // namespace waybill::endpoints

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "broker/gateways/endpoints/courier.h"
+#include "absl/status/status.h"
+#include "broker/gateways/endpoints/event_loop.h"
 #include "broker/gateways/endpoints/headers.h"
 
 namespace grpc {
@@ -12,21 +15,44 @@ class Channel;
 
 namespace waybill::endpoints {
 
-// How far one call got.
-struct GrpcExchange {
+struct GrpcRequest {
+  std::shared_ptr<grpc::Channel> channel{};
+  // "pkg.Service/Method".
+  std::string method{};
+  HeaderList headers{};
+  std::string body{};
+  absl::Duration timeout{};
+};
+
+struct GrpcResult {
   // Some of the request may have left.
   bool sent = false;
   // With the server's details as payloads.
   absl::Status status{};
   std::string reply{};
   wire::ReplyMetadata metadata{};
-  // When the server wants to be called again.
-  absl::Duration pushback{};
+  // The trailer grpc-retry-pushback-ms.
+  std::optional<std::string> pushback{};
 };
 
-// Sends one request to "pkg.Service/Method", and blocks until the call has ended.
-GrpcExchange CallUnary(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
-                       const std::string& request, const HeaderList& headers, absl::Duration timeout,
-                       const GiveUp& give_up);
+// Runs the unary calls of all gRPC endpoints on one completion queue, whose thread starts with the first
+// call.
+class GrpcCallRunner {
+ public:
+  using Callback = std::function<void(GrpcResult)>;
+
+  explicit GrpcCallRunner(EventLoop& loop);
+  // Cancels the calls under way, and waits until gRPC has ended them.
+  ~GrpcCallRunner();
+
+  // Calls `done` later, on the loop.
+  Cancel Start(GrpcRequest request, Callback done);
+
+ private:
+  class CompletionThread;
+
+  EventLoop& loop_;
+  std::unique_ptr<CompletionThread> thread_;
+};
 
 }  // namespace waybill::endpoints

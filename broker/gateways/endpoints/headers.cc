@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "broker/gateways/grpc/details.h"
 #include "rpc/wire/ids.h"
 
@@ -35,13 +36,13 @@ constexpr std::array kReservedPrefixes{"content-", "grpc-",        "proxy",     
                                        "webhook-", "x-forwarded-", "x-http-method"};
 
 bool IsReserved(std::string name) {
-  // Servers in the manner of CGI take all three for the same.
+  // CGI-style servers treat '_', '.' and '-' in a name as the same character.
   std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
   return std::ranges::count(kReservedNames, name) > 0 ||
          std::ranges::any_of(kReservedPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
-// gRPC's rule, which is the stricter.
+// By gRPC's rule for names, which is stricter than HTTP's.
 bool IsName(std::string_view name) {
   const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; };
   return !name.empty() && std::ranges::all_of(name, allowed);
@@ -65,29 +66,57 @@ std::string PercentEncoded(std::string_view bytes) {
 
 std::string ContentTypeOf(const wire::Message& message) {
   if (!message.method().empty()) return "application/x-protobuf";
+  const auto is_allowed = [](char c) { return c == '\t' || !absl::ascii_iscntrl(c); };
   for (const wire::Header& header : message.headers()) {
-    if (absl::EqualsIgnoreCase(header.name(), "content-type") && !header.value().empty() &&
-        IsText(header.value())) {
-      return header.value();
-    }
+    if (!absl::EqualsIgnoreCase(header.name(), "content-type")) continue;
+    const absl::string_view type = absl::StripAsciiWhitespace(header.value());
+    if (!type.empty() && std::ranges::all_of(type, is_allowed)) return std::string(type);
   }
   return "application/octet-stream";
+}
+
+// By W3C Trace Context: VERSION-TRACE_ID-PARENT_ID-FLAGS, and after version 00 perhaps more fields.
+bool IsTraceparent(const std::string& value) {
+  const std::vector<absl::string_view> fields = absl::StrSplit(value, '-');
+  const auto is_hex = [&](size_t field, size_t digits) {
+    return fields[field].size() == digits &&
+           fields[field].find_first_not_of("0123456789abcdef") == absl::string_view::npos;
+  };
+  const auto is_zero = [&](size_t field) {
+    return fields[field].find_first_not_of('0') == absl::string_view::npos;
+  };
+  return fields.size() >= 4 && IsText(value) && is_hex(0, 2) && is_hex(1, 32) && is_hex(2, 16) &&
+         is_hex(3, 2) && fields[0] != "ff" && !is_zero(1) && !is_zero(2) &&
+         (fields.size() == 4 || !is_zero(0));
+}
+
+// A tracestate means nothing without its traceparent, so both go. Two traceparents are invalid too.
+void DropInvalidTraceContext(HeaderList& headers) {
+  int count = 0;
+  bool valid = true;
+  for (const auto& [name, value] : headers) {
+    if (name == "traceparent") valid = ++count == 1 && IsTraceparent(value);
+  }
+  if (valid) return;
+  std::erase_if(headers, [](const auto& header) {
+    return header.first == "traceparent" || header.first == "tracestate";
+  });
 }
 
 }  // namespace
 
 HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protocol) {
   HeaderList headers;
-  const auto state = [&](const char* name, std::string_view value) {
+  const auto add = [&](const char* name, std::string_view value) {
     if (!value.empty()) headers.emplace_back(name, PercentEncoded(value));
   };
-  state("waybill-id", wire::IdText(message.id()));
-  state("waybill-source", absl::StrCat(message.source(), "@", message.id().node()));
-  state("waybill-method", message.method());
-  state("waybill-attempt", absl::StrCat(std::max(attempt, 1)));
-  state("waybill-key", message.key());
-  state("waybill-topic", message.topic());
-  state("waybill-correlation-id", message.correlation());
+  add("waybill-id", wire::IdText(message.id()));
+  add("waybill-source", absl::StrCat(message.source(), "@", message.id().node()));
+  add("waybill-method", message.method());
+  add("waybill-attempt", absl::StrCat(std::max(attempt, 1)));
+  add("waybill-key", message.key());
+  add("waybill-topic", message.topic());
+  add("waybill-correlation-id", message.correlation());
   if (protocol == Protocol::kHttp) headers.emplace_back("content-type", ContentTypeOf(message));
 
   for (const wire::Header& header : message.headers()) {
@@ -97,6 +126,7 @@ HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protoc
         IsText(header.value()) || (protocol == Protocol::kGrpc && plain_grpc::IsBinaryName(name));
     headers.emplace_back(std::move(name), fits ? header.value() : PercentEncoded(header.value()));
   }
+  DropInvalidTraceContext(headers);
   return headers;
 }
 

@@ -12,7 +12,7 @@ enum class Protocol : uint8_t { kGrpc, kHttp };
 
 using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
-// What a request says about its message: the waybill- headers, those of the message's own that may pass, and
+// A request's headers: the waybill- ones, those of the message's own that may be forwarded, and
 // for HTTP the content type. Every name and value is valid in the protocol, whatever the sender wrote.
 HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protocol);
 

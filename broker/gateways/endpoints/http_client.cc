@@ -2,134 +2,107 @@
 
 #include <curl/curl.h>
 
-#include <algorithm>
-#include <mutex>
 #include <new>
 #include <utility>
-
-#include "absl/strings/str_cat.h"
 
 namespace waybill::endpoints {
 namespace {
 
-using HeaderLines = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
-
-// What libcurl's callbacks work on.
-struct Transfer {
-  HttpExchange exchange{};
-  size_t max_body_bytes = 0;
-  bool refused_repeat = false;
-};
-
-CURL* NewHandle() {
-  static std::once_flag once;
-  std::call_once(once, [] { curl_global_init(CURL_GLOBAL_DEFAULT); });
-  CURL* curl = curl_easy_init();
-  if (curl == nullptr) throw std::bad_alloc();
-  return curl;
-}
-
-HeaderLines LinesOf(const HeaderList& headers) {
-  HeaderLines lines(nullptr, curl_slist_free_all);
-  const auto add = [&](const std::string& line) {
-    curl_slist* first = curl_slist_append(lines.get(), line.c_str());
-    if (first == nullptr) throw std::bad_alloc();
-    if (!lines) lines.reset(first);
-  };
-  // To libcurl, "NAME:" means "leave it out", and "NAME;" an empty value.
-  add("Expect:");
-  for (const auto& [name, value] : headers) add(absl::StrCat(name, value.empty() ? ";" : ": ", value));
-  return lines;
-}
-
-// To libcurl, zero means "for ever".
-long Milliseconds(absl::Duration span) { return std::max<long>(1, absl::ToInt64Milliseconds(span)); }
-
-int OnProgress(void* give_up, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  return (*static_cast<const GiveUp*>(give_up))() ? 1 : 0;
-}
-
-// When a kept connection ends without an answer, libcurl sends the request again on a new one. But the server
-// may have acted on the first.
-int OnConnected(void* user, char*, char*, int, int) {
-  Transfer& transfer = *static_cast<Transfer*>(user);
-  transfer.refused_repeat = std::exchange(transfer.exchange.sent, true);
-  return transfer.refused_repeat ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
-}
-
-size_t OnBody(char* data, size_t /*one*/, size_t size, void* user) {
-  Transfer& transfer = *static_cast<Transfer*>(user);
-  HttpExchange& exchange = transfer.exchange;
-  const size_t taken = std::min(size, transfer.max_body_bytes - exchange.body.size());
-  exchange.body.append(data, taken);
-  exchange.body_too_long = taken < size;
-  return taken;
-}
+// Past this many, libcurl closes the connection that has been idle longest.
+constexpr long kMaxKeptConnections = 1024;
+constexpr absl::Duration kAddressMaxAge = absl::Seconds(60);
+// A host that could not be reached may have moved.
+constexpr absl::Duration kProbeAddressMaxAge = absl::Seconds(1);
 
 }  // namespace
 
-HttpClient::HttpClient(std::string url, std::string authority)
-    : url_(std::move(url)), authority_(std::move(authority)), curl_(NewHandle(), curl_easy_cleanup) {
-  static_assert(sizeof error_ >= CURL_ERROR_SIZE);
+HttpClient::HttpClient(EventLoop& loop) : loop_(loop), resolver_(loop), timer_(loop) {
+  [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
+  multi_ = curl_multi_init();
+  if (multi_ == nullptr) throw std::bad_alloc();
+  curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocketChanged);
+  curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+  curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimeoutChanged);
+  curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kMaxKeptConnections);
+  // Requests that shared an HTTP/2 connection would also share its stalls and its end.
+  curl_multi_setopt(multi_, CURLMOPT_PIPELINING, static_cast<long>(CURLPIPE_NOTHING));
 }
 
-absl::Status HttpClient::Connect(const GiveUp& give_up) {
-  Prepare(kConnectTimeout, give_up);
-  curl_easy_setopt(curl_.get(), CURLOPT_CONNECT_ONLY, 1L);
-  return Perform();
+HttpClient::~HttpClient() {
+  for (const auto& [handle, id] : running_) curl_multi_remove_handle(multi_, handle);
+  pending_.clear();
+  curl_multi_cleanup(multi_);
 }
 
-HttpExchange HttpClient::Post(const Errand& errand, const HeaderList& headers) {
-  Transfer transfer{.max_body_bytes = errand.max_reply_bytes};
-  const HeaderLines lines = LinesOf(headers);
-  const std::string& body = errand.message.payload();
-  CURL* curl = curl_.get();
-  Prepare(errand.timeout, errand.give_up);
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data());
-  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, OnConnected);
-  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &transfer);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
-
-  HttpExchange& exchange = transfer.exchange;
-  exchange.broken = Perform();
-  if (transfer.refused_repeat) exchange.broken = absl::UnavailableError("it closed the connection");
-  long status = 0;
-  curl_off_t retry_after = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-  exchange.status = static_cast<int>(status);
-  exchange.retry_after = absl::Seconds(retry_after);
-  return std::move(exchange);
+Cancel HttpClient::Start(HttpRequest request, Callback done) {
+  const uint64_t id = ++last_id_;
+  const absl::Duration max_age = request.connect_only ? kProbeAddressMaxAge : kAddressMaxAge;
+  Pending& pending = pending_.try_emplace(id, loop_, std::move(request), std::move(done)).first->second;
+  if (const std::string& name = pending.transfer.host_name(); name.empty()) {
+    loop_.Post([this, id] { OnResolved(id, Resolver::Addresses()); });
+  } else {
+    pending.lookup_timer.Set(pending.transfer.ConnectTimeLeft(), [this, id, name] {
+      Finish(id, absl::DeadlineExceededError("the lookup of the host " + name + " timed out"));
+    });
+    resolver_.Resolve(name, max_age, [this, id](const auto& addresses) { OnResolved(id, addresses); });
+  }
+  return [this, id] {
+    loop_.Post([this, id] { Finish(id, absl::CancelledError("the request was cancelled")); });
+  };
 }
 
-void HttpClient::Prepare(absl::Duration timeout, const GiveUp& give_up) {
-  CURL* curl = curl_.get();
-  curl_easy_setopt(curl, CURLOPT_URL, url_.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "waybill/" WAYBILL_VERSION);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, Milliseconds(timeout));
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, Milliseconds(std::min(timeout, kConnectTimeout)));
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, OnProgress);
-  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &give_up);
-  if (authority_.empty()) return;
-  curl_easy_setopt(curl, CURLOPT_CAINFO, authority_.c_str());
-  curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+void HttpClient::OnResolved(uint64_t id, const absl::StatusOr<Resolver::Addresses>& addresses) {
+  const auto found = pending_.find(id);
+  if (found == pending_.end()) return;
+  if (!addresses.ok()) return Finish(id, addresses.status());
+  found->second.lookup_timer.Clear();
+  CURL* handle = found->second.transfer.Prepare(*addresses);
+  if (const CURLMcode code = curl_multi_add_handle(multi_, handle); code != CURLM_OK)
+    return Finish(id, absl::UnavailableError(curl_multi_strerror(code)));
+  running_[handle] = id;
 }
 
-absl::Status HttpClient::Perform() {
-  const CURLcode code = curl_easy_perform(curl_.get());
-  // The handle outlives what these point to.
-  curl_easy_setopt(curl_.get(), CURLOPT_NOPROGRESS, 1L);
-  curl_easy_setopt(curl_.get(), CURLOPT_HTTPHEADER, nullptr);
-  if (code == CURLE_OK) return absl::OkStatus();
-  const char* why = error_[0] == '\0' ? curl_easy_strerror(code) : error_.data();
-  return code == CURLE_OPERATION_TIMEDOUT ? absl::DeadlineExceededError(why) : absl::UnavailableError(why);
+void HttpClient::Finish(uint64_t id, absl::Status error) {
+  const auto finished = pending_.extract(id);
+  if (!finished) return;
+  HttpTransfer& transfer = finished.mapped().transfer;
+  if (running_.erase(transfer.handle()) > 0) curl_multi_remove_handle(multi_, transfer.handle());
+  finished.mapped().done(transfer.TakeResult(std::move(error)));
+}
+
+void HttpClient::Perform(int socket, int events) {
+  int count = 0;
+  curl_multi_socket_action(multi_, socket, events, &count);
+  while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+    const uint64_t id = running_.at(message->easy_handle);
+    Finish(id, pending_.at(id).transfer.StatusOf(message->data.result));
+  }
+}
+
+int HttpClient::OnSocketChanged(void* /*easy*/, int socket, int interest, void* self, void* /*socket_data*/) {
+  HttpClient& client = *static_cast<HttpClient*>(self);
+  if (interest == CURL_POLL_REMOVE) {
+    client.sockets_.erase(socket);
+    return 0;
+  }
+  const auto on_ready = [&client, socket](SocketWatcher::Direction direction) {
+    client.Perform(socket, direction == SocketWatcher::Direction::kRead ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
+  };
+  client.sockets_.try_emplace(socket, client.loop_, socket, on_ready)
+      .first->second.Watch((interest & CURL_POLL_IN) != 0, (interest & CURL_POLL_OUT) != 0);
+  return 0;
+}
+
+int HttpClient::OnTimeoutChanged(void* /*multi*/, long milliseconds, void* self) {
+  HttpClient& client = *static_cast<HttpClient*>(self);
+  if (milliseconds < 0) {
+    client.timer_.Clear();
+  } else {
+    client.timer_.Set(absl::Milliseconds(milliseconds),
+                      [&client] { client.Perform(CURL_SOCKET_TIMEOUT, 0); });
+  }
+  return 0;
 }
 
 }  // namespace waybill::endpoints

@@ -1,47 +1,55 @@
 #pragma once
 
-#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
-#include <string>
 
-#include "broker/gateways/endpoints/courier.h"
-#include "broker/gateways/endpoints/headers.h"
+#include "broker/gateways/endpoints/event_loop.h"
+#include "broker/gateways/endpoints/http_transfer.h"
+#include "broker/gateways/endpoints/resolver.h"
 
 namespace waybill::endpoints {
 
-// How far one request got.
-struct HttpExchange {
-  // Some of the request may have left.
-  bool sent = false;
-  // Why it ended before the response did.
-  absl::Status broken{};
-  // Zero if no response began.
-  int status = 0;
-  absl::Duration retry_after{};
-  std::string body{};
-  bool body_too_long = false;
-};
-
-// Posts to one URL, and keeps its connection between requests. It follows no redirect, uses no proxy,
-// verifies TLS and never sends a request twice. For one thread at a time.
+// Runs the requests of all webhooks on one libcurl multi handle, which keeps connections between requests.
 class HttpClient {
  public:
-  // `authority` is the file of certificates to trust, or empty for the system's.
-  HttpClient(std::string url, std::string authority);
+  using Callback = std::function<void(HttpResult)>;
 
-  // Only connects, with the TLS handshake if there is one.
-  absl::Status Connect(const GiveUp& give_up);
-  HttpExchange Post(const Errand& errand, const HeaderList& headers);
+  explicit HttpClient(EventLoop& loop);
+  // Ends the requests under way without their callbacks. The loop must have stopped.
+  ~HttpClient();
+
+  // Calls `done` later.
+  Cancel Start(HttpRequest request, Callback done);
 
  private:
-  void Prepare(absl::Duration timeout, const GiveUp& give_up);
-  absl::Status Perform();
+  struct Pending {
+    Pending(EventLoop& loop, HttpRequest request, Callback callback)
+        : transfer(std::move(request)), done(std::move(callback)), lookup_timer(loop) {}
 
-  const std::string url_;
-  const std::string authority_;
-  // libcurl's CURL_ERROR_SIZE.
-  std::array<char, 256> error_{};
-  std::unique_ptr<void, void (*)(void*)> curl_;
+    HttpTransfer transfer;
+    Callback done;
+    Timer lookup_timer;
+  };
+
+  void OnResolved(uint64_t id, const absl::StatusOr<Resolver::Addresses>& addresses);
+  void Finish(uint64_t id, absl::Status error);
+  // Lets libcurl act on a socket that is ready, or on its timeouts.
+  void Perform(int socket, int events);
+
+  static int OnSocketChanged(void* easy, int socket, int interest, void* self, void* socket_data);
+  static int OnTimeoutChanged(void* multi, long milliseconds, void* self);
+
+  EventLoop& loop_;
+  Resolver resolver_;
+  Timer timer_;
+  std::map<int, SocketWatcher> sockets_;
+  uint64_t last_id_ = 0;
+  std::map<uint64_t, Pending> pending_;
+  // The id of each easy handle that is in the multi handle.
+  std::map<void*, uint64_t> running_;
+  void* multi_;
 };
 
 }  // namespace waybill::endpoints

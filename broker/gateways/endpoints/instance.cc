@@ -3,205 +3,217 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "rpc/client/connection.h"
+#include "absl/random/random.h"
+#include "broker/gateways/endpoints/outcomes.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
-#include "view/text.h"
 
 namespace waybill::endpoints {
 namespace {
 
-using core::Severity;
-using internal::Connection;
-using std::chrono::milliseconds;
+// A queued message that has waited this long goes back to the broker, which may have an idle instance.
+constexpr absl::Duration kMaxPrefetchWait = absl::Milliseconds(250);
 
-constexpr milliseconds kFirstProbePause{50};
-constexpr milliseconds kLongestProbePause{2000};
-// gRPC's own watch on a connection cannot be cancelled, and would hold up a shutdown.
-constexpr milliseconds kConnectionCheck{1000};
-constexpr absl::Duration kDrainStep = absl::Milliseconds(100);
-constexpr absl::Duration kDefaultTimeout = absl::Seconds(30);
-constexpr absl::Duration kOfferPatience = absl::Seconds(5);
-constexpr size_t kMaxLogCharacters = 1000;
-
-std::unique_ptr<Courier> CourierFor(const Instance::Settings& settings) {
-  return absl::StartsWithIgnoreCase(settings.url, "grpc") ? GrpcCourierFor(settings.url, settings.options)
-                                                          : HttpCourierFor(settings.url, settings.options);
-}
-
-// The path and the query of a webhook are often its password.
-std::string WithoutPath(const std::string& url) {
-  return url.substr(0, url.find_first_of("/?#", url.find("://") + 3));
-}
-
-// Reflection need not list all that a server has, so only the server can refuse a method.
-wire::Offer OfferOfAnything() {
-  wire::Offer offer;
-  offer.set_takes_anything(true);
-  return offer;
-}
+bool IsDirect(const wire::Delivery& delivery) { return delivery.messages(0).rule() == wire::DIRECT; }
 
 }  // namespace
 
-Instance::Instance(server::Broker& broker, Settings settings, Endpoints::Log log)
-    : broker_(broker),
-      settings_(std::move(settings)),
-      log_(std::move(log)),
-      courier_(CourierFor(settings_)),
-      thread_([this] { Run(); }) {}
-
-Instance::~Instance() {
-  Retire(Clock::time_point::max());
-  thread_.join();
+Instance::Instance(EventLoop& loop, server::Broker& broker, Options options)
+    : options_(std::move(options)), give_back_timer_(loop) {
+  connection_ = broker.OpenLocalConnection(
+      core::kOwnAccount,
+      {.on_frame =
+           [this, &loop](wire::Frame frame) {
+             loop.Post(lifetime_.Guard([this, frame = std::move(frame)]() mutable { OnFrame(frame); }));
+           },
+       .on_closed = [this, &loop] { loop.Post(lifetime_.Guard([this] { OnClosed(); })); }});
+  wire::Frame frame;
+  wire::Hello& hello = *frame.mutable_hello();
+  hello.set_protocol(wire::kProtocolVersion);
+  hello.set_application(options_.application);
+  hello.set_incarnation(absl::Uniform<uint64_t>(absl::BitGen()));
+  hello.set_description(options_.description);
+  connection_->Send(std::move(frame));
 }
 
-void Instance::AwaitFirstProbe(Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, deadline, [this] { return reachable_.has_value(); });
+void Instance::Offer(std::optional<wire::Schema> schema, AnswerCallback done) {
+  is_offering_ = true;
+  unreachable_ = absl::OkStatus();
+  // First, so that the broker can deliver as soon as it has the offer.
+  SendCredit();
+  wire::Offer offer;
+  // Reflection need not list all that a server has, so only the server can refuse a method.
+  offer.set_takes_anything(true);
+  if (schema) *offer.mutable_schema() = *std::move(schema);
+  SendOffer(std::move(offer), std::move(done));
 }
 
-void Instance::Retire(Clock::time_point deadline) {
-  const std::scoped_lock lock(mutex_);
-  retire_by_ = std::min(deadline, retire_by_.value_or(deadline));
-  changed_.notify_all();
+void Instance::Withdraw(const absl::Status& why) {
+  unreachable_ = why;
+  if (is_offering_) StopOffering([](const absl::Status& /*answer*/) {});
+  RejectWaitingCalls();
 }
 
-bool Instance::has_retired() const {
-  const std::scoped_lock lock(mutex_);
-  return has_retired_;
+void Instance::Drain() {
+  // The answer comes after every direct call that the broker has sent here, so none is left behind.
+  StopOffering([this](const absl::Status& /*answer*/) { close_when_idle_ = true; });
 }
 
-std::optional<Instance::Clock::time_point> Instance::retire_by() const {
-  const std::scoped_lock lock(mutex_);
-  return retire_by_;
+void Instance::Close() {
+  Withdraw(absl::UnavailableError("the broker is stopping"));
+  for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
+  wire::Frame frame;
+  frame.mutable_goodbye();
+  Send(std::move(frame));
+  said_goodbye_ = true;
 }
 
-void Instance::Run() {
-  pthread_setname_np(pthread_self(), "wb-endpoint");
-  for (milliseconds pause = kFirstProbePause; !retire_by(); pause = std::min(2 * pause, kLongestProbePause)) {
-    const absl::Status opened = Open();
-    if (!opened.ok() && client_) client_->SetSendOnly(true);
-    Note(opened);
-    if (opened.ok()) {
-      const Clock::time_point since = Clock::now();
-      AwaitDoubt();
-      // One that passes the probe and then fails at once is tried no more often than one that is down.
-      if (Clock::now() - since > kLongestProbePause) pause = kFirstProbePause;
+void Instance::Send(wire::Frame frame) {
+  if (said_goodbye_) return;
+  unsent_ ? unsent_->push_back(std::move(frame)) : connection_->Send(std::move(frame));
+}
+
+void Instance::SendOffer(wire::Offer offer, AnswerCallback done) {
+  wire::Frame frame;
+  wire::Question& question = *frame.add_questions();
+  question.set_number(++last_question_);
+  *question.mutable_offer() = std::move(offer);
+  questions_[last_question_] = std::move(done);
+  Send(std::move(frame));
+}
+
+void Instance::SendOutcome(uint64_t token, wire::Outcome outcome) {
+  outcome.set_token(token);
+  wire::Frame frame;
+  *frame.add_outcomes() = std::move(outcome);
+  Send(std::move(frame));
+}
+
+void Instance::SendCredit() {
+  credit_.set_window(Window());
+  wire::Frame frame;
+  *frame.mutable_credit() = credit_;
+  Send(std::move(frame));
+}
+
+uint32_t Instance::Window() const {
+  return is_offering_ ? static_cast<uint32_t>(options_.concurrency + prefetch_.size()) : 0;
+}
+
+void Instance::StopOffering(AnswerCallback done) {
+  is_offering_ = false;
+  wire::Offer offer;
+  offer.set_withdrawn(true);
+  SendOffer(std::move(offer), std::move(done));
+  GiveBackQueued();
+}
+
+void Instance::OnFrame(wire::Frame& frame) {
+  if (frame.has_welcome()) OnWelcome(frame.welcome());
+  for (wire::Delivery& delivery : *frame.mutable_deliveries()) OnDelivery(std::move(delivery));
+  for (const uint64_t token : frame.cancellations()) OnCancellation(token);
+  for (const wire::Answer& answer : frame.answers()) OnAnswer(answer);
+  if (frame.goodbye().has_error()) close_reason_ = wire::Decode(frame.goodbye().error());
+  Advance();
+}
+
+void Instance::OnWelcome(const wire::Welcome& welcome) {
+  max_message_bytes_ = welcome.max_message_bytes();
+  for (wire::Frame& frame : *unsent_) connection_->Send(std::move(frame));
+  unsent_.reset();
+}
+
+void Instance::OnDelivery(wire::Delivery delivery) {
+  if (IsDirect(delivery)) {
+    waiting_direct_.push_back({std::move(delivery)});
+  } else if (delivery.round() == credit_.round()) {
+    waiting_queued_.push_back({std::move(delivery)});
+  }
+}
+
+// A running call keeps its place until its handler has ended. The broker ignores its outcome.
+void Instance::OnCancellation(uint64_t token) {
+  if (const auto found = running_.find(token); found != running_.end()) return found->second.cancel();
+  const auto waiting =
+      std::ranges::find(waiting_direct_, token, [](const Waiting& call) { return call.delivery.token(); });
+  if (waiting != waiting_direct_.end()) waiting_direct_.erase(waiting);
+}
+
+void Instance::OnAnswer(const wire::Answer& answer) {
+  if (const auto question = questions_.extract(answer.number()))
+    question.mapped()(answer.has_error() ? wire::Decode(answer.error()) : absl::OkStatus());
+}
+
+void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
+  const auto finished = running_.extract(token);
+  if (!finished) return;
+  if (!finished.mapped().is_direct) prefetch_.OnFinished(finished.mapped().started);
+  SendOutcome(token, std::move(outcome));
+  Advance();
+}
+
+void Instance::OnClosed() {
+  for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
+  // Copies, since the callback may destroy the originals.
+  const auto on_closed = options_.on_closed;
+  on_closed(absl::Status(close_reason_));
+}
+
+void Instance::Advance() {
+  if (said_goodbye_) return;
+  if (!unreachable_.ok()) RejectWaitingCalls();
+  while (running_.size() < options_.concurrency && !(waiting_direct_.empty() && waiting_queued_.empty()))
+    StartNext();
+  if (!give_back_timer_.is_set()) GiveBackQueuedIfStale();
+  if (Window() != credit_.window()) SendCredit();
+  if (close_when_idle_ && running_.empty()) Close();
+}
+
+void Instance::StartNext() {
+  // Direct calls and queued messages take turns, so that a flood of one kind does not starve the other.
+  const bool direct = !waiting_direct_.empty() && (waiting_queued_.empty() || !direct_went_last_);
+  direct_went_last_ = direct;
+  std::deque<Waiting>& queue = direct ? waiting_direct_ : waiting_queued_;
+  Waiting next = std::move(queue.front());
+  queue.pop_front();
+
+  const uint64_t token = next.delivery.token();
+  if (direct) {
+    wire::Message& call = *next.delivery.mutable_messages(0);
+    call.set_ttl_ms(call.ttl_ms() - absl::ToInt64Milliseconds(TimeSince(next.arrived)));
+    if (call.ttl_ms() <= 0) {
+      const absl::Status late =
+          absl::DeadlineExceededError("the deadline passed before the endpoint was free");
+      return SendOutcome(token, Failed(wire::Outcome::RETRY, late, wire::DID_NOT_RUN));
     }
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, pause, [this] { return retire_by_.has_value(); });
-    in_doubt_ = false;
+  } else {
+    last_started_queued_ = token;
   }
-  Leave();
+  auto done =
+      lifetime_.Guard([this, token](wire::Outcome outcome) { OnFinished(token, std::move(outcome)); });
+  running_[token] = {.is_direct = direct,
+                     .cancel = options_.handler(std::move(next.delivery), std::move(done))};
 }
 
-absl::Status Instance::Open() {
-  absl::StatusOr<Contact> contact = courier_->Reach([this] { return retire_by().has_value(); });
-  if (!contact.ok()) return contact.status();
-  if (retire_by()) return absl::CancelledError();
-  if (absl::Status joined = client_ ? absl::OkStatus() : Join(); !joined.ok()) return joined;
-  Register(std::move(contact->schema));
-  client_->SetSendOnly(false);
-  return absl::OkStatus();
+void Instance::GiveBackQueued() {
+  waiting_queued_.clear();
+  prefetch_.Reset();
+  credit_.set_round(credit_.round() + 1);
+  credit_.set_started(last_started_queued_);
+  SendCredit();
 }
 
-absl::Status Instance::Join() {
-  absl::StatusOr<Client> client =
-      broker_.Connect({.application = settings_.application, .description = settings_.url},
-                      {.send_only = true, .concurrency = ConcurrencyOf(settings_.options)});
-  if (!client.ok()) return client.status();
-  client_ = *std::move(client);
-  absl::Status serving =
-      Connection::Of(*client_).host().Serve(OfferOfAnything(), [this](const auto& job) { Handle(*job); });
-  if (!serving.ok()) client_.reset();
-  return serving;
+void Instance::GiveBackQueuedIfStale() {
+  if (waiting_queued_.empty()) return;
+  const absl::Duration left = kMaxPrefetchWait - TimeSince(waiting_queued_.front().arrived);
+  if (left <= absl::ZeroDuration()) return GiveBackQueued();
+  give_back_timer_.Set(left, [this] { GiveBackQueuedIfStale(); });
 }
 
-// The host's own offer has no schema, and so leaves this one standing.
-void Instance::Register(absl::StatusOr<wire::Schema> schema) {
-  absl::Status status = schema.status();
-  if (status.ok()) {
-    wire::Offer offer = OfferOfAnything();
-    *offer.mutable_schema() = *std::move(schema);
-    status = Connection::Of(*client_).questions().Offer(std::move(offer), kOfferPatience);
-  }
-  const std::string complaint(absl::IsUnimplemented(status) ? "" : status.message());
-  if (std::exchange(schema_complaint_, complaint) != complaint && !complaint.empty())
-    Log(Severity::kWarning, "gets messages, but its schema cannot be read: " + complaint);
-}
-
-void Instance::AwaitDoubt() {
-  const auto is_over = [this] { return in_doubt_ || retire_by_; };
-  std::unique_lock lock(mutex_);
-  if (!courier_->keeps_connection()) return changed_.wait(lock, is_over);
-  while (!changed_.wait_for(lock, kConnectionCheck, is_over) && !courier_->IsInDoubt()) {
-  }
-}
-
-void Instance::Leave() {
-  if (client_) {
-    // In steps, since the deadline may be brought forward.
-    internal::Host& host = Connection::Of(*client_).host();
-    while (!host.Drain(internal::DeadlineIn(kDrainStep)) && Clock::now() < *retire_by()) {
-    }
-    // What is left goes back to the queue, and uses up no attempt.
-    client_->Close(absl::ZeroDuration()).IgnoreError();
-    client_.reset();
-  }
-  courier_.reset();
-  const std::scoped_lock lock(mutex_);
-  has_retired_ = true;
-}
-
-void Instance::Handle(internal::Job& job) {
-  const uint64_t max_message_bytes = Connection::Of(*client_).host().inbox().max_message_bytes();
-  auto outcome = std::make_unique<wire::Outcome>(courier_->Deliver(
-      {.message = job.messages()[0],
-       .attempt = job.attempt(),
-       .timeout = TimeoutOf(job),
-       .max_reply_bytes = std::min<uint64_t>(MaxReplyBytesOf(settings_.options), max_message_bytes),
-       .give_up = [&job] { return job.cancelled(); }}));
-  if (outcome->verdict() == wire::Outcome::UNREACHED) {
-    const absl::Status why = wire::Decode(outcome->error());
-    // An impatient caller proves nothing about the endpoint, so the probe decides. Otherwise the instance
-    // withdraws before the message goes back, and is not offered it again.
-    if (!job.cancelled() && !(job.direct() && absl::IsDeadlineExceeded(why))) {
-      client_->SetSendOnly(true);
-      Note(why);
-    }
-    const std::scoped_lock lock(mutex_);
-    in_doubt_ = true;
-    changed_.notify_all();
-  }
-  job.FinishWith(std::move(outcome));
-}
-
-absl::Duration Instance::TimeoutOf(internal::Job& job) const {
-  absl::Duration timeout = absl::InfiniteDuration();
-  if (const int64_t own = settings_.options.timeout_ms()) timeout = absl::Milliseconds(own);
-  if (job.direct()) timeout = std::min(timeout, absl::Milliseconds(job.messages()[0].ttl_ms()));
-  if (const Clock::time_point limit = job.standing().limit; limit != Clock::time_point::max()) {
-    // Just ahead of the host, which would count an attempt even if the request had never left.
-    const absl::Duration left = internal::TimeUntil(limit);
-    timeout = std::min(timeout, left - std::min(left / 10, absl::Milliseconds(100)));
-  }
-  return timeout == absl::InfiniteDuration() ? kDefaultTimeout : timeout;
-}
-
-void Instance::Note(const absl::Status& reached) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (retire_by_ || std::exchange(reachable_, reached.ok()) == reached.ok()) return;
-    changed_.notify_all();
-  }
-  if (reached.ok()) return Log(Severity::kInfo, "is up");
-  Log(Severity::kWarning, absl::StrCat("is down: ", reached.message()));
-}
-
-void Instance::Log(Severity severity, const std::string& news) const {
-  log_(severity, absl::StrCat("endpoint ", WithoutPath(settings_.url), " of ", settings_.application, " ",
-                              view::Printable(news, kMaxLogCharacters)));
+void Instance::RejectWaitingCalls() {
+  for (; !waiting_direct_.empty(); waiting_direct_.pop_front())
+    SendOutcome(waiting_direct_.front().delivery.token(),
+                Failed(wire::Outcome::UNREACHED, unreachable_, wire::DID_NOT_RUN));
 }
 
 }  // namespace waybill::endpoints

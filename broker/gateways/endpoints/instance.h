@@ -1,80 +1,113 @@
 #pragma once
 
-#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
+#include <vector>
 
-#include "broker/gateways/endpoints/courier.h"
-#include "broker/gateways/endpoints/endpoints.h"
-#include "rpc/client/clock.h"
-
-namespace waybill::internal {
-class Job;
-}  // namespace waybill::internal
+#include "broker/gateways/endpoints/endpoint_client.h"
+#include "broker/gateways/endpoints/prefetch_window.h"
+#include "broker/server/broker.h"
 
 namespace waybill::endpoints {
 
-// Stands for one endpoint, as an instance of its application. While the endpoint cannot be reached it is
-// withdrawn, so the broker treats it as any instance that is not running. Thread-safe.
+// The instance's side of wire.proto, for one local connection. It takes deliveries of any method, and passes
+// them to a handler, a bounded number at a time.
 class Instance {
  public:
-  struct Settings {
-    std::string application;
-    std::string url;
-    admin::EndpointOptions options;
+  struct Options {
+    std::string application{};
+    // Shown in the list of instances.
+    std::string description{};
+    size_t concurrency = 1;
+    // Starts on a delivery of one message, and calls back later. A direct call's ttl_ms is the time that is
+    // left.
+    std::function<Cancel(wire::Delivery, OutcomeCallback)> handler{};
+    // The connection has ended, and all deliveries are cancelled. This may destroy the instance.
+    std::function<void(const absl::Status& why)> on_closed{};
   };
-  using Clock = internal::Clock;
+  using AnswerCallback = std::function<void(const absl::Status&)>;
 
-  Instance(server::Broker& broker, Settings settings, Endpoints::Log log);
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
-  // Waits until it has retired.
-  ~Instance();
+  Instance(EventLoop& loop, server::Broker& broker, Options options);
 
-  // Waits until it is known whether the endpoint can be reached.
-  void AwaitFirstProbe(Clock::time_point deadline);
-  // Takes no more work, and gives up what is still under way at the deadline. It does not wait.
-  void Retire(Clock::time_point deadline);
-  bool has_retired() const;
+  // Asks for deliveries. `done` gets the broker's answer, unless the connection ends first.
+  void Offer(std::optional<wire::Schema> schema, AnswerCallback done);
+  // Stops deliveries until the next Offer(), and gives back those that have not started. `why` is the error
+  // of the direct calls among them.
+  void Withdraw(const absl::Status& why);
+  // Stops deliveries, finishes the running ones and the direct calls that wait, and then closes.
+  void Drain();
+  // Cancels what is running, and says goodbye. Queued messages go back without using up an attempt.
+  void Close();
+
+  bool is_offering() const { return is_offering_; }
+  // Known from the first delivery on.
+  uint64_t max_message_bytes() const { return max_message_bytes_; }
 
  private:
-  // On its own thread.
-  void Run();
-  absl::Status Open();
-  absl::Status Join();
-  void Register(absl::StatusOr<wire::Schema> schema);
-  void AwaitDoubt();
-  void Leave();
+  struct Waiting {
+    wire::Delivery delivery;
+    Clock::time_point arrived = Clock::now();
+  };
+  struct Running {
+    bool is_direct = false;
+    Cancel cancel{};
+    Clock::time_point started = Clock::now();
+  };
 
-  // On the client's workers.
-  void Handle(internal::Job& job);
-  absl::Duration TimeoutOf(internal::Job& job) const;
+  void Send(wire::Frame frame);
+  void SendOffer(wire::Offer offer, AnswerCallback done);
+  void SendOutcome(uint64_t token, wire::Outcome outcome);
+  void SendCredit();
+  uint32_t Window() const;
+  void StopOffering(AnswerCallback done);
 
-  // Logs a change in whether the endpoint can be reached.
-  void Note(const absl::Status& reached);
-  void Log(core::Severity severity, const std::string& news) const;
-  std::optional<Clock::time_point> retire_by() const;
+  void OnFrame(wire::Frame& frame);
+  void OnWelcome(const wire::Welcome& welcome);
+  void OnDelivery(wire::Delivery delivery);
+  void OnCancellation(uint64_t token);
+  void OnAnswer(const wire::Answer& answer);
+  void OnFinished(uint64_t token, wire::Outcome outcome);
+  void OnClosed();
 
-  server::Broker& broker_;
-  const Settings settings_;
-  const Endpoints::Log log_;
-  std::unique_ptr<Courier> courier_;
-  // From the first time that the endpoint is reached.
-  std::optional<Client> client_;
-  std::string schema_complaint_;
+  // Does whatever has become possible. It follows each event.
+  void Advance();
+  void StartNext();
+  void GiveBackQueued();
+  void GiveBackQueuedIfStale();
+  void RejectWaitingCalls();
 
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::optional<bool> reachable_;
-  // A delivery has failed to reach it since the last probe began.
-  bool in_doubt_ = false;
-  std::optional<Clock::time_point> retire_by_;
-  bool has_retired_ = false;
+  const Options options_;
+  // Frames that wait for the Welcome. Absent after it.
+  std::optional<std::vector<wire::Frame>> unsent_{std::in_place};
+  uint64_t max_message_bytes_ = 0;
+  uint64_t last_question_ = 0;
+  std::map<uint64_t, AnswerCallback> questions_;
 
-  std::thread thread_;
+  bool is_offering_ = false;
+  // While this is an error, direct calls are answered with it as UNREACHED.
+  absl::Status unreachable_;
+  bool close_when_idle_ = false;
+  bool said_goodbye_ = false;
+  absl::Status close_reason_ = absl::UnavailableError("the broker has closed the connection");
+
+  std::deque<Waiting> waiting_direct_;
+  std::deque<Waiting> waiting_queued_;
+  bool direct_went_last_ = false;
+  std::map<uint64_t, Running> running_;
+  // As last sent.
+  wire::Credit credit_;
+  uint64_t last_started_queued_ = 0;
+  PrefetchWindow prefetch_;
+  Timer give_back_timer_;
+
+  Lifetime lifetime_;
+  // Last, since its callbacks use `lifetime_` from another thread.
+  std::unique_ptr<server::LocalConnection> connection_;
 };
 
 }  // namespace waybill::endpoints

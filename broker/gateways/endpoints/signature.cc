@@ -28,15 +28,15 @@ absl::StatusOr<std::string> HmacSha256(const std::string& key, const std::string
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> SigningKeysIn(const std::string& secret) {
-  if (!secret.starts_with(kSecretPrefix)) return std::vector{secret};
+absl::StatusOr<SigningKeys> SigningKeysIn(const std::string& secret) {
+  if (!secret.starts_with(kSecretPrefix)) return SigningKeys{.keys = {secret}, .is_raw = true};
   std::vector<std::string> keys;
   for (absl::string_view word : absl::StrSplit(secret, ' ', absl::SkipEmpty())) {
     std::string& key = keys.emplace_back();
     if (!absl::ConsumePrefix(&word, kSecretPrefix) || !absl::Base64Unescape(word, &key) || key.empty())
       return absl::InvalidArgumentError("in the signing secret, each word must be whsec_ and then base64");
   }
-  return keys;
+  return SigningKeys{.keys = std::move(keys)};
 }
 
 absl::StatusOr<HeaderList> Sign(const std::vector<std::string>& keys, std::string id, absl::Time now,

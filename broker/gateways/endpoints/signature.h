@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,9 +10,15 @@
 
 namespace waybill::endpoints {
 
+struct SigningKeys {
+  std::vector<std::string> keys{};
+  // The secret lacks "whsec_".
+  bool is_raw = false;
+};
+
 // The keys in a secret: "whsec_BASE64", or several of those with spaces between. Any other text is itself the
 // key. An error does not show the secret.
-absl::StatusOr<std::vector<std::string>> SigningKeysIn(const std::string& secret);
+absl::StatusOr<SigningKeys> SigningKeysIn(const std::string& secret);
 
 // webhook-id, webhook-timestamp, and webhook-signature with a signature for each key.
 absl::StatusOr<HeaderList> Sign(const std::vector<std::string>& keys, std::string id, absl::Time now,

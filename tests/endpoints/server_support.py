@@ -21,7 +21,7 @@ def step_of(script, attempt):
     return steps[min(int(attempt), len(steps)) - 1].split(" ")
 
 
-def say(line):
+def print_line(line):
     with _lock:
         print(line, flush=True)
 
@@ -29,10 +29,10 @@ def say(line):
 def record(fields):
     """Prints a request as "got" and NAME=VALUE pairs, with tabs between."""
     escaped = (f"{name}={value}".encode("unicode_escape").decode() for name, value in fields)
-    say("\t".join(("got", *escaped)))
+    print_line("\t".join(("got", *escaped)))
 
 
-class Gate:
+class RequestHolder:
     """Holds requests until the test closes standard input, and counts how many it held at once."""
 
     def __init__(self):
@@ -48,7 +48,7 @@ class Gate:
             self._held -= 1
 
     def serve(self):
-        say("ready")
+        print_line("ready")
         sys.stdin.read()
         self._open.set()
         threading.Event().wait()

@@ -1,0 +1,226 @@
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "broker/gateways/endpoints/endpoint_client.h"
+#include "broker/gateways/endpoints/grpc_call.h"
+#include "broker/gateways/endpoints/outcomes.h"
+#include "broker/gateways/endpoints/reflection.h"
+#include "rpc/transport/tls.h"
+#include "rpc/wire/limits.h"
+
+namespace waybill::endpoints {
+namespace {
+
+using wire::Outcome;
+using Channel = std::shared_ptr<grpc::Channel>;
+
+constexpr absl::Duration kReflectionTimeout = absl::Seconds(10);
+// The channel is polled, because gRPC's own watch cannot be cancelled and would hold up a shutdown.
+constexpr absl::Duration kChannelCheckInterval = absl::Seconds(1);
+
+// Only its text tells this error from an overload.
+bool SaysMessageTooLarge(const absl::Status& error) {
+  constexpr std::array kPhrases{
+      "larger than max",                         // C++, Python, Go, Node.js
+      "a size larger than",                      // Node.js, when it sends or decompresses
+      "exceeds maximum size",                    // Java
+      "exceeds the maximum configured message",  // .NET
+  };
+  return std::ranges::any_of(kPhrases,
+                             [&](const char* phrase) { return absl::StrContains(error.message(), phrase); });
+}
+
+// The same as for a handler's error, except that CANCELLED is retried: many servers use it when they stop.
+Outcome::Verdict VerdictOn(const absl::Status& error) {
+  using enum absl::StatusCode;
+  switch (error.code()) {
+    case kResourceExhausted:
+      return SaysMessageTooLarge(error) ? Outcome::FAIL : Outcome::RETRY;
+    case kUnavailable:
+    case kAborted:
+    case kDeadlineExceeded:
+    case kInternal:
+    case kUnknown:
+    case kCancelled:
+      return Outcome::RETRY;
+    case kUnimplemented:
+      return Outcome::SKIP;
+    default:
+      return Outcome::FAIL;
+  }
+}
+
+// By gRPC's rules for retries, a value that is negative or no number means "do not retry".
+void ApplyPushback(const std::string& pushback, Outcome& failure) {
+  int64_t milliseconds = 0;
+  if (!absl::SimpleAtoi(pushback, &milliseconds) || milliseconds < 0)
+    return failure.set_verdict(Outcome::FAIL);
+  SetRetryAfter(failure, absl::Milliseconds(milliseconds));
+}
+
+Outcome OutcomeOf(GrpcResult result, const ReplyPolicy& policy) {
+  if (!result.sent) return Unreached(result.status);
+  // An error may be the handler's, or that of an interceptor, a proxy or gRPC itself.
+  Outcome outcome = result.status.ok() ? Succeeded(policy, std::move(result.reply))
+                                       : Failed(VerdictOn(result.status), result.status, wire::MAY_HAVE_RUN);
+  if (!result.status.ok() && result.pushback) ApplyPushback(*result.pushback, outcome);
+  if (result.metadata.ByteSizeLong() > 0) *outcome.mutable_metadata() = std::move(result.metadata);
+  return outcome;
+}
+
+ProbeResult ProbeResultOf(absl::StatusOr<ReflectedSchema> reflected) {
+  if (absl::IsUnimplemented(reflected.status())) return {};
+  if (!reflected.ok())
+    return {.warning =
+                absl::StrCat("gets messages, but its schema cannot be read: ", reflected.status().message())};
+  ProbeResult result{.schema = std::move(reflected->schema)};
+  if (!reflected->error.ok()) {
+    result.warning = absl::StrCat("gets messages, but some of its methods are known only by name: ",
+                                  reflected->error.message());
+  }
+  return result;
+}
+
+bool IsConnected(const Channel& channel) {
+  return channel && channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+}
+
+class GrpcClient final : public EndpointClient {
+ public:
+  GrpcClient(EventLoop& loop, GrpcCallRunner& runner, const std::string& url, admin::EndpointOptions options,
+             std::function<void()> request_probe)
+      : loop_(loop),
+        runner_(runner),
+        address_(url.substr(url.find("://") + 3)),
+        has_tls_(absl::StartsWithIgnoreCase(url, "grpcs")),
+        options_(std::move(options)),
+        request_probe_(std::move(request_probe)),
+        check_timer_(loop) {}
+
+  // It uses a new channel, which has no back-off and reads the addresses and the authority again.
+  void Probe(ProbeCallback done) override {
+    check_timer_.Clear();
+    const absl::StatusOr<Channel> channel = NewChannel();
+    if (!channel.ok()) return loop_.Post(lifetime_.Guard([done, why = channel.status()] { done(why); }));
+    const auto probe = std::make_shared<ProbeState>(ProbeState{.channel = *channel});
+    FetchSchema(
+        [this, probe](const std::string& method, std::string request, const ResponseCallback& on_response) {
+          CallReflection(probe, method, std::move(request), on_response);
+        },
+        [this, probe, done](absl::StatusOr<ReflectedSchema> reflected) {
+          channel_ = probe->has_answered || IsConnected(probe->channel) ? probe->channel : nullptr;
+          if (!channel_) return done(reflected.status());
+          CheckChannelLater();
+          done(ProbeResultOf(std::move(reflected)));
+        });
+  }
+
+  Cancel Deliver(Attempt attempt, OutcomeCallback done) override {
+    wire::Message& message = attempt.message;
+    if (message.method().empty()) {
+      return FinishWith(
+          Failed(Outcome::SKIP, absl::UnimplementedError("a gRPC endpoint takes no raw messages"),
+                 wire::DID_NOT_RUN),
+          done);
+    }
+    if (!channel_) return FinishWith(Unreached(absl::UnavailableError("it is down")), done);
+    auto on_result = [this, done, policy = ReplyPolicy::Of(attempt),
+                      reconnects = !IsConnected(channel_)](GrpcResult result) {
+      // A new connection may lead to a new release. And since servers punish frequent pings, a call without
+      // an answer is the only sign of a connection that has died silently.
+      if (reconnects || absl::IsDeadlineExceeded(result.status) || absl::IsCancelled(result.status))
+        request_probe_();
+      done(OutcomeOf(std::move(result), policy));
+    };
+    return runner_.Start({.channel = channel_,
+                          .method = message.method(),
+                          .headers = HeadersFor(message, attempt.number, Protocol::kGrpc),
+                          .body = std::move(*message.mutable_payload()),
+                          .timeout = attempt.timeout},
+                         lifetime_.Guard(std::move(on_result)));
+  }
+
+ private:
+  struct ProbeState {
+    Channel channel;
+    Clock::time_point started = Clock::now();
+    bool has_answered = false;
+  };
+
+  void CallReflection(const std::shared_ptr<ProbeState>& probe, const std::string& method,
+                      std::string request, const ResponseCallback& on_response) {
+    runner_.Start({.channel = probe->channel,
+                   .method = method,
+                   .body = std::move(request),
+                   .timeout = kReflectionTimeout - TimeSince(probe->started)},
+                  lifetime_.Guard([probe, on_response](GrpcResult result) {
+                    probe->has_answered |= result.status.ok() || absl::IsUnimplemented(result.status);
+                    result.status.ok() ? on_response(std::move(result.reply)) : on_response(result.status);
+                  }));
+  }
+
+  Cancel FinishWith(const Outcome& outcome, const OutcomeCallback& done) {
+    loop_.Post(lifetime_.Guard([done, outcome] { done(outcome); }));
+    return [] {};
+  }
+
+  void CheckChannelLater() {
+    check_timer_.Set(kChannelCheckInterval,
+                     [this] { IsConnected(channel_) ? CheckChannelLater() : request_probe_(); });
+  }
+
+  absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials() const {
+    if (!has_tls_) return grpc::InsecureChannelCredentials();
+    if (options_.authority().empty()) return grpc::SslCredentials({});
+    const TlsOptions tls{.authority = options_.authority()};
+    if (absl::Status usable = transport::CheckClientTls(tls); !usable.ok()) return usable;
+    return transport::DialCredentials(/*address=*/"", tls);
+  }
+
+  absl::StatusOr<Channel> NewChannel() const {
+    const auto credentials = Credentials();
+    if (!credentials.ok()) return credentials.status();
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    // Without a service config, gRPC repeats only calls that no server has seen.
+    arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+    // Despite its name, this is the time limit on connecting.
+    arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
+                     static_cast<int>(absl::ToInt64Milliseconds(kConnectTimeout)));
+    arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, static_cast<int>(4 * wire::kMaxErrorDetailBytes));
+    arguments.SetMaxReceiveMessageSize(
+        static_cast<int>(std::clamp<size_t>(options_.max_reply_bytes(), wire::kMaxSchemaBytes, INT_MAX)));
+    const std::string target = address_.starts_with("unix:") ? address_ : "dns:///" + address_;
+    return grpc::CreateCustomChannel(target, *credentials, arguments);
+  }
+
+  EventLoop& loop_;
+  GrpcCallRunner& runner_;
+  const std::string address_;
+  const bool has_tls_;
+  const admin::EndpointOptions options_;
+  const std::function<void()> request_probe_;
+  // Null after a probe has failed.
+  Channel channel_;
+  Timer check_timer_;
+  Lifetime lifetime_;
+};
+
+}  // namespace
+
+std::unique_ptr<EndpointClient> NewGrpcClient(EventLoop& loop, GrpcCallRunner& runner, const std::string& url,
+                                              const admin::EndpointOptions& options,
+                                              std::function<void()> request_probe) {
+  return std::make_unique<GrpcClient>(loop, runner, url, options, std::move(request_probe));
+}
+
+}  // namespace waybill::endpoints
