@@ -64,8 +64,7 @@ std::string DeadLetterCause(const Report& report) {
 
 // As StateText(), for a message that waits for a link. Returns nothing for any other state.
 std::optional<std::string> LinkStateText(const Report& report) {
-  const std::string waits =
-      absl::StrCat("waits at node ", report.node(), " in the queue ", report.application());
+  std::string waits = absl::StrCat("waits at node ", report.node(), " in the queue ", report.application());
   switch (report.state()) {
     case Report::QUEUED:
       if (!report.waiting_for().empty()) return waits;
