@@ -7,5 +7,5 @@ waybill_own_code(store_conformance)
 target_compile_options(store_conformance PRIVATE -O0)
 
 waybill_test(store_test
-  SOURCES rocksdb_store_test.cc
+  SOURCES log_damage_test.cc rocksdb_store_test.cc space_test.cc table_damage_test.cc
   LIBRARIES store_conformance waybill::memory_store waybill::rocksdb_store waybill::power_cut)

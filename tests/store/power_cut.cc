@@ -25,7 +25,7 @@ struct Progress {
 };
 
 // Every change to the disk goes through here, so that a cut falls between two of them.
-class Mains {
+class PowerSupply {
  public:
   IOStatus WhileOn(const auto& change) {
     const std::scoped_lock lock(mutex_);
@@ -51,11 +51,11 @@ class Mains {
 // Syncs are only recorded: the real disk keeps its power.
 class File final : public rocksdb::FSWritableFileOwnerWrapper {
  public:
-  File(std::unique_ptr<rocksdb::FSWritableFile> file, Mains& mains, std::shared_ptr<Progress> progress)
-      : FSWritableFileOwnerWrapper(std::move(file)), mains_(mains), progress_(std::move(progress)) {}
+  File(std::unique_ptr<rocksdb::FSWritableFile> file, PowerSupply& power, std::shared_ptr<Progress> progress)
+      : FSWritableFileOwnerWrapper(std::move(file)), power_(power), progress_(std::move(progress)) {}
 
   IOStatus Append(const rocksdb::Slice& data, const IOOptions& options, IODebugContext* debug) override {
-    return mains_.WhileOn([&] {
+    return power_.WhileOn([&] {
       progress_->written += data.size();
       return FSWritableFileOwnerWrapper::Append(data, options, debug);
     });
@@ -65,7 +65,7 @@ class File final : public rocksdb::FSWritableFileOwnerWrapper {
     return Append(data, options, debug);
   }
   IOStatus Sync(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
-    return mains_.WhileOn([&] {
+    return power_.WhileOn([&] {
       progress_->synced = progress_->written;
       return IOStatus::OK();
     });
@@ -76,7 +76,7 @@ class File final : public rocksdb::FSWritableFileOwnerWrapper {
   void SetPreallocationBlockSize(size_t /*size*/) override {}
 
  private:
-  Mains& mains_;
+  PowerSupply& power_;
   const std::shared_ptr<Progress> progress_;
 };
 
@@ -103,23 +103,23 @@ class PowerCut::Disk final : public rocksdb::FileSystemWrapper {
 
   IOStatus NewWritableFile(const std::string& path, const rocksdb::FileOptions& options,
                            std::unique_ptr<rocksdb::FSWritableFile>* file, IODebugContext* debug) override {
-    return mains_.WhileOn([&] {
+    return power_.WhileOn([&] {
       IOStatus status = target()->NewWritableFile(path, options, file, debug);
       if (!status.ok()) return status;
       files_[path] = std::make_shared<Progress>();
-      *file = std::make_unique<File>(std::move(*file), mains_, files_[path]);
+      *file = std::make_unique<File>(std::move(*file), power_, files_[path]);
       return status;
     });
   }
 
   IOStatus NewDirectory(const std::string& /*path*/, const IOOptions& /*options*/,
                         std::unique_ptr<rocksdb::FSDirectory>* folder, IODebugContext* /*debug*/) override {
-    *folder = std::make_unique<Folder>([this] { return mains_.WhileOn([this] { return SyncEntries(); }); });
+    *folder = std::make_unique<Folder>([this] { return power_.WhileOn([this] { return SyncEntries(); }); });
     return IOStatus::OK();
   }
 
   IOStatus DeleteFile(const std::string& path, const IOOptions& options, IODebugContext* debug) override {
-    return mains_.WhileOn([&] {
+    return power_.WhileOn([&] {
       files_.erase(path);
       return target()->DeleteFile(path, options, debug);
     });
@@ -127,7 +127,7 @@ class PowerCut::Disk final : public rocksdb::FileSystemWrapper {
 
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       IODebugContext* debug) override {
-    return mains_.WhileOn([&] {
+    return power_.WhileOn([&] {
       IOStatus status = target()->RenameFile(from, to, options, debug);
       if (!status.ok()) return status;
       if (const auto moved = files_.extract(from)) files_[to] = moved.mapped();
@@ -136,7 +136,7 @@ class PowerCut::Disk final : public rocksdb::FileSystemWrapper {
   }
 
   void Cut() {
-    mains_.SwitchOff([this] {
+    power_.SwitchOff([this] {
       for (const auto& [path, progress] : std::exchange(files_, {})) {
         if (progress->listed) {
           std::filesystem::resize_file(path, progress->synced);
@@ -147,7 +147,7 @@ class PowerCut::Disk final : public rocksdb::FileSystemWrapper {
     });
   }
 
-  void Restore() { mains_.SwitchOn(); }
+  void Restore() { power_.SwitchOn(); }
 
  private:
   IOStatus SyncEntries() {
@@ -155,8 +155,8 @@ class PowerCut::Disk final : public rocksdb::FileSystemWrapper {
     return IOStatus::OK();
   }
 
-  Mains mains_;
-  // The files written since the last cut, by path. Guarded by `mains_`.
+  PowerSupply power_;
+  // The files written since the last cut, by path. Guarded by `power_`.
   std::map<std::string, std::shared_ptr<Progress>> files_;
 };
 

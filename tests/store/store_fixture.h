@@ -15,6 +15,18 @@ namespace waybill::store {
 
 using Contents = std::map<std::string, std::string>;
 
+inline Contents ReadAll(const Reader& reader, std::string_view begin = "",
+                        std::string_view end = "\xff\xff\xff") {
+  Contents contents;
+  const absl::Status scanned = reader.Scan(begin, end, [&](std::string_view key, std::string_view value) {
+    EXPECT_TRUE(contents.empty() || contents.rbegin()->first < key) << "out of order: " << key;
+    contents.emplace(key, value);
+    return true;
+  });
+  EXPECT_EQ(scanned, absl::OkStatus());
+  return contents;
+}
+
 // A test with a store and a new folder, which goes when the test does.
 class StoreFixture : public testing::Test {
  protected:
@@ -32,14 +44,7 @@ class StoreFixture : public testing::Test {
   void Commit(const Batch& batch) { ASSERT_EQ(store_->Commit(batch), absl::OkStatus()); }
 
   Contents Read(std::string_view begin = "", std::string_view end = "\xff\xff\xff") {
-    Contents contents;
-    const absl::Status scanned = store_->Scan(begin, end, [&](std::string_view key, std::string_view value) {
-      EXPECT_TRUE(contents.empty() || contents.rbegin()->first < key) << "out of order: " << key;
-      contents.emplace(key, value);
-      return true;
-    });
-    EXPECT_EQ(scanned, absl::OkStatus());
-    return contents;
+    return ReadAll(*store_, begin, end);
   }
 
   std::filesystem::path folder_;

@@ -5,10 +5,15 @@ target_link_libraries(waybill_store INTERFACE absl::function_ref absl::status ab
 
 waybill_library(memory_store SOURCES memory_store.cc PUBLIC waybill::store)
 
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+
 waybill_library(rocksdb_store
-  SOURCES data_folder.cc rocksdb_log.cc rocksdb_space.cc rocksdb_store.cc
+  SOURCES damage_list.cc data_folder.cc last_commit.cc rocksdb_coding.cc rocksdb_database.cc rocksdb_log.cc
+          rocksdb_manifest.cc rocksdb_options.cc rocksdb_partitioner.cc rocksdb_recovery.cc rocksdb_salvage.cc
+          rocksdb_space.cc rocksdb_store.cc rocksdb_table.cc rocksdb_table_removal.cc spare_file.cc
   PUBLIC waybill::store
-  PRIVATE RocksDB::rocksdb-shared absl::strings)
+  PRIVATE PkgConfig::xxhash RocksDB::rocksdb-shared Threads::Threads absl::cleanup absl::strings absl::str_format)
 
 if(WAYBILL_SQL)
   add_subdirectory(sql)

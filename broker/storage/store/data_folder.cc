@@ -3,10 +3,10 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <iterator>
+#include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace waybill::store {
@@ -17,10 +17,10 @@ namespace fs = std::filesystem;
 // An empty file that tells Waybill's folder from any other, another program's RocksDB included.
 constexpr std::string_view kMarker = "WAYBILL";
 
-std::string Name(const fs::path& folder) { return absl::StrCat("the data folder \"", folder.string(), "\""); }
+std::string FolderName(const fs::path& folder) { return "the data folder " + Quoted(folder); }
 
-absl::Status Failure(int error, const char* action, const fs::path& folder) {
-  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", Name(folder)));
+absl::Status FolderError(int error, const char* action, const fs::path& folder) {
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", FolderName(folder)));
 }
 
 // Syncs each new folder's parent, or a power cut could take the folder with all that was synced in it.
@@ -29,62 +29,89 @@ absl::Status CreateDurably(const fs::path& folder) {
   if (folder.empty() || fs::exists(folder, error)) return absl::OkStatus();
   if (absl::Status parent = CreateDurably(folder.parent_path()); !parent.ok()) return parent;
   fs::create_directory(folder, error);
-  if (error) return Failure(error.value(), "create", folder);
+  if (error) return FolderError(error.value(), "create", folder);
   const Descriptor parent(folder / "..", O_RDONLY);
-  if (!parent || ::fsync(parent.fd()) != 0) return Failure(errno, "create", folder);
+  if (!parent || ::fsync(parent.fd()) != 0) return FolderError(errno, "create", folder);
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    // The root of a new file system counts as an empty folder.
+    if (entry->path().filename() != "lost+found") files.push_back(entry->path());
+  }
+  if (error) return FolderError(error.value(), "read", folder);
+  return files;
 }
 
 }  // namespace
 
-absl::StatusOr<DataFolder> DataFolder::Claim(const fs::path& path) {
+absl::StatusOr<DataFolder> DataFolder::OpenOrCreate(const fs::path& path) {
   if (absl::Status created = CreateDurably(path); !created.ok()) return created;
-  Descriptor lock(path, O_RDONLY | O_DIRECTORY);
-  if (!lock) return Failure(errno, "open", path);
-  if (::flock(lock.fd(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return Failure(errno, "lock", path);
-    return absl::FailedPreconditionError(
-        absl::StrCat(Name(path), " is in use by another broker; stop that one, or choose another folder"));
-  }
-  DataFolder folder(path, std::move(lock));
-  if (absl::Status listed = folder.List(); !listed.ok()) return listed;
-  if (absl::Status marked = folder.Mark(); !marked.ok()) return marked;
+  absl::StatusOr<DataFolder> folder = Lock(path);
+  if (!folder.ok()) return folder;
+  if (absl::Status marked = folder->MarkAsOurs(); !marked.ok()) return marked;
   return folder;
 }
 
-absl::Status DataFolder::List() {
-  std::error_code error;
-  for (fs::directory_iterator entry(path_, error), end; !error && entry != end; entry.increment(error)) {
-    // A file system of the broker's own is as good as an empty folder.
-    if (entry->path().filename() != "lost+found") found_.push_back(entry->path());
-  }
-  return error ? Failure(error.value(), "read", path_) : absl::OkStatus();
+absl::StatusOr<DataFolder> DataFolder::Lock(const fs::path& path) {
+  Descriptor lock(path, O_RDONLY | O_DIRECTORY);
+  if (!lock) return FolderError(errno, "open", path);
+  if (::flock(lock.fd(), LOCK_EX | LOCK_NB) == 0) return DataFolder(path, std::move(lock));
+  if (errno != EWOULDBLOCK) return FolderError(errno, "lock", path);
+  return absl::FailedPreconditionError(absl::StrCat(
+      FolderName(path), " is in use by another broker; stop that one, or choose another folder"));
 }
 
-absl::Status DataFolder::Mark() const {
+absl::Status DataFolder::MarkAsOurs() const {
   const fs::path marker = path_ / kMarker;
-  if (std::ranges::find(found_, marker) != found_.end()) return absl::OkStatus();
-  if (!found_.empty()) {
+  if (Descriptor(marker, O_PATH)) return absl::OkStatus();
+  const absl::StatusOr<std::vector<fs::path>> files = ListFolder(path_);
+  if (!files.ok()) return files.status();
+  if (!files->empty()) {
     return absl::FailedPreconditionError(
-        absl::StrCat(Name(path_), " holds files that are not Waybill's, such as \"",
-                     found_.front().filename().string(), "\"; choose an empty or a new folder"));
+        absl::StrCat(FolderName(path_), " holds files that are not Waybill's, such as ",
+                     Quoted(files->front().filename()), "; choose an empty or a new folder"));
   }
   const Descriptor file(marker, O_WRONLY | O_CREAT);
-  if (!file || ::fsync(lock_.fd()) != 0) return Failure(errno, "write in", path_);
+  if (!file || ::fsync(lock_.fd()) != 0) return FolderError(errno, "write in", path_);
   return absl::OkStatus();
 }
 
-std::vector<fs::path> DataFolder::Found(std::string_view extension) const {
-  std::vector<fs::path> files;
-  std::ranges::copy_if(found_, std::back_inserter(files),
-                       [&](const fs::path& file) { return file.extension() == extension; });
-  return files;
-}
-
-DataFolder::Space DataFolder::Measure() const {
+DataFolder::Space DataFolder::DiskSpace() const {
   struct statvfs stats{};
   if (::fstatvfs(lock_.fd(), &stats) != 0) return {};
   return {.total_bytes = stats.f_blocks * stats.f_frsize, .free_bytes = stats.f_bavail * stats.f_frsize};
+}
+
+absl::StatusOr<NumberedFiles> ListNumberedFiles(const fs::path& folder, std::string_view extension) {
+  const absl::StatusOr<std::vector<fs::path>> files = ListFolder(folder);
+  if (!files.ok()) return files.status();
+  NumberedFiles numbered;
+  for (const fs::path& file : *files) {
+    uint64_t number = 0;
+    if (file.extension() == extension && absl::SimpleAtoi(file.stem().string(), &number))
+      numbered[number] = file;
+  }
+  return numbered;
+}
+
+absl::Status SyncFile(const fs::path& path) {
+  const Descriptor file(path, O_RDONLY);
+  return file && ::fsync(file.fd()) == 0 ? absl::OkStatus() : FileError(errno, "write", path);
+}
+
+std::string Quoted(const fs::path& path) { return absl::StrCat("\"", path.string(), "\""); }
+
+absl::Status FileError(int error, const char* action, const fs::path& path) {
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", Quoted(path)));
+}
+
+absl::Status NeedsRepair(const fs::path& folder, const std::string& cause) {
+  return absl::DataLossError(absl::StrCat(cause, "; `waybill repair --data ", folder.string(),
+                                          "` can save the rest, or restore a backup"));
 }
 
 }  // namespace waybill::store

@@ -1,68 +1,52 @@
 #include "broker/storage/store/rocksdb_log.h"
 
-#include <fcntl.h>
-#include <rocksdb/file_checksum.h>
-
-#include <bit>
 #include <cerrno>
 #include <fstream>
-#include <optional>
 #include <string>
-#include <string_view>
 
-#include "absl/strings/str_cat.h"
-#include "broker/storage/store/descriptor.h"
+#include "broker/storage/store/data_folder.h"
+#include "broker/storage/store/rocksdb_coding.h"
 
 namespace waybill::store {
 namespace {
 
-// A log is a series of blocks, and a commit is one record in each block that it touches. A record is a
+// A log is a series of blocks, and a record has one fragment in each block that it touches. A fragment is a
 // checksum (4 bytes), a length (2), a type (1) and data. The checksum covers the type and the data.
 constexpr size_t kBlockBytes = 32768;
 constexpr size_t kHeaderBytes = 7;
 constexpr size_t kLengthOffset = 4;
 constexpr size_t kTypeOffset = 6;
-constexpr char kWholeCommit = 1;
-constexpr char kFirstPart = 2;
 constexpr size_t kSectorBytes = 512;
 
-uint32_t LittleEndian(std::string_view bytes) {
-  uint32_t number = 0;
-  for (size_t i = 0; i < bytes.size(); ++i) number |= uint32_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
-  return number;
+enum FragmentType : char { kWhole = 1, kFirst = 2, kMiddle = 3, kLast = 4 };
+
+// In these four, `rest` runs from a fragment's header to the end of its block.
+size_t FragmentSize(std::string_view rest) {
+  return kHeaderBytes + ByteReader(rest.substr(kLengthOffset)).Fixed(2);
 }
 
-uint32_t MaskedCrc32c(std::string_view bytes) {
-  const auto generator = rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
-  generator->Update(bytes.data(), bytes.size());
-  generator->Finalize();
-  const std::string big_endian = generator->GetChecksum();
-  return std::rotr(LittleEndian(std::string(big_endian.rbegin(), big_endian.rend())), 15) + 0xa282ead8U;
-}
-
-// In these three, `rest` runs from a record's header to the end of its block.
-size_t RecordSize(std::string_view rest) {
-  return kHeaderBytes + LittleEndian(rest.substr(kLengthOffset, 2));
-}
-
-bool IsSound(std::string_view rest) {
-  const size_t size = RecordSize(rest);
+bool IsIntact(std::string_view rest) {
+  const size_t size = FragmentSize(rest);
   return size <= rest.size() &&
-         LittleEndian(rest.substr(0, 4)) == MaskedCrc32c(rest.substr(kTypeOffset, size - kTypeOffset));
+         ByteReader(rest).Fixed(4) == MaskedCrc32c(rest.substr(kTypeOffset, size - kTypeOffset));
 }
 
-bool HasCommitStart(std::string_view rest) {
+bool StartsRecord(std::string_view rest) {
+  return rest[kTypeOffset] == kWhole || rest[kTypeOffset] == kFirst;
+}
+
+bool HasRecordStart(std::string_view rest) {
   for (; rest.size() >= kHeaderBytes; rest.remove_prefix(1)) {
-    if ((rest[kTypeOffset] == kWholeCommit || rest[kTypeOffset] == kFirstPart) && IsSound(rest)) return true;
+    if (StartsRecord(rest) && IsIntact(rest)) return true;
   }
   return false;
 }
 
 // An interrupted write leaves the file short, or leaves sectors that read as zeros.
-bool LooksUnfinished(std::string_view block, size_t record) {
-  const size_t end = record + RecordSize(block.substr(record));
+bool LooksUnfinished(std::string_view block, size_t fragment) {
+  const size_t end = fragment + FragmentSize(block.substr(fragment));
   if (end > block.size()) return end <= kBlockBytes;
-  for (size_t from = record; from < end;) {
+  for (size_t from = fragment; from < end;) {
     const std::string_view sector = block.substr(from, kSectorBytes - from % kSectorBytes);
     if (sector.find_first_not_of('\0') == std::string_view::npos) return true;
     from += sector.size();
@@ -70,56 +54,89 @@ bool LooksUnfinished(std::string_view block, size_t record) {
   return false;
 }
 
-std::optional<size_t> FirstBadRecord(std::string_view block) {
-  for (size_t at = 0; at + kHeaderBytes <= block.size(); at += RecordSize(block.substr(at))) {
-    if (!IsSound(block.substr(at))) return at;
-  }
-  return std::nullopt;
-}
+// Joins fragments into records, block by block.
+class LogParser {
+ public:
+  explicit LogParser(absl::FunctionRef<void(std::string_view)> visit) : visit_(visit) {}
 
-struct Damage {
-  uint64_t offset = 0;
-  bool is_torn_tail = false;
+  void AddBlock(std::string_view block) {
+    if (condition_.is_torn_tail && HasRecordStart(block)) condition_.is_torn_tail = false;
+    for (size_t at = 0; at + kHeaderBytes <= block.size(); at += FragmentSize(block.substr(at))) {
+      IsIntact(block.substr(at)) ? OnFragment(block, at) : OnDamage(block, at);
+    }
+    condition_.file_bytes += block.size();
+  }
+
+  const LogCondition& condition() const { return condition_; }
+
+ private:
+  void OnFragment(std::string_view block, size_t at) {
+    const std::string_view fragment = block.substr(at, FragmentSize(block.substr(at)));
+    if (StartsRecord(fragment)) record_.emplace();
+    if (!record_) return;
+    record_->append(fragment.substr(kHeaderBytes));
+    if (fragment[kTypeOffset] != kWhole && fragment[kTypeOffset] != kLast) return;
+    visit_(*record_);
+    record_.reset();
+    if (!condition_.damage_offset) condition_.intact_bytes = condition_.file_bytes + at + fragment.size();
+  }
+
+  void OnDamage(std::string_view block, size_t at) {
+    record_.reset();
+    if (condition_.damage_offset) return;
+    condition_.damage_offset = condition_.file_bytes + at;
+    // A record starts only once the one before it is synced, so damage that a record follows is no torn
+    // write.
+    condition_.is_torn_tail = LooksUnfinished(block, at) && !HasRecordStart(block.substr(at));
+  }
+
+  const absl::FunctionRef<void(std::string_view)> visit_;
+  LogCondition condition_;
+  // The fragments so far of a record that has not ended.
+  std::optional<std::string> record_;
 };
 
-std::optional<Damage> FindDamage(std::istream& log) {
-  std::optional<Damage> damage;
-  std::string buffer(kBlockBytes, '\0');
-  for (uint64_t offset = 0; log.read(buffer.data(), kBlockBytes).gcount() > 0; offset += kBlockBytes) {
-    std::string_view block(buffer.data(), log.gcount());
-    if (!damage) {
-      const std::optional<size_t> bad = FirstBadRecord(block);
-      if (!bad) continue;
-      damage = {.offset = offset + *bad, .is_torn_tail = LooksUnfinished(block, *bad)};
-      block.remove_prefix(*bad);
-    }
-    // A commit starts only once the one before it is synced, so that one was not torn.
-    if (!damage->is_torn_tail || HasCommitStart(block)) return Damage{.offset = damage->offset};
+std::string EncodeFragment(FragmentType type, std::string_view data) {
+  const std::string covered = static_cast<char>(type) + std::string(data);
+  std::string fragment;
+  AppendFixed(fragment, MaskedCrc32c(covered), 4);
+  AppendFixed(fragment, data.size(), 2);
+  return fragment + covered;
+}
+
+// The bytes that hold `record` in a log that has `offset` bytes so far.
+std::string EncodeRecord(std::string_view record, uint64_t offset) {
+  std::string bytes;
+  for (bool first = true; first || !record.empty(); first = false) {
+    const auto block_room = [&] { return kBlockBytes - (offset + bytes.size()) % kBlockBytes; };
+    if (block_room() < kHeaderBytes) bytes.append(block_room(), '\0');
+    const std::string_view data = record.substr(0, block_room() - kHeaderBytes);
+    record.remove_prefix(data.size());
+    const FragmentType if_ending = first ? kWhole : kLast;
+    const FragmentType if_continuing = first ? kFirst : kMiddle;
+    bytes += EncodeFragment(record.empty() ? if_ending : if_continuing, data);
   }
-  return damage;
+  return bytes;
 }
 
 }  // namespace
 
-absl::Status SettleLog(const std::filesystem::path& path, bool has_last_commit) {
-  const std::string name = absl::StrCat("the write-ahead log \"", path.string(), "\"");
-  // After a failed fsync the page cache can hold, as clean, what the disk never got. So the disk is read.
-  const Descriptor file(path, O_WRONLY);
-  if (!file || ::fsync(file.fd()) != 0)
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", name));
-  ::posix_fadvise(file.fd(), 0, 0, POSIX_FADV_DONTNEED);
+absl::StatusOr<LogCondition> ReadLog(const std::filesystem::path& path,
+                                     absl::FunctionRef<void(std::string_view record)> visit) {
   std::ifstream log(path, std::ios::binary);
-  const std::optional<Damage> damage = FindDamage(log);
-  if (!log.is_open() || log.bad()) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", name));
-  if (damage && !(damage->is_torn_tail && has_last_commit)) {
-    return absl::DataLossError(absl::StrCat(name, " is corrupt at byte ", damage->offset,
-                                            ", among committed changes; restore the folder from a copy"));
+  LogParser parser(visit);
+  std::string buffer(kBlockBytes, '\0');
+  while (log.read(buffer.data(), kBlockBytes).gcount() > 0) {
+    parser.AddBlock(std::string_view(buffer.data(), log.gcount()));
   }
-  if (damage &&
-      (::ftruncate(file.fd(), static_cast<off_t>(damage->offset)) != 0 || ::fsync(file.fd()) != 0)) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", name));
-  }
-  return absl::OkStatus();
+  if (!log.is_open() || log.bad()) return FileError(errno, "read", path);
+  return parser.condition();
+}
+
+absl::Status AppendToLog(const std::filesystem::path& path, std::string_view record) {
+  std::ofstream log(path, std::ios::binary | std::ios::app | std::ios::ate);
+  if (log) log << EncodeRecord(record, log.tellp()) << std::flush;
+  return log ? absl::OkStatus() : FileError(errno, "write", path);
 }
 
 }  // namespace waybill::store

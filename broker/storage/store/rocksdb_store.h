@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "broker/storage/store/store.h"
@@ -22,10 +23,29 @@ struct RocksDbOptions {
 
 // Opens the store in `folder`, or creates it if the folder is new or empty.
 // FAILED_PRECONDITION: another broker has the folder open, or it holds somebody else's files.
-// DATA_LOSS: committed changes are damaged. RESOURCE_EXHAUSTED, here and from Commit: the disk is full.
+// DATA_LOSS: the manifest or a write-ahead log is missing or damaged. A damaged table is set aside instead.
+// RESOURCE_EXHAUSTED, here and from Commit: the disk is full.
 //
-// The store suits keys whose first byte names their kind, and that mostly ascend within it.
+// The store suits keys whose first byte names their kind, and that mostly ascend within it. Keys that start
+// with four 0xff bytes are reserved. A snapshot ends, and its reads fail, when the store sets a table aside.
 absl::StatusOr<std::unique_ptr<Store>> OpenRocksDb(const std::string& folder,
                                                    const RocksDbOptions& options = {});
+
+struct SalvageOptions {
+  // Within the damaged ranges, gives the older values that other tables hold. They may have been replaced or
+  // erased since. Without this, a missing table can hide most of a store.
+  bool include_older_values = false;
+};
+
+struct Salvage {
+  // Its Damage() is complete from the start. It keeps the folder locked.
+  std::unique_ptr<Reader> reader;
+  // An alarm that comes with no damaged range, as for a log, means that any key may lack its last changes.
+  std::vector<Finding> findings;
+};
+
+// Gives all that is readable in a folder, also in one that OpenRocksDb() refuses, and changes nothing in it.
+// This reads every table, and needs room in the temporary folder for the logs and for the damaged tables.
+absl::StatusOr<Salvage> OpenRocksDbForSalvage(const std::string& folder, const SalvageOptions& options = {});
 
 }  // namespace waybill::store

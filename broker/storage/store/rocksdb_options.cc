@@ -1,0 +1,96 @@
+#include "broker/storage/store/rocksdb_options.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/env.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "broker/storage/store/data_folder.h"
+
+namespace waybill::store {
+namespace {
+
+constexpr uint64_t kKiB = 1024;
+constexpr uint64_t kMiB = 1024 * kKiB;
+
+rocksdb::BlockBasedTableOptions TableOptions() {
+  rocksdb::BlockBasedTableOptions table;
+  // ReadTable() depends on these two, and on there being no compression.
+  table.format_version = 5;
+  table.checksum = rocksdb::kXXH3;
+  // The index then has each block's last key, which narrows the range that a damaged block loses.
+  table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
+  table.block_size = 16 * kKiB;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Indexes and filters are paged through the cache, so memory does not grow with the backlog.
+  table.block_cache = rocksdb::NewLRUCache(16 * kMiB, /*num_shard_bits=*/1);
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  return table;
+}
+
+void SetSizes(uint64_t memtable, rocksdb::Options& options) {
+  // Never reached. RocksDB would start a flush whether or not the disk has room, even while it opens.
+  options.write_buffer_size = 4095 * kMiB;
+  options.max_write_buffer_number = 3;
+  options.arena_block_size = memtable / 32;
+  // Small, since a compaction may rewrite the table at the head of each queue that drains.
+  options.target_file_size_base = memtable / 8;
+  options.max_compaction_bytes = memtable * 4;
+  // A flushed table spans every kind of key, so merging it rewrites all of level 1. Kept small, that level
+  // only splits tables by kind, and those with ascending keys then move down without being rewritten.
+  options.max_bytes_for_level_base = memtable / 8;
+  options.level_compaction_dynamic_level_bytes = false;
+  options.level0_file_num_compaction_trigger = 8;
+  options.max_manifest_file_size = memtable / 4;
+  // Preallocating a log would take much of the reserve in one step.
+  options.allow_fallocate = false;
+}
+
+// RocksDB's own info log aborts the process at the first line after a failed write, as on a full disk.
+// Failures reach the broker as statuses without it.
+class NoInfoLog final : public rocksdb::Logger {
+ public:
+  NoInfoLog() : Logger(rocksdb::HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+}  // namespace
+
+uint64_t MemtableBytes(uint64_t disk_bytes) { return std::clamp(disk_bytes / 64, 256 * kKiB, 24 * kMiB); }
+
+rocksdb::Options OptionsForQueues(uint64_t disk_bytes) {
+  rocksdb::Options options;
+  SetSizes(MemtableBytes(disk_bytes), options);
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions()));
+  options.compression = rocksdb::kNoCompression;
+  // The default mode drops all that follows a damaged record, and says nothing.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // So that the store opens on a disk that is all but full.
+  options.avoid_flush_during_recovery = true;
+  options.allow_concurrent_memtable_write = false;
+  // Tables are written back as they grow. All at once, they would hold up the log's fsync.
+  options.bytes_per_sync = kMiB;
+  // Leaves most of the usual 1,024 descriptors to connections.
+  options.max_open_files = 256;
+  options.info_log = std::make_shared<NoInfoLog>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  return options;
+}
+
+absl::Status ToStatus(const rocksdb::Status& status, const std::filesystem::path& folder) {
+  if (status.ok()) return absl::OkStatus();
+  const std::string message = absl::StrCat("the store in ", Quoted(folder), ": ", status.ToString());
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message);
+  if (status.IsCorruption()) return absl::DataLossError(message);
+  return status.IsIOError() ? absl::UnavailableError(message) : absl::InternalError(message);
+}
+
+}  // namespace waybill::store
