@@ -12,11 +12,11 @@ namespace waybill::cli {
 namespace {
 
 using config::Config;
-using Opened = absl::StatusOr<std::unique_ptr<store::Store>>;
+using StoreOrError = absl::StatusOr<std::unique_ptr<store::Store>>;
 
 #ifdef WAYBILL_SQL
 
-absl::StatusOr<sql::Database> DatabaseOf(const Config& config) {
+absl::StatusOr<sql::Database> ParseDatabase(const Config& config) {
   absl::StatusOr<sql::Database> database =
       sql::Database::Parse(config.database, {.password = config.database_password, .folder = config.folder});
   absl::Status status = database.status();
@@ -26,14 +26,14 @@ absl::StatusOr<sql::Database> DatabaseOf(const Config& config) {
   return database;
 }
 
-absl::StatusOr<std::string> NameDatabase(const Config& config) {
-  const absl::StatusOr<sql::Database> database = DatabaseOf(config);
+absl::StatusOr<std::string> DatabaseName(const Config& config) {
+  const absl::StatusOr<sql::Database> database = ParseDatabase(config);
   if (!database.ok()) return database.status();
   return database->name();
 }
 
-Opened OpenDatabase(const Config& config) {
-  const absl::StatusOr<sql::Database> database = DatabaseOf(config);
+StoreOrError OpenDatabase(const Config& config) {
+  const absl::StatusOr<sql::Database> database = ParseDatabase(config);
   if (!database.ok()) return database.status();
   return store::OpenSql(*database,
                         {.warn = [](const std::string& text) { Log(core::Severity::kWarning, text); }});
@@ -41,21 +41,21 @@ Opened OpenDatabase(const Config& config) {
 
 #else
 
-absl::StatusOr<std::string> NameDatabase(const Config& /*config*/) {
+absl::StatusOr<std::string> DatabaseName(const Config& /*config*/) {
   return absl::UnimplementedError("this waybill was built without SQL storage");
 }
 
-Opened OpenDatabase(const Config& config) { return NameDatabase(config).status(); }
+StoreOrError OpenDatabase(const Config& config) { return DatabaseName(config).status(); }
 
 #endif
 
 }  // namespace
 
 absl::Status CheckStorage(const Config& config) {
-  return config.storage == Config::Storage::kSql ? NameDatabase(config).status() : absl::OkStatus();
+  return config.storage == Config::Storage::kSql ? DatabaseName(config).status() : absl::OkStatus();
 }
 
-Opened OpenStore(const Config& config) {
+StoreOrError OpenStore(const Config& config) {
   if (config.storage == Config::Storage::kSql) return OpenDatabase(config);
   if (config.storage == Config::Storage::kMemory) return std::make_unique<store::MemoryStore>();
   return store::OpenRocksDb(config.data);
@@ -64,7 +64,7 @@ Opened OpenStore(const Config& config) {
 bool IsWorthWaitingFor(const Config& config) { return config.storage == Config::Storage::kSql; }
 
 std::string DescribeStorage(const Config& config) {
-  if (config.storage == Config::Storage::kSql) return NameDatabase(config).value_or("a database");
+  if (config.storage == Config::Storage::kSql) return DatabaseName(config).value_or("a database");
   return config.storage == Config::Storage::kMemory ? "memory, and loses them when it stops" : config.data;
 }
 

@@ -10,7 +10,7 @@
 
 namespace waybill::cli {
 
-// What can be told without opening it.
+// Checks the store's settings without opening it.
 absl::Status CheckStorage(const config::Config& config);
 
 absl::StatusOr<std::unique_ptr<store::Store>> OpenStore(const config::Config& config);
@@ -18,7 +18,7 @@ absl::StatusOr<std::unique_ptr<store::Store>> OpenStore(const config::Config& co
 // Whether a broker should start without the store, and wait for as long as that is UNAVAILABLE.
 bool IsWorthWaitingFor(const config::Config& config);
 
-// Follows "keeps its messages in". It holds no password.
+// Names the store for the log, after the words "keeps its messages in". The text has no password.
 std::string DescribeStorage(const config::Config& config);
 
 }  // namespace waybill::cli

@@ -1,7 +1,7 @@
 #include <utility>
 
+#include "broker/tools/backup/create.h"
 #include "broker/tools/backup/summary_text.h"
-#include "broker/tools/backup/take.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
@@ -16,13 +16,13 @@ absl::Status Run(const Arguments& arguments) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
   CatchStopSignals();
-  const auto ask = [&](const admin::Backup& page) -> absl::StatusOr<admin::Response> {
+  const auto fetch = [&](const admin::Backup& page) -> absl::StatusOr<admin::Response> {
     if (StopRequested()) return absl::CancelledError("interrupted, so there is no backup");
     admin::Request request;
     *request.mutable_backup() = page;
     return Admin(*client).Ask(Addressed(arguments, std::move(request)));
   };
-  const absl::StatusOr<backup::Summary> summary = backup::Take(ask, arguments.Get(kFolder));
+  const absl::StatusOr<backup::Summary> summary = backup::Create(fetch, arguments.Get(kFolder));
   if (!summary.ok()) return summary.status();
   Print(arguments.Has(kJson) ? SummaryJson(*summary) : "backed up " + SummaryText(*summary));
   return absl::OkStatus();

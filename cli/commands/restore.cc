@@ -21,7 +21,7 @@ constexpr Option<std::string> kConfig{
     "--config FILE", ReadNonEmpty, "Restore into the empty store, of any kind, that a broker's file names"};
 constexpr Switch kCheck{"--check", "Only check the backup"};
 
-absl::StatusOr<Config> TargetFor(const Arguments& arguments, const std::string& node) {
+absl::StatusOr<Config> TargetConfig(const Arguments& arguments, const std::string& node) {
   if (arguments.Has(kData)) return Config{.settings = {.node = node}, .data = arguments.Get(kData)};
   absl::StatusOr<Config> config = config::Load(arguments.Get(kConfig), node);
   if (!config.ok()) return NoteAllButLast(config.status());
@@ -31,10 +31,10 @@ absl::StatusOr<Config> TargetFor(const Arguments& arguments, const std::string& 
   return config;
 }
 
-absl::Status Fill(const Arguments& arguments, const Summary& summary) {
-  const absl::StatusOr<Config> target = TargetFor(arguments, summary.node);
+absl::Status RestoreIntoTarget(const Arguments& arguments, const Summary& summary) {
+  const absl::StatusOr<Config> target = TargetConfig(arguments, summary.node);
   if (!target.ok()) return target.status();
-  // The store is to be as private as the backup.
+  // Only its owner may read the new store, as with the backup.
   ::umask(S_IRWXG | S_IRWXO);
   const absl::StatusOr<std::unique_ptr<store::Store>> store = OpenStore(*target);
   if (!store.ok()) return store.status();
@@ -47,7 +47,7 @@ absl::Status Run(const Arguments& arguments) {
   const absl::StatusOr<Summary> summary = backup::Verify(arguments.Get(kFolder));
   if (!summary.ok()) return summary.status();
   if (!arguments.Has(kCheck)) {
-    if (absl::Status filled = Fill(arguments, *summary); !filled.ok()) return filled;
+    if (absl::Status restored = RestoreIntoTarget(arguments, *summary); !restored.ok()) return restored;
   }
   const std::string verb = arguments.Has(kCheck) ? "a whole backup of " : "restored ";
   Print(arguments.Has(kJson) ? SummaryJson(*summary) : verb + SummaryText(*summary));

@@ -17,8 +17,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMiB = size_t{1} << 20;
 
-// No two stretches of it are alike, so pieces that are joined wrongly show.
-std::string Counting(size_t size) {
+// No two parts of the text are alike, so a comparison notices pieces that were joined wrongly.
+std::string NumberedText(size_t size) {
   std::string text;
   for (int number = 0; text.size() < size; ++number) text += std::to_string(number).append(99, '.');
   return text.substr(0, size);
@@ -44,7 +44,7 @@ TEST_F(BackupTest, OneTakenUnderLoadRestoresAndDelivers) {
   int before = 0;
   {
     const Client sender = Connect(broker_.address());
-    for (int i = 0; i < 12; ++i) Value(sender.Send("Ballast", std::string(kMiB, 'x')));
+    for (int i = 0; i < 12; ++i) Value(sender.Send("Backlog", std::string(kMiB, 'x')));
     const Client mover = Connect(broker_.address(), "Mover");
     const auto move = [](Context& context, const std::string& payload) {
       context.Send("Done", payload, {.key = "one"});
@@ -67,14 +67,14 @@ TEST_F(BackupTest, OneTakenUnderLoadRestoresAndDelivers) {
   const auto moved = static_cast<int>(StatusOf(done, "Done").messages());
   const int all = moved + static_cast<int>(StatusOf(done, "Mover").messages());
   EXPECT_GE(all, before);
-  EXPECT_EQ(StatusOf(done, "Ballast").bytes(), 12 * kMiB);
+  EXPECT_EQ(StatusOf(done, "Backlog").bytes(), 12 * kMiB);
   const Client mover = Connect(broker_.address(), "Mover");
   for (int number = 0; number < all; ++number)
     ASSERT_EQ(TakeNext(number < moved ? done : mover), std::to_string(number));
 }
 
 TEST_F(BackupTest, AValueMayBeLargerThanAnyFrame) {
-  const std::string large = Counting(20 * kMiB);
+  const std::string large = NumberedText(20 * kMiB);
   Value(Connect(broker_.address()).Send("Inbox", large));
   broker_.Kill();
   broker_.folder().Write("waybill.toml", "broker.max_message_size = '1KiB'");
@@ -126,11 +126,11 @@ TEST_F(BackupTest, RestoreNeedsOneTargetThatLasts) {
 TEST_F(BackupTest, ADamagedOrUnfinishedOneIsRefusedBeforeAStoreIsMade) {
   Value(Connect(broker_.address()).Send("Inbox", "hello"));
   ASSERT_THAT(broker_.Cli({"backup", "backup"}), Prints("backed up"));
-  const std::string sound = broker_.folder().Read("backup/records");
-  for (size_t at = 0; at < sound.size(); ++at) {
-    std::string flipped = sound;
+  const std::string intact = broker_.folder().Read("backup/records");
+  for (size_t at = 0; at < intact.size(); ++at) {
+    std::string flipped = intact;
     flipped[at] ^= 0x10;
-    for (const std::string& damaged : {flipped, sound.substr(0, at)}) {
+    for (const std::string& damaged : {flipped, intact.substr(0, at)}) {
       broker_.folder().Write("backup/records", damaged);
       ASSERT_FALSE(backup::Verify(Folder()).ok()) << "at byte " << at;
     }
@@ -140,10 +140,10 @@ TEST_F(BackupTest, ADamagedOrUnfinishedOneIsRefusedBeforeAStoreIsMade) {
     broker_.folder().Write("backup/records", records);
     return broker_.Cli({"restore", "backup", "--data", "restored"});
   };
-  EXPECT_THAT(restore(std::string(sound).replace(sound.find("hello"), 1, "j")), FailsWith("its checksum"));
-  EXPECT_THAT(restore(std::string(sound).replace(sound.find('1'), 1, "2")), FailsWith("a newer Waybill"));
+  EXPECT_THAT(restore(std::string(intact).replace(intact.find("hello"), 1, "j")), FailsWith("its checksum"));
+  EXPECT_THAT(restore(std::string(intact).replace(intact.find('1'), 1, "2")), FailsWith("a newer Waybill"));
   fs::remove(Folder("backup/SHA256SUMS"));
-  EXPECT_THAT(restore(sound), FailsWith("was not finished"));
+  EXPECT_THAT(restore(intact), FailsWith("was not finished"));
   EXPECT_THAT(broker_.Cli({"restore", "absent", "--data", "restored"}), FailsWith("there is no backup"));
   EXPECT_FALSE(fs::exists(Folder("restored")));
 }
@@ -181,26 +181,32 @@ TEST(RestoreTest, OneThatIsInterruptedStartsNoBrokerAndCanBeRepeated) {
   WriteBackup(folder.PathOf("small"), small);
   WriteBackup(folder.PathOf("large"), large);
 
+  const auto restored = [](store::Batch records) {
+    records[backup::kRestoredKey] = "";
+    return records;
+  };
+
   int commits = 1;
   for (;; ++commits) {
     FailingStore store;
     store.commits_left = commits;
     if (backup::Restore(folder.PathOf("large"), store).ok()) {
-      EXPECT_TRUE(RecordsOf(store) == large);
+      EXPECT_TRUE(RecordsOf(store) == restored(large));
       break;
     }
     EXPECT_THAT(records::Load(store, "hub").status().ToString(), HasSubstr("has not finished"));
     store.commits_left = INT32_MAX;
     Value(backup::Restore(folder.PathOf("small"), store));
-    EXPECT_TRUE(RecordsOf(store) == small);
+    EXPECT_TRUE(RecordsOf(store) == restored(small));
   }
   EXPECT_GT(commits, 3);
 }
 
 TEST(RestoreTest, AStoreOfANewerFormatIsRefused) {
   const ScratchFolder folder;
-  WriteBackup(folder.path(), {{records::Prefix(records::Kind::kFormat), "2"}});
-  EXPECT_THAT(RunCli({"restore", folder.path(), "--check"}), FailsWith("format version 2"));
+  const std::string newer = std::to_string(records::kFormatVersion + 1);
+  WriteBackup(folder.path(), {{records::Prefix(records::Kind::kFormat), newer}});
+  EXPECT_THAT(RunCli({"restore", folder.path(), "--check"}), FailsWith("format version " + newer));
 }
 
 class PagingTest : public ::testing::Test {

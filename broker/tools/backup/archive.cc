@@ -21,12 +21,12 @@ constexpr std::string_view kTitle = "waybill backup ";
 constexpr std::string_view kVersionLine = "1\n";
 constexpr size_t kNumberBytes = 8;
 constexpr size_t kChecksumDigits = 64;
-// What a store takes. It bounds the memory that a damaged size can claim.
+// The largest value that a store accepts. It bounds the memory that a damaged size field can allocate.
 constexpr uint64_t kMaxValueBytes = uint64_t{1} << 30;
 
 std::string Name(const fs::path& folder) { return absl::StrCat("the backup in \"", folder.string(), "\""); }
 
-void Count(std::string_view key, std::string_view value, Summary& summary) {
+void AddToSummary(std::string_view key, std::string_view value, Summary& summary) {
   ++summary.records;
   summary.bytes += key.size() + value.size();
   if (key != records::Prefix(records::Kind::kNode)) return;
@@ -73,7 +73,7 @@ absl::StatusOr<std::pair<std::string, std::string>> ReadRecord(HashedFile& file)
   return std::pair(*std::move(key), *std::move(value));
 }
 
-absl::Status AboutBackup(const fs::path& folder, const absl::Status& error) {
+absl::Status WithBackupName(const fs::path& folder, const absl::Status& error) {
   if (!absl::IsDataLoss(error)) return error;
   return absl::DataLossError(absl::StrCat(Name(folder), " is damaged: ", error.message()));
 }
@@ -90,7 +90,7 @@ ArchiveWriter::~ArchiveWriter() {
   if (made_folder_) fs::remove(folder_, ignored);
 }
 
-absl::Status ArchiveWriter::ClaimFolder() {
+absl::Status ArchiveWriter::PrepareFolder() {
   made_folder_ = ::mkdir(folder_.c_str(), S_IRWXU) == 0;
   if (made_folder_) return SyncFolder(folder_ / "..");
   if (errno != EEXIST) return FileError(errno, "create", folder_);
@@ -104,7 +104,7 @@ absl::Status ArchiveWriter::ClaimFolder() {
 }
 
 absl::Status ArchiveWriter::Begin(int64_t taken_at_ms) {
-  if (absl::Status claimed = ClaimFolder(); !claimed.ok()) return claimed;
+  if (absl::Status prepared = PrepareFolder(); !prepared.ok()) return prepared;
   absl::StatusOr<HashedFile> file = HashedFile::Create(folder_ / kRecordsFile);
   if (!file.ok()) return file.status();
   records_ = *std::move(file);
@@ -115,7 +115,7 @@ absl::Status ArchiveWriter::Begin(int64_t taken_at_ms) {
 }
 
 absl::Status ArchiveWriter::Add(std::string_view key, std::string_view value) {
-  Count(key, value, summary_);
+  AddToSummary(key, value, summary_);
   std::string start;
   records::AppendNumber(start, key.size());
   records::AppendNumber(start, value.size());
@@ -135,23 +135,23 @@ absl::StatusOr<Summary> ArchiveWriter::Finish() {
   return summary_;
 }
 
-absl::StatusOr<Summary> ReadArchive(const fs::path& folder, TakeRecord take) {
+absl::StatusOr<Summary> ReadArchive(const fs::path& folder, RecordVisitor visit) {
   const absl::StatusOr<std::string> checksum = ReadChecksum(folder);
-  if (!checksum.ok()) return AboutBackup(folder, checksum.status());
+  if (!checksum.ok()) return WithBackupName(folder, checksum.status());
   absl::StatusOr<HashedFile> file = HashedFile::Open(folder / kRecordsFile);
   if (!file.ok()) return file.status();
   Summary summary;
   if (absl::Status header = ReadHeader(folder, *file, summary); !header.ok())
-    return AboutBackup(folder, header);
+    return WithBackupName(folder, header);
   while (file->bytes_left() > 0) {
     auto record = ReadRecord(*file);
-    if (!record.ok()) return AboutBackup(folder, record.status());
-    Count(record->first, record->second, summary);
-    if (absl::Status taken = take(std::move(record->first), std::move(record->second)); !taken.ok())
-      return taken;
+    if (!record.ok()) return WithBackupName(folder, record.status());
+    AddToSummary(record->first, record->second, summary);
+    if (absl::Status visited = visit(std::move(record->first), std::move(record->second)); !visited.ok())
+      return visited;
   }
   if (file->Sha256() != absl::AsciiStrToLower(*checksum))
-    return AboutBackup(folder, absl::DataLossError("it does not match its checksum"));
+    return WithBackupName(folder, absl::DataLossError("it does not match its checksum"));
   return summary;
 }
 

@@ -22,7 +22,7 @@ struct Summary {
   std::string node{};
   int64_t taken_at_ms = 0;
   uint64_t records = 0;
-  // Of keys and values.
+  // The total size of the keys and values.
   uint64_t bytes = 0;
 };
 
@@ -41,7 +41,7 @@ class ArchiveWriter {
   absl::StatusOr<Summary> Finish();
 
  private:
-  absl::Status ClaimFolder();
+  absl::Status PrepareFolder();
 
   const std::filesystem::path folder_;
   bool made_folder_ = false;
@@ -50,9 +50,10 @@ class ArchiveWriter {
   Summary summary_;
 };
 
-// Gives `take` each record. They are known to be sound only once this has succeeded. It refuses a backup
-// that is unfinished, damaged, or from a newer release.
-using TakeRecord = absl::FunctionRef<absl::Status(std::string key, std::string value)>;
-absl::StatusOr<Summary> ReadArchive(const std::filesystem::path& folder, TakeRecord take);
+using RecordVisitor = absl::FunctionRef<absl::Status(std::string key, std::string value)>;
+
+// Visits each record. The checksum is verified last, so the records can be trusted only once this has
+// succeeded. It refuses a backup that is unfinished, damaged, or from a newer release.
+absl::StatusOr<Summary> ReadArchive(const std::filesystem::path& folder, RecordVisitor visit);
 
 }  // namespace waybill::backup

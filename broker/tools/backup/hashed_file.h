@@ -13,7 +13,7 @@ struct evp_md_ctx_st;
 
 namespace waybill::backup {
 
-// A file that is written or read once from its start, and the SHA-256 of what has passed.
+// A file that is written or read once from its start, with the SHA-256 of the bytes so far.
 class HashedFile {
  public:
   // Only its owner may read it. Refuses one that exists.
@@ -28,7 +28,7 @@ class HashedFile {
   absl::StatusOr<std::string> Read(uint64_t size);
   uint64_t bytes_left() const { return bytes_left_; }
 
-  // In hex. It ends the hashing.
+  // The hash in hex. Call it once, after the last read or write.
   std::string Sha256();
 
  private:

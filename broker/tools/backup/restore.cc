@@ -16,9 +16,9 @@ constexpr size_t kBatchKeys = 4096;
 std::string FormatKey() { return records::Prefix(records::Kind::kFormat); }
 
 // Gathers changes into commits of a bounded size.
-class Loader {
+class BatchWriter {
  public:
-  explicit Loader(store::Store& store) : store_(store) {}
+  explicit BatchWriter(store::Store& store) : store_(store) {}
 
   absl::Status Set(std::string key, std::optional<std::string> value) {
     bytes_ += key.size() + (value ? value->size() : 0);
@@ -26,7 +26,7 @@ class Loader {
     return bytes_ >= kBatchBytes || batch_.size() >= kBatchKeys ? Commit() : absl::OkStatus();
   }
 
-  // The lease keeps a waiting standby from taking the store meanwhile.
+  // Renews the lease too, so that a waiting standby does not take over the store.
   absl::Status Commit() {
     bytes_ = 0;
     if (absl::Status done = store_.Commit(std::exchange(batch_, {})); !done.ok()) return done;
@@ -39,35 +39,36 @@ class Loader {
   size_t bytes_ = 0;
 };
 
-// The mark stays, in case this restore is interrupted too.
-absl::Status EraseRemains(store::Store& store) {
-  Loader loader(store);
+// The format key still says "restoring" afterwards, in case this restore is interrupted too.
+absl::Status EraseUnfinishedRestore(store::Store& store) {
+  BatchWriter writer(store);
   for (std::optional<std::string> next = ""; next;) {
     auto page = records::ReadValues(store, {.begin = *next, .end = "\xff"});
     if (!page.ok()) return page.status();
     for (auto& [key, value] : page->items) {
       if (key == FormatKey()) continue;
-      if (absl::Status erased = loader.Set(std::move(key), std::nullopt); !erased.ok()) return erased;
+      if (absl::Status erased = writer.Set(std::move(key), std::nullopt); !erased.ok()) return erased;
     }
     next = std::move(page->next);
   }
-  return loader.Commit();
+  return writer.Commit();
 }
 
-absl::Status Claim(store::Store& store) {
+absl::Status BeginRestore(store::Store& store) {
   const absl::StatusOr<std::optional<std::string>> format = store.Get(FormatKey());
   if (!format.ok()) return format.status();
-  if (*format == records::kRestoringMark) return EraseRemains(store);
+  if (*format == records::kRestoringMark) return EraseUnfinishedRestore(store);
   const absl::StatusOr<bool> empty = records::IsEmpty(store);
   if (!empty.ok()) return empty.status();
   if (!*empty) return absl::FailedPreconditionError("the store is not empty; restore into a new one");
   return store.Commit({{FormatKey(), std::string(records::kRestoringMark)}});
 }
 
-// Gives `take` all but the store's format version, which it checks and puts in `format`.
-absl::StatusOr<Summary> ReadStore(const std::filesystem::path& folder, std::string& format, TakeRecord take) {
+// Visits all records but the store's format version, which it checks and puts in `format`.
+absl::StatusOr<Summary> ReadStore(const std::filesystem::path& folder, std::string& format,
+                                  RecordVisitor visit) {
   absl::StatusOr<Summary> summary = ReadArchive(folder, [&](std::string key, std::string value) {
-    if (key != FormatKey()) return take(std::move(key), std::move(value));
+    if (key != FormatKey()) return visit(std::move(key), std::move(value));
     format = std::move(value);
     return absl::OkStatus();
   });
@@ -85,15 +86,16 @@ absl::StatusOr<Summary> Verify(const std::filesystem::path& folder) {
 }
 
 absl::StatusOr<Summary> Restore(const std::filesystem::path& folder, store::Store& store) {
-  if (absl::Status claimed = Claim(store); !claimed.ok()) return claimed;
-  Loader loader(store);
+  if (absl::Status begun = BeginRestore(store); !begun.ok()) return begun;
+  BatchWriter writer(store);
   std::string format;
   absl::StatusOr<Summary> summary = ReadStore(folder, format, [&](std::string key, std::string value) {
-    return loader.Set(std::move(key), std::move(value));
+    return writer.Set(std::move(key), std::move(value));
   });
   if (!summary.ok()) return summary;
-  if (absl::Status filled = loader.Commit(); !filled.ok()) return filled;
-  if (absl::Status whole = store.Commit({{FormatKey(), format}}); !whole.ok()) return whole;
+  if (absl::Status filled = writer.Commit(); !filled.ok()) return filled;
+  if (absl::Status finished = store.Commit({{FormatKey(), format}, {kRestoredKey, ""}}); !finished.ok())
+    return finished;
   return summary;
 }
 

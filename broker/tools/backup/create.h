@@ -8,9 +8,9 @@
 
 namespace waybill::backup {
 
-using AskForPage = absl::FunctionRef<absl::StatusOr<admin::Response>(const admin::Backup&)>;
+using FetchPage = absl::FunctionRef<absl::StatusOr<admin::Response>(const admin::Backup&)>;
 
 // Copies a running node's store, as it is at one instant, into a new or empty folder.
-absl::StatusOr<Summary> Take(AskForPage ask, const std::filesystem::path& folder);
+absl::StatusOr<Summary> Create(FetchPage fetch, const std::filesystem::path& folder);
 
 }  // namespace waybill::backup
