@@ -69,6 +69,18 @@ TEST_F(SchemaTest, ProtobufJsFilesGetTheirImportsAndMaps) {
   EXPECT_EQ(order.field(2)->message_type()->file()->name(), "google/protobuf/timestamp.proto");
 }
 
+TEST_F(SchemaTest, AProto2FileFromProtobufJsKeepsItsDefaultsAndExtensions) {
+  AddFile("shop.proto", kShopService + R"(syntax: "proto3" package: "shop"
+    message_type { name: "Order"
+      field { name: "count" number: 1 label: LABEL_OPTIONAL type: TYPE_INT32 default_value: "7" }
+      field { name: ".shop.tip" number: 100 label: LABEL_OPTIONAL type: TYPE_INT32 }
+      extension_range { start: 100 end: 200 } }
+    extension { name: "tip" extendee: ".shop.Order" number: 100 label: LABEL_OPTIONAL type: TYPE_INT32 })");
+  ASSERT_EQ(Build({"shop.Shop"}), absl::OkStatus());
+  EXPECT_EQ(RequestOf("shop.Shop/Get").field(0)->default_value_int32(), 7);
+  EXPECT_NE(schema_->pool().FindExtensionByName("shop.tip"), nullptr);
+}
+
 TEST_F(SchemaTest, AnEditionKeepsPresenceAndEncoding) {
   pb::FileDescriptorProto& file = AddFile("shop.proto", kShopService + R"(syntax: "editions" package: "shop"
     message_type { name: "Order"

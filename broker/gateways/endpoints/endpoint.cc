@@ -69,7 +69,7 @@ Endpoint::Endpoint(const EndpointEnv& env, Settings settings, std::function<void
       client_(NewClient()),
       probe_pause_(kFirstProbePause),
       probe_timer_(env.loop) {
-  probe_timer_.Set(absl::ZeroDuration(), [this] { Probe(); });
+  QueueProbe();
 }
 
 std::unique_ptr<EndpointClient> Endpoint::NewClient() {
@@ -96,12 +96,17 @@ void Endpoint::RequestProbe() {
   }
   // An endpoint that passes each probe and then fails at once is probed no more often than one that is down.
   if (TimeSince(last_probe_ended_) > kMaxProbePause) probe_pause_ = kFirstProbePause;
-  probe_timer_.Set(probe_pause_, [this] { Probe(); });
+  probe_timer_.Set(probe_pause_, [this] { QueueProbe(); });
   probe_pause_ = std::min(2 * probe_pause_, kMaxProbePause);
 }
 
-void Endpoint::Probe() {
+void Endpoint::QueueProbe() {
   is_probing_ = true;
+  env_.probes.Add(lifetime_.Guard([this] { Probe(); }));
+}
+
+void Endpoint::Probe() {
+  if (is_stopping()) return;
   probe_again_ = false;
   if (const absl::Status readable = CheckFilesAreRegular(settings_.options); !readable.ok())
     return OnProbed(readable);

@@ -8,6 +8,7 @@
 #include "broker/gateways/endpoints/endpoint_client.h"
 #include "broker/gateways/endpoints/endpoints.h"
 #include "broker/gateways/endpoints/instance.h"
+#include "broker/gateways/endpoints/pacer.h"
 
 namespace waybill::endpoints {
 
@@ -17,6 +18,8 @@ struct EndpointEnv {
   EventLoop& loop;
   HttpClient& http;
   GrpcCallRunner& grpc;
+  // Starts the probes. A thousand TLS handshakes at once would all time out, and hold up deliveries.
+  Pacer& probes;
   Endpoints::Log log;
 };
 
@@ -43,6 +46,7 @@ class Endpoint {
 
   // Probes after a pause, which grows while probes follow one another.
   void RequestProbe();
+  void QueueProbe();
   void Probe();
   void OnProbed(absl::StatusOr<ProbeResult> result);
   void Offer(ProbeResult result);
@@ -67,7 +71,7 @@ class Endpoint {
   // Null until the endpoint is first reached, and after the broker has closed the connection.
   std::unique_ptr<Instance> instance_;
 
-  // From the start of a probe until it fails or the broker answers its offer.
+  // From when a probe is queued until it fails or the broker answers its offer.
   bool is_probing_ = false;
   bool is_awaiting_answer_ = false;
   bool probe_again_ = false;
@@ -77,6 +81,7 @@ class Endpoint {
 
   std::optional<bool> logged_up_;
   std::string logged_warning_;
+  Lifetime lifetime_;
 };
 
 }  // namespace waybill::endpoints

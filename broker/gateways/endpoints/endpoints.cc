@@ -17,6 +17,7 @@ namespace waybill::endpoints {
 namespace {
 
 constexpr std::chrono::seconds kFirstProbesTimeout{1};
+constexpr absl::Duration kPauseBetweenProbes = absl::Milliseconds(1);
 constexpr absl::Duration kShutdownGrace = absl::Seconds(5);
 // After the grace period, for the broker to confirm that the messages are given back.
 constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
@@ -25,7 +26,8 @@ constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
 // thread.
 class EndpointManager final : public Endpoints {
  public:
-  EndpointManager(server::Broker& broker, Log log) : env_{broker, loop_, http_, grpc_, std::move(log)} {
+  EndpointManager(server::Broker& broker, Log log)
+      : env_{broker, loop_, http_, grpc_, probes_, std::move(log)} {
     const std::future<void> probed = first_probes_ended_.get_future();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "wb-endpoints");
@@ -108,6 +110,7 @@ class EndpointManager final : public Endpoints {
   EventLoop loop_;
   HttpClient http_{loop_};
   GrpcCallRunner grpc_{loop_};
+  Pacer probes_{loop_, kPauseBetweenProbes};
   const EndpointEnv env_;
   std::map<Key, std::unique_ptr<Endpoint>> active_;
   // No longer configured, and finishing their requests.

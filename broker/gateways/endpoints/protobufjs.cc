@@ -1,5 +1,6 @@
 #include "broker/gateways/endpoints/protobufjs.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -36,6 +37,15 @@ void RenameMapEntries(pb::DescriptorProto& message) {
       field.set_type_name(entry.name());
     }
   }
+}
+
+// protobuf.js also lists each extension as a field of the message that it extends, under its full name.
+void RemoveExtensionFields(pb::DescriptorProto& message) {
+  auto& fields = *message.mutable_field();
+  const auto is_extension = [](const pb::FieldDescriptorProto& field) {
+    return field.name().starts_with('.');
+  };
+  fields.erase(std::remove_if(fields.begin(), fields.end(), is_extension), fields.end());
 }
 
 void RepairEmptyRanges(pb::DescriptorProto& message) {
@@ -111,6 +121,7 @@ void RepairProtobufJsFiles(FilesByName& files) {
   for (auto& [name, file] : files) {
     ForEachMessage(file, [](pb::DescriptorProto& message, const std::string& /*name*/) {
       RenameMapEntries(message);
+      RemoveExtensionFields(message);
       RepairEmptyRanges(message);
     });
     AddToIndex(file, index);

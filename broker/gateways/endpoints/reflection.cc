@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "broker/gateways/grpc/reflection.pb.h"
 #include "rpc/wire/limits.h"
 
@@ -54,7 +55,9 @@ class SchemaFetcher : public std::enable_shared_from_this<SchemaFetcher> {
     ReflectionResponse response;
     if (!response.ParseFromString(encoded)) return absl::DataLossError("a reflection response is malformed");
     for (const auto& service : response.list_services_response().service()) {
-      if (!IsGrpcsOwn(service.name()) && services_.insert(service.name()).second)
+      // Node.js lists a service without a package as ".Name".
+      const std::string name(absl::StripPrefix(service.name(), "."));
+      if (!IsGrpcsOwn(name) && services_.insert(name).second)
         requests_.emplace_back().set_file_containing_symbol(service.name());
     }
     absl::Status status;

@@ -57,10 +57,16 @@ class SchemaBuilder {
     if (found == files_.end() || !visited_.insert(path).second) return;
     const pb::FileDescriptorProto& file = found->second;
     for (const std::string& imported : file.dependency()) AddWithImports(imported);
-    absl::Status status = Build(file);
-    if (!status.ok() && UsesEditions(file)) status = Build(ToProto3(file));
-    if (!status.ok() && UsesEditions(file)) status = Build(ToProto2(file));
-    first_file_error_.Update(status);
+    first_file_error_.Update(BuildInAnySyntax(file));
+  }
+
+  absl::Status BuildInAnySyntax(pb::FileDescriptorProto file) {
+    absl::Status as_given = Build(file);
+    if (as_given.ok()) return as_given;
+    if (UsesEditions(file)) return Build(ToProto3(file)).ok() ? absl::OkStatus() : Build(ToProto2(file));
+    // protobuf.js calls its files proto3, also those with defaults or extensions.
+    file.set_syntax("proto2");
+    return Build(file).ok() ? absl::OkStatus() : as_given;
   }
 
   // Adds the file to the schema if it is valid.
