@@ -35,6 +35,7 @@ HttpClient::~HttpClient() {
   curl_multi_cleanup(multi_);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): try_emplace() moves both.
 Cancel HttpClient::Start(HttpRequest request, Callback done) {
   const uint64_t id = ++last_id_;
   const absl::Duration max_age = request.connect_only ? kProbeAddressMaxAge : kAddressMaxAge;
