@@ -107,6 +107,8 @@ PlainClient::PlainClient(const std::string& address, const Tls& tls) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 100);
+  // Keeps the flow-control window small, so that a large reply stays in the server until it is read.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetMaxReceiveMessageSize(-1);
   const auto credentials = tls.authority.empty()
                                ? grpc::InsecureChannelCredentials()
