@@ -1,18 +1,22 @@
 waybill_library(core
-  SOURCES account.cc admin/backup_desk.cc application/cataloguer.cc clients/permit.cc
-          admin/admin_desk.cc admin/browser.cc admin/canceller.cc admin/network_desk.cc
-          admin/queues.cc admin/state_desk.cc admin/tracer.cc admin/walk.cc
-          agenda.cc application/application.cc application/deeds.cc
-          application/direct_desk.cc application/directory.cc application/instances.cc
-          application/queued_desk.cc application/retry_policy.cc application/state_book.cc
-          application/terms.cc application/workplace.cc calls/aftermath.cc
-          calls/direct_calls.cc calls/history.cc calls/results.cc calls/retention.cc
-          clients/clients.cc clients/idempotency.cc clients/intake.cc
-          clients/sessions.cc network/adverts.cc network/atlas.cc network/dock.cc
-          network/link_lane.cc network/links.cc network/network.cc network/peers.cc
-          network/plan.cc network/relay.cc network/transit.cc network/transits.cc
-          node.cc queue/key_lines.cc queue/queue.cc queue/queue_counts.cc
-          queue/queue_eviction.cc queue/queue_paging.cc queue/shelf.cc routing/audience.cc
-          routing/post_office.cc routing/post_office_events.cc routing/routes.cc
+  SOURCES account.cc admin/admin_service.cc admin/backup_requests.cc admin/message_reporter.cc
+          admin/message_requests.cc admin/message_scanner.cc admin/network_requests.cc admin/scan_cursor.cc
+          admin/state_requests.cc application/application.cc application/application_registry.cc
+          application/catalog_publisher.cc application/direct_dispatcher.cc application/dispatch_context.cc
+          application/effective_settings.cc application/instances.cc application/key_state_store.cc
+          application/outcome_effects.cc application/outcome_handler.cc application/queue_dispatcher.cc
+          application/retry_policy.cc application/subscriptions.cc application/undo_gate.cc
+          calls/completion_handler.cc calls/direct_calls.cc calls/history.cc calls/result_store.cc
+          calls/result_waiters.cc calls/retention.cc calls/undo_records.cc clients/canonical_encoder.cc
+          clients/idempotency.cc clients/intake.cc clients/sessions.cc clients/stream_owners.cc
+          common/authorizer.cc common/disk_budget.cc common/memory_budget.cc common/scheduler.cc effects.cc
+          forwarding/link_sender.cc forwarding/request_forwarder.cc forwarding/transit_queue.cc
+          forwarding/transit_queues.cc node.cc protocol/client_protocol.cc protocol/link_receiver.cc
+          protocol/peer_protocol.cc queue/entry_table.cc queue/key_order.cc queue/message_locator.cc
+          queue/payload_store.cc queue/queue.cc queue/queue_counters.cc queue/queue_keys.cc
+          queue/queue_loader.cc queue/queue_storage.cc queue/segment_compactor.cc routing/router.cc
+          routing/router_events.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
+          topology/adverts.cc topology/links.cc topology/network.cc topology/routing_table.cc
+          topology/topology_config.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

@@ -8,6 +8,7 @@
 
 #include "broker/core/account.h"
 #include "waybill/admin.pb.h"
+#include "waybill/message.pb.h"
 
 namespace waybill::core {
 

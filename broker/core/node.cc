@@ -1,86 +1,164 @@
 #include "broker/core/node.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/application/cataloguer.h"
-#include "broker/core/calls/aftermath.h"
-#include "broker/core/clients/clients.h"
-#include "broker/core/network/peers.h"
+#include "broker/core/admin/admin_service.h"
+#include "broker/core/application/application.h"
+#include "broker/core/application/application_registry.h"
+#include "broker/core/application/catalog_publisher.h"
+#include "broker/core/calls/completion_handler.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/history.h"
+#include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/result_store.h"
+#include "broker/core/calls/result_waiters.h"
+#include "broker/core/calls/retention.h"
+#include "broker/core/calls/undo_records.h"
+#include "broker/core/clients/idempotency.h"
+#include "broker/core/clients/intake.h"
+#include "broker/core/clients/sessions.h"
+#include "broker/core/clients/stream_owners.h"
+#include "broker/core/common/alarms.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/memory_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/common/summary_log.h"
+#include "broker/core/forwarding/request_forwarder.h"
+#include "broker/core/forwarding/transit_queues.h"
+#include "broker/core/notice.h"
+#include "broker/core/protocol/client_protocol.h"
+#include "broker/core/protocol/link_receiver.h"
+#include "broker/core/protocol/peer_protocol.h"
+#include "broker/core/queue/message_locator.h"
+#include "broker/core/queue/payload_store.h"
+#include "broker/core/queue/queue.h"
+#include "broker/core/queue/queue_registry.h"
+#include "broker/core/queue/segment_compactor.h"
+#include "broker/core/routing/router.h"
+#include "broker/core/topology/network.h"
+#include "broker/storage/records/keys.h"
+#include "waybill/storage.pb.h"
 
 namespace waybill::core {
 namespace {
 
-constexpr Millis kClockSavePause = 1000;
+constexpr Millis kClockSaveInterval = 1000;
 
-// The steady clock goes on from where it was saved, plus the time that the node was down. A wall clock
-// that has stepped back meanwhile counts as no time.
+// The steady clock goes on from where it was saved, plus the time that the node was down. A wall clock that
+// has stepped back meanwhile counts as no time.
 Millis SteadyOffset(const storage::Node& saved, Now now) {
   const Millis down = saved.wall_at_ms() == 0 ? 1 : std::max<Millis>(0, now.wall - saved.wall_at_ms());
   return saved.steady_ms() + down - now.steady;
 }
 
-admin::NodeStatus::Disk DiskLevel(std::optional<uint64_t> free_bytes, uint64_t reserve) {
-  // A large message is refused a little above the watermark, and the disk then counts as nearly full too.
-  if (!free_bytes || *free_bytes >= reserve + (reserve / 8)) return admin::NodeStatus::OPEN;
-  return *free_bytes >= reserve / 2 ? admin::NodeStatus::SENDS_REFUSED : admin::NodeStatus::DRAINING_ONLY;
-}
-
-Commons& At(Commons& commons, Now now) {
-  commons.now = now;
-  return commons;
-}
-
 }  // namespace
 
-// Each part knows only the ones above it, but for what it is given as a function.
+// The parts, layer by layer. Each is handed what it needs of those before it, and knows none after it.
 struct Node::Parts {
-  Parts(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now)
-      : steady_offset(SteadyOffset(snapshot.node, now)),
-        commons(std::move(settings), seed),
-        retention(At(commons, {now.wall, now.steady + steady_offset})),
-        history(commons, snapshot.history_bytes),
-        network(commons, snapshot, [this](wire::Profile& profile) { directory.Describe(profile); }),
-        directory({commons, aftermath, calls, mailbag, network,
-                   [this](auto ids, auto callers, auto commit) {
-                     admin.canceller().CancelWith(std::move(ids), std::move(callers), std::move(commit));
-                   }},
-                  snapshot),
-        transits(commons, network, aftermath, mailbag, snapshot),
-        dock(commons, post, snapshot.link_marks),
-        clients(commons, {directory, intake, results, relay, calls, admin}, snapshot) {}
+  Parts(Settings initial, const records::StartupState& loaded, uint64_t seed, Now time)
+      : saved(&loaded),
+        settings(std::move(initial)),
+        steady_offset(SteadyOffset(loaded.node, time)),
+        now{time.wall, time.steady + steady_offset},
+        random(seed) {
+    saved = nullptr;
+  }
 
+  // Only while the parts are constructed.
+  const records::StartupState* saved;
+
+  // common/
+  Settings settings;
   const Millis steady_offset;
-  Now clock_saved;
-  Commons commons;
-  Retention retention;
-  History history;
-  Results results{commons, retention};
-  DirectCalls calls{commons};
-  Mailbag mailbag{commons, [this](wire::Message&& message) { post.Deliver(std::move(message)); }};
-  Aftermath aftermath{commons, results, history, mailbag};
-  Network network;
-  Directory directory;
-  Cataloguer cataloguer{commons, directory, network};
-  Transits transits;
-  Relay relay{commons, network, calls, results};
-  PostOffice post{commons, {directory, network, transits, relay, calls, results}};
-  Intake intake{commons, post, results, calls, retention};
-  Dock dock;
-  AdminDesk admin{commons, {directory, network, transits, relay, post, [this] { return clients.size(); }}};
-  Clients clients;
-  Peers peers{commons, network, transits, dock, relay, post, calls, admin};
+  // Its steady clock runs on across restarts.
+  Now now;
+  Millis clock_saved_at = 0;
+  Random random;
+  // New whenever the node's memory is.
+  const uint64_t boot = random();
+  Effects effects;
+  Scheduler scheduler;
+  Alarms alarms{effects};
+  admin::Drops drops;
+  MemoryBudget memory{settings};
+  DiskBudget disk{settings, effects, alarms};
+  SummaryLog refusals{scheduler, now, effects};
+
+  // queue/
+  QueueRegistry queues;
+  PayloadStore payloads{scheduler, effects, random};
+  SegmentCompactor compactor{scheduler, now, effects, disk};
+  MessageLocator locator{scheduler, effects, queues};
+
+  // calls/
+  const Retention::Deps retention{scheduler, now, effects, random};
+  History history{{scheduler, settings, now, effects, random, disk}, saved->history_bytes};
+  ResultStore results{{settings, retention, disk, drops}, *saved};
+  ResultWaiters waiters{{scheduler, effects, queues, locator, results}};
+  UndoRecords undo_records{{settings, retention, queues, locator}, *saved};
+  DirectCalls calls{scheduler, now, effects};
+  PendingSends pending_sends{settings, now, random};
+  CompletionHandler completions{
+      {scheduler, settings, now, effects, waiters, results, history, pending_sends}};
+  const Queue::Deps queue_deps{settings, now,      effects,   alarms, memory,
+                               disk,     payloads, compactor, queues, completions};
+
+  // topology/
+  Network network{{scheduler, settings, now, effects, random, alarms}, *saved};
+
+  // application/
+  ApplicationRegistry applications{
+      {scheduler,
+       queue_deps,
+       {settings, now, effects, random, memory, disk, pending_sends, calls, completions, undo_records},
+       locator,
+       network,
+       drops},
+      *saved};
+  CatalogPublisher catalog{{scheduler, settings, now, effects, applications, network}};
+
+  // forwarding/
+  TransitQueues transits{{scheduler, queue_deps, random, network, pending_sends}, *saved};
+  RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
+
+  // routing/
+  Router router{{scheduler, settings, now, random, memory, disk, payloads, pending_sends, applications,
+                 network, transits, forwarder, calls, waiters, results, undo_records, drops}};
+
+  // clients/
+  StreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
+  Sessions sessions{{scheduler, settings, now, effects, random, stream_owners}, *saved};
+  Idempotency idempotency{{settings, retention, catalog, boot}, *saved};
+  Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
+
+  // admin/
+  AdminService admin{{scheduler, settings, now, effects, random, alarms, disk, drops, queues, locator,
+                      results, applications, network, transits, forwarder, router, sessions}};
+
+  // protocol/
+  LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
+                        saved->link_marks};
+  ClientProtocol clients{{settings, now, effects, boot, sessions, stream_owners, applications, intake,
+                          waiters, undo_records, forwarder, calls, admin}};
+  PeerProtocol peers{{settings, now, effects, network, transits, receiver, forwarder, router, calls, admin}};
 };
 
-Node::Node(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now)
-    : parts_(std::make_unique<Parts>(std::move(settings), snapshot, seed, now)) {}
+Node::Node(Settings settings, const records::StartupState& saved, uint64_t seed, Now now)
+    : parts_(std::make_unique<Parts>(std::move(settings), saved, seed, now)) {
+  if (saved.migrated)
+    effects().Log(Severity::kInfo, absl::StrCat("migrated the store to format ", records::kFormatVersion));
+  for (const std::string& damage : saved.damage) RaiseAlarm(damage);
+}
 
 Node::~Node() = default;
 
-Effects& Node::effects() { return parts_->commons.effects; }
+Effects& Node::effects() { return parts_->effects; }
 
-void Node::SetTime(Now now) { parts_->commons.now = {now.wall, now.steady + parts_->steady_offset}; }
+void Node::SetTime(Now now) { parts_->now = {now.wall, now.steady + parts_->steady_offset}; }
 
 void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
   const bool is_peer = parts_->network.links().Owns(connection) ||
@@ -89,63 +167,62 @@ void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
       is_peer ? parts_->peers.OnFrame(connection, frame) : parts_->clients.OnFrame(connection, frame);
   if (status.ok()) return;
   if (!absl::IsAborted(status))
-    parts_->commons.Log(Severity::kWarning, absl::StrCat("dismissed a connection: ", status.message()));
-  effects().Dismiss(connection, status);
+    effects().Log(Severity::kWarning, absl::StrCat("dismissed a connection: ", status.message()));
+  effects().Disconnect(connection, status);
   OnClosed(connection, status);
 }
 
 void Node::OnClosed(ConnectionId connection, const absl::Status& why) {
   parts_->network.links().OnClosed(connection, why);
-  parts_->clients.OnClosed(connection, Parting::kAbrupt);
+  parts_->clients.OnClosed(connection, CloseKind::kAbrupt);
 }
 
 void Node::OnStored(std::optional<uint64_t> free_bytes) {
-  Commons& commons = parts_->commons;
-  commons.disk_free = free_bytes;
-  commons.committing_bytes = 0;
-  const auto level = DiskLevel(free_bytes, commons.settings.disk_reserve_bytes);
-  if (std::exchange(commons.disk, level) == level) return;
-  parts_->history.Stir();
-  if (level == admin::NodeStatus::OPEN) return commons.Log(Severity::kInfo, "the disk has room again");
-  commons.Log(Severity::kWarning, absl::StrCat("the disk is nearly full, with ", *free_bytes, " bytes left"));
+  if (!parts_->disk.OnStored(free_bytes)) return;
+  parts_->history.Schedule();
+  parts_->results.OnLimitsChanged();
 }
 
 void Node::Reload(Settings settings) {
-  if (settings.max_message_bytes != parts_->commons.settings.max_message_bytes)
-    parts_->network.links().Reconnect();
-  parts_->commons.settings = std::move(settings);
-  parts_->directory.ApplyFile();
-  parts_->network.OnPlanChanged();
-  parts_->post.OnPlanChanged();
-  parts_->history.Stir();
-  parts_->clients.OnSettingsChanged();
+  Parts& parts = *parts_;
+  if (settings.max_message_bytes != parts.settings.max_message_bytes) parts.network.links().Reconnect();
+  parts.settings = std::move(settings);
+  parts.history.Schedule();
+  parts.results.OnLimitsChanged();
+  parts.undo_records.OnSettingsChanged();
+  parts.applications.ApplyFile();
+  parts.network.OnConfigChanged();
+  parts.router.OnConfigChanged();
+  parts.sessions.Schedule();
+  parts.idempotency.OnSettingsChanged();
+  parts.clients.OnSettingsChanged();
 }
 
-void Node::Alarm(std::string text) { parts_->commons.Alarm(std::move(text)); }
+void Node::RaiseAlarm(std::string text) { parts_->alarms.Raise(std::move(text)); }
 
-void Node::Turn() { parts_->commons.agenda.Run(parts_->commons.now); }
+void Node::Turn() { parts_->scheduler.Run(parts_->now); }
 
-void Node::Seal() {
-  Commons& commons = parts_->commons;
-  commons.agenda.Seal(commons.now);
-  commons.committing_bytes += std::exchange(commons.effects.pending_bytes, 0);
-  const Now now = commons.now;
-  if (commons.effects.writes.empty() || std::abs(now.wall - parts_->clock_saved.wall) < kClockSavePause)
-    return;
-  parts_->clock_saved = now;
-  storage::Node record;
-  record.set_name(commons.settings.node);
-  record.set_steady_ms(now.steady);
-  record.set_wall_at_ms(now.wall);
-  commons.effects.Put(records::Prefix(records::Kind::kNode), record);
+void Node::PrepareCommit() {
+  Parts& parts = *parts_;
+  parts.scheduler.PrepareCommit(parts.now);
+  if (!parts.effects.writes.empty() &&
+      std::abs(parts.now.wall - parts.clock_saved_at) >= kClockSaveInterval) {
+    parts.clock_saved_at = parts.now.wall;
+    storage::Node record;
+    record.set_name(parts.settings.node);
+    record.set_steady_ms(parts.now.steady);
+    record.set_wall_at_ms(parts.now.wall);
+    parts.effects.Put(records::Prefix(records::Kind::kNode), record);
+  }
+  parts.disk.OnCommitStarted();
 }
 
-Millis Node::TimeToNextTurn() const { return parts_->commons.agenda.TimeToNext(parts_->commons.now); }
+Millis Node::TimeToNextTurn() const { return parts_->scheduler.TimeToNext(parts_->now); }
 
-bool Node::is_short_of_disk() const { return parts_->commons.disk != admin::NodeStatus::OPEN; }
+bool Node::is_short_of_disk() const { return parts_->disk.is_short(); }
 
 bool Node::is_idle() const {
-  return parts_->calls.empty() && std::ranges::all_of(parts_->directory.all(), [](const auto& entry) {
+  return parts_->calls.empty() && std::ranges::all_of(parts_->applications.all(), [](const auto& entry) {
            return entry.second.instances().CountHeld() == 0;
          });
 }

@@ -4,12 +4,13 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "absl/status/status.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/settings.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/storage/records/startup_state.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::core {
 
@@ -17,7 +18,7 @@ namespace waybill::core {
 // effects. The same events and seed give the same effects.
 class Node {
  public:
-  Node(Settings settings, const records::Snapshot& snapshot, uint64_t seed, Now now);
+  Node(Settings settings, const records::StartupState& saved, uint64_t seed, Now now);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -31,13 +32,13 @@ class Node {
   // The store has done a job, and has this much room left.
   void OnStored(std::optional<uint64_t> free_bytes);
   void Reload(Settings settings);
-  // For a sign of lost data that an earlier node of this process has met.
-  void Alarm(std::string text);
+  // For damage or loss that the store has met.
+  void RaiseAlarm(std::string text);
 
   // Does all that the events so far and the time allow.
   void Turn();
   // Completes the writes, which the runtime is about to take.
-  void Seal();
+  void PrepareCommit();
 
   Millis TimeToNextTurn() const;
   bool is_short_of_disk() const;

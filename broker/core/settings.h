@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "broker/core/account.h"
+#include "rpc/wire/names.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::core {
@@ -14,6 +16,13 @@ inline constexpr uint64_t kMiB = uint64_t{1} << 20;
 
 // What the configuration file says about a node's behaviour.
 struct Settings {
+  // Whether a list of nodes and fleets includes this node. An empty one does.
+  bool IncludesThisNode(const google::protobuf::RepeatedPtrField<std::string>& patterns) const {
+    return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+             return wire::NodeMatches(pattern, node);
+           });
+  }
+
   std::string node = "local";
   // Once there is any, only these and the ones added through the admin API exist.
   std::vector<admin::ApplicationSettings> applications{};
@@ -36,8 +45,7 @@ struct Settings {
   uint64_t cache_bytes = 64 * kMiB;
   // For all transient messages together; past it they are refused.
   uint64_t transient_bytes = 256 * kMiB;
-  // Persistent sends are refused while the disk has less room than this. Handlers' outcomes may use
-  // half of what is left, and plain acknowledgements the rest.
+  // Persistent sends are refused while the disk has less room than this. DiskBudget says who may use it.
   uint64_t disk_reserve_bytes = 256 * kMiB;
 
   absl::Duration keep_results = absl::Hours(24);

@@ -17,6 +17,7 @@
 #include "broker/server/store_thread.h"
 #include "rpc/client/connection.h"
 #include "rpc/transport/transport.h"
+#include "rpc/wire/status.h"
 
 namespace waybill::server {
 namespace {
@@ -46,7 +47,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         on_commit_(std::move(env.on_commit)),
         waits_for_store_(env.waits_for_store),
         authenticator_(config),
-        worker_(node_, std::move(env.open_store)),
+        worker_(config.settings, std::move(env.open_store)),
         runtime_(config.settings, RandomSeed(), *this),
         transport_(transport::Transport::Create(
             *this,
@@ -236,9 +237,9 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
     connections_[stream] = connection;
     streams_[connection] = stream;
   }
-  void Send(core::ConnectionId connection, const wire::Frame& frame) override {
-    if (LocalTransport::IsLocal(connection)) return local_.Send(connection, frame);
-    transport_->Send(StreamOf(connection), frame);
+  void Send(core::ConnectionId connection, wire::OutgoingFrame&& frame) override {
+    if (LocalTransport::IsLocal(connection)) return local_.Send(connection, std::move(frame).Decode());
+    transport_->Send(StreamOf(connection), frame.fields, std::move(frame.encoded));
   }
   void Close(core::ConnectionId connection) override {
     if (LocalTransport::IsLocal(connection)) return local_.Close(connection);

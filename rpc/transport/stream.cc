@@ -85,9 +85,9 @@ Stream* Stream::Operation::Complete(bool ok) {
   return &stream;
 }
 
-void Stream::Send(const wire::Frame& frame) {
+void Stream::Send(const wire::Frame& frame, wire::EncodedFields encoded) {
   if (closing_) return;
-  writer_.Add(frame);
+  writer_.Add(frame, std::move(encoded));
   Advance();
 }
 

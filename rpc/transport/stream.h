@@ -42,7 +42,7 @@ class Stream {
   bool finished() const { return finishing_ && operations_ == 0; }
   virtual std::string CertifiedName() const = 0;
 
-  void Send(const wire::Frame& frame);
+  void Send(const wire::Frame& frame, wire::EncodedFields encoded = {});
   void Close();
   void Abort();
   // Starts whichever operations can start. After a frame has been read, the transport calls it.

@@ -144,8 +144,10 @@ class GrpcTransport final : public Transport, private Tag {
     return stream == nullptr ? "" : stream->CertifiedName();
   }
 
-  void Send(StreamId id, const wire::Frame& frame) override {
-    if (Stream* stream = Find(id)) stream->Send(frame);
+  void Send(StreamId id, const wire::Frame& frame) override { Send(id, frame, {}); }
+
+  void Send(StreamId id, const wire::Frame& frame, wire::EncodedFields encoded) override {
+    if (Stream* stream = Find(id)) stream->Send(frame, std::move(encoded));
   }
 
   bool IsIdle(StreamId id) const override {

@@ -17,6 +17,7 @@ class Channel;
 }  // namespace grpc
 
 namespace waybill::wire {
+class EncodedFields;
 class Frame;
 }  // namespace waybill::wire
 
@@ -85,6 +86,8 @@ class Transport {
 
   // These ignore a stream that has ended.
   virtual void Send(StreamId stream, const wire::Frame& frame) = 0;
+  // The same for a frame with further fields that are encoded already.
+  virtual void Send(StreamId stream, const wire::Frame& frame, wire::EncodedFields encoded) = 0;
   // Whether all that was sent has been written.
   virtual bool IsIdle(StreamId stream) const = 0;
   // Ends the stream after what was sent.

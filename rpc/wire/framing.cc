@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::wire {
@@ -10,41 +11,93 @@ namespace {
 
 // A full frame is a message's worth over kFrameBytes, and should not be cut for that.
 constexpr size_t kLargestWhole = 2 * kFrameBytes;
+// Below this, a copy costs less than sharing.
+constexpr size_t kMinSharedBytes = 4096;
+
+using google::protobuf::io::CodedOutputStream;
+
+uint32_t LengthDelimitedTag(int field_number) { return (field_number << 3) | 2; }
 
 }  // namespace
 
-void FrameWriter::Add(const Frame& frame) {
-  std::string encoded = frame.SerializeAsString();
+size_t FieldSize(int field_number, size_t value_size) {
+  return CodedOutputStream::VarintSize32(LengthDelimitedTag(field_number)) +
+         CodedOutputStream::VarintSize64(value_size) + value_size;
+}
+
+void EncodedFields::BeginField(int field_number, size_t value_size) {
+  uint8_t header[16];
+  const uint8_t* end = CodedOutputStream::WriteVarint64ToArray(
+      value_size, CodedOutputStream::WriteVarint32ToArray(LengthDelimitedTag(field_number), header));
+  tail_.append(reinterpret_cast<const char*>(header), end - header);
+}
+
+void EncodedFields::BeginMessage(int field_number, const google::protobuf::MessageLite& message,
+                                 size_t more_bytes) {
+  const size_t size = message.ByteSizeLong();
+  BeginField(field_number, size + more_bytes);
+  tail_.resize(tail_.size() + size);
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(tail_.data() + tail_.size() - size));
+}
+
+void EncodedFields::ShareTail() { shared_.Append(std::exchange(tail_, {})); }
+
+void EncodedFields::Append(const absl::Cord& bytes) {
+  if (bytes.size() >= kMinSharedBytes) {
+    ShareTail();
+    return shared_.Append(bytes);
+  }
+  for (const absl::string_view chunk : bytes.Chunks()) tail_.append(chunk.data(), chunk.size());
+}
+
+void EncodedFields::Append(EncodedFields&& fields) {
+  if (empty()) {
+    *this = std::move(fields);
+    return;
+  }
+  Append(fields.shared_);
+  tail_ += fields.tail_;
+}
+
+std::string EncodedFields::TakeFront(size_t count) {
+  if (shared_.empty() && tail_.size() <= count) return std::exchange(tail_, {});
+  ShareTail();
+  std::string front(shared_.Subcord(0, count));
+  shared_.RemovePrefix(front.size());
+  return front;
+}
+
+Frame OutgoingFrame::Decode() && {
+  fields.MergeFromString(encoded.TakeFront(encoded.size()));
+  return std::move(fields);
+}
+
+void FrameWriter::Add(const Frame& frame, EncodedFields encoded) {
+  encoded.AppendFieldsOf(frame);
   bytes_ += encoded.size();
   // Encodings that follow one another parse as one frame. That keeps the order within each repeated
   // field, but would blend two values of a singular one.
   const bool joins =
       !frame.has_hello() && !frame.has_welcome() && !frame.has_credit() && !frame.has_link_hello();
-  if (joins && !encoded_.empty() && encoded_.back().size() + encoded.size() <= kFrameBytes) {
-    encoded_.back() += encoded;
+  const bool back_is_open = frames_.size() > (fragmenting_ ? 1 : 0);
+  if (joins && back_is_open && frames_.back().size() + encoded.size() <= kFrameBytes) {
+    frames_.back().Append(std::move(encoded));
   } else {
-    encoded_.push_back(std::move(encoded));
+    frames_.push_back(std::move(encoded));
   }
 }
 
 std::string FrameWriter::Next() {
-  std::string& front = encoded_.front();
-  if (front.size() <= kLargestWhole) {
-    std::string whole = std::move(front);
-    encoded_.pop_front();
-    bytes_ -= whole.size();
-    return whole;
-  }
+  EncodedFields& front = frames_.front();
+  const bool whole = !fragmenting_ && front.size() <= kLargestWhole;
+  std::string bytes = front.TakeFront(whole ? kLargestWhole : kFrameBytes);
+  bytes_ -= bytes.size();
+  fragmenting_ = !front.empty();
+  if (!fragmenting_) frames_.pop_front();
+  if (whole) return bytes;
   Frame frame;
-  Fragment& fragment = *frame.mutable_fragment();
-  fragment.set_data(front.substr(offset_, kFrameBytes));
-  offset_ += fragment.data().size();
-  bytes_ -= fragment.data().size();
-  if (offset_ == front.size()) {
-    fragment.set_last(true);
-    encoded_.pop_front();
-    offset_ = 0;
-  }
+  frame.mutable_fragment()->set_data(std::move(bytes));
+  frame.mutable_fragment()->set_last(!fragmenting_);
   return frame.SerializeAsString();
 }
 

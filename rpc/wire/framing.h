@@ -1,30 +1,68 @@
 #pragma once
 
-#include <cstddef>
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::wire {
 
+// The size of a length-delimited field whose value has `value_size` bytes.
+size_t FieldSize(int field_number, size_t value_size);
+
+// Protobuf fields, put together from parts that are encoded already. It copies small parts and shares large
+// ones.
+class EncodedFields {
+ public:
+  bool empty() const { return size() == 0; }
+  size_t size() const { return shared_.size() + tail_.size(); }
+
+  // Starts a length-delimited field. The caller appends its value.
+  void BeginField(int field_number, size_t value_size);
+  // Starts a field with `message`. The caller appends `more_bytes` of further fields of that message.
+  void BeginMessage(int field_number, const google::protobuf::MessageLite& message, size_t more_bytes);
+
+  void Append(std::string_view bytes) { tail_.append(bytes); }
+  void Append(const absl::Cord& bytes);
+  void Append(EncodedFields&& fields);
+  void AppendFieldsOf(const google::protobuf::MessageLite& message) { message.AppendToString(&tail_); }
+
+  // Removes and returns at most `count` bytes.
+  std::string TakeFront(size_t count);
+
+ private:
+  void ShareTail();
+
+  absl::Cord shared_;
+  std::string tail_;
+};
+
+// A frame of which some repeated fields are encoded already.
+struct OutgoingFrame {
+  // For a receiver in the same process.
+  Frame Decode() &&;
+
+  Frame fields;
+  EncodedFields encoded{};
+};
+
 // Turns frames into the messages of a stream: joins small ones, and cuts large ones into fragments.
 class FrameWriter {
  public:
-  void Add(const Frame& frame);
-
-  bool empty() const { return encoded_.empty(); }
+  void Add(const Frame& frame, EncodedFields encoded = {});
+  bool empty() const { return frames_.empty(); }
   size_t bytes() const { return bytes_; }
-
   // The next message to write. Not for an empty writer.
   std::string Next();
 
  private:
-  std::deque<std::string> encoded_;
-  // How much of the front has gone out as fragments.
-  size_t offset_ = 0;
+  std::deque<EncodedFields> frames_;
+  // Whether a part of the first frame has gone out as fragments.
+  bool fragmenting_ = false;
   size_t bytes_ = 0;
 };
 

@@ -40,7 +40,7 @@ const core::Settings& RigSettings() {
 }  // namespace
 
 Rig::Rig(store::MemoryStore& store)
-    : worker_("local", [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
+    : worker_(core::Settings(), [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
   Restart();
 }
 
@@ -162,7 +162,8 @@ void Rig::Settle() {
   for (int i = 0; i < kMostJobs && job_; ++i) DoJob();
 }
 
-void Rig::Send(core::ConnectionId connection, const wire::Frame& frame) {
+void Rig::Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) {
+  const wire::Frame frame = std::move(outgoing).Decode();
   Require(wire::Frame().ParseFromString(frame.SerializeAsString()),
           "the node has sent a frame that does not parse");
   for (Line& line : lines_) {

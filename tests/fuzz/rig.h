@@ -38,7 +38,7 @@ class Rig final : private runtime::Shell {
   };
 
   void Dial(core::ConnectionId /*connection*/, const std::string& /*address*/) override {}
-  void Send(core::ConnectionId connection, const wire::Frame& frame) override;
+  void Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) override;
   void Close(core::ConnectionId connection) override;
   void Submit(runtime::StoreJob job) override { job_ = std::move(job); }
   void Log(const core::Notice& /*notice*/) override {}

@@ -180,7 +180,7 @@ TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
   // The second parses, as a run without messages.
   for (const char* damage : {"\xff", ""}) {
     broker_.Kill();
-    Overwrite(records::RunKey("Inbox", 1), damage);
+    Overwrite(records::SegmentKey("Inbox", 1), damage);
     broker_.Start();
     {
       const Process receiver({ProgramPath("waybill"), "receive", "Inbox"}, broker_.process_options());

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/ids.h"
+#include "rpc/wire/status.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::simulation {

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/reading.h"
+#include "broker/storage/records/message_reader.h"
 #include "broker/storage/store/borrowed_store.h"
 #include "rpc/wire/ids.h"
 
@@ -19,7 +19,7 @@ bool IsSwallowed(Sabotage sabotage, records::Kind kind) {
   return (sabotage == Sabotage::kForgetClientMarks && kind == records::Kind::kMark) ||
          (sabotage == Sabotage::kForgetLinkMarks && kind == records::Kind::kLinkMark) ||
          (sabotage == Sabotage::kForgetShipments && kind == records::Kind::kShipped) ||
-         (sabotage == Sabotage::kForgetSettled && kind == records::Kind::kSettled) ||
+         (sabotage == Sabotage::kForgetSettled && kind == records::Kind::kSegmentState) ||
          (sabotage == Sabotage::kForgetState && kind == records::Kind::kState);
 }
 
@@ -68,7 +68,8 @@ void Machine::Start() {
   if (is_up()) return;
   steady_offset_ = world_.Between(0, 1'000'000) - world_.now();
   next_turn_ = core::kNever;
-  worker_ = std::make_unique<runtime::StoreWorker>(name(), [this] { return std::make_unique<Disk>(*this); });
+  worker_ =
+      std::make_unique<runtime::StoreWorker>(settings_, [this] { return std::make_unique<Disk>(*this); });
   runtime_ = std::make_unique<runtime::Runtime>(settings_, world_.Random(), static_cast<Shell&>(*this));
   Submit({.load = true});
 }
@@ -137,7 +138,8 @@ Pipe* Machine::AnyPipe() {
   return std::next(ends_.begin(), world_.Between(0, std::ssize(ends_) - 1))->second.pipe.get();
 }
 
-void Machine::Send(core::ConnectionId connection, const wire::Frame& frame) {
+void Machine::Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) {
+  const wire::Frame frame = std::move(outgoing).Decode();
   for (const wire::Delivery& delivery : frame.deliveries()) CheckDurable(delivery.messages(0));
   for (const wire::Shipment& shipment : frame.shipments()) {
     if (!shipment.messages().empty() && !shipment.messages(0).carries_result())
@@ -147,7 +149,9 @@ void Machine::Send(core::ConnectionId connection, const wire::Frame& frame) {
 }
 
 void Machine::CheckDurable(const wire::Message& message) {
-  if (message.rule() != wire::PERSISTENT || has_been_full_ || !records::Locate(*disk_, message.id())->empty())
+  records::PayloadCache payloads;
+  if (message.rule() != wire::PERSISTENT || has_been_full_ ||
+      !records::MessageReader(*disk_, payloads).Locate(message.id()).empty())
     return;
   model_.Violation(
       absl::StrCat("message ", message.payload(), " left node ", name(), " before it was on disk"));
@@ -159,8 +163,9 @@ void Machine::Close(core::ConnectionId connection) {
 
 void Machine::Log(const core::Notice& notice) {
   model_.Note(absl::StrCat(name(), ": ", notice.text));
-  if (notice.severity == core::Severity::kError && !absl::StrContains(notice.text, "simulated"))
-    model_.OnAlarm(notice.text);
+  const bool is_planted = absl::StrContains(notice.text, "simulated") ||
+                          (has_been_full_ && absl::StrContains(notice.text, "room on the disk"));
+  if (notice.severity == core::Severity::kError && !is_planted) model_.OnAlarm(notice.text);
   if (absl::StartsWith(notice.text, "dismissed")) model_.Violation(absl::StrCat(name(), " ", notice.text));
 }
 

@@ -46,7 +46,7 @@ class Machine final : private runtime::Shell {
   class Disk;
 
   void Dial(core::ConnectionId connection, const std::string& address) override;
-  void Send(core::ConnectionId connection, const wire::Frame& frame) override;
+  void Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) override;
   void Close(core::ConnectionId connection) override;
   void Submit(runtime::StoreJob job) override;
   void Log(const core::Notice& notice) override;

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/reading.h"
+#include "broker/storage/records/message_reader.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
 
@@ -21,10 +22,10 @@ records::Range All(const std::string& prefix) {
 
 std::vector<wire::Message> MessagesUnder(const store::Reader& disk, const std::string& prefix) {
   std::vector<wire::Message> messages;
-  const auto page = records::ReadRecords(disk, All(prefix));
-  for (const records::Record& record : page.value().items) {
-    for (const storage::Stored& stored : record.messages) messages.push_back(stored.message());
-  }
+  records::PayloadCache payloads;
+  for (const records::FoundMessage& found :
+       records::MessageReader(disk, payloads).ReadMessages(All(prefix)).items)
+    messages.push_back(found.message.content.ToMessage());
   return messages;
 }
 
@@ -53,7 +54,7 @@ void Model::OnRun(size_t index) {
 }
 
 void Model::ReadDisk(const std::string& node, const store::Reader& disk) {
-  for (const wire::Message& entry : MessagesUnder(disk, records::Prefix(Kind::kRun, kLedger)))
+  for (const wire::Message& entry : MessagesUnder(disk, records::Prefix(Kind::kSegment, kLedger)))
     ReadLedger(node, entry.payload());
   for (const wire::Message& letter : MessagesUnder(disk, records::Prefix(Kind::kDead))) {
     ++verdict_.dead_letters;
@@ -91,11 +92,18 @@ void Model::ReadLedger(const std::string& node, const std::string& entry) {
 }
 
 void Model::CheckTidy(const std::string& node, const store::Reader& disk) {
-  for (const Kind kind : {Kind::kRun, Kind::kParked, Kind::kRetrying, Kind::kDelayed, Kind::kShipped,
-                          Kind::kSettled, Kind::kBlockedKey, Kind::kExpiry, Kind::kAges}) {
+  std::set<std::string> with_dead_letters;
+  const auto letters = records::ReadValues(disk, All(records::Prefix(Kind::kDead)));
+  for (const auto& [key, value] : letters.value().items) with_dead_letters.emplace(records::QueueOf(key));
+  for (const Kind kind :
+       {Kind::kSegment, Kind::kParked, Kind::kRetrying, Kind::kDelayed, Kind::kShipped, Kind::kSegmentState,
+        Kind::kRetryTime, Kind::kRunnableKey, Kind::kBlockedKey, Kind::kExpiry, Kind::kAges}) {
     const auto page = records::ReadValues(disk, All(records::Prefix(kind)));
     for (const auto& [key, value] : page.value().items) {
-      if (records::QueueOf(key) != kLedger)
+      const bool holds_dead_letters =
+          (kind == Kind::kSegment || kind == Kind::kSegmentState || kind == Kind::kExpiry) &&
+          with_dead_letters.contains(std::string(records::QueueOf(key)));
+      if (records::QueueOf(key) != kLedger && !holds_dead_letters)
         return Violation(absl::StrCat(node, " is left with ", wire::Quoted(key)));
     }
   }
@@ -104,7 +112,7 @@ void Model::CheckTidy(const std::string& node, const store::Reader& disk) {
     const std::string name(records::QueueOf(key));
     storage::Queue queue;
     queue.ParseFromString(value);
-    if (queue.messages() != MessagesUnder(disk, records::Prefix(Kind::kRun, name)).size() ||
+    if (queue.messages() != MessagesUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
         queue.delayed() != 0 ||
         queue.dead() != MessagesUnder(disk, records::Prefix(Kind::kDead, name)).size()) {
       Violation(absl::StrCat("queue ", name, " on ", node, " has miscounted"));

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/storage/records/startup_state.h"
 #include "broker/storage/store/memory_store.h"
 
 namespace waybill::records {
@@ -18,9 +18,9 @@ bool IsUnder(const std::string& prefix, const std::string& key) {
 }
 
 // A change here makes existing stores unreadable, and takes a new format version.
-TEST(KeysTest, TheBytesAreThoseOfFormatOne) {
-  EXPECT_EQ(kFormatVersion, 1);
-  EXPECT_EQ(RunKey("Mail", 0x0102), "qMail\0\0\0\0\0\0\0\1\2"s);
+TEST(KeysTest, TheBytesAreThoseOfFormatTwo) {
+  EXPECT_EQ(kFormatVersion, 2);
+  EXPECT_EQ(SegmentKey("Mail", 0x0102), "qMail\0\0\0\0\0\0\0\1\2"s);
   EXPECT_EQ(ParkedKey("Mail", "key", 1), "kMail\0\0\3key\0\0\0\0\0\0\0\1"s);
   EXPECT_EQ(DelayedKey("Mail", 2, 1), "tMail\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\1"s);
 }
@@ -28,7 +28,7 @@ TEST(KeysTest, TheBytesAreThoseOfFormatOne) {
 TEST(KeysTest, NumbersSortAsNumbersAndTimeComesBeforePosition) {
   uint64_t last = 0;
   for (const uint64_t next : {127UL, 128UL, 255UL, 256UL, 1UL << 32, UINT64_MAX}) {
-    EXPECT_LT(RunKey("Mail", last), RunKey("Mail", next));
+    EXPECT_LT(SegmentKey("Mail", last), SegmentKey("Mail", next));
     last = next;
   }
   EXPECT_LT(DelayedKey("Mail", 255, UINT64_MAX), DelayedKey("Mail", 256, 0));
@@ -36,10 +36,10 @@ TEST(KeysTest, NumbersSortAsNumbersAndTimeComesBeforePosition) {
 }
 
 TEST(KeysTest, AQueuesRangeHoldsNoOtherQueuesKeys) {
-  const std::string mail = Prefix(Kind::kRun, "Mail");
-  EXPECT_TRUE(IsUnder(mail, RunKey("Mail", UINT64_MAX)));
+  const std::string mail = Prefix(Kind::kSegment, "Mail");
+  EXPECT_TRUE(IsUnder(mail, SegmentKey("Mail", UINT64_MAX)));
   for (const char* other : {"Mai", "Mail2", "Mail.", "mail"})
-    EXPECT_FALSE(IsUnder(mail, RunKey(other, 1))) << other;
+    EXPECT_FALSE(IsUnder(mail, SegmentKey(other, 1))) << other;
 }
 
 TEST(KeysTest, AUsersKeyOfAnyBytesHasARangeOfItsOwn) {
@@ -69,14 +69,14 @@ class FormatTest : public ::testing::Test {
 
 TEST_F(FormatTest, AnEmptyStoreBecomesTheNodesAndNoOthers) {
   EXPECT_EQ(RefusalFor("edge"), "OK");
-  EXPECT_EQ(store.Get(Prefix(Kind::kFormat)).value(), "1");
+  EXPECT_EQ(store.Get(Prefix(Kind::kFormat)).value(), "2");
   EXPECT_THAT(RefusalFor("hub"), HasSubstr("belongs to node \"edge\""));
   EXPECT_EQ(RefusalFor("edge"), "OK");
 }
 
 TEST_F(FormatTest, ANewerOrDamagedVersionIsRefused) {
-  Put(Prefix(Kind::kFormat), "2");
-  EXPECT_THAT(RefusalFor("edge"), HasSubstr("format version 2"));
+  Put(Prefix(Kind::kFormat), "3");
+  EXPECT_THAT(RefusalFor("edge"), HasSubstr("format version 3"));
   Put(Prefix(Kind::kFormat), "two");
   EXPECT_THAT(RefusalFor("edge"), HasSubstr("DATA_LOSS"));
 }

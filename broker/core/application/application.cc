@@ -1,12 +1,19 @@
 #include "broker/core/application/application.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/application/deeds.h"
-#include "broker/core/application/terms.h"
+#include "broker/core/application/outcome_effects.h"
+#include "broker/core/application/retry_policy.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/queue/entry.h"
+#include "broker/core/queue/queue_counters.h"
+#include "broker/core/queue/queue_id.h"
+#include "broker/core/queue/queue_loader.h"
+#include "broker/storage/records/found_message.h"
+#include "broker/storage/records/keys.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 #include "rpc/wire/topics.h"
@@ -14,25 +21,13 @@
 namespace waybill::core {
 namespace {
 
-using records::Kind;
-
-constexpr int kMaxSubscriptions = 1000;
-
-absl::Status TooManySubscriptions() {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("an application has at most ", kMaxSubscriptions, " subscriptions"));
-}
-
 absl::Status CheckOffer(const wire::Offer& offer) {
   absl::Status status = RetryPolicy::Check(offer.retry());
   for (const wire::Offer::Method& method : offer.methods()) {
     status.Update(wire::CheckMethodName(method.name()));
     status.Update(RetryPolicy::Check(method.retry()));
   }
-  for (const wire::Subscription& subscription : offer.subscriptions().all()) {
-    status.Update(wire::CheckTopicPattern(subscription.pattern()));
-  }
-  if (offer.subscriptions().all_size() > kMaxSubscriptions) status.Update(TooManySubscriptions());
+  status.Update(Subscriptions::Check(offer.subscriptions()));
   if (offer.schema().ByteSizeLong() > wire::kMaxSchemaBytes) {
     status.Update(absl::InvalidArgumentError(
         absl::StrCat("the services' schema is over the limit of ", wire::kMaxSchemaBytes, " bytes")));
@@ -40,17 +35,26 @@ absl::Status CheckOffer(const wire::Offer& offer) {
   return status;
 }
 
+template <typename Map>
+typename Map::mapped_type SavedOrNew(const Map& saved, const std::string& name) {
+  const auto found = saved.find(name);
+  return found == saved.end() ? typename Map::mapped_type() : found->second;
+}
+
 }  // namespace
 
-Application::Application(const Services& services, const std::string& name, storage::Application record,
-                         const records::SavedQueue& saved)
-    : Task(services.commons.agenda),
-      services_(services),
-      commons_(services.commons),
-      record_(std::move(record)),
-      queue_(commons_, *this, services.endings, name, saved),
-      direct_(place_, services.calls, *this) {
-  Apply();
+Application::Application(const Deps& deps, Observer& observer, const std::string& name,
+                         const records::StartupState& saved)
+    : QueueOwner(deps.scheduler),
+      deps_(deps),
+      observer_(observer),
+      record_(SavedOrNew(saved.applications, name)),
+      queue_(deps.queues, *this, QueueId::ForApplication(name), SavedOrNew(saved.queues, name)) {
+  if (const auto found = saved.queues.find(QueueId::ForOverflow(name).name); found != saved.queues.end()) {
+    overflow_ = std::make_unique<Queue>(deps.queues, *this, QueueId::ForOverflow(name), found->second);
+    overflow_->SetOnePerKey(false);
+  }
+  ApplySettings();
 }
 
 admin::ApplicationStatus::Origin Application::origin() const {
@@ -59,102 +63,102 @@ admin::ApplicationStatus::Origin Application::origin() const {
 }
 
 admin::ApplicationStatus Application::Describe() const {
+  const QueueCounters& counters = queue_.counters();
   admin::ApplicationStatus status;
   *status.mutable_settings() = settings();
   status.set_origin(origin());
-  status.set_paused(queue_.record().paused());
+  status.set_paused(queue_.is_paused());
   status.set_instances(static_cast<uint32_t>(instances().CountActive()));
-  status.set_messages(queue_.messages());
-  status.set_bytes(queue_.bytes());
+  status.set_messages(counters.messages());
+  status.set_bytes(counters.bytes());
   status.set_running(instances().CountHeld());
-  status.set_delayed(queue_.delayed());
-  status.set_dead(queue_.record().dead());
-  status.set_handled(queue_.record().handled());
-  status.set_oldest_at_ms(queue_.oldest_at());
-  status.set_accepted(queue_.pushed());
-  status.set_retried(place_.retried);
+  status.set_delayed(counters.delayed());
+  status.set_dead(counters.record().dead());
+  status.set_unseen(counters.record().unseen());
+  status.set_handled(counters.record().handled());
+  status.set_oldest_at_ms(counters.OldestAt(deps_.queues.now.wall));
+  status.set_accepted(counters.pushed());
+  status.set_retried(context_.retried);
   status.set_direct_calls(direct_calls_);
+  status.set_dropped(dropped_events_);
   instances().Describe(status);
   *status.mutable_services() = record_.services();
-  for (wire::Subscription& subscription : Subscriptions())
-    *status.add_subscriptions() = std::move(subscription);
+  status.mutable_subscriptions()->Assign(subscriptions().begin(), subscriptions().end());
   return status;
 }
 
-std::vector<wire::Subscription> Application::Subscriptions() const {
-  std::vector<wire::Subscription> all(record_.declared().begin(), record_.declared().end());
-  for (const auto* patterns : {&settings().subscribe(), &record_.subscribed()}) {
-    for (const std::string& pattern : *patterns) all.emplace_back().set_pattern(pattern);
+void Application::DescribeWait(const Queue& queue, admin::MessageReport& report) const {
+  if (&queue != &queue_) {
+    report.set_state(admin::MessageReport::QUEUED);
+    return report.set_waiting_for(absl::StrCat("room in the queue of \"", name(), "\""));
   }
-  return all;
+  const bool served = instances().AnyActive() != nullptr;
+  report.set_state(served ? admin::MessageReport::QUEUED : admin::MessageReport::NO_INSTANCE);
+  if (served) report.set_waiting_for(queued_.WaitReason());
 }
 
-absl::Status Application::ChangeSubscription(const std::string& pattern, bool remove) {
-  if (absl::Status valid = wire::CheckTopicPattern(pattern); !valid.ok()) return valid;
-  auto& patterns = *record_.mutable_subscribed();
-  const auto found = std::ranges::find(patterns, pattern);
-  if (remove && found == patterns.end()) {
-    return absl::NotFoundError(absl::StrCat("application \"", name(), "\" has no subscription ",
-                                            wire::Quoted(pattern),
-                                            ", but for any in its settings or its code"));
-  }
-  if (remove) {
-    patterns.erase(found);
-  } else if (found == patterns.end()) {
-    if (patterns.size() >= kMaxSubscriptions) return TooManySubscriptions();
-    patterns.Add(std::string(pattern));
-  }
+absl::Status Application::ChangeSubscription(const admin::SubscriptionChange& change,
+                                             const std::string& account) {
+  if (absl::Status changed = subscriptions_.Change(change, account); !changed.ok()) return changed;
   Save();
+  ApplySettings();
   return absl::OkStatus();
 }
 
 void Application::SetFileSettings(const admin::ApplicationSettings* settings) {
   from_file_ = settings == nullptr ? std::nullopt : std::optional(*settings);
-  Apply();
+  ApplySettings();
 }
 
 void Application::SetAddedSettings(const admin::ApplicationSettings& settings) {
   *record_.mutable_settings() = settings;
   Save();
-  Apply();
+  ApplySettings();
 }
 
-void Application::Apply() {
-  place_.settings = from_file_.value_or(record_.settings());
-  place_.settings.set_name(name());
-  queue_.rules().dead_letter_holds_key = settings().hold_key_on_dead_letter();
-  queue_.rules().faults = settings().faults();
-  services_.network.OnApplicationsChanged();
+void Application::ApplySettings() {
+  context_.settings = from_file_.value_or(record_.settings());
+  context_.settings.set_name(name());
+  queue_.SetRules(
+      {.dead_letter_holds_key = settings().hold_key_on_dead_letter(), .faults = settings().faults()});
+  if (overflow_) overflow_->SetRules({.faults = settings().faults()});
+  subscriptions_.Update(settings());
+  observer_.OnApplicationChanged(*this);
+  Schedule();
 }
 
 void Application::Save() {
-  commons_.effects.Put(records::Prefix(Kind::kApplication, name()), record_);
-  services_.network.OnApplicationsChanged();
+  deps_.queues.effects.Put(records::Prefix(records::Kind::kApplication, name()), record_);
 }
 
-void Application::Seal() {
-  if (place_.states.stateful() && !record_.stateful()) {
+void Application::PrepareCommit() {
+  if (context_.states.stateful() && !record_.stateful()) {
     record_.set_stateful(true);
     Save();
   }
-  queue_.Seal();
+  queue_.PrepareCommit();
+  if (overflow_) overflow_->PrepareCommit();
 }
 
-absl::Status Application::Dissolve() {
+absl::Status Application::EraseRecords() {
   if (from_file_) {
     return absl::FailedPreconditionError(
         absl::StrCat("application \"", name(), "\" is in the configuration file; remove it there"));
   }
-  if (!instances().empty() || !direct_.empty() || queue_.messages() > 0 || queue_.record().dead() > 0) {
+  if (!instances().empty() || !direct_.empty() || !queue_.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat("application \"", name(), "\" is in use, with ", instances().CountActive(),
-                     " instances, ", queue_.messages(), " messages and ", queue_.record().dead(),
-                     " dead letters; stop, purge and drop them first"));
+                     " instances, ", queue_.counters().messages(), " messages and ",
+                     queue_.counters().record().dead(), " dead letters; stop, purge and drop them first"));
   }
-  queue_.Dissolve();
-  commons_.effects.Erase(records::Prefix(Kind::kApplication, name()));
-  services_.network.PublishSchema(name(), "");
-  services_.network.OnApplicationsChanged();
+  if (overflow_ && !overflow_->empty())
+    return absl::FailedPreconditionError(
+        absl::StrCat("the queue \"", overflow_->name(), "\" still holds events or dead letters"));
+  queue_.EraseRecords();
+  if (overflow_) overflow_->EraseRecords();
+  deps_.queues.effects.Erase(records::Prefix(records::Kind::kApplication, name()));
+  deps_.network.PublishSchema(name(), "");
+  deps_.network.SetQueueFull(QueueId::ForOverflow(name()).name, false);
   return absl::OkStatus();
 }
 
@@ -163,11 +167,12 @@ absl::Status Application::CheckRoom(size_t payload_bytes) const {
     return absl::ResourceExhaustedError(
         absl::StrCat("the queue of application \"", name(), "\" is at its limit of ", limit, unit));
   };
+  const QueueCounters& counters = queue_.counters();
   const uint64_t max_messages = settings().max_messages();
   const uint64_t max_bytes = settings().max_bytes();
-  if (max_messages != 0 && queue_.messages() >= max_messages) return full(max_messages, " messages");
+  if (max_messages != 0 && counters.messages() >= max_messages) return full(max_messages, " messages");
   // An empty queue takes a message of any size: a link or an outbox would offer it again for ever.
-  if (max_bytes != 0 && queue_.messages() > 0 && queue_.bytes() + payload_bytes > max_bytes)
+  if (max_bytes != 0 && counters.messages() > 0 && counters.bytes() + payload_bytes > max_bytes)
     return full(max_bytes, " bytes");
   return absl::OkStatus();
 }
@@ -183,10 +188,10 @@ absl::Status Application::CheckCaller(const wire::Message& message) const {
   };
   if (settings().callers().empty() || std::ranges::any_of(settings().callers(), matches))
     return absl::OkStatus();
-  // A message that a router has moved has a trail, and is no longer the broker's word.
+  // A message that a router has moved has a trail, and no longer counts as the broker's own.
   const bool is_own = source == name() || (source == wire::kBrokerName && message.trail().empty());
-  if (is_own && node == commons_.settings.node) return absl::OkStatus();
-  if (!message.topic().empty() && std::ranges::any_of(Subscriptions(), takes_event)) return absl::OkStatus();
+  if (is_own && node == deps_.queues.settings.node) return absl::OkStatus();
+  if (!message.topic().empty() && std::ranges::any_of(subscriptions(), takes_event)) return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the `callers` of application \"", name(), "\" leave out ", source, "@", node));
 }
@@ -196,82 +201,136 @@ void Application::Call(const CallKey& caller, wire::Message&& message) {
   direct_.Call(caller, std::move(message));
 }
 
-void Application::Introduce(ConnectionId connection, std::string description, Millis since) {
-  Instance& instance = *place_.instances.Find(connection);
+bool Application::DropsEvent(size_t payload_bytes) {
+  if (!drops_overflow() || CheckRoom(payload_bytes).ok()) return false;
+  ++dropped_events_;
+  deps_.drops.set_overflow_events(deps_.drops.overflow_events() + 1);
+  return true;
+}
+
+void Application::PushRemoteEvent(records::QueuedMessage&& event) {
+  if (overflow_bytes() == 0 && CheckRoom(event.content.payload().size()).ok())
+    return queue_.Push(std::move(event));
+  if (!overflow_) {
+    overflow_ =
+        std::make_unique<Queue>(deps_.queues, *this, QueueId::ForOverflow(name()), records::SavedQueue());
+    overflow_->SetOnePerKey(false);
+    overflow_->SetRules({.faults = settings().faults()});
+  }
+  overflow_->Push(std::move(event));
+}
+
+void Application::DrainOverflow(Wakeup& wakeup) {
+  while (Entry* event = overflow_->Front()) {
+    if (!CheckRoom(event->content.payload().size()).ok()) break;
+    if (!deps_.queues.disk.AllowsRewrite(event->weight)) {
+      wakeup.AtSteady(deps_.queues.now.steady + DiskBudget::kRetryInterval);
+      break;
+    }
+    queue_.Push(overflow_->Withdraw(*event));
+  }
+  overflow_->Step(CheckRoom(0).ok() ? QueueLoader::Demand::kSteady : QueueLoader::Demand::kNone, wakeup);
+  deps_.network.SetQueueFull(overflow_->name(), overflow_bytes() >= deps_.queues.settings.transit_bytes);
+}
+
+void Application::SetDescription(ConnectionId connection, std::string description, Millis since) {
+  Instance& instance = *context_.instances.Find(connection);
   instance.description = std::move(description);
   instance.since = since;
 }
 
 absl::Status Application::OnOffer(ConnectionId connection, const wire::Offer& offer,
-                                  const wire::Credit& credit) {
+                                  const wire::Credit& credit, const std::string& account) {
   if (absl::Status valid = CheckOffer(offer); !valid.ok()) return valid;
-  place_.instances.Offer(connection, offer).credit = credit;
-  if (!offer.withdrawn()) Register(offer);
-  if (instances().CountActive() <= 1) services_.network.OnApplicationsChanged();
-  Stir();
+  context_.instances.Offer(connection, offer).credit = credit;
+  if (!offer.withdrawn()) Register(offer, account);
+  if (instances().CountActive() <= 1) deps_.network.OnProfileChanged();
+  Schedule();
   return absl::OkStatus();
 }
 
-// The instance that started last speaks for the application, as it should in a rolling deploy.
-void Application::Register(const wire::Offer& offer) {
+// The instance that started last decides the application's schema and subscriptions.
+void Application::Register(const wire::Offer& offer, const std::string& account) {
   queue_.SetOnePerKey(offer.router_batch() == 0);
-  const std::string before = record_.SerializeAsString();
-  if (offer.has_subscriptions()) *record_.mutable_declared() = offer.subscriptions().all();
-  if (offer.has_schema()) {
+  bool changed = offer.has_subscriptions() && subscriptions_.Declare(offer.subscriptions(), account);
+  if (changed) ApplySettings();
+  if (offer.has_schema() && deps_.network.PublishSchema(name(), offer.schema().SerializeAsString())) {
     *record_.mutable_services() = offer.schema().services();
-    services_.network.PublishSchema(name(), offer.schema().SerializeAsString());
+    changed = true;
   }
-  if (record_.SerializeAsString() != before) Save();
+  if (changed) Save();
 }
 
 void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) {
-  Instance* instance = place_.instances.Find(connection);
+  Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return;
   if (credit.round() != instance->credit.round()) queued_.TakeBack(*instance, credit.started());
   instance->credit = credit;
-  Stir();
+  Schedule();
 }
 
-void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome, Callers callers) {
-  Tame(outcome, commons_.settings.max_message_bytes);
-  if (outcome.cancels().empty()) return static_cast<void>(Settle(connection, outcome));
+void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers) {
+  Sanitize(outcome, deps_.queues.settings.max_message_bytes);
+  if (outcome.cancels().empty()) return static_cast<void>(Commit(connection, outcome));
   // What it cancels must be found first, for all to commit together.
-  commons_.effects.pending_bytes += outcome.ByteSizeLong();
+  deps_.queues.effects.pending_bytes += outcome.ByteSizeLong();
   auto waiting = std::make_shared<wire::Outcome>(std::move(outcome));
-  services_.cancel({waiting->cancels().begin(), waiting->cancels().end()}, std::move(callers),
-                   [this, alive = lifetime(), connection, waiting] {
-                     return !alive.expired() && Settle(connection, *waiting);
-                   });
+  deps_.locator.Locate({waiting->cancels().begin(), waiting->cancels().end()},
+                       [this, alive = lifetime(), connection, waiting,
+                        callers = std::move(callers)](MessageLocator::Found& copies) {
+                         if (alive.expired() || !Commit(connection, *waiting)) return;
+                         for (records::FoundMessage& found : copies) {
+                           if (!IsWaiting(found) || !callers.Include(found.message.envelope().source()))
+                             continue;
+                           if (Queue* queue = deps_.queues.registry.Find(found.queue()))
+                             queue->Remove(found, admin::MessageReport::CANCELLED);
+                         }
+                       });
 }
 
-bool Application::Settle(ConnectionId connection, wire::Outcome& outcome) {
-  Instance* instance = place_.instances.Find(connection);
+bool Application::Commit(ConnectionId connection, wire::Outcome& outcome) {
+  Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return false;
-  if (outcome.has_state()) SealLater();
+  if (outcome.has_state()) SchedulePrepareCommit();
   return direct_.Holds(*instance, outcome.token()) ? direct_.OnOutcome(outcome)
                                                    : queued_.OnOutcome(*instance, outcome);
 }
 
-void Application::OnClosed(ConnectionId connection, Parting parting) {
-  Instance* instance = place_.instances.Find(connection);
+void Application::OnClosed(ConnectionId connection, CloseKind kind) {
+  Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return;
   instance->active = false;
   direct_.OnInstanceGone(*instance);
-  parting == Parting::kOrderly ? queued_.TakeBack(*instance, 0) : queued_.OnInstanceDied(*instance);
-  place_.instances.Remove(connection);
-  if (instances().CountActive() == 0) services_.network.OnApplicationsChanged();
-  Stir();
+  kind == CloseKind::kOrderly ? queued_.TakeBack(*instance, 0) : queued_.OnInstanceDied(*instance);
+  context_.instances.Remove(connection);
+  if (instances().CountActive() == 0) deps_.network.OnProfileChanged();
+  Schedule();
 }
 
-void Application::Step(Wake& wake) {
-  queued_.Dispatch(wake);
-  direct_.ResumeFreed();
-  place_.states.Flush();
-  Queue::Demand demand = Queue::Demand::kNone;
-  if (instances().AnyActive() != nullptr) {
-    demand = instances().AnyTakesMore() ? Queue::Demand::kStarving : Queue::Demand::kSteady;
+// A handler that ran without its key's state would start afresh and overwrite it.
+void Application::FailDamagedDeliveries() {
+  for (const auto& [connection, token] : context_.states.TakeDamaged()) {
+    wire::Outcome outcome;
+    outcome.set_token(token);
+    outcome.set_verdict(wire::Outcome::UNDECODABLE);
+    *outcome.mutable_error() =
+        wire::Encode(absl::DataLossError("the broker's store has lost the state of the message's key; drop "
+                                         "that state to go on without it"),
+                     wire::DID_NOT_RUN);
+    Commit(connection, outcome);
   }
-  queue_.Step(demand, wake);
+}
+
+void Application::Step(Wakeup& wakeup) {
+  FailDamagedDeliveries();
+  if (overflow_) DrainOverflow(wakeup);
+  queued_.Dispatch(wakeup);
+  direct_.ResumeFreed();
+  context_.states.ReadNext();
+  QueueLoader::Demand demand = QueueLoader::Demand::kNone;
+  if (instances().AnyActive() != nullptr)
+    demand = instances().AnyTakesMore() ? QueueLoader::Demand::kStarving : QueueLoader::Demand::kSteady;
+  queue_.Step(demand, wakeup);
 }
 
 }  // namespace waybill::core

@@ -1,62 +1,80 @@
 #pragma once
 
-#include <functional>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "broker/core/application/direct_desk.h"
-#include "broker/core/application/queued_desk.h"
-#include "broker/core/application/workplace.h"
-#include "broker/core/callers.h"
+#include "absl/status/status.h"
+#include "broker/core/application/direct_dispatcher.h"
+#include "broker/core/application/dispatch_context.h"
+#include "broker/core/application/instances.h"
+#include "broker/core/application/queue_dispatcher.h"
+#include "broker/core/application/subscriptions.h"
 #include "broker/core/calls/direct_calls.h"
-#include "broker/core/network/network.h"
+#include "broker/core/common/caller_filter.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/message_locator.h"
 #include "broker/core/queue/queue.h"
+#include "broker/core/queue/queue_observer.h"
+#include "broker/core/topology/network.h"
+#include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/startup_state.h"
+#include "waybill/storage.pb.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::core {
 
 // How a connection ended.
-enum class Parting : uint8_t {
-  // It said goodbye or came back on another connection, so nothing that it held is to blame.
+enum class CloseKind : uint8_t {
+  // The client said goodbye or came back on another connection, so nothing that it held is to blame.
   kOrderly,
   kAbrupt,
 };
 
-// What applications need of the rest of the node.
-struct Services {
-  // Looks the messages up, then calls the function, and removes them if that returns true.
-  using Canceller = std::function<void(std::vector<wire::Id>, Callers, std::function<bool()>)>;
-
-  Commons& commons;
-  Endings& endings;
-  DirectCalls& calls;
-  Mailbag& mailbag;
-  Network& network;
-  Canceller cancel;
-};
-
 // A named receiver on this node: its settings, its queue and its instances.
-class Application final : public Task {
+class Application final : public QueueOwner {
  public:
-  Application(const Services& services, const std::string& name, storage::Application record,
-              const records::SavedQueue& saved);
+  // Is told when an application's settings or subscriptions have changed.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual void OnApplicationChanged(const Application& application) = 0;
+  };
+
+  struct Deps {
+    Scheduler& scheduler;
+    const Queue::Deps& queues;
+    DispatchContext::Deps dispatch;
+    MessageLocator& locator;
+    Network& network;
+    admin::Drops& drops;
+  };
+
+  Application(const Deps& deps, Observer& observer, const std::string& name,
+              const records::StartupState& saved);
 
   const std::string& name() const { return queue_.name(); }
   Queue& queue() { return queue_; }
-  const admin::ApplicationSettings& settings() const { return place_.settings; }
-  const Instances& instances() const { return place_.instances; }
+  const admin::ApplicationSettings& settings() const { return context_.settings; }
+  const Instances& instances() const { return context_.instances; }
+  const std::vector<wire::Subscription>& subscriptions() const { return subscriptions_.all(); }
   admin::ApplicationStatus::Origin origin() const;
   admin::ApplicationStatus Describe() const;
-  std::vector<wire::Subscription> Subscriptions() const;
-  bool IsHandling(const std::string& key) const { return queue_.IsTaken(key) || direct_.IsRunning(key); }
+  void DescribeWait(const Queue& queue, admin::MessageReport& report) const override;
+  bool IsHandling(const std::string& key) const { return queue_.IsKeyTaken(key) || direct_.IsRunning(key); }
 
-  // Null if the file does not declare it.
+  // Null if the file does not declare it. Also follows a change of the accounts.
   void SetFileSettings(const admin::ApplicationSettings* settings);
   void SetAddedSettings(const admin::ApplicationSettings& settings);
-  absl::Status ChangeSubscription(const std::string& pattern, bool remove);
+  // Here and in OnOffer(), `account` is empty unless it is an application account.
+  absl::Status ChangeSubscription(const admin::SubscriptionChange& change, const std::string& account);
   void Save();
-  // Erases its records, if it holds nothing.
-  absl::Status Dissolve();
+  // Fails unless it holds nothing.
+  absl::Status EraseRecords();
 
   // RESOURCE_EXHAUSTED if the queue is at a limit.
   absl::Status CheckRoom(size_t payload_bytes) const;
@@ -64,31 +82,45 @@ class Application final : public Task {
   absl::Status CheckCaller(const wire::Message& message) const;
   void Call(const CallKey& caller, wire::Message&& message);
 
-  // From a connection of its own.
-  absl::Status OnOffer(ConnectionId connection, const wire::Offer& offer, const wire::Credit& credit);
-  void Introduce(ConnectionId connection, std::string description, Millis since);
+  bool drops_overflow() const { return settings().overflow() == admin::ApplicationSettings::DROP; }
+  // Returns whether an event is to be dropped for want of room, and then counts it.
+  bool DropsEvent(size_t payload_bytes);
+  // An event from another node cannot be refused. While the queue is full it waits in the overflow queue.
+  void PushRemoteEvent(records::QueuedMessage&& event);
+  uint64_t overflow_bytes() const { return overflow_ ? overflow_->counters().quota_bytes() : 0; }
+
+  // These are for its instances' connections.
+  absl::Status OnOffer(ConnectionId connection, const wire::Offer& offer, const wire::Credit& credit,
+                       const std::string& account);
+  void SetDescription(ConnectionId connection, std::string description, Millis since);
   void OnCredit(ConnectionId connection, const wire::Credit& credit);
   // The outcome may cancel only messages of `callers`.
-  void OnOutcome(ConnectionId connection, wire::Outcome& outcome, Callers callers);
-  void OnClosed(ConnectionId connection, Parting parting);
+  void OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
+  void OnClosed(ConnectionId connection, CloseKind kind);
 
  private:
-  void Step(Wake& wake) override;
-  void Seal() override;
-  void Apply();
-  void Register(const wire::Offer& offer);
-  bool Settle(ConnectionId connection, wire::Outcome& outcome);
+  void Step(Wakeup& wakeup) override;
+  void PrepareCommit() override;
+  void ApplySettings();
+  void Register(const wire::Offer& offer, const std::string& account);
+  bool Commit(ConnectionId connection, wire::Outcome& outcome);
+  void FailDamagedDeliveries();
+  void DrainOverflow(Wakeup& wakeup);
 
-  const Services& services_;
-  Commons& commons_;
+  const Deps& deps_;
+  Observer& observer_;
   storage::Application record_;
-  uint64_t direct_calls_ = 0;
   std::optional<admin::ApplicationSettings> from_file_;
-
+  uint64_t direct_calls_ = 0;
+  uint64_t dropped_events_ = 0;
   Queue queue_;
-  Workplace place_{commons_, queue_, services_.mailbag, {commons_, *this, queue_.name(), record_.stateful()}};
-  DirectDesk direct_;
-  QueuedDesk queued_{place_, direct_};
+  // Null until it is needed.
+  std::unique_ptr<Queue> overflow_;
+  Subscriptions subscriptions_{deps_.queues.settings, deps_.queues.effects, queue_.name(), record_};
+  DispatchContext context_{
+      deps_.dispatch, queue_, {deps_.queues.effects, *this, queue_.name(), record_.stateful()}};
+  DirectDispatcher direct_{context_, *this};
+  QueueDispatcher queued_{context_, direct_, *this};
 };
 
 }  // namespace waybill::core

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 
 #include "broker/core/settings.h"
 
@@ -26,9 +25,7 @@ const wire::Offer::Method* Instance::Handler(const std::string& method) const {
 }
 
 bool Instance::TakesMore() const {
-  const bool isolates = held.size() == 1 && held.begin()->second.front()->stored.suspect();
-  return active && !isolates && held.size() < std::min<size_t>(credit.window(), kMaxHeld) &&
-         held_bytes < kMaxHeldBytes;
+  return active && held.size() < std::min<size_t>(credit.window(), kMaxHeld) && held_bytes < kMaxHeldBytes;
 }
 
 Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
@@ -56,7 +53,7 @@ size_t Instances::CountActive() const {
 size_t Instances::CountHeld() const {
   size_t count = 0;
   for (const auto& [connection, instance] : instances_) {
-    for (const auto& [token, parcel] : instance.held) count += parcel.size();
+    for (const auto& [token, batch] : instance.held) count += batch.size();
   }
   return count;
 }
@@ -77,6 +74,12 @@ const Instance* Instances::AnyActive() const {
 
 bool Instances::AnyTakesMore() const {
   return std::ranges::any_of(instances_, [](const auto& entry) { return entry.second.TakesMore(); });
+}
+
+bool Instances::AnyHandlerTakesMore() const {
+  return std::ranges::any_of(instances_, [](const auto& entry) {
+    return entry.second.router_batch == 0 && entry.second.TakesMore();
+  });
 }
 
 bool Instances::AnyHolds() const {
@@ -112,15 +115,16 @@ Instance* Instances::Pick(Load load) {
 
 Instance* Instances::PickForQueued(const Entry& entry) {
   return Pick([&](const Instance& instance) {
-    const bool fits = instance.TakesMore() && (!entry.stored.suspect() || instance.held.empty()) &&
-                      instance.Handler(entry.message().method()) != nullptr;
+    const bool fits = instance.TakesMore() && (!entry.is_suspect() || instance.suspect_token == 0) &&
+                      instance.Handler(entry.envelope().method()) != nullptr;
     return fits ? instance.held.size() : kUnfit;
   });
 }
 
-Instance* Instances::PickForDirect(const std::string& method) {
+Instance* Instances::PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded) {
   return Pick([&](const Instance& instance) {
     const bool fits = instance.router_batch == 0 && instance.direct_bytes < kMaxDirectBytes &&
+                      std::ranges::count(excluded, instance.connection) == 0 &&
                       instance.Handler(method) != nullptr;
     return fits ? instance.direct_calls + (instance.held.empty() ? 0 : 1) : kUnfit;
   });

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -11,11 +11,18 @@
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::core {
 
 // The messages of one delivery.
-using Parcel = absl::InlinedVector<Entry*, 1>;
+using DeliveryBatch = absl::InlinedVector<Entry*, 1>;
+
+inline size_t WeightOf(const DeliveryBatch& batch) {
+  size_t weight = 0;
+  for (const Entry* entry : batch) weight += entry->weight;
+  return weight;
+}
 
 // A connection that receives for an application.
 struct Instance {
@@ -37,8 +44,10 @@ struct Instance {
   wire::Credit credit;
 
   // Queued deliveries without an outcome, by token.
-  absl::btree_map<uint64_t, Parcel> held;
+  absl::btree_map<uint64_t, DeliveryBatch> held;
   size_t held_bytes = 0;
+  // The one of those that is a suspect, or zero.
+  uint64_t suspect_token = 0;
   size_t direct_calls = 0;
   size_t direct_bytes = 0;
 };
@@ -57,12 +66,14 @@ class Instances {
   const Instance* AnyWith(const std::string& method) const;
   const Instance* AnyActive() const;
   bool AnyTakesMore() const;
+  // The same, but for routers.
+  bool AnyHandlerTakesMore() const;
   bool AnyHolds() const;
   void Describe(admin::ApplicationStatus& status) const;
 
   // The least busy one that can take the message now, or null. Equals take turns.
   Instance* PickForQueued(const Entry& entry);
-  Instance* PickForDirect(const std::string& method);
+  Instance* PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded);
 
  private:
   template <typename Load>

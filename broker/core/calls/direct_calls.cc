@@ -1,31 +1,30 @@
 #include "broker/core/calls/direct_calls.h"
 
-#include <algorithm>
-#include <vector>
-
 #include "rpc/wire/status.h"
 
 namespace waybill::core {
-namespace {
-
-// Bounds the share of time that sweeps can take.
-constexpr Millis kSweepPause = 10;
-
-}  // namespace
 
 void DirectCalls::Open(const CallKey& key, Millis budget, DirectTarget& target, uint64_t token) {
-  const Millis deadline = commons_.now.steady + budget;
+  const Millis deadline = now_.steady + budget;
   calls_.emplace_hint(calls_.end(), key, Call{deadline, &target, token});
-  if (deadline >= next_sweep_) return;
-  next_sweep_ = deadline;
-  Stir();
+  deadlines_.emplace_hint(deadlines_.end(), deadline, key);
+  if (deadline >= next_check_) return;
+  next_check_ = deadline;
+  Schedule();
 }
 
-wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool held) {
+std::optional<DirectCalls::Call> DirectCalls::Remove(const CallKey& key) {
+  const auto call = calls_.extract(key);
+  if (!call) return std::nullopt;
+  deadlines_.erase({call.mapped().deadline, key});
+  return call.mapped();
+}
+
+wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool after_commit) {
   constexpr size_t kOverhead = 128;
-  calls_.erase(key);
-  Outbox& outbox = held ? commons_.effects.held : commons_.effects.prompt;
-  wire::Result& result = *outbox.To(key.caller, bytes + kOverhead).add_results();
+  Remove(key);
+  OutgoingFrames& frames = after_commit ? effects_.after_commit : effects_.immediate;
+  wire::Result& result = *frames.To(key.caller, bytes + kOverhead).add_results();
   result.mutable_id()->set_stream(key.stream);
   result.mutable_id()->set_number(key.number);
   return result;
@@ -36,7 +35,7 @@ void DirectCalls::Fail(const CallKey& key, const absl::Status& error, wire::Prog
 }
 
 void DirectCalls::Abandon(const CallKey& key) {
-  if (const auto call = calls_.extract(key)) call.mapped().target->Withdraw(call.mapped().token);
+  if (const std::optional<Call> call = Remove(key)) call->target->Withdraw(call->token);
 }
 
 void DirectCalls::OnClosed(ConnectionId caller) {
@@ -46,24 +45,15 @@ void DirectCalls::OnClosed(ConnectionId caller) {
   }
 }
 
-void DirectCalls::Step(Wake& wake) {
-  const Millis now = commons_.now.steady;
-  if (now >= next_sweep_) {
-    next_sweep_ = kNever;
-    std::vector<std::pair<CallKey, Call>> late;
-    for (const auto& [key, call] : calls_) {
-      if (call.deadline <= now) {
-        late.emplace_back(key, call);
-      } else {
-        next_sweep_ = std::min(next_sweep_, std::max(call.deadline, now + kSweepPause));
-      }
-    }
-    for (const auto& [key, call] : late) {
-      Fail(key, absl::DeadlineExceededError("the call has no answer by its deadline"),
-           call.target->Withdraw(call.token));
-    }
+void DirectCalls::Step(Wakeup& wakeup) {
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now_.steady) {
+    const CallKey key = deadlines_.begin()->second;
+    const Call call = *Remove(key);
+    Fail(key, absl::DeadlineExceededError("the call has no answer by its deadline"),
+         call.target->Withdraw(call.token));
   }
-  wake.AtSteady(next_sweep_);
+  next_check_ = deadlines_.empty() ? kNever : deadlines_.begin()->first;
+  wakeup.AtSteady(next_check_);
 }
 
 }  // namespace waybill::core

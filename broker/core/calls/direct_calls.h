@@ -2,10 +2,16 @@
 
 #include <compare>
 #include <cstdint>
-#include <string>
+#include <optional>
+#include <utility>
 
 #include "absl/container/btree_map.h"
-#include "broker/core/commons.h"
+#include "absl/container/btree_set.h"
+#include "absl/status/status.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "waybill/message.pb.h"
 
 namespace waybill::core {
 
@@ -18,27 +24,27 @@ struct CallKey {
   friend std::strong_ordering operator<=>(const CallKey&, const CallKey&) = default;
 };
 
-// Whatever has taken a direct call.
+// Whatever has taken a direct call: an application, or the link towards one.
 class DirectTarget {
  public:
   virtual ~DirectTarget() = default;
-  // Nobody waits for the call any more. Says how far it may have got.
+  // Nobody waits for the call any more. Returns how far it may have got.
   virtual wire::Progress Withdraw(uint64_t token) = 0;
 };
 
-// The direct calls that wait for an answer: who asked, who has each, and until when.
+// The direct calls that wait for an answer: who made each, who has it, and until when.
 class DirectCalls final : public Task {
  public:
-  explicit DirectCalls(Commons& commons) : Task(commons.agenda), commons_(commons) {}
+  DirectCalls(Scheduler& scheduler, const Now& now, Effects& effects)
+      : Task(scheduler), now_(now), effects_(effects) {}
 
   bool empty() const { return calls_.empty(); }
   bool Contains(const CallKey& key) const { return calls_.contains(key); }
 
   // `target` must answer or fail the call before it goes away.
   void Open(const CallKey& key, Millis budget, DirectTarget& target, uint64_t token);
-
-  // Gives the result to fill in. With `held`, it goes out after the next commit.
-  wire::Result& Answer(const CallKey& key, size_t bytes, bool held = false);
+  // Gives the result to fill in.
+  wire::Result& Answer(const CallKey& key, size_t bytes, bool after_commit = false);
   void Fail(const CallKey& key, const absl::Status& error, wire::Progress progress);
 
   void Abandon(const CallKey& key);
@@ -51,12 +57,15 @@ class DirectCalls final : public Task {
     uint64_t token;
   };
 
-  void Step(Wake& wake) override;
+  void Step(Wakeup& wakeup) override;
+  std::optional<Call> Remove(const CallKey& key);
 
-  Commons& commons_;
+  const Now& now_;
+  Effects& effects_;
   absl::btree_map<CallKey, Call> calls_;
-  // No call's deadline is earlier. Most calls end long before theirs, so they get no timer each.
-  Millis next_sweep_ = kNever;
+  absl::btree_set<std::pair<Millis, CallKey>> deadlines_;
+  // No deadline is earlier. Most calls end long before theirs, so the timer is not moved for each.
+  Millis next_check_ = kNever;
 };
 
 }  // namespace waybill::core

@@ -1,10 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
-#include "broker/core/commons.h"
-#include "broker/core/cursor.h"
-#include "broker/storage/records/run_writer.h"
+#include "broker/core/common/cursor.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/core/settings.h"
+#include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/list_writer.h"
 
 namespace waybill::core {
 
@@ -12,21 +20,30 @@ namespace waybill::core {
 // It is the first thing to go when the disk is nearly full.
 class History final : public Task {
  public:
-  History(Commons& commons, uint64_t saved_bytes);
+  struct Deps {
+    Scheduler& scheduler;
+    const Settings& settings;
+    const Now& now;
+    Effects& effects;
+    Random& random;
+    const DiskBudget& disk;
+  };
 
-  // Strips `stored` down to what the history keeps.
-  void Add(const std::string& queue, storage::Stored& stored);
+  History(const Deps& deps, uint64_t saved_bytes);
+
+  // Keeps the message without its payload and headers.
+  void Add(const std::string& queue, records::QueuedMessage& ended);
 
  private:
-  void Step(Wake& wake) override;
-  void Seal() override;
-  uint64_t Budget() const;
+  void Step(Wakeup& wakeup) override;
+  void PrepareCommit() override;
+  uint64_t Budget() const { return deps_.disk.is_short() ? 0 : deps_.settings.history_bytes; }
   bool IsTooOld(Millis written) const;
   void Trim();
 
-  Commons& commons_;
-  records::RunWriter page_;
-  Cursor oldest_;
+  const Deps deps_;
+  records::ListWriter page_;
+  Cursor oldest_{records::Prefix(records::Kind::kHistoryPage)};
   uint64_t bytes_;
 };
 

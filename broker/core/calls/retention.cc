@@ -1,68 +1,131 @@
 #include "broker/core/calls/retention.h"
 
-#include <optional>
+#include <algorithm>
+#include <string_view>
 #include <utility>
-#include <vector>
+
+#include "broker/core/settings.h"
 
 namespace waybill::core {
 namespace {
 
-// Timers are let to gather for this long, so that a steady flow costs few commits.
-constexpr Millis kSlack = 1000;
+// Values that have lapsed gather for this long, so that a steady flow costs few commits.
+constexpr Millis kSweepSlack = 1000;
+constexpr size_t kMaxBytesPerSweep = 4 * kMiB;
 
-struct Lapsed {
-  std::vector<std::string> keys;
-  std::optional<std::string> next;
-};
-
-// The due timers, and those of their values that have not been replaced by a younger one.
-absl::StatusOr<Lapsed> ReadLapsed(const store::Reader& reader, const records::Range& range) {
-  auto page = records::ReadValues(reader, range);
-  if (!page.ok()) return page.status();
-  Lapsed lapsed{.keys = {}, .next = std::move(page->next)};
-  for (const auto& [timer_key, nothing] : page->items) {
-    records::KeyReader timer(timer_key);
-    const auto until = static_cast<Millis>(timer.Number());
-    const auto kept = records::Get<storage::Kept>(reader, timer.Rest());
-    if (!kept.ok()) return kept.status();
-    if (kept->has_value() && (*kept)->until_steady_ms() == until) lapsed.keys.emplace_back(timer.Rest());
-    lapsed.keys.push_back(timer_key);
-  }
-  return lapsed;
+uint64_t VersionOf(const storage::Retained& value) {
+  return value.version() != 0 ? value.version() : value.until_steady_ms();
 }
+
+struct IndexKey {
+  explicit IndexKey(std::string_view bytes) {
+    records::KeyReader parts(bytes);
+    written = static_cast<Millis>(parts.Number());
+    version = parts.Number();
+    value_key = parts.Rest();
+  }
+
+  Millis written;
+  uint64_t version;
+  std::string_view value_key;
+};
 
 }  // namespace
 
-Retention::Retention(Commons& commons)
-    : Task(commons.agenda), commons_(commons), timers_(records::Prefix(records::Kind::kRetention)) {}
-
-void Retention::Keep(const std::string& key, storage::Kept& value, absl::Duration time) {
-  value.set_until_steady_ms(commons_.now.steady + absl::ToInt64Milliseconds(time));
-  std::string encoded = value.SerializeAsString();
-  commons_.effects.pending_bytes += encoded.size();
-  commons_.effects.writes[key] = std::move(encoded);
-  std::string timer = records::RetentionKey(value.until_steady_ms(), key);
-  timers_.Note(timer);
-  commons_.effects.writes[std::move(timer)] = "";
-  Stir();
+Retention::Retention(const Deps& deps, records::Kind index, const absl::Duration& keep_for,
+                     const records::StartupState& saved, SizeLimit* limit)
+    : Task(deps.scheduler),
+      deps_(deps),
+      index_(index),
+      keep_for_(keep_for),
+      limit_(limit),
+      oldest_(records::Prefix(index)) {
+  if (const auto found = saved.retained_bytes.find(index); found != saved.retained_bytes.end())
+    bytes_ = found->second;
 }
 
-void Retention::Step(Wake& wake) {
-  const Millis due = timers_.due();
-  if (due == kNever) return;
-  if (due != 0 && due + kSlack > commons_.now.steady) return wake.AtSteady(due + kSlack);
-  commons_.effects.ReadThen(
+std::string Retention::EntryKey(records::Kind index, const std::string& key, const storage::Retained& value) {
+  return records::RetentionKey(index, value.written_steady_ms(), VersionOf(value), key);
+}
+
+void Retention::Keep(const std::string& key, storage::Retained& value) {
+  if (value.written_steady_ms() == 0) value.set_written_steady_ms(deps_.now.steady);
+  value.set_until_steady_ms(value.written_steady_ms() + absl::ToInt64Milliseconds(keep_for_));
+  value.set_version(deps_.random() | 1);
+  std::string encoded = value.SerializeAsString();
+  AddEntry(EntryKey(index_, key, value), records::RetainedBytes(key, encoded.size()));
+  deps_.effects.Put(key, std::move(encoded));
+}
+
+void Retention::TakeOver(Retention& other, const std::string& entry_key, uint64_t bytes) {
+  other.EraseEntry(entry_key, bytes);
+  AddEntry(records::WithKind(index_, entry_key), bytes);
+}
+
+void Retention::AddEntry(std::string entry_key, uint64_t bytes) {
+  oldest_.MarkUnread(entry_key);
+  deps_.effects.Put(std::move(entry_key), records::EncodeNumber(bytes));
+  bytes_ += bytes;
+  Schedule();
+  SchedulePrepareCommit();
+}
+
+void Retention::EraseEntry(std::string entry_key, uint64_t bytes) {
+  deps_.effects.Erase(std::move(entry_key));
+  bytes_ -= std::min(bytes_, bytes);
+  SchedulePrepareCommit();
+}
+
+void Retention::PrepareCommit() {
+  deps_.effects.Put(records::RetainedBytesKey(index_), records::EncodeNumber(bytes_));
+}
+
+void Retention::Step(Wakeup& wakeup) {
+  const Millis written = oldest_.due();
+  if (written == kNever) return;
+  if (written == 0 || HasLapsed(written + kSweepSlack) || MustShrink()) return Sweep();
+  wakeup.AtSteady(written + kSweepSlack + absl::ToInt64Milliseconds(keep_for_));
+}
+
+void Retention::Sweep() {
+  const Millis lapsed_until = std::max<Millis>(0, deps_.now.steady - absl::ToInt64Milliseconds(keep_for_));
+  records::Range range = MustShrink() ? oldest_.BeginRead() : oldest_.BeginReadDue(lapsed_until);
+  range.max_bytes = kMaxBytesPerSweep;
+  deps_.effects.ReadThen(
       lifetime(),
-      [range = timers_.BeginDue(commons_.now.steady)](const store::Reader& reader) {
-        return ReadLapsed(reader, range);
+      [range = std::move(range)](records::Reader& reader) {
+        records::Page<IndexEntry> page;
+        page.next = reader.Scan(range, [&](std::string_view key, std::string_view size) {
+          page.items.push_back({reader.Get<std::string>(std::string(key)),
+                                reader.Get<storage::Retained>(std::string(IndexKey(key).value_key))});
+          return records::NumberAt(size);
+        });
+        return page;
       },
-      [this](Lapsed& lapsed) {
-        for (std::string& key : lapsed.keys) {
-          if (!commons_.effects.Changed(key)) commons_.effects.Erase(std::move(key));
-        }
-        timers_.End(lapsed.next);
-        Stir();
+      [this](records::Page<IndexEntry>& page) {
+        const auto kept = std::ranges::find_if(page.items, [&](IndexEntry& entry) { return !Remove(entry); });
+        oldest_.EndRead(kept == page.items.end() ? page.next : kept->size.key());
+        // Damage may have taken entries that were counted.
+        if (oldest_.exhausted() && std::exchange(bytes_, 0) != 0) SchedulePrepareCommit();
+        if (limit_ != nullptr) limit_->OnShrunk();
+        Schedule();
       });
+}
+
+bool Retention::Remove(IndexEntry& entry) {
+  const std::string* size = entry.size.Current(deps_.effects.writes);
+  if (size == nullptr) return true;
+  const IndexKey key(entry.size.key());
+  const bool lapsed = HasLapsed(key.written);
+  if (!lapsed && !MustShrink()) return false;
+  EraseEntry(entry.size.key(), records::NumberAt(*size));
+  storage::Retained* value = entry.value.Current(deps_.effects.writes);
+  // A younger value may have replaced the one that the entry was for.
+  if (value == nullptr || VersionOf(*value) != key.version) return true;
+  deps_.effects.Erase(entry.value.key());
+  value->set_written_steady_ms(key.written);
+  if (!lapsed) limit_->OnEvicted(*this, entry.value.key(), *value);
+  return true;
 }
 
 }  // namespace waybill::core

@@ -1,26 +1,83 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/time/time.h"
-#include "broker/core/commons.h"
-#include "broker/core/cursor.h"
+#include "broker/core/common/cursor.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reader.h"
+#include "broker/storage/records/startup_state.h"
+#include "waybill/storage.pb.h"
 
 namespace waybill::core {
 
 // Writes values that are kept for a time, such as results, and erases them after it.
+//
+// Its index is ordered by when each value was written, so a lower setting also applies to the values that are
+// there already. The index also notes their sizes.
 class Retention final : public Task {
  public:
-  explicit Retention(Commons& commons);
+  struct Deps {
+    Scheduler& scheduler;
+    const Now& now;
+    Effects& effects;
+    Random& random;
+  };
 
-  // Replaces whatever the key held.
-  void Keep(const std::string& key, storage::Kept& value, absl::Duration time);
+  // Can end the oldest values before their time.
+  class SizeLimit {
+   public:
+    virtual ~SizeLimit() = default;
+    virtual bool MustShrink(const Retention& retention) const = 0;
+    // The value has left the index and has been erased.
+    virtual void OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) = 0;
+    virtual void OnShrunk() = 0;
+  };
+
+  // `keep_for` is a setting, and is read again at each use.
+  Retention(const Deps& deps, records::Kind index, const absl::Duration& keep_for,
+            const records::StartupState& saved, SizeLimit* limit = nullptr);
+
+  uint64_t bytes() const { return bytes_; }
+  bool empty() const { return oldest_.exhausted(); }
+
+  // Replaces whatever the key held. A value that has been kept before keeps its age.
+  void Keep(const std::string& key, storage::Retained& value);
+
+  // The key of a value's entry in an index.
+  static std::string EntryKey(records::Kind index, const std::string& key, const storage::Retained& value);
+  // Moves an entry from the index of `other` to this one.
+  void TakeOver(Retention& other, const std::string& entry_key, uint64_t bytes);
 
  private:
-  void Step(Wake& wake) override;
+  struct IndexEntry {
+    records::Fetched<std::string> size;
+    records::Fetched<storage::Retained> value;
+  };
 
-  Commons& commons_;
-  Cursor timers_;
+  void Step(Wakeup& wakeup) override;
+  void PrepareCommit() override;
+  bool HasLapsed(Millis written) const {
+    return written + absl::ToInt64Milliseconds(keep_for_) <= deps_.now.steady;
+  }
+  bool MustShrink() const { return limit_ != nullptr && limit_->MustShrink(*this); }
+  void Sweep();
+  // False if the entry is to stay.
+  bool Remove(IndexEntry& entry);
+  void AddEntry(std::string entry_key, uint64_t bytes);
+  void EraseEntry(std::string entry_key, uint64_t bytes);
+
+  const Deps deps_;
+  const records::Kind index_;
+  const absl::Duration& keep_for_;
+  SizeLimit* const limit_;
+  Cursor oldest_;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace waybill::core

@@ -1,20 +1,29 @@
 #include "broker/core/clients/idempotency.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/digest.h"
+#include "broker/core/common/digest.h"
+#include "broker/core/effects.h"
+#include "broker/storage/store/store.h"
 #include "rpc/wire/ids.h"
-#include "waybill/address.h"
+#include "rpc/wire/limits.h"
 
 namespace waybill::core {
 namespace {
 
-std::string KeyOf(const std::string& application, const std::string& destination,
-                  const wire::Message& message) {
-  return records::FirstCallKey(application, destination, message.idempotency_key());
+uint64_t DigestOf(const wire::Message& message, std::string_view payload) {
+  return Digest({message.topic(), message.method(), std::string_view("\0", 1), payload});
+}
+
+// A first call from before the schema was known has only the digest of its bytes, which may be canonical.
+bool IsSameRequest(const storage::FirstCall& first, const storage::FirstCall& repeat) {
+  if (first.digest() == repeat.digest()) return true;
+  return (first.has_canonical_digest() ? first.canonical_digest() : first.digest()) ==
+         (repeat.has_canonical_digest() ? repeat.canonical_digest() : repeat.digest());
 }
 
 }  // namespace
@@ -25,60 +34,60 @@ bool Idempotency::IsNeededFor(const wire::Batch& batch) {
 }
 
 void Idempotency::LookUp(std::weak_ptr<void> owner, const std::string& application, const wire::Batch& batch,
-                         std::function<void(const Found&)> then) {
+                         std::function<void(Found&)> then) {
+  Effects& effects = deps_.retention.effects;
   std::vector<std::string> keys;
   for (const wire::Message& message : batch.messages()) {
-    commons_.effects.pending_bytes += wire::Weight(message);
+    effects.pending_bytes += wire::Weight(message);
     const size_t size = message.idempotency_key().size();
     if (size > 0 && size <= wire::kMaxKeyBytes)
-      keys.push_back(KeyOf(application, batch.destination(), message));
+      keys.push_back(records::FirstCallKey(application, batch.destination(), message.idempotency_key()));
   }
-  commons_.effects.ReadThen(
+  effects.ReadThen(
       std::move(owner),
-      [keys = std::move(keys)](const store::Reader& reader) -> absl::StatusOr<Found> {
+      [keys = std::move(keys)](records::Reader& reader) {
         Found found;
-        for (const std::string& key : keys) {
-          auto kept = records::Get<storage::Kept>(reader, key);
-          if (!kept.ok()) return kept.status();
-          if (kept->has_value()) found[key] = **std::move(kept);
-        }
+        for (const std::string& key : keys) found.emplace(key, reader.Get<storage::Retained>(key));
         return found;
       },
       std::move(then));
 }
 
-Idempotency::Claim Idempotency::ClaimOf(const wire::Message& message) const {
-  Claim claim{.key = KeyOf(message.source(), message.destination(), message), .call = {}};
+Idempotency::Claim Idempotency::ClaimOf(const wire::Message& message) {
+  Claim claim{
+      .key = records::FirstCallKey(message.source(), message.destination(), message.idempotency_key()),
+      .call = {}};
   *claim.call.mutable_id() = message.id();
-  claim.call.set_digest(
-      Digest({message.topic(), message.method(), std::string_view("\0", 1), message.payload()}));
-  if (message.rule() == wire::TRANSIENT) claim.call.set_boot(commons_.boot);
+  claim.call.set_digest(DigestOf(message, message.payload()));
+  if (const std::optional<std::string> canonical = encoder_.Encode(message.method(), message.payload()))
+    claim.call.set_canonical_digest(DigestOf(message, *canonical));
+  if (message.rule() == wire::TRANSIENT) claim.call.set_boot(deps_.boot);
   return claim;
 }
 
 absl::StatusOr<std::optional<storage::FirstCall>> Idempotency::Original(const Claim& claim,
-                                                                        const Found& found) const {
-  storage::Kept kept;
-  if (const auto written = commons_.effects.writes.find(claim.key);
-      written != commons_.effects.writes.end()) {
-    kept.ParseFromString(written->second.value_or(""));
-  } else if (const auto read = found.find(claim.key); read != found.end()) {
-    kept = read->second;
-  }
-  const storage::FirstCall& first = kept.first_call();
-  // A transient message went with the memory that held it, and must not swallow its own resend.
-  const bool lost = first.boot() != 0 && first.boot() != commons_.boot;
-  if (!kept.has_first_call() || kept.until_steady_ms() <= commons_.now.steady || lost) return std::nullopt;
-  if (first.digest() == claim.call.digest()) return first;
+                                                                        Found& found) const {
+  const store::Batch& pending = deps_.retention.effects.writes;
+  const auto record = found.find(claim.key);
+  if (record == found.end())
+    return absl::AbortedError("the client has changed its name while the key was looked up");
+  if (record->second.IsDamaged(pending))
+    return absl::DataLossError("the broker's store is damaged where it would know this idempotency key");
+  const storage::Retained* kept = record->second.Current(pending);
+  if (kept == nullptr || kept->until_steady_ms() <= deps_.retention.now.steady) return std::nullopt;
+  const storage::FirstCall& first = kept->first_call();
+  // A transient message went with the memory that held it, so its repeat is a new message.
+  if (first.boot() != 0 && first.boot() != deps_.boot) return std::nullopt;
+  if (IsSameRequest(first, claim.call)) return first;
   return absl::AlreadyExistsError(absl::StrCat("the idempotency key was used for message ",
                                                wire::IdText(first.id()),
                                                ", which had another method or payload"));
 }
 
 void Idempotency::Grant(Claim claim) {
-  storage::Kept kept;
+  storage::Retained kept;
   *kept.mutable_first_call() = std::move(claim.call);
-  retention_.Keep(claim.key, kept, commons_.settings.keep_idempotency_keys);
+  retention_.Keep(claim.key, kept);
 }
 
 }  // namespace waybill::core

@@ -1,20 +1,38 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "absl/status/statusor.h"
+#include "broker/core/application/catalog_publisher.h"
 #include "broker/core/calls/retention.h"
-#include "broker/core/commons.h"
+#include "broker/core/clients/canonical_encoder.h"
+#include "broker/core/settings.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reader.h"
+#include "broker/storage/records/startup_state.h"
+#include "waybill/storage.pb.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::core {
 
 // Remembers which message first used each idempotency key, for each sending application and address.
 class Idempotency {
  public:
+  struct Deps {
+    const Settings& settings;
+    Retention::Deps retention;
+    const CatalogPublisher& catalog;
+    // New whenever the node's memory is.
+    uint64_t boot;
+  };
+
   // What the store had for a batch's keys.
-  using Found = std::map<std::string, storage::Kept>;
+  using Found = std::map<std::string, records::Fetched<storage::Retained>>;
 
   // One message's use of a key.
   struct Claim {
@@ -22,22 +40,28 @@ class Idempotency {
     storage::FirstCall call;
   };
 
-  Idempotency(Commons& commons, Retention& retention) : commons_(commons), retention_(retention) {}
+  Idempotency(const Deps& deps, const records::StartupState& saved)
+      : deps_(deps),
+        retention_(deps.retention, records::Kind::kFirstCallAges, deps.settings.keep_idempotency_keys, saved),
+        encoder_(deps.catalog) {}
 
   static bool IsNeededFor(const wire::Batch& batch);
-  // Reads what the batch's keys stand for. Look-ups finish in the order they began.
+  // Reads what the batch's keys stand for. Lookups finish in the order in which they began.
   void LookUp(std::weak_ptr<void> owner, const std::string& application, const wire::Batch& batch,
-              std::function<void(const Found&)> then);
+              std::function<void(Found&)> then);
 
-  // For a message that has its postmark.
-  Claim ClaimOf(const wire::Message& message) const;
-  // The earlier message that the claim repeats, if any. ALREADY_EXISTS if that had another payload.
-  absl::StatusOr<std::optional<storage::FirstCall>> Original(const Claim& claim, const Found& found) const;
+  // For a message whose origin is set.
+  Claim ClaimOf(const wire::Message& message);
+  // The earlier message that the claim repeats, if any. ALREADY_EXISTS if that was another request.
+  absl::StatusOr<std::optional<storage::FirstCall>> Original(const Claim& claim, Found& found) const;
   void Grant(Claim claim);
 
+  void OnSettingsChanged() { retention_.Schedule(); }
+
  private:
-  Commons& commons_;
-  Retention& retention_;
+  const Deps deps_;
+  Retention retention_;
+  CanonicalEncoder encoder_;
 };
 
 }  // namespace waybill::core

@@ -2,34 +2,50 @@
 
 #include <memory>
 
-#include "broker/core/calls/results.h"
+#include "absl/status/status.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/result_waiters.h"
 #include "broker/core/clients/idempotency.h"
 #include "broker/core/clients/sessions.h"
-#include "broker/core/routing/post_office.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/core/routing/router.h"
+#include "broker/core/settings.h"
+#include "rpc/wire/lane_mark.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::core {
 
 // Takes in what clients send: each message of a lane once, with a receipt after the commit.
+//
+// This is where a duplicate is recognised: a resend by its lane's mark, and a repeated request by its
+// idempotency key.
 class Intake {
  public:
-  Intake(Commons& commons, PostOffice& post, Results& results, DirectCalls& calls, Retention& retention)
-      : commons_(commons), post_(post), results_(results), calls_(calls), idempotency_(commons, retention) {}
+  struct Deps {
+    const Settings& settings;
+    const Now& now;
+    Effects& effects;
+    Router& router;
+    ResultWaiters& waiters;
+    DirectCalls& calls;
+    Idempotency& idempotency;
+  };
+
+  explicit Intake(const Deps& deps) : deps_(deps) {}
 
   // An error means that the client has broken the protocol.
   absl::Status OnBatch(const std::shared_ptr<Session>& session, wire::Batch& batch);
   absl::Status OnCall(const Session& session, wire::Message& message);
 
  private:
-  absl::Status Take(Session& session, ConnectionId from, wire::Batch& batch, const Idempotency::Found& found);
-  // Passes the mark over one new message. Returns whether it was stored.
+  absl::Status Take(Session& session, ConnectionId from, wire::Batch& batch, Idempotency::Found& found);
+  // Moves the mark past one new message. Returns whether it was stored.
   bool TakeNew(const Session& session, const wire::Batch& batch, wire::Message& message, wire::LaneMark& mark,
-               const Idempotency::Found& found);
+               Idempotency::Found& found);
+  void SetOriginOf(wire::Message& message, const Session& session, wire::Rule rule) const;
 
-  Commons& commons_;
-  PostOffice& post_;
-  Results& results_;
-  DirectCalls& calls_;
-  Idempotency idempotency_;
+  const Deps deps_;
 };
 
 }  // namespace waybill::core

@@ -2,339 +2,291 @@
 
 #include "broker/core/queue/queue.h"
 
+#include <optional>
+
+#include "broker/storage/records/keys.h"
+#include "waybill/storage.pb.h"
+
 namespace waybill::core {
 namespace {
 
-// Past this, messages behind keys are parked, so that they never crowd out those of other keys.
-constexpr uint64_t kMaxBytesInLines = 4 * kMiB;
+using Category = QueueCounters::Category;
+
+Category CategoryOf(const Entry& entry) {
+  if (entry.placement.IsIn(records::Kind::kDead)) return Category::kDead;
+  const bool delayed = entry.placement.IsIn(records::Kind::kDelayed) || entry.phase == Entry::Phase::kDelayed;
+  return delayed ? Category::kDelayed : Category::kDue;
+}
 
 }  // namespace
 
-Queue::Queue(Commons& commons, Task& owner, Endings& endings, std::string name,
-             const records::SavedQueue& saved)
-    : commons_(commons),
+Queue::Queue(const Deps& deps, QueueOwner& owner, QueueId id, const records::SavedQueue& saved)
+    : deps_(deps),
       owner_(owner),
-      endings_(endings),
-      name_(std::move(name)),
-      record_(saved.record),
-      stored_ages_(saved.ages),
-      has_ages_record_(!saved.ages.empty()),
-      shelf_(commons, name_, saved.record),
-      keys_(commons, name_, saved.blocked_keys) {}
-
-bool Queue::IsKeyed(const storage::Stored& stored) const {
-  const std::string& key = stored.message().key();
-  return !key.empty() && (one_per_key_ || keys_.Find(key) != nullptr);
+      id_(std::move(id)),
+      counters_(id_, saved),
+      storage_({deps.effects, deps.payloads, deps.compactor}, id_.name, saved.record) {
+  deps_.registry.queues_[name()] = this;
 }
 
-uint64_t Queue::NextPosition() {
-  uint64_t position = record_.last_position() + 1;
-  if (!entries_.empty() && position <= entries_.rbegin()->first) {
-    commons_.Alarm("the store has lost a write: \"" + name_ + "\" holds messages past its last position");
-    while (entries_.contains(position)) ++position;
-  }
-  record_.set_last_position(position);
-  return position;
-}
+Queue::~Queue() { deps_.registry.queues_.erase(name()); }
 
-void Queue::Changed() {
+void Queue::MarkChanged() {
   changed_ = true;
-  owner_.SealLater();
-  owner_.Stir();
+  MarkTouched();
 }
 
-void Queue::Push(wire::Message&& message) {
-  storage::Stored stored;
-  *stored.mutable_message() = std::move(message);
-  stored.set_position(NextPosition());
-  const bool on_disk = stored.message().rule() == wire::PERSISTENT;
-  const Millis due = stored.message().due_at_ms();
-  Count(stored, on_disk, +1, /*is_due=*/due <= commons_.now.wall);
-  ++pushed_;
-  if (on_disk && due > commons_.now.wall) {
-    record_.set_delayed(record_.delayed() + 1);
-    shelf_.Put(records::DelayedKey(name_, due, stored.position()), stored);
-  } else if (on_disk) {
-    Append(std::move(stored));
-  } else if (Entry& entry = Remember(std::move(stored), nullptr); due > commons_.now.wall) {
-    entry.state = Entry::State::kDelayed;
-    transient_delays_.emplace(due, entry.position());
-  } else {
-    Join(entry);
-  }
-}
-
-void Queue::PushDead(wire::Message&& message, Reason reason, wire::Status error) {
-  storage::Stored stored;
-  *stored.mutable_message() = std::move(message);
-  *stored.mutable_last_error() = std::move(error);
-  stored.set_position(NextPosition());
-  Inter(stored, reason);
+void Queue::MarkTouched() {
+  owner_.SchedulePrepareCommit();
+  owner_.Schedule();
 }
 
 void Queue::SetPaused(bool paused) {
-  record_.set_paused(paused);
-  Changed();
+  counters_.record().set_paused(paused);
+  MarkChanged();
 }
 
-void Queue::SetOnePerKey(bool one_per_key) {
-  if (std::exchange(one_per_key_, one_per_key) || !one_per_key) return;
-  for (const uint64_t position : absl::btree_set<uint64_t>(ready_)) {
-    Unlist(At(position));
-    Join(At(position));
+void Queue::EraseRecords() {
+  PrepareCommit();
+  counters_.Erase(deps_.effects);
+}
+
+void Queue::PrepareCommit() {
+  storage::Queue& record = counters_.record();
+  const auto before = std::pair(record.head(), record.blocked_keys());
+  storage_.PrepareCommit(record);
+  keys_.PrepareCommit();
+  // A head that has only risen can wait for the next change.
+  changed_ |= record.head() < before.first || record.blocked_keys() != before.second;
+  if (std::exchange(changed_, false)) counters_.Save(deps_.effects);
+  // The segment that has just been closed may bring timers, and a key that was dropped may be runnable.
+  owner_.Schedule();
+}
+
+uint64_t Queue::NextPosition() {
+  uint64_t position = counters_.record().last_position() + 1;
+  if (!entries_.all().empty() && position <= entries_.all().rbegin()->first) {
+    deps_.alarms.Raise("the store has lost a write: \"" + name() +
+                       "\" holds messages past its last position");
+    position = entries_.all().rbegin()->first + 1;
   }
+  counters_.record().set_last_position(position);
+  return position;
 }
 
-void Queue::Dissolve() {
-  Seal();
-  commons_.effects.Erase(records::Prefix(records::Kind::kQueue, name_));
-}
-
-void Queue::Append(storage::Stored&& stored) {
-  if (std::shared_ptr<Home> home = shelf_.Append(stored, HasRoom()))
-    Join(Remember(std::move(stored), std::move(home)));
-}
-
-Entry& Queue::Remember(storage::Stored&& stored, std::shared_ptr<Home> home) {
-  auto owned = std::make_unique<Entry>();
-  Entry& entry = *owned;
-  entry.stored = std::move(stored);
-  entry.home = std::move(home);
-  entry.weight = wire::Weight(entry.message());
-  entries_.emplace_hint(entries_.end(), entry.position(), std::move(owned));
-  if (entry.home) {
-    cached_bytes_ += entry.weight;
-    commons_.cached_bytes += entry.weight;
+void Queue::Push(records::QueuedMessage&& message) {
+  counters_.CountPush();
+  const Millis due = message.envelope().due_at_ms();
+  if (due <= deps_.now.wall) return Enqueue(std::move(message));
+  const bool stored = message.envelope().rule() == wire::PERSISTENT;
+  message.state.set_position(NextPosition());
+  counters_.Add(message, Category::kDelayed, stored);
+  if (stored) {
+    storage_.MoveTo(records::DelayedKey(name(), due, message.position()), message, {});
+    MarkChanged();
   } else {
-    commons_.transient_bytes += entry.weight;
-    commons_.transients.emplace(entry.message().id().stream(), entry.message().id().number(), name_,
-                                entry.position());
-  }
-  if (const Millis expiry = entry.message().expires_at_ms()) expiries_.emplace(expiry, entry.position());
-  return entry;
-}
-
-// Takes the entry off whichever list it is on, but not off its key's.
-void Queue::Unlist(Entry& entry) {
-  switch (std::exchange(entry.state, Entry::State::kTaken)) {
-    case Entry::State::kReady:
-      ready_.erase(entry.position());
-      break;
-    case Entry::State::kBehindKey:
-      if (entry.home) waiting_bytes_ -= entry.weight;
-      break;
-    case Entry::State::kResting:
-      rests_.erase({entry.wake, entry.position()});
-      break;
-    case Entry::State::kDelayed:
-      transient_delays_.erase({entry.message().due_at_ms(), entry.position()});
-      break;
-    case Entry::State::kTaken:
-    case Entry::State::kStalled:
-      break;
+    entries_.SetPhase(entries_.Add(std::move(message), {}), Entry::Phase::kDelayed);
+    owner_.Schedule();
   }
 }
 
-// The message leaves memory and its record on disk. It stays counted, and keeps its turn.
-storage::Stored Queue::Forget(Entry& entry) {
-  Unlist(entry);
-  const uint64_t position = entry.position();
-  if (const Millis expiry = entry.message().expires_at_ms()) expiries_.erase({expiry, position});
-  if (entry.home) {
-    cached_bytes_ -= entry.weight;
-    commons_.cached_bytes -= entry.weight;
-    if (records::KindOf(entry.home->location) == records::Kind::kParked) keys_.OnUnparked(entry.key());
-    shelf_.Leave(entry.home, position);
-    Changed();
-  } else {
-    commons_.transient_bytes -= entry.weight;
-    commons_.transients.erase(
-        {entry.message().id().stream(), entry.message().id().number(), name_, position});
-  }
-  storage::Stored stored = std::move(entry.stored);
-  entries_.erase(position);
-  return stored;
+// For a message that is due.
+void Queue::Enqueue(records::QueuedMessage&& message) {
+  const bool stored = message.envelope().rule() == wire::PERSISTENT;
+  message.state.set_position(NextPosition());
+  counters_.Add(message, Category::kDue, stored);
+  if (!stored) return Join(entries_.Add(std::move(message), {}));
+  MarkChanged();
+  if (std::optional<Placement> placement = storage_.Append(message, loader_.has_room()))
+    Join(entries_.Add(std::move(message), *std::move(placement)));
 }
 
-void Queue::Join(Entry& entry) {
-  if (!IsKeyed(entry.stored)) return MakeReady(entry);
-  switch (
-      keys_.Join(entry.key(), entry.position(), entry.home != nullptr, waiting_bytes_ > kMaxBytesInLines)) {
-    case KeyLines::Place::kHolder:
-      return MakeReady(entry);
-    case KeyLines::Place::kWaiting:
-      return MakeWait(entry);
-    case KeyLines::Place::kParked:
-      return Park(entry);
-  }
+void Queue::PushDead(records::QueuedMessage&& message, DeadLetterReason reason,
+                     std::unique_ptr<wire::ReplyMetadata> reply_metadata) {
+  message.state.set_position(NextPosition());
+  message.state.set_reason(reason);
+  Entry letter(std::move(message), {});
+  letter.reply_metadata = std::move(reply_metadata);
+  WriteDeadLetter(letter);
 }
 
-void Queue::MakeReady(Entry& entry) {
-  Unlist(entry);
-  entry.state = Entry::State::kReady;
-  ready_.insert(ready_.end(), entry.position());
-  owner_.Stir();
-}
-
-void Queue::MakeWait(Entry& entry) {
-  entry.state = Entry::State::kBehindKey;
-  if (entry.home) waiting_bytes_ += entry.weight;
-}
-
-void Queue::Park(Entry& entry) {
-  const storage::Stored stored = Forget(entry);
-  const std::string location = records::ParkedKey(name_, stored.message().key(), stored.position());
-  shelf_.Put(location, stored);
-  keys_.OnParked(stored.message().key(), location);
-}
-
-// The wait may now be long, so what is behind the holder goes to disk and pins no run.
-void Queue::Block(const std::string& key) {
-  keys_.Block(key);
-  absl::btree_set<uint64_t>& waiting = keys_.Find(key)->waiting;
-  for (auto position = waiting.begin(); position != waiting.end();) {
-    if (Entry& entry = At(*position); entry.home) {
-      position = waiting.erase(position);
-      Park(entry);
-    } else {
-      ++position;
+Entry* Queue::FirstUnexpired(uint64_t position, bool suspect) {
+  // An owner that keeps the whole order must not get a later message while an earlier one's key is looked up.
+  while (!is_paused() && (one_per_key_ || !keys_.is_looking_up())) {
+    Entry* entry = suspect ? entries_.NextSuspect(position) : entries_.NextReady(position);
+    if (Entry* other = one_per_key_ ? nullptr : entries_.NextSuspect(position);
+        other != nullptr && (entry == nullptr || other->position() < entry->position())) {
+      entry = other;
     }
-  }
-}
-
-void Queue::PassTurn(const std::string& key) {
-  if (const uint64_t next = keys_.Advance(key)) MakeReady(At(next));
-  owner_.Stir();
-}
-
-Entry* Queue::Front(uint64_t after) {
-  while (!record_.paused()) {
-    const auto next = after == 0 ? ready_.begin() : ready_.upper_bound(after);
-    if (next == ready_.end()) break;
-    Entry& entry = At(*next);
-    const Millis expiry = entry.message().expires_at_ms();
-    if (expiry == 0 || expiry > commons_.now.wall) return &entry;
-    Expire(entry);
+    if (entry == nullptr || !entry->IsExpired(deps_.now.wall)) return entry;
+    Expire(*entry);
   }
   return nullptr;
 }
 
-void Queue::Take(Entry& entry) { Unlist(entry); }
-
-void Queue::Stall(Entry& entry) {
-  Unlist(entry);
-  entry.state = Entry::State::kStalled;
+std::unique_ptr<Entry> Queue::Detach(Entry& entry) {
+  entry.is_stored() ? MarkTouched() : owner_.Schedule();
+  return entries_.Remove(entry);
 }
 
-void Queue::Unstall(const std::string& key) {
-  const KeyLines::Line* line = keys_.Find(key);
-  const Entry* holder = line == nullptr ? nullptr : Find(line->holder);
-  if (holder != nullptr && holder->state == Entry::State::kStalled) MakeReady(At(line->holder));
+std::unique_ptr<Entry> Queue::DetachAndUncount(Entry& entry) {
+  counters_.Subtract(entry, CategoryOf(entry), entry.is_stored());
+  changed_ |= entry.is_stored();
+  return Detach(entry);
 }
 
-bool Queue::IsTaken(const std::string& key) const {
-  const KeyLines::Line* line = keys_.Find(key);
-  const Entry* holder = line == nullptr ? nullptr : Find(line->holder);
-  return holder != nullptr && holder->state == Entry::State::kTaken;
+void Queue::MoveTo(const std::string& location, Entry& detached) {
+  if (detached.placement.IsIn(records::Kind::kParked)) keys_.OnParkedRecordErased(detached.key());
+  storage_.MoveTo(location, detached, detached.placement);
+  MarkChanged();
 }
 
-void Queue::GiveBack(Entry& entry) {
-  // Its timer may have passed it by while it was taken.
-  if (const Millis expiry = entry.message().expires_at_ms()) expiries_.emplace(expiry, entry.position());
-  MakeReady(entry);
+void Queue::Erase(Entry& detached) {
+  if (detached.placement.IsIn(records::Kind::kParked)) keys_.OnParkedRecordErased(detached.key());
+  storage_.Erase(detached);
 }
 
-void Queue::Rest(Entry& entry, Millis delay) {
-  if (const Millis expiry = entry.message().expires_at_ms()) expiries_.emplace(expiry, entry.position());
-  entry.state = Entry::State::kResting;
-  entry.wake = commons_.now.steady + delay;
-  rests_.emplace(entry.wake, entry.position());
-  owner_.Stir();
+// A message that has a record of its own already only replaces that.
+bool Queue::HasRoomToMove(const Entry& entry) const {
+  constexpr size_t kRecordOverhead = 64;
+  const size_t bytes = kRecordOverhead + entry.state.ByteSizeLong() + (entry.is_stored() ? 0 : entry.weight);
+  return entry.placement.IsIn(records::Kind::kRetrying) ? deps_.disk.AllowsRewrite(bytes)
+                                                        : deps_.disk.AllowsGrowth(bytes);
 }
+
+void Queue::Defer(Entry& entry, Millis delay, std::string waiting_for) {
+  Take(entry);
+  entry.deferred_until = deps_.now.steady + delay;
+  entry.waiting_for = std::move(waiting_for);
+  entries_.SetPhase(entry, Entry::Phase::kDeferred);
+  owner_.Schedule();
+}
+
+void Queue::EndDeferral(Entry& entry) {
+  entry.waiting_for.clear();
+  const DeadLetterReason reason = entry.state.reason();
+  reason == admin::MessageReport::NO_REASON ? MakeReady(entry) : DeadLetter(entry, reason);
+}
+
+// A delayed message takes its place in the queue, and so in its key, when it is due.
+void Queue::EndDelay(Entry& entry) { Enqueue(Withdraw(entry)); }
 
 void Queue::Retry(Entry& entry, Millis delay) {
-  if (!entry.home) return Rest(entry, delay);
-  const storage::Stored stored = Forget(entry);
-  shelf_.Put(records::RetryingKey(name_, commons_.now.steady + delay, stored.position()), stored);
-  const KeyLines::Line* line = keys_.Find(stored.message().key());
-  if (line != nullptr && line->holder == stored.position()) Block(stored.message().key());
-}
-
-void Queue::Bury(Entry& entry, Reason reason) {
-  Uncount(entry);
-  storage::Stored stored = Forget(entry);
-  Inter(stored, reason);
-}
-
-void Queue::Expire(Entry& entry) { Bury(entry, admin::MessageReport::EXPIRED); }
-
-void Queue::End(Entry& entry, Fate fate, std::string reply) {
-  Uncount(entry);
-  storage::Stored stored = Forget(entry);
-  Conclude(stored, fate, std::move(reply));
-}
-
-Queue::Cargo Queue::Ship(Entry& entry) {
-  const bool on_disk = entry.home != nullptr;
-  Changed();
-  return {Forget(entry), on_disk};
-}
-
-void Queue::EndShipped(Cargo& cargo) {
-  Count(cargo.stored, cargo.on_disk, -1);
-  Conclude(cargo.stored, admin::MessageReport::FORWARDED, {});
-}
-
-void Queue::BuryShipped(Cargo& cargo, wire::Status error) {
-  Count(cargo.stored, cargo.on_disk, -1);
-  *cargo.stored.mutable_last_error() = std::move(error);
-  Inter(cargo.stored, admin::MessageReport::UNROUTABLE);
-}
-
-wire::Message Queue::Withdraw(Entry& entry) {
-  Uncount(entry);
-  return std::move(*Forget(entry).mutable_message());
-}
-
-void Queue::Conclude(storage::Stored& stored, Fate fate, std::string reply) {
-  Changed();
-  if (fate == admin::MessageReport::HANDLED) record_.set_handled(record_.handled() + 1);
-  if (IsKeyed(stored)) {
-    keys_.Leave(stored.message().key(), stored.position());
-    PassTurn(stored.message().key());
+  if (entry.IsExpired(deps_.now.wall)) return Expire(entry);
+  if (!entry.is_stored()) return Defer(entry, delay, "");
+  if (!HasRoomToMove(entry)) {
+    deps_.disk.ReportWaiting();
+    return Defer(entry, delay, "");
   }
-  stored.set_fate(fate);
-  stored.set_ended_at_ms(commons_.now.wall);
-  endings_.OnEnded(*this, stored, std::move(reply));
+  const std::unique_ptr<Entry> detached = Detach(entry);
+  MoveTo(records::RetryingKey(name(), deps_.now.steady + delay, detached->position()), *detached);
+  if (keys_.HolderOf(detached->key()) == detached->position()) BlockKey(detached->key());
 }
 
-void Queue::Inter(storage::Stored& stored, Reason reason) {
-  Changed();
-  record_.set_dead(record_.dead() + 1);
-  stored.set_reason(reason);
-  stored.set_ended_at_ms(commons_.now.wall);
-  shelf_.Put(records::DeadKey(name_, stored.position()), stored);
-  if (IsKeyed(stored)) {
-    const std::string& key = stored.message().key();
-    const KeyLines::Line* line = keys_.Find(key);
-    if (rules_.dead_letter_holds_key && line != nullptr && line->holder == stored.position()) {
-      Block(key);
-    } else {
-      keys_.Leave(key, stored.position());
-      PassTurn(key);
-    }
+void Queue::DeadLetter(Entry& entry, DeadLetterReason reason) {
+  // These two have no other place to wait in.
+  const bool must_move =
+      entry.placement.place == records::Place::kShipment || CategoryOf(entry) == Category::kDelayed;
+  if (!must_move && !HasRoomToMove(entry)) {
+    deps_.disk.ReportWaiting();
+    Take(entry);
+    entry.state.set_reason(reason);
+    return Defer(entry, DiskBudget::kRetryInterval, DiskBudget::kWaitReason);
   }
-  endings_.OnBuried(*this, stored);
+  const std::unique_ptr<Entry> letter = DetachAndUncount(entry);
+  letter->state.set_reason(reason);
+  WriteDeadLetter(*letter);
 }
 
-void Queue::Seal() {
-  if (!std::exchange(changed_, false)) return;
-  shelf_.Seal(record_);
-  keys_.Seal();
-  SealAges();
-  commons_.effects.Put(records::Prefix(records::Kind::kQueue, name_), record_);
-  // The run that has just been closed may bring timers.
-  owner_.Stir();
+void Queue::WriteDeadLetter(Entry& detached) {
+  detached.state.set_ended_at_ms(deps_.now.wall);
+  detached.state.clear_departed_at_ms();
+  counters_.Add(detached, Category::kDead, /*stored=*/true);
+  MoveTo(records::DeadKey(name(), detached.position()), detached);
+  const bool holds_key = rules_.dead_letter_holds_key &&
+                         detached.state.reason() != admin::MessageReport::UNSEEN &&
+                         keys_.HolderOf(detached.key()) == detached.position();
+  holds_key ? BlockKey(detached.key()) : LeaveKey(detached);
+  deps_.observer.OnDeadLetter(*this, detached);
+}
+
+void Queue::End(Entry& entry, FinalState state, std::string reply) {
+  const std::unique_ptr<Entry> ended = DetachAndUncount(entry);
+  Erase(*ended);
+  deps_.payloads.Release(*ended);
+  LeaveKey(*ended);
+  if (state == admin::MessageReport::HANDLED) {
+    counters_.record().set_handled(counters_.record().handled() + 1);
+    MarkChanged();
+  }
+  if (!ended->placement.IsIn(records::Kind::kDead)) ended->state.clear_reason();
+  ended->state.set_final_state(state);
+  ended->state.set_ended_at_ms(deps_.now.wall);
+  deps_.observer.OnEnded(*this, *ended, std::move(reply));
+}
+
+records::QueuedMessage Queue::Withdraw(Entry& entry) {
+  const std::unique_ptr<Entry> withdrawn = DetachAndUncount(entry);
+  Erase(*withdrawn);
+  LeaveKey(*withdrawn);
+  records::QueuedMessage message{std::move(withdrawn->content)};
+  if (withdrawn->state.has_payload()) *message.state.mutable_payload() = withdrawn->state.payload();
+  return message;
+}
+
+void Queue::Unload(Entry& entry) {
+  const std::unique_ptr<Entry> unloaded = Detach(entry);
+  storage_.Unload(*unloaded);
+  if (!keys_.Contains(unloaded->key())) return;
+  keys_.OnUnloaded(unloaded->key(), unloaded->position(), unloaded->placement.IsIn(records::Kind::kParked));
+  PassTurn(unloaded->key());
+}
+
+std::vector<std::string> Queue::WriteShipment(const std::string& location, std::span<Entry* const> entries) {
+  MarkChanged();
+  return storage_.WriteShipment(location, entries);
+}
+
+bool Queue::IsCurrent(records::FoundMessage& found) {
+  if (found.place == records::Place::kMemory) return entries_.Find(found.message.position()) != nullptr;
+  return storage_.IsCurrent(found);
+}
+
+Entry* Queue::LoadIfAbsent(records::FoundMessage& found) {
+  if (entries_.Find(found.message.position()) != nullptr || !IsCurrent(found)) return nullptr;
+  MarkTouched();
+  if (found.key_record && counters_.record().blocked_keys() > 0)
+    keys_.Restore(found.message.key(), *found.key_record);
+  Placement placement = storage_.Load(found);
+  return &entries_.Add(std::move(found.message), std::move(placement));
+}
+
+Queue::Removal Queue::Remove(records::FoundMessage& found, FinalState state) {
+  if (!IsCurrent(found)) return Removal::kMoved;
+  Entry* entry = entries_.Find(found.message.position());
+  if (found.place == records::Place::kShipment || (entry != nullptr && entry->phase == Entry::Phase::kTaken))
+    return Removal::kTaken;
+  End(entry != nullptr ? *entry : *LoadIfAbsent(found), state);
+  return Removal::kRemoved;
+}
+
+// It keeps its position, so it is the oldest, and if it holds its key it still does.
+bool Queue::Redrive(records::FoundMessage& found) {
+  Entry* entry = LoadIfAbsent(found);
+  if (entry == nullptr) return false;
+  const std::unique_ptr<Entry> letter = DetachAndUncount(*entry);
+  deps_.observer.OnRedriven(*letter);
+  storage::StoredMessage& state = letter->state;
+  state.set_redriven(true);
+  if (letter->envelope().trail_size() > deps_.settings.hop_limit) state.set_trail_reset(true);
+  state.clear_attempts();
+  state.clear_reason();
+  state.clear_ended_at_ms();
+  if (letter->envelope().expires_at_ms() != 0)
+    letter->content = letter->content.With([](wire::Message& envelope) { envelope.clear_expires_at_ms(); });
+  counters_.Add(*letter, Category::kDue, /*stored=*/true);
+  MoveTo(records::RetryingKey(name(), deps_.now.steady, letter->position()), *letter);
+  return true;
 }
 
 }  // namespace waybill::core

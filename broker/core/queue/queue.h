@@ -2,45 +2,61 @@
 
 #include <cstdint>
 #include <memory>
-#include <set>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "absl/container/btree_map.h"
-#include "absl/container/btree_set.h"
-#include "absl/functional/function_ref.h"
-#include "broker/core/commons.h"
+#include "broker/core/common/alarms.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/memory_budget.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
-#include "broker/core/queue/key_lines.h"
-#include "broker/core/queue/shelf.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/core/queue/entry_table.h"
+#include "broker/core/queue/key_order.h"
+#include "broker/core/queue/payload_store.h"
+#include "broker/core/queue/queue_counters.h"
+#include "broker/core/queue/queue_id.h"
+#include "broker/core/queue/queue_loader.h"
+#include "broker/core/queue/queue_observer.h"
+#include "broker/core/queue/queue_registry.h"
+#include "broker/core/queue/queue_storage.h"
+#include "broker/core/queue/segment_compactor.h"
+#include "broker/core/settings.h"
+#include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/found_message.h"
+#include "broker/storage/records/startup_state.h"
+#include "waybill/admin.pb.h"
 
 namespace waybill::core {
 
-using Fate = admin::MessageReport::State;
-using Reason = admin::MessageReport::Reason;
-
-class Queue;
-
-// Hears what becomes of queued messages. It must not call back into a queue.
-class Endings {
- public:
-  virtual ~Endings() = default;
-  // `stored` has its fate, and is destroyed next. `reply` is a handler's.
-  virtual void OnEnded(const Queue& queue, storage::Stored& stored, std::string reply) = 0;
-  virtual void OnBuried(const Queue& queue, const storage::Stored& letter) = 0;
-  virtual void OnRevived(const storage::Stored& letter) = 0;
-};
-
-// The messages that wait for one receiver: oldest first, one at a time for each key, each no sooner than
-// it is due. The backlog is on disk, and only its head is in memory.
+// The messages that wait for one receiver: oldest first, one at a time for each key, and each no sooner than
+// it is due. This class moves a message from one state to the next. Its parts do the rest:
 //
-// Its owner takes the front message and later says what became of it. The queue stirs the owner whenever
-// there may be a new front, and the owner passes its own Step() and Seal() on.
+//   QueueStorage   the records on disk
+//   EntryTable     the messages in memory, which are the head of the queue
+//   QueueLoader    which messages those are
+//   KeyOrder       whose turn it is within each key
+//   QueueCounters  counts and ages
+//
+// The owner takes the front message and later says what became of it. The queue schedules the owner whenever
+// there may be a new front, and the owner passes its own Step() and PrepareCommit() on.
 class Queue {
  public:
-  // How much the owner wants messages, which decides how many are kept in memory.
-  enum class Demand : uint8_t { kNone, kSteady, kStarving };
+  struct Deps {
+    const Settings& settings;
+    const Now& now;
+    Effects& effects;
+    Alarms& alarms;
+    MemoryBudget& memory;
+    DiskBudget& disk;
+    PayloadStore& payloads;
+    SegmentCompactor& compactor;
+    QueueRegistry& registry;
+    QueueObserver& observer;
+  };
 
   struct Rules {
     bool dead_letter_holds_key = false;
@@ -48,176 +64,119 @@ class Queue {
     std::string faults{};
   };
 
-  Queue(Commons& commons, Task& owner, Endings& endings, std::string name, const records::SavedQueue& saved);
+  // What came of removing a message that was found in the store.
+  enum class Removal : uint8_t { kRemoved, kTaken, kMoved };
+
+  Queue(const Deps& deps, QueueOwner& owner, QueueId id, const records::SavedQueue& saved);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
+  ~Queue();
 
-  const std::string& name() const { return name_; }
-  Rules& rules() { return rules_; }
+  const QueueId& id() const { return id_; }
+  const std::string& name() const { return id_.name; }
+  const QueueOwner& owner() const { return owner_; }
   const Rules& rules() const { return rules_; }
-  // Counts of stored messages only.
-  const storage::Queue& record() const { return record_; }
-  // Counts with the transient ones.
-  uint64_t messages() const { return record_.messages() + transient_.messages; }
-  uint64_t bytes() const { return record_.bytes() + transient_.bytes; }
-  uint64_t delayed() const { return record_.delayed() + transient_delays_.size(); }
-  // Since the broker started.
-  uint64_t pushed() const { return pushed_; }
-  // Since when its oldest message has been due, as closely as records::Ages tells. Zero if none is.
-  Millis oldest_at() const;
+  const QueueCounters& counters() const { return counters_; }
+  const EntryTable& entries() const { return entries_; }
+  const KeyOrder& keys() const { return keys_; }
+  const QueueLoader& loader() const { return loader_; }
+  bool is_paused() const { return counters_.record().paused(); }
+  // Whether it holds no message and no dead letter.
+  bool empty() const { return counters_.messages() == 0 && counters_.record().dead() == 0; }
 
-  void Push(wire::Message&& message);
-  // Adds a message that is a dead letter from the start.
-  void PushDead(wire::Message&& message, Reason reason, wire::Status error);
+  void SetRules(Rules rules) { rules_ = std::move(rules); }
   void SetPaused(bool paused);
-  // Whether a key's next message waits until the one before has ended. An owner that keeps the whole
-  // queue's order by itself needs no such wait.
+  // Whether a key's next message waits until the one before has ended. An owner that keeps the order of the
+  // whole queue by itself needs no such wait.
   void SetOnePerKey(bool one_per_key);
-  // Erases the record of a queue that holds nothing.
-  void Dissolve();
+  // For an empty queue that is about to be destroyed.
+  void EraseRecords();
 
-  // The oldest message that may start, after `position`. Null if there is none in memory.
-  Entry* Front(uint64_t after = 0);
-  // Whether messages that are due are about to come from disk.
-  bool is_filling();
-  uint64_t pages_read() const { return pages_read_; }
-  void Take(Entry& entry);
-  // Keeps a ready message back until Unstall() of its key.
-  void Stall(Entry& entry);
-  void Unstall(const std::string& key);
-  bool IsTaken(const std::string& key) const;
+  void Push(records::QueuedMessage&& message);
+  // Adds a message that is a dead letter from the start.
+  void PushDead(records::QueuedMessage&& message, DeadLetterReason reason,
+                std::unique_ptr<wire::ReplyMetadata> reply_metadata = nullptr);
 
-  // Each of these is for a taken message, and the last four may destroy the entry.
-  void GiveBack(Entry& entry);
-  // Keeps it in memory, and offers it again after `delay`.
-  void Rest(Entry& entry, Millis delay);
+  // The oldest message after `position` that may start. Null if there is none in memory. With one message for
+  // each key, suspects are not among these, so that they hold up no others.
+  Entry* Front(uint64_t position = 0) { return FirstUnexpired(position, /*suspect=*/false); }
+  Entry* FrontSuspect() { return one_per_key_ ? FirstUnexpired(0, /*suspect=*/true) : nullptr; }
+  void Take(Entry& entry) { entries_.SetPhase(entry, Entry::Phase::kTaken); }
+  // Holds a ready message back until ResumeKey().
+  void WaitForDirectCall(Entry& entry) { entries_.SetPhase(entry, Entry::Phase::kBehindDirectCall); }
+  void ResumeKey(const std::string& key);
+  bool IsKeyTaken(const std::string& key) const;
+
+  // Each of these is for a taken message. All but the first two may destroy the entry.
+  void GiveBack(Entry& entry) { MakeReady(entry); }
+  // Keeps it in memory and offers it again after `delay`.
+  void Defer(Entry& entry, Millis delay, std::string waiting_for);
+  // The same on disk, with its attempts and its last error.
   void Retry(Entry& entry, Millis delay);
-  void Bury(Entry& entry, Reason reason);
-  void End(Entry& entry, Fate fate, std::string reply = {});
+  void DeadLetter(Entry& entry, DeadLetterReason reason);
+  void End(Entry& entry, FinalState state, std::string reply = {});
+  // Takes it out without an ending, for it to be pushed onto another queue.
+  records::QueuedMessage Withdraw(Entry& entry);
+  // Drops a stored message from memory, to be read again.
+  void Unload(Entry& entry);
 
-  // A message that has left for another node. It stays counted, and its record is the owner's to write.
-  struct Cargo {
-    storage::Stored stored;
-    bool on_disk = false;
-  };
-  Cargo Ship(Entry& entry);
-  void EndShipped(Cargo& cargo);
-  void BuryShipped(Cargo& cargo, wire::Status error);
-  // Takes a message out without an ending, for it to be queued elsewhere.
-  wire::Message Withdraw(Entry& entry);
+  // Records taken messages as a shipment. They stay taken, and the caller erases the record.
+  std::vector<std::string> WriteShipment(const std::string& location, std::span<Entry* const> entries);
 
-  // Moves due messages, expires old ones, and reads ahead as far as `demand` warrants.
-  void Step(Demand demand, Wake& wake);
-  void Seal();
-
-  // The rest is for messages that an operator picks; see queue_eviction.cc.
-
-  using Pick = absl::FunctionRef<bool(const storage::Stored&)>;
-  struct Evicted {
-    uint64_t count = 0;
-    // Picked messages that the owner holds, and that have moved since the record was read.
-    uint64_t taken = 0;
-    uint64_t moved = 0;
-
-    void operator+=(const Evicted& other) {
-      count += other.count;
-      taken += other.taken;
-      moved += other.moved;
-    }
-  };
-  // Ends the picked messages of a record that has just been read, which may be a dead letter.
-  Evicted Evict(records::Record& record, Pick pick, Fate fate);
-  // The same for one message in memory.
-  Evicted Evict(uint64_t position, Fate fate);
+  // These are for a message that has just been read from the store.
+  bool IsCurrent(records::FoundMessage& found);
+  // Takes it into memory. Null if it is there already, or has moved since the read.
+  Entry* LoadIfAbsent(records::FoundMessage& found);
+  // Ends a message that waits or is a dead letter.
+  Removal Remove(records::FoundMessage& found, FinalState state);
   // Queues a dead letter again, with fresh attempts and no expiry. False if it has gone since the read.
-  bool Revive(records::Record& record);
+  bool Redrive(records::FoundMessage& found);
 
-  // Whether a message has left the record in which it has just been read.
-  bool HasMoved(const std::string& location, uint64_t position) const;
-  const Entry* Find(uint64_t position) const;
-  // The next transient message after `position`, or null.
-  const Entry* NextTransient(uint64_t position) const;
-  // Whether a message that is on disk alone has an earlier one of its key before it.
-  bool IsBehindKey(const storage::Stored& stored) const;
+  void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
+  void PrepareCommit();
 
  private:
-  using Timers = absl::btree_set<std::pair<Millis, uint64_t>>;
+  friend class QueueLoader;
 
-  struct Tally {
-    uint64_t messages = 0;
-    uint64_t bytes = 0;
-  };
-
-  bool IsKeyed(const storage::Stored& stored) const;
+  // The counters have changed, or only what is in memory has.
+  void MarkChanged();
+  void MarkTouched();
   uint64_t NextPosition();
-  void Changed();
-  // A delayed message is counted at once, but has an age only when it is due.
-  void Count(const storage::Stored& stored, bool on_disk, int sign, bool is_due = true);
-  void CountAge(const storage::Stored& stored, bool on_disk, int sign);
-  void Uncount(const Entry& entry);
-  void SealAges();
+  void Enqueue(records::QueuedMessage&& message);
+  Entry* FirstUnexpired(uint64_t position, bool suspect);
+  // Takes the entry out of memory. It is still counted and recorded, and still has its place in its key.
+  std::unique_ptr<Entry> Detach(Entry& entry);
+  std::unique_ptr<Entry> DetachAndUncount(Entry& entry);
+  void MoveTo(const std::string& location, Entry& detached);
+  void Erase(Entry& detached);
+  bool HasRoomToMove(const Entry& entry) const;
+  void WriteDeadLetter(Entry& detached);
 
-  // Into memory and out of it.
-  void Append(storage::Stored&& stored);
-  Entry& Remember(storage::Stored&& stored, std::shared_ptr<Home> home);
-  storage::Stored Forget(Entry& entry);
-  void Unlist(Entry& entry);
-  Entry& At(uint64_t position) { return *entries_.find(position)->second; }
+  void Expire(Entry& entry) { DeadLetter(entry, admin::MessageReport::EXPIRED); }
+  void EndDeferral(Entry& entry);
+  void EndDelay(Entry& entry);
 
-  // Keys.
-  void Join(Entry& entry);
+  // Keys; see queue_keys.cc.
   void MakeReady(Entry& entry);
-  void MakeWait(Entry& entry);
-  void Park(Entry& entry);
-  void Block(const std::string& key);
+  void Join(Entry& entry);
   void PassTurn(const std::string& key);
+  void LeaveKey(const Entry& detached);
+  void BlockKey(const std::string& key);
+  void OnKeyKnown(const std::string& key);
+  bool CanPark(const Entry& entry) const;
+  bool TryPark(Entry& entry);
 
-  // For a message that is no longer in memory, on the shelf or counted.
-  void Conclude(storage::Stored& stored, Fate fate, std::string reply);
-  void Inter(storage::Stored& stored, Reason reason);
-  void Expire(Entry& entry);
-  // Takes the picked messages out of a record that is on disk alone.
-  std::vector<storage::Stored> Extract(records::Record& record, Pick pick);
-
-  // Reading and timers; see queue_paging.cc.
-  bool HasRoom() const;
-  bool WantsMore() const;
-  template <typename Then>
-  void ReadPage(records::Range range, Then then);
-  void FireMemoryTimers(Wake& wake);
-  void ReadBacklog();
-  void ReadRetrying();
-  void ReadParked(const std::string& key);
-  void ReadDelayed();
-  void ReadExpiring();
-
-  Commons& commons_;
-  Task& owner_;
-  Endings& endings_;
-  const std::string name_;
+  const Deps& deps_;
+  QueueOwner& owner_;
+  const QueueId id_;
   Rules rules_;
   bool one_per_key_ = true;
-  storage::Queue record_;
   bool changed_ = false;
-  records::Ages stored_ages_;
-  records::Ages transient_ages_;
-  bool has_ages_record_;
-  Shelf shelf_;
-  KeyLines keys_;
-  Demand demand_ = Demand::kNone;
-
-  absl::btree_map<uint64_t, std::unique_ptr<Entry>> entries_;
-  absl::btree_set<uint64_t> ready_;
-  // The weight of the stored messages in memory, and of the part of them that waits behind keys.
-  uint64_t cached_bytes_ = 0;
-  uint64_t waiting_bytes_ = 0;
-  Tally transient_;
-  Timers expiries_;
-  Timers rests_;
-  Timers transient_delays_;
-  int parked_reads_ = 0;
-  uint64_t pages_read_ = 0;
-  uint64_t pushed_ = 0;
+  QueueCounters counters_;
+  QueueStorage storage_;
+  KeyOrder keys_{deps_.effects, id_.name, counters_, storage_};
+  EntryTable entries_{id_.name, owner_, deps_.memory, deps_.registry.transients()};
+  QueueLoader loader_{*this};
 };
 
 }  // namespace waybill::core

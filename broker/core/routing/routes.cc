@@ -1,13 +1,14 @@
 #include "broker/core/routing/routes.h"
 
-#include <algorithm>
 #include <numeric>
 
-#include "broker/core/digest.h"
+#include "broker/core/common/digest.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::core {
 namespace {
+
+std::string_view ServiceOf(std::string_view method) { return method.substr(0, method.find('/')); }
 
 bool MethodMatches(std::string_view wanted, std::string_view method) {
   return method == wanted || (method.starts_with(wanted) && method[wanted.size()] == '/');
@@ -27,34 +28,50 @@ size_t ByWeight(const Routes::Route& route, const std::vector<size_t>& among, ui
 
 }  // namespace
 
+std::vector<size_t>& Routes::IndexFor(const admin::RouteSettings::Filter& filter) {
+  const auto is_name = [](const std::string& node) {
+    return !node.empty() && node != "this" && !wire::IsFleet(node);
+  };
+  if (!filter.to_application().empty()) return by_application_[filter.to_application()];
+  if (!filter.from_application().empty()) return by_source_[filter.from_application()];
+  if (!filter.method().empty()) return by_service_[std::string(ServiceOf(filter.method()))];
+  if (is_name(filter.to_node())) return by_node_[filter.to_node()];
+  return is_name(filter.from_node()) ? by_source_node_[filter.from_node()] : unindexed_;
+}
+
 void Routes::Rebuild() {
   routes_.clear();
-  for (const admin::RouteStatus& route : plan_.Routes()) {
-    if (!commons_.IsHere(route.settings().nodes())) continue;
+  for (Index* index : {&by_application_, &by_source_, &by_service_, &by_node_, &by_source_node_})
+    index->clear();
+  unindexed_.clear();
+  for (const admin::RouteStatus& route : config_.Routes()) {
+    if (!deps_.settings.IncludesThisNode(route.settings().nodes())) continue;
+    for (const auto& filter : route.settings().match()) IndexFor(filter).push_back(routes_.size());
     routes_.push_back({route.settings(), std::vector<int64_t>(route.settings().to_size())});
   }
-  homes_.clear();
-  for (const admin::ApplicationSettings& application : commons_.settings.applications) {
+  home_nodes_.clear();
+  for (const admin::ApplicationSettings& application : deps_.settings.applications) {
     if (application.nodes_size() == 1 && !wire::IsFleet(application.nodes(0)))
-      homes_[application.name()] = application.nodes(0);
+      home_nodes_[application.name()] = application.nodes(0);
   }
 }
 
-Place Routes::Resolve(std::string_view address) const {
+Destination Routes::Resolve(std::string_view address) const {
   const size_t at = address.find('@');
-  Place place{std::string(address.substr(0, at)), commons_.settings.node};
+  Destination destination{std::string(address.substr(0, at)), deps_.settings.node};
   if (at == std::string_view::npos) {
-    if (const auto home = homes_.find(address); home != homes_.end()) place.node = home->second;
+    if (const auto home = home_nodes_.find(address); home != home_nodes_.end())
+      destination.node = home->second;
   } else if (address.substr(at + 1) != "this") {
-    place.node = address.substr(at + 1);
+    destination.node = address.substr(at + 1);
   }
-  return place;
+  return destination;
 }
 
 bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Message& message,
-                   const Place& to) const {
+                   const Destination& to) const {
   const auto is_node = [&](const std::string& wanted, const std::string& node) {
-    return wanted.empty() || wire::NodeMatches(wanted == "this" ? commons_.settings.node : wanted, node);
+    return wanted.empty() || wire::NodeMatches(wanted == "this" ? deps_.settings.node : wanted, node);
   };
   const auto is = [](const std::string& wanted, const std::string& name) {
     return wanted.empty() || wanted == name;
@@ -66,17 +83,30 @@ bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Messa
          (filter.method().empty() || MethodMatches(filter.method(), message.method()));
 }
 
-Routes::Route* Routes::Match(const wire::Message& message, const Place& to) {
-  if (message.routed()) return nullptr;
-  const auto found = std::ranges::find_if(routes_, [&](const Route& route) {
-    return std::ranges::any_of(route.settings.match(),
-                               [&](const auto& filter) { return Holds(filter, message, to); });
-  });
-  return found == routes_.end() ? nullptr : &*found;
+Routes::Route* Routes::Match(const wire::Message& message, const Destination& to) {
+  if (message.routed() || routes_.empty()) return nullptr;
+  size_t first = routes_.size();
+  const auto search = [&](const std::vector<size_t>& candidates) {
+    for (size_t i = 0; i < candidates.size() && candidates[i] < first; ++i) {
+      if (std::ranges::any_of(routes_[candidates[i]].settings.match(),
+                              [&](const auto& filter) { return Holds(filter, message, to); }))
+        first = candidates[i];
+    }
+  };
+  const auto search_index = [&](const Index& index, std::string_view value) {
+    if (const auto found = index.find(value); found != index.end()) search(found->second);
+  };
+  search_index(by_application_, to.application);
+  search_index(by_source_, message.source());
+  search_index(by_service_, ServiceOf(message.method()));
+  search_index(by_node_, to.node);
+  search_index(by_source_node_, message.id().node());
+  search(unindexed_);
+  return first == routes_.size() ? nullptr : &routes_[first];
 }
 
-std::vector<Place> Routes::Targets(const Route& route, const Place& to) const {
-  std::vector<Place> targets;
+std::vector<Destination> Routes::Targets(const Route& route, const Destination& to) const {
+  std::vector<Destination> targets;
   targets.reserve(route.settings.to_size());
   for (const admin::RouteSettings::Target& target : route.settings.to()) {
     const std::string& address = target.address();
@@ -86,7 +116,7 @@ std::vector<Place> Routes::Targets(const Route& route, const Place& to) const {
 }
 
 std::vector<size_t> Routes::Eligible(const Route& route, const wire::Message& message,
-                                     const std::vector<Place>& targets, Probe probe) {
+                                     const std::vector<Destination>& targets, Probe probe) {
   std::vector<size_t> eligible(targets.size());
   std::iota(eligible.begin(), eligible.end(), 0);
   if (route.settings.distribution() == admin::RouteSettings::ALL || targets.size() == 1) return eligible;
@@ -109,15 +139,15 @@ std::vector<size_t> Routes::Eligible(const Route& route, const wire::Message& me
 size_t Routes::Choose(Route& route, const std::vector<size_t>& eligible) {
   if (eligible.size() == 1) return eligible.front();
   if (route.settings.distribution() == admin::RouteSettings::RANDOM)
-    return ByWeight(route, eligible, commons_.random());
+    return ByWeight(route, eligible, deps_.random());
   int64_t total = 0;
   for (const size_t target : eligible) {
-    route.owed[target] += WeightOf(route, target);
+    route.credit[target] += WeightOf(route, target);
     total += WeightOf(route, target);
   }
   const size_t chosen =
-      *std::ranges::max_element(eligible, {}, [&](size_t target) { return route.owed[target]; });
-  route.owed[chosen] -= total;
+      *std::ranges::max_element(eligible, {}, [&](size_t target) { return route.credit[target]; });
+  route.credit[chosen] -= total;
   return chosen;
 }
 

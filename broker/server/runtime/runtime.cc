@@ -1,15 +1,14 @@
 #include "broker/server/runtime/runtime.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace waybill::runtime {
 namespace {
 
-constexpr Millis kUpkeepPause = 1000;
-constexpr Millis kLongestUnawaited = 2;
+constexpr Millis kMaintenanceInterval = 1000;
+constexpr Millis kMaxCommitDelay = 2;
 constexpr Millis kFirstReloadPause = 50;
 constexpr int kMaxReloadDoublings = 6;
 // A standby's takeover waits for its next attempt.
@@ -42,27 +41,41 @@ void Runtime::OnClosed(ConnectionId connection, const absl::Status& why, Now now
 
 void Runtime::OnJobDone(StoreJob job, Now now) {
   job_running_ = false;
+  Report(std::move(job.findings));
   if (job.load && absl::IsUnavailable(job.status)) return AwaitStore(job.status, now);
   if (!job.status.ok()) return Discard(job.status, now);
   if (job.load) {
     if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open, and this broker serves"});
     waiting_for_.clear();
-    node_ = std::make_unique<core::Node>(settings_, *job.snapshot, random_(), now);
-    if (!damage_.empty()) node_->Alarm("the store has failed on damaged data: " + damage_);
+    node_ = std::make_unique<core::Node>(settings_, *job.saved, random_(), now);
+    for (const std::string& alarm : store_alarms_) node_->RaiseAlarm(alarm);
   } else {
     failures_ = 0;
   }
-  Release(std::exchange(after_job_, {}));
+  Send(std::exchange(after_job_, {}));
   node_->SetTime(now);
   node_->OnStored(job.free_bytes);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
+}
+
+void Runtime::Report(std::vector<store::Finding> findings) {
+  constexpr size_t kMaxStoreAlarms = 20;
+  for (store::Finding& finding : findings) {
+    if (!finding.is_alarm) {
+      shell_.Log({core::Severity::kWarning, std::move(finding.text)});
+    } else if (std::ranges::find(store_alarms_, finding.text) == store_alarms_.end()) {
+      if (store_alarms_.size() == kMaxStoreAlarms) store_alarms_.pop_front();
+      store_alarms_.push_back(finding.text);
+      if (node_) node_->RaiseAlarm(std::move(finding.text));
+    }
+  }
 }
 
 void Runtime::AwaitStore(const absl::Status& why, Now now) {
   if (std::exchange(waiting_for_, std::string(why.message())) != why.message())
     shell_.Log({core::Severity::kWarning, "waiting for the store: " + waiting_for_});
   failures_ = std::min(failures_ + 1, kMaxWaitingDoublings);
-  next_chore_ = now.steady + (kFirstReloadPause << failures_);
+  next_maintenance_ = now.steady + (kFirstReloadPause << failures_);
 }
 
 void Runtime::Discard(const absl::Status& why, Now now) {
@@ -74,17 +87,17 @@ void Runtime::Discard(const absl::Status& why, Now now) {
   for (const ConnectionId connection : open_) shell_.Close(connection);
   closing_.merge(open_);
   open_.clear();
-  next_chore_ = now.steady + (kFirstReloadPause << std::min(failures_++, kMaxReloadDoublings));
+  next_maintenance_ = now.steady + (kFirstReloadPause << std::min(failures_++, kMaxReloadDoublings));
   if (absl::IsDataLoss(why)) OnDamage(why, now);
 }
 
-// Loading again mends nothing, and the jobs that succeed before the damage is met again clear `failures_`.
+// Loading again may not help, and the jobs that succeed before the damage is met again clear `failures_`.
 void Runtime::OnDamage(const absl::Status& why, Now now) {
-  const bool again = !damage_.empty() && now.steady - damage_met_at_ < kDamageMemory;
+  const bool again = damage_met_at_ && now.steady - *damage_met_at_ < kDamageMemory;
   damage_doublings_ = again ? std::min(damage_doublings_ + 1, kMaxDamageDoublings) : 0;
-  damage_ = std::string(why.message());
+  Report({{.is_alarm = true, .text = absl::StrCat("the store has failed on damaged data: ", why.message())}});
   damage_met_at_ = now.steady;
-  next_chore_ = now.steady + (kFirstDamagePause << damage_doublings_);
+  next_maintenance_ = now.steady + (kFirstDamagePause << damage_doublings_);
 }
 
 void Runtime::Reload(core::Settings settings, Now now) {
@@ -98,14 +111,14 @@ Millis Runtime::Turn(Now now, bool flush) {
   if (node_) {
     node_->SetTime(now);
     node_->Turn();
-    ActAtOnce();
+    ApplyImmediateEffects();
   }
   if (!job_running_) SubmitNext(now, flush);
   return std::min(TimeToNextTimer(),
-                  job_running_ ? kUpkeepPause : std::min(next_chore_, commit_by_) - now.steady);
+                  job_running_ ? kMaintenanceInterval : std::min(next_maintenance_, commit_by_) - now.steady);
 }
 
-void Runtime::ActAtOnce() {
+void Runtime::ApplyImmediateEffects() {
   core::Effects& effects = node_->effects();
   for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
   if (effects.catalog) shell_.OnCatalog(std::exchange(effects.catalog, nullptr));
@@ -113,45 +126,46 @@ void Runtime::ActAtOnce() {
     open_.insert(connection);
     shell_.Dial(connection, address);
   }
-  if (!effects.prompt.empty()) Release(std::exchange(effects.prompt, {}));
+  if (!effects.immediate.empty()) Send(std::exchange(effects.immediate, {}));
 }
 
 // A commit of their own would make the next send wait for two fsyncs.
-bool Runtime::LetsWritesWait(Now now) {
+bool Runtime::CanDelayCommit(Now now) {
   const core::Effects& effects = node_->effects();
-  if (effects.writes.empty() || !effects.held.empty() || !effects.reads.empty()) return false;
-  commit_by_ = std::min(commit_by_, now.steady + kLongestUnawaited);
+  if (effects.writes.empty() || !effects.after_commit.empty() || !effects.reads.empty()) return false;
+  commit_by_ = std::min(commit_by_, now.steady + kMaxCommitDelay);
   return now.steady < commit_by_;
 }
 
 void Runtime::SubmitNext(Now now, bool flush) {
-  const bool chore_due = now.steady >= next_chore_;
+  const bool maintenance_due = now.steady >= next_maintenance_;
   StoreJob job{.load = !node_};
   if (node_) {
-    node_->Seal();
-    ActAtOnce();
-    if (!flush && !chore_due && LetsWritesWait(now)) return;
+    node_->PrepareCommit();
+    ApplyImmediateEffects();
+    if (!flush && !maintenance_due && CanDelayCommit(now)) return;
     commit_by_ = core::kNever;
     core::Effects& effects = node_->effects();
     job.writes.swap(effects.writes);
     job.reads.swap(effects.reads);
-    after_job_ = std::exchange(effects.held, {});
-    if (job.writes.empty()) Release(std::exchange(after_job_, {}));
-    if (chore_due)
-      job.upkeep =
-          node_->is_short_of_disk() ? StoreJob::Upkeep::kReclaimUrgently : StoreJob::Upkeep::kReclaim;
+    after_job_ = std::exchange(effects.after_commit, {});
+    if (job.writes.empty()) Send(std::exchange(after_job_, {}));
+    if (maintenance_due)
+      job.maintenance = node_->is_short_of_disk() ? StoreJob::Maintenance::kReclaimUrgently
+                                                  : StoreJob::Maintenance::kReclaim;
   }
-  if (chore_due) next_chore_ = now.steady + kUpkeepPause;
-  job_running_ = chore_due || !job.writes.empty() || !job.reads.empty();
+  if (maintenance_due) next_maintenance_ = now.steady + kMaintenanceInterval;
+  job_running_ = maintenance_due || !job.writes.empty() || !job.reads.empty();
   if (job_running_) shell_.Submit(std::move(job));
 }
 
-void Runtime::Release(const core::Outbox& outbox) {
-  for (const auto& [connection, out] : outbox.frames()) {
+void Runtime::Send(core::OutgoingFrames frames) {
+  for (auto& [connection, out] : frames.frames()) {
     if (!open_.contains(connection)) continue;
-    for (const wire::Frame& frame : out.frames) {
-      shell_.Send(connection, frame);
-      if (!frame.has_goodbye()) continue;
+    for (wire::OutgoingFrame& frame : out.frames) {
+      const bool is_last = frame.fields.has_goodbye();
+      shell_.Send(connection, std::move(frame));
+      if (!is_last) continue;
       closing_.insert(connection);
       shell_.Close(connection);
     }

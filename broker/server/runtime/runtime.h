@@ -1,13 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "broker/core/catalog.h"
+#include "broker/core/effects.h"
 #include "broker/core/node.h"
+#include "broker/core/notice.h"
+#include "broker/core/now.h"
+#include "broker/core/settings.h"
 #include "broker/server/runtime/store_job.h"
+#include "broker/storage/store/store.h"
+#include "rpc/wire/framing.h"
+#include "waybill/wire.pb.h"
 
 namespace waybill::runtime {
 
@@ -22,7 +35,7 @@ class Shell {
   virtual ~Shell() = default;
   virtual void Dial(ConnectionId connection, const std::string& address) = 0;
   // These two ignore a connection that has ended.
-  virtual void Send(ConnectionId connection, const wire::Frame& frame) = 0;
+  virtual void Send(ConnectionId connection, wire::OutgoingFrame&& frame) = 0;
   // Ends the connection after what was sent.
   virtual void Close(ConnectionId connection) = 0;
   // Has a StoreWorker do the job, and then passes it to Runtime::OnJobDone().
@@ -35,8 +48,8 @@ class Shell {
 // Carries out a node's effects. Everything that gathers while one commit is under way goes into the next,
 // and what waits on a commit leaves after it. For one thread.
 //
-// A failed commit has an unknown result. The node's memory and all held frames are then thrown away, its
-// connections are ended, and a new node is loaded from the store.
+// A failed commit has an unknown result. The node's memory and all frames that waited for it are then thrown
+// away, its connections are ended, and a new node is loaded from the store.
 class Runtime {
  public:
   // Without a node until a job that has loaded the store is passed to OnJobDone().
@@ -60,10 +73,11 @@ class Runtime {
   Millis TimeToNextTimer() const { return node_ ? node_->TimeToNextTurn() : core::kNever; }
 
  private:
-  void Release(const core::Outbox& outbox);
-  void ActAtOnce();
+  void Send(core::OutgoingFrames frames);
+  void ApplyImmediateEffects();
   void SubmitNext(Now now, bool flush);
-  bool LetsWritesWait(Now now);
+  bool CanDelayCommit(Now now);
+  void Report(std::vector<store::Finding> findings);
   void AwaitStore(const absl::Status& why, Now now);
   void Discard(const absl::Status& why, Now now);
   void OnDamage(const absl::Status& why, Now now);
@@ -77,17 +91,18 @@ class Runtime {
   std::set<ConnectionId> closing_;
 
   bool job_running_ = true;
-  core::Outbox after_job_;
-  // When to load again while there is no node, and otherwise when the store's upkeep is due.
-  Millis next_chore_ = 0;
+  core::OutgoingFrames after_job_;
+  // When to load again while there is no node, and otherwise when the store's maintenance is due.
+  Millis next_maintenance_ = 0;
   // Set while there are writes that nothing waits for.
   Millis commit_by_ = core::kNever;
   int failures_ = 0;
   // Why the store was last unavailable. A standby hears the same for months, and logs it once.
   std::string waiting_for_;
-  // The last damage that was met, and when. Every node that is loaded afterwards has it as an alarm.
-  std::string damage_;
-  Millis damage_met_at_ = 0;
+  // The latest alarms from the store. Every node that is loaded afterwards has them too.
+  std::deque<std::string> store_alarms_;
+  // When damage last made the store fail.
+  std::optional<Millis> damage_met_at_;
   int damage_doublings_ = 0;
 };
 

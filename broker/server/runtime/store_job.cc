@@ -1,13 +1,16 @@
 #include "broker/server/runtime/store_job.h"
 
+#include <algorithm>
+
 namespace waybill::runtime {
 
 void StoreWorker::Do(StoreJob& job) {
   job.status = job.load ? Load(job) : CommitAndRead(job);
-  if (job.status.ok() && job.upkeep != StoreJob::Upkeep::kNone) job.status = store_->RenewLease();
+  if (job.status.ok() && job.maintenance != StoreJob::Maintenance::kNone) job.status = store_->RenewLease();
+  if (store_) std::ranges::move(store_->TakeFindings(), std::back_inserter(job.findings));
   if (!job.status.ok()) return store_.reset();
-  if (job.upkeep != StoreJob::Upkeep::kNone)
-    store_->Reclaim(job.upkeep == StoreJob::Upkeep::kReclaimUrgently);
+  if (job.maintenance != StoreJob::Maintenance::kNone)
+    store_->Reclaim(job.maintenance == StoreJob::Maintenance::kReclaimUrgently);
   job.free_bytes = store_->FreeBytes();
 }
 
@@ -16,9 +19,9 @@ absl::Status StoreWorker::Load(StoreJob& job) {
   absl::StatusOr<std::unique_ptr<store::Store>> opened = open_();
   if (!opened.ok()) return opened.status();
   store_ = *std::move(opened);
-  absl::StatusOr<records::Snapshot> snapshot = records::Load(*store_, node_);
-  if (!snapshot.ok()) return snapshot.status();
-  job.snapshot = *std::move(snapshot);
+  absl::StatusOr<records::StartupState> saved = records::Load(*store_, node_, keep_);
+  if (!saved.ok()) return saved.status();
+  job.saved = *std::move(saved);
   return absl::OkStatus();
 }
 
@@ -29,10 +32,11 @@ absl::Status StoreWorker::CommitAndRead(StoreJob& job) {
     job.commit_time = std::chrono::steady_clock::now() - start;
     job.writes.clear();
   }
-  for (const std::unique_ptr<core::Read>& read : job.reads) {
-    if (absl::Status done = read->Run(*store_); !done.ok()) return done;
-  }
-  return absl::OkStatus();
+  records::MessageReader reader(*store_, payloads_);
+  for (const std::unique_ptr<core::Read>& read : job.reads) read->Run(reader, *store_);
+  for (const std::string& damage : reader.damage())
+    job.findings.push_back({.is_alarm = true, .text = damage});
+  return reader.status();
 }
 
 }  // namespace waybill::runtime

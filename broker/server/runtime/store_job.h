@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,25 +9,31 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "broker/core/effects.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/core/settings.h"
+#include "broker/storage/records/message_reader.h"
+#include "broker/storage/records/migration.h"
+#include "broker/storage/records/startup_state.h"
 #include "broker/storage/store/store.h"
 
 namespace waybill::runtime {
 
 // One round of work at the store. It goes to the store's thread and comes back done.
 struct StoreJob {
-  enum class Upkeep : uint8_t { kNone, kReclaim, kReclaimUrgently };
+  enum class Maintenance : uint8_t { kNone, kReclaim, kReclaimUrgently };
 
   // Opens the store afresh and loads it, in place of everything else.
   bool load = false;
   store::Batch writes{};
   std::vector<std::unique_ptr<core::Read>> reads{};
-  Upkeep upkeep = Upkeep::kNone;
+  Maintenance maintenance = Maintenance::kNone;
 
   absl::Status status{};
-  std::optional<records::Snapshot> snapshot{};
+  std::optional<records::StartupState> saved{};
   std::optional<uint64_t> free_bytes{};
+  // What an operator should know, such as damage that was met.
+  std::vector<store::Finding> findings{};
   // Only measured: nothing is decided by it.
   std::optional<std::chrono::nanoseconds> commit_time{};
 };
@@ -36,7 +43,10 @@ class StoreWorker {
  public:
   using Opener = std::function<absl::StatusOr<std::unique_ptr<store::Store>>()>;
 
-  StoreWorker(std::string node, Opener open) : node_(std::move(node)), open_(std::move(open)) {}
+  StoreWorker(const core::Settings& settings, Opener open)
+      : node_(settings.node),
+        keep_{settings.keep_results, settings.keep_idempotency_keys},
+        open_(std::move(open)) {}
 
   void Do(StoreJob& job);
 
@@ -44,9 +54,11 @@ class StoreWorker {
   absl::Status Load(StoreJob& job);
   absl::Status CommitAndRead(StoreJob& job);
 
-  std::string node_;
-  Opener open_;
+  const std::string node_;
+  const records::KeepTimes keep_;
+  const Opener open_;
   std::unique_ptr<store::Store> store_;
+  records::PayloadCache payloads_;
 };
 
 }  // namespace waybill::runtime

@@ -1,11 +1,15 @@
 #include "broker/storage/records/keys.h"
 
-#include <algorithm>
-
 namespace waybill::records {
 
 void AppendNumber(std::string& bytes, uint64_t number) {
   for (int shift = 56; shift >= 0; shift -= 8) bytes.push_back(static_cast<char>(number >> shift));
+}
+
+std::string EncodeNumber(uint64_t number) {
+  std::string bytes;
+  AppendNumber(bytes, number);
+  return bytes;
 }
 
 uint64_t NumberAt(std::string_view bytes) {
@@ -54,7 +58,7 @@ std::string_view KeyReader::Bytes() { return Take(NumberAt(Take(2))); }
 bool IsLocation(std::string_view key) {
   if (key.empty()) return false;
   const Kind kind = KindOf(key);
-  const bool ends_in_one_number = kind == Kind::kRun || kind == Kind::kParked || kind == Kind::kDead;
+  const bool ends_in_one_number = kind == Kind::kSegment || kind == Kind::kParked || kind == Kind::kDead;
   const bool ends_in_two_numbers =
       kind == Kind::kRetrying || kind == Kind::kDelayed || kind == Kind::kShipped || kind == Kind::kHistory;
   KeyReader parts(key);

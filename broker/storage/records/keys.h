@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "waybill/message.pb.h"
 
 // The layout of a store's keys. Changing it takes a new format version and a migration.
 namespace waybill::records {
 
-inline constexpr uint64_t kFormatVersion = 1;
+inline constexpr uint64_t kFormatVersion = 2;
 // Stands in place of the version until a restore has written all else.
 inline constexpr std::string_view kRestoringMark = "restoring";
 
@@ -17,19 +18,22 @@ inline constexpr std::string_view kRestoringMark = "restoring";
 // byte; and a user's key starts with its length.
 enum class Kind : char {
   kFormat = 'F',       //                                  -> the version, in decimal
+  kMigration = 'M',    //                                  -> the next key to migrate, while one is under way
+  kRestored = 'T',     //                                  -> nothing; set by a restore or a repair
   kNode = 'N',         //                                  -> Node
   kApplication = 'A',  // name                             -> Application
-  kState = 'v',        // application, the key itself -> wire.State
+  kState = 'v',        // application, the key itself      -> wire.State
   kQueue = 'Q',        // queue                            -> Queue
   kAges = 'a',         // queue                            -> as Ages::Encode() gives
   kSession = 'C',      // incarnation                      -> Session
   kMark = 'c',         // incarnation, lane                -> wire.Receipt
-  kAdded = 'O',        //                                  -> Added
+  kAdded = 'O',        //                                  -> AddedTopology
   kAdvert = 'G',       // node, subject                    -> wire.Advert
   kLinkMark = 'L',     // neighbour, lane                  -> wire.Landing
+  kLinkTotals = 'l',   // neighbour                        -> wire.LinkTotals
 
-  // Where a message can be. Such a key is a "location", and its value is a Run.
-  kRun = 'q',       // queue, first position
+  // Where a message can be. Such a key is a "location", and its value is a MessageList.
+  kSegment = 'q',   // queue, first position
   kParked = 'k',    // queue, key, position
   kRetrying = 'w',  // queue, steady time, position
   kDelayed = 't',   // queue, wall time, position
@@ -37,15 +41,33 @@ enum class Kind : char {
   kHistory = 'h',   // steady time, random number
   kShipped = 'S',   // queue, neighbour, lane, sequence
 
-  kSettled = 's',      // queue, first position of the run -> Settled
-  kBlockedKey = 'b',   // queue, key                       -> BlockedKey
-  kExpiry = 'x',       // queue, wall time, location       -> nothing
-  kLocator = 'i',      // stream, number / 1024, location  -> lowest and highest number there
-  kHistoryPage = 'H',  // as kHistory                      -> HistoryPage
+  kSegmentState = 's',  // as kSegment                     -> SegmentState
+  kRetryTime = 'r',   // queue, position                 -> the time in the key of a reference under kRetrying
+  kBlockedKey = 'b',  // queue, key                      -> BlockedKey
+  kRunnableKey = 'u',  // as kBlockedKey                  -> nothing; the key's next message is parked
+  kExpiry = 'x',       // queue, wall time, location      -> nothing
+  kLocator = 'i',      // stream, number / 1024, location -> lowest and highest number there
+  kHistoryPage = 'H',  // as kHistory                     -> HistoryPage
 
-  kResult = 'R',     // node, stream, number               -> Kept
-  kFirstCall = 'I',  // application, address, key          -> Kept
-  kRetention = 'e',  // steady time, the key of a Kept     -> nothing
+  // Payloads that are stored apart from their messages.
+  kPayload = 'p',         // id       -> the bytes
+  kPayloadUse = 'P',      // id, copy -> nothing
+  kPayloadRelease = 'g',  // id, copy -> nothing; the payload may have no use left
+
+  // Values that are kept for a time. Each is a Retained.
+  kResult = 'R',     // node, stream, number
+  kFirstCall = 'I',  // application, address, idempotency key
+  kRoutedTo = 'Y',   // node, stream, number
+  kUndone = 'U',     // application, sender, node, stream, number
+
+  // Their indexes, oldest first: steady time, version, the value's key -> the value's size.
+  kUnfetchedResults = 'n',
+  kFetchedResults = 'f',
+  kTrimmedResults = 'z',
+  kFirstCallAges = 'j',
+  kUndoAges = 'y',
+  kRetainedBytes = 'B',  // the index's kind                     -> the sum of its sizes
+  kFormat1Timer = 'e',   // steady time, the key of a Retained   -> nothing; only the migration reads it
 };
 
 // Builds a key, or the prefix of many.
@@ -82,8 +104,8 @@ class KeyReader {
 
 inline Kind KindOf(std::string_view key) { return static_cast<Kind>(key.front()); }
 // Whether a message at a location of this kind has yet to start.
-inline bool IsWaitingPlace(Kind kind) {
-  return kind == Kind::kRun || kind == Kind::kParked || kind == Kind::kRetrying || kind == Kind::kDelayed;
+inline bool HoldsWaitingMessages(Kind kind) {
+  return kind == Kind::kSegment || kind == Kind::kParked || kind == Kind::kRetrying || kind == Kind::kDelayed;
 }
 // Whether the key is of a kind that holds messages, and has all the parts of one.
 bool IsLocation(std::string_view key);
@@ -93,6 +115,7 @@ std::string WithKind(Kind kind, std::string_view key);
 std::string PrefixEnd(std::string_view prefix);
 
 void AppendNumber(std::string& bytes, uint64_t number);
+std::string EncodeNumber(uint64_t number);
 // The number at the start of `bytes`, or zero.
 uint64_t NumberAt(std::string_view bytes);
 
@@ -106,8 +129,8 @@ inline uint64_t PositionOf(std::string_view location) {
   return NumberAt(location.substr(location.size() - 8));
 }
 
-inline std::string RunKey(std::string_view queue, uint64_t position) {
-  return Key(Kind::kRun).Name(queue).Number(position);
+inline std::string SegmentKey(std::string_view queue, uint64_t position) {
+  return Key(Kind::kSegment).Name(queue).Number(position);
 }
 inline std::string ParkedPrefix(std::string_view queue, std::string_view key) {
   return Key(Kind::kParked).Name(queue).Bytes(key);
@@ -118,6 +141,12 @@ inline std::string ParkedKey(std::string_view queue, std::string_view key, uint6
 inline std::string RetryingKey(std::string_view queue, int64_t steady, uint64_t position) {
   return Key(Kind::kRetrying).Name(queue).Number(steady).Number(position);
 }
+inline std::string RetryTimeKey(std::string_view queue, uint64_t position) {
+  return Key(Kind::kRetryTime).Name(queue).Number(position);
+}
+
+inline std::string PayloadKey(uint64_t id) { return Key(Kind::kPayload).Number(id); }
+
 inline std::string DelayedKey(std::string_view queue, int64_t wall, uint64_t position) {
   return Key(Kind::kDelayed).Name(queue).Number(wall).Number(position);
 }
@@ -154,8 +183,16 @@ inline std::string FirstCallKey(std::string_view application, std::string_view a
                                 std::string_view key) {
   return Key(Kind::kFirstCall).Name(application).Name(address).Bytes(key);
 }
-inline std::string RetentionKey(int64_t steady, std::string_view kept) {
-  return Key(Kind::kRetention).Number(steady).Rest(kept);
+inline std::string RetentionKey(Kind index, int64_t steady, uint64_t version, std::string_view key) {
+  return Key(index).Number(steady).Number(version).Rest(key);
+}
+
+inline std::string RetainedBytesKey(Kind index) { return Key(Kind::kRetainedBytes).Rest(Prefix(index)); }
+
+// The size that a retention index notes for a value: with its key, its index entry and the store's overhead.
+inline uint64_t RetainedBytes(std::string_view key, size_t value_bytes) {
+  constexpr uint64_t kOverhead = 48;
+  return (2 * key.size()) + value_bytes + kOverhead;
 }
 
 }  // namespace waybill::records

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/reading.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/storage/records/reader.h"
+#include "broker/storage/records/startup_state.h"
 
 namespace waybill::backup {
 namespace {

@@ -1,0 +1,143 @@
+#include "broker/core/admin/admin_service.h"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+// For requests that are over at once.
+absl::Status AnswerIfOk(const absl::Status& status, const AdminResponder& responder) {
+  if (status.ok()) responder.Answer({});
+  return status;
+}
+
+absl::Status AnswerIfOk(absl::StatusOr<admin::Response> response, const AdminResponder& responder) {
+  if (!response.ok()) return response.status();
+  responder.Answer(*std::move(response));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AdminService::Ask(const wire::Question& question, const std::string& account,
+                       const AdminResponder& responder) {
+  const admin::Request& request = question.request();
+  if (!request.node().empty() && request.node() != deps_.settings.node)
+    return deps_.forwarder.Ask(question, responder);
+  const CallerFilter callers{{question.callers().begin(), question.callers().end()}};
+  absl::Status begun = CheckQueue(request);
+  if (begun.ok()) begun = Begin(request, callers, account, responder);
+  if (!begun.ok()) responder.Fail(begun);
+}
+
+absl::Status AdminService::CheckQueue(const admin::Request& request) {
+  std::string name = request.pause().application() + request.find().application();
+  for (const admin::Selection* selection : {&request.peek(), &request.purge(), &request.list_dead(),
+                                            &request.retry_dead(), &request.drop_dead()}) {
+    if (!selection->has_id() || request.has_peek() || request.has_purge()) name += selection->application();
+  }
+  if ((name.empty() && !request.has_pause()) || deps_.queues.Find(name) != nullptr) return absl::OkStatus();
+  if (name.find_first_of("@/") != std::string::npos)
+    return absl::NotFoundError("nothing waits on this node for " + wire::Quoted(name));
+  return deps_.applications.Get(name).status();
+}
+
+absl::Status AdminService::Begin(const admin::Request& request, const CallerFilter& callers,
+                                 const std::string& account, const AdminResponder& responder) {
+  using enum DeadLetterAction;
+  switch (request.kind_case()) {
+    case admin::Request::kStatus:
+      responder.Answer(Status());
+      return absl::OkStatus();
+    case admin::Request::kAddApplication:
+      return AnswerIfOk(deps_.applications.Add(request.add_application()), responder);
+    case admin::Request::kRemoveApplication:
+      return states_.RemoveApplication(request.remove_application().name(), responder);
+    case admin::Request::kSchema:
+    case admin::Request::kAddNode:
+    case admin::Request::kRemoveNode:
+    case admin::Request::kLink:
+    case admin::Request::kAddRoute:
+    case admin::Request::kRemoveRoute:
+    case admin::Request::kListRoutes:
+    case admin::Request::kExplain:
+      return AnswerIfOk(network_.Ask(request), responder);
+    case admin::Request::kSubscribe:
+      return AnswerIfOk(Subscribe(request.subscribe(), account), responder);
+    case admin::Request::kListStates:
+      return states_.List(request.list_states(), responder);
+    case admin::Request::kDropState:
+      return states_.Drop(request.drop_state(), responder);
+    case admin::Request::kPause:
+      deps_.queues.Find(request.pause().application())->SetPaused(request.pause().paused());
+      responder.Answer({});
+      return absl::OkStatus();
+    case admin::Request::kPeek:
+      return scanner_.Peek(request.peek(), responder);
+    case admin::Request::kPurge:
+      return scanner_.Purge(request.purge(), responder);
+    case admin::Request::kListDead:
+      return OnDeadLetters(request.list_dead(), kList, responder);
+    case admin::Request::kRetryDead:
+      return OnDeadLetters(request.retry_dead(), kRetry, responder);
+    case admin::Request::kDropDead:
+      return OnDeadLetters(request.drop_dead(), kDrop, responder);
+    case admin::Request::kTrace:
+      messages_.Trace(request.trace(), callers, responder);
+      return absl::OkStatus();
+    case admin::Request::kCancel:
+      messages_.Cancel(request.cancel(), "", callers, responder);
+      return absl::OkStatus();
+    case admin::Request::kCancelCopy:
+      if (request.cancel_copy().application().empty())
+        return absl::InvalidArgumentError("name the queue whose copy to cancel");
+      messages_.Cancel(request.cancel_copy().id(), request.cancel_copy().application(), callers, responder);
+      return absl::OkStatus();
+    case admin::Request::kFind:
+      return scanner_.Find(request.find(), responder);
+    case admin::Request::kBackup:
+      return backups_.Ask(request.backup(), responder);
+    case admin::Request::KIND_NOT_SET:
+      break;
+  }
+  return absl::UnimplementedError("this broker does not know the request; it may be an older release");
+}
+
+absl::Status AdminService::OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
+                                         const AdminResponder& responder) {
+  if (!selection.has_id()) return scanner_.OnDeadLetters(selection, action, responder);
+  messages_.OnDeadLetter(selection, action, responder);
+  return absl::OkStatus();
+}
+
+absl::Status AdminService::Subscribe(const admin::SubscriptionChange& change, const std::string& account) {
+  if (absl::Status valid = wire::CheckName("application", change.application()); !valid.ok()) return valid;
+  const auto application = change.remove() ? deps_.applications.Get(change.application())
+                                           : deps_.applications.Open(change.application());
+  return application.ok() ? (*application)->ChangeSubscription(change, account) : application.status();
+}
+
+admin::Response AdminService::Status() {
+  admin::Response response;
+  admin::NodeStatus& status = *response.mutable_status();
+  status.set_node(deps_.settings.node);
+  status.set_version(WAYBILL_VERSION);
+  status.set_uptime_ms(deps_.now.steady - started_);
+  status.set_connections(static_cast<uint32_t>(deps_.sessions.connected()));
+  status.set_disk(deps_.disk.level());
+  if (const std::optional<uint64_t> free = deps_.disk.free_bytes()) status.set_disk_free_bytes(*free);
+  *status.mutable_drops() = deps_.drops;
+  status.set_result_bytes(deps_.results.bytes());
+  status.mutable_alarms()->Assign(deps_.alarms.all().begin(), deps_.alarms.all().end());
+  for (const auto& [name, application] : deps_.applications.all())
+    *status.add_applications() = application.Describe();
+  network_.Describe(status);
+  return response;
+}
+
+}  // namespace waybill::core

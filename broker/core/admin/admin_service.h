@@ -1,0 +1,85 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "broker/core/admin/backup_requests.h"
+#include "broker/core/admin/dead_letter_action.h"
+#include "broker/core/admin/message_reporter.h"
+#include "broker/core/admin/message_requests.h"
+#include "broker/core/admin/message_scanner.h"
+#include "broker/core/admin/network_requests.h"
+#include "broker/core/admin/state_requests.h"
+#include "broker/core/application/application_registry.h"
+#include "broker/core/calls/result_store.h"
+#include "broker/core/clients/sessions.h"
+#include "broker/core/common/admin_responder.h"
+#include "broker/core/common/alarms.h"
+#include "broker/core/common/caller_filter.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/forwarding/request_forwarder.h"
+#include "broker/core/forwarding/transit_queues.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/message_locator.h"
+#include "broker/core/queue/queue_registry.h"
+#include "broker/core/routing/router.h"
+#include "broker/core/settings.h"
+#include "broker/core/topology/network.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// The admin API, one for every way in.
+class AdminService {
+ public:
+  struct Deps {
+    Scheduler& scheduler;
+    const Settings& settings;
+    const Now& now;
+    Effects& effects;
+    Random& random;
+    Alarms& alarms;
+    const DiskBudget& disk;
+    const admin::Drops& drops;
+    QueueRegistry& queues;
+    MessageLocator& locator;
+    const ResultStore& results;
+    ApplicationRegistry& applications;
+    Network& network;
+    const TransitQueues& transits;
+    RequestForwarder& forwarder;
+    Router& router;
+    const Sessions& sessions;
+  };
+
+  explicit AdminService(const Deps& deps) : deps_(deps) {}
+
+  // Passes the question on if it is for another node. `account` is empty unless it is an application account.
+  void Ask(const wire::Question& question, const std::string& account, const AdminResponder& responder);
+
+ private:
+  absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
+                     const AdminResponder& responder);
+  // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
+  absl::Status CheckQueue(const admin::Request& request);
+  absl::Status OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
+                             const AdminResponder& responder);
+  absl::Status Subscribe(const admin::SubscriptionChange& change, const std::string& account);
+  admin::Response Status();
+
+  const Deps deps_;
+  const Millis started_ = deps_.now.steady;
+  MessageReporter reporter_{{deps_.settings, deps_.now, deps_.effects, deps_.queues}};
+  MessageRequests messages_{deps_.settings, deps_.locator, reporter_};
+  MessageScanner scanner_{
+      {deps_.scheduler, deps_.now, deps_.effects, deps_.disk, deps_.queues, deps_.locator, reporter_}};
+  BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};
+  StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications};
+  NetworkRequests network_{{deps_.settings, deps_.now, deps_.queues, deps_.applications, deps_.network,
+                            deps_.transits, deps_.router}};
+};
+
+}  // namespace waybill::core

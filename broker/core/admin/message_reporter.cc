@@ -1,0 +1,92 @@
+#include "broker/core/admin/message_reporter.h"
+
+#include <cstdint>
+
+#include "broker/core/calls/completion_handler.h"
+#include "broker/storage/records/keys.h"
+#include "waybill/storage.pb.h"
+
+namespace waybill::core {
+namespace {
+
+// For a message that could start.
+void DescribeWait(const Queue& queue, admin::MessageReport& report) {
+  queue.is_paused() ? report.set_state(admin::MessageReport::PAUSED)
+                    : queue.owner().DescribeWait(queue, report);
+}
+
+void DescribeDelay(admin::MessageReport& report) {
+  report.set_state(admin::MessageReport::DELAYED);
+  report.set_until_ms(report.message().due_at_ms());
+}
+
+}  // namespace
+
+admin::MessageReport MessageReporter::Report(records::FoundMessage& found, bool with_payload) const {
+  const std::string& node = deps_.settings.node;
+  if (found.place == records::Place::kHistory)
+    return ReportOf(found.message, QueueOfEnded(found.message), node, with_payload);
+  const Queue* queue = deps_.queues.Find(found.queue());
+  const Entry* entry = queue == nullptr ? nullptr : queue->entries().Find(found.message.position());
+  admin::MessageReport report =
+      ReportOf(entry != nullptr ? static_cast<const records::QueuedMessage&>(*entry) : found.message,
+               found.queue(), node, with_payload);
+  if (entry != nullptr) {
+    DescribeInMemory(*queue, *entry, report);
+  } else if (found.kind() == records::Kind::kDead) {
+    report.set_state(admin::MessageReport::DEAD);
+  } else if (queue != nullptr) {
+    DescribeOnDisk(*queue, found, report);
+  }
+  return report;
+}
+
+void MessageReporter::DescribeInMemory(const Queue& queue, const Entry& entry,
+                                       admin::MessageReport& report) const {
+  switch (entry.phase) {
+    case Entry::Phase::kReady:
+      DescribeWait(queue, report);
+      if (entry.is_suspect() && report.state() == admin::MessageReport::QUEUED)
+        report.set_waiting_for("its turn among the messages that instances held when they died");
+      return;
+    case Entry::Phase::kTaken:
+      return queue.id().leaves_node() ? queue.owner().DescribeShipment(report)
+                                      : report.set_state(admin::MessageReport::RUNNING);
+    case Entry::Phase::kBehindKey:
+    case Entry::Phase::kBehindDirectCall:
+      return report.set_state(admin::MessageReport::BEHIND_KEY);
+    case Entry::Phase::kDeferred:
+      DescribeRetry(queue, entry.deferred_until, report);
+      return report.set_waiting_for(entry.waiting_for);
+    case Entry::Phase::kDelayed:
+      return DescribeDelay(report);
+  }
+}
+
+bool MessageReporter::IsBehindKey(const Queue& queue, records::FoundMessage& found) const {
+  uint64_t holder = queue.keys().HolderOf(found.message.key());
+  if (found.key_record && !queue.keys().Contains(found.message.key())) {
+    if (const storage::BlockedKey* record = found.key_record->Current(deps_.effects.writes))
+      holder = record->holder();
+  }
+  return holder != 0 && holder != found.message.position();
+}
+
+void MessageReporter::DescribeOnDisk(const Queue& queue, records::FoundMessage& found,
+                                     admin::MessageReport& report) const {
+  if (found.place == records::Place::kShipment) return queue.owner().DescribeShipment(report);
+  if (found.kind() == records::Kind::kDelayed) return DescribeDelay(report);
+  if (IsBehindKey(queue, found)) return report.set_state(admin::MessageReport::BEHIND_KEY);
+  if (found.kind() != records::Kind::kRetrying) return DescribeWait(queue, report);
+  records::KeyReader key(found.location);
+  key.Name();
+  DescribeRetry(queue, static_cast<Millis>(key.Number()), report);
+}
+
+void MessageReporter::DescribeRetry(const Queue& queue, Millis steady, admin::MessageReport& report) const {
+  if (steady <= deps_.now.steady) return DescribeWait(queue, report);
+  report.set_state(admin::MessageReport::RETRYING);
+  report.set_until_ms(deps_.now.wall + (steady - deps_.now.steady));
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,188 @@
+#include "broker/core/application/direct_dispatcher.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/application/effective_settings.h"
+#include "broker/core/application/key_state_store.h"
+#include "broker/core/application/outcome_effects.h"
+#include "broker/core/settings.h"
+
+namespace waybill::core {
+namespace {
+
+constexpr size_t kMaxWaitingBytes = 64 * kMiB;
+
+}  // namespace
+
+void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
+  const bool waits =
+      !message.key().empty() && (keys_.contains(message.key()) || context_.queue.IsKeyTaken(message.key()));
+  if (waits && waiting_bytes_ >= kMaxWaitingBytes) {
+    return calls_.Fail(caller, absl::ResourceExhaustedError("too many direct calls wait for their keys"),
+                       wire::DID_NOT_RUN);
+  }
+  const uint64_t token = ++context_.last_token;
+  const Millis budget = message.ttl_ms();
+  calls_.Open(caller, budget, *this, token);
+  OpenCall& call = open_
+                       .emplace_hint(open_.end(), token,
+                                     OpenCall{caller, records::EncodedMessage(std::move(message)),
+                                              context_.deps.now.steady + budget})
+                       ->second;
+  if (!waits) return Start(token, call);
+  keys_[call.key()].waiting.insert(token);
+  waiting_bytes_ += call.message.weight();
+}
+
+void DirectDispatcher::Start(uint64_t token, OpenCall& call) {
+  const std::string& method = call.message.envelope().method();
+  if (Instance* instance = context_.instances.PickForDirect(method, {})) return Send(token, call, *instance);
+  const absl::Status why = WhyNobodyTakes(method);
+  calls_.Fail(Remove(token).caller, why, wire::DID_NOT_RUN);
+}
+
+void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) {
+  call.instance = instance.connection;
+  ++instance.direct_calls;
+  instance.direct_bytes += call.message.weight();
+  if (const Millis left = call.deadline - context_.deps.now.steady; left != call.message.envelope().ttl_ms())
+    call.message = call.message.With([&](wire::Message& envelope) { envelope.set_ttl_ms(left); });
+  OutgoingDelivery delivery = context_.NewDelivery(instance, token, call.message.envelope().method());
+  if (call.key().empty())
+    return context_.deps.effects.immediate.AddDelivery(instance.connection, delivery.fields,
+                                                       {&call.message, 1});
+  // The key's last outcome must be on disk before the next handler starts.
+  keys_[call.key()].running = true;
+  delivery.messages.push_back(call.message);
+  context_.states.SendAfterCommit(std::move(delivery), call.key());
+}
+
+absl::Status DirectDispatcher::WhyNobodyTakes(const std::string& method) const {
+  const std::string& name = context_.queue.name();
+  const Instance* any = context_.instances.AnyActive();
+  if (any == nullptr) {
+    return absl::UnavailableError(absl::StrCat("no instance of application \"", name,
+                                               "\" is running on node \"", context_.deps.settings.node,
+                                               "\""));
+  }
+  if (any->router_batch > 0)
+    return absl::UnimplementedError(
+        absl::StrCat("application \"", name, "\" is a router, and takes no direct calls"));
+  if (context_.instances.AnyWith(method) == nullptr) return NoSuchMethod(name, *any, method);
+  return absl::ResourceExhaustedError(
+      absl::StrCat("every instance of application \"", name, "\" is overloaded"));
+}
+
+void DirectDispatcher::ReleaseInstance(uint64_t token, const OpenCall& call) {
+  context_.states.Recall(token);
+  if (Instance* instance = context_.instances.Find(call.instance)) {
+    --instance->direct_calls;
+    instance->direct_bytes -= call.message.weight();
+  }
+}
+
+DirectDispatcher::OpenCall DirectDispatcher::Remove(uint64_t token) {
+  OpenCall call = std::move(open_.extract(token).mapped());
+  ReleaseInstance(token, call);
+  if (const auto key = keys_.find(call.key()); key != keys_.end()) {
+    if (key->second.waiting.erase(token) > 0) waiting_bytes_ -= call.message.weight();
+    if (call.instance != 0) key->second.running = false;
+    if (!key->second.running) context_.queue.ResumeKey(call.key());
+    freed_.push_back(call.key());
+    owner_.Schedule();
+  }
+  return call;
+}
+
+bool DirectDispatcher::Holds(const Instance& instance, uint64_t token) const {
+  const auto found = open_.find(token);
+  return found != open_.end() && found->second.instance == instance.connection;
+}
+
+bool DirectDispatcher::OfferToAnother(uint64_t token) {
+  OpenCall& call = open_.find(token)->second;
+  if (call.deadline <= context_.deps.now.steady) return false;
+  call.unreached.push_back(call.instance);
+  Instance* other = context_.instances.PickForDirect(call.message.envelope().method(), call.unreached);
+  if (other == nullptr) return false;
+  ReleaseInstance(token, call);
+  Send(token, call, *other);
+  return true;
+}
+
+bool DirectDispatcher::OnOutcome(wire::Outcome& outcome) {
+  if (outcome.verdict() == wire::Outcome::UNREACHED && outcome.error().progress() == wire::DID_NOT_RUN &&
+      OfferToAnother(outcome.token())) {
+    return false;
+  }
+  const OpenCall call = Remove(outcome.token());
+  if (outcome.verdict() != wire::Outcome::DONE) {
+    wire::Result& result = calls_.Answer(call.caller, outcome.error().ByteSizeLong());
+    *result.mutable_error() = std::move(*outcome.mutable_error());
+    if (outcome.has_metadata()) *result.mutable_metadata() = outcome.metadata();
+    return false;
+  }
+  const bool has_effects = HasEffects(outcome);
+  if (has_effects && !context_.HasRoomFor(outcome, /*reply_bytes=*/0, /*freed_bytes=*/0)) {
+    calls_.Fail(call.caller,
+                absl::ResourceExhaustedError("the broker has no room for what the handler stored and sent"),
+                wire::RAN);
+    return false;
+  }
+  if (has_effects) context_.CommitEffects(outcome, call.key());
+  wire::Result& result = calls_.Answer(call.caller, outcome.reply().size(),
+                                       /*after_commit=*/has_effects || !outcome.cancels().empty());
+  if (!outcome.reply().empty()) result.set_payload(std::move(*outcome.mutable_reply()));
+  if (outcome.has_metadata()) *result.mutable_metadata() = outcome.metadata();
+  return true;
+}
+
+void DirectDispatcher::OnInstanceGone(const Instance& instance) {
+  std::vector<uint64_t> lost;
+  for (const auto& [token, call] : open_) {
+    if (call.instance == instance.connection) lost.push_back(token);
+  }
+  const absl::Status why = absl::UnavailableError(absl::StrCat(
+      "the instance of application \"", context_.queue.name(), "\" went away before it answered"));
+  for (const uint64_t token : lost) calls_.Fail(Remove(token).caller, why, wire::MAY_HAVE_RUN);
+}
+
+wire::Progress DirectDispatcher::Withdraw(uint64_t token) {
+  const bool unsent = context_.states.Recall(token);
+  const OpenCall call = Remove(token);
+  if (call.instance == 0 || unsent) return wire::DID_NOT_RUN;
+  // It takes the same way as the delivery, so as not to overtake it.
+  Effects& effects = context_.deps.effects;
+  (call.key().empty() ? effects.immediate : effects.after_commit).To(call.instance).add_cancellations(token);
+  return wire::MAY_HAVE_RUN;
+}
+
+bool DirectDispatcher::IsRunning(const std::string& key) const {
+  const auto found = keys_.find(key);
+  return found != keys_.end() && found->second.running;
+}
+
+void DirectDispatcher::Resume(const std::string& key) {
+  const auto found = keys_.find(key);
+  if (found == keys_.end() || found->second.running) return;
+  std::set<uint64_t>& waiting = found->second.waiting;
+  if (waiting.empty()) {
+    keys_.erase(found);
+    return;
+  }
+  if (context_.queue.IsKeyTaken(key)) return;
+  const uint64_t token = waiting.extract(waiting.begin()).value();
+  OpenCall& call = open_.find(token)->second;
+  waiting_bytes_ -= call.message.weight();
+  if (call.deadline > context_.deps.now.steady) return Start(token, call);
+  calls_.Fail(Remove(token).caller,
+              absl::DeadlineExceededError("the deadline passed while the call's key was busy"),
+              wire::DID_NOT_RUN);
+}
+
+void DirectDispatcher::ResumeFreed() {
+  for (const std::string& key : std::exchange(freed_, {})) Resume(key);
+}
+
+}  // namespace waybill::core

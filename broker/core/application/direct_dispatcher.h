@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/status/status.h"
+#include "broker/core/application/dispatch_context.h"
+#include "broker/core/application/instances.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/storage/records/encoded_message.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// Hands an application's direct calls to its instances.
+//
+// A call with a key waits while any handler runs for that key, but not for the key's backlog.
+class DirectDispatcher final : public DirectTarget {
+ public:
+  DirectDispatcher(DispatchContext& context, Task& owner)
+      : context_(context), calls_(context.deps.calls), owner_(owner) {}
+
+  void Call(const CallKey& caller, wire::Message&& message);
+  bool Holds(const Instance& instance, uint64_t token) const;
+  // For a call that an instance holds. Returns whether the outcome has committed.
+  bool OnOutcome(wire::Outcome& outcome);
+  void OnInstanceGone(const Instance& instance);
+  wire::Progress Withdraw(uint64_t token) override;
+
+  bool empty() const { return open_.empty(); }
+  bool IsRunning(const std::string& key) const;
+  // Starts the next call that waits for the key, if the key is free.
+  void Resume(const std::string& key);
+  // The same for keys that a direct call has freed. The queue has had its chance by now.
+  void ResumeFreed();
+
+ private:
+  struct OpenCall {
+    const std::string& key() const { return message.envelope().key(); }
+
+    CallKey caller;
+    records::EncodedMessage message;
+    Millis deadline = 0;
+    // Zero while it waits for its key.
+    ConnectionId instance = 0;
+    // The instances that could not reach their endpoints with it.
+    std::vector<ConnectionId> unreached{};
+  };
+
+  struct KeyCalls {
+    bool running = false;
+    std::set<uint64_t> waiting;
+  };
+
+  absl::Status WhyNobodyTakes(const std::string& method) const;
+  void Start(uint64_t token, OpenCall& call);
+  void Send(uint64_t token, OpenCall& call, Instance& instance);
+  bool OfferToAnother(uint64_t token);
+  void ReleaseInstance(uint64_t token, const OpenCall& call);
+  OpenCall Remove(uint64_t token);
+
+  DispatchContext& context_;
+  DirectCalls& calls_;
+  Task& owner_;
+  absl::btree_map<uint64_t, OpenCall> open_;
+  std::map<std::string, KeyCalls> keys_;
+  std::vector<std::string> freed_;
+  size_t waiting_bytes_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "broker/core/application/instances.h"
+#include "broker/core/application/key_state_store.h"
+#include "broker/core/calls/completion_handler.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/undo_records.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/memory_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/effects.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/queue.h"
+#include "broker/core/settings.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// What an application's two dispatchers, for queued messages and for direct calls, share.
+struct DispatchContext {
+  struct Deps {
+    const Settings& settings;
+    const Now& now;
+    Effects& effects;
+    Random& random;
+    const MemoryBudget& memory;
+    DiskBudget& disk;
+    PendingSends& pending_sends;
+    DirectCalls& calls;
+    const CompletionHandler& completions;
+    UndoRecords& undo_records;
+  };
+
+  // A delivery to which the caller adds the messages.
+  OutgoingDelivery NewDelivery(const Instance& instance, uint64_t token, const std::string& method) const;
+
+  // Whether there is room, on disk and in memory, for an outcome that also stores `reply_bytes`, and that
+  // ends stored messages of `freed_bytes`.
+  bool HasRoomFor(const wire::Outcome& outcome, uint64_t reply_bytes, uint64_t freed_bytes) const;
+  // Commits a successful outcome's state and sends, for a message with this key.
+  void CommitEffects(wire::Outcome& outcome, const std::string& key);
+
+  const Deps& deps;
+  Queue& queue;
+  KeyStateStore states;
+  admin::ApplicationSettings settings{};
+  Instances instances{};
+  uint64_t last_token = 0;
+  // Failed attempts that were not a message's last.
+  uint64_t retried = 0;
+};
+
+}  // namespace waybill::core

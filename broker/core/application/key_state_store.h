@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/reader.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// A delivery that has not been sent yet.
+struct OutgoingDelivery {
+  ConnectionId connection = 0;
+  // Without its messages.
+  wire::Delivery fields{};
+  absl::InlinedVector<records::EncodedMessage, 1> messages{};
+};
+
+// The state that an application keeps for each key. It travels with each keyed delivery, so deliveries pass
+// through here. Where there may be state they wait for its read, which shares a job with the last commit.
+class KeyStateStore {
+ public:
+  KeyStateStore(Effects& effects, Task& owner, const std::string& application, bool stateful)
+      : effects_(effects), owner_(owner), application_(application), stateful_(stateful) {}
+
+  // Whether any handler has ever stored state.
+  bool stateful() const { return stateful_; }
+
+  // Sends a delivery after the next commit, with the state of `key` unless that is empty.
+  void SendAfterCommit(OutgoingDelivery&& delivery, const std::string& key);
+  // The delivery is over. Returns whether it had not been sent yet.
+  bool Recall(uint64_t token);
+  // Starts the next read, unless one is under way or instances hold much state already.
+  void ReadNext();
+  // The deliveries that were not sent because their keys' state is damaged, as connection and token.
+  std::vector<std::pair<ConnectionId, uint64_t>> TakeDamaged() { return std::exchange(damaged_, {}); }
+
+  void Write(const std::string& key, const wire::State& state);
+
+ private:
+  using State = std::optional<records::Fetched<wire::State>>;
+
+  struct Waiting {
+    OutgoingDelivery delivery;
+    // Empty for no state.
+    std::string state_key;
+  };
+
+  void Send(uint64_t token, State& state);
+
+  Effects& effects_;
+  Task& owner_;
+  const std::string& application_;
+  bool stateful_;
+  std::map<uint64_t, Waiting> waiting_;
+  bool reading_ = false;
+  std::vector<std::pair<ConnectionId, uint64_t>> damaged_;
+  // The sizes of the states that instances hold, by token, and their sum.
+  std::map<uint64_t, size_t> sent_;
+  size_t sent_bytes_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "broker/core/application/dispatch_context.h"
+#include "broker/core/application/instances.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/entry.h"
+#include "broker/core/queue/queue.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// Acts on the outcome of a queued delivery: ends its messages, retries them or makes them dead letters.
+class OutcomeHandler {
+ public:
+  // A failed attempt.
+  struct Failure {
+    wire::Status error;
+    // Why the message is a dead letter if this was its last attempt.
+    DeadLetterReason reason = admin::MessageReport::EXHAUSTED;
+    std::optional<Millis> retry_after{};
+  };
+
+  explicit OutcomeHandler(DispatchContext& context) : context_(context), queue_(context.queue) {}
+
+  // Returns whether the outcome has committed as a success.
+  bool Apply(Instance& instance, const DeliveryBatch& batch, wire::Outcome& outcome);
+  // Schedules the next attempt as the retry policy says, or makes dead letters after the last one.
+  void FailAttempt(const Instance& instance, const DeliveryBatch& batch, const Failure& failure);
+  void GiveBack(const DeliveryBatch& batch);
+
+  // A router's whole queue waits for room, since a pause for one batch would change the order.
+  Millis halted_until() const { return halted_until_; }
+
+ private:
+  bool Succeed(const DeliveryBatch& batch, wire::Outcome& outcome);
+  bool HasRoomToMove(const DeliveryBatch& batch, const wire::Outcome& outcome) const;
+  void Move(const DeliveryBatch& batch, const wire::Outcome& outcome);
+  void Skip(Instance& instance, const DeliveryBatch& batch, wire::Status error);
+  void FailFinally(const DeliveryBatch& batch, wire::Outcome& outcome);
+
+  DispatchContext& context_;
+  Queue& queue_;
+  Millis halted_until_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,186 @@
+#include "broker/core/application/queue_dispatcher.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "broker/core/application/effective_settings.h"
+#include "broker/core/application/key_state_store.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/queue/queue_loader.h"
+#include "broker/core/settings.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::core {
+namespace {
+
+// How far past the messages of other methods it looks for one that it can use.
+constexpr size_t kMaxPassedOver = 1024;
+constexpr uint64_t kMaxFruitlessPages = 2;
+constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
+// A suspect is held to blame for an instance's death from this many on, even if the instance held others too.
+// By then one message that kills instances has become a suspect itself, and no longer shares one with this.
+constexpr uint32_t kCrashesToBlame = 2 * Entry::kCrashesOfASuspect;
+
+bool GoesAlone(const Entry& entry) { return entry.state.crashes() > 0 || entry.state.unbatched(); }
+
+}  // namespace
+
+void QueueDispatcher::Dispatch(Wakeup& wakeup) {
+  if (context_.deps.now.steady < outcomes_.halted_until()) return wakeup.AtSteady(outcomes_.halted_until());
+  if (context_.instances.AnyActive() == nullptr) return;
+  for (Entry* suspect = queue_.FrontSuspect(); suspect != nullptr && TryStart(*suspect) == Offer::kTaken;)
+    suspect = queue_.FrontSuspect();
+  // A busy instance that alone has a method must not hold up the messages that others can take.
+  uint64_t after = 0;
+  for (size_t passed_over = 0; Entry* entry = queue_.Front(after);) {
+    const uint64_t position = entry->position();
+    const Offer offer = TryStart(*entry);
+    if (offer == Offer::kTaken) continue;
+    if (offer == Offer::kWaitsForBatch || ++passed_over == kMaxPassedOver ||
+        !context_.instances.AnyHandlerTakesMore())
+      return;
+    after = position;
+  }
+}
+
+QueueDispatcher::Offer QueueDispatcher::TryStart(Entry& entry) {
+  const std::string& method = entry.envelope().method();
+  const Instance& any = *context_.instances.AnyActive();
+  if (any.router_batch == 0 && UndoGate::MustCheck(entry)) {
+    undo_gate_.Check(entry);
+  } else if (!entry.key().empty() && direct_.IsRunning(entry.key())) {
+    queue_.WaitForDirectCall(entry);
+  } else if (Instance* instance = context_.instances.PickForQueued(entry)) {
+    DeliveryBatch batch = instance->router_batch > 0 ? GatherForRouter(entry, instance->router_batch)
+                                                     : Gather(entry, *instance->Handler(method));
+    if (batch.empty()) return Offer::kWaitsForBatch;
+    Deliver(*instance, std::move(batch));
+  } else if (context_.instances.AnyWith(method) == nullptr) {
+    queue_.Take(entry);
+    outcomes_.FailAttempt(any, {&entry},
+                          {wire::Encode(NoSuchMethod(queue_.name(), any, method), wire::DID_NOT_RUN),
+                           admin::MessageReport::SKIPPED});
+  } else {
+    return Offer::kNoInstanceFree;
+  }
+  return Offer::kTaken;
+}
+
+DeliveryBatch QueueDispatcher::Gather(Entry& first, const wire::Offer::Method& handler) {
+  DeliveryBatch batch{&first};
+  if (handler.bulk_messages() <= 1 || GoesAlone(first)) return batch;
+  size_t bytes = first.content.payload().size();
+  size_t weight = first.weight;
+  size_t passed_over = 0;
+  for (Entry* next = queue_.Front(first.position()); next != nullptr; next = queue_.Front(next->position())) {
+    if (next->envelope().method() != handler.name() || GoesAlone(*next) || UndoGate::MustCheck(*next) ||
+        direct_.IsRunning(next->key())) {
+      if (++passed_over == kMaxPassedOver) return batch;
+      continue;
+    }
+    bytes += next->content.payload().size();
+    weight += next->weight;
+    if (bytes > handler.bulk_bytes() || weight > context_.deps.settings.max_message_bytes + kMiB)
+      return batch;
+    batch.push_back(next);
+    if (batch.size() == handler.bulk_messages()) return batch;
+  }
+  return IsWorthWaiting(batch.size()) ? DeliveryBatch() : batch;
+}
+
+// Reading on may never fill a batch: its keys can be few, and senders can keep the backlog from ending.
+bool QueueDispatcher::IsWorthWaiting(size_t batch_size) {
+  const QueueLoader& loader = queue_.loader();
+  if (batch_size > waiting_batch_size_) {
+    waiting_batch_size_ = batch_size;
+    batch_grew_at_page_ = loader.pages_read();
+  }
+  return loader.is_filling() && loader.pages_read() < batch_grew_at_page_ + kMaxFruitlessPages;
+}
+
+// One batch is out at a time, which is what keeps the order.
+DeliveryBatch QueueDispatcher::GatherForRouter(Entry& first, size_t max_messages) {
+  if (context_.instances.AnyHolds()) return {};
+  DeliveryBatch batch{&first};
+  for (size_t weight = first.weight; batch.size() < max_messages && !GoesAlone(first);) {
+    Entry* next = queue_.Front(batch.back()->position());
+    if (next == nullptr || GoesAlone(*next) || weight + next->weight > kMaxRouterBatchWeight) break;
+    weight += next->weight;
+    batch.push_back(next);
+  }
+  return batch;
+}
+
+void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
+  waiting_batch_size_ = 0;
+  const uint64_t token = ++context_.last_token;
+  const Entry& first = *batch[0];
+  OutgoingDelivery delivery = context_.NewDelivery(instance, token, first.envelope().method());
+  delivery.fields.set_attempt(first.state.attempts() + 1);
+  for (Entry* entry : batch) {
+    queue_.Take(*entry);
+    delivery.messages.push_back(entry->content);
+  }
+  context_.states.SendAfterCommit(std::move(delivery), batch.size() == 1 ? first.key() : "");
+  if (first.is_suspect()) instance.suspect_token = token;
+  instance.held_bytes += WeightOf(batch);
+  instance.held.emplace_hint(instance.held.end(), token, std::move(batch));
+}
+
+template <typename Finish>
+void QueueDispatcher::Release(Instance& instance, uint64_t token, Finish finish) {
+  const auto held = instance.held.extract(token);
+  if (!held) return;
+  const DeliveryBatch& batch = held.mapped();
+  context_.states.Recall(token);
+  instance.held_bytes -= WeightOf(batch);
+  if (instance.suspect_token == token) instance.suspect_token = 0;
+  std::vector<std::string> keys;
+  for (const Entry* entry : batch) {
+    if (!direct_.empty() && !entry->key().empty()) keys.push_back(entry->key());
+  }
+  finish(batch);
+  for (const std::string& key : keys) direct_.Resume(key);
+}
+
+bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
+  bool succeeded = false;
+  Release(instance, outcome.token(),
+          [&](const DeliveryBatch& batch) { succeeded = outcomes_.Apply(instance, batch, outcome); });
+  return succeeded;
+}
+
+void QueueDispatcher::TakeBack(Instance& instance, uint64_t token) {
+  while (!instance.held.empty() && instance.held.rbegin()->first > token)
+    Release(instance, instance.held.rbegin()->first,
+            [&](const DeliveryBatch& batch) { outcomes_.GiveBack(batch); });
+}
+
+// A worker that crashes sends no outcome, so its death counts as the attempt, but only of a message that is
+// known to be at fault: one that it held alone, or a suspect that has been there too often.
+void QueueDispatcher::OnInstanceDied(Instance& instance) {
+  uint64_t at_fault = 0;
+  for (const auto& [token, batch] : instance.held) {
+    const bool alone = instance.held.size() == 1 && batch.size() == 1;
+    if (alone || (token == instance.suspect_token && batch[0]->state.crashes() >= kCrashesToBlame))
+      at_fault = token;
+    for (Entry* entry : batch) {
+      const uint32_t crashes = entry->state.crashes() + 1;
+      entry->state.set_crashes(alone ? std::max(crashes, kCrashesToBlame) : crashes);
+    }
+  }
+  const absl::Status why = absl::UnavailableError("the instance went away while it held the message");
+  Release(instance, at_fault, [&](const DeliveryBatch& batch) {
+    outcomes_.FailAttempt(instance, batch, {wire::Encode(why, wire::MAY_HAVE_RUN)});
+  });
+  TakeBack(instance, 0);
+}
+
+std::string QueueDispatcher::WaitReason() const {
+  const bool halted = context_.deps.now.steady < outcomes_.halted_until();
+  return halted || queue_.loader().waits_for_disk() ? DiskBudget::kWaitReason : "";
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/payload_store.h"
+#include "broker/core/settings.h"
+#include "broker/storage/records/encoded_message.h"
+#include "rpc/wire/ids.h"
+#include "rpc/wire/topics.h"
+#include "waybill/message.pb.h"
+
+namespace waybill::core {
+
+// Messages that arise inside the node: what handlers send, results, continuations and fault events. The
+// router takes them in the same turn, and so in the same commit, but only after the queue that caused them
+// has finished its change.
+class PendingSends {
+ public:
+  struct Send {
+    wire::Message envelope;
+    // The copies that a router makes of one message share it.
+    std::shared_ptr<Payload> payload;
+  };
+
+  PendingSends(const Settings& settings, const Now& now, Random& random)
+      : settings_(settings), now_(now), stream_(random()) {}
+
+  // `consumer` is scheduled whenever there is something to take.
+  void SetConsumer(Task& consumer) { consumer_ = &consumer; }
+  // The stream in the ids of the broker's own messages.
+  uint64_t stream() const { return stream_; }
+
+  // A persistent message from the broker itself that follows from `cause`.
+  wire::Message Compose(std::string destination, const wire::Message& cause) {
+    wire::Message message;
+    message.mutable_id()->set_node(settings_.node);
+    message.mutable_id()->set_stream(stream_);
+    message.mutable_id()->set_number(++last_number_);
+    message.set_source(wire::kBrokerName);
+    message.set_destination(std::move(destination));
+    message.set_accepted_at_ms(now_.wall);
+    *message.mutable_parent() = cause.id();
+    message.set_correlation(cause.correlation().empty() ? wire::IdText(cause.id()) : cause.correlation());
+    return message;
+  }
+
+  void Add(wire::Message&& message) {
+    auto payload = std::make_shared<Payload>(records::TakePayload(message));
+    Add(std::move(message), std::move(payload));
+  }
+  void Add(wire::Message&& envelope, std::shared_ptr<Payload> payload) {
+    sends_.push_back({std::move(envelope), std::move(payload)});
+    consumer_->Schedule();
+  }
+
+  std::optional<Send> Take() {
+    if (sends_.empty()) return std::nullopt;
+    std::optional<Send> send = std::move(sends_.front());
+    sends_.pop_front();
+    return send;
+  }
+
+ private:
+  const Settings& settings_;
+  const Now& now_;
+  const uint64_t stream_;
+  Task* consumer_ = nullptr;
+  uint64_t last_number_ = 0;
+  std::deque<Send> sends_;
+};
+
+}  // namespace waybill::core

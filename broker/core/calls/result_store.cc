@@ -1,0 +1,83 @@
+#include "broker/core/calls/result_store.h"
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "broker/storage/records/keys.h"
+#include "rpc/wire/status.h"
+
+namespace waybill::core {
+
+using records::Kind;
+
+ResultStore::ResultStore(const Deps& deps, const records::StartupState& saved)
+    : deps_(deps),
+      fetched_(deps.retention, Kind::kFetchedResults, deps.settings.keep_results, saved, this),
+      unfetched_(deps.retention, Kind::kUnfetchedResults, deps.settings.keep_results, saved, this),
+      trimmed_(deps.retention, Kind::kTrimmedResults, deps.settings.keep_results, saved, this) {
+  OnShrunk();
+}
+
+void ResultStore::Keep(wire::Result&& result, Details details) {
+  const std::string key = records::ResultKey(result.id());
+  storage::Retained value;
+  *value.mutable_result() = std::move(result);
+  value.set_unseen(details.unseen);
+  value.set_sent_to(std::move(details.responder));
+  (details.fetched ? fetched_ : unfetched_).Keep(key, value);
+  if (!shrinking_ && bytes() > deps_.settings.results_bytes) OnShrunk();
+}
+
+void ResultStore::MarkPending(const wire::Message& call, const std::string& sent_to) {
+  if (call.id().node() != deps_.settings.node) return;
+  storage::Retained pending;
+  pending.set_caller(call.source());
+  pending.set_sent_to(sent_to);
+  // A transient call may be lost on its way, and then no result ever replaces the note.
+  if (call.rule() == wire::TRANSIENT) return trimmed_.Keep(records::ResultKey(call.id()), pending);
+  deps_.retention.effects.Put(records::ResultKey(call.id()), pending);
+}
+
+ResultStore::Found ResultStore::Read(records::Reader& reader, const wire::Id& id) {
+  Found found{reader.Get<storage::Retained>(records::ResultKey(id))};
+  if (const storage::Retained* value = reader.Peek(found.value); value != nullptr && value->has_result())
+    found.unfetched_entry =
+        reader.Get<std::string>(Retention::EntryKey(Kind::kUnfetchedResults, found.value.key(), *value));
+  return found;
+}
+
+void ResultStore::MarkFetched(Found& found) {
+  if (!found.unfetched_entry) return;
+  if (const std::string* size = found.unfetched_entry->Current(deps_.retention.effects.writes))
+    fetched_.TakeOver(unfetched_, found.unfetched_entry->key(), records::NumberAt(*size));
+}
+
+// It shrinks a little further than it must, so that it runs seldom.
+bool ResultStore::MustShrink(const Retention& retention) const {
+  const uint64_t limit = deps_.settings.results_bytes;
+  const bool is_over = shrinking_ && bytes() > limit - (limit / 32);
+  if (&retention == &fetched_) return is_over || deps_.disk.is_short();
+  return is_over && fetched_.empty() && (&retention == &unfetched_ || unfetched_.empty());
+}
+
+void ResultStore::OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) {
+  admin::Drops& drops = deps_.drops;
+  if (&retention == &fetched_) return drops.set_fetched_results(drops.fetched_results() + 1);
+  if (&retention == &trimmed_) return drops.set_unfetched_results(drops.unfetched_results() + 1);
+  const absl::Status dropped =
+      absl::DataLossError("the call ran; reply dropped at the limit of results_size");
+  if (wire::Result& result = *value.mutable_result(); result.payload().size() > dropped.message().size()) {
+    result.clear_payload();
+    *result.mutable_error() = wire::Encode(dropped, wire::RAN);
+    drops.set_replies(drops.replies() + 1);
+  }
+  trimmed_.Keep(key, value);
+}
+
+void ResultStore::OnShrunk() {
+  const uint64_t limit = deps_.settings.results_bytes;
+  shrinking_ = bytes() > (shrinking_ ? limit - (limit / 32) : limit);
+  for (Retention* retention : {&fetched_, &unfetched_, &trimmed_}) retention->Schedule();
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "broker/core/effects.h"
+#include "rpc/wire/status.h"
+#include "waybill/wire.pb.h"
+
+namespace waybill::core {
+
+// Where the answer to a question goes. It leaves after the next commit, so that it tells of nothing that
+// a crash could undo.
+class AdminResponder {
+ public:
+  AdminResponder(Effects& effects, ConnectionId connection, uint64_t number)
+      : effects_(&effects), connection_(connection), number_(number) {}
+
+  void Answer(admin::Response response) const {
+    wire::Answer& answer = Start(response.ByteSizeLong());
+    *answer.mutable_response() = std::move(response);
+  }
+  void Fail(const absl::Status& error, wire::Progress progress = wire::DID_NOT_RUN) const {
+    *Start(error.message().size()).mutable_error() = wire::Encode(error, progress);
+  }
+  // Passes on another node's answer.
+  void Pass(wire::Answer&& answer) const {
+    answer.set_number(number_);
+    wire::Answer& passed = Start(answer.ByteSizeLong());
+    passed = std::move(answer);
+  }
+  void Finish(const absl::Status& status) const { status.ok() ? Answer({}) : Fail(status); }
+
+ private:
+  wire::Answer& Start(size_t bytes) const {
+    wire::Answer& answer = *effects_->after_commit.To(connection_, bytes).add_answers();
+    answer.set_number(number_);
+    return answer;
+  }
+
+  Effects* effects_;
+  ConnectionId connection_;
+  uint64_t number_;
+};
+
+}  // namespace waybill::core

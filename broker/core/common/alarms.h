@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "broker/core/effects.h"
+#include "broker/core/notice.h"
+
+namespace waybill::core {
+
+// What an operator must know of: signs that a store has lost data, and work that a full disk holds up. Each
+// alarm is logged and stays in the node's status.
+class Alarms {
+ public:
+  explicit Alarms(Effects& effects) : effects_(effects) {}
+
+  // The newest last.
+  const std::deque<std::string>& all() const { return alarms_; }
+
+  // An alarm that is in the list already is not logged again.
+  void Raise(std::string text) {
+    constexpr size_t kMaxAlarms = 20;
+    if (std::ranges::find(alarms_, text) != alarms_.end()) return;
+    if (alarms_.size() == kMaxAlarms) alarms_.pop_front();
+    alarms_.push_back(text);
+    effects_.Log(Severity::kError, std::move(text));
+  }
+
+  void Clear(std::string_view text) { std::erase(alarms_, text); }
+
+ private:
+  Effects& effects_;
+  std::deque<std::string> alarms_;
+};
+
+}  // namespace waybill::core

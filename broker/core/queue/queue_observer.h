@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "broker/core/queue/entry.h"
+#include "waybill/admin.pb.h"
+
+namespace waybill::core {
+
+class Queue;
+
+// Is told what becomes of queued messages. It must not call back into a queue.
+class QueueObserver {
+ public:
+  virtual ~QueueObserver() = default;
+  // `entry` has its final state, and is destroyed next. `reply` is a handler's.
+  virtual void OnEnded(const Queue& queue, Entry& entry, std::string reply) = 0;
+  virtual void OnDeadLetter(const Queue& queue, const Entry& letter) = 0;
+  virtual void OnRedriven(const Entry& letter) = 0;
+};
+
+// Takes the messages of a queue: an application, or the sender to another node.
+class QueueOwner : public Task {
+ public:
+  using Task::Task;
+  // For a message that could start, says in `report` why it has not.
+  virtual void DescribeWait(const Queue& queue, admin::MessageReport& report) const = 0;
+  // The same for a message in a shipment.
+  virtual void DescribeShipment(admin::MessageReport& /*report*/) const {}
+};
+
+}  // namespace waybill::core

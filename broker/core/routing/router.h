@@ -1,0 +1,114 @@
+#pragma once
+
+#include <string>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "broker/core/application/application_registry.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/result_store.h"
+#include "broker/core/calls/result_waiters.h"
+#include "broker/core/calls/undo_records.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/memory_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/forwarding/request_forwarder.h"
+#include "broker/core/forwarding/transit_queues.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/payload_store.h"
+#include "broker/core/queue/queue_id.h"
+#include "broker/core/routing/routes.h"
+#include "broker/core/routing/subscription_index.h"
+#include "broker/core/settings.h"
+#include "broker/core/topology/network.h"
+#include "waybill/admin.pb.h"
+#include "waybill/message.pb.h"
+
+namespace waybill::core {
+
+// Decides where each message goes, and whether there is room for it. It also takes the pending sends.
+class Router final : public Task {
+ public:
+  struct Deps {
+    Scheduler& scheduler;
+    const Settings& settings;
+    const Now& now;
+    Random& random;
+    const MemoryBudget& memory;
+    const DiskBudget& disk;
+    PayloadStore& payloads;
+    PendingSends& pending_sends;
+    ApplicationRegistry& applications;
+    Network& network;
+    TransitQueues& transits;
+    RequestForwarder& forwarder;
+    DirectCalls& calls;
+    ResultWaiters& waiters;
+    ResultStore& results;
+    UndoRecords& undo_records;
+    admin::Drops& drops;
+  };
+
+  explicit Router(const Deps& deps);
+
+  // For a client's message, which may be refused as a whole. Returns how many copies it became: for an event,
+  // its number of subscribers.
+  absl::StatusOr<size_t> Accept(wire::Message&& message);
+  // For a message from a neighbour. It passes limits, and waits for a path to a node that is not known here.
+  void Forward(wire::Message&& message);
+  // Makes it a dead letter in the queue that it was meant for, so that a retry sends it on.
+  void DeadLetter(wire::Message&& message, const absl::Status& why);
+  void Call(const CallKey& caller, wire::Message&& message);
+
+  // Whether a neighbour should send messages like this one now.
+  bool HasRoomFor(const wire::Message& message);
+  admin::Explanation Explain(const wire::Message& message);
+
+  void OnConfigChanged();
+
+ private:
+  using Destinations = absl::InlinedVector<Destination, 1>;
+
+  void Step(Wakeup& wakeup) override;
+  bool IsHere(const Destination& destination) const { return destination.node == deps_.settings.node; }
+  static QueueId TransitFor(const Destination& destination, const wire::Message& message) {
+    return QueueId::ForRemote(destination.application, destination.node, message);
+  }
+
+  // Marks the message as routed if a route chose the destinations.
+  Destinations Route(wire::Message& message, size_t payload_bytes);
+  Destinations RouteUndo(wire::Message& undo, Destination to);
+  Routes::Health HealthOf(const Destination& destination, const wire::Message& message, size_t payload_bytes);
+  absl::Status CheckSpace(const wire::Message& envelope, const Payload& payload, size_t copies) const;
+  absl::Status CheckDestination(const Destination& destination, const wire::Message& message,
+                                size_t payload_bytes);
+
+  // From here on, a message is its envelope and a payload that its copies share.
+  void Send(wire::Message&& envelope, Payload& payload);
+  void Forward(wire::Message&& envelope, Payload& payload);
+  void DeadLetter(wire::Message&& envelope, Payload& payload, const absl::Status& why);
+  void EnqueueCopies(const Destinations& destinations, wire::Message&& envelope, Payload& payload);
+  void Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload);
+  void TakeResult(const wire::Message& envelope, const Payload& payload);
+  bool ListAsUnseen(wire::Result& result, const std::string& responder);
+
+  // Events; see router_events.cc.
+  static bool NeedsFanOut(const wire::Message& message) {
+    return !message.topic().empty() && !message.routed();
+  }
+  static wire::Message CopyFor(const std::string& subscriber, const wire::Message& event);
+  absl::StatusOr<size_t> AcceptEvent(wire::Message&& event, Payload& payload);
+  absl::Status CheckSubscriber(const Destination& subscriber, const wire::Message& event,
+                               size_t payload_bytes);
+  absl::Status CheckPath(const Destination& subscriber);
+  bool HasRoomForEvent(const wire::Message& event);
+  void FanOut(wire::Message&& event, Payload& payload);
+
+  const Deps deps_;
+  Routes routes_;
+  SubscriptionIndex subscriptions_;
+};
+
+}  // namespace waybill::core

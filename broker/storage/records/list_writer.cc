@@ -1,0 +1,96 @@
+#include "broker/storage/records/list_writer.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "broker/storage/records/keys.h"
+
+namespace waybill::records {
+
+void ListIndex::Add(const wire::Message& envelope) {
+  const uint64_t number = envelope.id().number();
+  auto& [lowest, highest] =
+      locators_.try_emplace({envelope.id().stream(), number / kIdsPerLocator}, number, number).first->second;
+  lowest = std::min(lowest, number);
+  highest = std::max(highest, number);
+  if (envelope.expires_at_ms() != 0) expiries_.insert(envelope.expires_at_ms());
+}
+
+void ListIndex::ForEach(const std::string& location,
+                        absl::FunctionRef<void(std::string, std::string)> emit) const {
+  for (const auto& [range, numbers] : locators_) {
+    std::string value;
+    AppendNumber(value, numbers.first);
+    AppendNumber(value, numbers.second);
+    emit(Key(Kind::kLocator).Number(range.first).Number(range.second).Rest(location), std::move(value));
+  }
+  if (!HoldsWaitingMessages(KindOf(location))) return;
+  for (const int64_t time : expiries_)
+    emit(Key(Kind::kExpiry).Name(QueueOf(location)).Number(time).Rest(location), "");
+}
+
+std::vector<std::string> ListIndex::Keys(const std::string& location) const {
+  std::vector<std::string> keys;
+  ForEach(location, [&](std::string key, const std::string& /*value*/) { keys.push_back(std::move(key)); });
+  return keys;
+}
+
+void ListWriter::AddParts(const storage::StoredMessage& state, std::string_view envelope,
+                          const absl::Cord& payload) {
+  constexpr int kMessageField = storage::StoredMessage::kMessageFieldNumber;
+  constexpr int kPayloadField = wire::Message::kPayloadFieldNumber;
+  const size_t message_size =
+      envelope.size() + (payload.empty() ? 0 : wire::FieldSize(kPayloadField, payload.size()));
+  encoded_.BeginMessage(storage::MessageList::kMessagesFieldNumber, state,
+                        wire::FieldSize(kMessageField, message_size));
+  encoded_.BeginField(kMessageField, message_size);
+  encoded_.Append(envelope);
+  if (!payload.empty()) {
+    encoded_.BeginField(kPayloadField, payload.size());
+    encoded_.Append(payload);
+  }
+  ++count_;
+}
+
+size_t ListWriter::Add(const QueuedMessage& message) {
+  const size_t before = bytes();
+  const absl::Cord none;
+  AddParts(message.state, message.content.encoded_envelope(),
+           message.state.has_payload() ? none : message.content.payload());
+  separate_bytes_ += message.state.payload().size();
+  index_.Add(message.envelope());
+  return bytes() - before;
+}
+
+void ListWriter::AddSummary(const QueuedMessage& message) {
+  const auto strip = [](wire::Message& envelope) { envelope.clear_headers(); };
+  const EncodedMessage stripped =
+      message.envelope().headers().empty() ? message.content : message.content.With(strip);
+  AddParts(message.state, stripped.encoded_envelope(), {});
+  index_.Add(message.envelope());
+}
+
+void ListWriter::AddReference(const storage::StoredMessage& state, uint64_t segment) {
+  storage::StoredMessage reference = state;
+  reference.set_segment(segment);
+  encoded_.BeginMessage(storage::MessageList::kMessagesFieldNumber, reference, 0);
+  ++count_;
+}
+
+std::vector<std::string> ListWriter::Write(const std::string& location, store::Batch& batch) {
+  std::vector<std::string> index_keys;
+  index_.ForEach(location, [&](std::string key, std::string value) {
+    index_keys.push_back(key);
+    batch[std::move(key)] = std::move(value);
+  });
+  batch[location] = encoded_.TakeFront(encoded_.size());
+  *this = {};
+  return index_keys;
+}
+
+void EraseList(const std::string& location, const std::vector<std::string>& index_keys, store::Batch& batch) {
+  batch[location] = std::nullopt;
+  for (const std::string& key : index_keys) batch[key] = std::nullopt;
+}
+
+}  // namespace waybill::records

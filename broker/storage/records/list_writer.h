@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/cord.h"
+#include "broker/storage/records/encoded_message.h"
+#include "broker/storage/store/store.h"
+#include "rpc/wire/framing.h"
+#include "waybill/storage.pb.h"
+
+namespace waybill::records {
+
+// One locator covers this many ids, which bounds the search for a message.
+inline constexpr uint64_t kIdsPerLocator = 1024;
+
+// The index entries of one message list: a locator for each range of ids, and a timer for each expiry time.
+// They follow from the messages alone, so a list that is read back tells which keys to erase with it.
+class ListIndex {
+ public:
+  void Add(const wire::Message& envelope);
+  // Calls emit(key, value) for each entry of the list at `location`.
+  void ForEach(const std::string& location, absl::FunctionRef<void(std::string, std::string)> emit) const;
+  std::vector<std::string> Keys(const std::string& location) const;
+
+ private:
+  // By stream and range: the lowest and the highest number.
+  std::map<std::pair<uint64_t, uint64_t>, std::pair<uint64_t, uint64_t>> locators_;
+  std::set<int64_t> expiries_;
+};
+
+// Encodes a storage.MessageList as its messages come.
+class ListWriter {
+ public:
+  // Adds a message, with its payload unless that has a record of its own. Returns the bytes added.
+  size_t Add(const QueuedMessage& message);
+  // Adds a message without its payload and headers, for the history.
+  void AddSummary(const QueuedMessage& message);
+  // Adds only a message's state. The message itself stays in the segment that starts at `segment`.
+  void AddReference(const storage::StoredMessage& state, uint64_t segment);
+
+  bool empty() const { return count_ == 0; }
+  size_t bytes() const { return encoded_.size(); }
+  // Whether a segment should take no more. The limit bounds what it costs to read one message back.
+  bool full() const { return count_ >= kMaxMessages || bytes() + separate_bytes_ >= kMaxBytes; }
+
+  // Puts the list and its index into the batch, and starts afresh. Returns the index's keys.
+  std::vector<std::string> Write(const std::string& location, store::Batch& batch);
+
+ private:
+  static constexpr size_t kMaxMessages = 1024;
+  static constexpr size_t kMaxBytes = size_t{64} << 10;
+
+  void AddParts(const storage::StoredMessage& state, std::string_view envelope, const absl::Cord& payload);
+
+  wire::EncodedFields encoded_;
+  size_t count_ = 0;
+  // Of the payloads that have records of their own.
+  size_t separate_bytes_ = 0;
+  ListIndex index_;
+};
+
+// Erases a message list and its index.
+void EraseList(const std::string& location, const std::vector<std::string>& index_keys, store::Batch& batch);
+
+}  // namespace waybill::records
