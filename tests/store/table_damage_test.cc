@@ -74,7 +74,7 @@ TEST_F(TableDamageTest, ADamagedBlockLosesOnlyItsOwnKeysAlsoAfterARestart) {
   EXPECT_TRUE(ReadFile(table_.string() + ".damaged") == damaged);
   const std::vector<DamagedRange> damage = store_->Damage();
   ASSERT_EQ(damage.size(), 1U);
-  EXPECT_EQ(damage[0].begin, Numbered("q", 2) + '\0');
+  EXPECT_EQ(damage[0].begin, Numbered("q", 3));
   EXPECT_EQ(damage[0].end, Numbered("q", 3) + '\0');
 
   Open();
@@ -88,7 +88,7 @@ TEST_F(TableDamageTest, SeveralDamagedBlocksLoseOnlyTheirOwnKeys) {
   for (const int key : {0, 3, 4, 7}) DamageValueOf(key);
   Open();
   EXPECT_THAT(LostKeys(*store_), ElementsAre(0, 3, 4, 7));
-  EXPECT_EQ(store_->Damage().size(), 3U);
+  EXPECT_EQ(store_->Damage().size(), 4U);
 }
 
 TEST_F(TableDamageTest, DamageToTheFilterIndexPropertiesOrFooterLosesNothing) {
@@ -100,6 +100,24 @@ TEST_F(TableDamageTest, DamageToTheFilterIndexPropertiesOrFooterLosesNothing) {
     ASSERT_NO_FATAL_FAILURE(Open()) << "at byte " << at;
     ASSERT_THAT(LostKeys(*store_), IsEmpty()) << "at byte " << at;
   }
+}
+
+TEST_F(RocksDbTest, ADamagedMessageTakesNoOtherRecordWithIt) {
+  Open();
+  Commit({{"c", "a mark in an older table"}});
+  Open();
+  Commit({{"N", "settings"}, {"q1", "small"}, {"q2", "MARK" + std::string(20 * kKiB, 'x')}, {"s", "index"}});
+  store_.reset();
+  const fs::path table = Files(".sst").back();
+  FlipBit(table, ReadFile(table).find("MARK"));
+  Open();
+  EXPECT_THAT(Read(), ElementsAre(Key("N"), Key("c"), Key("q1"), Key("s")));
+}
+
+TEST_F(TableDamageTest, ADamagedKeyLosesOnlyItsOwnBlock) {
+  FlipBit(table_, bytes_.find(Numbered("q", 3)) + 8);
+  Open();
+  EXPECT_THAT(LostKeys(*store_), ElementsAre(3));
 }
 
 TEST_F(TableDamageTest, ACutTableKeepsItsStart) {

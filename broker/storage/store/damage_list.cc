@@ -54,7 +54,7 @@ std::string LostRange::MarkerKey(std::string_view key) const {
 absl::StatusOr<DamageList> DamageList::Read(const std::filesystem::path& folder) {
   DamageList list;
   list.path_ = folder / "DAMAGE";
-  const absl::Status read =
+  absl::Status read =
       ReadLog(list.path_, [&](std::string_view record) { list.ranges_ = DecodeRanges(record); }).status();
   if (absl::IsNotFound(read)) return list;
   if (!read.ok()) return read;

@@ -122,8 +122,9 @@ absl::Status Database::RemoveTableThatCaused(const rocksdb::Status& error) {
   if (!table.ok()) return table.status();
   if (!*table) return NeedsRepair(folder_.path(), std::string(ToStatus(error, folder_.path()).message()));
   absl::StatusOr<Finding> alarm = RemoveDamagedTable(folder_, options_, **table, damage_);
-  if (alarm.ok()) AddFinding(*std::move(alarm));
-  return alarm.status();
+  if (!alarm.ok()) return alarm.status();
+  AddFinding(*std::move(alarm));
+  return absl::OkStatus();
 }
 
 absl::Status Database::RecoverFromDamage(const rocksdb::Status& error) {
@@ -178,7 +179,7 @@ absl::StatusOr<std::optional<std::string>> Database::Get(SnapshotId snapshot, st
   if (key >= kReservedPrefix) return std::nullopt;
   std::string visible_key;
   std::optional<std::string> value;
-  const absl::Status read = RetryOnDamage([&] {
+  absl::Status read = RetryOnDamage([&] {
     rocksdb::ReadOptions options;
     visible_key = key;
     rocksdb::Status status = ReadOptionsFor(snapshot, options);

@@ -3,6 +3,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/flush_block_policy.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
@@ -16,6 +17,34 @@ namespace {
 constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
 
+constexpr uint64_t kTableBlockBytes = 16 * kKiB;
+
+// Damage loses a whole block. So a block has keys of one kind only, and a large value has a block of its own.
+class BlockPolicy final : public rocksdb::FlushBlockPolicy {
+ public:
+  // Returns whether this entry starts a new block.
+  bool Update(const rocksdb::Slice& key, const rocksdb::Slice& value) override {
+    const uint64_t size = key.size() + value.size();
+    const bool starts_block = bytes_ > 0 && (key[0] != kind_ || bytes_ + size > kTableBlockBytes);
+    bytes_ = starts_block ? size : bytes_ + size;
+    kind_ = key[0];
+    return starts_block;
+  }
+
+ private:
+  uint64_t bytes_ = 0;
+  char kind_ = 0;
+};
+
+class BlockPolicyFactory final : public rocksdb::FlushBlockPolicyFactory {
+ public:
+  const char* Name() const override { return "WaybillBlockPolicy"; }
+  rocksdb::FlushBlockPolicy* NewFlushBlockPolicy(const rocksdb::BlockBasedTableOptions& /*options*/,
+                                                 const rocksdb::BlockBuilder& /*block*/) const override {
+    return new BlockPolicy;  // RocksDB owns it.
+  }
+};
+
 rocksdb::BlockBasedTableOptions TableOptions() {
   rocksdb::BlockBasedTableOptions table;
   // ReadTable() depends on these two, and on there being no compression.
@@ -23,7 +52,8 @@ rocksdb::BlockBasedTableOptions TableOptions() {
   table.checksum = rocksdb::kXXH3;
   // The index then has each block's last key, which narrows the range that a damaged block loses.
   table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
-  table.block_size = 16 * kKiB;
+  table.block_size = kTableBlockBytes;
+  table.flush_block_policy_factory = std::make_shared<BlockPolicyFactory>();
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   // Indexes and filters are paged through the cache, so memory does not grow with the backlog.
   table.block_cache = rocksdb::NewLRUCache(16 * kMiB, /*num_shard_bits=*/1);

@@ -47,11 +47,10 @@ class SalvageReader final : public Reader {
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
     if (absl::Status lost = database_->Get(Database::kLatest, key).status(); !lost.ok()) return lost;
     std::optional<std::string> found;
-    const absl::Status scanned =
-        Scan(key, KeyAfter(key), [&](std::string_view /*key*/, std::string_view value) {
-          found = value;
-          return false;
-        });
+    absl::Status scanned = Scan(key, KeyAfter(key), [&](std::string_view /*key*/, std::string_view value) {
+      found = value;
+      return false;
+    });
     if (!scanned.ok()) return scanned;
     return found;
   }

@@ -161,14 +161,26 @@ class TableScanner {
   void SkipDamagedBlock() {
     std::string_view last_lost = table_.last_key;
     const auto next = std::ranges::upper_bound(index_, offset_, {}, &IndexEntry::offset);
-    if (next != index_.end()) {
-      const bool is_listed = next != index_.begin() && std::prev(next)->offset == offset_;
+    const bool is_listed = next != index_.begin() && std::prev(next)->offset == offset_;
+    if (next != index_.end())
       last_lost = std::min<std::string_view>(last_lost, (is_listed ? std::prev(next) : next)->key_limit);
-      offset_ = next->offset;
-    }
-    if (last_lost < next_key_) return;
-    if (lost_.empty() || lost_.back().end != next_key_) lost_.push_back({.begin = next_key_, .end = {}});
-    lost_.back().end = next_key_ = KeyAfter(last_lost);
+    if (last_lost >= next_key_)
+      AddLostKeys(HoldsOnly(last_lost) ? std::string(last_lost) : next_key_, last_lost);
+    if (next != index_.end()) offset_ = next->offset;
+  }
+
+  // Whether the damaged block still shows that `last_key`, which is known from elsewhere, was its only key.
+  // Otherwise its keys may be any after those of the block before it.
+  bool HoldsOnly(std::string_view last_key) const {
+    ByteReader reader(file_.substr(std::min<uint64_t>(offset_, file_.size())));
+    const std::optional<Block::Entry> entry = ReadEntry(reader, BlockKind::kData, "");
+    return entry && UserKey(entry->key) == last_key && reader.Bytes(4) == kEndOfEntries &&
+           reader.Fixed(4) == 1;
+  }
+
+  void AddLostKeys(const std::string& first, std::string_view last) {
+    if (lost_.empty() || lost_.back().end != first) lost_.push_back({.begin = first, .end = {}});
+    lost_.back().end = next_key_ = KeyAfter(last);
   }
 
   const std::string_view file_;
