@@ -1,10 +1,11 @@
 // HTTP requests, with their targets and JSON bodies. How the bytes are cut up must not change a request.
 #include <optional>
 
+#include "broker/gateways/common/trace_context.h"
 #include "broker/gateways/http/enqueue_request.h"
+#include "broker/gateways/http/idempotency_key.h"
 #include "broker/gateways/http/request_reader.h"
 #include "broker/gateways/http/site_checks.h"
-#include "broker/gateways/http/standard_headers.h"
 #include "tests/fuzz/target.h"
 #include "view/json_value.h"
 
@@ -39,7 +40,7 @@ void Read(std::string_view bytes) {
   http::CheckHost(*whole, "broker", {"alias"}).IgnoreError();
   http::CheckOrigin(*whole, {"alias"}).IgnoreError();
   http::CheckContent(*whole, /*must_be_json=*/true);
-  http::TraceContextOf(*whole);
+  gateway::TraceContextIn(whole->headers);
   http::IdempotencyKeyOf(*whole).IgnoreError();
   http::EnqueueRequest::Parse(whole->body).IgnoreError();
   if (const auto json = view::JsonValue::Parse(whole->body); json.ok()) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 
+#include "absl/strings/str_cat.h"
 #include "broker/gateways/http/limits.h"
 #include "tests/http/fixture.h"
 
@@ -258,8 +259,8 @@ TEST(HealthTest, ABrokerThatWaitsForItsDatabaseGivesMetricsToReaders) {
   std::string config = "[broker]\nstorage = 'postgresql://waybill@" + no_database.address() + "/hub'\n";
   for (const std::string role : {"reader", "application"}) {
     tokens.Write(role, role + "-0123456789abcdef");
-    config += "[[account]]\nname = '" + role + "'\nrole = '" + role + "'\ntoken_file = '" +
-              tokens.PathOf(role) + "'\n";
+    absl::StrAppend(&config, "[[account]]\nname = '", role, "'\nrole = '", role, "'\ntoken_file = '",
+                    tokens.PathOf(role), "'\n");
   }
   const BrokerProcess broker(config);
   const HttpClient http{.url = "http://" + broker.http_address()};

@@ -12,7 +12,7 @@ set_source_files_properties(boost_url.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 # The API.
 waybill_library(http
   SOURCES admin_routes.cc call_routes.cc dispatch.cc enqueue_request.cc fire_and_forget.cc openapi.cc
-          request_context.cc schema_index.cc server.cc services.cc site_checks.cc standard_headers.cc
+          request_context.cc schema_index.cc server.cc services.cc site_checks.cc idempotency_key.cc
           typed_call.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
   PRIVATE waybill::codegen)

@@ -89,7 +89,7 @@ JsonObject DecodedParts(const RequestContext& context, const admin::Request& req
 }
 
 absl::StatusOr<std::string> NodeParameter(const RequestContext& context) {
-  const std::string node = context.Parameter("node").value_or("");
+  std::string node = context.Parameter("node").value_or("");
   if (absl::Status valid = node.empty() ? absl::OkStatus() : wire::CheckName("node", node); !valid.ok())
     return valid;
   return node;

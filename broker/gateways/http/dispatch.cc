@@ -5,8 +5,9 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "broker/gateways/common/trace_context.h"
+#include "broker/gateways/http/idempotency_key.h"
 #include "broker/gateways/http/responses.h"
-#include "broker/gateways/http/standard_headers.h"
 #include "rpc/client/gateway_api.h"
 
 namespace waybill::http {
@@ -91,7 +92,7 @@ class CallResponder {
 // The options in the request's headers. The timeout is always set.
 absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
   CallOptions options = context.terms.options;
-  options.headers.merge(TraceContextOf(context.request));
+  options.headers.merge(gateway::TraceContextIn(context.request.headers));
   absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
   if (!idempotency_key.ok()) return idempotency_key.status();
   options.idempotency_key = *std::move(idempotency_key);

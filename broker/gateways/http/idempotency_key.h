@@ -1,16 +1,11 @@
-// Standard HTTP headers that become part of a message.
 #pragma once
 
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "broker/gateways/http/message.h"
-#include "waybill/call_options.h"
 
 namespace waybill::http {
-
-// The W3C trace context. As that standard asks, an invalid traceparent is dropped with its tracestate.
-Headers TraceContextOf(const Request& request);
 
 // The key in Idempotency-Key, X-Idempotency-Key or waybill-idempotency-key. Empty if there is none.
 // INVALID_ARGUMENT if one of the first two is empty or badly quoted, or if the request gives different keys.
