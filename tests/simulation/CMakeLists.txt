@@ -1,5 +1,6 @@
 waybill_library(simulation
-  SOURCES actors.cc machine.cc model.cc scenario.cc world.cc
+  SOURCES call.cc client.cc cluster.cc disk.cc disk_checks.cc machine.cc model.cc scenario.cc sender.cc
+          worker.cc workload.cc world.cc
   PUBLIC waybill::memory_store waybill::runtime)
 waybill_program(simulate SOURCES simulate.cc LIBRARIES waybill::simulation)
 waybill_test(simulation_test SOURCES simulation_test.cc LIBRARIES waybill::simulation)

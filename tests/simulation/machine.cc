@@ -1,64 +1,17 @@
 #include "tests/simulation/machine.h"
 
-#include <iterator>
-#include <utility>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "broker/storage/records/keys.h"
-#include "broker/storage/records/message_reader.h"
 #include "broker/storage/store/borrowed_store.h"
-#include "rpc/wire/ids.h"
 
 namespace waybill::simulation {
-namespace {
 
-constexpr Millis kEpoch = 1'900'000'000'000;
-
-bool IsSwallowed(Sabotage sabotage, records::Kind kind) {
-  return (sabotage == Sabotage::kForgetClientMarks && kind == records::Kind::kMark) ||
-         (sabotage == Sabotage::kForgetLinkMarks && kind == records::Kind::kLinkMark) ||
-         (sabotage == Sabotage::kForgetShipments && kind == records::Kind::kShipped) ||
-         (sabotage == Sabotage::kForgetSettled && kind == records::Kind::kSegmentState) ||
-         (sabotage == Sabotage::kForgetState && kind == records::Kind::kState);
-}
-
-}  // namespace
-
-class Machine::Disk final : public store::BorrowedStore {
- public:
-  explicit Disk(Machine& machine) : BorrowedStore(*machine.disk_), machine_(machine) {}
-
-  absl::Status Commit(const store::Batch& batch) override { return machine_.Commit(batch); }
-  std::optional<uint64_t> FreeBytes() override {
-    machine_.has_been_full_ |= machine_.free_bytes_.has_value();
-    return machine_.free_bytes_;
-  }
-
- private:
-  Machine& machine_;
-};
-
-Machine::Machine(World& world, Model& model, core::Settings settings, Sabotage sabotage, Dialler dialler)
+Machine::Machine(World& world, Model& model, Options options, Dialler dialler)
     : world_(world),
       model_(model),
-      settings_(std::move(settings)),
-      sabotage_(sabotage),
-      dialler_(std::move(dialler)) {}
-
-absl::Status Machine::Commit(const store::Batch& batch) {
-  const bool fails = std::exchange(fail_next_commit_, false);
-  if (fails && world_.Chance(50)) return absl::UnavailableError("a simulated write failed");
-  store::Batch written = batch;
-  std::erase_if(written,
-                [&](const auto& change) { return IsSwallowed(sabotage_, records::KindOf(change.first)); });
-  if (sabotage_ == Sabotage::kSkipFsync) {
-    undo_.clear();
-    for (const auto& [key, value] : written) undo_[key] = disk_->Get(key).value();
-  }
-  const absl::Status committed = disk_->Commit(written);
-  return fails ? absl::UnavailableError("a simulated write failed, after it took effect") : committed;
-}
+      options_(std::move(options)),
+      dialler_(std::move(dialler)),
+      disk_(world, model, name(), options_.planted, options_.disk_bytes) {}
 
 core::Now Machine::Now() const {
   return {.wall = kEpoch + world_.now() + wall_offset_, .steady = world_.now() + steady_offset_};
@@ -68,56 +21,73 @@ void Machine::Start() {
   if (is_up()) return;
   steady_offset_ = world_.Between(0, 1'000'000) - world_.now();
   next_turn_ = core::kNever;
-  worker_ =
-      std::make_unique<runtime::StoreWorker>(settings_, [this] { return std::make_unique<Disk>(*this); });
-  runtime_ = std::make_unique<runtime::Runtime>(settings_, world_.Random(), static_cast<Shell&>(*this));
+  worker_ = std::make_unique<runtime::StoreWorker>(
+      settings(), [this] { return std::make_unique<store::BorrowedStore>(disk_); });
+  runtime_ = std::make_unique<runtime::Runtime>(settings(), world_.Random(), static_cast<Shell&>(*this),
+                                                options_.max_pending_bytes);
   Submit({.load = true});
 }
 
 void Machine::Crash() {
-  ++life_;
+  ++crashes_;
   runtime_.reset();
+  unread_.clear();
   for (const auto& [connection, end] : std::exchange(ends_, {})) end.Abandon();
-  disk_->Commit(std::exchange(undo_, {})).IgnoreError();
+  disk_.OnCrash();
+}
+
+void Machine::Reload(core::Settings settings) {
+  options_.settings = std::move(settings);
+  if (!is_up()) return;
+  runtime_->Reload(options_.settings, Now());
+  ReadAndTurn();
 }
 
 void Machine::In(Millis delay, std::function<void()> event) {
-  world_.In(delay, [this, life = life_, event = std::move(event)] {
-    if (life == life_) event();
+  world_.In(delay, [this, crashes = crashes_, event = std::move(event)] {
+    if (crashes == crashes_) event();
   });
 }
 
-void Machine::Turn() {
-  const Millis due = world_.now() + runtime_->Turn(Now());
+void Machine::ReadAndTurn() {
+  for (; !unread_.empty() && !runtime_->is_backed_up(); unread_.pop_front()) {
+    auto& [connection, frame] = unread_.front();
+    frame ? runtime_->OnFrame(connection, *frame, Now())
+          : runtime_->OnClosed(connection, absl::UnavailableError("the connection was closed"), Now());
+  }
+  if (!unread_.empty()) ++model_.report().back_pressure;
+  const Millis wait = runtime_->Turn(Now());
+  const Millis due = world_.now() + (unread_.empty() || runtime_->is_backed_up() ? wait : 0);
   if (due >= next_turn_) return;
   next_turn_ = due;
   In(due - world_.now(), [this, due] {
     if (next_turn_ != due) return;
     next_turn_ = core::kNever;
-    Turn();
+    ReadAndTurn();
   });
 }
 
-// A crash before the first step loses the job's writes; one before the second, only the news of them.
+// A crash before the first step loses the job's writes. One before the second loses only its results.
 void Machine::Submit(runtime::StoreJob job) {
-  In(world_.Latency(), [this, under_way = std::make_shared<runtime::StoreJob>(std::move(job))] {
-    worker_->Do(*under_way);
-    In(world_.Latency(), [this, under_way] {
-      runtime_->OnJobDone(std::move(*under_way), Now());
-      Turn();
-    });
-  });
+  In(world_.Latency() + std::exchange(stall_, 0),
+     [this, running = std::make_shared<runtime::StoreJob>(std::move(job))] {
+       worker_->Do(*running);
+       In(world_.Latency(), [this, running] {
+         runtime_->OnJobDone(std::move(*running), Now());
+         ReadAndTurn();
+       });
+     });
 }
 
 void Machine::Attach(core::ConnectionId connection, const std::shared_ptr<Pipe>& pipe, int side) {
   const auto on_frame = [this, connection](wire::Frame& frame) {
-    runtime_->OnFrame(connection, frame, Now());
-    Turn();
+    unread_.emplace_back(connection, std::move(frame));
+    ReadAndTurn();
   };
   const auto on_closed = [this, connection] {
     ends_.erase(connection);
-    runtime_->OnClosed(connection, absl::UnavailableError("the connection was closed"), Now());
-    Turn();
+    unread_.emplace_back(connection, std::nullopt);
+    ReadAndTurn();
   };
   ends_[connection] = pipe->Attach(side, {on_frame, on_closed});
 }
@@ -140,21 +110,30 @@ Pipe* Machine::AnyPipe() {
 
 void Machine::Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) {
   const wire::Frame frame = std::move(outgoing).Decode();
-  for (const wire::Delivery& delivery : frame.deliveries()) CheckDurable(delivery.messages(0));
-  for (const wire::Shipment& shipment : frame.shipments()) {
-    if (!shipment.messages().empty() && !shipment.messages(0).carries_result())
-      CheckDurable(shipment.messages(0));
-  }
+  if (!frame.deliveries().empty()) CheckDurable(frame.deliveries().rbegin()->messages(0));
+  if (!frame.shipments().empty() && !frame.shipments().rbegin()->messages().empty())
+    CheckDurable(frame.shipments().rbegin()->messages(0));
   if (const auto end = ends_.find(connection); end != ends_.end()) end->second.Send(frame);
 }
 
+// A message that has ended since leaves only its history, which a disk that is short of room does not keep.
 void Machine::CheckDurable(const wire::Message& message) {
-  records::PayloadCache payloads;
-  if (message.rule() != wire::PERSISTENT || has_been_full_ ||
-      !records::MessageReader(*disk_, payloads).Locate(message.id()).empty())
-    return;
-  model_.Violation(
-      absl::StrCat("message ", message.payload(), " left node ", name(), " before it was on disk"));
+  if (message.rule() != wire::PERSISTENT || message.carries_result() || options_.disk_bytes) return;
+  const std::string locators = records::Key(records::Kind::kLocator)
+                                   .Number(message.id().stream())
+                                   .Number(message.id().number() / records::kIdsPerLocator);
+  bool found = false;
+  disk_
+      .Scan(locators, records::PrefixEnd(locators),
+            [&](std::string_view /*key*/, std::string_view numbers) {
+              found = records::NumberAt(numbers) <= message.id().number() &&
+                      message.id().number() <= records::NumberAt(numbers.substr(8));
+              return !found;
+            })
+      .IgnoreError();
+  if (!found)
+    model_.Violation(
+        absl::StrCat("message ", message.correlation(), " left node ", name(), " before it was on disk"));
 }
 
 void Machine::Close(core::ConnectionId connection) {
@@ -163,32 +142,16 @@ void Machine::Close(core::ConnectionId connection) {
 
 void Machine::Log(const core::Notice& notice) {
   model_.Note(absl::StrCat(name(), ": ", notice.text));
-  const bool is_planted = absl::StrContains(notice.text, "simulated") ||
-                          (has_been_full_ && absl::StrContains(notice.text, "room on the disk"));
-  if (notice.severity == core::Severity::kError && !is_planted) model_.OnAlarm(notice.text);
+  if (absl::StrContains(notice.text, "the disk is nearly full")) ++model_.report().full_disks;
+  const bool is_true = absl::StrContains(notice.text, "simulated") ||
+                       (options_.disk_bytes && absl::StrContains(notice.text, "room on the disk"));
+  if (notice.severity == core::Severity::kError && !is_true) model_.OnAlarm(notice.text);
   if (absl::StartsWith(notice.text, "dismissed")) model_.Violation(absl::StrCat(name(), " ", notice.text));
 }
 
 void Machine::SetWallOffset(Millis offset) {
   wall_offset_ = offset;
-  if (is_up()) Turn();
-}
-
-store::Batch Machine::CopyDisk() const {
-  store::Batch contents;
-  disk_
-      ->Scan("", "\xff",
-             [&](std::string_view key, std::string_view value) {
-               contents.emplace(key, value);
-               return true;
-             })
-      .IgnoreError();
-  return contents;
-}
-
-void Machine::ReplaceDisk(const store::Batch& contents) {
-  disk_ = std::make_unique<store::MemoryStore>();
-  disk_->Commit(contents).IgnoreError();
+  if (is_up()) ReadAndTurn();
 }
 
 }  // namespace waybill::simulation

@@ -1,16 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "broker/server/runtime/runtime.h"
-#include "broker/storage/store/memory_store.h"
+#include "tests/simulation/disk.h"
 #include "tests/simulation/model.h"
-#include "tests/simulation/scenario.h"
 #include "tests/simulation/world.h"
 
 namespace waybill::simulation {
@@ -21,30 +18,33 @@ class Machine final : private runtime::Shell {
   // Connects a pipe's second end to the machine at an address. False if that cannot be reached.
   using Dialler = std::function<bool(const std::string& address, const std::shared_ptr<Pipe>&)>;
 
-  Machine(World& world, Model& model, core::Settings settings, Sabotage sabotage, Dialler dialler);
+  struct Options {
+    core::Settings settings;
+    PlantedFault planted = PlantedFault::kNone;
+    std::optional<uint64_t> disk_bytes{};
+    size_t max_pending_bytes = runtime::Runtime::kMaxPendingBytes;
+  };
 
-  const std::string& name() const { return settings_.node; }
-  const store::Reader& disk() const { return *disk_; }
+  Machine(World& world, Model& model, Options options, Dialler dialler);
+
+  const std::string& name() const { return options_.settings.node; }
+  const core::Settings& settings() const { return options_.settings; }
+  Disk& disk() { return disk_; }
   bool is_up() const { return runtime_ != nullptr; }
 
   void Start();
   // A commit that is under way is lost or not, as it happens.
   void Crash();
+  void Reload(core::Settings settings);
   bool Accept(const std::shared_ptr<Pipe>& pipe);
   // Null if it has no connection.
   Pipe* AnyPipe();
 
-  // The next commit fails, having taken effect or not.
-  void FailNextCommit() { fail_next_commit_ = true; }
-  void SetFreeBytes(std::optional<uint64_t> bytes) { free_bytes_ = bytes; }
+  // The next job at the store takes this much longer.
+  void StallDisk(Millis time) { stall_ = time; }
   void SetWallOffset(Millis offset);
-  store::Batch CopyDisk() const;
-  // For a machine that is down.
-  void ReplaceDisk(const store::Batch& contents);
 
  private:
-  class Disk;
-
   void Dial(core::ConnectionId connection, const std::string& address) override;
   void Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) override;
   void Close(core::ConnectionId connection) override;
@@ -55,31 +55,27 @@ class Machine final : private runtime::Shell {
   void Attach(core::ConnectionId connection, const std::shared_ptr<Pipe>& pipe, int side);
   // Has `event` happen later, unless the broker has crashed by then.
   void In(Millis delay, std::function<void()> event);
-  void Turn();
+  // Takes what has arrived, for as long as the runtime is not backed up.
+  void ReadAndTurn();
   void CheckDurable(const wire::Message& message);
-  absl::Status Commit(const store::Batch& batch);
 
   World& world_;
   Model& model_;
-  const core::Settings settings_;
-  const Sabotage sabotage_;
+  Options options_;
   const Dialler dialler_;
-  std::unique_ptr<store::MemoryStore> disk_ = std::make_unique<store::MemoryStore>();
-  // What the disk held before its last commit, for one that lies about fsync.
-  store::Batch undo_;
-  bool fail_next_commit_ = false;
-  std::optional<uint64_t> free_bytes_;
-  // A disk that has been short of room has dropped history, which CheckDurable() relies on.
-  bool has_been_full_ = false;
+  Disk disk_;
+  Millis stall_ = 0;
   Millis wall_offset_ = 0;
 
-  uint64_t life_ = 0;
+  uint64_t crashes_ = 0;
   Millis steady_offset_ = 0;
   Millis next_turn_ = core::kNever;
   std::unique_ptr<runtime::StoreWorker> worker_;
   std::unique_ptr<runtime::Runtime> runtime_;
   core::ConnectionId last_connection_ = 0;
   std::map<core::ConnectionId, Pipe::End> ends_;
+  // Frames, and nothing for the end of a connection.
+  std::deque<std::pair<core::ConnectionId, std::optional<wire::Frame>>> unread_;
 };
 
 }  // namespace waybill::simulation

@@ -1,35 +1,34 @@
 #include "tests/simulation/model.h"
 
-#include <algorithm>
 #include <iostream>
-#include <set>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/message_reader.h"
 #include "rpc/wire/ids.h"
-#include "rpc/wire/names.h"
+#include "tests/simulation/disk_checks.h"
+#include "waybill/storage.pb.h"
 
 namespace waybill::simulation {
 namespace {
 
-using records::Kind;
-
-records::Range All(const std::string& prefix) {
-  return {.begin = prefix, .end = records::PrefixEnd(prefix), .max_keys = SIZE_MAX, .max_bytes = SIZE_MAX};
+std::string NodeIn(const std::string& address, const std::string& otherwise) {
+  const size_t at = address.find('@');
+  return at == std::string::npos ? otherwise : address.substr(at + 1);
 }
 
-std::vector<wire::Message> MessagesUnder(const store::Reader& disk, const std::string& prefix) {
-  std::vector<wire::Message> messages;
-  records::PayloadCache payloads;
-  for (const records::FoundMessage& found :
-       records::MessageReader(disk, payloads).ReadMessages(All(prefix)).items)
-    messages.push_back(found.message.content.ToMessage());
-  return messages;
+bool IsCall(const wire::Message& message) {
+  return !message.correlation().empty() && !message.carries_result() &&
+         std::isdigit(message.correlation().front()) != 0;
 }
 
 }  // namespace
+
+Call& Model::Add(Call call) {
+  call.index = calls_.size();
+  call.sent_at = world_.now();
+  return calls_.emplace_back(std::move(call));
+}
 
 void Model::Note(const std::string& what) const {
   if (narrate_) std::cerr << world_.now() << " " << what << "\n";
@@ -37,140 +36,184 @@ void Model::Note(const std::string& what) const {
 
 void Model::Violation(const std::string& what) {
   Note("VIOLATION: " + what);
-  verdict_.violations.push_back(what);
+  report_.violations.push_back(what);
+}
+
+void Model::Violation(const Call& call, const std::string& what) {
+  Violation(absl::StrCat("message ", call.index, " (", wire::IdText(call.id), " from ", call.from, " to ",
+                         call.Destination(), ", key \"", call.key, "\") ", what));
 }
 
 void Model::OnAlarm(const std::string& text) {
-  ++verdict_.alarms;
-  if (last_disaster_ < 0) Violation("a false alarm: " + text);
+  ++report_.alarms;
+  if (last_loss_ < 0) Violation("a false alarm: " + text);
 }
 
-void Model::OnRun(size_t index) {
-  Order& order = orders_[index];
-  if (++order.runs > 1 && order.rule == wire::DIRECT)
-    Violation(absl::StrCat("direct call ", index, " ran twice"));
-  if (!clock_stepped_ && world_.now() < order.sent_at + order.delay)
-    Violation(absl::StrCat("message ", index, " ran early"));
+void Model::OnRun(const wire::Message& message) {
+  Call& call = CallOf(message);
+  Note(absl::StrCat("message ", call.index, " runs"));
+  call.last_run_at = world_.now();
+  if (++call.runs > 1 && call.rule == wire::DIRECT) Violation(call, "is direct, and ran twice");
+  if (!allowances_.clock_steps && world_.now() < call.sent_at + call.delay) Violation(call, "ran early");
+  if (message.payload() != call.Payload()) Violation(call, "has another payload");
+}
+
+void Model::OnCommit(const std::string& node, const store::Batch& batch) {
+  for (const auto& [key, value] : batch) {
+    if (!value) continue;
+    const records::Kind kind = records::KindOf(key);
+    if (kind == records::Kind::kParked) ++report_.parked;
+    if (kind == records::Kind::kPayloadUse) ++report_.shared_payloads;
+    if (kind == records::Kind::kHistory) OnHistory(node, *value);
+  }
+}
+
+void Model::OnHistory(const std::string& node, const std::string& page) {
+  // A request for a purge may wait behind a stalled disk or on a silent connection.
+  constexpr Millis kLongestPurge = 10'000;
+  storage::MessageList list;
+  list.ParseFromString(page);
+  for (const storage::StoredMessage& ended : list.messages()) {
+    if (!IsCall(ended.message())) continue;
+    if (ended.final_state() == admin::MessageReport::PURGED) {
+      ++report_.purged;
+      const std::string& queue = ended.queue().empty() ? ended.message().destination() : ended.queue();
+      if (queue != kWork || !last_purge_.contains(node) || world_.now() > last_purge_[node] + kLongestPurge)
+        Violation(CallOf(ended.message()), "was purged, and nobody asked for that");
+      RecordEnding(node, ended.message());
+    } else if (ended.final_state() == admin::MessageReport::CANCELLED ||
+               ended.final_state() == admin::MessageReport::DROPPED) {
+      const Call& call = CallOf(ended.message());
+      outcomes_[call.index].cancelled = true;
+      if (!call.cancel_requested && !call.undoable)
+        Violation(call, "was cancelled, and nobody asked for that");
+    }
+  }
+}
+
+// An event that is still on its way stands for all its subscribers.
+void Model::RecordEnding(const std::string& node, const wire::Message& message) {
+  const Call& call = CallOf(message);
+  Outcome& outcome = outcomes_[call.index];
+  if (message.has_request_status()) return static_cast<void>(++outcome.continuations);
+  for (const std::string& subscriber : message.subscribers()) ++outcome.endings[NodeIn(subscriber, node)];
+  const bool at_router = message.destination().starts_with(kSorter);
+  if (message.subscribers().empty())
+    ++outcome.endings[at_router ? call.to : NodeIn(message.destination(), node)];
 }
 
 void Model::ReadDisk(const std::string& node, const store::Reader& disk) {
-  for (const wire::Message& entry : MessagesUnder(disk, records::Prefix(Kind::kSegment, kLedger)))
+  for (const wire::Message& entry : MessagesUnder(disk, records::Prefix(records::Kind::kSegment, kLedger)))
     ReadLedger(node, entry.payload());
-  for (const wire::Message& letter : MessagesUnder(disk, records::Prefix(Kind::kDead))) {
-    ++verdict_.dead_letters;
-    // An event that is still on its way stands for all its subscribers.
-    auto& endings = endings_[std::stoul(letter.payload())];
-    for (const std::string& subscriber : letter.subscribers())
-      ++endings[subscriber.substr(subscriber.find('@') + 1)];
-    const size_t at = letter.destination().find('@');
-    if (letter.subscribers().empty())
-      ++endings[at == std::string::npos ? node : letter.destination().substr(at + 1)];
+  for (const wire::Message& letter : MessagesUnder(disk, records::Prefix(records::Kind::kDead))) {
+    if (!IsCall(letter)) continue;
+    ++report_.dead_letters;
+    RecordEnding(node, letter);
   }
-  CheckTidy(node, disk);
 }
 
-// An entry is an order's index, and the count that its handler found in the key's state.
+// An entry is a call's index and the count that its handler found in the key's state, or -1 for a
+// continuation.
 void Model::ReadLedger(const std::string& node, const std::string& entry) {
   size_t index = 0;
   int count = 0;
   std::istringstream(entry) >> index >> count;
-  const Order& order = orders_[index];
-  ++verdict_.handled;
-  ++endings_[index][node];
-  ++commits_[index];
-  if (order.key.empty()) return;
-  if (const int expected = counts_[{node, order.key}]++; count != expected) {
-    Violation(absl::StrCat("message ", index, " found ", count, " in the state of ", order.key, ", not ",
-                           expected));
-    counts_[{node, order.key}] = count + 1;
+  const Call& call = calls_[index];
+  Outcome& outcome = outcomes_[index];
+  if (count < 0) {
+    ++report_.continuations;
+    ++outcome.continuations;
+    return;
   }
-  if (order.delay > 0 || order.rule == wire::DIRECT || !IsPromised(order)) return;
-  size_t& last = last_in_line_[{node, order.key, order.from, order.rule, order.to}];
-  if (index < last)
-    Violation(absl::StrCat("message ", index, " committed after ", last, " of the same key on ", node));
+  ++report_.handled;
+  ++outcome.endings[node];
+  outcome.committed_on.push_back(node);
+  if (call.undoes) {
+    ++report_.undos;
+    undone_.emplace(node, *call.undoes);
+  }
+  if (undone_.contains({node, index}) && IsPromised(call)) Violation(call, "ran after its undo");
+  if (call.key.empty()) return;
+  if (const int expected = counts_[{node, call.key}]++; count != expected) {
+    Violation(call, absl::StrCat("found ", count, " in the state of its key, not ", expected));
+    counts_[{node, call.key}] = count + 1;
+  }
+  if (call.delay > 0 || call.rule == wire::DIRECT || call.parent || !IsPromised(call)) return;
+  size_t& last = last_of_key_[{node, call.key, call.from, call.rule, call.Destination()}];
+  if (index < last) Violation(call, absl::StrCat("committed after ", last, " of the same key on ", node));
   last = index;
 }
 
-void Model::CheckTidy(const std::string& node, const store::Reader& disk) {
-  std::set<std::string> with_dead_letters;
-  const auto letters = records::ReadValues(disk, All(records::Prefix(Kind::kDead)));
-  for (const auto& [key, value] : letters.value().items) with_dead_letters.emplace(records::QueueOf(key));
-  for (const Kind kind :
-       {Kind::kSegment, Kind::kParked, Kind::kRetrying, Kind::kDelayed, Kind::kShipped, Kind::kSegmentState,
-        Kind::kRetryTime, Kind::kRunnableKey, Kind::kBlockedKey, Kind::kExpiry, Kind::kAges}) {
-    const auto page = records::ReadValues(disk, All(records::Prefix(kind)));
-    for (const auto& [key, value] : page.value().items) {
-      const bool holds_dead_letters =
-          (kind == Kind::kSegment || kind == Kind::kSegmentState || kind == Kind::kExpiry) &&
-          with_dead_letters.contains(std::string(records::QueueOf(key)));
-      if (records::QueueOf(key) != kLedger && !holds_dead_letters)
-        return Violation(absl::StrCat(node, " is left with ", wire::Quoted(key)));
+void Model::CheckEndings(const Call& call) {
+  const Outcome& outcome = outcomes_[call.index];
+  for (const auto& [node, times] : outcome.endings) {
+    if (times > 1) Violation(call, "was doubled");
+    if (!call.to.empty() && node != call.to) Violation(call, "went astray");
+  }
+  auto ended = static_cast<int>(outcome.endings.size());
+  if (ended > 1 && call.has_one_copy()) Violation(call, "was doubled, on two nodes");
+  if (call.answer == Call::Answer::kPending) Violation(call, "never got an answer");
+  if (call.answer == Call::Answer::kRefused && (ended > 0 || call.runs > 0))
+    Violation(call, "was refused, and yet ran");
+  if (call.cancel_confirmed && ended > 0) Violation(call, "was cancelled, and yet ended");
+
+  // A final error is an ending only if the caller was told.
+  const bool told = call.result || (call.has_continuation && outcome.continuations > 0);
+  if (call.fails_finally && call.runs > 0 && told && ended == 0) ended = 1;
+  // A disk that is short of room keeps no history, so there a cancel that was asked for may have happened.
+  const bool removed = outcome.cancelled || call.cancel_confirmed ||
+                       (report_.full_disks > 0 && (call.cancel_requested || call.undoable));
+  if (call.answer == Call::Answer::kAccepted && call.rule != wire::TRANSIENT && !removed &&
+      ended != call.copies)
+    Violation(call, "was lost");
+
+  if (call.start_by == core::kNever) return;
+  ++report_.healthy_calls;
+  if (call.answer != Call::Answer::kAccepted || call.last_run_at > call.start_by)
+    Violation(call, "is healthy, and was held up");
+}
+
+void Model::CheckResult(const Call& call) {
+  if (call.interest != wire::AWAIT_RESULT || call.answer != Call::Answer::kAccepted) return;
+  if (!call.result) {
+    if (call.rule == wire::PERSISTENT) Violation(call, "never got its result");
+    return;
+  }
+  const auto code = static_cast<absl::StatusCode>(call.result->error().code());
+  if (!call.result->has_error() &&
+      (call.result->payload() != call.Payload() || outcomes_[call.index].committed_on.size() != 1)) {
+    Violation(call, "got a reply that is not its own, or that did not commit");
+  } else if (code == absl::StatusCode::kPermissionDenied) {
+    Violation(call, "met a message of another account");
+  } else if (code == absl::StatusCode::kNotFound && call.rule == wire::PERSISTENT &&
+             !allowances_.results_are_dropped && report_.full_disks == 0) {
+    Violation(call, "was unknown to its broker");
+  }
+}
+
+void Model::CheckHandlerSend(const Call& call) {
+  const Outcome& outcome = outcomes_[call.index];
+  if (call.has_continuation && call.answer == Call::Answer::kAccepted && outcome.continuations == 0)
+    Violation(call, "never had its continuation");
+  if (outcome.continuations > 1 && !allowances_.dead_letters_are_retried)
+    Violation(call, "had two continuations");
+  if (!call.undoes || outcome.committed_on.empty()) return;
+  const std::vector<std::string>& request_nodes = outcomes_[*call.undoes].committed_on;
+  if (!request_nodes.empty() && request_nodes != outcome.committed_on)
+    Violation(call, "is an undo, and missed its request");
+}
+
+void Model::Check() {
+  for (Call& call : calls_) {
+    if (call.answer == Call::Answer::kRefused) ++report_.refusals;
+    if (!IsPromised(call)) continue;
+    if (call.parent) {
+      call.answer =
+          outcomes_[*call.parent].committed_on.empty() ? Call::Answer::kRefused : Call::Answer::kAccepted;
+      CheckHandlerSend(call);
     }
-  }
-  const auto queues = records::ReadValues(disk, All(records::Prefix(Kind::kQueue)));
-  for (const auto& [key, value] : queues.value().items) {
-    const std::string name(records::QueueOf(key));
-    storage::Queue queue;
-    queue.ParseFromString(value);
-    if (queue.messages() != MessagesUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
-        queue.delayed() != 0 ||
-        queue.dead() != MessagesUnder(disk, records::Prefix(Kind::kDead, name)).size()) {
-      Violation(absl::StrCat("queue ", name, " on ", node, " has miscounted"));
-    }
-  }
-}
-
-bool Model::MayBePurged(const Order& order) const {
-  return std::ranges::any_of(purged_until_, [&](const auto& purge) {
-    return (order.to.empty() || order.to == purge.first) && order.sent_at <= purge.second;
-  });
-}
-
-void Model::CheckCount(size_t index) {
-  const Order& order = orders_[index];
-  const auto broken = [&](const char* what) {
-    Violation(absl::StrCat("message ", index, " (", wire::IdText(order.id), ") ", what));
-  };
-  for (const auto& [node, times] : endings_[index]) {
-    if (times > 1) broken("was doubled");
-    if (!order.to.empty() && node != order.to) broken("went astray");
-  }
-  const auto ended = static_cast<int>(endings_[index].size());
-  if (order.answer == Order::Answer::kPending) broken("never got an answer");
-  if (order.answer == Order::Answer::kRefused && (ended > 0 || order.runs > 0))
-    broken("was refused, and yet ran");
-  if (order.cancel == Order::Cancel::kYes && ended > 0) broken("was cancelled, and yet ended");
-  const bool must_end = order.answer == Order::Answer::kAccepted && order.rule != wire::TRANSIENT &&
-                        order.cancel == Order::Cancel::kNo;
-  if (must_end && ended != order.copies && !MayBePurged(order)) broken("was lost");
-}
-
-void Model::CheckResult(size_t index) {
-  const Order& order = orders_[index];
-  if (!order.awaited || order.answer != Order::Answer::kAccepted) return;
-  if (!order.result) {
-    if (order.rule == wire::PERSISTENT) Violation(absl::StrCat("message ", index, " never got its result"));
-  } else if (!order.result->has_error() &&
-             (order.result->payload() != absl::StrCat(index) || commits_[index] != 1)) {
-    Violation(absl::StrCat("message ", index, " got a reply that is not its own, or that did not commit"));
-  } else if (order.result->error().code() == static_cast<int>(absl::StatusCode::kNotFound) &&
-             order.rule == wire::PERSISTENT) {
-    Violation(absl::StrCat("the broker denied knowing message ", index));
-  }
-}
-
-void Model::Judge() {
-  for (size_t index = 0; index < orders_.size(); ++index) {
-    if (orders_[index].answer == Order::Answer::kRefused) ++verdict_.refusals;
-    if (!IsPromised(orders_[index])) continue;
-    // A final error that went to its caller is an ending too.
-    const Order& order = orders_[index];
-    if (order.fails_finally && order.awaited && endings_[index].empty() && order.runs > 0 &&
-        order.cancel == Order::Cancel::kNo) {
-      ++endings_[index][order.to];
-    }
-    CheckCount(index);
-    CheckResult(index);
+    CheckEndings(call);
+    CheckResult(call);
   }
 }
 

@@ -2,96 +2,107 @@
 
 #include <deque>
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "broker/storage/store/store.h"
-#include "tests/simulation/scenario.h"
+#include "tests/simulation/call.h"
 #include "tests/simulation/world.h"
 
 namespace waybill::simulation {
 
-// The application that handles every call. With each outcome it commits an entry to the queue of kLedger,
-// which nobody reads: so at the end the disks show which outcomes committed, and in what order.
-inline constexpr const char* kWork = "Work";
-inline constexpr const char* kLedger = "Ledger";
+struct Report {
+  // The broken promises. Empty if all is well.
+  std::vector<std::string> violations;
+  // The same for the same seed.
+  uint64_t fingerprint = 0;
 
-inline constexpr const char* kBulkMethod = "simulation.Work/Many";
-
-// One call or event. Its payload is its index.
-struct Order {
-  enum class Answer : uint8_t { kPending, kAccepted, kRefused, kUnknown };
-  enum class Cancel : uint8_t { kNo, kMaybe, kYes };
-
-  std::string from{};
-  // A node, or empty for an event.
-  std::string to{};
-  wire::Rule rule = wire::PERSISTENT;
-  std::string key{};
-  Millis sent_at = 0;
-  Millis delay = 0;
-  bool awaited = false;
-  // For a method whose handler takes batches.
-  bool bulk = false;
-  // How its handler behaves at first.
-  int retries = 0;
-  bool fails_finally = false;
-
-  Answer answer = Answer::kPending;
-  Cancel cancel = Cancel::kNo;
-  wire::Id id{};
-  int copies = 1;
-  int runs = 0;
-  std::optional<wire::Result> result{};
+  // What the run got to exercise.
+  int nodes = 0;
+  int handled = 0;
+  int dead_letters = 0;
+  int refusals = 0;
+  int crashes = 0;
+  int alarms = 0;
+  int full_disks = 0;
+  int back_pressure = 0;
+  int purged = 0;
+  int parked = 0;
+  int shared_payloads = 0;
+  int continuations = 0;
+  int undos = 0;
+  int healthy_calls = 0;
 };
 
 // What clients have seen, and what the promises then demand.
 class Model {
  public:
+  // What the run does that allows more than the promises otherwise would.
+  struct Allowances {
+    bool clock_steps = false;
+    bool dead_letters_are_retried = false;
+    bool results_are_dropped = false;
+  };
+
   Model(World& world, bool narrate) : world_(world), narrate_(narrate) {}
 
-  std::deque<Order>& orders() { return orders_; }
-  Verdict& verdict() { return verdict_; }
+  std::deque<Call>& calls() { return calls_; }
+  Call& Add(Call call);
+  Call& CallOf(const wire::Message& message) { return calls_.at(std::stoul(message.correlation())); }
+  Report& report() { return report_; }
+  Allowances& allowances() { return allowances_; }
 
   void Note(const std::string& what) const;
   void Violation(const std::string& what);
 
   // A store has lost what it committed. The promises hold again for what is sent from now on.
-  void OnDisaster() { last_disaster_ = world_.now(); }
-  bool IsPromised(const Order& order) const { return order.sent_at > last_disaster_; }
-  // A purge of kWork may take whatever has been sent there, or soon will be.
-  void OnPurge(const std::string& node) { purged_until_[node] = world_.now() + 1000; }
-  void OnClockStep() { clock_stepped_ = true; }
+  void OnStoreLost() { last_loss_ = world_.now(); }
+  bool IsPromised(const Call& call) const { return call.sent_at > last_loss_; }
+  // An operator has asked for a purge of kWork on that node.
+  void OnPurge(const std::string& node) { last_purge_[node] = world_.now(); }
   void OnAlarm(const std::string& text);
-  void OnRun(size_t index);
+  void OnRun(const wire::Message& message);
+  // It learns from the history that is written which messages were cancelled and purged.
+  void OnCommit(const std::string& node, const store::Batch& batch);
 
   // At the end, once for each node and then once in all.
   void ReadDisk(const std::string& node, const store::Reader& disk);
-  void Judge();
+  void Check();
 
  private:
-  bool MayBePurged(const Order& order) const;
+  // What became of one call.
+  struct Outcome {
+    // How often it was handled, became a dead letter or was purged, by node.
+    std::map<std::string, int> endings;
+    std::vector<std::string> committed_on;
+    bool cancelled = false;
+    // Its continuations that were handled, became dead letters or were purged.
+    int continuations = 0;
+  };
+
+  void Violation(const Call& call, const std::string& what);
+  void RecordEnding(const std::string& node, const wire::Message& message);
+  void OnHistory(const std::string& node, const std::string& page);
   void ReadLedger(const std::string& node, const std::string& entry);
-  void CheckTidy(const std::string& node, const store::Reader& disk);
-  void CheckCount(size_t index);
-  void CheckResult(size_t index);
+  void CheckEndings(const Call& call);
+  void CheckResult(const Call& call);
+  void CheckHandlerSend(const Call& call);
 
   World& world_;
   const bool narrate_;
-  std::deque<Order> orders_;
-  Verdict verdict_;
-  Millis last_disaster_ = -1;
-  bool clock_stepped_ = false;
-  std::map<std::string, Millis> purged_until_;
-
-  // For each order, how often it ended on each node, and how often by committing.
-  std::map<size_t, std::map<std::string, int>> endings_;
-  std::map<size_t, int> commits_;
-  // By node and key, the count in its state; by node, key, sender, rule and address, the last order.
+  std::deque<Call> calls_;
+  Report report_;
+  Allowances allowances_;
+  Millis last_loss_ = -1;
+  std::map<std::string, Millis> last_purge_;
+  std::map<size_t, Outcome> outcomes_;
+  // The requests whose undos have committed.
+  std::set<std::pair<std::string, size_t>> undone_;
+  // By node and key, the count in its state. By node, key, sender, rule and address, the last call.
   std::map<std::pair<std::string, std::string>, int> counts_;
-  std::map<std::tuple<std::string, std::string, std::string, wire::Rule, std::string>, size_t> last_in_line_;
+  std::map<std::tuple<std::string, std::string, std::string, wire::Rule, std::string>, size_t> last_of_key_;
 };
 
 }  // namespace waybill::simulation

@@ -7,7 +7,7 @@
 #include "tests/simulation/scenario.h"
 
 int main(int argc, char** argv) {
-  using waybill::simulation::Sabotage;
+  using waybill::simulation::PlantedFault;
   uint64_t first = 0;
   uint64_t count = 1;
   if (argc < 2 || argc > 3 || !absl::SimpleAtoi(argv[1], &first) ||
@@ -17,10 +17,10 @@ int main(int argc, char** argv) {
   }
   uint64_t failures = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    const auto verdict = waybill::simulation::Simulate(seed, Sabotage::kNone, /*narrate=*/argc == 2);
-    if (verdict.violations.empty()) continue;
+    const auto report = waybill::simulation::Simulate(seed, PlantedFault::kNone, /*narrate=*/argc == 2);
+    if (report.violations.empty()) continue;
     ++failures;
-    std::cout << "seed " << seed << " (" << verdict.nodes << " nodes): " << verdict.violations.front() << '\n'
+    std::cout << "seed " << seed << " (" << report.nodes << " nodes): " << report.violations.front() << '\n'
               << std::flush;
   }
   std::cout << count - failures << " of " << count << " seeds kept every promise\n";

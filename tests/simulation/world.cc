@@ -27,7 +27,7 @@ Pipe::End Pipe::Attach(int side, Owner owner) {
 
 void Pipe::End::Abandon() const {
   pipe->owners_[side] = {};
-  pipe->world_.Chance(70) ? pipe->Cut() : pipe->Swallow();
+  pipe->world_.Chance(70) ? pipe->Cut() : pipe->GoSilent();
 }
 
 void Pipe::Reach(int side, std::function<void()> event) {

@@ -16,6 +16,9 @@ namespace waybill::simulation {
 
 using core::Millis;
 
+// The wall clock at the start of a run.
+inline constexpr Millis kEpoch = 1'900'000'000'000;
+
 // Time and chance. Everything that happens is an event here, so a seed decides a whole run.
 class World {
  public:
@@ -71,9 +74,9 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   End Attach(int side, Owner owner);
   bool is_open() const { return !broken_ && owners_[0].on_frame && owners_[1].on_frame; }
 
-  // Each loses what is under way. After a cut both ends notice soon; after Swallow(), each in its own time.
+  // Each loses what is under way. After a cut both ends notice soon; after GoSilent(), each in its own time.
   void Cut() { Break(0, 20); }
-  void Swallow() { Break(200, 8000); }
+  void GoSilent() { Break(200, 8000); }
 
  private:
   void Send(int from, const wire::Frame& frame);

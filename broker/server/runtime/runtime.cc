@@ -17,7 +17,6 @@ constexpr Millis kFirstDamagePause = 500;
 constexpr int kMaxDamageDoublings = 5;
 // Damage that has not been met for this long starts again with the first pause.
 constexpr Millis kDamageMemory = 60'000;
-constexpr size_t kMaxPendingBytes = 32 * core::kMiB;
 
 }  // namespace
 
@@ -172,6 +171,6 @@ void Runtime::Send(core::OutgoingFrames frames) {
   }
 }
 
-bool Runtime::is_backed_up() const { return node_ && node_->effects().pending_bytes > kMaxPendingBytes; }
+bool Runtime::is_backed_up() const { return node_ && node_->effects().pending_bytes > max_pending_bytes_; }
 
 }  // namespace waybill::runtime

@@ -52,9 +52,11 @@ class Shell {
 // away, its connections are ended, and a new node is loaded from the store.
 class Runtime {
  public:
+  static constexpr size_t kMaxPendingBytes = 32 * core::kMiB;
+
   // Without a node until a job that has loaded the store is passed to OnJobDone().
-  Runtime(core::Settings settings, uint64_t seed, Shell& shell)
-      : settings_(std::move(settings)), random_(seed), shell_(shell) {}
+  Runtime(core::Settings settings, uint64_t seed, Shell& shell, size_t max_pending_bytes = kMaxPendingBytes)
+      : settings_(std::move(settings)), random_(seed), shell_(shell), max_pending_bytes_(max_pending_bytes) {}
 
   void OnFrame(ConnectionId connection, wire::Frame& frame, Now now);
   void OnClosed(ConnectionId connection, const absl::Status& why, Now now);
@@ -85,6 +87,7 @@ class Runtime {
   core::Settings settings_;
   std::mt19937_64 random_;
   Shell& shell_;
+  const size_t max_pending_bytes_;
   std::unique_ptr<core::Node> node_;
   // Connections that the node has heard from, and ones that it has ended and must not hear from again.
   std::set<ConnectionId> open_;

@@ -1,0 +1,107 @@
+#include "tests/simulation/disk_checks.h"
+
+#include <set>
+
+#include "broker/storage/records/message_reader.h"
+#include "rpc/wire/names.h"
+#include "tests/simulation/call.h"
+
+namespace waybill::simulation {
+namespace {
+
+using records::Kind;
+
+std::vector<records::FoundMessage> FoundUnder(const store::Reader& disk, const std::string& prefix) {
+  records::PayloadCache payloads;
+  return records::MessageReader(disk, payloads).ReadMessages(records::Range::Under(prefix)).items;
+}
+
+std::vector<std::pair<std::string, std::string>> RecordsOf(const store::Reader& disk, Kind kind) {
+  return records::ReadValues(disk, records::Range::Under(records::Prefix(kind))).value().items;
+}
+
+// Only the ledger and dead letters may remain.
+std::set<std::string> NeededLocations(const store::Reader& disk, std::set<std::string>& payloads) {
+  std::set<std::string> locations;
+  for (const std::string& prefix : {records::Prefix(Kind::kDead), records::Prefix(Kind::kSegment, kLedger)}) {
+    for (const records::FoundMessage& found : FoundUnder(disk, prefix)) {
+      locations.insert(found.location);
+      if (found.segment) locations.insert(found.segment->contents->location);
+      if (found.message.state.has_payload())
+        payloads.insert(records::PayloadKey(found.message.state.payload().id()));
+    }
+  }
+  for (const auto& [location, page] : RecordsOf(disk, Kind::kHistory)) locations.insert(location);
+  return locations;
+}
+
+void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std::string>& problems) {
+  std::set<std::string> payloads;
+  const std::set<std::string> locations = NeededLocations(disk, payloads);
+  const auto expect = [&](std::initializer_list<Kind> kinds, auto is_needed) {
+    for (const Kind kind : kinds) {
+      for (const auto& [key, value] : RecordsOf(disk, kind)) {
+        if (!is_needed(key)) problems.push_back("is left with " + wire::Quoted(key));
+      }
+    }
+  };
+  const auto never = [](const std::string& /*key*/) { return false; };
+  expect({Kind::kParked, Kind::kRetrying, Kind::kRetryTime, Kind::kDelayed, Kind::kShipped, Kind::kBlockedKey,
+          Kind::kRunnableKey, Kind::kPayloadRelease},
+         never);
+  expect({Kind::kDead}, [&](const std::string& key) { return locations.contains(key); });
+  expect({Kind::kSegment, Kind::kSegmentState},
+         [&](const std::string& key) { return locations.contains(records::WithKind(Kind::kSegment, key)); });
+  expect({Kind::kLocator}, [&](const std::string& key) { return locations.contains(key.substr(17)); });
+  expect({Kind::kExpiry},
+         [&](const std::string& key) { return locations.contains(key.substr(key.find('\0') + 9)); });
+  expect({Kind::kPayload, Kind::kPayloadUse}, [&](const std::string& key) {
+    return payloads.contains(records::WithKind(Kind::kPayload, key.substr(0, 9)));
+  });
+  expect({Kind::kAges}, [](const std::string& key) { return records::QueueOf(key) == kLedger; });
+  if (!all_lapsed) return;
+  expect({Kind::kHistory, Kind::kHistoryPage, Kind::kFirstCall, Kind::kFirstCallAges, Kind::kFetchedResults,
+          Kind::kUnfetchedResults, Kind::kTrimmedResults},
+         never);
+}
+
+void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems) {
+  for (const auto& [key, value] : RecordsOf(disk, Kind::kQueue)) {
+    const std::string name(records::QueueOf(key));
+    storage::Queue queue;
+    queue.ParseFromString(value);
+    const std::vector<records::FoundMessage> dead = FoundUnder(disk, records::Prefix(Kind::kDead, name));
+    const auto unseen = std::ranges::count(dead, admin::MessageReport::UNSEEN,
+                                           [](const auto& found) { return found.message.state.reason(); });
+    if (queue.messages() != FoundUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
+        queue.delayed() != 0 || queue.blocked_keys() != 0 || queue.dead() != dead.size() ||
+        std::cmp_not_equal(queue.unseen(), unseen)) {
+      problems.push_back("has miscounted the queue " + name);
+    }
+    if (!queue.node().empty() && dead.empty()) problems.push_back("has not freed the queue " + name);
+  }
+  for (const auto& [key, total] : RecordsOf(disk, Kind::kRetainedBytes)) {
+    uint64_t sum = 0;
+    for (const auto& [entry, size] : RecordsOf(disk, records::KindOf(key.substr(1))))
+      sum += records::NumberAt(size);
+    if (sum != records::NumberAt(total)) problems.push_back("has miscounted the index " + key.substr(1));
+  }
+}
+
+}  // namespace
+
+std::vector<wire::Message> MessagesUnder(const store::Reader& disk, const std::string& prefix) {
+  std::vector<wire::Message> messages;
+  for (const records::FoundMessage& found : FoundUnder(disk, prefix))
+    messages.push_back(found.message.content.ToMessage());
+  return messages;
+}
+
+std::vector<std::string> CheckDiskAtRest(const store::Reader& disk, bool all_lapsed) {
+  std::vector<std::string> problems;
+  CheckLeftovers(disk, all_lapsed, problems);
+  CheckCounters(disk, problems);
+  return problems;
+}
+
+}  // namespace waybill::simulation
