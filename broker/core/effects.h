@@ -46,6 +46,10 @@ class OutgoingFrames {
                    std::span<const records::EncodedMessage> messages);
 
   bool empty() const { return frames_.empty(); }
+  bool SaysGoodbye(ConnectionId connection) const {
+    const auto found = frames_.find(connection);
+    return found != frames_.end() && found->second.frames.back().fields.has_goodbye();
+  }
   std::map<ConnectionId, Frames>& frames() { return frames_; }
 
  private:
@@ -68,7 +72,7 @@ class Read {
 //
 // The runtime has one job at the store at a time: it commits `writes`, runs `reads`, sends `after_commit`,
 // and finishes the reads in order. So when a read finishes, the only writes that it has not seen are the ones
-// now in `writes`. records::Fetched and Queue::IsCurrent() rely on that.
+// now in `writes`. records::StoreValue and Queue::IsCurrent() rely on that.
 struct Effects {
   void Put(std::string key, std::string value) {
     pending_bytes += key.size() + value.size();

@@ -17,7 +17,8 @@ std::vector<core::Account> Accounts() {
 
 }  // namespace
 
-// The model learns of purges from the history, which a small disk may not keep.
+// The model learns of purges from the history, which a small disk may not keep. A clock that steps while
+// its node is down ends a short retention early.
 RunOptions::RunOptions(World& world)
     : nodes(static_cast<int>(world.Chance(35) ? 1 : world.Between(2, 6))),
       shared_file(world.Chance(50)),
@@ -28,7 +29,7 @@ RunOptions::RunOptions(World& world)
       small_disks(world.Chance(25)),
       short_retention(world.Chance(30)),
       few_results(world.Chance(15)),
-      clock_steps(world.Chance(20)),
+      clock_steps(world.Chance(25) && !short_retention),
       store_losses(world.Chance(20)),
       purges(world.Chance(20) && !small_disks),
       large_messages(world.Chance(15) || small_disks),

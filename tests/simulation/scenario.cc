@@ -55,8 +55,7 @@ class Scenario {
     CheckIdle();
     for (Cluster::Site& site : cluster_.sites()) {
       model_.ReadDisk(site.machine.name(), site.machine.disk());
-      for (const std::string& problem :
-           CheckDiskAtRest(site.machine.disk(), options_.short_retention && !options_.clock_steps))
+      for (const std::string& problem : CheckDiskAtRest(site.machine.disk(), options_.short_retention))
         model_.Violation(absl::StrCat(site.machine.name(), " ", problem));
     }
     model_.Check();

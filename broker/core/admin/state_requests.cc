@@ -46,7 +46,7 @@ absl::Status StateRequests::List(const admin::StateSelection& selection, const A
   return ReadPage(selection, [this, selection, responder](Page& page) {
     const size_t prefix_size = records::StateKey(selection.application(), "").size();
     admin::Response response;
-    for (records::Fetched<wire::State>& fetched : page.items) {
+    for (records::StoreValue<wire::State>& fetched : page.items) {
       wire::State* state = fetched.Current(effects_.writes);
       if (state == nullptr) continue;
       admin::KeyState& listed = *response.add_states();
@@ -63,7 +63,7 @@ absl::Status StateRequests::List(const admin::StateSelection& selection, const A
 absl::Status StateRequests::Drop(const admin::StateSelection& selection, const AdminResponder& responder) {
   if (selection.key().empty()) return absl::InvalidArgumentError("name the key whose state to drop");
   return ReadPage(selection, [this, selection, responder](Page& page) {
-    records::Fetched<wire::State>& state = page.items[0];
+    records::StoreValue<wire::State>& state = page.items[0];
     if (state.Current(effects_.writes) == nullptr && !state.IsDamaged(effects_.writes))
       return responder.Fail(NoState(selection));
     // Its outcome would write the state again.

@@ -27,7 +27,7 @@ class StateRequests final : public Task {
   absl::Status RemoveApplication(const std::string& name, const AdminResponder& responder);
 
  private:
-  using Page = records::Page<records::Fetched<wire::State>>;
+  using Page = records::Page<records::StoreValue<wire::State>>;
 
   absl::Status ReadPage(const admin::StateSelection& selection, std::function<void(Page&)> then);
 

@@ -1,11 +1,13 @@
 #include "broker/core/application/application.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/application/outcome_effects.h"
 #include "broker/core/application/retry_policy.h"
+#include "broker/core/calls/undo_records.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/queue_counters.h"
@@ -271,8 +273,33 @@ void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) 
 
 void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers) {
   Sanitize(outcome, deps_.queues.settings.max_message_bytes);
-  if (outcome.cancels().empty()) return static_cast<void>(Commit(connection, outcome));
-  // What it cancels must be found first, for all to commit together.
+  if (!outcome.moves().empty() && CommitAfterRouteLookups(connection, outcome)) return;
+  outcome.cancels().empty() ? void(Commit(connection, outcome))
+                            : CommitWithCancels(connection, outcome, std::move(callers));
+}
+
+// For a router that moves a saga's request or undo. Returns false if it moves neither.
+bool Application::CommitAfterRouteLookups(ConnectionId connection, wire::Outcome& outcome) {
+  const DeliveryBatch* batch = context_.instances.FindDelivery(connection, outcome.token());
+  if (batch == nullptr || std::ranges::none_of(*batch, UndoRecords::NeedsRoute, &Entry::envelope))
+    return false;
+  const auto envelopes = std::make_shared<std::deque<wire::Message>>();
+  for (const Entry* entry : *batch) {
+    if (UndoRecords::NeedsRoute(envelopes->emplace_back(entry->envelope())))
+      deps_.dispatch.undo_records.LookUpRoute(envelopes, envelopes->back());
+  }
+  deps_.queues.effects.AfterReads(lifetime(), [this, connection, envelopes, outcome]() mutable {
+    const DeliveryBatch* held = context_.instances.FindDelivery(connection, outcome.token());
+    for (size_t i = 0; held != nullptr && i < held->size(); ++i)
+      (*held)[i]->content =
+          records::EncodedMessage(std::move((*envelopes)[i]), (*held)[i]->content.payload());
+    Commit(connection, outcome);
+  });
+  return true;
+}
+
+// What it cancels must be found first, for all to commit together.
+void Application::CommitWithCancels(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers) {
   deps_.queues.effects.pending_bytes += outcome.ByteSizeLong();
   auto waiting = std::make_shared<wire::Outcome>(std::move(outcome));
   deps_.locator.Locate({waiting->cancels().begin(), waiting->cancels().end()},

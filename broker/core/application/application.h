@@ -104,6 +104,8 @@ class Application final : public QueueOwner {
   void ApplySettings();
   void Register(const wire::Offer& offer, const std::string& account);
   bool Commit(ConnectionId connection, wire::Outcome& outcome);
+  void CommitWithCancels(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
+  bool CommitAfterRouteLookups(ConnectionId connection, wire::Outcome& outcome);
   void FailDamagedDeliveries();
   void DrainOverflow(Wakeup& wakeup);
 

@@ -22,6 +22,7 @@ bool DispatchContext::HasRoomFor(const wire::Outcome& outcome, uint64_t reply_by
                                  uint64_t freed_bytes) const {
   uint64_t added = reply_bytes + outcome.state().value().size();
   for (const wire::Message& send : outcome.sends()) {
+    if (!send.topic().empty() && deps.pending_sends.IsBackedUp(send)) return false;
     if (send.rule() != wire::TRANSIENT) {
       added += wire::Weight(send);
     } else if (!deps.memory.AllowsTransientOutcome()) {

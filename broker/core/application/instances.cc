@@ -46,6 +46,13 @@ Instance* Instances::Find(ConnectionId connection) {
   return found == instances_.end() ? nullptr : &found->second;
 }
 
+const DeliveryBatch* Instances::FindDelivery(ConnectionId connection, uint64_t token) {
+  const Instance* instance = Find(connection);
+  if (instance == nullptr) return nullptr;
+  const auto found = instance->held.find(token);
+  return found == instance->held.end() ? nullptr : &found->second;
+}
+
 size_t Instances::CountActive() const {
   return std::ranges::count_if(instances_, [](const auto& entry) { return entry.second.active; });
 }

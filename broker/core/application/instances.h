@@ -57,6 +57,8 @@ class Instances {
  public:
   Instance& Offer(ConnectionId connection, const wire::Offer& offer);
   Instance* Find(ConnectionId connection);
+  // Null if the instance does not hold it.
+  const DeliveryBatch* FindDelivery(ConnectionId connection, uint64_t token);
   void Remove(ConnectionId connection) { instances_.erase(connection); }
 
   bool empty() const { return instances_.empty(); }

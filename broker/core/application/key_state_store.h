@@ -46,7 +46,7 @@ class KeyStateStore {
   void Write(const std::string& key, const wire::State& state);
 
  private:
-  using State = std::optional<records::Fetched<wire::State>>;
+  using State = std::optional<records::StoreValue<wire::State>>;
 
   struct Waiting {
     OutgoingDelivery delivery;

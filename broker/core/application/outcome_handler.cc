@@ -66,7 +66,7 @@ bool OutcomeHandler::Succeed(const DeliveryBatch& batch, wire::Outcome& outcome)
   if ((stores_reply || has_effects) &&
       !context_.HasRoomFor(outcome, stores_reply ? outcome.reply().size() : 0, StoredWeightOf(batch))) {
     for (Entry* entry : batch)
-      queue_.Defer(*entry, kNoRoomPause, "room at the broker for its handler's outcome");
+      queue_.Defer(*entry, kNoRoomPause, "room for what its handler stores, sends or publishes");
     return false;
   }
   if (has_effects) context_.CommitEffects(outcome, batch.size() == 1 ? batch[0]->key() : "");

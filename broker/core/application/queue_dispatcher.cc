@@ -30,22 +30,23 @@ bool GoesAlone(const Entry& entry) { return entry.state.crashes() > 0 || entry.s
 void QueueDispatcher::Dispatch(Wakeup& wakeup) {
   if (context_.deps.now.steady < outcomes_.halted_until()) return wakeup.AtSteady(outcomes_.halted_until());
   if (context_.instances.AnyActive() == nullptr) return;
-  for (Entry* suspect = queue_.FrontSuspect(); suspect != nullptr && TryStart(*suspect) == Offer::kTaken;)
+  for (Entry* suspect = queue_.FrontSuspect();
+       suspect != nullptr && TryStart(*suspect) == StartResult::kTaken;)
     suspect = queue_.FrontSuspect();
   // A busy instance that alone has a method must not hold up the messages that others can take.
   uint64_t after = 0;
   for (size_t passed_over = 0; Entry* entry = queue_.Front(after);) {
     const uint64_t position = entry->position();
-    const Offer offer = TryStart(*entry);
-    if (offer == Offer::kTaken) continue;
-    if (offer == Offer::kWaitsForBatch || ++passed_over == kMaxPassedOver ||
+    const StartResult result = TryStart(*entry);
+    if (result == StartResult::kTaken) continue;
+    if (result == StartResult::kWaitsForBatch || ++passed_over == kMaxPassedOver ||
         !context_.instances.AnyHandlerTakesMore())
       return;
     after = position;
   }
 }
 
-QueueDispatcher::Offer QueueDispatcher::TryStart(Entry& entry) {
+QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry) {
   const std::string& method = entry.envelope().method();
   const Instance& any = *context_.instances.AnyActive();
   if (any.router_batch == 0 && UndoGate::MustCheck(entry)) {
@@ -55,7 +56,7 @@ QueueDispatcher::Offer QueueDispatcher::TryStart(Entry& entry) {
   } else if (Instance* instance = context_.instances.PickForQueued(entry)) {
     DeliveryBatch batch = instance->router_batch > 0 ? GatherForRouter(entry, instance->router_batch)
                                                      : Gather(entry, *instance->Handler(method));
-    if (batch.empty()) return Offer::kWaitsForBatch;
+    if (batch.empty()) return StartResult::kWaitsForBatch;
     Deliver(*instance, std::move(batch));
   } else if (context_.instances.AnyWith(method) == nullptr) {
     queue_.Take(entry);
@@ -63,9 +64,9 @@ QueueDispatcher::Offer QueueDispatcher::TryStart(Entry& entry) {
                           {wire::Encode(NoSuchMethod(queue_.name(), any, method), wire::DID_NOT_RUN),
                            admin::MessageReport::SKIPPED});
   } else {
-    return Offer::kNoInstanceFree;
+    return StartResult::kNoInstanceFree;
   }
-  return Offer::kTaken;
+  return StartResult::kTaken;
 }
 
 DeliveryBatch QueueDispatcher::Gather(Entry& first, const wire::Offer::Method& handler) {

@@ -22,7 +22,7 @@ class QueueDispatcher {
       : context_(context),
         queue_(context.queue),
         direct_(direct),
-        undo_gate_(context.deps.undo_records, context.queue, owner) {}
+        undo_gate_(context.deps.undo_records, context.queue, direct, owner) {}
 
   // Delivers from the front of the queue for as long as instances have credit.
   void Dispatch(Wakeup& wakeup);
@@ -37,9 +37,9 @@ class QueueDispatcher {
 
  private:
   // What came of trying to start a message.
-  enum class Offer : uint8_t { kTaken, kNoInstanceFree, kWaitsForBatch };
+  enum class StartResult : uint8_t { kTaken, kNoInstanceFree, kWaitsForBatch };
 
-  Offer TryStart(Entry& entry);
+  StartResult TryStart(Entry& entry);
   // Empty if more of a batch is on its way from disk.
   DeliveryBatch Gather(Entry& first, const wire::Offer::Method& handler);
   DeliveryBatch GatherForRouter(Entry& first, size_t max_messages);

@@ -1,5 +1,7 @@
 #include "broker/core/application/undo_gate.h"
 
+#include <string>
+
 #include "broker/core/now.h"
 #include "waybill/admin.pb.h"
 
@@ -13,24 +15,30 @@ void UndoGate::Check(Entry& entry) {
 void UndoGate::Pass(Entry& entry) {
   entry.undo_checked = true;
   queue_.GiveBack(entry);
+  direct_.Resume(entry.key());
 }
 
 void UndoGate::CheckUndo(Entry& undo) {
   constexpr Millis kCheckInterval = 100;
-  records_.WithdrawRequest(
-      undo.envelope(), [this, &undo, alive = owner_.lifetime()](bool request_is_running) {
-        if (alive.expired()) return;
-        if (request_is_running)
-          return queue_.Defer(undo, kCheckInterval, "the end of the request that it undoes");
-        records_.RecordUndone(queue_.name(), undo.envelope());
-        Pass(undo);
-      });
+  records_.WithdrawRequest(undo.envelope(),
+                           [this, &undo, alive = owner_.lifetime()](bool request_is_running) {
+                             if (alive.expired()) return;
+                             if (request_is_running) {
+                               queue_.Defer(undo, kCheckInterval, "the end of the request that it undoes");
+                               return direct_.Resume(undo.key());
+                             }
+                             records_.RecordUndone(queue_.name(), undo.envelope());
+                             Pass(undo);
+                           });
 }
 
 // A request that has passed and still waits is withdrawn by its undo's own check.
 void UndoGate::CheckRequest(Entry& request) {
   records_.CheckUndone(owner_.lifetime(), queue_.name(), request.envelope(), [this, &request](bool undone) {
-    undone ? queue_.End(request, admin::MessageReport::CANCELLED) : Pass(request);
+    if (!undone) return Pass(request);
+    const std::string key = request.key();
+    queue_.End(request, admin::MessageReport::CANCELLED);
+    direct_.Resume(key);
   });
 }
 

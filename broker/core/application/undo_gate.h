@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/core/application/direct_dispatcher.h"
 #include "broker/core/calls/undo_records.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/queue/entry.h"
@@ -11,8 +12,8 @@ namespace waybill::core {
 // its request has been withdrawn or has finished, and a request that comes after its undo is cancelled.
 class UndoGate {
  public:
-  UndoGate(UndoRecords& undo_records, Queue& queue, Task& owner)
-      : records_(undo_records), queue_(queue), owner_(owner) {}
+  UndoGate(UndoRecords& undo_records, Queue& queue, DirectDispatcher& direct, Task& owner)
+      : records_(undo_records), queue_(queue), direct_(direct), owner_(owner) {}
 
   static bool MustCheck(const Entry& entry) {
     return !entry.undo_checked && (entry.envelope().has_undo() || entry.envelope().undoable());
@@ -28,6 +29,8 @@ class UndoGate {
 
   UndoRecords& records_;
   Queue& queue_;
+  // A direct call waits while a message of its key is taken.
+  DirectDispatcher& direct_;
   Task& owner_;
 };
 

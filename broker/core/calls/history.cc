@@ -63,8 +63,8 @@ void History::Trim() {
       [range = oldest_.BeginRead()](records::Reader& reader) {
         return reader.GetPage<storage::HistoryPage>(range);
       },
-      [this](records::Page<records::Fetched<storage::HistoryPage>>& read) {
-        for (records::Fetched<storage::HistoryPage>& fetched : read.items) {
+      [this](records::Page<records::StoreValue<storage::HistoryPage>>& read) {
+        for (records::StoreValue<storage::HistoryPage>& fetched : read.items) {
           const auto written = static_cast<Millis>(records::KeyReader(fetched.key()).Number());
           if (bytes_ <= Budget() - (Budget() / kSlackShare) && !IsTooOld(written)) {
             read.next = fetched.key();

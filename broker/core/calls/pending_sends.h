@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "broker/core/common/random.h"
-#include "broker/core/common/scheduler.h"
 #include "broker/core/now.h"
 #include "broker/core/queue/payload_store.h"
 #include "broker/core/settings.h"
@@ -30,11 +29,19 @@ class PendingSends {
     std::shared_ptr<Payload> payload;
   };
 
+  // Takes the sends. It is scheduled whenever there is one.
+  class Consumer : public Task {
+   public:
+    using Task::Task;
+    // Whether another node has asked for no more events like this one.
+    virtual bool IsBackedUp(const wire::Message& event) = 0;
+  };
+
   PendingSends(const Settings& settings, const Now& now, Random& random)
       : settings_(settings), now_(now), stream_(random()) {}
 
-  // `consumer` is scheduled whenever there is something to take.
-  void SetConsumer(Task& consumer) { consumer_ = &consumer; }
+  void SetConsumer(Consumer& consumer) { consumer_ = &consumer; }
+  bool IsBackedUp(const wire::Message& event) { return consumer_->IsBackedUp(event); }
   // The stream in the ids of the broker's own messages.
   uint64_t stream() const { return stream_; }
 
@@ -72,7 +79,7 @@ class PendingSends {
   const Settings& settings_;
   const Now& now_;
   const uint64_t stream_;
-  Task* consumer_ = nullptr;
+  Consumer* consumer_ = nullptr;
   uint64_t last_number_ = 0;
   std::deque<Send> sends_;
 };

@@ -1,5 +1,6 @@
 #include "broker/core/calls/result_store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -52,12 +53,14 @@ void ResultStore::MarkFetched(Found& found) {
     fetched_.TakeOver(unfetched_, found.unfetched_entry->key(), records::NumberAt(*size));
 }
 
-// It shrinks a little further than it must, so that it runs seldom.
+// It shrinks a little further than it must, so that it runs seldom. What is left of results without their
+// replies may take a quarter of the limit.
 bool ResultStore::MustShrink(const Retention& retention) const {
   const uint64_t limit = deps_.settings.results_bytes;
-  const bool is_over = shrinking_ && bytes() > limit - (limit / 32);
-  if (&retention == &fetched_) return is_over || deps_.disk.is_short();
-  return is_over && fetched_.empty() && (&retention == &unfetched_ || unfetched_.empty());
+  const uint64_t target = shrinking_ ? limit - (limit / 32) : UINT64_MAX;
+  if (&retention == &fetched_) return bytes() > target || deps_.disk.is_short();
+  if (&retention == &unfetched_) return unfetched_.bytes() + std::min(trimmed_.bytes(), limit / 4) > target;
+  return unfetched_.bytes() + trimmed_.bytes() > target && trimmed_.bytes() > limit / 4;
 }
 
 void ResultStore::OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) {

@@ -29,8 +29,8 @@ class ResultStore final : private Retention::SizeLimit {
 
   // A result as it was read, with its entry in the index of those that have not been fetched.
   struct Found {
-    records::Fetched<storage::Retained> value;
-    std::optional<records::Fetched<std::string>> unfetched_entry{};
+    records::StoreValue<storage::Retained> value;
+    std::optional<records::StoreValue<std::string>> unfetched_entry{};
   };
 
   ResultStore(const Deps& deps, const records::StartupState& saved);

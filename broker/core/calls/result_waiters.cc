@@ -88,7 +88,8 @@ std::vector<ResultWaiters::Lookup> ResultWaiters::ReadAll(records::MessageReader
     Lookup& lookup = lookups.emplace_back(Lookup{ResultStore::Read(reader, id)});
     if (const storage::Retained* kept = reader.Peek(lookup.kept.value)) {
       bytes += kept->result().payload().size();
-    } else if (std::vector<records::FoundMessage> found = reader.Locate(id); !found.empty()) {
+    } else if (std::vector<records::FoundMessage> found = reader.Locate(id, /*with_payloads=*/false);
+               !found.empty()) {
       bytes += lookup.message.emplace(std::move(found.front())).message.content.weight();
     }
   }

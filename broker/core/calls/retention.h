@@ -44,7 +44,6 @@ class Retention final : public Task {
             const records::StartupState& saved, SizeLimit* limit = nullptr);
 
   uint64_t bytes() const { return bytes_; }
-  bool empty() const { return oldest_.exhausted(); }
 
   // Replaces whatever the key held. A value that has been kept before keeps its age.
   void Keep(const std::string& key, storage::Retained& value);
@@ -56,8 +55,8 @@ class Retention final : public Task {
 
  private:
   struct IndexEntry {
-    records::Fetched<std::string> size;
-    records::Fetched<storage::Retained> value;
+    records::StoreValue<std::string> size;
+    records::StoreValue<storage::Retained> value;
   };
 
   void Step(Wakeup& wakeup) override;

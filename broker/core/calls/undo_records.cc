@@ -13,54 +13,56 @@
 namespace waybill::core {
 namespace {
 
-std::string RoutedToKey(const wire::Id& request) {
-  return records::WithKind(records::Kind::kRoutedTo, records::ResultKey(request));
-}
-
-// The sender is part of the key, so that nobody can undo another's request.
-std::string UndoneKey(const std::string& application, const std::string& sender, const wire::Id& request) {
-  return records::Key(records::Kind::kUndone)
-      .Name(application)
-      .Name(sender)
+// The sender is part of both keys, so that nobody can undo or follow another's request.
+std::string RequestKey(records::Key&& prefix, const wire::Message& message) {
+  const wire::Id& request = message.has_undo() ? message.undo().request() : message.id();
+  return std::move(prefix)
+      .Name(message.source())
       .Name(request.node())
       .Number(request.stream())
       .Number(request.number());
 }
 
-}  // namespace
-
-void UndoRecords::RecordRoute(const wire::Id& request, const std::vector<std::string>& destinations) {
-  storage::Retained value;
-  value.mutable_routed_to()->mutable_addresses()->Assign(destinations.begin(), destinations.end());
-  retention_.Keep(RoutedToKey(request), value);
+std::string RoutedToKey(const wire::Message& message) {
+  return RequestKey(records::Key(records::Kind::kRoutedTo), message);
 }
 
-void UndoRecords::LookUpRoute(std::weak_ptr<void> owner, wire::Message& undo) {
+std::string UndoneKey(const std::string& application, const wire::Message& message) {
+  return RequestKey(records::Key(records::Kind::kUndone).Name(application), message);
+}
+
+}  // namespace
+
+void UndoRecords::RecordRoute(const wire::Message& message, const std::vector<std::string>& destinations) {
+  storage::Retained value;
+  value.mutable_routed_to()->mutable_addresses()->Assign(destinations.begin(), destinations.end());
+  retention_.Keep(RoutedToKey(message), value);
+}
+
+void UndoRecords::LookUpRoute(std::weak_ptr<void> owner, wire::Message& message) {
   Effects& effects = deps_.retention.effects;
   effects.ReadThen(
       std::move(owner),
-      [key = RoutedToKey(undo.undo().request())](records::Reader& reader) {
-        return reader.Get<storage::Retained>(key);
-      },
-      [&effects, &undo](records::Fetched<storage::Retained>& record) {
-        undo.mutable_undo()->clear_routed_to();
+      [key = RoutedToKey(message)](records::Reader& reader) { return reader.Get<storage::Retained>(key); },
+      [&effects, &message](records::StoreValue<storage::Retained>& record) {
         if (const storage::Retained* value = record.Current(effects.writes))
-          *undo.mutable_undo()->mutable_routed_to() = value->routed_to().addresses();
+          *message.mutable_routed_to() = value->routed_to().addresses();
       });
 }
 
-std::vector<std::string> UndoRecords::TakeRoute(wire::Message& undo) const {
+std::vector<std::string> UndoRecords::TakeRoute(wire::Message& message) const {
   storage::Retained record;
-  record.mutable_routed_to()->mutable_addresses()->Swap(undo.mutable_undo()->mutable_routed_to());
+  record.mutable_routed_to()->mutable_addresses()->Swap(message.mutable_routed_to());
   const store::Batch& pending = deps_.retention.effects.writes;
-  if (const auto written = pending.find(RoutedToKey(undo.undo().request())); written != pending.end())
+  if (const auto written = pending.find(RoutedToKey(message)); written != pending.end())
     records::ParseValue(written->second.value_or(""), record);
   return {record.routed_to().addresses().begin(), record.routed_to().addresses().end()};
 }
 
 bool UndoRecords::WouldHaveRouteRecord(const wire::Message& undo) const {
-  return undo.undo().requested_at_ms() >
-         deps_.retention.now.wall - absl::ToInt64Milliseconds(deps_.settings.keep_undo_records);
+  return undo.has_undo() && undo.trail().empty() &&
+         undo.undo().requested_at_ms() >
+             deps_.retention.now.wall - absl::ToInt64Milliseconds(deps_.settings.keep_undo_records);
 }
 
 void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(bool)> then) {
@@ -84,7 +86,7 @@ void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(
 
 void UndoRecords::RecordUndone(const std::string& application, const wire::Message& undo) {
   storage::Retained value;
-  retention_.Keep(UndoneKey(application, undo.source(), undo.undo().request()), value);
+  retention_.Keep(UndoneKey(application, undo), value);
 }
 
 void UndoRecords::CheckUndone(std::weak_ptr<void> owner, const std::string& application,
@@ -92,10 +94,10 @@ void UndoRecords::CheckUndone(std::weak_ptr<void> owner, const std::string& appl
   Effects& effects = deps_.retention.effects;
   effects.ReadThen(
       std::move(owner),
-      [key = UndoneKey(application, request.source(), request.id())](records::Reader& reader) {
+      [key = UndoneKey(application, request)](records::Reader& reader) {
         return reader.Get<storage::Retained>(key);
       },
-      [&effects, then = std::move(then)](records::Fetched<storage::Retained>& record) {
+      [&effects, then = std::move(then)](records::StoreValue<storage::Retained>& record) {
         then(record.Current(effects.writes) != nullptr);
       });
 }

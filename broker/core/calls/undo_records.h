@@ -30,18 +30,21 @@ class UndoRecords {
       : deps_(deps),
         retention_(deps.retention, records::Kind::kUndoAges, deps.settings.keep_undo_records, saved) {}
 
-  void RecordRoute(const wire::Id& request, const std::vector<std::string>& destinations);
-  // Whether a route of this node may have sent the request of this undo elsewhere.
-  static bool NeedsRoute(const wire::Message& message) { return message.has_undo() && !message.routed(); }
-  // Sets `undo.routed_to` when the read finishes. The message must live as long as `owner`.
-  void LookUpRoute(std::weak_ptr<void> owner, wire::Message& undo);
-  // Where the request went, as that lookup or the present commit has it. Empty if no route matched it.
-  std::vector<std::string> TakeRoute(wire::Message& undo) const;
-  // Whether the lack of a route record shows that no route matched the undo's request.
+  // These are for a request or its undo. Whichever of the two a route meets first decides where both go.
+  static bool NeedsRoute(const wire::Message& message) {
+    return (message.has_undo() || message.undoable()) && !message.routed();
+  }
+  void RecordRoute(const wire::Message& message, const std::vector<std::string>& destinations);
+  // Sets `routed_to` when the read finishes. The message must live as long as `owner`.
+  void LookUpRoute(std::weak_ptr<void> owner, wire::Message& message);
+  // The destinations that this lookup has found, or that the present commit records. Empty if there are none.
+  std::vector<std::string> TakeRoute(wire::Message& message) const;
+  // Whether the lack of a record shows that no route matched the undo's request. Only where the two begin is
+  // the request sure to have come first.
   bool WouldHaveRouteRecord(const wire::Message& undo) const;
 
   // Removes the undo's request from every queue of this node in which it waits or is a dead letter. Then
-  // calls `then`, if it is set, with whether an instance or a link holds the request.
+  // calls `then`, if it is set, with whether an instance holds the request.
   void WithdrawRequest(const wire::Message& undo, std::function<void(bool)> then = nullptr);
 
   void RecordUndone(const std::string& application, const wire::Message& undo);

@@ -32,7 +32,7 @@ class Idempotency {
   };
 
   // What the store had for a batch's keys.
-  using Found = std::map<std::string, records::Fetched<storage::Retained>>;
+  using Found = std::map<std::string, records::StoreValue<storage::Retained>>;
 
   // One message's use of a key.
   struct Claim {

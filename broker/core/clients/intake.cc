@@ -30,6 +30,7 @@ void Intake::SetOriginOf(wire::Message& message, const Session& session, wire::R
   // Only a handler's sends take part in undos.
   message.clear_undoable();
   message.clear_undo();
+  message.clear_routed_to();
 }
 
 absl::Status Intake::OnBatch(const std::shared_ptr<Session>& session, wire::Batch& batch) {

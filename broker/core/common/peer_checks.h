@@ -17,7 +17,8 @@ inline absl::Status CheckPeerMessage(const wire::Message& message) {
   status.Update(wire::CheckName("application", message.source()));
   status.Update(wire::CheckMessage(message, message.rule(), UINT64_MAX));
   for (const std::string& subscriber : message.subscribers()) status.Update(Address(subscriber).Check());
-  if (message.has_undo()) status.Update(wire::CheckName("node", message.undo().request().node()));
+  if (message.has_undo() && message.undo().request().node() != message.id().node())
+    status.Update(absl::InvalidArgumentError("an undo names a request of another node"));
   return status;
 }
 

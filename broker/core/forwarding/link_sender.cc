@@ -87,7 +87,7 @@ void LinkSender::OnLoaded(Pages& pages) {
     for (records::FoundMessage& found : pages[i].items) {
       std::ranges::copy(found.index_keys, std::back_inserter(shipment.index_keys));
       if (Entry* entry = deps_.queue.LoadIfAbsent(found))
-        RecordDepartureOf(*shipment.entries.emplace_back(entry));
+        entry->lost ? deps_.queue.DropLost(*entry) : RecordDepartureOf(*shipment.entries.emplace_back(entry));
     }
     std::ranges::sort(shipment.entries, {}, &Entry::position);
     shipment.weight = 0;

@@ -75,7 +75,9 @@ void ClientProtocol::StartReads(const std::shared_ptr<Session>& session, const s
     deps_.stream_owners.LookUp(owner, session->record.application(), stream, session->streams);
   for (wire::Outcome& outcome : *frame.mutable_outcomes()) {
     for (wire::Message& send : *outcome.mutable_sends()) {
+      send.clear_routed_to();
       if (!send.has_undo()) continue;
+      send.set_source(session->record.application());
       send.mutable_undo()->mutable_request()->set_node(deps_.settings.node);
       deps_.undo_records.LookUpRoute(owner, send);
     }
@@ -95,8 +97,10 @@ void ClientProtocol::HandleReady(ConnectionId connection) {
 void ClientProtocol::OnOutcome(Client& client, wire::Outcome& outcome) const {
   const Session& session = *client.session;
   session.authorizer.Restrict(outcome);
-  for (wire::Message& send : *outcome.mutable_sends())
+  for (wire::Message& send : *outcome.mutable_sends()) {
     send.mutable_id()->set_stream(session.StreamFor(send.id().stream()));
+    if (!send.has_undo()) send.clear_routed_to();
+  }
   client.application->OnOutcome(session.connection, outcome,
                                 outcome.cancels().empty() ? CallerFilter() : session.authorizer.callers());
 }

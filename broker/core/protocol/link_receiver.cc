@@ -1,13 +1,16 @@
 #include "broker/core/protocol/link_receiver.h"
 
+#include <algorithm>
 #include <optional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/peer_checks.h"
 #include "broker/core/common/trail.h"
+#include "broker/core/queue/message_locator.h"
 #include "broker/core/topology/link_totals.h"
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/message_reader.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
@@ -27,7 +30,8 @@ bool LinkReceiver::IsResultFromLeaf(const Link& link, const wire::Message& messa
 
 absl::Status LinkReceiver::OnShipment(const Link& link, wire::Shipment& shipment) {
   bool needs_reads = false;
-  for (const wire::Message& message : shipment.messages()) {
+  for (wire::Message& message : *shipment.mutable_messages()) {
+    message.clear_routed_to();
     if (absl::Status valid = CheckPeerMessage(message); !valid.ok()) return valid;
     if (message.rule() == wire::DIRECT) return absl::InvalidArgumentError("a direct call in a shipment");
     needs_reads |= UndoRecords::NeedsRoute(message) || IsResultFromLeaf(link, message);
@@ -57,12 +61,13 @@ void LinkReceiver::StartReads(const Link& link, Arrival& arrival, const std::wea
     if (!IsResultFromLeaf(link, message)) continue;
     deps_.effects.ReadThen(
         owner,
-        [key = records::ResultKey(message.parent())](records::Reader& reader) {
-          return reader.Get<storage::Retained>(key);
+        [id = message.parent()](records::MessageReader& reader) {
+          Call call{reader.Get<storage::Retained>(records::ResultKey(id))};
+          if (reader.Peek(call.record) == nullptr)
+            call.is_queued_here = std::ranges::any_of(reader.Locate(id, /*with_payloads=*/false), IsWaiting);
+          return call;
         },
-        [&arrival, i](records::Fetched<storage::Retained>& call) {
-          arrival.calls.emplace(i, std::move(call));
-        });
+        [&arrival, i](Call& call) { arrival.calls.emplace(i, std::move(call)); });
   }
 }
 
@@ -90,7 +95,7 @@ void LinkReceiver::Take(const Link& link, Arrival& arrival) {
       !is_next || shipment.messages().empty() || deps_.router.HasRoomFor(shipment.messages(0));
   if (is_next && has_room && !shipment.probe()) {
     for (int i = 0; i < shipment.messages_size(); ++i) {
-      if (MayAnswer(link, arrival, i)) Land(link, std::move(*shipment.mutable_messages(i)));
+      if (MayAnswer(link, arrival, i)) Accept(link, std::move(*shipment.mutable_messages(i)));
     }
     landing.set_sequence(++mark);
     deps_.effects.Put(records::LinkMarkKey(link.node, shipment.lane()), landing);
@@ -103,24 +108,30 @@ void LinkReceiver::Take(const Link& link, Arrival& arrival) {
   *deps_.effects.after_commit.To(link.connection).add_landings() = std::move(landing);
 }
 
-// A leaf may give the result only of a call that was sent to it.
+// A leaf may not answer a call that stayed here or went to another leaf. Any other node may have routed it
+// on.
 bool LinkReceiver::MayAnswer(const Link& link, Arrival& arrival, int index) {
   const auto found = arrival.calls.find(index);
-  const storage::Retained* call =
-      found == arrival.calls.end() ? nullptr : found->second.Current(deps_.effects.writes);
-  if (call == nullptr || call->sent_to().empty() || call->sent_to() == link.node) return true;
+  if (found == arrival.calls.end()) return true;
+  const storage::Retained* record = found->second.record.Current(deps_.effects.writes);
+  const std::string& node = record != nullptr              ? record->sent_to()
+                            : found->second.is_queued_here ? deps_.settings.node
+                                                           : link.node;
+  const Link* other = deps_.network.links().Find(node);
+  if (node == link.node || (node != deps_.settings.node && (other == nullptr || !other->leaf))) return true;
   deps_.refusals.Warn(absl::StrCat("ignored a result from the leaf \"", link.node, "\" for call ",
                                    wire::IdText(arrival.shipment.messages(index).parent()), ", which node \"",
-                                   call->sent_to(), "\" answers"));
+                                   node, "\" answers"));
   return false;
 }
 
-void LinkReceiver::Land(const Link& link, wire::Message&& message) {
+void LinkReceiver::Accept(const Link& link, wire::Message&& message) {
   RecordArrival(message, deps_.settings, deps_.now.wall);
   if (const absl::Status own = CheckLeafOwns(link, message.id()); !own.ok()) {
     // Under its true origin, so that neither the dead letter's response nor a retry goes out in another's
     // name.
     message.mutable_id()->set_node(link.node);
+    message.clear_undo();
     return deps_.router.DeadLetter(std::move(message), own);
   }
   // It was due when it left, and a slower clock here must not let later messages pass it.

@@ -50,10 +50,16 @@ class LinkReceiver final : private Network::Observer {
   void OnRoster(const Link& link, const wire::Roster& roster);
 
  private:
+  // What this node knows of a call that a leaf answers.
+  struct Call {
+    records::StoreValue<storage::Retained> record;
+    bool is_queued_here = false;
+  };
+
   struct Arrival {
     wire::Shipment shipment;
-    // For the results from a leaf, by their index: what this node knows of each call.
-    std::map<int, records::Fetched<storage::Retained>> calls{};
+    // By the index of the result in the shipment.
+    std::map<int, Call> calls{};
   };
 
   void OnLinkDown(const Link& /*link*/, ConnectionId connection) override { waiting_.erase(connection); }
@@ -62,7 +68,7 @@ class LinkReceiver final : private Network::Observer {
   void TakeReady(ConnectionId connection);
   void Take(const Link& link, Arrival& arrival);
   bool MayAnswer(const Link& link, Arrival& arrival, int index);
-  void Land(const Link& link, wire::Message&& message);
+  void Accept(const Link& link, wire::Message&& message);
 
   const Deps deps_;
   Marks marks_;

@@ -18,6 +18,7 @@ absl::Status OnCall(const PeerProtocol::Deps& deps, const Link& link, wire::Mess
   if (deps.calls.Contains(key)) return absl::InvalidArgumentError("two direct calls have the same id");
   call.clear_undoable();
   call.clear_undo();
+  call.clear_routed_to();
   RecordArrival(call, deps.settings, deps.now.wall);
   const absl::Status own = CheckLeafOwns(link, call.id());
   own.ok() ? deps.router.Call(key, std::move(call)) : deps.calls.Fail(key, own, wire::DID_NOT_RUN);

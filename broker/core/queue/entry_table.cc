@@ -46,7 +46,9 @@ void EntryTable::SetPhase(Entry& entry, Entry::Phase phase) {
 
 void EntryTable::List(Entry& entry) {
   const uint64_t position = entry.position();
-  if (entry.is_stored()) {
+  if (entry.phase == Entry::Phase::kReady && entry.is_suspect()) {
+    suspect_bytes_ += entry.weight;
+  } else if (entry.is_stored()) {
     cache_.Add(entry.weight);
     bytes_by_phase_[static_cast<size_t>(entry.phase)] += entry.weight;
   }
@@ -65,7 +67,9 @@ void EntryTable::List(Entry& entry) {
 
 void EntryTable::Unlist(Entry& entry) {
   const uint64_t position = entry.position();
-  if (entry.is_stored()) {
+  if (entry.phase == Entry::Phase::kReady && entry.is_suspect()) {
+    suspect_bytes_ -= entry.weight;
+  } else if (entry.is_stored()) {
     cache_.Subtract(entry.weight);
     bytes_by_phase_[static_cast<size_t>(entry.phase)] -= entry.weight;
   }

@@ -31,7 +31,10 @@ class EntryTable {
   Entry* NextTransient(uint64_t position) const;
   bool has_stored() const { return entries_.size() > transient_count_; }
 
-  // Stored messages count against the cache unless they are taken.
+  // Stored messages count against the cache unless they are taken, or are ready suspects. Those start one at
+  // a
+  // time, and must not keep others out of memory meanwhile.
+  uint64_t suspect_bytes() const { return suspect_bytes_; }
   const MemoryBudget::Share& cache() const { return cache_; }
   uint64_t cached_bytes(Entry::Phase phase) const { return bytes_by_phase_[static_cast<size_t>(phase)]; }
 
@@ -64,6 +67,7 @@ class EntryTable {
   TransientIndex& transients_;
   MemoryBudget::Share cache_;
   std::array<uint64_t, Entry::kPhases> bytes_by_phase_{};
+  uint64_t suspect_bytes_ = 0;
   size_t transient_count_ = 0;
   Entries entries_;
   Positions ready_;

@@ -163,7 +163,7 @@ std::vector<std::string> KeyOrder::BeginLookups() {
   return std::exchange(to_look_up_, {});
 }
 
-void KeyOrder::Restore(const std::string& key, records::Fetched<storage::BlockedKey>& record) {
+void KeyOrder::Restore(const std::string& key, records::StoreValue<storage::BlockedKey>& record) {
   KeyState& state = keys_[key];
   if (std::exchange(state.known, true)) return;
   touched_.insert(key);

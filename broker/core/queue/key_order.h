@@ -69,7 +69,7 @@ class KeyOrder {
   std::vector<std::string> BeginLookups();
   void EndLookups() { --lookups_; }
   // Takes a key's record, unless the key is in memory already and so is newer.
-  void Restore(const std::string& key, records::Fetched<storage::BlockedKey>& record);
+  void Restore(const std::string& key, records::StoreValue<storage::BlockedKey>& record);
 
   // Keys on disk whose turn is free. Each is looked up after Want().
   Cursor& runnable() { return runnable_; }

@@ -1,10 +1,13 @@
 #include "broker/core/queue/message_locator.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "broker/storage/records/message_reader.h"
 #include "rpc/wire/names.h"
+#include "waybill/message_id.h"
+#include "waybill/wire_id.h"
 
 namespace waybill::core {
 
@@ -23,19 +26,25 @@ void MessageLocator::AddTransients(const wire::Id& id, Found& found) const {
 }
 
 // Transient messages are looked for first. One that ends during the read is then read again from the history.
-void MessageLocator::Locate(std::vector<wire::Id> ids, std::function<void(Found&)> then) {
+void MessageLocator::Locate(const std::vector<wire::Id>& ids, std::function<void(Found&)> then,
+                            bool with_payloads) {
+  std::set<MessageId> distinct;
   Found transients;
-  for (const wire::Id& id : ids) AddTransients(id, transients);
+  for (const wire::Id& id : ids) {
+    if (distinct.insert(FromWire(id)).second) AddTransients(id, transients);
+  }
   effects_.ReadThen(
       lifetime(),
-      [ids, found = std::move(transients)](records::MessageReader& reader) mutable {
-        for (const wire::Id& id : ids) std::ranges::move(reader.Locate(id), std::back_inserter(found));
+      [distinct = std::move(distinct), found = std::move(transients),
+       with_payloads](records::MessageReader& reader) mutable {
+        for (const MessageId& id : distinct)
+          std::ranges::move(reader.Locate(ToWire(id), with_payloads), std::back_inserter(found));
         return std::move(found);
       },
-      [this, ids, then = std::move(then)](Found& found) {
+      [this, ids, then = std::move(then), with_payloads](Found& found) {
         const bool current =
             std::ranges::all_of(found, [&](records::FoundMessage& one) { return IsCurrent(one); });
-        current ? then(found) : Locate(ids, then);
+        current ? then(found) : Locate(ids, then, with_payloads);
       });
 }
 

@@ -25,7 +25,8 @@ class MessageLocator final : public Task {
 
   // Calls `then` with every copy of the messages, also those in the history. If one moves during the read, it
   // reads again, so all are current at the start of `then`.
-  void Locate(std::vector<wire::Id> ids, std::function<void(Found&)> then);
+  // Without their payloads, they can be reported and removed, but not moved.
+  void Locate(const std::vector<wire::Id>& ids, std::function<void(Found&)> then, bool with_payloads = false);
 
   bool IsCurrent(records::FoundMessage& found) const;
   // DATA_LOSS if the message's queue does not exist. Not for the history.

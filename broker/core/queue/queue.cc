@@ -4,7 +4,9 @@
 
 #include <optional>
 
+#include "absl/status/status.h"
 #include "broker/storage/records/keys.h"
+#include "rpc/wire/status.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::core {
@@ -169,7 +171,7 @@ void Queue::EndDeferral(Entry& entry) {
 }
 
 // A delayed message takes its place in the queue, and so in its key, when it is due.
-void Queue::EndDelay(Entry& entry) { Enqueue(Withdraw(entry)); }
+void Queue::EndDelay(Entry& entry) { entry.lost ? DropLost(entry) : Enqueue(Withdraw(entry)); }
 
 void Queue::Retry(Entry& entry, Millis delay) {
   if (entry.IsExpired(deps_.now.wall)) return Expire(entry);
@@ -225,6 +227,14 @@ void Queue::End(Entry& entry, FinalState state, std::string reply) {
   deps_.observer.OnEnded(*this, *ended, std::move(reply));
 }
 
+void Queue::DropLost(Entry& entry) {
+  deps_.alarms.Raise("the store has lost messages of \"" + name() +
+                     "\" to damage; their keys go on without them");
+  *entry.state.mutable_last_error() =
+      wire::Encode(absl::DataLossError("the broker's store has lost the message"), wire::MAY_HAVE_RUN);
+  End(entry, admin::MessageReport::DROPPED);
+}
+
 records::QueuedMessage Queue::Withdraw(Entry& entry) {
   const std::unique_ptr<Entry> withdrawn = DetachAndUncount(entry);
   Erase(*withdrawn);
@@ -274,6 +284,10 @@ Queue::Removal Queue::Remove(records::FoundMessage& found, FinalState state) {
 bool Queue::Redrive(records::FoundMessage& found) {
   Entry* entry = LoadIfAbsent(found);
   if (entry == nullptr) return false;
+  if (entry->lost) {
+    DropLost(*entry);
+    return false;
+  }
   const std::unique_ptr<Entry> letter = DetachAndUncount(*entry);
   deps_.observer.OnRedriven(*letter);
   storage::StoredMessage& state = letter->state;

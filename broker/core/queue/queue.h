@@ -117,6 +117,8 @@ class Queue {
   void End(Entry& entry, FinalState state, std::string reply = {});
   // Takes it out without an ending, for it to be pushed onto another queue.
   records::QueuedMessage Withdraw(Entry& entry);
+  // Ends a message that damage has taken.
+  void DropLost(Entry& entry);
   // Drops a stored message from memory, to be read again.
   void Unload(Entry& entry);
 

@@ -38,7 +38,7 @@ void QueueCounters::Count(const records::QueuedMessage& message, Category catego
     if (message.state.reason() == admin::MessageReport::UNSEEN) record_.set_unseen(changed(record_.unseen()));
     return;
   }
-  const uint64_t bytes = message.content.payload().size();
+  const uint64_t bytes = message.payload_bytes();
   const uint64_t delayed = category == Category::kDelayed ? 1 : 0;
   if (stored) {
     record_.set_messages(changed(record_.messages()));
@@ -54,6 +54,8 @@ void QueueCounters::Count(const records::QueuedMessage& message, Category catego
   const Millis since = std::max(message.envelope().accepted_at_ms(), message.envelope().due_at_ms());
   records::Ages& ages = stored ? stored_ages_ : transient_ages_;
   sign > 0 ? ages.Add(since) : ages.Remove(since);
+  // A lost message has no time or size to subtract.
+  if (message.lost && record_.messages() == 0) ForgetStoredMessages();
 }
 
 void QueueCounters::ForgetStoredMessages() {

@@ -28,6 +28,7 @@ void Queue::MakeReady(Entry& entry) {
 
 // Without one message for each key, only the keys that are left from before make their messages wait.
 void Queue::Join(Entry& entry) {
+  if (entry.lost) return DropLost(entry);
   const bool is_ordered = !entry.key().empty() && (one_per_key_ || keys_.Contains(entry.key()) ||
                                                    counters_.record().blocked_keys() > 0);
   if (!is_ordered || keys_.Join(entry.key(), entry.position(), entry.is_stored())) return MakeReady(entry);

@@ -25,6 +25,8 @@ namespace waybill::core {
 namespace {
 
 constexpr size_t kMaxPageBytes = kMiB;
+// Twice what one instance can hold.
+constexpr size_t kMaxSuspectBytes = 64 * kMiB;
 constexpr size_t kMaxKeysPerParkedRead = 256;
 constexpr size_t kMaxParkedPerKey = 32;
 // About what the records of one page of dead letters take.
@@ -45,7 +47,10 @@ std::vector<records::Page<records::FoundMessage>> ReadParkedPages(records::Messa
 
 }  // namespace
 
-bool QueueLoader::has_room() const { return demand_ != Demand::kNone && queue_.entries_.cache().has_room(); }
+bool QueueLoader::has_room() const {
+  return demand_ != Demand::kNone && queue_.entries_.cache().has_room() &&
+         queue_.entries_.suspect_bytes() < kMaxSuspectBytes;
+}
 
 bool QueueLoader::is_filling() const {
   QueueStorage& storage = queue_.storage_;
@@ -252,11 +257,11 @@ void QueueLoader::ReadParked() {
 }
 
 void QueueLoader::ReadRunnableKeys() {
-  using Keys = records::Page<records::Fetched<std::string>>;
+  using Keys = records::Page<records::StoreValue<std::string>>;
   StartRead([range = queue_.keys_.runnable().BeginRead()](
                 records::Reader& reader) { return reader.GetPage<std::string>(range); },
             [this](Keys& page) {
-              for (const records::Fetched<std::string>& record : page.items) {
+              for (const records::StoreValue<std::string>& record : page.items) {
                 records::KeyReader parts(record.key());
                 parts.Name();
                 const std::string key(parts.Bytes());
@@ -268,7 +273,7 @@ void QueueLoader::ReadRunnableKeys() {
 }
 
 void QueueLoader::LookUpKeys() {
-  using Records = std::vector<records::Fetched<storage::BlockedKey>>;
+  using Records = std::vector<records::StoreValue<storage::BlockedKey>>;
   const auto keys = std::make_shared<const std::vector<std::string>>(queue_.keys_.BeginLookups());
   if (keys->empty()) return;
   StartRead(

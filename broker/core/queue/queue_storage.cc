@@ -96,7 +96,7 @@ void QueueStorage::Vacate(const Placement& placement, uint64_t position) {
     placement.segment->state_changed = true;
   } else if (placement.place == Place::kOwnRecord) {
     records::EraseList(placement.location, placement.index_keys, deps_.effects.writes);
-    if (placement.segment != nullptr && placement.IsIn(Kind::kRetrying))
+    if (placement.index_keys.empty() && placement.IsIn(Kind::kRetrying))
       deps_.effects.Erase(records::RetryTimeKey(queue_, position));
   }
 }
@@ -107,7 +107,8 @@ void QueueStorage::MoveTo(const std::string& location, records::QueuedMessage& m
   Unpin(from);
   records::ListWriter writer;
   if (from.segment != nullptr) {
-    writer.AddReference(message.state, from.segment->first_position());
+    writer.AddReference(message.state, from.segment->first_position(),
+                        records::KindOf(location) == Kind::kParked ? "" : message.key());
   } else {
     deps_.payloads.Separate(message);
     writer.Add(message);

@@ -25,7 +25,7 @@ namespace waybill::core {
 using Health = Routes::Health;
 
 Router::Router(const Deps& deps)
-    : Task(deps.scheduler),
+    : Consumer(deps.scheduler),
       deps_(deps),
       routes_({deps.settings, deps.random}, deps.network.config()),
       subscriptions_(deps.settings, deps.applications, deps.network) {
@@ -44,8 +44,11 @@ void Router::Step(Wakeup& /*wakeup*/) {
 
 Router::Destinations Router::Route(wire::Message& message, size_t payload_bytes) {
   Destination to = routes_.Resolve(message.destination());
-  if (UndoRecords::NeedsRoute(message) && deps_.undo_records.WouldHaveRouteRecord(message))
-    return RouteUndo(message, std::move(to));
+  const bool takes_part_in_undo = UndoRecords::NeedsRoute(message);
+  if (takes_part_in_undo) {
+    if (Destinations recorded = RecordedRoute(message); !recorded.empty()) return recorded;
+    if (deps_.undo_records.WouldHaveRouteRecord(message)) return {std::move(to)};
+  }
   Routes::Route* route = routes_.Match(message, to);
   if (route == nullptr) return {std::move(to)};
   message.set_routed(true);
@@ -56,22 +59,21 @@ Router::Destinations Router::Route(wire::Message& message, size_t payload_bytes)
     });
     targets = {Destination(std::move(targets[routes_.Choose(*route, eligible)]))};
   }
-  if (message.undoable()) {
+  if (takes_part_in_undo) {
     std::vector<std::string> addresses;
     addresses.reserve(targets.size());
     for (const Destination& target : targets) addresses.push_back(target.ToString());
-    deps_.undo_records.RecordRoute(message.id(), addresses);
+    deps_.undo_records.RecordRoute(message, addresses);
   }
   return {std::make_move_iterator(targets.begin()), std::make_move_iterator(targets.end())};
 }
 
-// An undo goes where its request went, whatever the routes say now.
-Router::Destinations Router::RouteUndo(wire::Message& undo, Destination to) {
+// A request and its undo go to the same place, whatever the routes say now.
+Router::Destinations Router::RecordedRoute(wire::Message& message) {
   Destinations destinations;
-  for (const std::string& address : deps_.undo_records.TakeRoute(undo))
+  for (const std::string& address : deps_.undo_records.TakeRoute(message))
     destinations.push_back(routes_.Resolve(address));
-  if (destinations.empty()) return {std::move(to)};
-  undo.set_routed(true);
+  message.set_routed(!destinations.empty());
   return destinations;
 }
 

@@ -29,7 +29,7 @@
 namespace waybill::core {
 
 // Decides where each message goes, and whether there is room for it. It also takes the pending sends.
-class Router final : public Task {
+class Router final : public PendingSends::Consumer {
  public:
   struct Deps {
     Scheduler& scheduler;
@@ -79,7 +79,7 @@ class Router final : public Task {
 
   // Marks the message as routed if a route chose the destinations.
   Destinations Route(wire::Message& message, size_t payload_bytes);
-  Destinations RouteUndo(wire::Message& undo, Destination to);
+  Destinations RecordedRoute(wire::Message& message);
   Routes::Health HealthOf(const Destination& destination, const wire::Message& message, size_t payload_bytes);
   absl::Status CheckSpace(const wire::Message& envelope, const Payload& payload, size_t copies) const;
   absl::Status CheckDestination(const Destination& destination, const wire::Message& message,
@@ -102,6 +102,7 @@ class Router final : public Task {
   absl::StatusOr<size_t> AcceptEvent(wire::Message&& event, Payload& payload);
   absl::Status CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                size_t payload_bytes);
+  bool IsBackedUp(const wire::Message& event) override;
   absl::Status CheckPath(const Destination& subscriber);
   bool HasRoomForEvent(const wire::Message& event);
   void FanOut(wire::Message&& event, Payload& payload);

@@ -49,6 +49,13 @@ absl::Status Router::CheckPath(const Destination& subscriber) {
   return absl::OkStatus();
 }
 
+bool Router::IsBackedUp(const wire::Message& event) {
+  return deps_.network.adverts().has_full_queues() &&
+         std::ranges::any_of(subscriptions_.SubscribersOf(event), [&](const std::string& subscriber) {
+           return !CheckPath(routes_.Resolve(subscriber)).ok();
+         });
+}
+
 absl::Status Router::CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                      size_t payload_bytes) {
   const std::string& next = deps_.network.routing_table().NextHop(subscriber.node, /*pinned=*/true);

@@ -26,6 +26,8 @@ void Runtime::OnFrame(ConnectionId connection, wire::Frame& frame, Now now) {
     closing_.insert(connection);
     return shell_.Close(connection);
   }
+  // The node may have ended the connection since the last turn.
+  if (node_->effects().immediate.SaysGoodbye(connection)) return;
   open_.insert(connection);
   node_->SetTime(now);
   node_->OnFrame(connection, frame);

@@ -57,10 +57,15 @@ struct QueuedMessage {
   uint64_t position() const { return state.position(); }
   const wire::Message& envelope() const { return content.envelope(); }
   const std::string& key() const { return envelope().key(); }
+  uint64_t payload_bytes() const { return content.payload().size() + unread_payload_bytes; }
 
   EncodedMessage content;
   // Without its `message` field.
   storage::StoredMessage state{};
+  // The size of a payload that the read has left out.
+  uint64_t unread_payload_bytes = 0;
+  // Damage has taken its payload, or all of it but its key and its state. It can only be dropped.
+  bool lost = false;
 };
 
 }  // namespace waybill::records

@@ -43,7 +43,7 @@ struct SegmentContents {
 // A segment as it was read.
 struct FoundSegment {
   std::shared_ptr<const SegmentContents> contents;
-  Fetched<storage::SegmentState> state;
+  StoreValue<storage::SegmentState> state;
 };
 
 // A message as it was read. It may have moved or ended since, so it serves only to report on. To act on it,
@@ -60,7 +60,7 @@ struct FoundMessage {
   std::shared_ptr<FoundSegment> segment{};
   std::vector<std::string> index_keys{};
   // The record of its key. A read of the backlog leaves it out.
-  std::optional<Fetched<storage::BlockedKey>> key_record{};
+  std::optional<StoreValue<storage::BlockedKey>> key_record{};
 };
 
 }  // namespace waybill::records

@@ -57,7 +57,7 @@ enum class Kind : char {
   // Values that are kept for a time. Each is a Retained.
   kResult = 'R',     // node, stream, number
   kFirstCall = 'I',  // application, address, idempotency key
-  kRoutedTo = 'Y',   // node, stream, number
+  kRoutedTo = 'Y',   // sender, node, stream, number
   kUndone = 'U',     // application, sender, node, stream, number
 
   // Their indexes, oldest first: steady time, version, the value's key -> the value's size.

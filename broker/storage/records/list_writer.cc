@@ -70,9 +70,10 @@ void ListWriter::AddSummary(const QueuedMessage& message) {
   index_.Add(message.envelope());
 }
 
-void ListWriter::AddReference(const storage::StoredMessage& state, uint64_t segment) {
+void ListWriter::AddReference(const storage::StoredMessage& state, uint64_t segment, const std::string& key) {
   storage::StoredMessage reference = state;
   reference.set_segment(segment);
+  if (!key.empty()) reference.set_key(key);
   encoded_.BeginMessage(storage::MessageList::kMessagesFieldNumber, reference, 0);
   ++count_;
 }

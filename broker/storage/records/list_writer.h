@@ -43,7 +43,7 @@ class ListWriter {
   // Adds a message without its payload and headers, for the history.
   void AddSummary(const QueuedMessage& message);
   // Adds only a message's state. The message itself stays in the segment that starts at `segment`.
-  void AddReference(const storage::StoredMessage& state, uint64_t segment);
+  void AddReference(const storage::StoredMessage& state, uint64_t segment, const std::string& key = "");
 
   bool empty() const { return count_ == 0; }
   size_t bytes() const { return encoded_.size(); }

@@ -32,6 +32,15 @@ bool IsWellFormed(Kind kind, const storage::MessageList& list) {
              messages.end();
 }
 
+const storage::StoredMessage* FindLive(const storage::MessageList& segment, const PositionSet& ended,
+                                       uint64_t position) {
+  const auto found =
+      std::ranges::lower_bound(segment.messages(), position, {}, &storage::StoredMessage::position);
+  return found == segment.messages().end() || found->position() != position || ended.Contains(position)
+             ? nullptr
+             : &*found;
+}
+
 size_t WeightFrom(const std::vector<FoundMessage>& found, size_t first) {
   size_t weight = 0;
   for (size_t i = first; i < found.size(); ++i) weight += found[i].message.content.weight();
@@ -120,18 +129,19 @@ std::optional<absl::Cord> MessageReader::GetPayload(uint64_t id) {
   return absl::MakeCordFromExternal(*payload, [payload] {});
 }
 
-bool MessageReader::AddFound(storage::StoredMessage stored, Place place, const std::string& location,
-                             std::vector<FoundMessage>& found) {
-  const std::unique_ptr<wire::Message> message(stored.has_message() ? stored.release_message()
-                                                                    : new wire::Message());
-  std::optional<absl::Cord> payload =
-      stored.has_payload() ? GetPayload(stored.payload().id()) : TakePayload(*message);
-  if (!payload) return false;
-  ApplyRedrive(stored, *message);
-  found.push_back({.message = {EncodedMessage(std::move(*message), *std::move(payload)), std::move(stored)},
-                   .place = place,
-                   .location = location});
-  return true;
+FoundMessage& MessageReader::AddFound(storage::StoredMessage stored, Place place, const std::string& location,
+                                      std::vector<FoundMessage>& found) {
+  wire::Message message = std::move(*stored.mutable_message());
+  stored.clear_message();
+  const uint64_t size = stored.has_payload() ? stored.payload().size() : message.payload().size();
+  std::optional<absl::Cord> payload = TakePayload(message);
+  if (!with_payloads_) payload->Clear();
+  if (with_payloads_ && stored.has_payload()) payload = GetPayload(stored.payload().id());
+  ApplyRedrive(stored, message);
+  QueuedMessage queued{EncodedMessage(std::move(message), payload.value_or(absl::Cord())), std::move(stored)};
+  queued.unread_payload_bytes = size - std::min<uint64_t>(size, queued.content.payload().size());
+  queued.lost = !payload;
+  return found.emplace_back(FoundMessage{.message = std::move(queued), .place = place, .location = location});
 }
 
 void MessageReader::AddKeyRecord(FoundMessage& found) {
@@ -143,19 +153,22 @@ void MessageReader::AddReferenced(const std::string& location, const storage::St
                                   std::vector<FoundMessage>& found) {
   const std::shared_ptr<const ParsedList> segment =
       GetList(SegmentKey(QueueOf(location), reference.segment()));
-  if (!segment) return ReportDamage(location);
-  const auto& messages = segment->list.messages();
-  const auto original =
-      std::ranges::lower_bound(messages, reference.position(), {}, &storage::StoredMessage::position);
-  if (original == messages.end() || original->position() != reference.position() ||
-      segment->ended.Contains(reference.position())) {
-    return ReportDamage(location);
-  }
+  const storage::StoredMessage* original =
+      segment ? FindLive(segment->list, segment->ended, reference.position()) : nullptr;
   storage::StoredMessage stored = reference;
   stored.clear_segment();
-  *stored.mutable_message() = original->message();
-  if (AddFound(std::move(stored), PlaceOf(KindOf(location)), location, found))
-    found.back().segment = segment->segment;
+  stored.clear_key();
+  if (original != nullptr) {
+    *stored.mutable_message() = original->message();
+    AddFound(std::move(stored), PlaceOf(KindOf(location)), location, found).segment = segment->segment;
+    return;
+  }
+  ReportDamage(location);
+  KeyReader parts(location);
+  parts.Name();
+  stored.mutable_message()->set_key(KindOf(location) == Kind::kParked ? std::string(parts.Bytes())
+                                                                      : reference.key());
+  AddFound(std::move(stored), PlaceOf(KindOf(location)), location, found).message.lost = true;
 }
 
 void MessageReader::AddListed(ParsedList& parsed, std::vector<FoundMessage>& found) {
@@ -163,14 +176,13 @@ void MessageReader::AddListed(ParsedList& parsed, std::vector<FoundMessage>& fou
   for (storage::StoredMessage& stored : *parsed.list.mutable_messages()) {
     if (place == Place::kBacklog) {
       if (parsed.ended.Contains(stored.position()) || parsed.moved.Contains(stored.position())) continue;
-      if (AddFound(std::move(stored), place, parsed.location, found)) found.back().segment = parsed.segment;
+      AddFound(std::move(stored), place, parsed.location, found).segment = parsed.segment;
     } else if (place != Place::kHistory && stored.segment() != 0) {
       AddReferenced(parsed.location, stored, found);
     } else {
       ListIndex index;
       if (place != Place::kHistory) index.Add(stored.message());
-      if (AddFound(std::move(stored), place, parsed.location, found))
-        found.back().index_keys = index.Keys(parsed.location);
+      AddFound(std::move(stored), place, parsed.location, found).index_keys = index.Keys(parsed.location);
     }
   }
 }
@@ -213,8 +225,8 @@ void MessageReader::AddMoved(const ParsedList& segment, const storage::StoredMes
   std::string bytes;
   if (const std::string location = OwnRecordOf(QueueOf(segment.location), stored, bytes); !location.empty()) {
     if (const std::shared_ptr<ParsedList> parsed = Parse(location, bytes)) AddListed(*parsed, found);
-  } else if (AddFound(stored, Place::kShipment, segment.location, found)) {
-    found.back().segment = segment.segment;
+  } else {
+    AddFound(stored, Place::kShipment, segment.location, found).segment = segment.segment;
   }
 }
 
@@ -256,7 +268,7 @@ Page<ExpiryTimer> MessageReader::ReadExpiring(const Range& range) {
   return page;
 }
 
-std::vector<FoundMessage> MessageReader::Locate(const wire::Id& id) {
+std::vector<FoundMessage> MessageReader::Locate(const wire::Id& id, bool with_payloads) {
   const std::string prefix = Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
   std::vector<std::string> locations;
   Scan(Range::Under(prefix), [&](std::string_view key, std::string_view value) {
@@ -271,12 +283,14 @@ std::vector<FoundMessage> MessageReader::Locate(const wire::Id& id) {
   std::ranges::stable_partition(locations,
                                 [](const std::string& key) { return KindOf(key) != Kind::kHistory; });
   std::vector<FoundMessage> found;
+  with_payloads_ = with_payloads;
   for (const std::string& location : locations) {
     const auto first = std::ssize(found);
     AddMatching(
         location, [&](const wire::Message& message) { return wire::SameId(message.id(), id); }, found);
     if (KindOf(location) == Kind::kHistory) std::ranges::reverse(found.begin() + first, found.end());
   }
+  with_payloads_ = true;
   return found;
 }
 

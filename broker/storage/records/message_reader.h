@@ -55,7 +55,7 @@ class MessageReader : public Reader {
   // For a range of expiry timers: the messages with that expiry time, wherever they now wait.
   Page<ExpiryTimer> ReadExpiring(const Range& range);
   // Every copy of the message, the history's last and among those the newest first.
-  std::vector<FoundMessage> Locate(const wire::Id& id);
+  std::vector<FoundMessage> Locate(const wire::Id& id, bool with_payloads = true);
   // For a message that was read from the backlog.
   void AddKeyRecord(FoundMessage& found);
   // The sending application of any message that has this node and stream in its id.
@@ -87,13 +87,14 @@ class MessageReader : public Reader {
                 std::vector<FoundMessage>& found);
   void AddReferenced(const std::string& location, const storage::StoredMessage& reference,
                      std::vector<FoundMessage>& found);
-  bool AddFound(storage::StoredMessage stored, Place place, const std::string& location,
-                std::vector<FoundMessage>& found);
+  FoundMessage& AddFound(storage::StoredMessage stored, Place place, const std::string& location,
+                         std::vector<FoundMessage>& found);
 
   std::string OwnRecordOf(std::string_view queue, const storage::StoredMessage& stored, std::string& bytes);
   std::optional<absl::Cord> GetPayload(uint64_t id);
 
   PayloadCache& payloads_;
+  bool with_payloads_ = true;
   std::deque<std::shared_ptr<const ParsedList>> recent_;
   size_t recent_bytes_ = 0;
   // Grows with all that is parsed, and so bounds the work of one page.

@@ -40,7 +40,7 @@ void SetKindFromName(std::string_view name, storage::Queue& queue) {
 class PageMigration {
  public:
   PageMigration(const store::Reader& store, const KeepTimes& keep) : reader_(store), keep_(keep) {
-    Fetched<storage::Node> node = reader_.Get<storage::Node>(Prefix(Kind::kNode));
+    StoreValue<storage::Node> node = reader_.Get<storage::Node>(Prefix(Kind::kNode));
     if (const storage::Node* record = reader_.Peek(node)) now_ = record->steady_ms();
   }
 
@@ -72,7 +72,7 @@ class PageMigration {
   }
 
   void CountBlockedKey(std::string_view key, std::string_view value) {
-    Fetched<storage::Queue> fetched = reader_.Get<storage::Queue>(Prefix(Kind::kQueue, QueueOf(key)));
+    StoreValue<storage::Queue> fetched = reader_.Get<storage::Queue>(Prefix(Kind::kQueue, QueueOf(key)));
     if (storage::Queue* queue = fetched.Current(batch_)) {
       queue->set_blocked_keys(queue->blocked_keys() + 1);
       batch_[fetched.key()] = queue->SerializeAsString();
@@ -86,7 +86,7 @@ class PageMigration {
     KeyReader parts(key);
     const auto until = static_cast<int64_t>(parts.Number());
     if (parts.Rest().empty()) return 0;
-    const Fetched<storage::Retained> fetched = reader_.Get<storage::Retained>(std::string(parts.Rest()));
+    const StoreValue<storage::Retained> fetched = reader_.Get<storage::Retained>(std::string(parts.Rest()));
     const storage::Retained* value = reader_.Peek(fetched);
     if (value == nullptr || value->until_steady_ms() != until) return 0;
     const bool is_result = KindOf(fetched.key()) == Kind::kResult;
@@ -95,7 +95,7 @@ class PageMigration {
     const int64_t written = std::max<int64_t>(1, std::min(now_, std::max(until, kept_for) - kept_for));
     const uint64_t bytes = RetainedBytes(fetched.key(), value->ByteSizeLong());
     batch_[RetentionKey(index, written, until, fetched.key())] = EncodeNumber(bytes);
-    Fetched<std::string> total = reader_.Get<std::string>(RetainedBytesKey(index));
+    StoreValue<std::string> total = reader_.Get<std::string>(RetainedBytesKey(index));
     const std::string* before = total.Current(batch_);
     batch_[total.key()] = EncodeNumber(bytes + (before == nullptr ? 0 : NumberAt(*before)));
     return bytes;

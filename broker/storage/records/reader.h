@@ -28,7 +28,7 @@ inline bool ParseValue(std::string_view bytes, std::string& value) {
 // A value that was read from the store. The core may have changed it while the read ran, so the core gets at
 // it only by showing the writes that have gathered since. It cannot use a stale value by mistake.
 template <typename Value>
-class Fetched {
+class StoreValue {
  public:
   const std::string& key() const { return key_; }
 
@@ -88,8 +88,8 @@ class Reader {
   void ReportDamage(std::string_view key);
 
   template <typename Value>
-  Fetched<Value> Get(std::string key) {
-    Fetched<Value> fetched;
+  StoreValue<Value> Get(std::string key) {
+    StoreValue<Value> fetched;
     fetched.key_ = std::move(key);
     if (const std::optional<std::string> bytes = GetBytes(fetched.key_, fetched.damaged_))
       Parse(*bytes, fetched);
@@ -97,10 +97,10 @@ class Reader {
   }
 
   template <typename Value>
-  Page<Fetched<Value>> GetPage(const Range& range) {
-    Page<Fetched<Value>> page;
+  Page<StoreValue<Value>> GetPage(const Range& range) {
+    Page<StoreValue<Value>> page;
     page.next = Scan(range, [&](std::string_view key, std::string_view bytes) {
-      Fetched<Value>& fetched = page.items.emplace_back();
+      StoreValue<Value>& fetched = page.items.emplace_back();
       fetched.key_ = key;
       Parse(bytes, fetched);
       return key.size() + bytes.size();
@@ -110,7 +110,7 @@ class Reader {
 
   // The value as it was read, or null. Only code that has a Reader, on the store's thread, can ask.
   template <typename Value>
-  const Value* Peek(const Fetched<Value>& fetched) const {
+  const Value* Peek(const StoreValue<Value>& fetched) const {
     return fetched.value_ ? &*fetched.value_ : nullptr;
   }
 
@@ -121,7 +121,7 @@ class Reader {
 
  private:
   template <typename Value>
-  void Parse(std::string_view bytes, Fetched<Value>& fetched) {
+  void Parse(std::string_view bytes, StoreValue<Value>& fetched) {
     if (ParseValue(bytes, fetched.value_.emplace())) return;
     fetched.value_.reset();
     fetched.damaged_ = true;
