@@ -25,7 +25,9 @@ class LocalTransport {
   // `waker` is woken for each event.
   explicit LocalTransport(std::shared_ptr<transport::Waker> waker) : waker_(std::move(waker)) {}
 
-  static bool IsLocal(core::ConnectionId connection) { return (connection & kLocalBit) != 0; }
+  static bool IsLocal(core::ConnectionId connection) {
+    return (connection & (kLocalBit | core::kDialledBit)) == kLocalBit;
+  }
 
   // The connection's Hello will name `account`, whatever its user writes there.
   std::unique_ptr<LocalConnection> Open(std::string account, LocalConnection::Callbacks callbacks);
