@@ -151,7 +151,7 @@ Node::Node(Settings settings, const records::StartupState& saved, uint64_t seed,
     : parts_(std::make_unique<Parts>(std::move(settings), saved, seed, now)) {
   if (saved.migrated)
     effects().Log(Severity::kInfo, absl::StrCat("migrated the store to format ", records::kFormatVersion));
-  for (const std::string& damage : saved.damage) RaiseAlarm(damage);
+  for (const std::string& damage : saved.damage) OnDamage(damage);
 }
 
 Node::~Node() = default;
@@ -198,7 +198,10 @@ void Node::Reload(Settings settings) {
   parts.clients.OnSettingsChanged();
 }
 
-void Node::RaiseAlarm(std::string text) { parts_->alarms.Raise(std::move(text)); }
+void Node::OnDamage(std::string alarm) {
+  parts_->alarms.Raise(std::move(alarm));
+  for (const auto& [name, queue] : parts_->queues.all()) queue->OnDamage();
+}
 
 void Node::Turn() { parts_->scheduler.Run(parts_->now); }
 

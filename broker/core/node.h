@@ -33,7 +33,7 @@ class Node {
   void OnStored(std::optional<uint64_t> free_bytes);
   void Reload(Settings settings);
   // For damage or loss that the store has met.
-  void RaiseAlarm(std::string text);
+  void OnDamage(std::string alarm);
 
   // Does all that the events so far and the time allow.
   void Turn();

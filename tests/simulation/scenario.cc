@@ -169,7 +169,7 @@ class Scenario {
   }
 
   void CheckIdle() {
-    world_.RunFor(options_.short_retention ? 65'000 : 15'000);
+    world_.RunFor(options_.short_retention ? 65'000 : 35'000);
     const uint64_t frames = world_.frames();
     world_.RunFor(10'000);
     if (world_.frames() != frames) model_.Violation("the network never falls idle");

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/notice.h"
+#include "broker/core/queue/segment_compactor.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/reader.h"

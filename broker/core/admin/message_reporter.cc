@@ -78,9 +78,7 @@ void MessageReporter::DescribeOnDisk(const Queue& queue, records::FoundMessage& 
   if (found.kind() == records::Kind::kDelayed) return DescribeDelay(report);
   if (IsBehindKey(queue, found)) return report.set_state(admin::MessageReport::BEHIND_KEY);
   if (found.kind() != records::Kind::kRetrying) return DescribeWait(queue, report);
-  records::KeyReader key(found.location);
-  key.Name();
-  DescribeRetry(queue, static_cast<Millis>(key.Number()), report);
+  DescribeRetry(queue, records::TimeOf(found.location), report);
 }
 
 void MessageReporter::DescribeRetry(const Queue& queue, Millis steady, admin::MessageReport& report) const {

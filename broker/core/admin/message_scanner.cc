@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/core/queue/entry.h"
+#include "broker/core/queue/segment_compactor.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/message_reader.h"

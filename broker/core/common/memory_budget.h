@@ -25,7 +25,9 @@ class MemoryBudget {
     uint64_t limit() const { return budget_.ShareLimit(); }
     // Always true for a queue that holds nothing, so every queue can drain.
     bool has_room() const { return bytes_ < limit(); }
-    bool must_shrink() const { return bytes_ > limit() && budget_.is_over(); }
+    bool must_shrink() const {
+      return bytes_ > limit() && (budget_.is_over() || bytes_ > budget_.enforced_limit_);
+    }
 
     void Add(uint64_t bytes);
     void Subtract(uint64_t bytes);

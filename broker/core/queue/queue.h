@@ -136,6 +136,7 @@ class Queue {
 
   void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
   void PrepareCommit();
+  void OnDamage() { loader_.OnDamage(); }
 
  private:
   friend class QueueLoader;

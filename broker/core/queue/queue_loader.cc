@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/common/cursor.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/common/memory_budget.h"
 #include "broker/core/now.h"
@@ -47,6 +46,17 @@ std::vector<records::Page<records::FoundMessage>> ReadParkedPages(records::Messa
 
 }  // namespace
 
+QueueLoader::QueueLoader(Queue& queue)
+    : queue_(queue), unchecked_holders_(records::Prefix(records::Kind::kBlockedKey, queue.name())) {
+  unchecked_holders_.SkipTo(std::nullopt);
+}
+
+void QueueLoader::OnDamage() {
+  if (queue_.keys_.empty()) return;
+  unchecked_holders_.MarkUnread(records::Prefix(records::Kind::kBlockedKey, queue_.name()));
+  queue_.owner_.Schedule();
+}
+
 bool QueueLoader::has_room() const {
   return demand_ != Demand::kNone && queue_.entries_.cache().has_room() &&
          queue_.entries_.suspect_bytes() < kMaxSuspectBytes;
@@ -69,6 +79,7 @@ void QueueLoader::Step(Demand demand, Wakeup& wakeup) {
   ParkToLookAhead(wakeup);
   if (demand_ != Demand::kNone) ReadAhead(wakeup);
   LookUpKeys();
+  if (unchecked_holders_.can_read()) CheckHolders();
   CheckForLostMessages();
 }
 
@@ -262,9 +273,7 @@ void QueueLoader::ReadRunnableKeys() {
                 records::Reader& reader) { return reader.GetPage<std::string>(range); },
             [this](Keys& page) {
               for (const records::StoreValue<std::string>& record : page.items) {
-                records::KeyReader parts(record.key());
-                parts.Name();
-                const std::string key(parts.Bytes());
+                const std::string key = records::UserKeyOf(record.key());
                 queue_.keys_.Want(key);
                 queue_.PassTurn(key);
               }
@@ -289,6 +298,31 @@ void QueueLoader::LookUpKeys() {
           queue_.keys_.Restore((*keys)[i], found[i]);
           queue_.OnKeyKnown((*keys)[i]);
         }
+      });
+}
+
+void QueueLoader::CheckHolders() {
+  using Lost = records::Page<std::pair<records::StoreValue<storage::BlockedKey>, uint64_t>>;
+  StartRead(
+      [range = unchecked_holders_.BeginRead(), queue = queue_.name()](records::MessageReader& reader) {
+        auto page = reader.GetPage<storage::BlockedKey>(range);
+        Lost lost{.items = {}, .next = page.next};
+        for (auto& record : page.items) {
+          const uint64_t holder = reader.Peek(record) == nullptr ? 0 : reader.Peek(record)->holder();
+          if (holder != 0 && reader.IsRecordLost(queue, holder))
+            lost.items.emplace_back(std::move(record), holder);
+        }
+        return lost;
+      },
+      [this](Lost& lost) {
+        for (auto& [record, holder] : lost.items) {
+          if (queue_.entries_.Find(holder) != nullptr) continue;
+          const std::string key = records::UserKeyOf(record.key());
+          queue_.keys_.Restore(key, record);
+          queue_.keys_.Leave(key, holder);
+          queue_.PassTurn(key);
+        }
+        unchecked_holders_.EndRead(lost.next);
       });
 }
 

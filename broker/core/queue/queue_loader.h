@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "broker/core/common/cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/storage/records/found_message.h"
 #include "broker/storage/records/message_reader.h"
@@ -26,9 +27,12 @@ class QueueLoader {
     kStarving,
   };
 
-  explicit QueueLoader(Queue& queue) : queue_(queue) {}
+  explicit QueueLoader(Queue& queue);
 
   void Step(Demand demand, Wakeup& wakeup);
+
+  // The store has met damage. A key whose holder that has taken would stay blocked, so all are checked.
+  void OnDamage();
 
   // Whether the queue may take more stored messages into memory.
   bool has_room() const;
@@ -59,12 +63,14 @@ class QueueLoader {
   void ReadParked();
   void ReadRunnableKeys();
   void LookUpKeys();
+  void CheckHolders();
   void ReadDelayed();
   void ReadExpiring();
   // Returns whether the timer has done its work.
   bool Expire(records::ExpiryTimer& timer);
 
   Queue& queue_;
+  Cursor unchecked_holders_;
   Demand demand_ = Demand::kNone;
   bool reading_parked_ = false;
   bool waits_for_disk_ = false;

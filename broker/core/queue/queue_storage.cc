@@ -96,8 +96,7 @@ void QueueStorage::Vacate(const Placement& placement, uint64_t position) {
     placement.segment->state_changed = true;
   } else if (placement.place == Place::kOwnRecord) {
     records::EraseList(placement.location, placement.index_keys, deps_.effects.writes);
-    if (placement.index_keys.empty() && placement.IsIn(Kind::kRetrying))
-      deps_.effects.Erase(records::RetryTimeKey(queue_, position));
+    if (placement.IsIn(Kind::kRetrying)) deps_.effects.Erase(records::RetryTimeKey(queue_, position));
   }
 }
 
@@ -119,11 +118,9 @@ void QueueStorage::MoveTo(const std::string& location, records::QueuedMessage& m
   if (records::KindOf(location) == Kind::kDelayed) delayed_.MarkUnread(location);
   if (records::KindOf(location) != Kind::kRetrying) return;
   retrying_.MarkUnread(location);
-  if (from.segment == nullptr) return;
   // A search by id comes to the segment, and must find the reference from there.
-  records::KeyReader parts(location);
-  parts.Name();
-  deps_.effects.Put(records::RetryTimeKey(queue_, message.position()), records::EncodeNumber(parts.Number()));
+  deps_.effects.Put(records::RetryTimeKey(queue_, message.position()),
+                    records::EncodeNumber(records::TimeOf(location)));
 }
 
 std::vector<std::string> QueueStorage::WriteShipment(const std::string& location,
@@ -221,7 +218,7 @@ void QueueStorage::SaveOrErase(Segment& segment) {
   if (segment.live == 0) {
     records::EraseList(location, segment.contents->index_keys, deps_.effects.writes);
     if (segment.has_state_record) deps_.effects.Erase(records::WithKind(Kind::kSegmentState, location));
-    return deps_.compactor.OnErased(location);
+    return deps_.compactor.Forget(location);
   }
   if (std::exchange(segment.state_changed, false)) {
     storage::SegmentState state;

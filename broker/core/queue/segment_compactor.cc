@@ -1,6 +1,7 @@
 #include "broker/core/queue/segment_compactor.h"
 
 #include "broker/storage/records/message_reader.h"
+#include "broker/storage/records/reader.h"
 
 namespace waybill::core {
 namespace {
@@ -16,16 +17,40 @@ constexpr size_t kSegmentsPerRead = 16;
 }  // namespace
 
 void SegmentCompactor::Consider(const Segment& segment) {
+  const std::string& location = segment.contents->location;
   if (segment.live_bytes * kLiveDivisor > segment.total_bytes ||
-      segment.total_bytes - segment.live_bytes < kMinFreedBytes ||
-      !waiting_.insert(segment.contents->location).second) {
+      segment.total_bytes - segment.live_bytes < kMinFreedBytes || waiting_.contains(location))
     return;
-  }
-  candidates_.emplace_back(now_.steady, segment.contents->location);
+  effects_.Put(records::WithKind(records::Kind::kSparseSegment, location), "");
+  Add(location);
+}
+
+void SegmentCompactor::Add(const std::string& location) {
+  if (waiting_.insert(location).second) candidates_.emplace_back(now_.steady, location);
   Schedule();
 }
 
+void SegmentCompactor::Forget(const std::string& location) {
+  if (waiting_.erase(location) > 0)
+    effects_.Erase(records::WithKind(records::Kind::kSparseSegment, location));
+}
+
+void SegmentCompactor::ReadSaved() {
+  effects_.ReadThen(
+      lifetime(),
+      [range = saved_.BeginRead()](records::Reader& reader) { return reader.GetPage<std::string>(range); },
+      [this](records::Page<records::StoreValue<std::string>>& page) {
+        for (records::StoreValue<std::string>& record : page.items) {
+          if (record.Current(effects_.writes) != nullptr)
+            Add(records::WithKind(records::Kind::kSegment, record.key()));
+        }
+        saved_.EndRead(page.next);
+        Schedule();
+      });
+}
+
 void SegmentCompactor::Step(Wakeup& wakeup) {
+  if (saved_.can_read()) ReadSaved();
   if (reading_ || candidates_.empty()) return;
   if (!disk_.AllowsRewrite(0)) return wakeup.AtSteady(now_.steady + DiskBudget::kRetryInterval);
   const Millis delay = disk_.is_short() ? kDelayOnAFullDisk : kDelay;
@@ -37,7 +62,7 @@ void SegmentCompactor::Step(Wakeup& wakeup) {
       wakeup.AtSteady(considered + delay);
       break;
     }
-    waiting_.erase(location);
+    Forget(location);
     due.push_back(std::move(location));
   }
   if (!due.empty()) Compact(std::move(due));

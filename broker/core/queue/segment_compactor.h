@@ -6,11 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "broker/core/common/cursor.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
+#include "broker/storage/records/keys.h"
 
 namespace waybill::core {
 
@@ -23,10 +25,12 @@ class SegmentCompactor final : public Task {
 
   // For a segment that has no message left in memory.
   void Consider(const Segment& segment);
-  void OnErased(const std::string& location) { waiting_.erase(location); }
+  void Forget(const std::string& location);
 
  private:
   void Step(Wakeup& wakeup) override;
+  void ReadSaved();
+  void Add(const std::string& location);
   void Compact(std::vector<std::string> locations);
 
   const Now& now_;
@@ -36,6 +40,8 @@ class SegmentCompactor final : public Task {
   std::deque<std::pair<Millis, std::string>> candidates_;
   std::set<std::string> waiting_;
   bool reading_ = false;
+  // The segments that waited before a restart.
+  Cursor saved_{records::Prefix(records::Kind::kSparseSegment)};
 };
 
 }  // namespace waybill::core

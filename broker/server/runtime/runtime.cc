@@ -49,7 +49,7 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
     if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open, and this broker serves"});
     waiting_for_.clear();
     node_ = std::make_unique<core::Node>(settings_, *job.saved, random_(), now);
-    for (const std::string& alarm : store_alarms_) node_->RaiseAlarm(alarm);
+    for (const std::string& alarm : store_alarms_) node_->OnDamage(alarm);
   } else {
     failures_ = 0;
   }
@@ -67,7 +67,7 @@ void Runtime::Report(std::vector<store::Finding> findings) {
     } else if (std::ranges::find(store_alarms_, finding.text) == store_alarms_.end()) {
       if (store_alarms_.size() == kMaxStoreAlarms) store_alarms_.pop_front();
       store_alarms_.push_back(finding.text);
-      if (node_) node_->RaiseAlarm(std::move(finding.text));
+      if (node_) node_->OnDamage(std::move(finding.text));
     }
   }
 }

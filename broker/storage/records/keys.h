@@ -41,7 +41,8 @@ enum class Kind : char {
   kHistory = 'h',   // steady time, random number
   kShipped = 'S',   // queue, neighbour, lane, sequence
 
-  kSegmentState = 's',  // as kSegment                     -> SegmentState
+  kSegmentState = 's',   // as kSegment                     -> SegmentState
+  kSparseSegment = 'K',  // as kSegment -> nothing; most of its messages have ended
   kRetryTime = 'r',   // queue, position                 -> the time in the key of a reference under kRetrying
   kBlockedKey = 'b',  // queue, key                      -> BlockedKey
   kRunnableKey = 'u',  // as kBlockedKey                  -> nothing; the key's next message is parked
@@ -124,6 +125,17 @@ inline std::string Prefix(Kind kind, std::string_view name) { return Key(kind).N
 
 // The queue that a location belongs to. Not for the history.
 inline std::string_view QueueOf(std::string_view location) { return KeyReader(location).Name(); }
+// The user's key, or the time, that follows the queue's name.
+inline std::string UserKeyOf(std::string_view key) {
+  KeyReader parts(key);
+  parts.Name();
+  return std::string(parts.Bytes());
+}
+inline int64_t TimeOf(std::string_view key) {
+  KeyReader parts(key);
+  parts.Name();
+  return static_cast<int64_t>(parts.Number());
+}
 // The position at the end of a location.
 inline uint64_t PositionOf(std::string_view location) {
   return NumberAt(location.substr(location.size() - 8));

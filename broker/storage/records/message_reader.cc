@@ -164,9 +164,7 @@ void MessageReader::AddReferenced(const std::string& location, const storage::St
     return;
   }
   ReportDamage(location);
-  KeyReader parts(location);
-  parts.Name();
-  stored.mutable_message()->set_key(KindOf(location) == Kind::kParked ? std::string(parts.Bytes())
+  stored.mutable_message()->set_key(KindOf(location) == Kind::kParked ? UserKeyOf(location)
                                                                       : reference.key());
   AddFound(std::move(stored), PlaceOf(KindOf(location)), location, found).message.lost = true;
 }
@@ -311,6 +309,17 @@ std::optional<std::string> MessageReader::SourceOfStream(const std::string& node
     return 0;
   });
   return source;
+}
+
+bool MessageReader::IsRecordLost(std::string_view queue, uint64_t position) {
+  bool damaged = false;
+  const std::optional<std::string> time = GetBytes(RetryTimeKey(queue, position), damaged);
+  // With only its time lost, a retrying message is still read when it is due.
+  damaged = false;
+  return !GetBytes(time ? RetryingKey(queue, static_cast<int64_t>(NumberAt(*time)), position)
+                        : DeadKey(queue, position),
+                   damaged) &&
+         damaged;
 }
 
 std::optional<CompactedSegment> MessageReader::Compact(const std::string& location) {

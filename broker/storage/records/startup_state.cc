@@ -180,6 +180,8 @@ absl::StatusOr<StartupState> Load(store::Store& store, const std::string& node, 
   status.Update(reader.status());
   if (!status.ok()) return status;
   saved.damage = reader.damage();
+  if (const std::vector<store::DamagedRange> ranges = store.Damage(); !ranges.empty())
+    saved.damage.push_back("the store has lost records to damage: " + ranges.back().cause);
   return saved;
 }
 
