@@ -5,7 +5,7 @@ waybill_library(serving
   SOURCES log.cc serving.cc signals.cc storage.cc
   PUBLIC waybill::config waybill::server waybill::view
   PRIVATE $<TARGET_NAME_IF_EXISTS:absl::log_initialize> gRPC::gpr spdlog::spdlog waybill::endpoints waybill::http
-          waybill::memory_store waybill::plain_grpc waybill::rocksdb_store)
+          waybill::memory_store waybill::plain_grpc waybill::records waybill::repair waybill::rocksdb_store)
 target_compile_definitions(waybill_serving PUBLIC WAYBILL_VERSION="${PROJECT_VERSION}")
 if(WAYBILL_SQL)
   target_link_libraries(waybill_serving PRIVATE waybill::sql_store)
@@ -16,7 +16,7 @@ if(WAYBILL_JEMALLOC)
 endif()
 
 set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
-             publish queue receive restore result route send state status trace)
+             publish queue receive repair restore result route send state status trace)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
@@ -24,7 +24,7 @@ waybill_program(waybill
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
           main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::certificates waybill::client
-            waybill::codegen waybill::import waybill::serving waybill_bench_api)
+            waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
   target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)

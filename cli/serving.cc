@@ -50,6 +50,7 @@ class RunningBroker final : public Serving {
     front_ = plain_grpc::Front::Open(*gateway_);
     if (absl::Status listening = OpenHttp(); !listening.ok()) return listening;
     endpoints_ = endpoints::Endpoints::Start(*broker_, Log);
+    if (!endpoints_) return absl::ResourceExhaustedError("cannot start the thread for endpoints");
 
     Log(Severity::kInfo, "waybill " WAYBILL_VERSION ": " + Describe(config_));
     if (http_) Log(Severity::kInfo, "the console and the HTTP API are at " + http_->url());

@@ -1,2 +1,3 @@
 add_subdirectory(backup)
 add_subdirectory(certificates)
+add_subdirectory(repair)

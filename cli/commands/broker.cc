@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -24,7 +25,7 @@ namespace {
 using config::Config;
 using core::Severity;
 
-constexpr Switch kCheck{"--check", "Only check the configuration"};
+constexpr Switch kCheck{"--check", "Only check the configuration, and whether the store needs a migration"};
 
 absl::Status CheckServable(const Config& config) {
   absl::Status valid = config::Check(config);
@@ -77,12 +78,33 @@ absl::Status InLogFormat(const Config& config, const absl::Status& outcome) {
   return AsLogged(outcome);
 }
 
+std::string DescribeMigration(const Migration& migration) {
+  return absl::StrCat(
+      "the store has format 1, which the next start migrates to format 2. That is one-way: release 0.1 "
+      "cannot "
+      "open it afterwards, so upgrade standbys first. It needs ",
+      view::SizeText(migration.needed_bytes),
+      migration.free_bytes ? ", and " + view::SizeText(*migration.free_bytes) + " are free"
+                           : " on the database's disk");
+}
+
+// A store that cannot be read now is no error, since this check also comes before each reload.
+std::optional<Migration> FindMigrationOrWarn(const Config& config) {
+  const absl::StatusOr<std::optional<Migration>> migration = FindPendingMigration(config);
+  if (!migration.ok())
+    Warn({absl::StrCat("cannot tell whether the store needs a migration: ", migration.status().message())});
+  return migration.value_or(std::nullopt);
+}
+
 absl::Status CheckOnly(const EffectiveConfig& effective) {
   const Config& config = effective.config;
   Warn(effective.warnings);
   if (absl::Status valid = CheckServable(config); !valid.ok()) return valid;
+  const std::optional<Migration> migration = FindMigrationOrWarn(config);
+  if (absl::Status room = CheckRoomFor(migration.value_or(Migration())); !room.ok()) return room;
   Print(view::Printable(absl::StrCat("the configuration is valid: ", Describe(config),
                                      "; it would listen on ", absl::StrJoin(config.listen, ", "))));
+  if (migration) Print(DescribeMigration(*migration));
   return absl::OkStatus();
 }
 

@@ -24,6 +24,7 @@ namespace node_command { Command Definition(); }
 namespace publish_command { Command Definition(); }
 namespace queue_command { Command Definition(); }
 namespace receive_command { Command Definition(); }
+namespace repair_command { Command Definition(); }
 namespace restore_command { Command Definition(); }
 namespace result_command { Command Definition(); }
 namespace route_command { Command Definition(); }

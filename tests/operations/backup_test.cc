@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/snapshot.h"
+#include "broker/storage/records/startup_state.h"
 #include "broker/storage/store/memory_store.h"
 #include "broker/tools/backup/restore.h"
 #include "tests/operations/fixture.h"

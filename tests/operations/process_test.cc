@@ -157,42 +157,61 @@ class DamageTest : public ::testing::Test {
         << "damage!!";
   }
 
+  google::protobuf::RepeatedPtrField<std::string> Alarms() const {
+    return StatusOf(Connect(broker_.address())).alarms();
+  }
+
+  void ExpectOtherQueuesToWork() const {
+    const Client other = Connect(broker_.address(), "Other");
+    Value(other.Send("Other", "hello"));
+    EXPECT_EQ(TakeNext(other), "hello");
+    EXPECT_THAT(broker_.process().err(), Not(HasSubstr("the store has failed")));
+  }
+
   BrokerProcess broker_;
 };
 
-TEST_F(DamageTest, ARecordThatTheStartNeedsStopsIt) {
+TEST_F(DamageTest, DamagedSettingsCountersAndMarksStopTheStart) {
+  broker_.Kill();
+  for (const std::string& key : {records::Prefix(records::Kind::kApplication, "Inbox"),
+                                 records::Prefix(records::Kind::kQueue, "Inbox"), records::MarkKey(1, 1),
+                                 records::LinkMarkKey("hub", 1)}) {
+    Overwrite(key, "\xff");
+    EXPECT_THAT(TryToStart(),
+                ::testing::AllOf(FailsWith("the store is damaged: the record \"" + key.substr(0, 1)),
+                                 FailsWith("`waybill repair`")));
+    Overwrite(key, std::nullopt);
+  }
+}
+
+TEST_F(DamageTest, DamagedAgesOnlyRaiseAnAlarm) {
   Value(Connect(broker_.address()).Send("Inbox", "hello"));
   broker_.Kill();
   Overwrite(records::Prefix(records::Kind::kAges, "Inbox"), "\xff");
-  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: the record \"aInbox"));
-  Overwrite(records::Prefix(records::Kind::kQueue, "Inbox"), "\xff");
-  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: the record \"QInbox"));
+  broker_.Start();
+  EXPECT_EQ(TakeNext(Connect(broker_.address(), "Inbox")), "hello");
+  EXPECT_THAT(Alarms(), ::testing::ElementsAre(HasSubstr("the record \"aInbox")));
 }
 
 TEST_F(DamageTest, ANameThatIsNotTextStopsTheStart) {
   broker_.Kill();
   Overwrite(records::Prefix(records::Kind::kQueue, "In\xffx"), "");
-  EXPECT_THAT(TryToStart(), FailsWith("the store is damaged: a record has the name \"In"));
+  EXPECT_THAT(TryToStart(), ::testing::AllOf(FailsWith("the store is damaged: a record has the name \"In"),
+                                             FailsWith("`waybill repair`")));
 }
 
-TEST_F(DamageTest, AMessagesRecordIsReportedAndNotPassedOver) {
-  for (const char* payload : {"first", "second"}) Value(Connect(broker_.address()).Send("Inbox", payload));
-  // The second parses, as a run without messages.
-  for (const char* damage : {"\xff", ""}) {
-    broker_.Kill();
-    Overwrite(records::SegmentKey("Inbox", 1), damage);
-    broker_.Start();
-    {
-      const Process receiver({ProgramPath("waybill"), "receive", "Inbox"}, broker_.process_options());
-      EXPECT_THAT(broker_.process().AwaitLine("the record \"qInbox"),
-                  HasSubstr("error: the store has failed"));
-      EXPECT_EQ(receiver.out(), "");
-    }
-    EXPECT_TRUE(Eventually(
-        [&] { return broker_.Cli({"status", "--json"}).out.find("\"messages\":2") != std::string::npos; }));
-    EXPECT_THAT(StatusOf(Connect(broker_.address())).alarms(),
-                ::testing::ElementsAre(HasSubstr("the record \"qInbox")));
-  }
+TEST_F(DamageTest, ADamagedMessageRecordRaisesAnAlarmAndIsSkipped) {
+  for (const char* payload : {"first", "second", "third"})
+    Value(Connect(broker_.address()).Send("Inbox", payload));
+  broker_.Kill();
+  Overwrite(records::SegmentKey("Inbox", 1), "\xff");
+  // This one parses, as a segment without messages.
+  Overwrite(records::SegmentKey("Inbox", 2), "");
+  broker_.Start();
+  EXPECT_EQ(TakeNext(Connect(broker_.address(), "Inbox")), "third");
+  broker_.process().AwaitLine("the store has lost 2 messages of \"Inbox\"");
+  EXPECT_THAT(Alarms(), ::testing::Contains(HasSubstr("the record \"qInbox")).Times(2));
+  ExpectOtherQueuesToWork();
 }
 
 TEST_F(DamageTest, AMessageWithoutAQueueCanBeTracedButNotChanged) {
@@ -204,26 +223,32 @@ TEST_F(DamageTest, AMessageWithoutAQueueCanBeTracedButNotChanged) {
   EXPECT_THAT(broker_.Cli({"cancel", id}), FailsWith("no queue has the record \"qInbox"));
 }
 
-TEST_F(DamageTest, ATableThatCannotBeOpenedStopsTheStart) {
+TEST_F(DamageTest, ATableWithADamagedFooterLosesNothing) {
   const fs::path table = FillATable();
   Scribble(table, fs::file_size(table) - 8);
-  EXPECT_THAT(TryToStart(), ::testing::AllOf(FailsWith("Corruption"), FailsWith(table.filename().string())));
+  broker_.Start();
+  const Client inbox = Connect(broker_.address(), "Inbox");
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(TakeNext(inbox).size(), 20'000);
+  EXPECT_THAT(Alarms(), ::testing::ElementsAre(::testing::AllOf(HasSubstr(table.filename().string()),
+                                                                HasSubstr("all its records were saved"))));
 }
 
-TEST_F(DamageTest, ATableThatRotsWhileTheBrokerRunsFailsBackupsAndDeliveries) {
+TEST_F(DamageTest, ATableThatIsDamagedWhileTheBrokerRunsLosesOneBlockAndFailsBackups) {
   const fs::path table = FillATable();
   broker_.Start();
   Scribble(table, fs::file_size(table) / 2);
+  const auto expect_no_backup = [&] {
+    EXPECT_THAT(broker_.Cli({"backup", "backup"}), FailsWith("damage"));
+    EXPECT_FALSE(fs::exists(broker_.folder().PathOf("backup")));
+  };
 
-  EXPECT_THAT(broker_.Cli({"backup", "backup"}), FailsWith("checksum mismatch"));
-  EXPECT_FALSE(fs::exists(broker_.folder().PathOf("backup")));
-  EXPECT_THAT(StatusOf(Connect(broker_.address())).alarms(),
-              ::testing::ElementsAre(HasSubstr("a backup has failed")));
-  EXPECT_THAT(broker_.process().err(), Not(HasSubstr("the store has failed")));
-
-  const Process receiver({ProgramPath("waybill"), "receive", "Inbox"}, broker_.process_options());
-  EXPECT_THAT(broker_.process().AwaitLine("error: the store has failed"),
-              HasSubstr(table.filename().string()));
+  expect_no_backup();
+  const Client inbox = Connect(broker_.address(), "Inbox");
+  for (int i = 0; i < 9; ++i) EXPECT_EQ(TakeNext(inbox).size(), 20'000);
+  broker_.process().AwaitLine("the store has lost 1 message");
+  EXPECT_THAT(Alarms(), ::testing::Contains(HasSubstr(table.filename().string())));
+  ExpectOtherQueuesToWork();
+  expect_no_backup();
 }
 
 }  // namespace
