@@ -77,11 +77,11 @@ Context::Envelope Receiver::EnvelopeOf(const std::string& payload) const {
   return envelopes_.at(payload);
 }
 
-Cable& NetworkTest::Join(const std::string& dialler, const std::string& listener) {
-  Cable& cable = cables_.emplace_back(At(listener).address());
-  At(dialler).DeclareNeighbour(listener, cable.address());
+LinkProxy& NetworkTest::Join(const std::string& dialler, const std::string& listener) {
+  LinkProxy& proxy = proxies_.emplace_back(At(listener).address());
+  At(dialler).DeclareNeighbour(listener, proxy.address());
   At(listener).DeclareNeighbour(dialler);
-  return cable;
+  return proxy;
 }
 
 void NetworkTest::StartAll() {

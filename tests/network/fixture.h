@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "tests/client/matchers.h"
-#include "tests/network/cable.h"
+#include "tests/network/link_proxy.h"
 #include "tests/network/site.h"
 #include "tests/support/eventually.h"
 
@@ -66,7 +66,7 @@ class NetworkTest : public ::testing::Test {
   // Comes into being, stopped, when it is first named.
   Site& At(const std::string& name) { return sites_.try_emplace(name, name).first->second; }
   // Declares a link at both ends. Only the dialler knows the other's address.
-  Cable& Join(const std::string& dialler, const std::string& listener);
+  LinkProxy& Join(const std::string& dialler, const std::string& listener);
   // Starts every node, and waits until each has heard that all links are up.
   void StartAll();
 
@@ -79,7 +79,7 @@ class NetworkTest : public ::testing::Test {
                     Report::State state);
 
  private:
-  std::list<Cable> cables_;
+  std::list<LinkProxy> proxies_;
   std::map<std::string, Site> sites_;
 };
 

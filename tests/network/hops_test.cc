@@ -22,9 +22,9 @@ class HopsTest : public NetworkTest {
   }
 
   // Messages cross the first link with the dialling, and the others against it.
-  Cable& first_link_ = Join("edge", "hub");
-  Cable& middle_link_ = Join("depot", "hub");
-  Cable& last_link_ = Join("shop", "depot");
+  LinkProxy& first_link_ = Join("edge", "hub");
+  LinkProxy& middle_link_ = Join("depot", "hub");
+  LinkProxy& last_link_ = Join("shop", "depot");
   Site& edge_ = At("edge");
   Site& shop_ = At("shop");
 };
@@ -93,7 +93,7 @@ TEST_F(HopsTest, ResultWaitsOutAnOutageAndCanBeFetchedFromAnyNode) {
   last_link_.Cut();
   const Receiver till(shop_, "Till");
   ASSERT_TRUE(Eventually([&] { return ApplicationIn(shop_.Status(), "Till").handled() == 1; }));
-  last_link_.Mend();
+  last_link_.Repair();
 
   EXPECT_EQ(Must(early.Result(kPatience)), "order at shop");
   AwaitReachable("shop", "edge");
@@ -150,7 +150,7 @@ TEST_F(HopsTest, NodesApplicationsAndSchemasAreLearnedAndRemembered) {
   EXPECT_THAT(remembered.applications(), Contains("Office"));
   EXPECT_THAT(Must(Ask(edge_, ask_schema)).schema().DebugString(), HasSubstr("waybill.story.Desk"));
   Must(edge_.Connect().Send("Till@shop", "while apart"));
-  first_link_.Mend();
+  first_link_.Repair();
   EXPECT_THAT(Receiver(shop_, "Till").Await(1), ElementsAre("while apart"));
 }
 

@@ -63,7 +63,7 @@ TEST_F(LinksTest, FleetAdmitsItsMembersOnlyAndRemembersThem) {
 }
 
 TEST_F(LinksTest, MessagesGoAroundALinkThatIsDownButKeyedOnesWait) {
-  Cable& shortcut = Join("a", "d");
+  LinkProxy& shortcut = Join("a", "d");
   Join("a", "b");
   Join("b", "c");
   Join("c", "d");
@@ -83,14 +83,14 @@ TEST_F(LinksTest, MessagesGoAroundALinkThatIsDownButKeyedOnesWait) {
   EXPECT_THAT(client.Request("Till@d", "direct", {.key = "k"}), IsOk());
   EXPECT_EQ(AwaitState("a", keyed, "a", Report::LINK_DOWN).next_node(), "d");
 
-  shortcut.Mend();
+  shortcut.Repair();
   EXPECT_THAT(NodesOf(till.EnvelopeOf("keyed").trail), ElementsAre("a", "d"));
 }
 
 // How a connection is spoilt.
 struct HalfOpen {
   const char* name;
-  void (Cable::*spoil)();
+  void (LinkProxy::*spoil)();
   absl::Duration listener_timeout;
 };
 
@@ -99,37 +99,37 @@ void PrintTo(const HalfOpen& half_open, std::ostream* out) { *out << half_open.n
 class HalfOpenTest : public NetworkTest, public ::testing::WithParamInterface<HalfOpen> {};
 
 TEST_P(HalfOpenTest, IsReplacedAndLosesNothing) {
-  Cable& cable = Join("a", "b");
+  LinkProxy& proxy = Join("a", "b");
   At("a").config().heartbeat_timeout = absl::Seconds(1);
   At("b").config().heartbeat_timeout = GetParam().listener_timeout;
   StartAll();
   const Receiver at_a(At("a"), "Till");
   const Receiver at_b(At("b"), "Till");
-  const int connections = cable.connections();
+  const int connections = proxy.connections();
 
-  (cable.*GetParam().spoil)();
+  (proxy.*GetParam().spoil)();
   SendAll(At("a").Connect(), "Till@b", Numbers(200));
   SendAll(At("b").Connect(), "Till@a", Numbers(200));
 
   AwaitNoBacklog();
   EXPECT_EQ(at_a.Await(200), Numbers(200));
   EXPECT_EQ(at_b.Await(200), Numbers(200));
-  EXPECT_GT(cable.connections(), connections);
+  EXPECT_GT(proxy.connections(), connections);
 }
 
 // A listener that would wait an hour shows that the new connection replaces the old one.
 INSTANTIATE_TEST_SUITE_P(
     Links, HalfOpenTest,
-    ::testing::Values(HalfOpen{"NeitherSeesTheClose", &Cable::Swallow, absl::Hours(1)},
-                      HalfOpen{"OnlyTheDiallerSees", &Cable::CloseForDiallerOnly, absl::Hours(1)},
-                      HalfOpen{"OnlyTheListenerSees", &Cable::CloseForListenerOnly, absl::Seconds(1)}),
+    ::testing::Values(HalfOpen{"NeitherSeesTheClose", &LinkProxy::Swallow, absl::Hours(1)},
+                      HalfOpen{"OnlyTheDiallerSees", &LinkProxy::CloseForDiallerOnly, absl::Hours(1)},
+                      HalfOpen{"OnlyTheListenerSees", &LinkProxy::CloseForListenerOnly, absl::Seconds(1)}),
     [](const auto& test) { return test.param.name; });
 
 TEST_F(LinksTest, ListenerNoticesADiallerThatFellSilent) {
-  Cable& cable = Join("a", "b");
+  LinkProxy& proxy = Join("a", "b");
   At("b").config().heartbeat_timeout = absl::Seconds(1);
   StartAll();
-  cable.Swallow();
+  proxy.Swallow();
   At("a").Stop();
   AwaitReachable("b", "a", false);
   EXPECT_THAT(At("b").Connect().Request("Till@a", "x"), IsRefused(kUnavailable, "is down"));
@@ -140,22 +140,22 @@ class RingTest : public NetworkTest, public ::testing::WithParamInterface<int> {
 
 TEST_P(RingTest, FlappingLinksDeliverEachMessageOnceAndComeToRest) {
   const Texts nodes = Numbers(GetParam());
-  std::vector<Cable*> cables;
-  cables.reserve(nodes.size());
-  for (size_t i = 0; i < nodes.size(); ++i) cables.push_back(&Join(nodes[i], nodes[(i + 1) % nodes.size()]));
+  std::vector<LinkProxy*> proxies;
+  proxies.reserve(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) proxies.push_back(&Join(nodes[i], nodes[(i + 1) % nodes.size()]));
   StartAll();
   const Client client = At("0").Connect();
   constexpr int kRounds = 24;
   constexpr int kEach = 100;
   for (int round = 0; round < kRounds; ++round) {
     const auto under_way = client.Start("Till@2", {.payload = std::to_string(round * kEach)});
-    const size_t link = (round + (round / cables.size())) % cables.size();
-    cables[link]->Cut();
+    const size_t link = (round + (round / proxies.size())) % proxies.size();
+    proxies[link]->Cut();
     SendAll(client, "Till@2", Numbers(kEach - 1, (round * kEach) + 1));
     Must(under_way.Accepted(kPatience));
-    const int connections = cables[link]->connections();
-    cables[link]->Mend();
-    ASSERT_TRUE(Eventually([&] { return cables[link]->connections() > connections; }));
+    const int connections = proxies[link]->connections();
+    proxies[link]->Repair();
+    ASSERT_TRUE(Eventually([&] { return proxies[link]->connections() > connections; }));
   }
 
   const Receiver till(At("2"), "Till");
@@ -176,7 +176,7 @@ INSTANTIATE_TEST_SUITE_P(Links, RingTest, ::testing::Values(4, 5));
 class LostStoreTest : public NetworkTest, public ::testing::WithParamInterface<bool> {};
 
 TEST_P(LostStoreTest, NewMessagesArriveBothWaysAndTheNeighbourRaisesAnAlarm) {
-  Cable& cable = Join("a", "b");
+  LinkProxy& proxy = Join("a", "b");
   StartAll();
   const auto exchange = [&](int count, int first) {
     SendAll(At("a").Connect(), "Till@b", Numbers(count, first));
@@ -190,12 +190,12 @@ TEST_P(LostStoreTest, NewMessagesArriveBothWaysAndTheNeighbourRaisesAnAlarm) {
   exchange(100, 100);
   AwaitNoBacklog();
 
-  cable.Cut();
+  proxy.Cut();
   At("a").Stop();
   At("a").Restore(backup);
   At("a").Start();
   exchange(150, 200);
-  cable.Mend();
+  proxy.Repair();
 
   AwaitNoBacklog();
   EXPECT_EQ(Receiver(At("b"), "Till").Await(350), Numbers(350));
@@ -209,7 +209,7 @@ INSTANTIATE_TEST_SUITE_P(Links, LostStoreTest, ::testing::Bool(),
 
 TEST_F(LinksTest, DeadShopFillsItsOwnQuotaAndStallsNoOther) {
   Join("edge", "hub");
-  Cable& dead = Join("shop-1", "hub");
+  LinkProxy& dead = Join("shop-1", "hub");
   Join("shop-2", "hub");
   for (const char* node : {"edge", "hub"}) At(node).settings().transit_bytes = 10'000;
   StartAll();
@@ -222,7 +222,7 @@ TEST_F(LinksTest, DeadShopFillsItsOwnQuotaAndStallsNoOther) {
   for (const std::string& number : Numbers(200))
     ASSERT_THAT(client.Request("Till@shop-2", number, {.delivery = Delivery::kPersistent}), IsOk());
 
-  dead.Mend();
+  dead.Repair();
   EXPECT_EQ(Receiver(At("shop-1"), "Till").Await(waiting.size()), waiting);
 }
 
@@ -283,8 +283,8 @@ TEST_F(LinksTest, ReloadedFileChangesLinksThatTheAdminApiCannot) {
 }
 
 TEST_F(LinksTest, RemovedLinkHandsItsWaitingMessagesToAnotherPath) {
-  Cable& doomed = Join("a", "c");
-  Cable& detour = Join("a", "b");
+  LinkProxy& doomed = Join("a", "c");
+  LinkProxy& detour = Join("a", "b");
   Join("b", "c");
   StartAll();
   doomed.Cut();
@@ -295,20 +295,20 @@ TEST_F(LinksTest, RemovedLinkHandsItsWaitingMessagesToAnotherPath) {
 
   At("a").settings().nodes.erase(At("a").settings().nodes.begin());
   At("a").Reload();
-  detour.Mend();
+  detour.Repair();
 
   EXPECT_EQ(Receiver(At("c"), "Till").Await(100), Numbers(100));
   EXPECT_EQ(Receiver(At("c"), "Other").Await(100), Numbers(100));
 }
 
 TEST_F(LinksTest, RemovedOnlyLinkKeepsItsMessagesUntilItIsBack) {
-  Cable& cable = Join("a", "b");
+  LinkProxy& proxy = Join("a", "b");
   At("a").config().heartbeat_timeout = absl::Hours(1);
   StartAll();
   const Client client = At("a").Connect();
-  cable.Swallow();
+  proxy.Swallow();
   const MessageId on_the_link = Must(client.Send("Till@b", "on the link"));
-  cable.Cut();
+  proxy.Cut();
   AwaitReachable("a", "b", false);
   const MessageId waiting = Must(client.Send("Till@b", "waiting"));
 
@@ -320,7 +320,7 @@ TEST_F(LinksTest, RemovedOnlyLinkKeepsItsMessagesUntilItIsBack) {
 
   At("a").settings().nodes = declared;
   At("a").Reload();
-  cable.Mend();
+  proxy.Repair();
   EXPECT_EQ(Must(Ask(At("a"), "retry_dead {}")).affected(), 1);
   EXPECT_THAT(Receiver(At("b"), "Till").Await(2), UnorderedElementsAreArray({"waiting", "on the link"}));
 }

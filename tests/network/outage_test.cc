@@ -89,8 +89,8 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
       absl::StrAppend(&config, "[[node]]\nname = 'n", dialler + listener - node, "'\nlinks = ['n", node,
                       "']\n");
       if (node == listener) continue;
-      const Cable& cable = cables_.try_emplace(link, brokers_[listener]->address()).first->second;
-      absl::StrAppend(&config, "address = '", cable.address(), "'\n");
+      const LinkProxy& proxy = proxies_.try_emplace(link, brokers_[listener]->address()).first->second;
+      absl::StrAppend(&config, "address = '", proxy.address(), "'\n");
     }
     return config;
   }
@@ -99,7 +99,7 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
     std::deque<Fault> deck;
     for (int hit = 0; hit < kHitsEach; ++hit) {
       for (size_t node = 0; node < kNodes; ++node) deck.push_back({Fault::kKill, node});
-      for (size_t link = 0; link < cables_.size(); ++link) {
+      for (size_t link = 0; link < proxies_.size(); ++link) {
         deck.push_back({Fault::kCut, link});
         deck.push_back({Fault::kHalfOpen, link});
       }
@@ -110,17 +110,17 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
 
   void Strike(const Fault& fault) {
     if (fault.kind == Fault::kKill) return brokers_[fault.target]->Kill();
-    Cable& cable = cables_.at(fault.target);
-    connections_before_ = cable.connections();
-    fault.kind == Fault::kCut ? cable.Cut() : cable.Swallow();
+    LinkProxy& proxy = proxies_.at(fault.target);
+    connections_before_ = proxy.connections();
+    fault.kind == Fault::kCut ? proxy.Cut() : proxy.Swallow();
   }
 
   void Heal(const Fault& fault) {
     if (fault.kind == Fault::kKill) return brokers_[fault.target]->Start();
-    Cable& cable = cables_.at(fault.target);
+    LinkProxy& proxy = proxies_.at(fault.target);
     AwaitAccepted();
-    cable.Mend();
-    EXPECT_TRUE(Eventually([&] { return cable.connections() > connections_before_; }));
+    proxy.Repair();
+    EXPECT_TRUE(Eventually([&] { return proxy.connections() > connections_before_; }));
   }
 
   void Send(int count) {
@@ -158,7 +158,7 @@ class OutageTest : public ::testing::TestWithParam<Shape> {
   }
 
   std::mt19937 random_{static_cast<uint32_t>(::testing::UnitTest::GetInstance()->random_seed())};
-  std::map<size_t, Cable> cables_;
+  std::map<size_t, LinkProxy> proxies_;
   std::array<std::optional<BrokerProcess>, kNodes> brokers_;
   std::optional<Client> sender_;
   std::vector<Call<std::string>> unconfirmed_;

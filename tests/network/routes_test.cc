@@ -47,7 +47,7 @@ class RoutesTest : public NetworkTest {
   static constexpr const char* kOneToThree =
       "match { to_application: 'Votes' } to { address: '@a' } to { address: '@b' weight: 3 }";
 
-  Cable& link_to_a_ = Join("a", "hub");
+  LinkProxy& link_to_a_ = Join("a", "hub");
   Site& hub_ = At("hub");
 };
 
@@ -124,7 +124,7 @@ TEST_F(RoutesTest, KeyKeepsToItsPlaceEvenWhileThatIsDown) {
   link_to_a_.Cut();
   AwaitReachable("hub", "a", false);
   send_each_key();
-  link_to_a_.Mend();
+  link_to_a_.Repair();
 
   ASSERT_EQ(Waiting("a"), 2 * keys_at_a);
   const Texts at_a = Receiver(At("a"), "Votes").Await(2 * keys_at_a);
@@ -141,7 +141,7 @@ TEST_F(RoutesTest, AllGivesEachACopyEvenOneThatIsDown) {
   SendAll(client, "Votes", Numbers(50));
   const MessageId id = Must(client.Send("Votes", "50"));
   EXPECT_THAT(client.Request("Votes", "x"), IsRefused(kFailedPrecondition, "several places"));
-  link_to_a_.Mend();
+  link_to_a_.Repair();
 
   AwaitNoBacklog();
   std::set<std::string> places;
@@ -161,7 +161,7 @@ TEST_F(RoutesTest, BalancingPassesOverANodeThatIsDown) {
   SendAll(hub_.Connect(), "Votes", Numbers(40));
   EXPECT_EQ(Waiting("b"), 40);
 
-  link_to_a_.Mend();
+  link_to_a_.Repair();
   ASSERT_TRUE(Balances({"Votes@a", "Votes@b"}));
   SendAll(hub_.Connect(), "Votes", Numbers(40));
   EXPECT_EQ(Waiting("a"), 10);

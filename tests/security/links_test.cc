@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "rpc/transport/transport.h"
 #include "rpc/wire/status.h"
 #include "tests/client/matchers.h"
+#include "tests/security/raw_connection.h"
 #include "tests/security/vault.h"
 #include "tests/support/eventually.h"
 #include "waybill/admin.h"
@@ -21,43 +21,6 @@ using story::Must;
 using test_support::BrokerProcess;
 using test_support::Eventually;
 using ::testing::HasSubstr;
-
-// A neighbour whose frames the test writes.
-class Neighbour final : private transport::Listener {
- public:
-  Neighbour(const BrokerProcess& hub, const TlsOptions& tls, const std::string& name)
-      : transport_(transport::Transport::Create(*this, {.tls = tls})),
-        stream_(transport_->Dial(hub.address())) {
-    wire::Frame frame;
-    frame.mutable_link_hello()->set_protocol(1);
-    frame.mutable_link_hello()->set_node(name);
-    frame.mutable_link_hello()->set_to("hub");
-    frame.mutable_link_hello()->set_max_message_bytes(1 << 20);
-    Say(frame, [](const wire::Frame& heard) { return heard.has_link_hello(); });
-  }
-
-  // Gives all that the hub has said by the time that `enough` holds, or the stream ends.
-  const wire::Frame& Say(const wire::Frame& frame, bool (*enough)(const wire::Frame&)) {
-    transport_->Send(stream_, frame);
-    const auto deadline = std::chrono::steady_clock::now() + test_support::kPatience;
-    while (ended_.ok() && !enough(heard_) && std::chrono::steady_clock::now() < deadline)
-      transport_->Poll(std::chrono::milliseconds(100));
-    return heard_;
-  }
-
-  absl::Status status() const {
-    return heard_.has_goodbye() ? wire::Decode(heard_.goodbye().error()) : ended_;
-  }
-
- private:
-  void OnFrame(transport::StreamId /*stream*/, wire::Frame& frame) override { heard_.MergeFrom(frame); }
-  void OnClosed(transport::StreamId /*stream*/, const absl::Status& why) override { ended_ = why; }
-
-  wire::Frame heard_;
-  absl::Status ended_;
-  const std::unique_ptr<transport::Transport> transport_;
-  const transport::StreamId stream_;
-};
 
 wire::Message MessageFrom(const std::string& node, uint64_t number) {
   wire::Message message;
@@ -146,12 +109,12 @@ TEST_F(LinksTest, ALeafSpeaksForItselfAlone) {
   *shipment.add_messages() = MessageFrom("edge", 2);
   (*frame.add_calls() = MessageFrom("other", 3)).set_ttl_ms(60'000);
   *frame.add_awaits() = MessageFrom("hub", 4).id();
-  const wire::Frame& heard = edge.Say(frame, [](const wire::Frame& so_far) {
+  const wire::Frame& received = edge.Exchange(frame, [](const wire::Frame& so_far) {
     return so_far.results_size() == 2 && !so_far.landings().empty();
   });
 
-  ASSERT_EQ(heard.results_size(), 2);
-  for (const wire::Result& result : heard.results())
+  ASSERT_EQ(received.results_size(), 2);
+  for (const wire::Result& result : received.results())
     EXPECT_THAT(wire::Decode(result.error()), Fails(kPermissionDenied, "may not speak for"));
   EXPECT_EQ(Must(inbox_.Receive(kWait)).payload(), "from edge");
   admin::Request dead;
@@ -186,8 +149,8 @@ TEST_F(LinksTest, ATopicGetsPastCallersOnlyWithASubscription) {
     event.set_topic(topic);
     event.set_routed(true);
   }
-  Neighbour(hub_, vault_.FilesOf("nodes/edge"), "edge").Say(frame, [](const wire::Frame& heard) {
-    return !heard.landings().empty();
+  Neighbour(hub_, vault_.FilesOf("nodes/edge"), "edge").Exchange(frame, [](const wire::Frame& received) {
+    return !received.landings().empty();
   });
   EXPECT_EQ(Must(inbox_.Receive(kWait)).context().topic(), "wanted");
 }

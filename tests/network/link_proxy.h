@@ -6,22 +6,22 @@
 
 namespace waybill::network_test {
 
-// What a link runs through: two relays in a row, so that each end can be left in the dark by itself.
-class Cable {
+// What a link runs through: two relays in a row, so that either end can lose it unnoticed by the other.
+class LinkProxy {
  public:
-  explicit Cable(const std::string& listener) : far_(listener) {}
+  explicit LinkProxy(const std::string& listener) : far_(listener) {}
 
   const std::string& address() const { return near_.address(); }
   int connections() const { return far_.connections(); }
 
-  // Both ends notice, and the link stays down until Mend().
+  // Both ends notice, and the link stays down until Repair().
   void Cut() {
     near_.SetRefusing(true);
     near_.Cut();
   }
-  void Mend() { near_.SetRefusing(false); }
+  void Repair() { near_.SetRefusing(false); }
 
-  // These spoil the present connection only.
+  // These break the present connection only.
   void Swallow() { near_.Swallow(); }
   void CloseForDiallerOnly() {
     far_.Swallow();
