@@ -26,7 +26,7 @@ class CancelCopyTest : public ::testing::Test {
     name = "both"
     match = [{ to_application = "Orders" }]
     distribution = "all"
-    to = ["Audit", "Billing"])"};
+    to = [{ address = "Audit" }, { address = "Billing" }])"};
   const Operator operator_{broker_.address()};
   const Client shop_ = Connect(broker_.address(), "Shop");
   // Large enough for the copies to share it on disk.

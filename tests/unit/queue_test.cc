@@ -76,15 +76,18 @@ TEST_F(QueueTest, ParkedMessagesKeepTheirOrderWithARestartAfterEach) {
   EXPECT_EQ(MessageRecords(), "");
 }
 
-TEST_F(QueueTest, ATransientMessageWaitsBehindParkedOnesOfItsKey) {
+// No order is promised between a transient message and a persistent one that has not started.
+TEST_F(QueueTest, TransientMessagesWaitForTheRetryOfTheirKey) {
   SendAll({"a1", "a2"}, {.key = "a"});
   Retry(Take(), absl::Seconds(1));
   RunUntilIdle();
-  Send("a3", {.key = "a", .transient = true});
-  Send("a4", {.key = "a"});
+  SendAll({"t1", "t2"}, {.key = "a", .transient = true});
+  Send("a3", {.key = "a"});
   EXPECT_THAT(Drain(), IsEmpty());
   Advance(absl::Seconds(1));
-  EXPECT_THAT(Drain(), ElementsAre("a1", "a2", "a3", "a4"));
+  Labels labels = Drain();
+  std::ranges::stable_partition(labels, [](const std::string& label) { return label.starts_with('a'); });
+  EXPECT_THAT(labels, ElementsAre("a1", "a2", "a3", "t1", "t2"));
 }
 
 TEST_F(QueueTest, ADelayedMessageJoinsItsKeyWhenDue) {
