@@ -246,6 +246,32 @@ TEST_F(AdminTest, RetriesOneAnApplicationsOrAll) {
   EXPECT_THAT(Cli({"receive", "C", "--count", "1"}), Prints("more\n"));
 }
 
+TEST_F(AdminTest, SelectsDeadLettersByReason) {
+  const std::string exhausted = DeadLetter("Inbox", "unwanted");
+  const std::string expired = CliLine({"send", "Inbox", "stale", "--ttl", "1ms"});
+  ASSERT_TRUE(Eventually([&] { return StatusOf("Inbox").dead() == 2; }));
+  EXPECT_THAT(Listed({"dead", "list", "--reason", "Expired"}, "id"), ElementsAre(expired));
+  EXPECT_THAT(Cli({"dead", "retry", "--reason", "failed"}), Prints("retried 0 dead letters\n"));
+  EXPECT_THAT(Cli({"dead", "drop", "--reason", "expired"}), Fails(2, "--all"));
+  EXPECT_THAT(Cli({"dead", "drop", "--reason", "expired", "--all"}), Prints("dropped 1 dead letter\n"));
+  EXPECT_THAT(Listed({"dead", "list"}, "id"), ElementsAre(exhausted));
+}
+
+TEST_F(AdminTest, APlainRetrySaysHowManyUnseenFailuresItLeft) {
+  const auto worker = StartWorker();
+  CliLine({"call", "Worker", "e2e.Worker/SquareLater", R"({"action": "FAIL"})", "--no-wait"});
+  ASSERT_TRUE(EventuallyPrints(broker_, {"status"}, "UNSEEN-FAILURES.*\nWorker +1 +0"));
+  const std::string status = CliLine({"status", "--json"});
+  EXPECT_EQ(JsonAt(status, "applications.0.unseen"), "1");
+  EXPECT_GT(std::stoll(JsonAt(status, "result_bytes")), 0);
+  EXPECT_THAT(Listed({"dead", "list", "--reason", "unseen"}, "reason"), ElementsAre("unseen"));
+
+  const Finished plain = Cli({"dead", "retry", "--json"});
+  EXPECT_THAT(plain, Prints("{\"retried\":0,\"unseen_left\":1}\n"));
+  EXPECT_THAT(plain.err, HasSubstr("left 1 unseen failure"));
+  EXPECT_THAT(Cli({"dead", "retry", "--reason", "unseen"}), Prints("retried 1 dead letter\n"));
+}
+
 TEST_F(AdminTest, DropsAllOnlyWhenToldTo) {
   const std::string one = DeadLetter("A", "a1");
   for (const char* application : {"A", "B", "C"}) DeadLetter(application, "more");

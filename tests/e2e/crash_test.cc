@@ -72,7 +72,7 @@ class CrashTest : public BrokerTest {
     ASSERT_TRUE(Eventually([&] { return !client_.connected(); }));
     if (absl::IsDeadlineExceeded(in_flight_.back().Result(absl::ZeroDuration()))) ++kills_in_flight_;
     broker_.Start();
-    // Otherwise the service could sit out the next kill in its pause between two attempts to connect.
+    // Otherwise the service could miss the next kill while it waits to reconnect.
     ASSERT_TRUE(Eventually([&] { return !serving_ || StatusOf("Worker").instances() == 1; }));
   }
 

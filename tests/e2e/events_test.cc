@@ -42,6 +42,30 @@ TEST_F(EventsTest, ARepeatedPublishGivesTheFirstAnswer) {
   EXPECT_EQ(StatusOf("Audit").messages(), 1U);
 }
 
+TEST_F(EventsTest, CancelWithAnApplicationLeavesTheOtherCopies) {
+  for (const char* application : {"Audit", "Mail"}) CliLine({"app", "subscribe", application, "#"});
+  const std::string id = JsonAt(CliLine({"publish", "prices", "a", "--json"}), "id");
+  EXPECT_THAT(Cli({"cancel", id, "--app", "Mail"}), Prints("cancelled 1 message\n"));
+  EXPECT_EQ(StatusOf("Mail").messages(), 0U);
+  EXPECT_THAT(Cli({"receive", "Audit", "--count", "1"}), Prints("a\n"));
+}
+
+TEST_F(EventsTest, StatusCountsDroppedEventsOnceThereAreAny) {
+  CliLine({"app", "add", "Audit", "--subscribe", "prices", "--max-messages", "1", "--overflow", "drop"});
+  EXPECT_THAT(Cli({"status"}), Prints(Not(HasSubstr("DROPPED"))));
+  EXPECT_EQ(JsonAt(CliLine({"status", "--json"}), "drops"), "(absent)");
+
+  for (const char* topic : {"prices", "prices", "prices", "weather"})
+    ASSERT_EQ(Cli({"publish", topic, "a"}).exit_code, 0);
+  EXPECT_THAT(Cli({"status"}), Prints(AllOf(ContainsRegex("DROPPED-EVENTS\nAudit +0 +2\n"),
+                                            ContainsRegex("\n1 +events without a subscriber"),
+                                            ContainsRegex("\n2 +events for full applications"))));
+  const std::string json = CliLine({"status", "--json"});
+  EXPECT_EQ(JsonAt(json, "applications.0.dropped"), "2");
+  EXPECT_EQ(JsonAt(json, "drops.overflow_events"), "2");
+  EXPECT_EQ(JsonAt(json, "drops.unsubscribed_events"), "1");
+}
+
 TEST_F(EventsTest, TypedEventsAreShownAsJson) {
   ServiceApplication audit("Audit", {.broker = broker_.address()});
   audit.Subscribe<Task>("tasks.*", [](Context&, const Task&) { return absl::OkStatus(); });

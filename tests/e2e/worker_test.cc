@@ -90,7 +90,7 @@ TEST_F(WorkerTest, APayloadThatEndsItsWorkerIsTheOnlyDeadLetter) {
   EXPECT_EQ(JsonAt(letter, "reason"), "exhausted");
 }
 
-// The broker must not write the frozen worker off during the test.
+// The broker must not count the frozen worker as gone during the test.
 class PatientBrokerTest : public WorkerTest {
  protected:
   PatientBrokerTest() : WorkerTest("[broker]\nheartbeat_timeout = '1h'\n") {}

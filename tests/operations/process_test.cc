@@ -152,7 +152,7 @@ class DamageTest : public ::testing::Test {
            std::ranges::max(tables, {}, &rocksdb::LiveFileMetaData::size).relative_filename;
   }
 
-  static void Scribble(const fs::path& file, uintmax_t offset) {
+  static void CorruptAt(const fs::path& file, uintmax_t offset) {
     std::fstream(file, std::ios::in | std::ios::out | std::ios::binary).seekp(static_cast<int64_t>(offset))
         << "damage!!";
   }
@@ -225,7 +225,7 @@ TEST_F(DamageTest, AMessageWithoutAQueueCanBeTracedButNotChanged) {
 
 TEST_F(DamageTest, ATableWithADamagedFooterLosesNothing) {
   const fs::path table = FillATable();
-  Scribble(table, fs::file_size(table) - 8);
+  CorruptAt(table, fs::file_size(table) - 8);
   broker_.Start();
   const Client inbox = Connect(broker_.address(), "Inbox");
   for (int i = 0; i < 10; ++i) EXPECT_EQ(TakeNext(inbox).size(), 20'000);
@@ -236,7 +236,7 @@ TEST_F(DamageTest, ATableWithADamagedFooterLosesNothing) {
 TEST_F(DamageTest, ATableThatIsDamagedWhileTheBrokerRunsLosesOneBlockAndFailsBackups) {
   const fs::path table = FillATable();
   broker_.Start();
-  Scribble(table, fs::file_size(table) / 2);
+  CorruptAt(table, fs::file_size(table) / 2);
   const auto expect_no_backup = [&] {
     EXPECT_THAT(broker_.Cli({"backup", "backup"}), FailsWith("damage"));
     EXPECT_FALSE(fs::exists(broker_.folder().PathOf("backup")));
