@@ -1,5 +1,4 @@
-// Runs every exercise again and again while faults come, and ends with 1 at the first broken promise.
-// It must be root in a mount namespace, as `./dev torture` makes it.
+// Runs every workload again and again while it injects faults, and ends with 1 at the first broken promise.
 #include <algorithm>
 #include <iostream>
 #include <map>
@@ -10,8 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "tests/torture/exercises.h"
 #include "tests/torture/faults.h"
+#include "tests/torture/private_mounts.h"
+#include "tests/torture/workloads.h"
 
 namespace torture {
 namespace {
@@ -34,21 +34,21 @@ class Torture {
   // Gives the first broken promise, or nothing.
   std::string Run() {
     std::vector<std::jthread> threads;
-    for (const Exercise& exercise : ExercisesAt(plant_.nodes.front())) {
-      threads.push_back(Repeat(exercise.name, absl::Milliseconds(500), [this, exercise, round = 0]() mutable {
-        Count(calls_, exercise.name, exercise.run(absl::StrCat(exercise.name, " ", ++round)));
+    for (const Workload& workload : WorkloadsOn(cluster_)) {
+      threads.push_back(Repeat(workload.name, workload.pause, [this, workload, round = 0]() mutable {
+        Count(calls_, workload.name, workload.run(absl::StrCat(workload.name, " ", ++round)));
       }));
     }
     // Brokers are spared in the second half, since a restart would hide a leak.
     threads.push_back(Repeat("a fault", absl::Seconds(3), [this] {
-      Count(faults_, HarmABroker(plant_, /*may_kill=*/absl::Now() < start_ + length_ / 2), 1);
+      Count(faults_, InjectBrokerFault(cluster_, /*may_kill=*/absl::Now() < start_ + length_ / 2), 1);
     }));
     threads.push_back(
-        Repeat("a fault", absl::Seconds(3), [this] { Count(faults_, HarmTheSurroundings(plant_), 1); }));
-    Guard("the watch", [this] { Watch(); });
+        Repeat("a fault", absl::Seconds(3), [this] { Count(faults_, InjectEnvironmentFault(cluster_), 1); }));
+    RunStep("the monitor", [this] { Monitor(); });
     for (std::jthread& thread : threads) thread.request_stop();
     threads.clear();
-    Guard("the end", [this] { CheckTheEnd(); });
+    RunStep("the final check", [this] { CheckFinalState(); });
     std::cout << "Calls checked: " << absl::StrJoin(calls_, ", ", absl::PairFormatter(" "))
               << "\nFaults: " << absl::StrJoin(faults_, ", ", absl::PairFormatter(" ")) << "\n";
     return failure_;
@@ -57,12 +57,16 @@ class Torture {
  private:
   using Counts = std::map<std::string, size_t>;
 
-  void Guard(const std::string& who, const std::function<void()>& step) {
+  // Runs `step` unless the run has failed, and records the first failure.
+  void RunStep(const std::string& who, const std::function<void()>& step) {
     try {
       if (!has_failed()) step();
     } catch (const std::exception& failure) {
       const std::scoped_lock lock(mutex_);
-      if (failure_.empty()) failure_ = absl::StrCat(who, ": ", failure.what());
+      if (!failure_.empty()) return;
+      failure_ = absl::StrCat(who, ": ", failure.what());
+      // The other threads may take minutes to give up.
+      std::cout << "Stopping, because of " << failure_ << "\n" << std::flush;
     }
   }
 
@@ -78,16 +82,16 @@ class Torture {
 
   std::jthread Repeat(const std::string& who, absl::Duration pause, const std::function<void()>& step) {
     return std::jthread([=, this](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); absl::SleepFor(pause)) Guard(who, step);
+      for (; !stop.stop_requested(); absl::SleepFor(pause)) RunStep(who, step);
     });
   }
 
-  void Watch() {
+  void Monitor() {
     for (int part = 1; part <= kParts && !has_failed(); ++part) {
       Peak& peak = peaks_.emplace_back();
       for (; absl::Now() < start_ + length_ * part / kParts && !has_failed();
            absl::SleepFor(absl::Seconds(1))) {
-        for (Node& node : plant_.nodes) {
+        for (Node& node : cluster_.nodes) {
           node.CheckHealth();
           peak.resident_bytes = std::max(peak.resident_bytes, node.ResidentBytes());
           peak.store_bytes = std::max(peak.store_bytes, node.StoreBytes());
@@ -100,9 +104,9 @@ class Torture {
     }
   }
 
-  void CheckTheEnd() {
-    AwaitTidy(plant_);
-    for (Node& node : plant_.nodes) node.CheckHealth();
+  void CheckFinalState() {
+    AwaitDrained(cluster_);
+    for (Node& node : cluster_.nodes) node.CheckHealth();
     if (length_ < kShortestToLevelOff) return;
     const auto is_flat = [this](uint64_t Peak::* bytes) {
       const auto most = [&](int first) { return std::max(peaks_[first].*bytes, peaks_[first + 1].*bytes); };
@@ -113,7 +117,7 @@ class Torture {
     Require(is_flat(&Peak::store_bytes), "a store has grown by over a quarter in the last fifth of the run");
   }
 
-  Plant plant_;
+  Cluster cluster_;
   const absl::Duration length_;
   const absl::Time start_ = absl::Now();
   std::vector<Peak> peaks_;
@@ -134,6 +138,7 @@ int main(int argc, char** argv) {
   }
   std::string failure;
   try {
+    torture::EnterPrivateMountNamespace();
     failure = torture::Torture(absl::Minutes(minutes)).Run();
   } catch (const std::exception& error) {
     failure = error.what();

@@ -1,4 +1,4 @@
-// Hosts one application of the torture: Router, Errands, or a ledger of any other name.
+// Hosts one application of the torture: Router, Sagas, or a ledger of any other name.
 #include <string>
 
 #include "absl/random/random.h"
@@ -14,7 +14,7 @@ using waybill::Context;
 absl::Status Write(Context& context, const Entry& entry) {
   context.State<Page>().add_numbers(entry.number());
   thread_local absl::BitGen random;
-  return absl::Bernoulli(random, 0.02) ? absl::UnavailableError("bad luck") : absl::OkStatus();
+  return absl::Bernoulli(random, 0.02) ? absl::UnavailableError("a random failure") : absl::OkStatus();
 }
 
 class Ledger final : public LedgerSkeleton {
@@ -29,6 +29,9 @@ class Ledger final : public LedgerSkeleton {
     return absl::InvalidArgumentError("refused");
   }
   absl::StatusOr<Entry> Echo(Context& /*context*/, const Entry& entry) override { return entry; }
+  absl::StatusOr<Entry> RefuseEcho(Context& /*context*/, const Entry& /*entry*/) override {
+    return absl::InvalidArgumentError("refused");
+  }
   absl::StatusOr<Page> Read(Context& context, const Entry& /*entry*/) override {
     return context.State<Page>();
   }
@@ -45,22 +48,22 @@ int Host(const std::string& name, int argc, char** argv) {
     return waybill::TransactionalRouter(name, onward).Run(argc, argv);
   }
   Ledger ledger;
-  waybill::Saga<Entry, Phase> errands("torture.Errand");
-  errands.StartOn(ErrandMethods::kBegin, [](auto& step, const Entry& entry) {
-    step.Request("Ledger@c", LedgerMethods::kEcho, entry, ErrandMethods::kOnEcho);
+  waybill::Saga<Entry, Phase> saga("torture.EchoSaga");
+  saga.StartOn(EchoSagaMethods::kBegin, [](auto& step, const Entry& entry) {
+    step.Request("Ledger@c", LedgerMethods::kEcho, entry, EchoSagaMethods::kOnEcho);
     step.Become(ECHOING, absl::Hours(24));
   });
-  errands.In(ECHOING).On(ErrandMethods::kOnEcho, [](auto& step, const Entry& entry) {
+  saga.In(ECHOING).On(EchoSagaMethods::kOnEcho, [](auto& step, const Entry& entry) {
     step.context().Send("Audit@a", LedgerMethods::kAdd, entry);
     step.Complete();
   });
   waybill::ServiceApplication application(name, {.concurrency = 4});
-  if (name == "Errands") return application.Add(errands).Run(argc, argv);
+  if (name == "Sagas") return application.Add(saga).Run(argc, argv);
   return application.Add(ledger).OnEvent<Entry>(Write).Run(argc, argv);
 }
 
 }  // namespace
 }  // namespace torture
 
-// torture_service APPLICATION --broker ADDR
+// torture_service APPLICATION, with the broker and the credentials in the environment
 int main(int argc, char** argv) { return argc < 2 ? 2 : torture::Host(argv[1], argc - 1, argv + 1); }

@@ -1,4 +1,4 @@
-#include "tests/torture/plant.h"
+#include "tests/torture/node.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -20,7 +20,7 @@ constexpr const char* kOwnSettings = R"([broker]
 node = "$0"
 listen = "$1"
 http = "$2"
-data = "disk/data"
+$3
 disk_reserve = "16MiB"
 max_message_size = "4MiB"
 heartbeat_timeout = "2s"
@@ -28,32 +28,6 @@ history_size = "4MiB"
 keep_results = "3m"
 keep_idempotency_keys = "3m"
 keep_sessions = "3m"
-)";
-
-constexpr const char* kSharedSettings = R"(
-[[node]]
-name = "a"
-address = "$0"
-[[node]]
-name = "b"
-address = "$1"
-links = ["a", "c"]
-[[node]]
-name = "c"
-address = "$2"
-
-[[route]]
-name = "alias"
-match = [{ to_application = "Alias" }]
-to = [{ address = "Ledger@c" }]
-)";
-
-constexpr const char* kApplication = R"(
-[[application]]
-name = "$0"
-nodes = ["$1"]
-subscribe = [$2]
-retry = { attempts = "unlimited", first = "5ms", max = "200ms" }
 )";
 
 }  // namespace
@@ -65,9 +39,11 @@ Node::Node(std::string name) : name_(std::move(name)) {
 
 Node::~Node() { umount2(disk_.c_str(), MNT_DETACH); }
 
-void Node::Configure(const std::string& shared) const {
+void Node::Configure(const std::string& shared, const std::string& database_url) {
+  uses_database_ = !database_url.empty();
+  const std::string storage = uses_database_ ? "storage = '" + database_url + "'" : "data = 'disk/data'";
   folder_.Write("waybill.toml",
-                absl::Substitute(kOwnSettings, name_, port_.address(), http_address()) + shared);
+                absl::Substitute(kOwnSettings, name_, port_.address(), http_address(), storage) + shared);
 }
 
 void Node::Start() {
@@ -97,9 +73,17 @@ void Node::CheckHealth() {
   const std::string log = process_->err();
   Require(process_->running(), name_ + " has ended by itself:\n" + log);
   for (const std::string& line : support::Lines(log)) {
-    Require(!absl::StrContains(line, "Z error: ") || absl::StrContains(line, "No space left on device"),
-            name_ + " has logged: " + line);
+    Require(!absl::StrContains(line, "Z error: ") || IsExpectedError(line), name_ + " has logged: " + line);
   }
+}
+
+// A full disk and a database's outage are errors. Any other, such as an alarm of lost data, is a failure.
+bool Node::IsExpectedError(const std::string& line) const {
+  if (uses_database_)
+    return absl::StrContains(line, "the store has failed, and") ||
+           absl::StrContains(line, "a backup has failed");
+  return absl::StrContains(line, "No space left on device") ||
+         absl::StrContains(line, "messages wait for room on the disk");
 }
 
 void Node::FillDisk(uint64_t bytes_to_leave) const {
@@ -115,6 +99,7 @@ void Node::FreeDisk() const { std::filesystem::remove(disk_ + "/filler"); }
 
 // A file may go while it is being counted.
 uint64_t Node::StoreBytes() const {
+  if (uses_database_) return 0;
   uint64_t bytes = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(disk_ + "/data")) {
     if (struct stat facts{}; stat(file.path().c_str(), &facts) == 0) bytes += facts.st_blocks * S_BLKSIZE;
@@ -129,29 +114,6 @@ uint64_t Node::ResidentBytes() {
   if (process_)
     std::ifstream(absl::Substitute("/proc/$0/statm", process_->pid())) >> all_pages >> resident_pages;
   return resident_pages * getpagesize();
-}
-
-Instance::Instance(const std::string& application, const Node& node)
-    : command_{support::ProgramPath("torture_service"), application, "--broker", node.address()} {}
-
-void Instance::Restart() {
-  Require(process_->running(), command_[1] + " has ended by itself:\n" + process_->err());
-  process_.emplace(command_);
-}
-
-Plant::Plant() {
-  auto& [a, b, c] = nodes;
-  std::string shared = absl::Substitute(kSharedSettings, a.address(), b.address(), c.address());
-  const std::pair<const char*, const Node&> homes[] = {
-      {"Audit", a}, {"Router", b}, {"Errands", b}, {"Ledger", c}};
-  for (const auto& [application, home] : homes)
-    shared += absl::Substitute(kApplication, application, home.name(), &home == &a ? "'entries'" : "");
-  for (Node& node : nodes) {
-    node.Configure(shared);
-    node.Start();
-  }
-  for (const auto& [application, home] : homes) instances.emplace_back(application, home);
-  instances.emplace_back("Ledger", c);
 }
 
 }  // namespace torture
