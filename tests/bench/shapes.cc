@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <iostream>
 #include <map>
+#include <optional>
+#include <random>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -13,7 +16,9 @@
 #include "google/protobuf/wrappers.pb.h"
 #include "tests/bench/trial.h"
 #include "tests/security/vault.h"
+#include "tests/support/broker_process.h"
 #include "tests/support/eventually.h"
+#include "waybill/client.h"
 
 namespace waybill::bench {
 namespace {
@@ -34,9 +39,9 @@ struct Shape {
   bool probes = false;
 };
 
-class Stage {
+class ShapeRun {
  public:
-  explicit Stage(const Shape& shape) : shape_(shape) {
+  explicit ShapeRun(const Shape& shape) : shape_(shape) {
     std::string settings;
     if (shape.tls) {
       vault_.emplace();
@@ -55,7 +60,7 @@ class Stage {
                           node, before, brokers_.back().address()));
     }
     for (int i = 0; i < shape.callers; ++i) callers_.push_back(Connect(brokers_.front(), "Caller"));
-    for (int i = 0; i < shape.applications; ++i) Hire(absl::StrCat("Sink", i));
+    for (int i = 0; i < shape.applications; ++i) AddInstance(absl::StrCat("Sink", i));
   }
 
   std::string Measure() {
@@ -86,7 +91,7 @@ class Stage {
     return Must(Client::Connect(application, {.broker = broker.address(), .max_pending_bytes = SIZE_MAX}));
   }
 
-  void Hire(const std::string& application) {
+  void AddInstance(const std::string& application) {
     const Client& instance = instances_.emplace_back(Connect(brokers_.back(), application));
     Must(instance.OnMessage([this](Context& context, const std::string& /*payload*/) {
       if (context.delivery() == Delivery::kDirect) return "";
@@ -164,7 +169,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    const std::string figures = waybill::bench::Stage(shapes.at(argv[1])).Measure();
+    const std::string figures = waybill::bench::ShapeRun(shapes.at(argv[1])).Measure();
     std::cout << R"({"shape": ")" << argv[1] << "\", " << figures << "}\n";
   } catch (const std::exception& failure) {
     std::cerr << "shapes_bench: " << failure.what() << "\n";

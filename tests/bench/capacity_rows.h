@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tests/bench/report.h"
+
+// The rows of the capacity benchmark. Each starts a broker of its own, and throws if a step goes wrong.
+// docs/performance.md describes their methods.
+namespace waybill::bench {
+
+// Each builds a backlog of `count` messages, kills and restarts the broker, and empties the queue.
+Report Queued(uint64_t count);
+Report Delayed(uint64_t count);
+Report Blocked(uint64_t count);
+
+// Drains `count` messages of 4 KB, which take turns among `keys` keys.
+Report KeyedDrain(uint64_t keys, uint64_t count);
+// `count` keys each have a message that waits for its retry.
+Report RetryingKeys(uint64_t count);
+Report IdleWebhooks(uint64_t count);
+// One event of 5 MB goes to `count` subscribers.
+Report FanOut(uint64_t count);
+
+}  // namespace waybill::bench
