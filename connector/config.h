@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "connector/amqp/server.h"
 #include "connector/broker/access.h"
-#include "connector/exchange/lines.h"
+#include "connector/exchange/queue_settings.h"
 #include "connector/tables/access.h"
 #include "connector/tables/inbox.h"
 #include "connector/tables/outbox.h"

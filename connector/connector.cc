@@ -9,35 +9,49 @@ namespace waybill::connector {
 namespace {
 
 Flow FlowOf(const Config& config, const OutboxSettings& outbox) {
-  return {.name = "outbox " + outbox.table,
-          .open_source = [database = *config.database, outbox] { return OpenOutbox(database, outbox); },
-          .open_sink = [broker = config.broker,
-                        outbox](const Warn&) { return OpenSender(broker, outbox.application); }};
+  Flow flow{.name = "outbox " + outbox.table};
+  flow.open_source = [database = *config.database, outbox](const FlowContext& /*context*/) {
+    return OpenOutbox(database, outbox);
+  };
+  flow.open_sink = [broker = config.broker, outbox](const FlowContext& context) {
+    return OpenSender(broker, outbox.application, std::nullopt, context);
+  };
+  return flow;
 }
 
 Flow FlowOf(const Config& config, const InboxSettings& inbox) {
-  return {
-      .name = "inbox " + inbox.application,
-      .open_source = [broker = config.broker, inbox] { return OpenReceiver(broker, inbox.application); },
-      .open_sink = [database = *config.database, inbox](const Warn&) { return OpenInbox(database, inbox); }};
+  Flow flow{.name = "inbox " + inbox.application};
+  flow.open_source = [broker = config.broker, inbox](const FlowContext& /*context*/) {
+    return OpenReceiver(broker, inbox.application);
+  };
+  flow.open_sink = [database = *config.database, inbox](const FlowContext& context) {
+    return OpenInbox(database, inbox, context);
+  };
+  return flow;
 }
 
 Flow FlowOf(const Config& config, const FromRabbitMq& bridge) {
   FixedRoute route{.destination = bridge.to, .method = bridge.method};
-  if (bridge.deduplicate) route.origin_of_ids = bridge.queue;
-  return {
-      .name = "from_rabbitmq " + bridge.queue,
-      .open_source = [server = config.rabbitmq, bridge] { return amqp::OpenConsumer(server, bridge.queue); },
-      .open_sink = [broker = config.broker, bridge,
-                    route](const Warn&) { return OpenSender(broker, bridge.application, route); }};
+  if (bridge.deduplicate) route.id_scope = bridge.queue;
+  Flow flow{.name = "from_rabbitmq " + bridge.queue};
+  flow.open_source = [server = config.rabbitmq, bridge](const FlowContext& context) {
+    return amqp::OpenConsumer(server, bridge.queue, context);
+  };
+  flow.open_sink = [broker = config.broker, bridge, route](const FlowContext& context) {
+    return OpenSender(broker, bridge.application, route, context);
+  };
+  return flow;
 }
 
 Flow FlowOf(const Config& config, const ToRabbitMq& bridge) {
-  return {
-      .name = "to_rabbitmq " + bridge.application,
-      .open_source = [broker = config.broker, bridge] { return OpenReceiver(broker, bridge.application); },
-      .open_sink = [server = config.rabbitmq,
-                    bridge](const Warn& warn) { return amqp::OpenPublisher(server, bridge.target, warn); }};
+  Flow flow{.name = "to_rabbitmq " + bridge.application};
+  flow.open_source = [broker = config.broker, bridge](const FlowContext& /*context*/) {
+    return OpenReceiver(broker, bridge.application);
+  };
+  flow.open_sink = [server = config.rabbitmq, bridge](const FlowContext& context) {
+    return amqp::OpenPublisher(server, bridge.target, context);
+  };
+  return flow;
 }
 
 }  // namespace

@@ -12,8 +12,11 @@ namespace {
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(100);
 constexpr absl::Duration kLongestPause = absl::Seconds(3);
-// A lasting trouble is logged this often.
+constexpr absl::Duration kKeepAliveInterval = absl::Milliseconds(200);
+// A lasting error is logged this often.
 constexpr std::chrono::minutes kReminderInterval{1};
+// Warnings can quote what senders wrote, so the number that it remembers is bounded.
+constexpr size_t kMaxWarnings = 100;
 
 }  // namespace
 
@@ -29,70 +32,107 @@ Worker::Worker(Flow flow, Log log)
       log_(std::move(log)),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
+void Worker::Abort() {
+  RequestStop();
+  abort_.request_stop();
+}
+
 void Worker::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    const absl::Status trouble = Serve(stop);
-    if (trouble.ok()) return;
-    if (Complain(trouble)) running_ = false;
-    pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
-    Pause(stop, pause_);
+    absl::Status error = Open();
+    if (error.ok()) error = MoveUntilFailure(stop);
+    if (error.ok()) break;
+    if (source_ && !source_->StaysOpen()) source_.reset();
+    sink_.reset();
+    if (LogFailure(error)) running_ = false;
+    BackOff(stop);
   }
+  source_.reset();
+  sink_.reset();
+  finished_ = true;
 }
 
-absl::Status Worker::Serve(const std::stop_token& stop) {
+absl::Status Worker::Open() {
+  const FlowContext context{.report_wait =
+                                [this](const std::string& reason) {
+                                  if (LogFailure(absl::UnavailableError(reason))) running_ = false;
+                                },
+                            .warn_once = [this](const std::string& warning) { WarnOnce(warning); },
+                            .abort = abort_.get_token()};
   // The sink comes first, so that nothing is taken that has nowhere to go.
-  const absl::StatusOr<std::unique_ptr<Sink>> sink = flow_.open_sink([this](const std::string& text) {
-    if (Complain(absl::UnavailableError(text))) running_ = false;
-  });
+  absl::StatusOr<std::unique_ptr<Sink>> sink = flow_.open_sink(context);
   if (!sink.ok()) return sink.status();
-  const absl::StatusOr<std::unique_ptr<Source>> source = flow_.open_source();
+  sink_ = *std::move(sink);
+  if (source_) return absl::OkStatus();
+  absl::StatusOr<std::unique_ptr<Source>> source = flow_.open_source(context);
   if (!source.ok()) return source.status();
+  source_ = *std::move(source);
+  return absl::OkStatus();
+}
+
+absl::Status Worker::MoveUntilFailure(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    if (absl::Status moved = Move(**source, **sink); !moved.ok()) return moved;
-    if (!std::exchange(running_, true)) Announce(Severity::kInfo, "running");
+    if (absl::Status moved = MoveBatch(); !moved.ok()) return moved;
+    if (!std::exchange(running_, true)) LogStatus(Severity::kInfo, "running");
   }
   return absl::OkStatus();
 }
 
-absl::Status Worker::Move(Source& source, Sink& sink) {
-  absl::StatusOr<Batch> batch = source.Take();
+absl::Status Worker::MoveBatch() {
+  absl::StatusOr<Batch> batch = source_->Take();
   if (!batch.ok()) return batch.status();
-  if (batch->empty()) return sink.Idle();
-  absl::Status status = sink.Put(*batch);
+  if (batch->empty()) return sink_->Idle();
+  absl::Status status = sink_->Put(*batch);
   // What was delivered before a failure is settled too, or else it would be sent again.
-  if (absl::Status settled = source.Settle(*batch); !settled.ok()) return status.ok() ? settled : status;
-  for (const Parcel& parcel : *batch) Report(parcel);
-  const auto deferred = std::ranges::find(*batch, Fate::kDeferred, &Parcel::fate);
+  if (absl::Status settled = source_->Settle(*batch); !settled.ok()) return status.ok() ? settled : status;
+  for (const Message& message : *batch) Report(message);
+  const auto deferred = std::ranges::find(*batch, Disposition::kDeferred, &Message::disposition);
   if (!status.ok() || deferred == batch->end()) return status;
-  if (!source.RepeatsDeferred()) return deferred->why;
-  Complain(deferred->why);
+  if (!source_->SkipsDeferred()) return deferred->reason;
+  LogFailure(deferred->reason);
   return absl::OkStatus();
 }
 
-void Worker::Report(const Parcel& parcel) {
-  if (parcel.fate == Fate::kDelivered) {
+void Worker::BackOff(const std::stop_token& stop) {
+  pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+  for (absl::Duration left = pause_; left > absl::ZeroDuration() && !stop.stop_requested();
+       left -= kKeepAliveInterval) {
+    Pause(stop, std::min(left, kKeepAliveInterval));
+    if (source_) source_->KeepAlive();
+  }
+}
+
+void Worker::Report(const Message& message) {
+  if (message.disposition == Disposition::kDelivered) {
     pause_ = absl::ZeroDuration();
     if (!log_.verbose) return;
-    log_.write(Severity::kInfo,
-               absl::StrCat(flow_.name, ": delivered ", parcel.label, ", ", parcel.payload.size(), " bytes"));
-  } else if (parcel.fate == Fate::kRefused || parcel.fate == Fate::kSetAside) {
+    log_.write(Severity::kInfo, absl::StrCat(flow_.name, ": delivered ", message.label, ", ",
+                                             message.payload.size(), " bytes"));
+  } else if (message.disposition == Disposition::kRefused || message.disposition == Disposition::kSetAside) {
     log_.write(Severity::kError,
-               absl::StrCat(flow_.name, ": set ", parcel.label, " aside: ", parcel.why.message()));
+               absl::StrCat(flow_.name, ": set ", message.label, " aside: ", message.reason.message()));
   }
 }
 
-bool Worker::Complain(const absl::Status& trouble) {
+bool Worker::LogFailure(const absl::Status& error) {
   const auto now = std::chrono::steady_clock::now();
-  if (trouble.message() == last_trouble_.message() && now - last_complaint_ < kReminderInterval) return false;
-  last_trouble_ = trouble;
-  last_complaint_ = now;
-  Announce(Severity::kWarning, absl::StrCat("will try again: ", trouble.message()));
+  std::erase_if(recent_errors_, [&](const auto& logged) { return now - logged.second >= kReminderInterval; });
+  if (!recent_errors_.emplace(error.message(), now).second) return false;
+  LogStatus(Severity::kWarning, absl::StrCat("will try again: ", error.message()));
   return true;
 }
 
-void Worker::Announce(Severity severity, const std::string& text) const {
+void Worker::WarnOnce(const std::string& warning) {
+  if (warnings_.size() == kMaxWarnings || !warnings_.insert(warning).second) return;
+  log_.write(Severity::kWarning, absl::StrCat(flow_.name, ": ", warning));
+  if (warnings_.size() == kMaxWarnings)
+    log_.write(Severity::kWarning,
+               absl::StrCat(flow_.name, ": further warnings of new kinds are not logged"));
+}
+
+void Worker::LogStatus(Severity severity, const std::string& text) const {
   log_.write(severity, absl::StrCat(flow_.name, ": ", text));
-  if (flow_.witness) flow_.witness(severity, text);
+  if (flow_.on_status) flow_.on_status(severity, text);
 }
 
 }  // namespace waybill::connector

@@ -1,6 +1,6 @@
 find_package(pugixml CONFIG REQUIRED)
 
 waybill_library(import
-  SOURCES document.cc dotnetmq.cc draft.cc routes.cc storage.cc
+  SOURCES config_writer.cc document.cc dotnetmq.cc routes.cc storage.cc
   PUBLIC absl::statusor
   PRIVATE pugixml::pugixml waybill::config)

@@ -16,14 +16,16 @@ namespace waybill::dotnetmq {
 namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 20;
+constexpr int kMaxDepth = 32;
 
-struct Shape {
+// An element that DotNetMQ knows, and its attributes.
+struct ElementRule {
   std::string_view parent;
   std::string_view name;
   std::array<std::string_view, 5> attributes{};
 };
 
-constexpr Shape kShapes[] = {
+constexpr ElementRule kSchema[] = {
     {"", "MDSConfiguration"},
     {"MDSConfiguration", "Settings"},
     {"Settings", "Setting", {"Key", "Value"}},
@@ -42,14 +44,15 @@ constexpr Shape kShapes[] = {
     {"Destinations", "Destination", {"Server", "Application", "RouteFactor"}},
 };
 
-bool Spells(const char* written, std::string_view name) {
+bool NameMatches(const char* written, std::string_view name) {
   return absl::EqualsIgnoreCase(written, wire::Absl(name));
 }
 
-const Shape* ShapeOf(const pugi::xml_node& node, std::string_view parent) {
-  const Shape* shape = std::ranges::find_if(
-      kShapes, [&](const Shape& known) { return known.parent == parent && Spells(node.name(), known.name); });
-  return shape == std::end(kShapes) ? nullptr : shape;
+const ElementRule* RuleOf(const pugi::xml_node& node, std::string_view parent) {
+  const ElementRule* element_rule = std::ranges::find_if(kSchema, [&](const ElementRule& known) {
+    return known.parent == parent && NameMatches(node.name(), known.name);
+  });
+  return element_rule == std::end(kSchema) ? nullptr : element_rule;
 }
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
@@ -62,6 +65,16 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return bytes;
 }
 
+// Stops at the first element that is nested too deep. pugixml parses and walks without recursion.
+struct DepthCheck final : pugi::xml_tree_walker {
+  bool for_each(pugi::xml_node& node) override {
+    if (node.type() == pugi::node_element && depth() >= kMaxDepth) too_deep = node;
+    return too_deep.empty();
+  }
+
+  pugi::xml_node too_deep;
+};
+
 class Reader {
  public:
   Reader(const std::string& path, std::vector<std::string>& warnings) : path_(path), warnings_(warnings) {}
@@ -73,12 +86,16 @@ class Reader {
     if (parsed.encoding == pugi::encoding_utf8) FindLines(bytes);
     if (!parsed)
       return absl::InvalidArgumentError(
-          absl::StrCat(PlaceOf(parsed.offset), ": not XML: ", parsed.description()));
+          absl::StrCat(LocationOf(parsed.offset), ": not XML: ", parsed.description()));
+    if (DepthCheck check; !document.traverse(check)) {
+      return absl::InvalidArgumentError(absl::StrCat(LocationOf(check.too_deep.offset_debug()),
+                                                     ": elements are nested more than ", kMaxDepth, " deep"));
+    }
     const pugi::xml_node root = document.document_element();
-    const Shape* shape = ShapeOf(root, "");
-    if (shape == nullptr || root.next_sibling())
+    const ElementRule* element_rule = RuleOf(root, "");
+    if (element_rule == nullptr || root.next_sibling())
       return absl::InvalidArgumentError(path_ + ": DotNetMQ's settings are one <MDSConfiguration> element");
-    return ReadElement(root, *shape);
+    return ReadElement(root, *element_rule);
   }
 
  private:
@@ -89,42 +106,43 @@ class Reader {
     }
   }
 
-  std::string PlaceOf(ptrdiff_t offset) const {
+  std::string LocationOf(ptrdiff_t offset) const {
     if (line_starts_.empty()) return path_;
     return absl::StrCat(path_, ":", std::ranges::upper_bound(line_starts_, offset) - line_starts_.begin());
   }
 
-  // It goes no deeper than the shapes do.
-  absl::StatusOr<Element> ReadElement(const pugi::xml_node& node, const Shape& shape) {
-    Element element{.name = shape.name, .place = PlaceOf(node.offset_debug())};
-    if (absl::Status read = ReadAttributes(node, shape, element); !read.ok()) return read;
+  // The recursion goes no deeper than kSchema does.
+  absl::StatusOr<Element> ReadElement(const pugi::xml_node& node, const ElementRule& element_rule) {
+    Element element{.name = element_rule.name, .location = LocationOf(node.offset_debug())};
+    if (absl::Status read = ReadAttributes(node, element_rule, element); !read.ok()) return read;
     for (const pugi::xml_node& child : node.children()) {
-      const Shape* child_shape = ShapeOf(child, shape.name);
-      if (child_shape == nullptr) {
+      const ElementRule* child_rule = RuleOf(child, element_rule.name);
+      if (child_rule == nullptr) {
         const bool is_text = child.type() != pugi::node_element;
         warnings_.push_back(
-            absl::StrCat(PlaceOf(child.offset_debug()), ": left out ",
+            absl::StrCat(LocationOf(child.offset_debug()), ": left out ",
                          is_text ? "text" : "the unknown element " + wire::Quoted(child.name()), " in <",
-                         wire::Absl(shape.name), ">"));
+                         wire::Absl(element_rule.name), ">"));
         continue;
       }
-      absl::StatusOr<Element> read = ReadElement(child, *child_shape);
+      absl::StatusOr<Element> read = ReadElement(child, *child_rule);
       if (!read.ok()) return read;
       element.children.push_back(*std::move(read));
     }
     return element;
   }
 
-  absl::Status ReadAttributes(const pugi::xml_node& node, const Shape& shape, Element& element) {
+  absl::Status ReadAttributes(const pugi::xml_node& node, const ElementRule& element_rule, Element& element) {
     for (const pugi::xml_attribute& attribute : node.attributes()) {
       const char* name = attribute.name();
       if (absl::StartsWith(name, "xmlns")) continue;
-      const auto known =
-          std::ranges::find_if(shape.attributes, [&](auto spelling) { return Spells(name, spelling); });
-      if (known == shape.attributes.end()) {
-        warnings_.push_back(element.Remark(absl::StrCat(
+      const auto known = std::ranges::find_if(element_rule.attributes,
+                                              [&](auto spelling) { return NameMatches(name, spelling); });
+      if (known == element_rule.attributes.end()) {
+        warnings_.push_back(element.WithLocation(absl::StrCat(
             "left out the unknown attribute ", wire::Quoted(name),
-            wire::DidYouMean(name, {shape.attributes.begin(), std::ranges::find(shape.attributes, "")}))));
+            wire::DidYouMean(
+                name, {element_rule.attributes.begin(), std::ranges::find(element_rule.attributes, "")}))));
       } else if (!element.attributes.emplace(*known, absl::StripAsciiWhitespace(attribute.value())).second) {
         return element.Error(absl::StrCat("the attribute ", name, " is there twice"));
       }
@@ -144,7 +162,7 @@ std::string Element::Attribute(std::string_view attribute) const {
   return found == attributes.end() ? "" : found->second;
 }
 
-std::vector<const Element*> Element::In(std::string_view group) const {
+std::vector<const Element*> Element::ChildrenOf(std::string_view group) const {
   std::vector<const Element*> members;
   for (const Element& child : children) {
     if (child.name != group) continue;

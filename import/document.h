@@ -15,14 +15,14 @@ struct Element {
   // Without the spaces around it. Empty if it is absent.
   std::string Attribute(std::string_view attribute) const;
   // The elements in each child of this name.
-  std::vector<const Element*> In(std::string_view group) const;
+  std::vector<const Element*> ChildrenOf(std::string_view group) const;
 
-  // These start with the file and the line.
-  std::string Remark(const std::string& text) const { return place + ": " + text; }
-  absl::Status Error(const std::string& text) const { return absl::InvalidArgumentError(Remark(text)); }
+  // These put the file and the line before the text.
+  std::string WithLocation(const std::string& text) const { return location + ": " + text; }
+  absl::Status Error(const std::string& text) const { return absl::InvalidArgumentError(WithLocation(text)); }
 
   std::string_view name{};
-  std::string place{};
+  std::string location{};
   std::map<std::string_view, std::string> attributes{};
   std::vector<Element> children{};
 };

@@ -19,9 +19,9 @@ namespace {
 
 constexpr int kMaxPort = 65'535;
 
-// Null for those that the file lacks.
+// The <Setting> elements that matter. One that the file lacks is null.
 struct Settings {
-  const Element** PlaceFor(const std::string& key) {
+  const Element** FieldFor(const std::string& key) {
     if (absl::EqualsIgnoreCase(key, "ThisServerName")) return &this_server;
     if (absl::EqualsIgnoreCase(key, "StorageType")) return &storage_type;
     if (absl::EqualsIgnoreCase(key, "ConnectionString")) return &connection_string;
@@ -34,48 +34,48 @@ struct Settings {
   const Element* mysql_connection_string = nullptr;
 };
 
-absl::StatusOr<Settings> ReadSettings(const Element& root, Draft& draft) {
+absl::StatusOr<Settings> ReadSettings(const Element& root, ConfigWriter& writer) {
   Settings settings;
-  for (const Element* setting : root.In("Settings")) {
+  for (const Element* setting : root.ChildrenOf("Settings")) {
     const std::string key = setting->Attribute("Key");
-    const Element** place = settings.PlaceFor(key);
-    if (place == nullptr) {
-      draft.Warn(*setting, "left out the setting " + wire::Quoted(key));
-    } else if (*place != nullptr && (*place)->Attribute("Value") != setting->Attribute("Value")) {
+    const Element** field = settings.FieldFor(key);
+    if (field == nullptr) {
+      writer.Warn(*setting, "left out the setting " + wire::Quoted(key));
+    } else if (*field != nullptr && (*field)->Attribute("Value") != setting->Attribute("Value")) {
       return setting->Error(absl::StrCat("the setting ", key, " has two values; remove one"));
     } else {
-      *place = setting;
+      *field = setting;
     }
   }
   return settings;
 }
 
-absl::Status DeclareNodes(const Element& root, Draft& draft) {
-  draft.nodes.Reserve(root.In("Servers"));
-  for (const Element* server : root.In("Servers")) {
+absl::Status DeclareNodes(const Element& root, ConfigWriter& writer) {
+  writer.nodes.Reserve(root.ChildrenOf("Servers"));
+  for (const Element* server : root.ChildrenOf("Servers")) {
     const std::string name = server->Attribute("Name");
     if (name.empty()) return server->Error("a server needs a Name");
-    if (!draft.all_nodes.insert(draft.nodes.Declare(name, *server)).second)
+    if (!writer.all_nodes.insert(writer.nodes.Declare(name, *server)).second)
       return server->Error(absl::StrCat("there are two servers named ", wire::Quoted(name)));
   }
   return absl::OkStatus();
 }
 
-absl::Status WriteBroker(const Element& root, Draft& draft) {
-  const absl::StatusOr<Settings> settings = ReadSettings(root, draft);
+absl::Status WriteBroker(const Element& root, ConfigWriter& writer) {
+  const absl::StatusOr<Settings> settings = ReadSettings(root, writer);
   if (!settings.ok()) return settings.status();
   if (settings->this_server == nullptr) return root.Error("the setting ThisServerName is missing");
   const std::string name = settings->this_server->Attribute("Value");
-  draft.this_node = draft.nodes.Find(name);
-  if (draft.this_node.empty())
+  writer.this_node = writer.nodes.Find(name);
+  if (writer.this_node.empty())
     return settings->this_server->Error(
         absl::StrCat("the server ", wire::Quoted(name), " is not among the <Servers>"));
-  draft.Table("[broker]");
-  draft.Set("node", Text(draft.this_node));
+  writer.Table("[broker]");
+  writer.Set("node", TomlString(writer.this_node));
   return WriteStorage(settings->storage_type,
                       settings->connection_string != nullptr ? settings->connection_string
                                                              : settings->mysql_connection_string,
-                      draft);
+                      writer);
 }
 
 absl::StatusOr<std::string> AddressOf(const Element& server) {
@@ -93,15 +93,15 @@ absl::StatusOr<std::string> AddressOf(const Element& server) {
   return absl::StrCat(host, ":", port);
 }
 
-std::vector<std::string> LinksOf(const Element& server, const std::string& node, Draft& draft) {
+std::vector<std::string> LinksOf(const Element& server, const std::string& node, ConfigWriter& writer) {
   std::vector<std::string> links;
   for (const absl::string_view part :
        absl::StrSplit(server.Attribute("Adjacents"), ',', absl::SkipWhitespace())) {
     const std::string name(absl::StripAsciiWhitespace(part));
-    const std::string link = draft.nodes.Find(name);
+    const std::string link = writer.nodes.Find(name);
     if (link.empty() || link == node) {
-      draft.Warn(server,
-                 absl::StrCat("left out the link to ", wire::Quoted(name), ", which is no other server"));
+      writer.Warn(server,
+                  absl::StrCat("left out the link to ", wire::Quoted(name), ", which is no other server"));
     } else if (std::ranges::find(links, link) == links.end()) {
       links.push_back(link);
     }
@@ -109,57 +109,59 @@ std::vector<std::string> LinksOf(const Element& server, const std::string& node,
   return links;
 }
 
-absl::Status WriteNodes(const Element& root, Draft& draft) {
+absl::Status WriteNodes(const Element& root, ConfigWriter& writer) {
   bool is_exposed = false;
-  for (const Element* server : root.In("Servers")) {
+  for (const Element* server : root.ChildrenOf("Servers")) {
     const absl::StatusOr<std::string> address = AddressOf(*server);
     if (!address.ok()) return address.status();
     if (!config::IsLocalOnly(*address) && !std::exchange(is_exposed, true)) {
-      draft.Warn(
+      writer.Warn(
           *server,
           "a broker listens beyond loopback only with TLS and accounts; add what `waybill certs` prints, "
           "or insecure = true under [broker] if the network is trusted");
     }
-    const std::string node = draft.nodes.Find(server->Attribute("Name"));
-    draft.Table("[[node]]");
-    draft.Set("name", Text(node));
-    draft.Set("address", Text(*address));
-    if (const auto links = LinksOf(*server, node, draft); !links.empty()) draft.Set("links", Texts(links));
+    const std::string node = writer.nodes.Find(server->Attribute("Name"));
+    writer.Table("[[node]]");
+    writer.Set("name", TomlString(node));
+    writer.Set("address", TomlString(*address));
+    if (const auto links = LinksOf(*server, node, writer); !links.empty())
+      writer.Set("links", TomlStrings(links));
   }
   return absl::OkStatus();
 }
 
 // No warning quotes a URL, which may hold a secret.
-void AddEndpoint(const Element& communication, std::vector<std::string>& endpoints, Draft& draft) {
+void AddEndpoint(const Element& communication, std::vector<std::string>& endpoints, ConfigWriter& writer) {
   const std::string url = communication.Attribute("Url");
   if (!absl::EqualsIgnoreCase(communication.Attribute("Type"), "WebService")) {
-    draft.Warn(communication, "left out a <Communication> whose Type is not WebService");
+    writer.Warn(communication, "left out a <Communication> whose Type is not WebService");
   } else if (!absl::StartsWithIgnoreCase(url, "http") || !wire::CheckEndpoint(url).ok()) {
-    draft.Warn(communication,
-               "left out a web service: its Url must be http:// or https://, without a login or spaces");
+    writer.Warn(communication,
+                "left out a web service: its Url must be http:// or https://, without a login or spaces");
   } else {
-    draft.Warn(communication,
-               "Waybill posts each message to a web service as plain HTTP, not as SOAP; adapt the service");
+    writer.Warn(communication,
+                "Waybill posts each message to a web service as plain HTTP, not as SOAP; adapt the service");
     endpoints.push_back(url);
   }
 }
 
-absl::Status WriteApplications(const Element& root, Draft& draft) {
+absl::Status WriteApplications(const Element& root, ConfigWriter& writer) {
   std::vector<std::string> names;
   std::map<std::string, std::vector<std::string>> endpoints;
-  draft.applications.Reserve(root.In("Applications"));
-  for (const Element* application : root.In("Applications")) {
+  writer.applications.Reserve(root.ChildrenOf("Applications"));
+  for (const Element* application : root.ChildrenOf("Applications")) {
     if (application->Attribute("Name").empty()) return application->Error("an application needs a Name");
-    const std::string name = draft.applications.Declare(application->Attribute("Name"), *application);
+    const std::string name = writer.applications.Declare(application->Attribute("Name"), *application);
     if (endpoints.try_emplace(name).second) names.push_back(name);
     for (const Element& communication : application->children)
-      AddEndpoint(communication, endpoints[name], draft);
+      AddEndpoint(communication, endpoints[name], writer);
   }
   for (const std::string& name : names) {
-    draft.Table("[[application]]");
-    draft.Set("name", Text(name));
+    writer.Table("[[application]]");
+    writer.Set("name", TomlString(name));
     const std::vector<std::string>& urls = endpoints[name];
-    if (!urls.empty()) draft.Set("endpoint", urls.size() == 1 ? Text(urls.front()) : Texts(urls));
+    if (!urls.empty())
+      writer.Set("endpoint", urls.size() == 1 ? TomlString(urls.front()) : TomlStrings(urls));
   }
   return absl::OkStatus();
 }
@@ -167,13 +169,13 @@ absl::Status WriteApplications(const Element& root, Draft& draft) {
 }  // namespace
 
 absl::StatusOr<Imported> Import(const std::string& path) {
-  Draft draft;
-  const absl::StatusOr<Element> root = ReadDocument(path, draft.warnings);
+  ConfigWriter writer;
+  const absl::StatusOr<Element> root = ReadDocument(path, writer.warnings);
   if (!root.ok()) return root.status();
   for (const auto step : {DeclareNodes, WriteBroker, WriteNodes, WriteApplications, WriteRoutes}) {
-    if (absl::Status done = step(*root, draft); !done.ok()) return done;
+    if (absl::Status done = step(*root, writer); !done.ok()) return done;
   }
-  return Imported{std::move(draft.toml), std::move(draft.warnings)};
+  return Imported{std::move(writer.toml), std::move(writer.warnings)};
 }
 
 }  // namespace waybill::dotnetmq

@@ -13,12 +13,12 @@
 namespace waybill::dotnetmq {
 namespace {
 
-// What a broker reads.
+// The limits of a broker's configuration.
 constexpr int64_t kMaxWeight = 1'000'000;
 constexpr size_t kMaxRouteParts = 1000;
 constexpr size_t kMaxTomlBytes = size_t{4} << 20;
 
-// In these two, what is empty matches all, or stays as it was.
+// An empty field of a Filter matches everything. An empty field of a Target keeps the message's own value.
 struct Filter {
   std::string from_node;
   std::string from_application;
@@ -39,21 +39,21 @@ struct Route {
   std::vector<Target> targets{};
 };
 
-std::string NodeIn(const Element& element, const char* attribute, Draft& draft) {
+std::string NodeIn(const Element& element, const char* attribute, ConfigWriter& writer) {
   const std::string name = element.Attribute(attribute);
   if (name.empty()) return "";
   if (absl::EqualsIgnoreCase(name, "this")) return "this";
-  if (std::string known = draft.nodes.Find(name); !known.empty()) return known;
-  draft.Warn(element, absl::StrCat("the server ", wire::Quoted(name), " is not among the <Servers>"));
-  return *draft.all_nodes.insert(draft.nodes.Declare(name, element)).first;
+  if (std::string known = writer.nodes.Find(name); !known.empty()) return known;
+  writer.Warn(element, absl::StrCat("the server ", wire::Quoted(name), " is not among the <Servers>"));
+  return *writer.all_nodes.insert(writer.nodes.Declare(name, element)).first;
 }
 
-// It may exist on another server only.
-std::string ApplicationIn(const Element& element, const char* attribute, Draft& draft) {
+// An undeclared application gets no warning, since it may exist on another server only.
+std::string ApplicationIn(const Element& element, const char* attribute, ConfigWriter& writer) {
   const std::string name = element.Attribute(attribute);
   if (name.empty()) return "";
-  if (std::string known = draft.applications.Find(name); !known.empty()) return known;
-  return draft.applications.Declare(name, element);
+  if (std::string known = writer.applications.Find(name); !known.empty()) return known;
+  return writer.applications.Declare(name, element);
 }
 
 absl::StatusOr<std::string> DeliveryIn(const Element& filter) {
@@ -75,21 +75,21 @@ absl::StatusOr<int64_t> WeightIn(const Element& destination) {
                                         ": write a whole number, in digits alone, up to ", kMaxWeight));
 }
 
-absl::StatusOr<Route> ReadRoute(const Element& element, Draft& draft) {
+absl::StatusOr<Route> ReadRoute(const Element& element, ConfigWriter& writer) {
   Route route{.random = absl::EqualsIgnoreCase(element.Attribute("DistributionType"), "Random")};
-  for (const Element* filter : element.In("Filters")) {
+  for (const Element* filter : element.ChildrenOf("Filters")) {
     const absl::StatusOr<std::string> delivery = DeliveryIn(*filter);
     if (!delivery.ok()) return delivery.status();
-    route.filters.push_back({NodeIn(*filter, "SourceServer", draft),
-                             ApplicationIn(*filter, "SourceApplication", draft),
-                             NodeIn(*filter, "DestinationServer", draft),
-                             ApplicationIn(*filter, "DestinationApplication", draft), *delivery});
+    route.filters.push_back({NodeIn(*filter, "SourceServer", writer),
+                             ApplicationIn(*filter, "SourceApplication", writer),
+                             NodeIn(*filter, "DestinationServer", writer),
+                             ApplicationIn(*filter, "DestinationApplication", writer), *delivery});
   }
-  for (const Element* destination : element.In("Destinations")) {
+  for (const Element* destination : element.ChildrenOf("Destinations")) {
     const absl::StatusOr<int64_t> weight = WeightIn(*destination);
     if (!weight.ok()) return weight.status();
-    route.targets.push_back(
-        {NodeIn(*destination, "Server", draft), ApplicationIn(*destination, "Application", draft), *weight});
+    route.targets.push_back({NodeIn(*destination, "Server", writer),
+                             ApplicationIn(*destination, "Application", writer), *weight});
   }
   if (route.filters.size() > kMaxRouteParts || route.targets.size() > kMaxRouteParts)
     return element.Error(
@@ -98,10 +98,10 @@ absl::StatusOr<Route> ReadRoute(const Element& element, Draft& draft) {
 }
 
 // The part of a route that is about messages for one node.
-Route NarrowedTo(const std::string& node, const Route& route, const Draft& draft) {
+Route NarrowedTo(const std::string& node, const Route& route, const ConfigWriter& writer) {
   Route part{.random = route.random};
   for (const Filter& filter : route.filters) {
-    if (filter.to_node.empty() || (filter.to_node == "this" ? draft.this_node : filter.to_node) == node)
+    if (filter.to_node.empty() || (filter.to_node == "this" ? writer.this_node : filter.to_node) == node)
       part.filters.emplace_back(filter).to_node = node;
   }
   if (part.filters.empty()) return part;
@@ -119,13 +119,13 @@ std::string InlineTable(const Filter& filter) {
                                    {"to_node", filter.to_node},
                                    {"to_application", filter.to_application},
                                    {"delivery", filter.delivery}}) {
-    if (!value.empty()) conditions.push_back(absl::StrCat(key, " = ", Text(value)));
+    if (!value.empty()) conditions.push_back(absl::StrCat(key, " = ", TomlString(value)));
   }
   return conditions.empty() ? "{}" : absl::StrCat("{ ", absl::StrJoin(conditions, ", "), " }");
 }
 
 std::string InlineTable(const Target& target) {
-  return absl::StrCat("{ address = ", Text(target.application + "@" + target.node),
+  return absl::StrCat("{ address = ", TomlString(target.application + "@" + target.node),
                       ", weight = ", target.weight, " }");
 }
 
@@ -136,45 +136,46 @@ std::string InlineTables(const auto& parts) {
   return absl::StrCat("[\n", lines, "]");
 }
 
-// A file of DotNetMQ's is one server's, while the result may serve the whole network.
-void Write(const std::string& name, const Route& route, Draft& draft) {
-  draft.Table("[[route]]");
-  draft.Set("name", Text(name));
-  draft.Set("nodes", Texts({draft.this_node}));
-  draft.Set("match", InlineTables(route.filters));
-  draft.Set("distribution", Text(route.random ? "random" : "sequential"));
-  draft.Set("to", InlineTables(route.targets));
+// The route names its node, because the input describes one server while the output may serve all of them.
+void Write(const std::string& name, const Route& route, ConfigWriter& writer) {
+  writer.Table("[[route]]");
+  writer.Set("name", TomlString(name));
+  writer.Set("nodes", TomlStrings({writer.this_node}));
+  writer.Set("match", InlineTables(route.filters));
+  writer.Set("distribution", TomlString(route.random ? "random" : "sequential"));
+  writer.Set("to", InlineTables(route.targets));
 }
 
-absl::Status WriteRoute(const Element& element, Names& names, Draft& draft) {
-  const absl::StatusOr<Route> route = ReadRoute(element, draft);
+absl::Status WriteRoute(const Element& element, NameMap& names, ConfigWriter& writer) {
+  const absl::StatusOr<Route> route = ReadRoute(element, writer);
   if (!route.ok()) return route.status();
   const std::string name = element.Attribute("Name").empty() ? "route" : element.Attribute("Name");
   if (route->filters.empty() || route->targets.empty()) {
-    draft.Warn(element, absl::StrCat("left out the route ", wire::Quoted(name),
-                                     ", which lacks a filter or a destination"));
+    writer.Warn(element, absl::StrCat("left out the route ", wire::Quoted(name),
+                                      ", which lacks a filter or a destination"));
   } else if (std::ranges::none_of(route->targets, [](const Target& target) { return target.node.empty(); })) {
-    Write(names.Fresh(name), *route, draft);
+    Write(names.Unique(name), *route, writer);
   } else {
-    draft.Warn(element, absl::StrCat("the route ", wire::Quoted(name),
-                                     " keeps a message's server, so it became one route for each server"));
-    for (const std::string& node : draft.all_nodes) {
-      const Route part = NarrowedTo(node, *route, draft);
-      if (!part.filters.empty()) Write(names.Fresh(absl::StrCat(name, "-", node)), part, draft);
-      if (draft.toml.size() > kMaxTomlBytes)
-        return element.Error("the routes make a configuration of over 4 MiB");
+    writer.Warn(element, absl::StrCat("the route ", wire::Quoted(name),
+                                      " keeps a message's server, so it became one route for each server"));
+    for (const std::string& node : writer.all_nodes) {
+      const Route part = NarrowedTo(node, *route, writer);
+      if (!part.filters.empty()) Write(names.Unique(absl::StrCat(name, "-", node)), part, writer);
+      if (writer.toml.size() > kMaxTomlBytes) break;
     }
   }
+  if (writer.toml.size() > kMaxTomlBytes)
+    return element.Error("the routes make a configuration of over 4 MiB");
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status WriteRoutes(const Element& root, Draft& draft) {
-  Names names("route", draft.warnings);
-  names.Reserve(root.In("Routes"));
-  for (const Element* route : root.In("Routes")) {
-    if (absl::Status written = WriteRoute(*route, names, draft); !written.ok()) return written;
+absl::Status WriteRoutes(const Element& root, ConfigWriter& writer) {
+  NameMap names("route", writer.warnings);
+  names.Reserve(root.ChildrenOf("Routes"));
+  for (const Element* route : root.ChildrenOf("Routes")) {
+    if (absl::Status written = WriteRoute(*route, names, writer); !written.ok()) return written;
   }
   return absl::OkStatus();
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "import/draft.h"
+#include "import/config_writer.h"
 
 namespace waybill::dotnetmq {
 
-// The draft must have its nodes and applications.
-absl::Status WriteRoutes(const Element& root, Draft& draft);
+// The writer must have its nodes and applications.
+absl::Status WriteRoutes(const Element& root, ConfigWriter& writer);
 
 }  // namespace waybill::dotnetmq

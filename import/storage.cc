@@ -76,7 +76,7 @@ std::string PercentEncoded(const std::string& text) {
   return encoded;
 }
 
-// HOST or HOST:PORT. Empty if a URL cannot say it, as with a named instance of SQL Server.
+// HOST or HOST:PORT. Empty if a URL cannot say it, as with a socket's path.
 std::string TakeServer(Options& options) {
   std::string host(absl::StripPrefix(Take(options, {"server", "host", "datasource", "address"}), "tcp:"));
   std::string port = Take(options, {"port"});
@@ -84,54 +84,58 @@ std::string TakeServer(Options& options) {
     port = std::string(absl::StripAsciiWhitespace(host.substr(mark + 1)));
     host.resize(mark);
   }
-  if (host == "." || host == "(local)") host = "localhost";
   if (!config::CheckHost(host).ok()) return "";
   if (port.empty()) return host;
   return config::CheckListenAddress(host + ":" + port).ok() ? host + ":" + port : "";
 }
 
-void WriteDatabase(const char* scheme, const Element& setting, Options options, Draft& draft) {
+void WriteDatabase(const char* scheme, const Element& setting, Options options, ConfigWriter& writer) {
   const std::string server = TakeServer(options);
   const std::string database = Take(options, {"database", "initialcatalog"});
   const std::string user = Take(options, {"uid", "user", "userid", "username"});
   const bool has_password = !Take(options, {"password", "pwd"}).empty();
   Take(options, {"driver"});
   if (server.empty() || database.empty()) {
-    return draft.Warn(setting,
-                      absl::StrCat("no server and database could be read from a connection string, so "
-                                   "the broker will use a data folder; for a database, set storage = \"",
-                                   scheme, "://USER@HOST:PORT/DATABASE\""));
+    return writer.Warn(setting,
+                       absl::StrCat("no server and database could be read from a connection string, so "
+                                    "the broker will use a data folder; for a database, set storage = \"",
+                                    scheme, "://USER@HOST:PORT/DATABASE\""));
   }
-  draft.Set("storage", Text(absl::StrCat(scheme, "://", PercentEncoded(user), user.empty() ? "" : "@", server,
-                                         "/", PercentEncoded(database))));
+  writer.Set("storage", TomlString(absl::StrCat(scheme, "://", PercentEncoded(user), user.empty() ? "" : "@",
+                                                server, "/", PercentEncoded(database))));
   if (has_password) {
-    draft.Set("storage_password_env", Text(kPasswordVariable));
-    draft.Warn(setting, absl::StrCat("left out the database's password; give it to the broker in ",
-                                     kPasswordVariable));
+    writer.Set("storage_password_env", TomlString(kPasswordVariable));
+    writer.Warn(setting, absl::StrCat("left out the database's password; give it to the broker in ",
+                                      kPasswordVariable));
   }
   if (!options.empty())
-    draft.Warn(setting, "left out the connection string's other options; add any for TLS to the storage URL");
+    writer.Warn(setting,
+                "left out the connection string's other options; add any for TLS to the storage URL");
 }
 
 const char* SchemeOf(const std::string& type) {
   if (type == "mysql-odbc" || type == "mysql-net") return "mysql";
-  if (type == "mssql") return "sqlserver";
   return type == "postgresql" ? "postgresql" : nullptr;
 }
 
 }  // namespace
 
-absl::Status WriteStorage(const Element* type, const Element* connection_string, Draft& draft) {
+absl::Status WriteStorage(const Element* type, const Element* connection_string, ConfigWriter& writer) {
   const std::string kind = type == nullptr ? "" : absl::AsciiStrToLower(type->Attribute("Value"));
   if (kind == "memory") {
-    draft.Set("storage", Text("memory"));
+    writer.Set("storage", TomlString("memory"));
   } else if (kind == "sqlite") {
-    draft.Warn(*type,
-               "a data folder takes the place of SQLite; messages that wait in DotNetMQ are not moved");
+    writer.Warn(*type,
+                "a data folder takes the place of SQLite; messages that wait in DotNetMQ are not moved");
+  } else if (kind == "mssql") {
+    writer.Warn(
+        *type,
+        "a broker cannot store in SQL Server, so it will use a data folder; for a database, set storage "
+        "to a PostgreSQL or MySQL URL. Messages that wait in DotNetMQ's tables are not moved");
   } else if (const char* scheme = SchemeOf(kind)) {
     const Element& setting = connection_string != nullptr ? *connection_string : *type;
-    WriteDatabase(scheme, setting, ReadOptions(setting.Attribute("Value")), draft);
-    draft.Warn(*type, "messages that wait in DotNetMQ's tables are not moved");
+    WriteDatabase(scheme, setting, ReadOptions(setting.Attribute("Value")), writer);
+    writer.Warn(*type, "messages that wait in DotNetMQ's tables are not moved");
   } else if (!kind.empty()) {
     return type->Error("the StorageType must be SQLite, Memory, MySQL-ODBC, MySQL-Net, MSSQL or PostgreSQL");
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "import/draft.h"
+#include "import/config_writer.h"
 
 namespace waybill::dotnetmq {
 
 // Sets the keys of [broker] that follow from these two settings, either of which may be null.
-absl::Status WriteStorage(const Element* type, const Element* connection_string, Draft& draft);
+absl::Status WriteStorage(const Element* type, const Element* connection_string, ConfigWriter& writer);
 
 }  // namespace waybill::dotnetmq

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <map>
 #include <utility>
 #include <vector>
@@ -9,8 +10,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "sql/diagnosis.h"
+#include "sql/diagnostic.h"
+#include "sql/odbc_string.h"
+#include "sql/postgres_login.h"
 #include "sql/statement.h"
+#include "sql/tls_options.h"
 
 namespace waybill::sql {
 namespace {
@@ -34,7 +38,9 @@ std::vector<std::string> SessionSettings(Dialect dialect, absl::Duration timeout
   const int64_t seconds = WholeSeconds(timeout);
   switch (dialect) {
     case Dialect::kPostgres:
-      return {"SET client_encoding = 'UTF8'", absl::StrCat("SET statement_timeout = ", millis)};
+      // Commit() must hear warnings, and nothing less severe.
+      return {"SET client_encoding = 'UTF8'", "SET client_min_messages = warning",
+              absl::StrCat("SET statement_timeout = ", millis)};
     case Dialect::kMySql:
       // Only MariaDB reads what is in the comment.
       return {absl::StrCat("SET SESSION innodb_lock_wait_timeout = ", seconds, ", lock_wait_timeout = ",
@@ -48,7 +54,7 @@ std::vector<std::string> SessionSettings(Dialect dialect, absl::Duration timeout
   return {};
 }
 
-// Those that a driver takes only from the connection string.
+// The timeouts that a driver takes only from the connection string.
 std::string DriverTimeouts(Dialect dialect, const ConnectionOptions& options) {
   if (dialect == Dialect::kSqlite)
     return absl::StrCat("Timeout=", absl::ToInt64Milliseconds(options.statement_timeout), ";");
@@ -75,18 +81,17 @@ class OdbcConnection final : public Connection {
   }
 
   absl::Status Connect(const Database::Server& server, const ConnectionOptions& options) {
-    SQLSetConnectAttr(handle_.get(), SQL_ATTR_LOGIN_TIMEOUT,
-                      OdbcNumber(WholeSeconds(options.connect_timeout)), 0);
-    const std::string odbc = DriverTimeouts(database_.dialect(), options) + server.odbc;
-    if (!SQL_SUCCEEDED(SQLDriverConnect(handle_.get(), nullptr, OdbcText(odbc.c_str()), SQL_NTS, nullptr, 0,
-                                        nullptr, SQL_DRIVER_NOPROMPT))) {
-      return Redacted(Diagnosis::Of(handle_).OfConnecting(server.odbc));
-    }
+    const absl::StatusOr<OdbcString> odbc = OdbcString::Parse(server.odbc);
+    if (!odbc.ok()) return odbc.status();
+    if (absl::Status logged_in = LogIn(server, *odbc, options); !logged_in.ok()) return Redacted(logged_in);
     std::array<char, 64> product{};
     SQLGetInfo(handle_.get(), SQL_DBMS_NAME, product.data(), product.size() - 1, nullptr);
     dialect_ = DialectOf(product.data());
     for (const std::string& setting : SessionSettings(dialect_, options.statement_timeout)) {
       if (absl::Status set = Run(setting, {}).status(); !set.ok()) return set;
+    }
+    if (dialect_ == Dialect::kMySql && AsksForMySqlTls(*odbc)) {
+      if (absl::Status encrypted = CheckMySqlEncrypted(); !encrypted.ok()) return encrypted;
     }
     return CheckWritable();
   }
@@ -121,26 +126,54 @@ class OdbcConnection final : public Connection {
     return environment.get();
   }
 
+  absl::Status LogIn(const Database::Server& server, const OdbcString& odbc,
+                     const ConnectionOptions& options) {
+    SQLSetConnectAttr(handle_.get(), SQL_ATTR_LOGIN_TIMEOUT,
+                      OdbcNumber(WholeSeconds(options.connect_timeout)), 0);
+    const std::string text = DriverTimeouts(database_.dialect(), options) + server.odbc;
+    const auto start = std::chrono::steady_clock::now();
+    if (SQL_SUCCEEDED(SQLDriverConnect(handle_.get(), nullptr, OdbcText(text.c_str()), SQL_NTS, nullptr, 0,
+                                       nullptr, SQL_DRIVER_NOPROMPT))) {
+      return absl::OkStatus();
+    }
+    Diagnostic failure = Diagnostic::Of(handle_);
+    if (odbc.UsesPostgresDriver() && failure.state.starts_with("08")) {
+      const absl::Duration spent = absl::FromChrono(std::chrono::steady_clock::now() - start);
+      failure.state = PostgresLoginSqlState(odbc, options.connect_timeout - spent);
+    }
+    return failure.ToConnectStatus(odbc);
+  }
+
+  // Unless it verifies the certificate, MariaDB's driver falls back to plain text if the server has no TLS.
+  absl::Status CheckMySqlEncrypted() {
+    const absl::StatusOr<Rows> rows = Query("SHOW SESSION STATUS LIKE 'Ssl_cipher'", {});
+    if (!rows.ok() || (!rows->empty() && !rows->front()[1].value_or("").empty())) return rows.status();
+    return absl::FailedPreconditionError("an SSL option is set, but the connection is not encrypted");
+  }
+
   absl::Status CheckWritable() {
     if (dialect_ != Dialect::kPostgres && dialect_ != Dialect::kMySql) return absl::OkStatus();
+    // SHOW gives OFF on every version, whether the variable is a flag or, as in MariaDB 12, an enumeration.
     const absl::StatusOr<Rows> rows =
-        Query(dialect_ == Dialect::kPostgres ? "SELECT current_setting('transaction_read_only')::boolean::int"
-                                             : "SELECT @@global.read_only + 0",
+        Query(dialect_ == Dialect::kPostgres
+                  ? "SELECT current_setting('transaction_read_only')"
+                  : "SHOW GLOBAL VARIABLES WHERE variable_name IN ('read_only', 'innodb_read_only')",
               {});
-    if (!rows.ok() || *rows == Rows{{"0"}}) return rows.status();
+    const auto is_off = [](const Row& row) { return absl::EqualsIgnoreCase(row.back().value_or(""), "off"); };
+    if (!rows.ok() || std::ranges::all_of(*rows, is_off)) return rows.status();
     return absl::UnavailableError("it is a replica, or otherwise read-only");
   }
 
   absl::Status Commit() {
     const absl::StatusOr<Statement::Result> result = Run("COMMIT", {});
-    if (!result.ok() || !absl::StrContains(result->warning, "synchronous replication"))
-      return result.status();
-    // PostgreSQL only warns when its wait for the replica is cancelled.
-    return lost_ = absl::UnavailableError(result->warning);
+    if (!result.ok() || dialect_ != Dialect::kPostgres || !result->warning) return result.status();
+    // When its wait for a synchronous replica is cancelled, PostgreSQL only warns, with no SQLSTATE of its
+    // own.
+    return lost_ = Redacted(absl::UnavailableError("the commit may not be replicated: " + *result->warning));
   }
 
   absl::StatusOr<Statement::Result> Run(std::string_view text, const Parameters& parameters) {
-    absl::StatusOr<Statement::Result> result = lost_.ok() ? RunAndKeep(text, parameters) : lost_;
+    absl::StatusOr<Statement::Result> result = lost_.ok() ? RunPrepared(text, parameters) : lost_;
     if (result.ok()) return result;
     absl::Status failure = Redacted(result.status());
     if (absl::IsUnavailable(failure) || (absl::IsUnknown(failure) && IsDead()))
@@ -149,7 +182,7 @@ class OdbcConnection final : public Connection {
     return failure;
   }
 
-  absl::StatusOr<Statement::Result> RunAndKeep(std::string_view text, const Parameters& parameters) {
+  absl::StatusOr<Statement::Result> RunPrepared(std::string_view text, const Parameters& parameters) {
     if (parameters.empty()) return Statement(handle_, dialect_, text).Run({});
     auto kept = prepared_.find(text);
     if (kept == prepared_.end()) {
@@ -178,7 +211,7 @@ class OdbcConnection final : public Connection {
   std::map<std::string, Statement, std::less<>> prepared_;
   // Once set, nothing more is sent: a driver that reconnected would go on outside the transaction.
   absl::Status lost_;
-  // Since the last transaction began.
+  // The first error since the last transaction began.
   absl::Status first_failure_;
 };
 
@@ -187,17 +220,17 @@ class OdbcConnection final : public Connection {
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const Database& database,
                                                              const ConnectionOptions& options) {
   std::string reasons;
-  bool any_may_come_back = false;
+  bool any_unavailable = false;
   absl::Status status;
   for (const Database::Server& server : database.servers()) {
     auto connection = std::make_unique<OdbcConnection>(database);
     status = connection->Connect(server, options);
     if (status.ok()) return connection;
-    any_may_come_back |= absl::IsUnavailable(status);
+    any_unavailable |= absl::IsUnavailable(status);
     absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", "cannot use ", server.name, ": ",
                     status.message());
   }
-  return absl::Status(any_may_come_back ? absl::StatusCode::kUnavailable : status.code(), reasons);
+  return absl::Status(any_unavailable ? absl::StatusCode::kUnavailable : status.code(), reasons);
 }
 
 std::string Connection::Quote(std::string_view identifier) const {

@@ -28,10 +28,13 @@ struct ConnectionOptions {
 //   ABORTED              A deadlock, or a lock that was not given up. Try again.
 //   DEADLINE_EXCEEDED    The statement took too long.
 //   ALREADY_EXISTS       The row breaks a unique key.
-//   INVALID_ARGUMENT     The row is bad otherwise: too long, of a wrong type or encoding, against a
-//   constraint. RESOURCE_EXHAUSTED   The server is out of disk or memory. UNAUTHENTICATED      The login is
-//   refused. FAILED_PRECONDITION  A driver, database, table, column or right is missing, or the SQL is wrong.
-//   UNKNOWN              Anything else, such as an error raised by a trigger.
+//   INVALID_ARGUMENT     The row is too long, has a wrong type or encoding, or a constraint or trigger
+//                        refuses it.
+//   RESOURCE_EXHAUSTED   The server is out of disk, memory or ids.
+//   UNAUTHENTICATED      The login is refused.
+//   FAILED_PRECONDITION  A driver, database, table, column or right is missing, or the SQL is wrong.
+//   DATA_LOSS            The server's files are damaged.
+//   UNKNOWN, INTERNAL    Anything else.
 class Connection {
  public:
   // Of several servers, it takes the first that answers and accepts writes.
@@ -53,6 +56,8 @@ class Connection {
 
   // Runs `work` in a transaction, and commits if that returns OK. Otherwise, or if any statement in it
   // has failed, it rolls back and gives the error. Transactions do not nest.
+  //
+  // On PostgreSQL any warning at the commit is UNAVAILABLE, so run deferred triggers within `work`.
   virtual absl::Status Transact(absl::FunctionRef<absl::Status()> work) = 0;
 
   // The name of a table or column as SQL, with its letter case kept.

@@ -9,9 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "sql/odbc_string.h"
+#include "sql/tls_options.h"
 
 namespace waybill::sql {
 namespace {
@@ -32,7 +33,8 @@ struct Scheme {
 
 constexpr const char* kMariaDbDriver =
     "Driver={MariaDB Unicode};CHARSET=utf8mb4;OPTION=2";  // 2: matched rows
-// 0: no savepoints. Told no encoding, the driver calls setlocale(), which races with other threads.
+// Protocol's 0 turns savepoints off. Without an encoding, the driver calls setlocale(), which races with
+// other threads.
 constexpr const char* kPostgresDriver =
     "Driver={PostgreSQL Unicode};Protocol=7.4-0;ConnSettings=SET client_encoding TO UTF8";
 constexpr Scheme kSchemes[] = {
@@ -47,12 +49,6 @@ constexpr Scheme kSchemes[] = {
 constexpr const char* kLibpqDefaults =
     "application_name=waybill keepalives_idle=2 keepalives_interval=1 keepalives_count=2 "
     "tcp_user_timeout=4000";
-
-// The drivers pass over what they do not know, even a misspelt demand for TLS.
-constexpr absl::string_view kSslModes[] = {"disable", "allow",     "prefer",
-                                           "require", "verify-ca", "verify-full"};
-constexpr absl::string_view kMySqlOptions[] = {"SSLVERIFY", "SSLCA",     "SSLCAPATH",  "SSLCERT",  "SSLKEY",
-                                               "SSLCRL",    "TLSKEYPWD", "TLSVERSION", "SERVERKEY"};
 
 struct Url {
   std::string user;
@@ -83,8 +79,8 @@ std::string PercentDecoded(const std::string& text) {
   return decoded;
 }
 
-// Drivers agree on how to quote a password, and nothing else.
-bool IsPlain(const std::string& value) {
+// Drivers agree only on how to quote a password, so other values must need no quotes.
+bool IsSafeUnquoted(const std::string& value) {
   return value.find_first_of(";{}") == std::string::npos && std::ranges::none_of(value, absl::ascii_iscntrl);
 }
 
@@ -93,14 +89,14 @@ std::string PasswordSetting(const std::string& password) {
   return absl::StrCat(";PWD={", absl::StrReplaceAll(password, {{"}", "}}"}}), "}");
 }
 
-bool NamesAPassword(const std::string& key) {
+bool IsPasswordKey(const std::string& key) {
   const std::string lower = absl::AsciiStrToLower(key);
   return absl::StrContains(lower, "pwd") || absl::StrContains(lower, "pass");
 }
 
 absl::StatusOr<Url> SplitUrl(std::string rest) {
   Url url;
-  // The last one, since people leave those in a password as they are.
+  // The last @ counts, since a password may hold unescaped ones.
   if (const size_t at = rest.rfind('@'); at != std::string::npos) {
     const auto [user, password] = SplitAt(rest.substr(0, at), ':');
     if (user.find_first_of("/?") != std::string::npos) return Malformed("has an @ after its host");
@@ -113,17 +109,18 @@ absl::StatusOr<Url> SplitUrl(std::string rest) {
   url.hosts = hosts;
   url.database = PercentDecoded(database);
   if (url.database.empty()) return Malformed("names no database");
-  bool is_plain = IsPlain(url.user) && IsPlain(url.hosts) && IsPlain(url.database);
+  bool is_safe = IsSafeUnquoted(url.user) && IsSafeUnquoted(url.hosts) && IsSafeUnquoted(url.database);
   for (const absl::string_view option : absl::StrSplit(query, '&', absl::SkipEmpty())) {
     const auto [key, value] = SplitAt(std::string(option), '=');
     if (key.empty() || value.empty()) return Malformed("has an option that is not NAME=VALUE");
     if (key == "password") {
       url.password = PercentDecoded(value);
     } else {
-      is_plain &= IsPlain(key) && IsPlain(url.options.emplace_back(key, PercentDecoded(value)).second);
+      is_safe &=
+          IsSafeUnquoted(key) && IsSafeUnquoted(url.options.emplace_back(key, PercentDecoded(value)).second);
     }
   }
-  if (!is_plain) return Malformed("may hold ; { } and control characters only in its password");
+  if (!is_safe) return Malformed("may hold ; { } and control characters only in its password");
   return url;
 }
 
@@ -135,16 +132,15 @@ absl::StatusOr<std::pair<std::string, int>> SplitHost(std::string host, int port
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   host = PercentDecoded(host);
-  if (host.empty() || !IsPlain(host)) return Malformed("names no host");
+  if (host.empty() || !IsSafeUnquoted(host)) return Malformed("names no host");
   return std::pair(host, port);
 }
 
-absl::Status CheckOptions(Dialect dialect, const Settings& options) {
-  for (const auto& [key, value] : options) {
-    if (dialect == Dialect::kPostgres && key == "sslmode" && std::ranges::count(kSslModes, value) == 0)
-      return absl::InvalidArgumentError("sslmode is one of " + absl::StrJoin(kSslModes, ", "));
-    if (dialect == Dialect::kMySql && std::ranges::count(kMySqlOptions, absl::AsciiStrToUpper(key)) == 0)
-      return absl::InvalidArgumentError("a MySQL URL's options are " + absl::StrJoin(kMySqlOptions, ", "));
+absl::Status NormalizeOptions(Dialect dialect, Settings& options) {
+  for (auto& [key, value] : options) {
+    absl::StatusOr<std::string> normalized = NormalizeUrlOption(dialect, key, value);
+    if (!normalized.ok()) return normalized.status();
+    value = *std::move(normalized);
   }
   return absl::OkStatus();
 }
@@ -153,7 +149,10 @@ std::string OptionSettings(Dialect dialect, const Settings& options) {
   std::string text;
   if (dialect != Dialect::kPostgres) {
     for (const auto& [key, value] : options) absl::StrAppend(&text, ";", key, "=", value);
-    return text;
+    // Some of MySQL's TLS options, such as TLSVERSION, do not turn TLS on by themselves.
+    const absl::StatusOr<OdbcString> parsed = OdbcString::Parse(text);
+    const bool force_tls = dialect == Dialect::kMySql && parsed.ok() && AsksForMySqlTls(*parsed);
+    return force_tls ? text + ";FORCETLS=1" : text;
   }
   // The driver sets this one itself, and would turn TLS off.
   std::string ssl_mode = "prefer";
@@ -162,24 +161,6 @@ std::string OptionSettings(Dialect dialect, const Settings& options) {
     absl::StrAppend(&text, " ", key, "='", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}), "'");
   }
   return absl::StrCat(";SSLmode=", ssl_mode, ";pqopt={", kLibpqDefaults, text, "}");
-}
-
-// Takes one value and its semicolon off the front of an ODBC string.
-absl::StatusOr<std::string> TakeValue(std::string_view& text) {
-  std::string value;
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  if (text.starts_with('{')) {
-    for (text.remove_prefix(1); !text.starts_with('}') || text.starts_with("}}");) {
-      if (text.empty()) return absl::InvalidArgumentError("the ODBC connection string has a { without its }");
-      value += text.front();
-      text.remove_prefix(text.front() == '}' ? 2 : 1);
-    }
-    text.remove_prefix(1);
-  }
-  const size_t end = std::min(text.find(';'), text.size());
-  value += text.substr(0, end);
-  text.remove_prefix(std::min(end + 1, text.size()));
-  return value;
 }
 
 }  // namespace
@@ -211,13 +192,13 @@ absl::Status Database::ReadUrl(std::string_view scheme_name, std::string_view re
                                const DatabaseOptions& options) {
   const Scheme* scheme = std::ranges::find(kSchemes, scheme_name, &Scheme::name);
   if (scheme == std::end(kSchemes)) return Malformed(kUnknownScheme);
-  const absl::StatusOr<Url> url = SplitUrl(std::string(rest));
+  absl::StatusOr<Url> url = SplitUrl(std::string(rest));
   if (!url.ok()) return url.status();
   dialect_ = scheme->dialect;
-  if (absl::Status known = CheckOptions(dialect_, url->options); !known.ok()) return known;
+  if (absl::Status known = NormalizeOptions(dialect_, url->options); !known.ok()) return known;
   secrets_.push_back(url->password);
   for (const auto& [key, value] : url->options) {
-    if (NamesAPassword(key)) secrets_.push_back(value);
+    if (IsPasswordKey(key)) secrets_.push_back(value);
   }
   const std::string start =
       absl::StrCat(std::string(scheme_name), "://", url->user, url->user.empty() ? "" : "@");
@@ -239,7 +220,7 @@ absl::Status Database::ReadUrl(std::string_view scheme_name, std::string_view re
 absl::Status Database::ReadSqlitePath(std::string_view path, const DatabaseOptions& options) {
   if (path.empty()) return absl::InvalidArgumentError("sqlite:// must be followed by the path of a file");
   const std::string file = std::filesystem::path(options.folder) / path;
-  if (!IsPlain(file))
+  if (!IsSafeUnquoted(file))
     return absl::InvalidArgumentError("a SQLite path cannot hold ; { } or control characters");
   dialect_ = Dialect::kSqlite;
   name_ = "sqlite://" + file;
@@ -248,27 +229,20 @@ absl::Status Database::ReadSqlitePath(std::string_view path, const DatabaseOptio
 }
 
 absl::Status Database::ReadOdbcString(std::string_view text, const DatabaseOptions& options) {
+  const absl::StatusOr<OdbcString> parsed = OdbcString::Parse(text);
+  if (!parsed.ok()) return parsed.status();
+  if (absl::Status known = CheckTlsOptions(*parsed); !known.ok()) return known;
   std::string odbc;
-  while (text.find_first_not_of("; ") != std::string_view::npos) {
-    text.remove_prefix(text.find_first_not_of("; "));
-    const std::string_view start = text;
-    const size_t equals = text.find_first_of("=;");
-    if (equals == std::string_view::npos || text[equals] != '=')
-      return absl::InvalidArgumentError("the ODBC connection string has a part that is not NAME=VALUE");
-    const std::string key(absl::StripAsciiWhitespace(std::string(text.substr(0, equals))));
-    text.remove_prefix(equals + 1);
-    const absl::StatusOr<std::string> value = TakeValue(text);
-    if (!value.ok()) return value.status();
+  for (const auto& [key, value, written] : parsed->attributes()) {
     const std::string lower = absl::AsciiStrToLower(key);
-    if (NamesAPassword(key) || NamesAPassword(lower == "pqopt" ? *value : "")) secrets_.push_back(*value);
+    if (IsPasswordKey(key) || IsPasswordKey(lower == "pqopt" ? value : "")) secrets_.push_back(value);
     if (lower == "dsn" || lower == "driver" || lower == "server" || lower == "port" || lower == "database")
-      absl::StrAppend(&name_, name_.empty() ? "" : ";", key, "=", *value);
+      absl::StrAppend(&name_, name_.empty() ? "" : ";", key, "=", value);
     if (options.password.empty() || (lower != "pwd" && lower != "password"))
-      odbc += start.substr(0, start.size() - text.size());
+      absl::StrAppend(&odbc, odbc.empty() ? "" : ";", written);
   }
   if (name_.empty())
     return absl::InvalidArgumentError("the ODBC connection string names no Driver and no DSN");
-  if (odbc.ends_with(';')) odbc.pop_back();
   servers_.push_back({name_, odbc + PasswordSetting(options.password)});
   return absl::OkStatus();
 }

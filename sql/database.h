@@ -14,17 +14,17 @@ enum class Dialect : uint8_t { kPostgres, kMySql, kSqlite, kSqlServer, kOther };
 struct DatabaseOptions {
   // Used in place of any in the text.
   std::string password{};
-  // Where a relative SQLite path counts from.
+  // A relative SQLite path starts from this folder.
   std::string folder{};
 };
 
 // Where a database is, and how to log in. A plain value.
 class Database {
  public:
-  // One way to reach it.
+  // One of its hosts.
   struct Server {
     std::string name;
-    // Holds the password.
+    // The ODBC connection string, which holds the password.
     std::string odbc;
   };
 

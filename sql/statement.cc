@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
-#include "sql/diagnosis.h"
+#include "sql/diagnostic.h"
 
 namespace waybill::sql {
 namespace {
@@ -38,7 +38,7 @@ absl::StatusOr<Statement::Result> Statement::Run(const Parameters& parameters) {
   const SQLRETURN ran =
       prepared_ ? SQLExecute(handle_.get()) : SQLExecDirect(handle_.get(), OdbcText(text_.c_str()), SQL_NTS);
   Result result;
-  if (ran == SQL_SUCCESS_WITH_INFO) result.warning = Diagnosis::Of(handle_).message;
+  if (ran == SQL_SUCCESS_WITH_INFO) result.warning = Diagnostic::Of(handle_).message;
   if (ran != SQL_NO_DATA) {
     SQLSMALLINT columns = 0;
     SQLLEN count = 0;
@@ -74,7 +74,7 @@ absl::Status Statement::Bind(SQLUSMALLINT number, const Parameter& parameter, SQ
   const bool binary = std::holds_alternative<Bytes>(parameter);
   const std::string_view data =
       binary ? std::get<Bytes>(parameter).data : std::get<std::string_view>(parameter);
-  // Drivers would cut it short there, and say nothing.
+  // Drivers would silently truncate the text at the NUL.
   if (!binary && data.find('\0') != std::string_view::npos)
     return absl::InvalidArgumentError("text for a database cannot hold a NUL character");
   length = std::ssize(data);
@@ -86,9 +86,9 @@ absl::Status Statement::Fetch(SQLSMALLINT columns, Rows& rows) {
   std::vector<SQLSMALLINT> c_types(columns);
   for (SQLUSMALLINT i = 0; i < columns; ++i) {
     SQLSMALLINT sql_type = 0;
-    const SQLRETURN told =
+    const SQLRETURN described =
         SQLDescribeCol(handle_.get(), i + 1, nullptr, 0, nullptr, &sql_type, nullptr, nullptr, nullptr);
-    if (absl::Status status = Check(told); !status.ok()) return status;
+    if (absl::Status status = Check(described); !status.ok()) return status;
     const bool binary = sql_type == SQL_BINARY || sql_type == SQL_VARBINARY || sql_type == SQL_LONGVARBINARY;
     c_types[i] = binary ? SQL_C_BINARY : SQL_C_CHAR;
   }
@@ -123,7 +123,7 @@ absl::Status Statement::ReadCell(SQLUSMALLINT column, SQLSMALLINT c_type, Cell& 
 }
 
 absl::Status Statement::Check(SQLRETURN result) const {
-  return SQL_SUCCEEDED(result) ? absl::OkStatus() : Diagnosis::Of(handle_).OfStatement(dialect_);
+  return SQL_SUCCEEDED(result) ? absl::OkStatus() : Diagnostic::Of(handle_).ToStatementStatus(dialect_);
 }
 
 }  // namespace waybill::sql

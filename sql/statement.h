@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,8 @@ class Statement {
   struct Result {
     int64_t count = 0;
     Rows rows;
-    // What the server said, although the statement succeeded.
-    std::string warning;
+    // Set if the statement succeeded with a warning.
+    std::optional<std::string> warning;
   };
 
   Statement(const Handle& connection, Dialect dialect, std::string_view text)

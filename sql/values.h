@@ -1,4 +1,4 @@
-// What goes into a statement, and what comes out.
+// The parameters and results of statements.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,8 @@ struct Bytes {
 using Parameter = std::variant<Null, int64_t, std::string_view, Bytes>;
 using Parameters = std::vector<Parameter>;
 
-// A binary column gives its bytes and any other its text, in UTF-8; a boolean is "0" or "1". Nothing is NULL.
+// A binary column gives its bytes and any other its text, in UTF-8; a boolean is "0" or "1". NULL is
+// std::nullopt.
 using Cell = std::optional<std::string>;
 using Row = std::vector<Cell>;
 using Rows = std::vector<Row>;

@@ -1,11 +1,13 @@
 #include "connector/amqp/channel.h"
 
 #include <amqp_tcp_socket.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
 
 #include "absl/strings/str_cat.h"
-#include "connector/amqp/content.h"
 #include "connector/amqp/tls.h"
 
 namespace waybill::connector::amqp {
@@ -14,7 +16,10 @@ namespace {
 using enum absl::StatusCode;
 
 constexpr int kHeartbeatSeconds = 15;
-constexpr absl::Duration kAnswerPatience = absl::Seconds(15);
+constexpr absl::Duration kRpcTimeout = absl::Seconds(15);
+// A content header frame's own bytes, beside the properties.
+constexpr size_t kHeaderFrameOverhead = 20;
+constexpr int kMaxReceivedFrameBytes = 1 << 20;
 
 amqp_table_entry_t Capability(const char* name) {
   return {.key = amqp_cstring_bytes(name),
@@ -23,9 +28,10 @@ amqp_table_entry_t Capability(const char* name) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(const Server& server) {
+absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(const Server& server, const std::stop_token& abort) {
   std::unique_ptr<Channel> channel(new Channel(server));
-  absl::Status status = channel->Dial(server);
+  absl::Status status = channel->Connect(server);
+  if (status.ok()) status = channel->CutOn(abort);
   if (status.ok()) status = channel->LogIn(server);
   if (status.ok()) status = channel->Reopen();
   if (!status.ok()) return status;
@@ -39,16 +45,18 @@ Channel::~Channel() {
   // The channel's close is answered only after the acknowledgements before it have counted.
   if (connected_ && open_) Check(amqp_channel_close(state_, kNumber, AMQP_REPLY_SUCCESS)).IgnoreError();
   if (connected_) amqp_connection_close(state_, AMQP_REPLY_SUCCESS);
+  on_abort_.reset();
+  if (socket_ >= 0) close(socket_);
   amqp_destroy_connection(state_);
 }
 
-absl::Status Channel::Dial(const Server& server) {
+absl::Status Channel::Connect(const Server& server) {
   const absl::StatusOr<amqp_socket_t*> socket =
       server.tls ? NewTlsSocket(state_, server) : amqp_tcp_socket_new(state_);
   if (!socket.ok()) return Failure(kUnavailable, std::string(socket.status().message()));
-  timeval patience = absl::ToTimeval(kAnswerPatience);
-  amqp_set_rpc_timeout(state_, &patience);
-  const int code = amqp_socket_open_noblock(*socket, server.host.c_str(), server.port, &patience);
+  timeval timeout = absl::ToTimeval(kRpcTimeout);
+  amqp_set_rpc_timeout(state_, &timeout);
+  const int code = amqp_socket_open_noblock(*socket, server.host.c_str(), server.port, &timeout);
   if (code == AMQP_STATUS_OK) return absl::OkStatus();
   if (code != AMQP_STATUS_SSL_PEER_VERIFY_FAILED)
     return Failure(kUnavailable, absl::StrCat("cannot connect: ", amqp_error_string2(code)));
@@ -57,8 +65,15 @@ absl::Status Channel::Dial(const Server& server) {
                  "configured authority");
 }
 
+absl::Status Channel::CutOn(const std::stop_token& abort) {
+  socket_ = dup(amqp_get_sockfd(state_));
+  if (socket_ < 0) return absl::ErrnoToStatus(errno, "cannot duplicate the socket to RabbitMQ");
+  on_abort_.emplace(abort, [socket = socket_] { shutdown(socket, SHUT_RDWR); });
+  return absl::OkStatus();
+}
+
 absl::Status Channel::LogIn(const Server& server) {
-  // Without these the server keeps quiet about a deleted queue, and about an alarm.
+  // Without these the server reports neither a deleted queue nor an alarm.
   std::array wanted{Capability("consumer_cancel_notify"), Capability("connection.blocked")};
   amqp_table_entry_t capabilities{
       .key = amqp_cstring_bytes("capabilities"),
@@ -79,16 +94,16 @@ absl::Status Channel::Reopen() {
 }
 
 absl::Status Channel::RequireQueue(const std::string& name, bool create) {
-  const auto declare = [&](bool only_look) {
-    amqp_queue_declare(state_, kNumber, Bytes(name), only_look, /*durable=*/1, /*exclusive=*/0,
+  const auto declare = [&](bool passive) {
+    amqp_queue_declare(state_, kNumber, Bytes(name), passive, /*durable=*/1, /*exclusive=*/0,
                        /*auto_delete=*/0, amqp_empty_table);
     return CheckReply();
   };
   // Declaring a queue that exists fails if it has other arguments, as a quorum queue does.
-  absl::Status status = declare(/*only_look=*/true);
+  absl::Status status = declare(/*passive=*/true);
   if (!create || !absl::IsNotFound(status)) return status;
   status = Reopen();
-  return status.ok() ? declare(/*only_look=*/false) : status;
+  return status.ok() ? declare(/*passive=*/false) : status;
 }
 
 absl::Status Channel::RequireExchange(const std::string& name) {
@@ -97,11 +112,47 @@ absl::Status Channel::RequireExchange(const std::string& name) {
   return CheckReply();
 }
 
-absl::StatusOr<std::optional<amqp_method_t>> Channel::Next(absl::Duration patience) {
+absl::Status Channel::Consume(const std::string& queue, uint16_t prefetch) {
+  amqp_basic_qos(state_, kNumber, 0, prefetch, /*global=*/0);
+  absl::Status status = CheckReply();
+  // RabbitMQ adds headers of its own, and so can send properties that exceed frame_max. rabbitmq-c would end
+  // the connection over such a frame, at every delivery of it.
+  if (status.ok()) {
+    status = Check(amqp_tune_connection(state_, amqp_get_channel_max(state_), kMaxReceivedFrameBytes,
+                                        amqp_get_heartbeat(state_)));
+  }
+  if (!status.ok()) return status;
+  amqp_basic_consume(state_, kNumber, Bytes(queue), amqp_empty_bytes, /*no_local=*/0, /*no_ack=*/0,
+                     /*exclusive=*/0, amqp_empty_table);
+  return CheckReply();
+}
+
+absl::Status Channel::Acknowledge(uint64_t tag, bool multiple) {
+  return Check(amqp_basic_ack(state_, kNumber, tag, multiple));
+}
+
+absl::Status Channel::EnableConfirms() {
+  amqp_confirm_select(state_, kNumber);
+  return CheckReply();
+}
+
+bool Channel::FitsInFrame(const amqp_basic_properties_t& properties) {
+  frame_buffer_.resize(amqp_get_frame_max(state_) - kHeaderFrameOverhead);
+  return amqp_encode_properties(AMQP_BASIC_CLASS, const_cast<amqp_basic_properties_t*>(&properties),
+                                {frame_buffer_.size(), frame_buffer_.data()}) >= 0;
+}
+
+absl::Status Channel::Publish(const Target& target, const amqp_basic_properties_t& properties,
+                              amqp_bytes_t body) {
+  return Check(amqp_basic_publish(state_, kNumber, Bytes(target.exchange), Bytes(target.routing_key),
+                                  /*mandatory=*/1, /*immediate=*/0, &properties, body));
+}
+
+absl::StatusOr<std::optional<amqp_method_t>> Channel::Next(absl::Duration timeout) {
   amqp_maybe_release_buffers(state_);
-  timeval timeout = absl::ToTimeval(patience);
+  timeval limit = absl::ToTimeval(timeout);
   amqp_frame_t frame{};
-  const int code = amqp_simple_wait_frame_noblock(state_, &frame, &timeout);
+  const int code = amqp_simple_wait_frame_noblock(state_, &frame, &limit);
   if (code == AMQP_STATUS_TIMEOUT) return std::nullopt;
   if (code != AMQP_STATUS_OK) return Check(code);
   if (frame.frame_type != AMQP_FRAME_METHOD) return Check(AMQP_STATUS_BAD_AMQP_DATA);
@@ -111,12 +162,14 @@ absl::StatusOr<std::optional<amqp_method_t>> Channel::Next(absl::Duration patien
   return method;
 }
 
-absl::StatusOr<Parcel> Channel::ReadContent() {
-  amqp_message_t message{};
-  if (absl::Status read = Check(amqp_read_message(state_, kNumber, &message, 0)); !read.ok()) return read;
-  Parcel parcel = ParcelOf(message);
-  amqp_destroy_message(&message);
-  return parcel;
+absl::StatusOr<Content> Channel::ReadContent() {
+  auto content = std::make_unique<amqp_message_t>();
+  if (absl::Status read = Check(amqp_read_message(state_, kNumber, content.get(), 0)); !read.ok())
+    return read;
+  return Content(content.release(), [](amqp_message_t* message) {
+    amqp_destroy_message(message);
+    delete message;
+  });
 }
 
 absl::Status Channel::Check(int code) {

@@ -2,15 +2,16 @@
 
 #include <amqp.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "connector/amqp/content.h"
 #include "connector/amqp/server.h"
-#include "connector/parcel.h"
 
 namespace waybill::connector::amqp {
 
@@ -22,7 +23,9 @@ class Channel {
  public:
   static constexpr amqp_channel_t kNumber = 1;
 
-  static absl::StatusOr<std::unique_ptr<Channel>> Open(const Server& server);
+  // Once `abort` is requested, from any thread, the connection is cut and the call under way fails.
+  static absl::StatusOr<std::unique_ptr<Channel>> Open(const Server& server,
+                                                       const std::stop_token& abort = {});
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -32,10 +35,20 @@ class Channel {
   absl::Status RequireQueue(const std::string& name, bool create);
   absl::Status RequireExchange(const std::string& name);
 
-  // What the server says next, valid until the next call. Nothing if it is silent for so long.
-  absl::StatusOr<std::optional<amqp_method_t>> Next(absl::Duration patience);
+  // A channel that consumes must not publish.
+  absl::Status Consume(const std::string& queue, uint16_t prefetch);
+  absl::Status Acknowledge(uint64_t tag, bool multiple);
+
+  absl::Status EnableConfirms();
+  // AMQP sends a message's properties in one frame, of at most the frame_max agreed with the server.
+  bool FitsInFrame(const amqp_basic_properties_t& properties);
+  // The server returns the message if it reaches no queue.
+  absl::Status Publish(const Target& target, const amqp_basic_properties_t& properties, amqp_bytes_t body);
+
+  // The server's next method, valid until the next call. Nothing if none comes in time.
+  absl::StatusOr<std::optional<amqp_method_t>> Next(absl::Duration timeout);
   // The message that follows a delivery or a return.
-  absl::StatusOr<Parcel> ReadContent();
+  absl::StatusOr<Content> ReadContent();
 
   // For calls to rabbitmq-c, whose outcome one of the next two then reads.
   amqp_connection_state_t state() const { return state_; }
@@ -45,7 +58,8 @@ class Channel {
  private:
   explicit Channel(const Server& server);
 
-  absl::Status Dial(const Server& server);
+  absl::Status Connect(const Server& server);
+  absl::Status CutOn(const std::stop_token& abort);
   absl::Status LogIn(const Server& server);
   absl::Status Check(const amqp_rpc_reply_t& reply);
   absl::Status OnClose(const amqp_method_t& close);
@@ -53,9 +67,13 @@ class Channel {
 
   const std::string address_;
   amqp_connection_state_t state_;
-  // Whether a goodbye would be heard.
+  std::string frame_buffer_;
+  // Whether the connection and the channel still need their closing handshakes.
   bool connected_ = false;
   bool open_ = false;
+  // A duplicate of the socket, since rabbitmq-c closes its own descriptor after an error.
+  int socket_ = -1;
+  std::optional<std::stop_callback<std::function<void()>>> on_abort_;
 };
 
 }  // namespace waybill::connector::amqp

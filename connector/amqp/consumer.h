@@ -2,18 +2,19 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "connector/amqp/server.h"
-#include "connector/parcel.h"
+#include "connector/message.h"
 
 namespace waybill::connector::amqp {
 
-// Added to a queue's name, it names the queue for that one's refused messages.
-inline constexpr std::string_view kRefusedSuffix = ".refused";
-
 // Takes a queue's messages, and acknowledges each once it is settled. A refused one is first copied to the
-// queue for those, with its reason in the header "waybill-error". Fails if the queue is missing.
-absl::StatusOr<std::unique_ptr<Source>> OpenConsumer(const Server& server, const std::string& queue);
+// queue that refused_queue.h describes. Fails if the queue is missing.
+//
+// A quorum queue counts each message that a consumer gives back, and drops it at its delivery limit. So this
+// source stays open and keeps the messages that have to wait. If RabbitMQ ends the connection, as after its
+// consumer timeout, it connects again only when it has settled them all.
+absl::StatusOr<std::unique_ptr<Source>> OpenConsumer(const Server& server, const std::string& queue,
+                                                     const FlowContext& context = {});
 
 }  // namespace waybill::connector::amqp

@@ -15,13 +15,12 @@ namespace {
 
 class Publisher final : public Sink {
  public:
-  Publisher(std::unique_ptr<Channel> channel, Target target, Warn warn)
-      : channel_(std::move(channel)), target_(std::move(target)), warn_(std::move(warn)) {}
+  Publisher(std::unique_ptr<Channel> channel, Target target, FlowContext context)
+      : channel_(std::move(channel)), target_(std::move(target)), context_(std::move(context)) {}
 
-  absl::Status AskForConfirms() {
+  absl::Status EnableConfirms() {
     last_tag_ = 0;
-    amqp_confirm_select(channel_->state(), Channel::kNumber);
-    return channel_->CheckReply();
+    return channel_->EnableConfirms();
   }
 
   absl::Status Put(Batch& batch) override {
@@ -33,85 +32,89 @@ class Publisher final : public Sink {
     return status;
   }
 
-  absl::Status Idle() override { return Listen(absl::ZeroDuration()); }
+  absl::Status Idle() override { return ReadReply(absl::ZeroDuration()); }
 
  private:
   absl::Status Restart() {
     const absl::Status reopened = channel_->Reopen();
-    return reopened.ok() ? AskForConfirms() : reopened;
+    return reopened.ok() ? EnableConfirms() : reopened;
   }
 
-  absl::Status PublishAlone(Parcel& parcel) {
-    absl::Status status = Publish({&parcel, 1});
+  absl::Status PublishAlone(Message& message) {
+    absl::Status status = Publish({&message, 1});
     if (!absl::IsInvalidArgument(status)) return status;
-    parcel.Decide(Fate::kRefused, std::move(status));
+    message.SetDisposition(Disposition::kRefused, std::move(status));
     return Restart();
   }
 
-  absl::Status Publish(std::span<Parcel> parcels) {
+  absl::Status Publish(std::span<Message> messages) {
     unconfirmed_.clear();
-    for (Parcel& parcel : parcels) {
-      if (!parcel.open()) continue;
-      if (absl::Status sent = Send(parcel); !sent.ok()) return sent;
+    for (Message& message : messages) {
+      if (!message.pending()) continue;
+      if (absl::Status sent = Send(message); !sent.ok()) return sent;
     }
-    // A deadline would only send copies after messages that an alarm holds up. Heartbeats notice a dead
+    // There is no timeout: during an alarm, sending again would only add duplicates. Heartbeats detect a dead
     // server.
     absl::Status status;
-    while (status.ok() && !unconfirmed_.empty()) status = Listen(absl::Seconds(1));
+    while (status.ok() && !unconfirmed_.empty()) status = ReadReply(absl::Seconds(1));
     return status;
   }
 
-  absl::Status Send(Parcel& parcel) {
-    if (absl::Status fits = CheckFits(parcel); !fits.ok()) {
-      parcel.Decide(Fate::kRefused, std::move(fits));
+  absl::Status Send(Message& message) {
+    const Properties properties(message);
+    absl::Status fits = CheckPropertyLengths(message);
+    if (fits.ok() && !channel_->FitsInFrame(properties.get()))
+      fits = absl::InvalidArgumentError("its headers are too large for RabbitMQ's frame_max");
+    if (!fits.ok()) {
+      message.SetDisposition(Disposition::kRefused, std::move(fits));
       return absl::OkStatus();
     }
-    unconfirmed_[++last_tag_] = &parcel;
-    return channel_->Check(amqp_basic_publish(channel_->state(), Channel::kNumber, Bytes(target_.exchange),
-                                              Bytes(target_.routing_key), /*mandatory=*/1, /*immediate=*/0,
-                                              Properties(parcel).get(), Bytes(parcel.payload)));
+    unconfirmed_[++last_tag_] = &message;
+    return channel_->Publish(target_, properties.get(), Bytes(message.payload));
   }
 
-  absl::Status Listen(absl::Duration patience) {
-    const absl::StatusOr<std::optional<amqp_method_t>> next = channel_->Next(patience);
+  absl::Status ReadReply(absl::Duration timeout) {
+    const absl::StatusOr<std::optional<amqp_method_t>> next = channel_->Next(timeout);
     if (!next.ok() || !next->has_value()) return next.status();
     const auto [id, decoded] = **next;
     if (id == AMQP_BASIC_RETURN_METHOD) return OnReturn();
     if (id == AMQP_BASIC_ACK_METHOD) {
       const auto& ack = *static_cast<const amqp_basic_ack_t*>(decoded);
-      OnConfirm(ack.delivery_tag, ack.multiple != 0, Fate::kDelivered, absl::OkStatus());
+      OnConfirm(ack.delivery_tag, ack.multiple != 0, Disposition::kDelivered, absl::OkStatus());
     } else if (id == AMQP_BASIC_NACK_METHOD) {
       const auto& nack = *static_cast<const amqp_basic_nack_t*>(decoded);
-      OnConfirm(nack.delivery_tag, nack.multiple != 0, Fate::kDeferred,
+      OnConfirm(nack.delivery_tag, nack.multiple != 0, Disposition::kDeferred,
                 absl::UnavailableError("RabbitMQ did not take a message; its queue may be full"));
-    } else if (id == AMQP_CONNECTION_BLOCKED_METHOD && warn_) {
-      warn_("RabbitMQ takes nothing now: " +
-            Text(static_cast<const amqp_connection_blocked_t*>(decoded)->reason));
+    } else if (id == AMQP_CONNECTION_BLOCKED_METHOD) {
+      context_.report_wait("RabbitMQ takes nothing now: " +
+                           Text(static_cast<const amqp_connection_blocked_t*>(decoded)->reason));
     }
     return absl::OkStatus();
   }
 
-  void OnConfirm(uint64_t tag, bool with_earlier, Fate fate, const absl::Status& why) {
-    const auto first = with_earlier ? unconfirmed_.begin() : unconfirmed_.lower_bound(tag);
+  void OnConfirm(uint64_t tag, bool multiple, Disposition disposition, const absl::Status& why) {
+    const auto first = multiple ? unconfirmed_.begin() : unconfirmed_.lower_bound(tag);
     const auto end = unconfirmed_.upper_bound(tag);
     for (auto entry = first; entry != end; ++entry) {
       // A returned message is confirmed too.
-      if (entry->second->open()) entry->second->Decide(fate, why);
+      if (entry->second->pending()) entry->second->SetDisposition(disposition, why);
     }
     unconfirmed_.erase(first, end);
   }
 
   // A return comes before its message's confirmation and has no tag, so it is known by its content.
   absl::Status OnReturn() {
-    const absl::StatusOr<Parcel> returned = channel_->ReadContent();
-    if (!returned.ok()) return returned.status();
+    const absl::StatusOr<Content> content = channel_->ReadContent();
+    if (!content.ok()) return content.status();
+    const Message returned = MessageOf(**content);
     const auto entry = std::ranges::find_if(unconfirmed_, [&](const auto& sent) {
-      return sent.second->open() && sent.second->id == returned->id &&
-             sent.second->payload == returned->payload;
+      return sent.second->pending() && sent.second->id == returned.id &&
+             sent.second->payload == returned.payload;
     });
     if (entry == unconfirmed_.end()) return absl::UnavailableError("RabbitMQ returned an unknown message");
     // Without an exchange the queue itself has gone, which is no fault of the message.
-    entry->second->Decide(target_.exchange.empty() ? Fate::kDeferred : Fate::kRefused, Unroutable());
+    entry->second->SetDisposition(target_.exchange.empty() ? Disposition::kDeferred : Disposition::kRefused,
+                                  Unroutable());
     return absl::OkStatus();
   }
 
@@ -124,21 +127,22 @@ class Publisher final : public Sink {
 
   const std::unique_ptr<Channel> channel_;
   const Target target_;
-  const Warn warn_;
+  const FlowContext context_;
   uint64_t last_tag_ = 0;
-  std::map<uint64_t, Parcel*> unconfirmed_;
+  std::map<uint64_t, Message*> unconfirmed_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Sink>> OpenPublisher(const Server& server, const Target& target, Warn warn) {
-  absl::StatusOr<std::unique_ptr<Channel>> channel = Channel::Open(server);
+absl::StatusOr<std::unique_ptr<Sink>> OpenPublisher(const Server& server, const Target& target,
+                                                    const FlowContext& context) {
+  absl::StatusOr<std::unique_ptr<Channel>> channel = Channel::Open(server, context.abort);
   if (!channel.ok()) return channel.status();
   absl::Status status = target.exchange.empty()
                             ? (*channel)->RequireQueue(target.routing_key, server.create_queues)
                             : (*channel)->RequireExchange(target.exchange);
-  auto publisher = std::make_unique<Publisher>(*std::move(channel), target, std::move(warn));
-  if (status.ok()) status = publisher->AskForConfirms();
+  auto publisher = std::make_unique<Publisher>(*std::move(channel), target, context);
+  if (status.ok()) status = publisher->EnableConfirms();
   if (!status.ok()) return status;
   return publisher;
 }

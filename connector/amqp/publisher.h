@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "connector/amqp/server.h"
-#include "connector/parcel.h"
+#include "connector/message.h"
 
 namespace waybill::connector::amqp {
 
@@ -11,6 +11,6 @@ namespace waybill::connector::amqp {
 // routes it nowhere or RabbitMQ objects to it, and deferred if its queue is full or has gone. Fails if the
 // target is missing.
 absl::StatusOr<std::unique_ptr<Sink>> OpenPublisher(const Server& server, const Target& target,
-                                                    Warn warn = nullptr);
+                                                    const FlowContext& context = {});
 
 }  // namespace waybill::connector::amqp

@@ -14,7 +14,7 @@ inline constexpr size_t kMaxNameBytes = 255;
 
 // Paths of PEM files, which are read again for each connection.
 struct Certificates {
-  // Has signed the server's certificate. By default the system's authorities.
+  // The authority that has signed the server's certificate. By default the system's authorities.
   std::string authority{};
   // For a server that asks its clients for one.
   std::string certificate{};

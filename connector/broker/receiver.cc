@@ -14,8 +14,8 @@ namespace {
 // After a crash the broker delivers what was held one message at a time, so holding more slows the recovery.
 constexpr size_t kMaxHeld = 256;
 // How long a batch waits for one more message, and how long it gathers in all.
-constexpr absl::Duration kGap = absl::Milliseconds(1);
-constexpr std::chrono::milliseconds kGathering{10};
+constexpr absl::Duration kNextMessageWait = absl::Milliseconds(1);
+constexpr std::chrono::milliseconds kMaxBatchWait{10};
 constexpr absl::Duration kClosingGrace = absl::Seconds(2);
 
 class Receiver final : public Source {
@@ -23,7 +23,8 @@ class Receiver final : public Source {
   Receiver(Client client, std::shared_ptr<view::Schema> schema)
       : client_(std::move(client)), schema_(std::move(schema)) {}
 
-  // Dropping a message would fail its attempt and move it back. After the close it keeps its place.
+  // It closes before it drops the messages that it holds. Dropping one first would fail its attempt, and
+  // cost it its place in the queue.
   ~Receiver() override {
     client_.Close(holds_unsettled_ ? absl::ZeroDuration() : kClosingGrace).IgnoreError();
   }
@@ -33,14 +34,14 @@ class Receiver final : public Source {
     Batch batch;
     auto deadline = std::chrono::steady_clock::time_point::max();
     for (size_t bytes = 0; batch.size() < kMaxHeld && bytes < kBatchBytes;) {
-      absl::StatusOr<Received> message = client_.Receive(batch.empty() ? kTakePatience : kGap);
+      absl::StatusOr<Received> message = client_.Receive(batch.empty() ? kTakeTimeout : kNextMessageWait);
       if (absl::IsDeadlineExceeded(message.status())) break;
       if (!message.ok()) return message.status();
-      bytes += batch.emplace_back(ParcelOf(*message)).payload.size();
+      bytes += batch.emplace_back(MessageOf(*message)).payload.size();
       held_.push_back(*std::move(message));
       holds_unsettled_ = true;
       const auto now = std::chrono::steady_clock::now();
-      deadline = std::min(deadline, now + kGathering);
+      deadline = std::min(deadline, now + kMaxBatchWait);
       if (now >= deadline) break;
     }
     return batch;
@@ -49,9 +50,10 @@ class Receiver final : public Source {
   absl::Status Settle(const Batch& batch) override {
     holds_unsettled_ = false;
     for (size_t i = 0; i < batch.size(); ++i) {
-      if (batch[i].fate == Fate::kRefused) {
-        held_[i].Reject(Permanent(batch[i].why));
-      } else if (batch[i].fate == Fate::kDelivered || batch[i].fate == Fate::kSetAside) {
+      if (batch[i].disposition == Disposition::kRefused) {
+        held_[i].Reject(Permanent(batch[i].reason));
+      } else if (batch[i].disposition == Disposition::kDelivered ||
+                 batch[i].disposition == Disposition::kSetAside) {
         held_[i].Acknowledge();
       } else {
         holds_unsettled_ = true;
@@ -61,23 +63,23 @@ class Receiver final : public Source {
   }
 
  private:
-  Parcel ParcelOf(const Received& message) const {
-    const Context::Envelope& envelope = message.context().envelope();
+  Message MessageOf(const Received& received) const {
+    const Context::Envelope& envelope = received.context().envelope();
     const std::string id = envelope.id.ToString();
     const bool typed = !envelope.method.empty();
     std::optional<std::string> json;
-    if (typed && schema_) json = RequestAsJson(*schema_, envelope.method, message.payload());
-    Parcel parcel{.label = "message " + id,
-                  .id = id,
-                  .sender = envelope.caller.ToString(),
-                  .method = envelope.method,
-                  .topic = envelope.topic,
-                  .key = envelope.key,
-                  .correlation_id = envelope.correlation_id,
-                  .headers = envelope.headers,
-                  .payload = json.value_or(message.payload())};
-    if (typed) parcel.content_type = json ? kJsonType : kProtobufType;
-    return parcel;
+    if (typed && schema_) json = RequestAsJson(*schema_, envelope.method, received.payload());
+    Message message{.label = "message " + id,
+                    .id = id,
+                    .sender = envelope.caller.ToString(),
+                    .method = envelope.method,
+                    .topic = envelope.topic,
+                    .key = envelope.key,
+                    .correlation_id = envelope.correlation_id,
+                    .headers = envelope.headers,
+                    .payload = json.value_or(received.payload())};
+    if (typed) message.content_type = json ? kJsonType : kProtobufType;
+    return message;
   }
 
   const Client client_;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "connector/broker/access.h"
-#include "connector/parcel.h"
+#include "connector/message.h"
 
 namespace waybill::connector {
 

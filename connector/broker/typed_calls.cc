@@ -17,7 +17,7 @@ namespace {
 namespace pb = google::protobuf;
 
 // A repeated idempotency key needs the same bytes, and by default a map's order differs from run to run.
-std::string EncodeRepeatably(const pb::Message& message) {
+std::string EncodeDeterministically(const pb::Message& message) {
   std::string bytes;
   {
     pb::io::StringOutputStream stream(&bytes);
@@ -45,7 +45,7 @@ absl::StatusOr<Request> Write(view::Schema& schema, const pb::MethodDescriptor& 
   const auto request =
       schema.FromJson(*method.input_type(), std::string(absl::StripPrefix(json, "\xEF\xBB\xBF")));
   if (!request.ok()) return request.status();
-  return Request{.payload = EncodeRepeatably(**request), .key = codegen::KeyOf(**request, *rules)};
+  return Request{.payload = EncodeDeterministically(**request), .key = codegen::KeyOf(**request, *rules)};
 }
 
 }  // namespace

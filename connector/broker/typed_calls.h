@@ -1,4 +1,4 @@
-// Typed calls from JSON, and to it.
+// Converts the requests of typed calls from and to JSON.
 #pragma once
 
 #include <map>

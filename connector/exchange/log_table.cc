@@ -16,16 +16,16 @@ sql::Parameter OrNull(std::optional<int64_t> id) { return id ? sql::Parameter(*i
 
 }  // namespace
 
-LogEntry LogEntry::Of(const Line& line, std::string message, std::string details) {
-  return {.source = WorkerName(line),
-          .host_id = line.host_id,
-          .queue_id = line.queue_id,
+LogEntry LogEntry::Of(const QueueSettings& queue, std::string message, std::string details) {
+  return {.source = WorkerName(queue),
+          .host_id = queue.host_id,
+          .queue_id = queue.queue_id,
           .message = std::move(message),
           .details = std::move(details)};
 }
 
-std::string WorkerName(const Line& line) {
-  return absl::StrCat(line.outbound ? "Sender_" : "Receiver_", line.queue_id);
+std::string WorkerName(const QueueSettings& queue) {
+  return absl::StrCat(queue.outbound ? "Sender_" : "Receiver_", queue.queue_id);
 }
 
 absl::Status WriteLog(Session& session, const LogEntry& entry) {

@@ -5,15 +5,15 @@
 #include <optional>
 #include <string>
 
-#include "connector/exchange/lines.h"
+#include "connector/exchange/queue_settings.h"
 #include "connector/tables/session.h"
 
 namespace waybill::connector::exchange {
 
 // A row of the table Log.
 struct LogEntry {
-  // An error of the line's worker.
-  static LogEntry Of(const Line& line, std::string message, std::string details);
+  // An error of the queue's worker.
+  static LogEntry Of(const QueueSettings& queue, std::string message, std::string details);
 
   std::string source = "Service";
   bool is_error = true;
@@ -26,7 +26,7 @@ struct LogEntry {
 };
 
 // "Sender_3" or "Receiver_3".
-std::string WorkerName(const Line& line);
+std::string WorkerName(const QueueSettings& queue);
 
 absl::Status WriteLog(Session& session, const LogEntry& entry);
 

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <thread>
 
-#include "connector/exchange/lines.h"
 #include "connector/exchange/log_table.h"
+#include "connector/exchange/queue_settings.h"
 #include "connector/tables/access.h"
 #include "connector/worker.h"
 
@@ -19,17 +21,21 @@ class Service {
   Service(DatabaseAccess access, Settings settings, Log log);
 
  private:
-  struct Post {
-    absl::StatusOr<Line> line;
-    // Null for a row that makes no sense.
+  struct QueueWorker {
+    absl::StatusOr<QueueSettings> queue;
+    // Null for an invalid row.
     std::unique_ptr<Worker> worker{};
+    // Set once the row has changed or gone, and the worker has been asked to stop.
+    std::optional<std::chrono::steady_clock::time_point> stopping_since{};
   };
 
   void Run(const std::stop_token& stop);
   absl::Status Reload();
-  void Apply(const Lines& lines);
-  Flow FlowOf(const Line& line);
-  void Announce(Severity severity, const std::string& text, std::optional<int64_t> queue_id = std::nullopt);
+  void StopOutdated(const QueuesById& queues);
+  void StartMissing(const QueuesById& queues);
+  bool IsAnyStopping() const;
+  Flow FlowOf(const QueueSettings& queue);
+  void LogStatus(Severity severity, const std::string& text, std::optional<int64_t> queue_id = std::nullopt);
 
   const DatabaseAccess access_;
   const Settings settings_;
@@ -38,7 +44,7 @@ class Service {
   // For reading the settings.
   absl::StatusOr<Session> session_;
   // By Queue_Id.
-  std::map<int64_t, Post> posts_;
+  std::map<int64_t, QueueWorker> workers_;
   std::jthread thread_;
 };
 

@@ -19,29 +19,29 @@ constexpr const char* kOutboxColumns = "destination, method, message_key, idempo
 enum OutboxColumn : uint8_t { kDestination, kMethod, kKey, kIdempotencyKey, kIsBase64 };
 
 // How long a destination that takes nothing is passed over, so that its rows hold up no others.
-constexpr std::chrono::milliseconds kRest{250};
-constexpr size_t kMaxResting = 1000;
+constexpr std::chrono::milliseconds kSkipTime{250};
+constexpr size_t kMaxSkipped = 1000;
 
 std::string Trimmed(const sql::Cell& cell) {
   return std::string(absl::StripAsciiWhitespace(cell.value_or("")));
 }
 
-Parcel ParcelOf(const PendingRows::Row& row) {
-  Parcel parcel{.label = absl::StrCat("row ", row.id),
-                .idempotency_key = row.others[kIdempotencyKey].value_or(""),
-                .destination = Trimmed(row.others[kDestination]),
-                .method = Trimmed(row.others[kMethod]),
-                .key = row.others[kKey].value_or("")};
+Message MessageOf(const PendingRows::Row& row) {
+  Message message{.label = absl::StrCat("row ", row.id),
+                  .idempotency_key = row.others[kIdempotencyKey].value_or(""),
+                  .destination = Trimmed(row.others[kDestination]),
+                  .method = Trimmed(row.others[kMethod]),
+                  .key = row.others[kKey].value_or("")};
   absl::StatusOr<std::string> payload = row.payload;
   if (payload.ok() && row.others[kIsBase64].value_or("0") != "0") payload = FromBase64(*payload);
-  if (parcel.idempotency_key.empty())
+  if (message.idempotency_key.empty())
     payload = absl::InvalidArgumentError("idempotency_key is empty; leave it to its default");
   if (payload.ok()) {
-    parcel.payload = *std::move(payload);
+    message.payload = *std::move(payload);
   } else {
-    parcel.Decide(Fate::kRefused, payload.status());
+    message.SetDisposition(Disposition::kRefused, payload.status());
   }
-  return parcel;
+  return message;
 }
 
 class Outbox final : public Source {
@@ -60,15 +60,16 @@ class Outbox final : public Source {
   absl::Status Check() { return pending_.Check(); }
 
   absl::StatusOr<Batch> Take() override {
-    // Each new one prolongs the rest of all, or else slow batches for them could take turns without end.
-    if (std::exchange(resting_grew_, false)) {
-      rest_ends_ = Clock::now() + kRest;
-    } else if (Clock::now() >= rest_ends_) {
-      resting_.clear();
+    // A newly skipped destination extends the time for all. Otherwise slow batches for two full destinations
+    // could take turns without end.
+    if (std::exchange(skipped_grew_, false)) {
+      skip_until_ = Clock::now() + kSkipTime;
+    } else if (Clock::now() >= skip_until_) {
+      skipped_.clear();
     }
     sql::Parameters names;
-    names.reserve(resting_.size());
-    for (const std::string& name : resting_) names.emplace_back(std::string_view(name));
+    names.reserve(skipped_.size());
+    for (const std::string& name : skipped_) names.emplace_back(std::string_view(name));
     absl::Status read =
         names.empty()
             ? pending_.Read()
@@ -76,29 +77,29 @@ class Outbox final : public Source {
     if (!read.ok()) return read;
     Batch batch;
     batch.reserve(pending_.rows().size());
-    for (const PendingRows::Row& row : pending_.rows()) batch.push_back(ParcelOf(row));
+    for (const PendingRows::Row& row : pending_.rows()) batch.push_back(MessageOf(row));
     return batch;
   }
 
   absl::Status Settle(const Batch& batch) override {
     for (size_t i = 0; i < batch.size(); ++i) {
-      if (batch[i].fate != Fate::kDeferred || resting_.size() == kMaxResting) continue;
-      resting_grew_ |= resting_.insert(pending_.rows()[i].others[kDestination].value_or("")).second;
+      if (batch[i].disposition != Disposition::kDeferred || skipped_.size() == kMaxSkipped) continue;
+      skipped_grew_ |= skipped_.insert(pending_.rows()[i].others[kDestination].value_or("")).second;
     }
     return pending_.Settle(batch, "sent_at = {now}", [this](int64_t id, const std::string& reason) {
       return session_.Execute(absl::StrCat("UPDATE ", table_, " SET error = ? WHERE id = ?"), {reason, id});
     });
   }
 
-  bool RepeatsDeferred() const override { return true; }
+  bool SkipsDeferred() const override { return true; }
 
  private:
   Session session_;
   const std::string table_;
   PendingRows pending_;
-  std::set<std::string> resting_;
-  bool resting_grew_ = false;
-  Clock::time_point rest_ends_;
+  std::set<std::string> skipped_;
+  bool skipped_grew_ = false;
+  Clock::time_point skip_until_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "connector/parcel.h"
+#include "connector/message.h"
 #include "connector/tables/access.h"
 #include "connector/tables/session.h"
 

@@ -17,12 +17,12 @@ using Clock = std::chrono::steady_clock;
 constexpr int64_t kMaxRowBytes = int64_t{128} << 20;
 
 // From rows of id and size.
-std::vector<int64_t> IdsOfOneBatch(const sql::Rows& heads) {
+std::vector<int64_t> IdsOfOneBatch(const sql::Rows& sizes) {
   std::vector<int64_t> ids;
-  for (size_t bytes = 0; ids.size() < heads.size() && bytes < kBatchBytes;) {
-    const sql::Row& head = heads[ids.size()];
-    bytes += sql::IntegerOf(head[1]).value_or(0);
-    ids.push_back(sql::IntegerOf(head[0]).value_or(0));
+  for (size_t bytes = 0; ids.size() < sizes.size() && bytes < kBatchBytes;) {
+    const sql::Row& row = sizes[ids.size()];
+    bytes += sql::IntegerOf(row[1]).value_or(0);
+    ids.push_back(sql::IntegerOf(row[0]).value_or(0));
   }
   return ids;
 }
@@ -41,13 +41,13 @@ absl::Status PendingRows::Read(const std::string& condition, const sql::Paramete
   rows_.clear();
   if (!AwaitPoll()) return absl::OkStatus();
   // Sizes come first, so that a batch of large rows cannot fill the memory.
-  const absl::StatusOr<sql::Rows> heads = session_.Query(
+  const absl::StatusOr<sql::Rows> sizes = session_.Query(
       absl::StrCat("SELECT ", layout_.id, ", ", PayloadSize(), " FROM ", layout_.table, " WHERE ",
                    layout_.pending, " AND ", condition, " ORDER BY ", layout_.id, " {limit_batch}"),
       parameters);
-  if (!heads.ok()) return heads.status();
-  if (!heads->empty()) {
-    auto rows = Fetch(absl::StrCat(IdIsOneOf(IdsOfOneBatch(*heads)), " AND ", layout_.pending));
+  if (!sizes.ok()) return sizes.status();
+  if (!sizes->empty()) {
+    auto rows = Fetch(absl::StrCat(IdIsOneOf(IdsOfOneBatch(*sizes)), " AND ", layout_.pending));
     if (!rows.ok()) return rows.status();
     rows_ = *std::move(rows);
   }
@@ -57,7 +57,7 @@ absl::Status PendingRows::Read(const std::string& condition, const sql::Paramete
 
 bool PendingRows::AwaitPoll() const {
   std::this_thread::sleep_until(
-      std::min(next_poll_, Clock::now() + absl::ToChronoMilliseconds(kTakePatience)));
+      std::min(next_poll_, Clock::now() + absl::ToChronoMilliseconds(kTakeTimeout)));
   return Clock::now() >= next_poll_;
 }
 
@@ -98,9 +98,9 @@ absl::Status PendingRows::Settle(const Batch& batch, const std::string& mark_sen
     absl::Status status;
     std::vector<int64_t> sent;
     for (size_t i = 0; i < batch.size() && status.ok(); ++i) {
-      if (batch[i].fate == Fate::kDelivered) sent.push_back(rows_[i].id);
-      if (batch[i].fate == Fate::kRefused)
-        status = flag(rows_[i].id, AsText(std::string(batch[i].why.message())));
+      if (batch[i].disposition == Disposition::kDelivered) sent.push_back(rows_[i].id);
+      if (batch[i].disposition == Disposition::kRefused)
+        status = flag(rows_[i].id, AsText(std::string(batch[i].reason.message())));
     }
     if (status.ok() && !sent.empty())
       status = session_.Execute(

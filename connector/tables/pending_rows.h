@@ -45,7 +45,7 @@ class PendingRows {
   const std::vector<Row>& rows() const { return rows_; }
 
   // In one transaction, applies the assignment `mark_sent` to the delivered rows, and calls `flag` for each
-  // refused one. `batch` has a parcel for each row. Changes nothing if an id has meanwhile come to stand for
+  // refused one. `batch` has a message for each row. Changes nothing if an id has meanwhile come to stand for
   // another row.
   absl::Status Settle(const Batch& batch, const std::string& mark_sent,
                       absl::FunctionRef<absl::Status(int64_t id, const std::string& reason)> flag);

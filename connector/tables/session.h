@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -7,12 +8,12 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "connector/parcel.h"
+#include "connector/message.h"
 #include "sql/connection.h"
 
 namespace waybill::connector {
 
-// A connection that takes the same SQL for every database, with these words in place of what differs:
+// A connection that takes the same SQL for every database, with these placeholders for what differs:
 //
 //   types      {serial} {text} {short_text} {flag} {time}
 //   values     {yes} {no} {now} {random}
@@ -27,13 +28,20 @@ class Session {
 
   absl::Status Execute(const std::string& statement, const sql::Parameters& parameters = {});
   absl::StatusOr<sql::Rows> Query(const std::string& statement, const sql::Parameters& parameters = {});
-  absl::Status Transact(absl::FunctionRef<absl::Status()> work) { return connection_->Transact(work); }
+  absl::Status Transact(absl::FunctionRef<absl::Status()> work);
+  // For a sink: it also waits until the commit is on the server's disk.
+  absl::Status TransactDurably(absl::FunctionRef<absl::Status()> work);
+
+  // Logs each setting of the server or the table that could lose committed rows.
+  absl::Status WarnOfDurability(const std::string& table, const FlowContext& context);
 
   // Adds many rows with few statements. `into` is "table (columns)", and `row` is as "(?, ?, {now})".
   absl::Status Insert(const std::string& into, const std::string& row, std::span<const sql::Parameters> rows);
 
   // Fails, with advice, unless the table can be read and has these columns.
   absl::Status Require(const std::string& table, const std::string& columns);
+  // Fails if the table has a further column that may not be NULL, and that nothing fills.
+  absl::Status RequireNoOtherMandatoryColumn(const std::string& table, const std::string& columns);
 
   struct Table {
     std::string name;
@@ -48,9 +56,13 @@ class Session {
  private:
   explicit Session(std::unique_ptr<sql::Connection> connection) : connection_(std::move(connection)) {}
 
+  absl::Status ConfigureMySql();
   absl::Status Create(const Table& table);
 
   std::unique_ptr<sql::Connection> connection_;
+  std::vector<std::string> durability_warnings_;
+  // The most that the server takes in one statement's parameters.
+  size_t max_parameter_bytes_ = SIZE_MAX;
 };
 
 // "?, ?, ?" from "?" and 3.
@@ -58,10 +70,5 @@ std::string Repeated(const std::string& item, size_t count);
 
 // How many of the rows that are left go into the next statement. Few sizes make few prepared statements.
 size_t ChunkSize(size_t rows_left);
-
-// Has `store` write the open parcels in one transaction, and so delivers them. One that is too large, or that
-// the database objects to, is refused, and the others are stored without it.
-using Store = absl::FunctionRef<absl::Status(std::span<Parcel* const>)>;
-absl::Status StoreAll(Session& session, Batch& batch, uint64_t max_bytes, Store store);
 
 }  // namespace waybill::connector

@@ -1,6 +1,7 @@
 # One test for all the cases, since they share three servers that take long to start.
 waybill_program(connector_test
-  SOURCES crash_test.cc fixture.cc rabbitmq_test.cc tables_test.cc
+  SOURCES crash_test.cc database_faults_test.cc fixture.cc rabbitmq_faults_test.cc rabbitmq_test.cc
+          tables_test.cc
   LIBRARIES GTest::gmock GTest::gtest_main waybill::connector waybill::test_servers)
 target_compile_options(connector_test PRIVATE -O0)
 target_compile_definitions(connector_test PRIVATE WAYBILL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -31,7 +31,7 @@ uint64_t Seed() {
 }
 
 // Each row holds its number, from 1.
-struct Way {
+struct Pipeline {
   // An INSERT that takes them from the column n.
   std::string insert;
   std::string unsent;
@@ -42,10 +42,10 @@ struct Way {
 class ConnectorCrashTest : public testing::Test {
  protected:
   // Each crash has its own share of the rows, and comes when a random part of that has arrived.
-  void Travel(const Way& way, ConnectorProcess& sender, ConnectorProcess& receiver,
-              std::vector<Crash> crashes) {
+  void SendWithCrashes(const Pipeline& pipeline, ConnectorProcess& sender, ConnectorProcess& receiver,
+                       std::vector<Crash> crashes) {
     crashes.insert(crashes.end(), {CrashOf(sender), CrashOf(sender), CrashOf(receiver), CrashOf(receiver),
-                                   CrashOf(Postgres()), CrashOf(MariaDb())});
+                                   CrashOf(Postgres()), CrashOf(MySql())});
     std::mt19937_64 random(Seed());
     std::ranges::shuffle(crashes, random);
     sender.Start();
@@ -54,28 +54,28 @@ class ConnectorCrashTest : public testing::Test {
     int written = 0;
     for (const Crash& crash : crashes) {
       const int64_t moment =
-          to_.Count(way.arrived_table) + std::uniform_int_distribution(1, share / 2)(random);
-      from_.Run(
-          absl::Substitute("$0 FROM generate_series($1, $2) AS n", way.insert, written + 1, written + share));
+          to_.Count(pipeline.arrived_table) + std::uniform_int_distribution(1, share / 2)(random);
+      from_.Run(absl::Substitute("$0 FROM generate_series($1, $2) AS n", pipeline.insert, written + 1,
+                                 written + share));
       written += share;
-      ASSERT_TRUE(Eventually([&] { return to_.Count(way.arrived_table) >= moment; }));
+      ASSERT_TRUE(Eventually([&] { return to_.Count(pipeline.arrived_table) >= moment; }));
       crash();
       from_.Reconnect();
       to_.Reconnect();
       // The next crash should meet processes that are at work again.
-      ASSERT_TRUE(from_.AwaitCount(way.unsent, 0));
-      ASSERT_TRUE(Eventually([&] { return to_.Count(way.arrived_table) >= written; }));
+      ASSERT_TRUE(from_.AwaitCount(pipeline.unsent, 0));
+      ASSERT_TRUE(Eventually([&] { return to_.Count(pipeline.arrived_table) >= written; }));
     }
     ASSERT_EQ(written, kRows);
     const std::string summary =
         absl::Substitute("SELECT COUNT(DISTINCT $0 + 0), MIN($0 + 0), MAX($0 + 0) FROM $1",
-                         way.arrived_column, way.arrived_table);
-    ASSERT_TRUE(Eventually([&] { return to_.Select(summary) == Texts{"50000|1|50000"}; }))
+                         pipeline.arrived_column, pipeline.arrived_table);
+    ASSERT_TRUE(Eventually([&] { return to_.Select(summary) == Strings{"50000|1|50000"}; }))
         << to_.Select(summary)[0];
   }
 
   TestDatabase from_{"PostgreSQL"};
-  TestDatabase to_{"MariaDB"};
+  TestDatabase to_{"MySQL"};
 };
 
 TEST_F(ConnectorCrashTest, ThroughWaybillNoRowIsLostOrDoubled) {
@@ -83,11 +83,11 @@ TEST_F(ConnectorCrashTest, ThroughWaybillNoRowIsLostOrDoubled) {
   ConnectorProcess sender(from_.Toml() + BrokerToml(broker) + "[[outbox]]\n");
   ConnectorProcess receiver(to_.Toml() + BrokerToml(broker) + "[[inbox]]\napplication = \"Ledger\"\n");
   ASSERT_NO_FATAL_FAILURE(
-      Travel({.insert = "INSERT INTO waybill_outbox (destination, payload) SELECT 'Ledger', n",
-              .unsent = "waybill_outbox WHERE sent_at IS NULL",
-              .arrived_table = "waybill_inbox",
-              .arrived_column = "payload"},
-             sender, receiver, {CrashOf(broker), CrashOf(broker)}));
+      SendWithCrashes({.insert = "INSERT INTO waybill_outbox (destination, payload) SELECT 'Ledger', n",
+                       .unsent = "waybill_outbox WHERE sent_at IS NULL",
+                       .arrived_table = "waybill_inbox",
+                       .arrived_column = "payload"},
+                      sender, receiver, {CrashOf(broker), CrashOf(broker)}));
   // A copy could still be on its way.
   ASSERT_TRUE(Eventually([&] {
     const test_support::Finished waiting = broker.Cli({"queue", "peek", "Ledger", "--json"});
@@ -107,11 +107,11 @@ TEST_F(ConnectorCrashTest, ThroughRabbitMqNoRowIsLost) {
         "INSERT INTO Queues (Host_Id, Direction, Name, SenderPollInterval) VALUES (1, ?, 'long-haul', 50)",
         {direction});
   }
-  Travel({.insert = "INSERT INTO Outbound (QueueId, Message) SELECT 1, n",
-          .unsent = "Outbound WHERE DateSent IS NULL",
-          .arrived_table = "Inbound",
-          .arrived_column = "Message"},
-         sender, receiver, {CrashOf(RabbitMq()), CrashOf(sender)});
+  SendWithCrashes({.insert = "INSERT INTO Outbound (QueueId, Message) SELECT 1, n",
+                   .unsent = "Outbound WHERE DateSent IS NULL",
+                   .arrived_table = "Inbound",
+                   .arrived_column = "Message"},
+                  sender, receiver, {CrashOf(RabbitMq()), CrashOf(sender)});
   std::cout << "Rows that arrived twice: " << to_.Count("Inbound") - kRows << '\n';
 }
 

@@ -18,13 +18,13 @@ constexpr const char* kDefinitions = R"(
                  "arguments": {}}],
   "queues": [{"vhost": "/", "name": "paid", "durable": true, "auto_delete": false, "arguments": {}},
              {"vhost": "/", "name": "tight", "durable": true, "auto_delete": false,
-              "arguments": {"x-max-length": 2, "x-overflow": "reject-publish"}}],
+              "arguments": {"x-queue-type": "classic", "x-max-length": 2, "x-overflow": "reject-publish"}}],
   "bindings": [{"vhost": "/", "source": "orders", "routing_key": "paid", "destination": "paid",
                 "destination_type": "queue", "arguments": {}}])";
 
 std::string NewUrl(const std::string& kind, const test_support::ScratchFolder& folder) {
   if (kind == "SQLite") return "sqlite://" + folder.PathOf("tables.db");
-  test_support::DatabaseServer& server = kind == "MariaDB" ? MariaDb() : Postgres();
+  test_support::DatabaseServer& server = kind == "MySQL" ? MySql() : Postgres();
   return server.Url(server.NewDatabase());
 }
 
@@ -35,9 +35,9 @@ test_support::ProcessOptions Environment() {
 Batch Drain(Source& source, size_t count) {
   Batch all;
   const bool complete = Eventually([&] {
-    Batch batch = Must(source.Take());
-    for (Parcel& parcel : batch) parcel.Decide(Fate::kDelivered);
-    if (!batch.empty()) Must(source.Settle(batch));
+    Batch batch = OrThrow(source.Take());
+    for (Message& message : batch) message.SetDisposition(Disposition::kDelivered);
+    if (!batch.empty()) OrThrow(source.Settle(batch));
     all.insert(all.end(), batch.begin(), batch.end());
     return all.size() >= count;
   });
@@ -52,8 +52,8 @@ test_support::DatabaseServer& Postgres() {
   return server;
 }
 
-test_support::DatabaseServer& MariaDb() {
-  static test_support::MariaDbServer server;
+test_support::DatabaseServer& MySql() {
+  static test_support::MySqlServer server;
   return server;
 }
 
@@ -64,13 +64,16 @@ RabbitMqServer& RabbitMq() {
 
 TestDatabase::TestDatabase(const std::string& kind) : url_(NewUrl(kind, folder_)), session_(Connect()) {}
 
+TestDatabase::TestDatabase(test_support::DatabaseServer& server)
+    : url_(server.Url(server.NewDatabase())), session_(Connect()) {}
+
 void TestDatabase::Run(const std::string& statement, const sql::Parameters& parameters) {
-  Must(session_.Execute(statement, parameters));
+  OrThrow(session_.Execute(statement, parameters));
 }
 
-Texts TestDatabase::Select(const std::string& query) {
-  Texts lines;
-  for (const sql::Row& row : Must(session_.Query(query))) {
+Strings TestDatabase::Select(const std::string& query) {
+  Strings lines;
+  for (const sql::Row& row : OrThrow(session_.Query(query))) {
     lines.push_back(absl::StrJoin(
         row, "|", [](std::string* line, const sql::Cell& cell) { *line += cell.value_or("-"); }));
   }
@@ -96,9 +99,9 @@ ConnectorProcess::~ConnectorProcess() {
     std::cerr << "The connector's log:\n" << log();
 }
 
-Texts ConnectorProcess::Command(const Texts& flags) const {
-  Texts command{test_support::ProgramPath("waybill"), "connector", "--config",
-                folder_.PathOf("connector.toml")};
+Strings ConnectorProcess::Command(const Strings& flags) const {
+  Strings command{test_support::ProgramPath("waybill"), "connector", "--config",
+                  folder_.PathOf("connector.toml")};
   command.insert(command.end(), flags.begin(), flags.end());
   return command;
 }
@@ -107,7 +110,7 @@ test_support::Finished ConnectorProcess::Run(const std::string& flag) const {
   return test_support::RunToEnd(Command({flag}), "", Environment());
 }
 
-void ConnectorProcess::Start(const Texts& flags) {
+void ConnectorProcess::Start(const Strings& flags) {
   earlier_logs_ = log();
   process_.emplace(Command(flags), Environment());
 }
@@ -152,23 +155,23 @@ amqp::Server RabbitMqLogin() {
 }
 
 void Publish(const std::string& queue, Batch messages) {
-  Must(Must(amqp::OpenPublisher(RabbitMqLogin(), {.routing_key = queue}))->Put(messages));
-  for (const Parcel& message : messages) Must(message.why);
+  OrThrow(OrThrow(amqp::OpenPublisher(RabbitMqLogin(), {.routing_key = queue}))->Put(messages));
+  for (const Message& message : messages) OrThrow(message.reason);
 }
 
 Batch Consume(const std::string& queue, size_t count, const amqp::Server& server) {
-  return Drain(*Must(amqp::OpenConsumer(server, queue)), count);
+  return Drain(*OrThrow(amqp::OpenConsumer(server, queue)), count);
 }
 
-Texts PayloadsOf(const Batch& batch) {
-  Texts payloads;
+Strings PayloadsOf(const Batch& batch) {
+  Strings payloads;
   payloads.reserve(batch.size());
-  for (const Parcel& parcel : batch) payloads.push_back(parcel.payload);
+  for (const Message& message : batch) payloads.push_back(message.payload);
   return payloads;
 }
 
 Batch Receive(const BrokerProcess& broker, const std::string& application, size_t count) {
-  return Drain(*Must(OpenReceiver({.client = {.broker = broker.address()}}, application)), count);
+  return Drain(*OrThrow(OpenReceiver({.client = {.broker = broker.address()}}, application)), count);
 }
 
 }  // namespace waybill::connector

@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "connector/amqp/server.h"
-#include "connector/parcel.h"
+#include "connector/message.h"
 #include "connector/tables/session.h"
+#include "gtest/gtest.h"
 #include "tests/servers/database_server.h"
 #include "tests/servers/rabbitmq_server.h"
 #include "tests/support/broker_process.h"
@@ -21,38 +22,39 @@ namespace waybill::connector {
 using test_support::BrokerProcess;
 using test_support::Eventually;
 using test_support::RabbitMqServer;
-using Texts = std::vector<std::string>;
+using Strings = std::vector<std::string>;
 
-inline void Must(const absl::Status& status) {
+inline void OrThrow(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
 
 template <typename T>
-T Must(absl::StatusOr<T> result) {
-  Must(result.status());
+T OrThrow(absl::StatusOr<T> result) {
+  OrThrow(result.status());
   return *std::move(result);
 }
 
 // All tests share these servers. Each starts at its first use.
 test_support::DatabaseServer& Postgres();
-test_support::DatabaseServer& MariaDb();
+test_support::DatabaseServer& MySql();
 // Its exchange "orders" routes the key "paid" to the queue "paid". The queue "tight" holds two messages.
 RabbitMqServer& RabbitMq();
 
-// A new database. `kind` is "PostgreSQL", "MariaDB" or "SQLite".
+// A new database. `kind` is "PostgreSQL", "MySQL" or "SQLite".
 class TestDatabase {
  public:
   explicit TestDatabase(const std::string& kind);
+  explicit TestDatabase(test_support::DatabaseServer& server);
 
   const std::string& url() const { return url_; }
   // Its table for a connector's configuration.
   std::string Toml() const { return "[database]\nurl = \"" + url_ + "\"\n"; }
 
-  Session Connect() const { return Must(Session::Open(Must(sql::Database::Parse(url_)))); }
+  Session Connect() const { return OrThrow(Session::Open(OrThrow(sql::Database::Parse(url_)))); }
   void Reconnect() { session_ = Connect(); }
   void Run(const std::string& statement, const sql::Parameters& parameters = {});
   // Each row as its cells with '|' between, where NULL is "-".
-  Texts Select(const std::string& query);
+  Strings Select(const std::string& query);
   // `rows` is what follows FROM.
   int64_t Count(const std::string& rows);
   [[nodiscard]] bool AwaitCount(const std::string& rows, int64_t count);
@@ -71,7 +73,7 @@ class ConnectorProcess {
   ~ConnectorProcess();
 
   test_support::Finished Run(const std::string& flag) const;
-  void Start(const Texts& flags = {});
+  void Start(const Strings& flags = {});
   void Kill();
   int Stop();
 
@@ -79,7 +81,7 @@ class ConnectorProcess {
   std::string log() const { return earlier_logs_ + (process_ ? process_->err() : ""); }
 
  private:
-  Texts Command(const Texts& flags) const;
+  Strings Command(const Strings& flags) const;
 
   test_support::ScratchFolder folder_;
   std::optional<test_support::Process> process_;
@@ -94,12 +96,12 @@ std::string MailSchemaToml();
 // Adds the shared RabbitMQ to Hosts.
 void AddHost(TestDatabase& database, int id, std::optional<int64_t> prefetch = std::nullopt);
 
-// The test's own way to RabbitMQ. It declares the queues that it names.
+// The test's own login to RabbitMQ. With it, missing queues are declared.
 amqp::Server RabbitMqLogin();
 void Publish(const std::string& queue, Batch messages);
 // Waits for at least so many.
 Batch Consume(const std::string& queue, size_t count, const amqp::Server& server = RabbitMqLogin());
-Texts PayloadsOf(const Batch& batch);
+Strings PayloadsOf(const Batch& batch);
 
 // Waits for so many of an application's messages, and acknowledges them.
 Batch Receive(const BrokerProcess& broker, const std::string& application, size_t count);

@@ -47,10 +47,10 @@ class ExchangeTest : public testing::TestWithParam<std::string> {
 };
 
 // For what does not depend on the database.
-class OneExchangeTest : public ExchangeTest {};
+class SqliteExchangeTest : public ExchangeTest {};
 
-INSTANTIATE_TEST_SUITE_P(Each, ExchangeTest, testing::Values("PostgreSQL", "MariaDB", "SQLite"), KindOf);
-INSTANTIATE_TEST_SUITE_P(On, OneExchangeTest, testing::Values("SQLite"), KindOf);
+INSTANTIATE_TEST_SUITE_P(Each, ExchangeTest, testing::Values("PostgreSQL", "MySQL", "SQLite"), KindOf);
+INSTANTIATE_TEST_SUITE_P(On, SqliteExchangeTest, testing::Values("SQLite"), KindOf);
 
 TEST_P(ExchangeTest, OutboundRowsArePublishedInTheirCodePageOrFromBase64) {
   const std::string plain = AddQueue(1, "Out  ");
@@ -104,7 +104,7 @@ TEST_P(ExchangeTest, BadRowsAreFlaggedAndLoggedAndBlockNothing) {
                   HasSubstr("larger than configured max size"), HasSubstr("the message id has 400 bytes")));
 }
 
-TEST_P(OneExchangeTest, ABadRowBlocksNothingWhenLogTakesNoEntry) {
+TEST_P(SqliteExchangeTest, ABadRowBlocksNothingWhenLogTakesNoEntry) {
   AddQueue(1, "Out");
   database_.Run("DROP TABLE Log");
   Write(1, sql::Null());
@@ -114,7 +114,7 @@ TEST_P(OneExchangeTest, ABadRowBlocksNothingWhenLogTakesNoEntry) {
   EXPECT_EQ(database_.Count("Outbound WHERE DateSent IS NOT NULL"), 1);
 }
 
-TEST_P(OneExchangeTest, AnExchangeRoutesByKeyAndAnUnroutableRowIsNotSent) {
+TEST_P(SqliteExchangeTest, AnExchangeRoutesByKeyAndAnUnroutableRowIsNotSent) {
   AddQueue(1, "Out", "Exchange = 'orders', Name = 'paid'");
   AddQueue(2, "Out", "Exchange = 'orders', Name = 'unheard-of'");
   Write(1, "routed");
@@ -127,7 +127,7 @@ TEST_P(OneExchangeTest, AnExchangeRoutesByKeyAndAnUnroutableRowIsNotSent) {
   EXPECT_EQ(database_.Count("Log WHERE Message LIKE 'unroutable%unheard-of%'"), 2);
 }
 
-TEST_P(OneExchangeTest, RowsWaitForAMissingOrFullQueue) {
+TEST_P(SqliteExchangeTest, RowsWaitForAMissingOrFullQueue) {
   AddQueue(1, "Out", "Name = 'late'");
   AddQueue(2, "Out", "Name = 'tight'");
   Write(1, "waited");
@@ -141,20 +141,20 @@ TEST_P(OneExchangeTest, RowsWaitForAMissingOrFullQueue) {
   EXPECT_THAT(PayloadsOf(Consume("tight", 4)), testing::UnorderedElementsAre("a", "b", "c", "d"));
 }
 
-TEST_P(OneExchangeTest, RowsWaitForAQueueThatIsDeletedMeanwhile) {
+TEST_P(SqliteExchangeTest, RowsWaitForAQueueThatIsDeletedMeanwhile) {
   const std::string queue = AddQueue(1, "Out");
   connector_.Start();
   connector_.AwaitLine("Sender_1: running");
-  const auto channel = Must(amqp::Channel::Open(RabbitMqLogin()));
+  const auto channel = OrThrow(amqp::Channel::Open(RabbitMqLogin()));
   amqp_queue_delete(channel->state(), amqp::Channel::kNumber, amqp_cstring_bytes(queue.c_str()),
                     /*if_unused=*/0, /*if_empty=*/0);
-  Must(channel->CheckReply());
+  OrThrow(channel->CheckReply());
   Write(1, "waited");
   connector_.AwaitLine("Sender_1: will try again");
   EXPECT_THAT(PayloadsOf(Consume(queue, 1)), ElementsAre("waited"));
 }
 
-TEST_P(OneExchangeTest, BadSettingsStopOnlyTheirQueueAndAreFollowedWhenMended) {
+TEST_P(SqliteExchangeTest, BadSettingsStopOnlyTheirQueueAndAreFollowedWhenMended) {
   AddHost(database_, 2);
   database_.Run("UPDATE Hosts SET Password = 'wrong-password' WHERE Host_Id = 2");
   const std::string good = AddQueue(1, "Out");
@@ -179,7 +179,7 @@ TEST_P(OneExchangeTest, BadSettingsStopOnlyTheirQueueAndAreFollowedWhenMended) {
   EXPECT_THAT(connector_.log(), Not(has_password));
 }
 
-TEST_P(OneExchangeTest, TlsReachesAVirtualHost) {
+TEST_P(SqliteExchangeTest, TlsReachesAVirtualHost) {
   database_.Run(
       absl::StrCat("UPDATE Hosts SET SslEnabled = {yes}, VirtualHost = ?, Port = ", RabbitMq().tls_port()),
       {RabbitMqServer::kVirtualHost});
@@ -223,8 +223,8 @@ TEST(CodePageTest, TextsOfAnyLengthConvertBothWays) {
       {20127, std::string(10'000, 'a'), std::string(10'000, 'a')}};
   for (const auto& [code_page, text, bytes] : cases) {
     const exchange::Codec codec{.code_page = code_page};
-    EXPECT_EQ(Must(codec.ToBytes(text)), bytes) << code_page;
-    EXPECT_EQ(Must(codec.ToText(bytes)), text) << code_page;
+    EXPECT_EQ(OrThrow(codec.ToBytes(text)), bytes) << code_page;
+    EXPECT_EQ(OrThrow(codec.ToText(bytes)), text) << code_page;
   }
   EXPECT_FALSE(exchange::Codec{.code_page = 1200}.ToText("A").ok());
 }
@@ -235,10 +235,10 @@ TEST(BridgeTest, MessagesCrossRabbitMqWithTheirKeysAndHeaders) {
                              "[[to_rabbitmq]]\napplication = \"Old\"\nqueue = "
                              "\"across\"\n[[from_rabbitmq]]\nqueue = \"across\"\nto = \"New\"\n");
   connector.Start();
-  const Client shop = Must(Client::Connect("Shop", {.broker = broker.address()}));
-  Must(shop.Send("Old", "too long a name", {.headers = {{std::string(300, 'n'), "v"}}}));
-  Must(shop.Send("Old", std::string("\0\xff", 2),
-                 {.key = "k", .headers = {{"tag", "v"}}, .correlation_id = "c"}));
+  const Client shop = OrThrow(Client::Connect("Shop", {.broker = broker.address()}));
+  OrThrow(shop.Send("Old", "too long a name", {.headers = {{std::string(300, 'n'), "v"}}}));
+  OrThrow(shop.Send("Old", std::string("\0\xff", 2),
+                    {.key = "k", .headers = {{"tag", "v"}}, .correlation_id = "c"}));
   const Batch arrived = Receive(broker, "New", 1);
   EXPECT_THAT(PayloadsOf(arrived), ElementsAre(std::string("\0\xff", 2)));
   EXPECT_EQ(arrived[0].key, "k");
@@ -247,6 +247,22 @@ TEST(BridgeTest, MessagesCrossRabbitMqWithTheirKeysAndHeaders) {
   EXPECT_TRUE(Eventually([&] {
     return broker.Cli({"dead", "list", "Old", "--json"}).out.find("over AMQP's limit") != std::string::npos;
   }));
+}
+
+TEST(BridgeTest, ContentTypeAndEncodingCrossInBothDirections) {
+  const BrokerProcess broker;
+  ConnectorProcess connector(BrokerToml(broker) + RabbitMqToml() +
+                             "[[to_rabbitmq]]\napplication = \"Old\"\nqueue = \"typed-out\"\n"
+                             "[[from_rabbitmq]]\nqueue = \"typed-in\"\nto = \"New\"\n");
+  connector.Start();
+  Publish("typed-in", {{.content_type = "text/csv", .payload = "a,b"}});
+  EXPECT_THAT(Receive(broker, "New", 1).at(0).headers, ElementsAre(Pair("content-type", "text/csv")));
+  const Client shop = OrThrow(Client::Connect("Shop", {.broker = broker.address()}));
+  OrThrow(shop.Send("Old", "x", {.headers = {{"Content-Type", "image/png"}, {"Content-Encoding", "gzip"}}}));
+  const Message published = Consume("typed-out", 1).at(0);
+  EXPECT_EQ(published.content_type, "image/png");
+  // In lower case it comes from the property.
+  EXPECT_THAT(published.headers, Contains(Pair("content-encoding", "gzip")));
 }
 
 TEST(BridgeTest, JsonBecomesTypedCallsOnceAndBadMessagesAreKept) {
@@ -260,7 +276,7 @@ deduplicate = true
 application = "Mail"
 queue = "calls"
 )");
-  const Parcel repeated{.id = "1", .payload = R"({"phone": "1", "text": "a"})"};
+  const Message repeated{.id = "1", .payload = R"({"phone": "1", "text": "a"})"};
   Publish("texts", {repeated,
                     repeated,
                     {.id = "2", .payload = "not JSON"},

@@ -29,7 +29,7 @@ class TablesTest : public testing::TestWithParam<std::string> {
                   {destination, method, json});
   }
 
-  Client Shop() const { return Must(Client::Connect("Shop", {.broker = broker_.address()})); }
+  Client Shop() const { return OrThrow(Client::Connect("Shop", {.broker = broker_.address()})); }
 
   TestDatabase database_{GetParam()};
   BrokerProcess broker_{
@@ -43,17 +43,17 @@ class TablesTest : public testing::TestWithParam<std::string> {
 class ServerTablesTest : public TablesTest {};
 
 // For what does not depend on the database.
-class OneTablesTest : public TablesTest {};
+class SqliteTablesTest : public TablesTest {};
 
-INSTANTIATE_TEST_SUITE_P(Each, TablesTest, testing::Values("PostgreSQL", "MariaDB", "SQLite"), KindOf);
-INSTANTIATE_TEST_SUITE_P(Each, ServerTablesTest, testing::Values("PostgreSQL", "MariaDB"), KindOf);
-INSTANTIATE_TEST_SUITE_P(On, OneTablesTest, testing::Values("SQLite"), KindOf);
+INSTANTIATE_TEST_SUITE_P(Each, TablesTest, testing::Values("PostgreSQL", "MySQL", "SQLite"), KindOf);
+INSTANTIATE_TEST_SUITE_P(Each, ServerTablesTest, testing::Values("PostgreSQL", "MySQL"), KindOf);
+INSTANTIATE_TEST_SUITE_P(On, SqliteTablesTest, testing::Values("SQLite"), KindOf);
 
 TEST_P(TablesTest, RowsArriveUnchangedAndInOrder) {
-  const Texts payloads{"plain",         "",
-                       "Grüße 世界 🚚", "it's \"quoted\" \\ {now} ? ; --",
-                       "one\r\ntwo\n ", std::string(3 << 20, 'x'),
-                       "last"};
+  const Strings payloads{"plain",         "",
+                         "Grüße 世界 🚚", "it's \"quoted\" \\ {now} ? ; --",
+                         "one\r\ntwo\n ", std::string(3 << 20, 'x'),
+                         "last"};
   for (const std::string& payload : payloads) database_.Run(kInsert, {"Ledger", payload});
   connector_.Start();
   ASSERT_TRUE(database_.AwaitCount("waybill_inbox", std::ssize(payloads)));
@@ -67,9 +67,9 @@ TEST_P(TablesTest, RowsArriveUnchangedAndInOrder) {
 TEST_P(TablesTest, BinaryPayloadsAreBase64) {
   database_.Run("INSERT INTO waybill_outbox (destination, payload, is_base64) VALUES ('Mail', ?, {yes})",
                 {"AP8A\r\nQQ=="});
-  const std::string id =
-      Must(Shop().Send("Ledger", std::string("\0\xff\0A", 4), {.key = "k\xff", .headers = {{"tag", "a\"b"}}}))
-          .ToString();
+  const std::string id = OrThrow(Shop().Send("Ledger", std::string("\0\xff\0A", 4),
+                                             {.key = "k\xff", .headers = {{"tag", "a\"b"}}}))
+                             .ToString();
   connector_.Start();
   EXPECT_THAT(PayloadsOf(Receive(broker_, "Mail", 1)), ElementsAre(std::string("\0\xff\0A", 4)));
   ASSERT_TRUE(database_.AwaitCount("waybill_inbox", 1));
@@ -104,8 +104,8 @@ TEST_P(TablesTest, BadRowsAreFlaggedAndBlockNothing) {
 TEST_P(ServerTablesTest, EveryCommittedRowIsSentWhateverItsId) {
   connector_.Start();
   Session slow = database_.Connect();
-  Must(slow.Transact([&] {
-    Must(slow.Execute(kInsert, {"Mail", "lower id"}));
+  OrThrow(slow.Transact([&] {
+    OrThrow(slow.Execute(kInsert, {"Mail", "lower id"}));
     database_.Run(kInsert, {"Mail", "higher id"});
     EXPECT_THAT(PayloadsOf(Receive(broker_, "Mail", 1)), ElementsAre("higher id"));
     EXPECT_TRUE(database_.AwaitCount(kUnsent, 0));
@@ -114,7 +114,7 @@ TEST_P(ServerTablesTest, EveryCommittedRowIsSentWhateverItsId) {
   EXPECT_THAT(PayloadsOf(Receive(broker_, "Mail", 1)), ElementsAre("lower id"));
 
   EXPECT_FALSE(slow.Transact([&] {
-                     Must(slow.Execute(kInsert, {"Mail", "rolled back"}));
+                     OrThrow(slow.Execute(kInsert, {"Mail", "rolled back"}));
                      return absl::CancelledError();
                    })
                    .ok());
@@ -136,9 +136,9 @@ TEST_P(TablesTest, ATableThatIsMadeAnewRepeatsIdsAndLosesNothing) {
 
 TEST_P(TablesTest, ANewRowIsNotMarkedForTheOldOneWithItsId) {
   database_.Run(kInsert, {"Mail", "same"});
-  const auto outbox = Must(OpenOutbox({Must(sql::Database::Parse(database_.url()))}, {}));
-  Batch batch = Must(outbox->Take());
-  batch.at(0).Decide(Fate::kDelivered);
+  const auto outbox = OrThrow(OpenOutbox({OrThrow(sql::Database::Parse(database_.url()))}, {}));
+  Batch batch = OrThrow(outbox->Take());
+  batch.at(0).SetDisposition(Disposition::kDelivered);
   database_.Run("DROP TABLE waybill_outbox");
   ASSERT_EQ(connector_.Run("--create-tables").exit_code, 0);
   database_.Run(kInsert, {"Mail", "same"});
@@ -148,9 +148,10 @@ TEST_P(TablesTest, ANewRowIsNotMarkedForTheOldOneWithItsId) {
 
 TEST_P(TablesTest, AFullQueueHoldsUpOnlyItsOwnRowsAndKeepsTheirOrder) {
   // More than a batch, so that the row behind them is out of sight.
-  std::vector<sql::Parameters> rows(kBatchParcels + 10, {"Tight", "k", "later"});
+  std::vector<sql::Parameters> rows(kBatchMessages + 10, {"Tight", "k", "later"});
   for (size_t i = 0; i < 4; ++i) rows[i][2] = std::string_view("0123").substr(i, 1);
-  Must(database_.Connect().Insert("waybill_outbox (destination, message_key, payload)", "(?, ?, ?)", rows));
+  OrThrow(
+      database_.Connect().Insert("waybill_outbox (destination, message_key, payload)", "(?, ?, ?)", rows));
   database_.Run(kInsert, {"Mail", "passes"});
   connector_.Start();
   EXPECT_THAT(PayloadsOf(Receive(broker_, "Mail", 1)), ElementsAre("passes"));
@@ -159,21 +160,23 @@ TEST_P(TablesTest, AFullQueueHoldsUpOnlyItsOwnRowsAndKeepsTheirOrder) {
   EXPECT_EQ(database_.Count("waybill_outbox WHERE error IS NOT NULL"), 0);
 }
 
-TEST_P(OneTablesTest, AFullQueueIsPassedOverHoweverLongItsBatchTook) {
+TEST_P(SqliteTablesTest, AFullQueueIsPassedOverHoweverLongItsBatchTook) {
   database_.Run(kInsert, {"Tight", "waits"});
-  const auto outbox = Must(OpenOutbox({Must(sql::Database::Parse(database_.url()))}, {}));
-  Batch batch = Must(outbox->Take());
-  batch.at(0).Decide(Fate::kDeferred);
-  Must(outbox->Settle(batch));
+  const auto outbox = OrThrow(OpenOutbox({OrThrow(sql::Database::Parse(database_.url()))}, {}));
+  Batch batch = OrThrow(outbox->Take());
+  batch.at(0).SetDisposition(Disposition::kDeferred);
+  OrThrow(outbox->Settle(batch));
   database_.Run(kInsert, {"Mail", "passes"});
-  // Longer than a destination rests.
+  // Longer than a destination is skipped.
   absl::SleepFor(absl::Milliseconds(300));
-  EXPECT_THAT(PayloadsOf(Must(outbox->Take())), ElementsAre("passes"));
+  EXPECT_THAT(PayloadsOf(OrThrow(outbox->Take())), ElementsAre("passes"));
 }
 
 TEST_P(TablesTest, AMessageThatComesAgainMakesNoRowEvenAfterItsRowWasDeleted) {
-  const DatabaseAccess access{Must(sql::Database::Parse(database_.url()))};
-  const auto put = [&](Batch batch) { Must(Must(OpenInbox(access, {.application = "Ledger"}))->Put(batch)); };
+  const DatabaseAccess access{OrThrow(sql::Database::Parse(database_.url()))};
+  const auto put = [&](Batch batch) {
+    OrThrow(OrThrow(OpenInbox(access, {.application = "Ledger"}))->Put(batch));
+  };
   put({{.id = "a", .payload = "first"}});
   database_.Run("DELETE FROM waybill_inbox");
   put({{.id = "a", .payload = "first"}, {.id = "A", .payload = "second"}, {.id = "A", .payload = "second"}});
@@ -181,13 +184,13 @@ TEST_P(TablesTest, AMessageThatComesAgainMakesNoRowEvenAfterItsRowWasDeleted) {
 }
 
 TEST_P(TablesTest, AMessageThatTheDatabaseRefusesBecomesADeadLetter) {
-  const std::string column = GetParam() == "MariaDB" ? "message_key(100)" : "message_key";
+  const std::string column = GetParam() == "MySQL" ? "message_key(100)" : "message_key";
   database_.Run("CREATE UNIQUE INDEX one_for_each_key ON waybill_inbox (" + column + ")");
   const Client shop = Shop();
-  Must(shop.Send("Ledger", "first", {.key = "k"}));
-  Must(shop.Send("Ledger", "breaks the index", {.key = "k"}));
-  Must(shop.Send("Ledger", std::string((8 << 20) + 1, 'x')));
-  Must(shop.Send("Ledger", "last"));
+  OrThrow(shop.Send("Ledger", "first", {.key = "k"}));
+  OrThrow(shop.Send("Ledger", "breaks the index", {.key = "k"}));
+  OrThrow(shop.Send("Ledger", std::string((8 << 20) + 1, 'x')));
+  OrThrow(shop.Send("Ledger", "last"));
   connector_.Start();
   EXPECT_TRUE(Eventually([&] {
     const std::string dead = broker_.Cli({"dead", "list", "Ledger", "--json"}).out;
@@ -199,7 +202,7 @@ TEST_P(TablesTest, AMessageThatTheDatabaseRefusesBecomesADeadLetter) {
               ElementsAre("first", "last"));
 }
 
-TEST_P(OneTablesTest, ARowWhoseMarkWasLostIsAcceptedOnce) {
+TEST_P(SqliteTablesTest, ARowWhoseMarkWasLostIsAcceptedOnce) {
   database_.Run(kInsert, {"Mail", "once"});
   connector_.Start({"--verbose"});
   EXPECT_THAT(connector_.AwaitLine("delivered row 1, 4 bytes"), HasSubstr("outbox waybill_outbox"));
@@ -209,12 +212,12 @@ TEST_P(OneTablesTest, ARowWhoseMarkWasLostIsAcceptedOnce) {
   EXPECT_THAT(PayloadsOf(Receive(broker_, "Mail", 2)), ElementsAre("once", "next"));
 }
 
-TEST_P(OneTablesTest, TypedCallsAreJsonInBothTables) {
+TEST_P(SqliteTablesTest, TypedCallsAreJsonInBothTables) {
   Call("Ledger", "sample.Mail/SendSms", "\xEF\xBB\xBF{\"phone\": \"+15550100\",\r\n \"text\": \"hi\"}");
   connector_.Start();
   ASSERT_TRUE(database_.AwaitCount("waybill_inbox", 1));
   // Field 9 is not in the schema, so JSON would lose it.
-  Must(Shop().Start("Ledger", {.method = "sample.Mail/SendSms", .payload = "\x48\x01"}).Accepted());
+  OrThrow(Shop().Start("Ledger", {.method = "sample.Mail/SendSms", .payload = "\x48\x01"}).Accepted());
   ASSERT_TRUE(database_.AwaitCount("waybill_inbox", 2));
   EXPECT_THAT(
       database_.Select("SELECT method, message_key, payload, is_base64 FROM waybill_inbox ORDER BY id"),
@@ -222,7 +225,7 @@ TEST_P(OneTablesTest, TypedCallsAreJsonInBothTables) {
                   "sample.Mail/SendSms|-|SAE=|1"));
 }
 
-TEST_P(OneTablesTest, AHostedServiceNeedsNoProtoFile) {
+TEST_P(SqliteTablesTest, AHostedServiceNeedsNoProtoFile) {
   const test_support::Process service({test_support::ProgramPath("mail_service")}, broker_.process_options());
   ASSERT_TRUE(
       Eventually([&] { return broker_.Cli({"call", "Mail", "waybill.Instance/Ping"}).exit_code == 0; }));
@@ -232,7 +235,7 @@ TEST_P(OneTablesTest, AHostedServiceNeedsNoProtoFile) {
   EXPECT_THAT(service.AwaitLine("from a table"), HasSubstr("+15550100"));
 }
 
-TEST_P(OneTablesTest, ABlobIsSentWholeOrFlagged) {
+TEST_P(SqliteTablesTest, ABlobIsSentWholeOrFlagged) {
   database_.Run(
       "INSERT INTO waybill_outbox (destination, payload) VALUES ('Mail', x'410042'), ('Mail', x'4142')");
   connector_.Start();
@@ -270,19 +273,19 @@ application = "Connector"
   EXPECT_TRUE(database.AwaitCount("waybill_outbox WHERE id = 1 AND error LIKE '%Payments%'", 1));
 }
 
-TEST(InboxPacketTest, ABatchMayBeLargerThanMariaDbsPacket) {
-  TestDatabase database("MariaDB");
+TEST(InboxPacketTest, ABatchMayBeLargerThanMySqlsPacket) {
+  TestDatabase database("MySQL");
   const InboxSettings settings{.application = "Ledger"};
-  Must(database.Connect().Create(InboxTables(settings)));
+  OrThrow(database.Connect().Create(InboxTables(settings)));
   // A session keeps the limit that it began with.
-  MariaDb().Run("SET GLOBAL max_allowed_packet = 1048576");
-  const auto inbox = OpenInbox({Must(sql::Database::Parse(database.url()))}, settings);
-  MariaDb().Run("SET GLOBAL max_allowed_packet = DEFAULT");
-  Must(inbox.status());
+  MySql().Run("SET GLOBAL max_allowed_packet = 1048576");
+  const auto inbox = OpenInbox({OrThrow(sql::Database::Parse(database.url()))}, settings);
+  MySql().Run("SET GLOBAL max_allowed_packet = DEFAULT");
+  OrThrow(inbox.status());
   Batch batch;
   for (const char* id : {"a", "b", "c", "d"})
     batch.push_back({.id = id, .payload = std::string(400 << 10, 'x')});
-  Must((*inbox)->Put(batch));
+  OrThrow((*inbox)->Put(batch));
   EXPECT_EQ(database.Count("waybill_inbox"), 4);
 }
 
@@ -316,7 +319,7 @@ application = "Other"
 
 TEST(ConnectorConfigTest, InboxesThatShareATableKeepIdsEquallyLong) {
   const test_support::ScratchFolder folder;
-  const Config loaded = Must(LoadConfig(folder.Write("c.toml", R"([database]
+  const Config loaded = OrThrow(LoadConfig(folder.Write("c.toml", R"([database]
 url = "sqlite://tables.db"
 [[inbox]]
 application = "Brief"

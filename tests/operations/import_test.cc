@@ -137,6 +137,8 @@ TEST(ImportTest, AFileAsPeopleSaveItGivesTheSame) {
 
 TEST(ImportTest, WhatDoesNotCarryOverIsNamed) {
   ExpectImport({{"Memory", "sqlite"}}, "node = \"booth\"\n\n", ":6: a data folder takes the place of SQLite");
+  ExpectImport({{"Memory", "MSSQL\"/><Setting Key='ConnectionString' Value=\"Server=db;Database=mds"}},
+               "node = \"booth\"\n\n", ":6: a broker cannot store in SQL Server");
   ExpectImport({{"\"StorageType\" Value=\"Memory", "\"Colour\" Value=\"red"}}, "[broker]",
                "the setting \"Colour\"");
   ExpectImport({{"Adjacents=\"town", "Adjacents=\"town,mars"}}, "links = [\"town\"]",
@@ -192,12 +194,13 @@ TEST(ImportTest, AConnectionStringBecomesAUrlWithoutItsPassword) {
        "\"mysql://mq%40site@db:3307/mds\"\nstorage_password_env"},
       {"mysql-odbc", "Driver={MySQL ODBC};PWD={a;}}uid=hunter2};Server=db;Database=mds;",
        "\"mysql://db/mds\""},
-      {"MSSQL", "Data Source=tcp:db,1444;Initial Catalog=mds;Password='a;hunter2=''b'",
-       "\"sqlserver://db:1444/mds\""},
+      {"MySQL-Net", "Data Source=tcp:db,1444;Initial Catalog=mds;Password='a;hunter2=''b'",
+       "\"mysql://db:1444/mds\""},
+      {"MSSQL", "Server=db,1444;Database=mds;Pwd=hunter2", "node = \"booth\"\n\n"},
       {"PostgreSQL", "Host=db;Username=mq;Database=mds;Password=a;hunter2=b", "\"postgresql://mq@db/mds\""},
-      {"MSSQL", "Server=.\\SQLEXPRESS;Database=mds;Pwd=hunter2", "node = \"booth\"\n\n"},
-      {"MSSQL", "Server=db;Database=mds Pwd=hunter2", "node = \"booth\"\n\n"},
-      {"MSSQL", "Server=db;Database=mds;Pwd={hunter2", "node = \"booth\"\n\n"},
+      {"MySQL-Net", "Server=.\\SQLEXPRESS;Database=mds;Pwd=hunter2", "node = \"booth\"\n\n"},
+      {"MySQL-Net", "Server=db;Database=mds Pwd=hunter2", "node = \"booth\"\n\n"},
+      {"MySQL-Net", "Server=db;Database=mds;Pwd={hunter2", "node = \"booth\"\n\n"},
   };
   for (const auto& [type, text, result] : cases) {
     std::string settings = type;
@@ -221,6 +224,11 @@ TEST(ImportTest, WhatCannotBeGuessedIsRefusedWithItsLine) {
   EXPECT_THAT(Import({{"</Servers>", ""}}), FailsWith(":24: not XML"));
   EXPECT_THAT(ImportText("<configuration/>"), FailsWith("<MDSConfiguration>"));
   EXPECT_THAT(ImportText(std::string(2 << 20, ' ')), FailsWith("limit of 1 MiB"));
+  std::string nested;
+  for (int depth = 0; depth < 100'000; ++depth) nested += "<a>";
+  for (int depth = 0; depth < 100'000; ++depth) nested += "</a>";
+  EXPECT_THAT(Import({{"<Routes>", "<Routes>" + nested}}),
+              FailsWith(":15: elements are nested more than 32 deep"));
   EXPECT_THAT(RunCli({"import", "absent.xml"}), FailsWith("absent.xml: cannot read it"));
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
@@ -35,20 +36,27 @@ Command Unprivileged(const std::string& program) {
   return command + Command{PostgresProgram(program)};
 }
 
-void HandOver(const std::string& folder) {
+void ChownToNobody(const std::string& folder) {
   if (geteuid() != 0) return;
   const passwd* nobody = getpwnam("nobody");
   if (nobody == nullptr) throw std::runtime_error("there is no user nobody to run PostgreSQL as");
   Checked(chown(folder.c_str(), nobody->pw_uid, nobody->pw_gid), "chown");
 }
 
-Command MariaDbOptions(const ScratchFolder& folder) {
-  const Command options{"--no-defaults",
-                        "--datadir=" + folder.PathOf("data"),
-                        "--tmpdir=" + folder.path(),
-                        "--innodb-log-file-size=32M",
-                        "--innodb-buffer-pool-size=64M",
-                        "--skip-name-resolve"};
+// Empty for MariaDB.
+std::string MySqlPrefix() {
+  const char* prefix = std::getenv("WAYBILL_TEST_MYSQL");  // NOLINT(concurrency-mt-unsafe): only read
+  return prefix == nullptr ? "" : prefix;
+}
+
+Command MySqlOptions(const ScratchFolder& folder) {
+  const Command options{
+      "--no-defaults",
+      "--datadir=" + folder.PathOf("data"),
+      "--tmpdir=" + folder.path(),
+      MySqlPrefix().empty() ? "--innodb-log-file-size=32M" : "--innodb-redo-log-capacity=32M",
+      "--innodb-buffer-pool-size=64M",
+      "--skip-name-resolve"};
   return geteuid() == 0 ? options + Command{"--user=root"} : options;
 }
 
@@ -73,8 +81,10 @@ void DatabaseServer::Kill() {
   process_.reset();
 }
 
-void DatabaseServer::Launch(Command command, const Command& probe) {
-  process_.emplace(std::move(command), ProcessOptions{.directory = folder_.path()});
+void DatabaseServer::Launch(Command command, const Command& probe,
+                            const std::map<std::string, std::string>& environment) {
+  process_.emplace(std::move(command),
+                   ProcessOptions{.directory = folder_.path(), .environment = environment});
   const bool settled = Eventually([&] {
     return !process_->running() ||
            (ConnectToLoopback(address()).get() >= 0 && RunToEnd(probe).exit_code == 0);
@@ -91,14 +101,18 @@ std::string DatabaseServer::OutputOf(const Command& command, const std::string& 
   return finished.out;
 }
 
-PostgresServer::PostgresServer() : PostgresServer(nullptr) {}
+PostgresServer::PostgresServer(const std::string& messages_locale)
+    : PostgresServer(nullptr, messages_locale) {}
 
-PostgresServer::PostgresServer(const PostgresServer* primary) : DatabaseServer("postgresql", SIGQUIT) {
-  HandOver(folder().path());
+PostgresServer::PostgresServer(const PostgresServer* primary, const std::string& messages_locale)
+    : DatabaseServer("postgresql", SIGQUIT), messages_locale_(messages_locale) {
+  if (!messages_locale.empty())
+    OutputOf({"/usr/bin/localedef", "-i", messages_locale, "-f", "UTF-8", folder().PathOf(messages_locale)});
+  ChownToNobody(folder().path());
   const Command place{"--no-sync", "--pgdata=" + folder().PathOf("data")};
   if (primary == nullptr) {
     const std::string password = folder().Write("password", kPassword);
-    HandOver(password);
+    ChownToNobody(password);
     OutputOf(
         Unprivileged("initdb") + place +
         Command{"--username", kUser, "--pwfile", password, "--auth=md5", "--encoding=UTF8", "--locale=C"});
@@ -110,10 +124,17 @@ PostgresServer::PostgresServer(const PostgresServer* primary) : DatabaseServer("
 }
 
 void PostgresServer::Start() {
-  Launch(
-      Unprivileged("postgres") + Command{"-D", folder().PathOf("data"), "-h", "127.0.0.1", "-p", port(),
-                                         "--unix_socket_directories=", "--dynamic_shared_memory_type=mmap"},
-      {PostgresProgram("pg_isready"), "--dbname", Login()});
+  const Command options{"-D",
+                        folder().PathOf("data"),
+                        "-h",
+                        "127.0.0.1",
+                        "-p",
+                        port(),
+                        "--unix_socket_directories=",
+                        "--dynamic_shared_memory_type=mmap",
+                        "--lc_messages=" + (messages_locale_.empty() ? "C" : messages_locale_)};
+  Launch(Unprivileged("postgres") + options, {PostgresProgram("pg_isready"), "--dbname", Login()},
+         {{"LOCPATH", folder().path()}});
 }
 
 std::string PostgresServer::Login() const { return Url("postgres"); }
@@ -125,7 +146,7 @@ std::string PostgresServer::Run(const std::string& statements) const {
 }
 
 std::unique_ptr<PostgresServer> PostgresServer::StartSynchronousReplica() {
-  std::unique_ptr<PostgresServer> replica(new PostgresServer(this));
+  std::unique_ptr<PostgresServer> replica(new PostgresServer(this, messages_locale_));
   Run("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf();");
   if (!Eventually([this] { return Run("SELECT sync_state FROM pg_stat_replication") == "sync"; }))
     throw std::runtime_error("the replica has not become synchronous");
@@ -136,33 +157,43 @@ void PostgresServer::Promote() const {
   if (Run("SELECT pg_promote()") != "t") throw std::runtime_error("the replica has not been promoted");
 }
 
-MariaDbServer::MariaDbServer() : DatabaseServer("mysql", SIGKILL) {
+MySqlServer::MySqlServer(Command options) : DatabaseServer("mysql", SIGKILL), options_(std::move(options)) {
   const std::string account = std::string(kUser) + "@'127.0.0.1'";
-  const std::string setup = "FLUSH PRIVILEGES;\nCREATE USER " + account + " IDENTIFIED BY '" + kPassword +
-                            "';\nGRANT ALL ON *.* TO " + account + " WITH GRANT OPTION;\n";
-  OutputOf(Command{"/usr/bin/mariadb-install-db"} + MariaDbOptions(folder()) +
-           Command{"--skip-test-db", "--extra-file=" + folder().Write("setup.sql", setup)});
-  MariaDbServer::Start();
+  const std::string setup = folder().Write(
+      "setup.sql", "FLUSH PRIVILEGES;\nCREATE USER " + account + " IDENTIFIED BY '" + kPassword +
+                       "';\nGRANT ALL ON *.* TO " + account + " WITH GRANT OPTION;\n");
+  if (MySqlPrefix().empty()) {
+    OutputOf(Command{"/usr/bin/mariadb-install-db"} + MySqlOptions(folder()) +
+             Command{"--skip-test-db", "--extra-file=" + setup});
+  } else {
+    OutputOf(Command{MySqlPrefix() + "/bin/mysqld"} + MySqlOptions(folder()) +
+             Command{"--initialize-insecure", "--init-file=" + setup});
+  }
+  MySqlServer::Start();
 }
 
-void MariaDbServer::Start() {
-  Launch(Command{"/usr/sbin/mariadbd"} + MariaDbOptions(folder()) +
-             Command{"--bind-address=127.0.0.1", "--port=" + port(), "--socket=" + folder().PathOf("socket"),
-                     "--character-set-server=utf8mb4"},
-         Client() + Command{"--execute=SELECT 1"});
+void MySqlServer::Start() {
+  const Command network{"--bind-address=127.0.0.1", "--port=" + port(),
+                        "--socket=" + folder().PathOf("socket"), "--character-set-server=utf8mb4"};
+  // The options make MySQL start as MariaDB does by default.
+  const Command server = MySqlPrefix().empty()
+                             ? Command{"/usr/sbin/mariadbd"} + MySqlOptions(folder())
+                             : Command{MySqlPrefix() + "/bin/mysqld"} + MySqlOptions(folder()) +
+                                   Command{"--mysqlx=OFF", "--tls-version=", "--skip-log-bin",
+                                           "--plugin-load=semisync_source.so"};
+  Launch(server + network + options_, Client() + Command{"--execute=SELECT 1"});
 }
 
-Command MariaDbServer::Client() const {
-  return {"/usr/bin/mariadb",
-          "--no-defaults",
-          "--batch",
-          "--skip-column-names",
-          "--host=127.0.0.1",
-          "--port=" + port(),
-          std::string("--user=") + kUser,
-          std::string("--password=") + kPassword};
+Command MySqlServer::Client() const {
+  // Without TLS, MySQL takes a password only encrypted with its public key.
+  const Command client = MySqlPrefix().empty() ? Command{"/usr/bin/mariadb", "--no-defaults"}
+                                               : Command{MySqlPrefix() + "/bin/mysql", "--no-defaults",
+                                                         "--get-server-public-key"};
+  return client +
+         Command{"--batch",          "--skip-column-names",          "--host=127.0.0.1",
+                 "--port=" + port(), std::string("--user=") + kUser, std::string("--password=") + kPassword};
 }
 
-std::string MariaDbServer::Run(const std::string& statements) const { return OutputOf(Client(), statements); }
+std::string MySqlServer::Run(const std::string& statements) const { return OutputOf(Client(), statements); }
 
 }  // namespace waybill::test_support

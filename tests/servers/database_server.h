@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,7 +12,7 @@
 
 namespace waybill::test_support {
 
-// One of Debian's database servers, on a free loopback port and with its data in a scratch folder. It runs
+// A database server, on a free loopback port and with its data in a scratch folder. It runs
 // from construction to destruction. What cannot succeed throws std::runtime_error, with the server's log.
 // Making one takes seconds, so let the tests of a program share it, each with a NewDatabase().
 class DatabaseServer {
@@ -44,7 +45,8 @@ class DatabaseServer {
       : scheme_(std::move(scheme)), kill_signal_(kill_signal) {}
 
   // Runs the server until `probe` succeeds.
-  void Launch(std::vector<std::string> command, const std::vector<std::string>& probe);
+  void Launch(std::vector<std::string> command, const std::vector<std::string>& probe,
+              const std::map<std::string, std::string>& environment = {});
   static std::string OutputOf(const std::vector<std::string>& command, const std::string& input = "");
   const ScratchFolder& folder() const { return folder_; }
 
@@ -59,7 +61,8 @@ class DatabaseServer {
 
 class PostgresServer final : public DatabaseServer {
  public:
-  PostgresServer();
+  // `messages_locale` is as "de_DE", for a server whose errors are not in English.
+  explicit PostgresServer(const std::string& messages_locale = "");
   ~PostgresServer() override { Kill(); }
 
   void Start() override;
@@ -71,20 +74,27 @@ class PostgresServer final : public DatabaseServer {
   void Promote() const;
 
  private:
-  explicit PostgresServer(const PostgresServer* primary);
+  PostgresServer(const PostgresServer* primary, const std::string& messages_locale);
 
   std::string Login() const;
+
+  const std::string messages_locale_;
 };
 
-class MariaDbServer final : public DatabaseServer {
+// Debian's MariaDB, or else the MySQL under the installation prefix that $WAYBILL_TEST_MYSQL names. It has no
+// TLS.
+class MySqlServer final : public DatabaseServer {
  public:
-  MariaDbServer();
+  // `options` are added to the server's command line.
+  explicit MySqlServer(std::vector<std::string> options = {});
 
   void Start() override;
   std::string Run(const std::string& statements) const override;
 
  private:
   std::vector<std::string> Client() const;
+
+  const std::vector<std::string> options_;
 };
 
 }  // namespace waybill::test_support

@@ -1,5 +1,6 @@
 #include "tests/servers/rabbitmq_server.h"
 
+#include <cstdlib>
 #include <stdexcept>
 
 #include "absl/strings/substitute.h"
@@ -8,9 +9,7 @@
 namespace waybill::test_support {
 namespace {
 
-// Unlike the one in /usr/sbin, this script does not change to the system's user and folders.
-constexpr const char* kProgram = "/usr/lib/rabbitmq/bin/rabbitmq-server";
-constexpr std::chrono::seconds kStartPatience{240};
+constexpr std::chrono::seconds kStartTimeout{240};
 
 constexpr const char* kSettings = R"([{rabbit, [
   {tcp_listeners, [{"127.0.0.1", $1}]},
@@ -22,10 +21,22 @@ constexpr const char* kSettings = R"([{rabbit, [
 
 constexpr const char* kServerDefinitions = R"({
   "users": [{"name": "$0", "password": "$1", "tags": ""}],
-  "vhosts": [{"name": "/"}, {"name": "$2"}],
+  "vhosts": [{"name": "/", "metadata": $4}, {"name": "$2", "metadata": $4}],
   "permissions": [{"user": "$0", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"},
                   {"user": "$0", "vhost": "$2", "configure": ".*", "write": ".*", "read": ".*"}],
   $3})";
+
+// Empty for Debian's.
+std::string RabbitMqPrefix() {
+  const char* prefix = std::getenv("WAYBILL_TEST_RABBITMQ");  // NOLINT(concurrency-mt-unsafe): only read
+  return prefix == nullptr ? "" : prefix;
+}
+
+// Unlike the wrappers on the PATH, these scripts do not change to the system's user and folders.
+std::string RabbitMqScript(const std::string& name) {
+  return RabbitMqPrefix().empty() ? "/usr/lib/rabbitmq/bin/" + name
+                                  : RabbitMqPrefix() + "/lib/rabbitmq/sbin/" + name;
+}
 
 std::string NumberOf(const LoopbackPort& port) { return port.address().substr(port.address().find(':') + 1); }
 
@@ -56,7 +67,8 @@ void RabbitMqServer::WriteSettings(const std::string& definitions) const {
   folder_.Write("rabbitmq.config",
                 absl::Substitute(kSettings, folder_.path(), port(), tls_port(), kMaxMessageBytes));
   folder_.Write("definitions.json",
-                absl::Substitute(kServerDefinitions, kUser, kPassword, kVirtualHost, definitions));
+                absl::Substitute(kServerDefinitions, kUser, kPassword, kVirtualHost, definitions,
+                                 RabbitMqPrefix().empty() ? "{}" : R"({"default_queue_type": "quorum"})"));
   folder_.Write("enabled_plugins", "[].\n");
 }
 
@@ -64,6 +76,7 @@ ProcessOptions RabbitMqServer::Environment() const {
   return {.directory = folder_.path(),
           .environment = {
               {"HOME", folder_.path()},
+              {"PATH", RabbitMqPrefix() + "/bin:/usr/bin"},
               {"ERL_EPMD_ADDRESS", "127.0.0.1"},
               {"ERL_EPMD_PORT", NumberOf(epmd_port_)},
               // Also for the short-lived nodes that it starts.
@@ -85,10 +98,19 @@ ProcessOptions RabbitMqServer::Environment() const {
 }
 
 void RabbitMqServer::Start() {
-  process_.emplace(std::vector<std::string>{kProgram}, Environment());
+  process_.emplace(std::vector<std::string>{RabbitMqScript("rabbitmq-server")}, Environment());
   const auto listens = [this] { return Listens(port_) && Listens(tls_port_); };
-  if (!Eventually([&] { return !process_->running() || listens(); }, kStartPatience) || !process_->running())
+  if (!Eventually([&] { return !process_->running() || listens(); }, kStartTimeout) || !process_->running())
     throw std::runtime_error("RabbitMQ has not started:\n" + process_->out() + process_->err());
+}
+
+std::string RabbitMqServer::Control(const std::vector<std::string>& arguments) const {
+  std::vector<std::string> command{RabbitMqScript("rabbitmqctl")};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  const Finished finished = RunToEnd(command, "", Environment());
+  if (finished.exit_code != 0)
+    throw std::runtime_error("rabbitmqctl failed:\n" + finished.out + finished.err);
+  return finished.out;
 }
 
 int RabbitMqServer::port() const { return std::stoi(NumberOf(port_)); }

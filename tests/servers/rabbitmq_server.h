@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tests/support/loopback.h"
 #include "tests/support/process.h"
@@ -9,8 +10,11 @@
 
 namespace waybill::test_support {
 
-// Debian's RabbitMQ with an epmd of its own, on free loopback ports and with all its files in a scratch
+// RabbitMQ with an epmd of its own, on free loopback ports and with all its files in a scratch
 // folder. It runs from construction to destruction. A start takes many seconds.
+//
+// It is Debian's, or else the RabbitMQ 4 under the installation prefix that $WAYBILL_TEST_RABBITMQ names. On
+// that one, every queue that does not ask for another type is a quorum queue.
 class RabbitMqServer {
  public:
   static constexpr const char* kUser = "waybill";
@@ -26,6 +30,9 @@ class RabbitMqServer {
   void Kill() { process_.reset(); }
   // Starts it again on the same ports and data, and waits until it listens.
   void Start();
+
+  // Runs `rabbitmqctl ARGUMENTS...`, and gives what it prints.
+  std::string Control(const std::vector<std::string>& arguments) const;
 
   int port() const;
   int tls_port() const;

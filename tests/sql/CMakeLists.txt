@@ -8,7 +8,8 @@ function(waybill_sql_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-waybill_sql_test(sql_test SOURCES connection_test.cc sql_store_test.cc LIBRARIES store_conformance waybill::sql_store)
+waybill_sql_test(sql_test SOURCES connection_test.cc postgres_locale_test.cc sql_store_test.cc
+  LIBRARIES store_conformance waybill::sql_store)
 
 waybill_sql_test(sql_broker_test SOURCES failover_test.cc storage_test.cc traffic.cc LIBRARIES waybill::client)
 add_dependencies(sql_broker_test waybill)

@@ -45,6 +45,12 @@ TEST(DatabaseTest, ErrorNamesTheCauseAndQuotesNothing) {
       {"mysql://shop@a/orders?s3cret", "NAME=VALUE"},
       {"mysql://shop:s3cret@a/orders?sslmode=require", "SSLVERIFY"},
       {"postgresql://shop:s3cret@a/orders?sslmode=true", "verify-full"},
+      {"mysql://shop:s3cret@a/orders?SSLVERIFY=required", "SSLVERIFY is"},
+      {"mysql://shop:s3cret@a/orders?TLSVERSION=1.3", "TLSv1.3"},
+      {"sqlserver://shop:s3cret@a/orders?Encrypt=true", "Encryption=require"},
+      {"sqlserver://shop:s3cret@a/orders?Encryption=yes", "off, request, require"},
+      {"Driver={MariaDB Unicode};PWD=s3cret;SslVerify=true", "only as 0 or 1"},
+      {"Driver={PostgreSQL Unicode};PWD=s3cret;SSLmode=Require", "verify-full"},
       {"DSN=a;PWD={s3cret", "without its }"},
       {"DSN=a;PWD=x;s3cret", "NAME=VALUE"},
       {"PWD=s3cret", "no Driver and no DSN"},
@@ -59,7 +65,7 @@ TEST(DatabaseTest, ErrorNamesTheCauseAndQuotesNothing) {
 class ConnectionTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    const std::string blob = GetParam() == kPostgres ? "BYTEA" : GetParam() == kMariaDb ? "LONGBLOB" : "BLOB";
+    const std::string blob = GetParam() == kPostgres ? "BYTEA" : GetParam() == kMySql ? "LONGBLOB" : "BLOB";
     ASSERT_EQ(session_->Execute("CREATE TABLE t (id BIGINT PRIMARY KEY CHECK (id <> 13), words TEXT, bytes " +
                                 blob + ")"),
               absl::OkStatus());
@@ -75,7 +81,7 @@ class ConnectionTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<sql::Connection> session_ = Connect(url_);
 };
 
-INSTANTIATE_TEST_SUITE_P(Databases, ConnectionTest, testing::Values(kPostgres, kMariaDb, kSqlite),
+INSTANTIATE_TEST_SUITE_P(Databases, ConnectionTest, testing::Values(kPostgres, kMySql, kSqlite),
                          kNamedByKind);
 
 TEST_P(ConnectionTest, ValuesComeBackAsTheyWent) {
@@ -153,7 +159,7 @@ class ServerTest : public ConnectionTest {
   DatabaseServer& server_ = ServerOf(GetParam());
 };
 
-INSTANTIATE_TEST_SUITE_P(Databases, ServerTest, testing::Values(kPostgres, kMariaDb), kNamedByKind);
+INSTANTIATE_TEST_SUITE_P(Databases, ServerTest, testing::Values(kPostgres, kMySql), kNamedByKind);
 
 TEST_P(ServerTest, CommitOnALostConnectionIsUnavailable) {
   const auto idle = Connect(url_);
@@ -182,10 +188,9 @@ TEST_P(ServerTest, ConnectingLeavesTheProgramsLocaleAlone) {
 
 TEST_P(ServerTest, PasswordMayHoldAnything) {
   const std::string password = "{a};b=c}} %41+\"é";
-  server_.Run(GetParam() == kPostgres
-                  ? "CREATE USER odd PASSWORD '" + password + "'"
-                  : "SET NAMES utf8mb4; GRANT ALL ON *.* TO odd@'127.0.0.1' IDENTIFIED BY '" + password +
-                        "'");
+  server_.Run(GetParam() == kPostgres ? "CREATE USER odd PASSWORD '" + password + "'"
+                                      : "SET NAMES utf8mb4; CREATE USER odd@'127.0.0.1' IDENTIFIED BY '" +
+                                            password + "'; GRANT ALL ON *.* TO odd@'127.0.0.1'");
   EXPECT_EQ(OpenAs("odd", password), absl::OkStatus());
   EXPECT_EQ(OpenAs("odd:%7Ba};b=c}}%20%2541+\"é", ""), absl::OkStatus());
   EXPECT_EQ(OpenAs("odd", "wrong").code(), Code::kUnauthenticated);
@@ -202,8 +207,37 @@ TEST_P(ServerTest, MissingDatabaseIsNoOutage) {
 }
 
 TEST_P(ServerTest, DemandForTlsIsNotDropped) {
-  const std::string url = url_ + (GetParam() == kPostgres ? "?sslmode=require" : "?sslverify=1");
-  EXPECT_THAT(sql::Connection::Open(Database::Parse(url).value()).status().ToString(), HasSubstr("SSL"));
+  using Options = std::vector<std::string>;
+  for (const std::string& option : GetParam() == kPostgres
+                                       ? Options{"sslmode=require"}
+                                       : Options{"sslverify=1", "SSLVERIFY=true", "SSLVERIFY=Yes",
+                                                 "SSLCAPATH=" + folder_.path(), "TLSVERSION=TLSv1.3"}) {
+    const absl::Status opened = sql::Connection::Open(Database::Parse(url_ + "?" + option).value()).status();
+    EXPECT_THAT(opened.ToString(), HasSubstr("SSL")) << option;
+  }
+}
+
+TEST_P(ServerTest, ReadOnlyServerIsUnavailable) {
+  const auto set_read_only = [this](const std::string& value) {
+    server_.Run(GetParam() == kPostgres ? "ALTER DATABASE " + url_.substr(url_.rfind('/') + 1) +
+                                              " SET default_transaction_read_only = " + value
+                                        : "SET GLOBAL read_only = " + value);
+  };
+  set_read_only("ON");
+  EXPECT_THAT(OpenAs(DatabaseServer::kUser, DatabaseServer::kPassword).ToString(),
+              AllOf(HasSubstr("UNAVAILABLE"), HasSubstr("read-only")));
+  set_read_only("OFF");
+  EXPECT_EQ(OpenAs(DatabaseServer::kUser, DatabaseServer::kPassword), absl::OkStatus());
+}
+
+TEST_P(ServerTest, TooManyConnectionsIsAnOutage) {
+  server_.Run(GetParam() == kPostgres
+                  ? "CREATE USER busy PASSWORD 'open-up' CONNECTION LIMIT 1"
+                  : "CREATE USER busy@'127.0.0.1' IDENTIFIED BY 'open-up' WITH MAX_USER_CONNECTIONS 1;"
+                    " GRANT ALL ON *.* TO busy@'127.0.0.1'");
+  const auto first =
+      Connect(url_.substr(0, url_.find("//") + 2) + "busy:open-up" + url_.substr(url_.find('@')));
+  EXPECT_EQ(OpenAs("busy", "open-up").code(), Code::kUnavailable);
 }
 
 TEST_P(ServerTest, TakesTheFirstServerThatAnswers) {

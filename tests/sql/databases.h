@@ -10,7 +10,7 @@
 namespace waybill::sql_test {
 
 inline constexpr const char* kPostgres = "Postgres";
-inline constexpr const char* kMariaDb = "MariaDb";
+inline constexpr const char* kMySql = "MySql";
 inline constexpr const char* kSqlite = "Sqlite";
 
 inline test_support::DatabaseServer& ServerOf(const std::string& kind) {
@@ -18,8 +18,8 @@ inline test_support::DatabaseServer& ServerOf(const std::string& kind) {
     static test_support::PostgresServer postgres;
     return postgres;
   }
-  static test_support::MariaDbServer mariadb;
-  return mariadb;
+  static test_support::MySqlServer mysql;
+  return mysql;
 }
 
 // Gives its URL. Only SQLite uses the folder. The one made before may be dropped.

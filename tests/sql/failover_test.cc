@@ -23,8 +23,8 @@ constexpr int kCalls = 3000;
 constexpr const char* kStandsBy = "this one stands by";
 constexpr const char* kServes = "this broker serves";
 
-struct Pair {
-  explicit Pair(const std::string& url) : active(ConfigFor(url)), standby(ConfigFor(url)) {
+struct BrokerPair {
+  explicit BrokerPair(const std::string& url) : active(ConfigFor(url)), standby(ConfigFor(url)) {
     standby.process().AwaitLine(kStandsBy);
   }
 
@@ -81,12 +81,12 @@ class FailoverTest : public testing::TestWithParam<std::string> {
   }
 
   const std::string url_ = NewDatabase(GetParam(), "");
-  Pair pair_{url_};
+  BrokerPair pair_{url_};
   const Client stale_client_ = ConnectTo(pair_.active.address(), "Caller");
   Traffic traffic_{pair_.addresses, pair_.addresses};
 };
 
-INSTANTIATE_TEST_SUITE_P(Databases, FailoverTest, testing::Values(kPostgres, kMariaDb), kNamedByKind);
+INSTANTIATE_TEST_SUITE_P(Databases, FailoverTest, testing::Values(kPostgres, kMySql), kNamedByKind);
 
 TEST_P(FailoverTest, StandbyTakesOverFromAKilledBrokerAndHandsBack) {
   const Clock::time_point fault = Clock::now();
@@ -109,9 +109,9 @@ TEST_P(FailoverTest, StandbyTakesOverFromAFrozenBroker) {
 TEST_P(FailoverTest, StandbyTakesOverFromABrokerFrozenWithLocksHeld) {
   const bool is_postgres = GetParam() == kPostgres;
   traffic_.AwaitAccepted();
-  std::unique_ptr<sql::Connection> obstacle = Connect(url_);
-  ASSERT_EQ(obstacle->Execute(is_postgres ? "BEGIN; LOCK waybill_records IN EXCLUSIVE MODE"
-                                          : "LOCK TABLES waybill_records READ"),
+  std::unique_ptr<sql::Connection> blocker = Connect(url_);
+  ASSERT_EQ(blocker->Execute(is_postgres ? "BEGIN; LOCK waybill_records IN EXCLUSIVE MODE"
+                                         : "LOCK TABLES waybill_records READ"),
             absl::OkStatus());
   traffic_.Send(100);
   // By then the broker has locked the epoch's row.
@@ -121,7 +121,7 @@ TEST_P(FailoverTest, StandbyTakesOverFromABrokerFrozenWithLocksHeld) {
   const std::unique_ptr<sql::Connection> watcher = Connect(url_);
   ASSERT_TRUE(Eventually([&] { return !watcher->Query(waiting).value().empty(); }));
   Freeze(pair_.active);
-  obstacle.reset();
+  blocker.reset();
   ASSERT_EQ(watcher->Query("SELECT id FROM waybill_epoch FOR UPDATE NOWAIT").status().code(),
             absl::StatusCode::kAborted);
   ExpectTakeoverAndWakeTheOldBroker();
@@ -129,7 +129,7 @@ TEST_P(FailoverTest, StandbyTakesOverFromABrokerFrozenWithLocksHeld) {
 
 TEST(StandbyTest, LinkFollowsTheActiveBroker) {
   const std::string url = NewDatabase(kPostgres, "");
-  const Pair hub(url);
+  const BrokerPair hub(url);
   const std::string network =
       "[[node]]\nname = 'edge'\nlinks = ['hub']\n[[node]]\nname = 'hub'\naddress = '" + hub.addresses + "'\n";
   for (const BrokerProcess* broker : {&hub.active, &hub.standby}) {
@@ -156,7 +156,7 @@ TEST(StandbyTest, NodeOutlivesTheMachineOfItsBrokerAndItsPrimary) {
   const std::unique_ptr<test_support::PostgresServer> replica = primary.StartSynchronousReplica();
   // The replica comes first, and is passed over for as long as it is one.
   url.insert(url.find('@') + 1, replica->address() + ",");
-  Pair pair(url);
+  BrokerPair pair(url);
   EXPECT_THAT(pair.active.process().err(), Not(testing::HasSubstr("can lose")));
   Traffic traffic(pair.addresses, pair.addresses);
   traffic.Send(kCalls);

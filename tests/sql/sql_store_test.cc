@@ -9,7 +9,7 @@ namespace {
 
 using Code = absl::StatusCode;
 using sql_test::Connect;
-using sql_test::kMariaDb;
+using sql_test::kMySql;
 using sql_test::kPostgres;
 using sql_test::kSqlite;
 using sql_test::ServerOf;
@@ -25,13 +25,13 @@ absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& text, const SqlOp
 
 StoreKind ByUrl(const std::string& kind) {
   return {kind, [kind](const std::string& folder) {
-            if (kind == kMariaDb) ServerOf(kind).Run("SET GLOBAL max_allowed_packet = 1048576");
+            if (kind == kMySql) ServerOf(kind).Run("SET GLOBAL max_allowed_packet = 1048576");
             return Open(sql_test::NewDatabase(kind, folder)).value();
           }};
 }
 
 INSTANTIATE_TEST_SUITE_P(SqlStores, ConformanceTest,
-                         testing::Values(ByUrl(kPostgres), ByUrl(kMariaDb), ByUrl(kSqlite)),
+                         testing::Values(ByUrl(kPostgres), ByUrl(kMySql), ByUrl(kSqlite)),
                          testing::PrintToStringParamName());
 
 class SqlStoreTest : public StoreFixture, public testing::WithParamInterface<std::string> {
@@ -50,7 +50,7 @@ class SqlStoreTest : public StoreFixture, public testing::WithParamInterface<std
   std::string url_;
 };
 
-INSTANTIATE_TEST_SUITE_P(Databases, SqlStoreTest, testing::Values(kPostgres, kMariaDb, kSqlite),
+INSTANTIATE_TEST_SUITE_P(Databases, SqlStoreTest, testing::Values(kPostgres, kMySql, kSqlite),
                          sql_test::kNamedByKind);
 
 TEST_P(SqlStoreTest, OdbcStringReachesTheSameStore) {
@@ -104,10 +104,59 @@ TEST_P(SqlStoreTest, SnapshotMissesLaterCommitsAndOutlivesTheStore) {
   EXPECT_EQ(snapshot->Get("b").value(), std::nullopt);
 }
 
-TEST_P(SqlStoreTest, MissingPartIsDataLoss) {
-  Commit({{"a", std::string(1 << 20, 'x')}});
-  ASSERT_EQ(Connect(url_)->Execute("DELETE FROM waybill_records WHERE part = 1"), absl::OkStatus());
-  EXPECT_EQ(store_->Get("a").status().code(), Code::kDataLoss);
+std::vector<std::string> DamagedKeys(const Reader& reader) {
+  std::vector<std::string> keys;
+  for (const DamagedRange& range : reader.Damage()) {
+    EXPECT_EQ(range.end, range.begin + '\0');
+    keys.push_back(range.begin);
+  }
+  return keys;
+}
+
+TEST_P(SqlStoreTest, DamagedValuesAreSkippedAndListedAndSpoilNoOthers) {
+  const std::string large(1 << 20, 'x');
+  Commit({{"a", "good"},
+          {"first", large},
+          {"flipped", "1234"},
+          {"last", large},
+          {"middle", large},
+          {"z", large}});
+  const std::unique_ptr<sql::Connection> other = Connect(url_);
+  for (const auto& [key, part] : {std::pair<const char*, int64_t>("first", 0), {"middle", 1}, {"last", 3}}) {
+    ASSERT_EQ(other
+                  ->Execute("DELETE FROM waybill_records WHERE record_key = ? AND part = ?",
+                            {sql::Bytes{key}, part})
+                  .value(),
+              1);
+  }
+  ASSERT_EQ(other
+                ->Execute("UPDATE waybill_records SET short_value = ? WHERE record_key = ?",
+                          {sql::Bytes{"1235"}, sql::Bytes{"flipped"}})
+                .value(),
+            1);
+  EXPECT_EQ(store_->Get("middle").status().code(), Code::kDataLoss);
+  EXPECT_THAT(DamagedKeys(*store_), ElementsAre("middle"));
+  EXPECT_TRUE(Read() == (Contents{{"a", "good"}, {"z", large}}));
+  const auto all = ElementsAre("first", "flipped", "last", "middle");
+  EXPECT_THAT(DamagedKeys(*store_), all);
+
+  Commit({{"first", "new"}, {"last", std::nullopt}});
+  Reopen(url_);
+  EXPECT_THAT(DamagedKeys(*store_), all);
+  EXPECT_THAT(DamagedKeys(*store_->Snapshot().value()), all);
+  EXPECT_EQ(store_->Get("flipped").status().code(), Code::kDataLoss);
+  EXPECT_EQ(store_->Get("last").value(), std::nullopt);
+  EXPECT_TRUE(Read() == (Contents{{"a", "good"}, {"first", "new"}, {"z", large}}));
+}
+
+TEST_P(SqlStoreTest, RowsWithoutAChecksumAreRead) {
+  ASSERT_EQ(Connect(url_)
+                ->Execute("INSERT INTO waybill_records VALUES (?, 0, 5, ?, ?)",
+                          {sql::Bytes{"old"}, sql::Bytes{"value"}, sql::Bytes{}})
+                .status(),
+            absl::OkStatus());
+  EXPECT_EQ(store_->Get("old").value(), "value");
+  EXPECT_EQ(Read(), (Contents{{"old", "value"}}));
 }
 
 std::vector<std::string> WarningsOf(const std::string& url) {
@@ -115,6 +164,22 @@ std::vector<std::string> WarningsOf(const std::string& url) {
   EXPECT_EQ(Open(url, {.warn = [&](const std::string& text) { warnings.push_back(text); }}).status(),
             absl::OkStatus());
   return warnings;
+}
+
+TEST(SchemaTest, TablesLaterInTheSearchPathAreNotTakenFromTheirBroker) {
+  const std::string url = sql_test::NewDatabase(kPostgres, "");
+  std::unique_ptr<Store> first = Open(url).value();
+  ASSERT_EQ(Connect(url)->Execute("CREATE SCHEMA second"), absl::OkStatus());
+  const std::string both = url + "?options=-csearch_path%3Dsecond,public";
+  EXPECT_THAT(Open(both, {.lease = absl::Hours(1)}).status().ToString(), HasSubstr("name only that schema"));
+  const std::unique_ptr<Store> second = Open(url + "?options=-csearch_path%3Dsecond").value();
+  EXPECT_EQ(first->Commit({{"a", "1"}}), absl::OkStatus());
+  EXPECT_EQ(second->Get("a").value(), std::nullopt);
+
+  first.reset();
+  ASSERT_EQ(Connect(url)->Execute("CREATE SCHEMA third"), absl::OkStatus());
+  EXPECT_THAT(WarningsOf(url + "?options=-csearch_path%3Dthird,public"),
+              ElementsAre(HasSubstr("tables in public")));
 }
 
 // The same server twice stands for a primary and its replica.
@@ -135,17 +200,22 @@ TEST(DurabilityTest, WarnsOfPostgresSettingsThatLoseCommits) {
   server.Run("ALTER SYSTEM RESET ALL; SELECT pg_reload_conf();");
 }
 
-TEST(DurabilityTest, WarnsOfMariaDbSettingsThatLoseCommits) {
-  DatabaseServer& server = ServerOf(kMariaDb);
+TEST(DurabilityTest, WarnsOfMySqlSettingsThatLoseCommits) {
+  DatabaseServer& server = ServerOf(kMySql);
   const std::string url = server.Url(server.NewDatabase());
   EXPECT_THAT(WarningsOf(url), IsEmpty());
   server.Run("SET GLOBAL innodb_flush_log_at_trx_commit = 2");
   EXPECT_THAT(WarningsOf(WithTwoServers(url, server)),
               ElementsAre(HasSubstr("innodb_flush_log_at_trx_commit is 2"), HasSubstr("enabled is off")));
-  server.Run("SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL rpl_semi_sync_master_enabled = ON");
+  // MySQL and MariaDB differ in its name, and in the default of the wait point.
+  const std::string row =
+      server.Run("SHOW VARIABLES WHERE variable_name RLIKE 'semi_sync_(source|master)_enabled'");
+  const std::string semi_sync = "GLOBAL " + row.substr(0, row.find("enabled"));
+  server.Run("SET GLOBAL innodb_flush_log_at_trx_commit = 1, " + semi_sync + "enabled = ON, " + semi_sync +
+             "wait_point = AFTER_COMMIT");
   EXPECT_THAT(WarningsOf(WithTwoServers(url, server)),
               ElementsAre(HasSubstr("wait_point"), HasSubstr("timeout")));
-  server.Run("SET GLOBAL rpl_semi_sync_master_enabled = OFF");
+  server.Run("SET " + semi_sync + "enabled = OFF");
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ class StorageTest : public testing::TestWithParam<std::string> {
   const std::string url_ = NewDatabase(GetParam(), folder_.path());
 };
 
-INSTANTIATE_TEST_SUITE_P(Databases, StorageTest, testing::Values(kPostgres, kMariaDb, kSqlite), kNamedByKind);
+INSTANTIATE_TEST_SUITE_P(Databases, StorageTest, testing::Values(kPostgres, kMySql, kSqlite), kNamedByKind);
 
 // The first half builds a backlog, and the second has a service work on it.
 TEST_P(StorageTest, EachCallIsStoredAndSettledOnceThroughKills) {
@@ -75,7 +75,7 @@ Finished RunBroker(const std::string& storage, const std::map<std::string, std::
 
 TEST_P(StorageTest, MissingDriverIsNamedWithItsPackage) {
   const std::map<std::string, std::string> packages{
-      {kPostgres, "odbc-postgresql"}, {kMariaDb, "odbc-mariadb"}, {kSqlite, "libsqliteodbc"}};
+      {kPostgres, "odbc-postgresql"}, {kMySql, "odbc-mariadb"}, {kSqlite, "libsqliteodbc"}};
   const Finished broker = RunBroker(url_, {{"ODBCSYSINI", folder_.path()}});
   EXPECT_EQ(broker.exit_code, 1);
   EXPECT_THAT(broker.err, HasSubstr("install the package " + packages.at(GetParam())));
@@ -83,7 +83,7 @@ TEST_P(StorageTest, MissingDriverIsNamedWithItsPackage) {
 
 class ServerStorageTest : public StorageTest {};
 
-INSTANTIATE_TEST_SUITE_P(Databases, ServerStorageTest, testing::Values(kPostgres, kMariaDb), kNamedByKind);
+INSTANTIATE_TEST_SUITE_P(Databases, ServerStorageTest, testing::Values(kPostgres, kMySql), kNamedByKind);
 
 TEST_P(ServerStorageTest, OutageHoldsCallersBackUntilItEnds) {
   BrokerProcess broker(ConfigFor(url_));

@@ -58,17 +58,17 @@ void Traffic::Serve() {
 void Traffic::Send(int calls) {
   for (int i = 0; i < calls; ++i) {
     AwaitAllBut(kUnderWay - 1);
-    under_way_.push_back(caller_.Start("Sink@hub", {.payload = std::to_string(sent_++)}));
+    in_flight_.push_back(caller_.Start("Sink@hub", {.payload = std::to_string(sent_++)}));
   }
 }
 
 void Traffic::AwaitAccepted() { AwaitAllBut(0); }
 
-bool Traffic::IsAccepted(absl::Duration wait) const { return under_way_.back().Accepted(wait).ok(); }
+bool Traffic::IsAccepted(absl::Duration wait) const { return in_flight_.back().Accepted(wait).ok(); }
 
 void Traffic::AwaitAllBut(size_t calls) {
-  for (; under_way_.size() > calls; under_way_.pop_front())
-    Require(under_way_.front().Result(kWait).status());
+  for (; in_flight_.size() > calls; in_flight_.pop_front())
+    Require(in_flight_.front().Result(kWait).status());
 }
 
 absl::Status Traffic::Finish() {

@@ -39,7 +39,7 @@ class Traffic {
 
   const std::string home_;
   const Client caller_;
-  std::deque<Call<std::string>> under_way_;
+  std::deque<Call<std::string>> in_flight_;
   int sent_ = 0;
   std::mutex mutex_;
   std::set<int> handled_;

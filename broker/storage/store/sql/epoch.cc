@@ -5,7 +5,7 @@
 namespace waybill::store {
 namespace {
 
-absl::Status UnlessDeposed(const absl::StatusOr<int64_t>& rows) {
+absl::Status CheckOneRow(const absl::StatusOr<int64_t>& rows) {
   if (!rows.ok() || *rows == 1) return rows.status();
   return absl::UnavailableError("another broker has taken over");
 }
@@ -45,11 +45,11 @@ absl::StatusOr<Epoch> Epoch::Begin(sql::Connection& session) {
 }
 
 absl::Status Epoch::Check(sql::Connection& session) const {
-  return UnlessDeposed(session.Execute("SELECT id FROM waybill_epoch WHERE id = 1 AND epoch = ?", {number_}));
+  return CheckOneRow(session.Execute("SELECT id FROM waybill_epoch WHERE id = 1 AND epoch = ?", {number_}));
 }
 
-absl::Status Epoch::Hold(sql::Connection& session) const {
-  return UnlessDeposed(session.Execute(
+absl::Status Epoch::Lock(sql::Connection& session) const {
+  return CheckOneRow(session.Execute(
       "UPDATE waybill_epoch SET commits = commits + 1 WHERE id = 1 AND epoch = ?", {number_}));
 }
 

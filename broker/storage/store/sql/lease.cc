@@ -21,7 +21,7 @@ struct LeaseSql {
   // Gives the holder's session and the milliseconds for which the server has been waiting for it, or NULL
   // for those if this user may not see them.
   const char* holder;
-  // Takes the session.
+  // Ends the session whose id is $0.
   const char* end_session;
 };
 
@@ -45,20 +45,21 @@ constexpr LeaseSql kMySql{
     " LEFT JOIN information_schema.processlist p ON p.id = l.id WHERE l.id IS NOT NULL",
     "KILL CONNECTION $0"};
 
-// Gives what to say if the lease stays taken.
-absl::StatusOr<std::string> DeposeIfSilent(sql::Connection& session, const LeaseSql& sql,
-                                           absl::Duration term) {
+// Ends the holder's session if it has been idle for `term`. Returns the error text for a lease that stays
+// taken.
+absl::StatusOr<std::string> EndIdleHolder(sql::Connection& session, const LeaseSql& sql,
+                                          absl::Duration term) {
   std::string standing_by = "another broker is active on it, and this one stands by";
   const absl::StatusOr<sql::Rows> holders = session.Query(sql.holder);
   if (!holders.ok()) return holders.status();
   for (const sql::Row& holder : *holders) {
-    const std::optional<int64_t> silence = sql::IntegerOf(holder[1]);
-    if (!silence) {
+    const std::optional<int64_t> idle_ms = sql::IntegerOf(holder[1]);
+    if (!idle_ms) {
       return standing_by +
              ", but cannot watch its session, and so would not take over if it froze; let both log in as one "
              "user, and keep track_activities on";
     }
-    if (absl::Milliseconds(*silence) < term) continue;
+    if (absl::Milliseconds(*idle_ms) < term) continue;
     // It may have ended by itself meanwhile.
     session.Execute(absl::Substitute(sql.end_session, sql::IntegerOf(holder[0]).value_or(0))).IgnoreError();
   }
@@ -74,7 +75,7 @@ absl::Status TakeLease(sql::Connection& session, absl::Duration term) {
     if (!locked.ok() || *locked == sql::Rows{{"1"}}) return locked.status();
     if (locked->empty() || !locked->front()[0])
       return absl::FailedPreconditionError("the session has no database or schema to keep tables in");
-    const absl::StatusOr<std::string> refusal = DeposeIfSilent(session, sql, term);
+    const absl::StatusOr<std::string> refusal = EndIdleHolder(session, sql, term);
     if (!refusal.ok()) return refusal.status();
     if (attempt == kAttempts) return absl::UnavailableError(*refusal);
     std::this_thread::sleep_for(kPause);

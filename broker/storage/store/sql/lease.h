@@ -12,20 +12,20 @@ namespace waybill::store {
 
 // The lease decides which broker is active. It is a lock of the active broker's session, so it is free the
 // moment that broker dies, and a replica that is promoted starts without one. Each statement renews it: a
-// rival ends a session that has been silent for `term`, which also rolls back whatever that had begun.
+// standby ends a session that has been idle for `term`, which also rolls back whatever that had begun.
 //
 // Safety does not rest on it, but on the epoch.
 //
 // Waits about a second for it. UNAVAILABLE: another broker has it. For PostgreSQL and MySQL.
 absl::Status TakeLease(sql::Connection& session, absl::Duration term);
 
-// What stands in for the lease with SQLite: a lock on a file beside the database, for as long as this lasts.
+// Replaces the lease for SQLite: a lock on a file beside the database, held until this is destroyed.
 class SqliteLock {
  public:
   // FAILED_PRECONDITION: another broker has it.
   static absl::StatusOr<SqliteLock> Take(sql::Connection& session);
 
-  // Of the file system.
+  // The free space of the database's file system.
   uint64_t FreeBytes() const;
 
  private:

@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "broker/storage/store/sql/durability.h"
 #include "broker/storage/store/sql/epoch.h"
 #include "broker/storage/store/sql/lease.h"
 #include "broker/storage/store/sql/records_table.h"
+#include "broker/storage/store/sql/schema.h"
+#include "sql/durability.h"
 
 namespace waybill::store {
 namespace {
@@ -31,7 +32,7 @@ absl::Status CheckPacketSize(sql::Connection& session) {
   return absl::FailedPreconditionError("the server's max_allowed_packet must be at least 1 MiB");
 }
 
-absl::Status Tune(sql::Connection& session) {
+absl::Status ConfigureSession(sql::Connection& session) {
   switch (session.dialect()) {
     case Dialect::kPostgres:
       // A queue's size swings faster than statistics follow, and a plan for an empty table reads all of it.
@@ -42,7 +43,7 @@ absl::Status Tune(sql::Connection& session) {
       if (absl::Status set = session.Execute("SET SESSION net_write_timeout = 4"); !set.ok()) return set;
       return CheckPacketSize(session);
     default:
-      // The log lets a snapshot be read beside commits. The others give erased space back.
+      // WAL mode lets a snapshot be read beside commits. The other two give erased space back.
       return RunAll(session, {"PRAGMA auto_vacuum = FULL", "PRAGMA journal_mode = WAL",
                               "PRAGMA journal_size_limit = 8388608"});
   }
@@ -63,10 +64,10 @@ absl::Status CreateTables(sql::Connection& session) {
   return created.ok() ? Epoch::CreateTable(session) : created;
 }
 
-absl::Status Named(const sql::Database& database, const absl::Status& status) {
+absl::Status WithDatabaseName(const sql::Database& database, const absl::Status& status) {
   if (status.ok()) return status;
-  const bool may_pass = absl::IsAborted(status) || absl::IsDeadlineExceeded(status);
-  return {may_pass ? absl::StatusCode::kUnavailable : status.code(),
+  const bool is_temporary = absl::IsAborted(status) || absl::IsDeadlineExceeded(status);
+  return {is_temporary ? absl::StatusCode::kUnavailable : status.code(),
           absl::StrCat(database.name(), ": ", status.message())};
 }
 
@@ -77,31 +78,34 @@ class SqlStore final : public Store {
 
   absl::Status Open(const SqlOptions& options) {
     absl::Status status = CheckSqlDialect(session().dialect());
-    if (status.ok()) status = Claim(options.lease);
-    if (status.ok()) status = Tune(session());
-    if (status.ok()) status = Secure(options);
+    if (status.ok()) status = AcquireLease(options);
+    if (status.ok()) status = ConfigureSession(session());
+    if (status.ok()) status = CheckDurability(options);
     if (status.ok()) status = CreateTables(session());
     if (!status.ok()) return status;
     const absl::StatusOr<Epoch> epoch = Epoch::Begin(session());
-    if (epoch.ok()) epoch_ = *epoch;
-    return epoch.status();
+    if (!epoch.ok()) return epoch.status();
+    epoch_ = *epoch;
+    return table_.LoadDamage();
   }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
     absl::StatusOr<std::optional<std::string>> value = table_.Get(key);
-    if (!value.ok()) return Named(database_, value.status());
+    if (!value.ok()) return WithDatabaseName(database_, value.status());
     return value;
   }
 
   absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
-    return Named(database_, table_.Scan(begin, end, visit));
+    return WithDatabaseName(database_, table_.Scan(begin, end, visit));
   }
 
+  std::vector<DamagedRange> Damage() const override { return table_.Damage(); }
+
   absl::Status Commit(const Batch& batch) override {
-    if (batch.empty()) return absl::OkStatus();
-    return Named(database_, session().Transact([&] {
-      const absl::Status held = epoch_->Hold(session());
-      return held.ok() ? table_.Write(batch) : held;
+    if (batch.empty() && !table_.has_unsaved_damage()) return absl::OkStatus();
+    return WithDatabaseName(database_, session().Transact([&] {
+      const absl::Status locked = epoch_->Lock(session());
+      return locked.ok() ? table_.Write(batch) : locked;
     }));
   }
 
@@ -110,34 +114,51 @@ class SqlStore final : public Store {
     return sqlite_lock_->FreeBytes();
   }
 
-  // That is the database's job.
+  // The database frees erased space by itself.
   void Reclaim(bool /*urgent*/) override {}
 
-  absl::Status RenewLease() override { return Named(database_, epoch_->Check(session())); }
+  absl::Status RenewLease() override {
+    if (table_.has_unsaved_damage()) return Commit({});
+    return WithDatabaseName(database_, epoch_->Check(session()));
+  }
 
   absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override {
     absl::StatusOr<std::unique_ptr<sql::Connection>> second = sql::Connection::Open(database_, kTimeouts);
     if (!second.ok()) return second.status();
-    absl::Status status = RunAll(**second, SnapshotStatements(session().dialect()));
-    // The first read is what fixes the moment.
-    if (status.ok()) status = epoch_->Check(**second);
-    if (!status.ok()) return Named(database_, status);
-    return std::make_unique<RecordsTable>(*std::move(second));
+    auto snapshot = std::make_unique<RecordsTable>(*std::move(second));
+    absl::Status status = PinSchema(snapshot->session()).status();
+    if (status.ok()) status = RunAll(snapshot->session(), SnapshotStatements(session().dialect()));
+    // The transaction's first read fixes the moment of the snapshot.
+    if (status.ok()) status = epoch_->Check(snapshot->session());
+    if (status.ok()) status = snapshot->LoadDamage();
+    if (!status.ok()) return WithDatabaseName(database_, status);
+    return snapshot;
   }
 
  private:
   sql::Connection& session() const { return table_.session(); }
 
-  absl::Status Claim(absl::Duration lease) {
-    if (session().dialect() != Dialect::kSqlite) return TakeLease(session(), lease);
+  absl::Status AcquireLease(const SqlOptions& options) {
+    if (session().dialect() == Dialect::kSqlite) return LockSqliteFile();
+    const absl::StatusOr<std::optional<std::string>> warning = PinSchema(session());
+    if (!warning.ok()) return warning.status();
+    absl::Status taken = TakeLease(session(), options.lease);
+    if (!*warning) return taken;
+    // A standby comes here every second, and only its error is logged just once.
+    if (!taken.ok()) return {taken.code(), absl::StrCat(taken.message(), "; ", **warning)};
+    options.warn(absl::StrCat(database_.name(), ": ", **warning));
+    return taken;
+  }
+
+  absl::Status LockSqliteFile() {
     absl::StatusOr<SqliteLock> lock = SqliteLock::Take(session());
     if (!lock.ok()) return lock.status();
     sqlite_lock_.emplace(*std::move(lock));
     return absl::OkStatus();
   }
 
-  absl::Status Secure(const SqlOptions& options) const {
-    const auto warnings = SecureCommits(session(), database_.servers().size() > 1);
+  absl::Status CheckDurability(const SqlOptions& options) const {
+    const auto warnings = sql::RequireDurableCommits(session(), database_.servers().size() > 1);
     if (!warnings.ok()) return warnings.status();
     for (const std::string& warning : *warnings) options.warn(absl::StrCat(database_.name(), ": ", warning));
     return absl::OkStatus();
@@ -162,7 +183,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSql(const sql::Database& database, co
   absl::StatusOr<std::unique_ptr<sql::Connection>> session = sql::Connection::Open(database, kTimeouts);
   if (!session.ok()) return session.status();
   auto store = std::make_unique<SqlStore>(database, *std::move(session));
-  if (absl::Status opened = store->Open(options); !opened.ok()) return Named(database, opened);
+  if (absl::Status opened = store->Open(options); !opened.ok()) return WithDatabaseName(database, opened);
   return store;
 }
 

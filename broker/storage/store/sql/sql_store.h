@@ -12,9 +12,9 @@
 namespace waybill::store {
 
 struct SqlOptions {
-  // Hears of each setting of the server that could lose commits.
+  // Called for each setting of the server that could lose commits, or mix up two nodes' tables.
   std::function<void(const std::string&)> warn = [](const std::string& /*warning*/) {};
-  // A broker that the database has not heard from for this long is deposed by one that opens the store.
+  // A broker that the database has not heard from for this long is replaced by one that opens the store.
   absl::Duration lease = absl::Seconds(4);
 };
 

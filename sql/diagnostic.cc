@@ -1,4 +1,4 @@
-#include "sql/diagnosis.h"
+#include "sql/diagnostic.h"
 
 #include <algorithm>
 #include <array>
@@ -17,15 +17,28 @@ using Code = absl::StatusCode;
 
 constexpr size_t kMaxMessageBytes = 1024;
 
-// By the start of the SQLSTATE. The first that fits counts.
+// What PostgreSQL's driver reports as the native error when it cannot use the connection string.
+constexpr int kPostgresBadOptions = 202;
+// SQL Server's numbers from here on are those of a user's RAISERROR or THROW.
+constexpr int kSqlServerFirstUserError = 50'000;
+
+// By the start of the SQLSTATE. The first match counts.
 constexpr std::pair<std::string_view, Code> kStates[] = {
-    {"08", Code::kUnavailable},        {"57P", Code::kUnavailable},        {"25P03", Code::kUnavailable},
-    {"25006", Code::kUnavailable},     {"HYT01", Code::kUnavailable},      {"40", Code::kAborted},
-    {"55P03", Code::kAborted},         {"57014", Code::kDeadlineExceeded}, {"HYT00", Code::kDeadlineExceeded},
-    {"23505", Code::kAlreadyExists},   {"22", Code::kInvalidArgument},     {"23", Code::kInvalidArgument},
-    {"54", Code::kInvalidArgument},    {"53", Code::kResourceExhausted},   {"28", Code::kUnauthenticated},
-    {"42", Code::kFailedPrecondition}, {"3D", Code::kFailedPrecondition},  {"3F", Code::kFailedPrecondition},
-    {"07", Code::kFailedPrecondition}, {"58", Code::kUnavailable},         {"XX", Code::kInternal},
+    {"07", Code::kFailedPrecondition},   {"08", Code::kUnavailable},
+    {"2200H", Code::kResourceExhausted},  // a sequence has run out
+    {"22", Code::kInvalidArgument},      {"23505", Code::kAlreadyExists},
+    {"23", Code::kInvalidArgument},      {"25006", Code::kUnavailable},  // read-only
+    {"25P03", Code::kUnavailable},                                       // ended for being idle
+    {"28", Code::kUnauthenticated},      {"3D", Code::kFailedPrecondition},
+    {"3F", Code::kFailedPrecondition},   {"40", Code::kAborted},
+    {"42", Code::kFailedPrecondition},   {"44", Code::kInvalidArgument},  // a view's check option
+    {"45", Code::kInvalidArgument},                                       // raised by a trigger
+    {"53", Code::kResourceExhausted},    {"54", Code::kInvalidArgument},
+    {"55P03", Code::kAborted},           {"57014", Code::kDeadlineExceeded},
+    {"57P", Code::kUnavailable},         {"58", Code::kUnavailable},
+    {"HYT00", Code::kDeadlineExceeded},  {"HYT01", Code::kUnavailable},
+    {"P0", Code::kInvalidArgument},  // raised by a trigger
+    {"XX001", Code::kDataLoss},          {"XX", Code::kInternal},
 };
 
 // MariaDB's SQLSTATE is often the general HY000.
@@ -42,6 +55,7 @@ std::optional<Code> MySqlCode(int native) {
     case 4031:  // ended for being idle
       return Code::kUnavailable;
     case 1205:  // waited too long for a lock
+    case 3572:  // MySQL's lock was taken, with NOWAIT
       return Code::kAborted;
     case 1969:  // MariaDB's statement timeout
     case 3024:  // MySQL's
@@ -49,10 +63,15 @@ std::optional<Code> MySqlCode(int native) {
     case 1062:
       return Code::kAlreadyExists;
     case 1265:  // truncated
-    case 1364:  // no default
+    case 1644:  // raised by a trigger
     case 1366:  // wrong encoding
     case 3819:  // MySQL's check constraint
       return Code::kInvalidArgument;
+    case 1364:  // a column that the statement leaves out has no default
+    case 1665:  // binlog_format does not allow the statement
+      return Code::kFailedPrecondition;
+    case 167:   // MariaDB's auto-increment column has run out
+    case 1467:  // MySQL's
     case 1021:  // disk full
     case 1114:  // table full
       return Code::kResourceExhausted;
@@ -61,7 +80,8 @@ std::optional<Code> MySqlCode(int native) {
   }
 }
 
-// SQLite's always is.
+// SQLite's SQLSTATE is always HY000. Its driver hides the extended error code, but its texts are never
+// translated.
 std::optional<Code> SqliteCode(int native, const std::string& message) {
   switch (native) {
     case 1:   // wrong SQL, or a missing table
@@ -90,11 +110,29 @@ std::optional<Code> SqliteCode(int native, const std::string& message) {
 std::optional<Code> NativeCode(Dialect dialect, int native, const std::string& message) {
   if (dialect == Dialect::kMySql) return MySqlCode(native);
   if (dialect == Dialect::kSqlite) return SqliteCode(native, message);
-  if (dialect == Dialect::kSqlServer && (native == 2601 || native == 2627)) return Code::kAlreadyExists;
+  if (dialect != Dialect::kSqlServer) return std::nullopt;
+  if (native == 2601 || native == 2627) return Code::kAlreadyExists;
+  if (native >= kSqlServerFirstUserError) return Code::kInvalidArgument;
   return std::nullopt;
 }
 
-std::string AdviceOnDriver(const std::string& text) {
+// For MySQL's refusals of a login whose SQLSTATE is general or misleading.
+std::optional<Code> MySqlLoginCode(int native) {
+  switch (native) {
+    case 1203:  // the user has too many connections
+    case 1226:  // the user has reached another limit
+      return Code::kUnavailable;
+    case 1130:  // the host may not connect
+    case 1862:  // the password has expired
+    case 3118:  // MySQL's account is locked
+    case 4151:  // MariaDB's
+      return Code::kUnauthenticated;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string MissingDriverAdvice(const std::string& text) {
   constexpr std::pair<const char*, const char*> kPackages[] = {
       {"postgres", "odbc-postgresql"}, {"psql", "odbc-postgresql"}, {"mariadb", "odbc-mariadb"},
       {"maodbc", "odbc-mariadb"},      {"sqlite", "libsqliteodbc"}, {"tds", "tdsodbc"}};
@@ -107,7 +145,7 @@ std::string AdviceOnDriver(const std::string& text) {
 
 }  // namespace
 
-Diagnosis Diagnosis::Of(const Handle& handle) {
+Diagnostic Diagnostic::Of(const Handle& handle) {
   std::array<char, SQL_SQLSTATE_SIZE + 1> state{};
   std::array<char, kMaxMessageBytes> text{};
   SQLINTEGER native = 0;
@@ -125,7 +163,7 @@ Diagnosis Diagnosis::Of(const Handle& handle) {
   return {.state = state.data(), .native = native, .message = message};
 }
 
-absl::Status Diagnosis::OfStatement(Dialect dialect) const {
+absl::Status Diagnostic::ToStatementStatus(Dialect dialect) const {
   if (const std::optional<Code> code = NativeCode(dialect, native, message)) return {*code, message};
   for (const auto& [start, code] : kStates) {
     if (state.starts_with(start)) return {code, message};
@@ -133,18 +171,17 @@ absl::Status Diagnosis::OfStatement(Dialect dialect) const {
   return absl::UnknownError(absl::StrCat(message, " (SQLSTATE ", state, ")"));
 }
 
-absl::Status Diagnosis::OfConnecting(const std::string& odbc) const {
-  const auto says = [this](const char* words) { return absl::StrContains(message, words); };
-  if (says("Can't open lib")) return absl::FailedPreconditionError(AdviceOnDriver(message) + ": " + message);
-  if (state.starts_with("IM")) return absl::FailedPreconditionError(AdviceOnDriver("") + ": " + message);
-  if (absl::StrContains(absl::AsciiStrToLower(odbc), "driver={sqlite"))
+absl::Status Diagnostic::ToConnectStatus(const OdbcString& odbc) const {
+  const std::string driver = odbc.Get({"driver"});
+  // The driver manager reports a library that it cannot load as a general warning.
+  if (state == "01000" || state.starts_with("IM"))
+    return absl::FailedPreconditionError(MissingDriverAdvice(driver) + ": " + message);
+  if (absl::StartsWithIgnoreCase(driver, "sqlite"))
     return absl::FailedPreconditionError("cannot open the file; its folder must exist and be writable");
-  // PostgreSQL's driver has one SQLSTATE for every failure to connect.
-  if (state.starts_with("28") || says("authentication failed") || says("no password supplied") ||
-      says("no pg_hba.conf entry"))
-    return absl::UnauthenticatedError(message);
-  if (state.starts_with("42") || says("\" does not exist") || says("invalid connection option") ||
-      says("in pqopt"))
+  if (const std::optional<Code> code = MySqlLoginCode(native)) return {*code, message};
+  if (state.starts_with("28")) return absl::UnauthenticatedError(message);
+  const bool has_bad_options = odbc.UsesPostgresDriver() && native == kPostgresBadOptions;
+  if (has_bad_options || state.starts_with("42") || state.starts_with("3D"))
     return absl::FailedPreconditionError(message);
   return absl::UnavailableError(message);
 }

@@ -1,4 +1,4 @@
-#include "connector/exchange/lines.h"
+#include "connector/exchange/queue_settings.h"
 
 #include <algorithm>
 #include <limits>
@@ -16,7 +16,7 @@ constexpr const char* kQuery =
     "CASE WHEN q.Base64Data <> {no} THEN 1 ELSE 0 END, CASE WHEN h.SslEnabled <> {no} THEN 1 ELSE 0 END, "
     "h.Host, h.Port, h.VirtualHost, h.Username, h.Password, h.PrefetchCount "
     "FROM Queues q LEFT JOIN Hosts h ON h.Host_Id = q.Host_Id";
-enum LineColumn : uint8_t {
+enum QueueColumn : uint8_t {
   kQueueId,
   kHostId,
   kDirection,
@@ -38,29 +38,31 @@ constexpr int kDefaultPollMs = 10'000;
 constexpr int kMaxShort = std::numeric_limits<uint16_t>::max();
 
 // Reads the cells of a row, and remembers the first that is wrong.
-class Cells {
+class RowReader {
  public:
-  explicit Cells(const sql::Row& row) : row_(row) {}
+  explicit RowReader(const sql::Row& row) : row_(row) {}
 
-  std::string Text(LineColumn column, const char* otherwise = "") const {
-    return row_[column].value_or("").empty() ? otherwise : *row_[column];
+  std::string Text(QueueColumn column, const char* fallback = "") const {
+    return row_[column].value_or("").empty() ? fallback : *row_[column];
   }
 
-  std::string Word(LineColumn column) const { return std::string(absl::StripAsciiWhitespace(Text(column))); }
+  std::string Trimmed(QueueColumn column) const {
+    return std::string(absl::StripAsciiWhitespace(Text(column)));
+  }
 
-  std::string Name(LineColumn column, const char* name, const char* otherwise = "") {
+  std::string Name(QueueColumn column, const char* name, const char* fallback = "") {
     Expect(Text(column).size() <= amqp::kMaxNameBytes,
            absl::StrCat(name, " has more than ", amqp::kMaxNameBytes, " bytes"));
-    return Text(column, otherwise);
+    return Text(column, fallback);
   }
 
-  int Number(LineColumn column, const char* name, int otherwise, int min,
+  int Number(QueueColumn column, const char* name, int fallback, int min,
              int max = std::numeric_limits<int>::max()) {
-    const std::optional<int64_t> number = Word(column).empty() ? otherwise : sql::IntegerOf(row_[column]);
+    const std::optional<int64_t> number = Trimmed(column).empty() ? fallback : sql::IntegerOf(row_[column]);
     const bool fits = number && *number >= min && *number <= max;
     Expect(fits,
            absl::StrCat(name, " is ", wire::Quoted(Text(column)), ", not a number from ", min, " to ", max));
-    return fits ? static_cast<int>(*number) : otherwise;
+    return fits ? static_cast<int>(*number) : fallback;
   }
 
   void Expect(bool holds, const std::string& problem) {
@@ -74,10 +76,11 @@ class Cells {
   absl::Status status_;
 };
 
-amqp::Server ServerOf(Cells& cells, const Settings& settings) {
-  cells.Expect(!cells.Word(kHost).empty(), "Hosts has no Host with Host_Id " + cells.Text(kHostId, "NULL"));
+amqp::Server ServerOf(RowReader& cells, const Settings& settings) {
+  cells.Expect(!cells.Trimmed(kHost).empty(),
+               "Hosts has no Host with Host_Id " + cells.Text(kHostId, "NULL"));
   const bool tls = cells.Text(kTls) == "1";
-  return {.host = cells.Word(kHost),
+  return {.host = cells.Trimmed(kHost),
           .port = cells.Number(kPort, "Port", tls ? amqp::kTlsPort : amqp::kPlainPort, 1, kMaxShort),
           .virtual_host = cells.Name(kVirtualHost, "VirtualHost", "/"),
           .user = cells.Text(kUser, "guest"),
@@ -88,12 +91,12 @@ amqp::Server ServerOf(Cells& cells, const Settings& settings) {
           .create_queues = settings.create_queues};
 }
 
-absl::StatusOr<Line> LineOf(const sql::Row& row, const Settings& settings) {
-  Cells cells(row);
-  const std::string direction = absl::AsciiStrToLower(cells.Word(kDirection));
+absl::StatusOr<QueueSettings> QueueSettingsOf(const sql::Row& row, const Settings& settings) {
+  RowReader cells(row);
+  const std::string direction = absl::AsciiStrToLower(cells.Trimmed(kDirection));
   cells.Expect(direction == "in" || direction == "out",
-               absl::StrCat("Direction is ", wire::Quoted(cells.Word(kDirection)), ", not In or Out"));
-  Line line{
+               absl::StrCat("Direction is ", wire::Quoted(cells.Trimmed(kDirection)), ", not In or Out"));
+  QueueSettings queue{
       .queue_id = sql::IntegerOf(row[kQueueId]).value_or(0),
       .host_id = sql::IntegerOf(row[kHostId]).value_or(0),
       .outbound = direction == "out",
@@ -103,27 +106,27 @@ absl::StatusOr<Line> LineOf(const sql::Row& row, const Settings& settings) {
           std::max(1, cells.Number(kPollInterval, "SenderPollInterval", kDefaultPollMs, 0))),
       .codec = {.base64 = cells.Text(kBase64) == "1",
                 .code_page = cells.Number(kCodePage, "Codepage", Codec::kUtf8, 0)}};
-  cells.Expect(!line.target.routing_key.empty() || (line.outbound && !line.target.exchange.empty()),
+  cells.Expect(!queue.target.routing_key.empty() || (queue.outbound && !queue.target.exchange.empty()),
                "Name is empty");
   absl::Status status = cells.status();
-  status.Update(line.codec.Check());
+  status.Update(queue.codec.Check());
   if (!status.ok()) return status;
-  return line;
+  return queue;
 }
 
 }  // namespace
 
-absl::StatusOr<Lines> ReadLines(Session& session, const Settings& settings) {
+absl::StatusOr<QueuesById> ReadQueues(Session& session, const Settings& settings) {
   const absl::StatusOr<sql::Rows> rows = session.Query(kQuery);
   if (!rows.ok()) {
     absl::Status explained = session.Require("Hosts", "1");
     explained.Update(session.Require("Queues", "1"));
     return absl::IsFailedPrecondition(explained) ? explained : rows.status();
   }
-  Lines lines;
+  QueuesById queues;
   for (const sql::Row& row : *rows)
-    lines.emplace(sql::IntegerOf(row[kQueueId]).value_or(0), LineOf(row, settings));
-  return lines;
+    queues.emplace(sql::IntegerOf(row[kQueueId]).value_or(0), QueueSettingsOf(row, settings));
+  return queues;
 }
 
 std::vector<Session::Table> Tables() {

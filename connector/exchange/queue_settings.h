@@ -20,7 +20,7 @@ struct Settings {
 };
 
 // A row of Queues, with its host: one queue in one direction.
-struct Line {
+struct QueueSettings {
   int64_t queue_id = 0;
   int64_t host_id = 0;
   bool outbound = false;
@@ -29,14 +29,14 @@ struct Line {
   absl::Duration poll_interval = absl::ZeroDuration();
   Codec codec{};
 
-  friend bool operator==(const Line&, const Line&) = default;
+  friend bool operator==(const QueueSettings&, const QueueSettings&) = default;
 };
 
-// By Queue_Id. A row that makes no sense has its error, which holds no password.
-using Lines = std::map<int64_t, absl::StatusOr<Line>>;
-absl::StatusOr<Lines> ReadLines(Session& session, const Settings& settings);
+// By Queue_Id. An invalid row has its error, which holds no password.
+using QueuesById = std::map<int64_t, absl::StatusOr<QueueSettings>>;
+absl::StatusOr<QueuesById> ReadQueues(Session& session, const Settings& settings);
 
-// All five.
+// AMQP_Exchange's five tables.
 std::vector<Session::Table> Tables();
 
 }  // namespace waybill::connector::exchange
