@@ -29,7 +29,7 @@ waybill_library(client
           client/queued_calls.cc
           host/context.cc host/host.cc host/inbox.cc host/job.cc host/job_deeds.cc host/method_table.cc
           host/responder.cc host/runner.cc host/saga_step.cc host/service.cc host/service_application.cc
-          host/transactional_router.cc ${generated}/waybill/builtin.waybill.cc
+          host/transactional_router.cc host/undo_matching.cc ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::transport)
 set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -115,6 +115,12 @@ void Caller::OnWelcome(const wire::Welcome& welcome) {
   });
 }
 
+void Caller::OnLimitsChanged(const wire::Welcome& welcome) {
+  const std::scoped_lock lock(mutex_);
+  max_message_bytes_ = welcome.max_message_bytes();
+  queued_.SetLimits(welcome);
+}
+
 void Caller::OnFrame(wire::Frame& frame) {
   if (frame.receipts().empty() && frame.results().empty()) return;
   Update([&](EndedCalls& ended) {

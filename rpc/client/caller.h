@@ -36,6 +36,7 @@ class Caller {
 
   // The rest is for the network thread.
   void OnWelcome(const wire::Welcome& welcome);
+  void OnLimitsChanged(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
   void Fill(wire::Frame& frame, size_t& frame_bytes);
   // Ends calls whose deadline has passed. Returns whether any is left that has one.

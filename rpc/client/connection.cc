@@ -197,6 +197,11 @@ void Connection::OnWelcome(const wire::Welcome& welcome) {
   host_.inbox().OnWelcome(welcome);
 }
 
+void Connection::OnLimitsChanged(const wire::Welcome& welcome) {
+  caller_.OnLimitsChanged(welcome);
+  host_.inbox().OnWelcome(welcome);
+}
+
 void Connection::OnFrame(wire::Frame& frame) {
   caller_.OnFrame(frame);
   host_.inbox().OnFrame(frame);

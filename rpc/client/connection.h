@@ -51,6 +51,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
                         CallState& state) const;
 
   void OnWelcome(const wire::Welcome& welcome) override;
+  void OnLimitsChanged(const wire::Welcome& welcome) override;
   void OnFrame(wire::Frame& frame) override;
   void Fill(wire::Frame& frame) override;
   bool Tick(Clock::time_point now) override;

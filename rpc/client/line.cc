@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/client/own_thread.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
@@ -70,6 +71,7 @@ Line::Line(std::string application, const ClientOptions& options,
   hello.set_token(options.token);
   hello.set_account(in_process.account);
   hello.set_description(in_process.channel ? in_process.description : DescribeProcess());
+  wire::ListFeatures(hello);
   last_failure_ = absl::UnavailableError(absl::StrCat("no answer from a broker at ", broker_));
 }
 
@@ -178,7 +180,7 @@ void Line::OnWelcome(const wire::Welcome& welcome) {
 }
 
 void Line::OnFrame(transport::StreamId stream, wire::Frame& frame) {
-  if (frame.has_welcome() && !welcomed_) OnWelcome(frame.welcome());
+  if (frame.has_welcome()) welcomed_ ? user_->OnLimitsChanged(frame.welcome()) : OnWelcome(frame.welcome());
   if (welcomed_) user_->OnFrame(frame);
   if (!frame.has_goodbye()) return;
   if (frame.goodbye().has_error()) {

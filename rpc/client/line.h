@@ -22,6 +22,8 @@ class Line : private transport::Listener {
    public:
     virtual ~User() = default;
     virtual void OnWelcome(const wire::Welcome& welcome) = 0;
+    // The broker has repeated its Welcome on the same connection, because its limits have changed.
+    virtual void OnLimitsChanged(const wire::Welcome& welcome) = 0;
     virtual void OnFrame(wire::Frame& frame) = 0;
     // Adds what there is to say.
     virtual void Fill(wire::Frame& frame) = 0;

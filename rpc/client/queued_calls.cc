@@ -42,7 +42,7 @@ void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
   const bool same_session = std::exchange(session_, welcome.session()) == welcome.session();
   const bool same_memory = std::exchange(boot_, welcome.boot()) == welcome.boot();
   node_ = welcome.node();
-  credit_ = {welcome.lane_messages(), welcome.lane_bytes(), welcome.max_message_bytes()};
+  SetLimits(welcome);
   unsent_.clear();
   for (const auto& [id, lane] : lanes_) {
     lane->Rewind();
@@ -54,6 +54,10 @@ void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
   }
   untold_.clear();
   for (const auto& [id, call] : awaited_) untold_[id] = true;
+}
+
+void QueuedCalls::SetLimits(const wire::Welcome& welcome) {
+  credit_ = {welcome.lane_messages(), welcome.lane_bytes(), welcome.max_message_bytes()};
 }
 
 void QueuedCalls::DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& ended) {

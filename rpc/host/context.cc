@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/client/compose.h"
 #include "rpc/client/encoding.h"
+#include "rpc/host/stored_type.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/topics.h"
 
@@ -22,7 +23,7 @@ wire::Message ProbeOf(const Context::Sent& sent) {
 }  // namespace
 
 Context::Sent Context::ToApplication(const Address& to) {
-  deeds_.misuse.Update(to.Check());
+  effects_.misuse.Update(to.Check());
   return {.to = to};
 }
 
@@ -34,7 +35,7 @@ MessageId Context::Send(const Address& to, std::string payload, const CallOption
 
 MessageId Context::Publish(std::string_view topic, const google::protobuf::Message& event,
                            const CallOptions& options) {
-  deeds_.misuse.Update(wire::CheckTopic(topic));
+  effects_.misuse.Update(wire::CheckTopic(topic));
   return Add({.topic = std::string(topic),
               .method = internal::EventMethodOf(event),
               .payload = Encode(event),
@@ -43,7 +44,7 @@ MessageId Context::Publish(std::string_view topic, const google::protobuf::Messa
 }
 
 MessageId Context::Publish(std::string_view topic, std::string payload, const CallOptions& options) {
-  deeds_.misuse.Update(wire::CheckTopic(topic));
+  effects_.misuse.Update(wire::CheckTopic(topic));
   return Add({.topic = std::string(topic), .payload = std::move(payload)}, options);
 }
 
@@ -52,36 +53,42 @@ MessageId Context::Add(Sent sent, const CallOptions& options) {
   if (sent.options.key.empty()) sent.options.key = std::move(defaults.key);
   if (!sent.options.delivery) sent.options.delivery = defaults.delivery.value_or(Delivery::kPersistent);
   internal::Inherit(*this, sent.options);
-  deeds_.misuse.Update(wire::CheckSend(ProbeOf(sent), UINT64_MAX));
+  effects_.misuse.Update(wire::CheckSend(ProbeOf(sent), UINT64_MAX));
   sent.id = NextId();
-  return deeds_.sends.emplace_back(std::move(sent)).id;
+  return effects_.sends.emplace_back(std::move(sent)).id;
 }
 
 void Context::Cancel(const MessageId& id) {
-  const bool was_unsent = std::erase_if(deeds_.sends, [&](const Sent& sent) { return sent.id == id; }) > 0;
-  if (!was_unsent && !id.empty()) deeds_.cancels.push_back(id);
+  const bool was_unsent = std::erase_if(effects_.sends, [&](const Sent& sent) { return sent.id == id; }) > 0;
+  if (!was_unsent && !id.empty()) effects_.cancels.push_back(id);
 }
 
 std::string Context::Encode(const google::protobuf::Message& message) {
   absl::StatusOr<std::string> payload = internal::EncodePayload(message);
-  deeds_.misuse.Update(payload.status());
+  effects_.misuse.Update(payload.status());
   return std::move(payload).value_or("");
 }
 
 // Even after a misuse the handler gets an object of the type it asked for, to carry on with.
-google::protobuf::Message& Context::StateLike(const google::protobuf::Message& prototype) {
-  for (const auto& state : deeds_.states) {
+google::protobuf::Message& Context::StateLike(const google::protobuf::Message& prototype,
+                                              const std::vector<std::string>& former_names) {
+  for (const auto& state : effects_.states) {
     if (state->GetDescriptor() == prototype.GetDescriptor()) return *state;
   }
-  google::protobuf::Message& state = *deeds_.states.emplace_back(prototype.New());
+  google::protobuf::Message& state = *effects_.states.emplace_back(prototype.New());
   const auto refuse = [&](const char* why) {
-    deeds_.misuse.Update(
+    effects_.misuse.Update(
         absl::FailedPreconditionError(absl::StrCat("State<", state.GetTypeName(), ">(): ", why)));
   };
   if (key().empty()) refuse("state belongs to a key, and the message has none");
-  if (!deeds_.may_have_state) refuse("a handler that takes batches has no state");
-  if (deeds_.states.size() > 1) refuse("a key has one state, and it was asked for as another type");
-  if (!state.ParsePartialFromString(deeds_.stored_state)) refuse("the stored state is not of this type");
+  if (!effects_.may_have_state) refuse("a handler that takes batches has no state");
+  if (effects_.states.size() > 1) {
+    refuse("a key has one state, and it was asked for as another type");
+    return state;
+  }
+  effects_.unreadable_state = internal::DecodeStored("the key's state", effects_.stored_state_type,
+                                                     effects_.stored_state, former_names, state);
+  effects_.misuse.Update(effects_.unreadable_state);
   return state;
 }
 

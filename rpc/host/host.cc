@@ -5,6 +5,7 @@
 
 #include "rpc/client/compose.h"
 #include "rpc/client/own_thread.h"
+#include "rpc/wire/features.h"
 
 namespace waybill::internal {
 namespace {
@@ -95,6 +96,7 @@ absl::Status Host::Announce(absl::Duration timeout) {
   wire::Offer offer = send_only_ ? wire::Offer() : *offer_;
   offer.set_withdrawn(send_only_);
   *offer.mutable_retry() = Compose(options_.retry);
+  wire::ListFeatures(offer);
   return questions_.Offer(std::move(offer), timeout);
 }
 

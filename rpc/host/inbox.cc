@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/random/random.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
@@ -185,6 +186,7 @@ void Inbox::OnWelcome(const wire::Welcome& welcome) {
   const std::scoped_lock lock(mutex_);
   node_ = welcome.node();
   max_message_bytes_ = welcome.max_message_bytes();
+  broker_has_undo_ = wire::HasFeature(welcome, wire::kUndoFeature);
 }
 
 void Inbox::OnFrame(wire::Frame& frame) {

@@ -23,6 +23,8 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
 
   const Interceptors& interceptors() const { return interceptors_; }
   uint64_t max_message_bytes() const { return max_message_bytes_; }
+  // Whether the broker acts on Message.undo. Release 0.1 does not.
+  bool broker_has_undo() const { return broker_has_undo_; }
   // For a message that a handler sends.
   MessageId NextId();
 
@@ -72,6 +74,7 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
   const absl::Duration time_limit_;
   const std::shared_ptr<transport::Waker> waker_;
   std::atomic<uint64_t> max_message_bytes_ = 0;
+  std::atomic<bool> broker_has_undo_ = false;
   std::atomic<bool> has_answered_ = false;
 
   std::mutex mutex_;

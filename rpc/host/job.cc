@@ -79,7 +79,9 @@ Job::Job(std::shared_ptr<Inbox> inbox, std::unique_ptr<wire::Delivery> delivery)
     : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()))),
       inbox_(std::move(inbox)),
       delivery_(std::move(delivery)) {
-  if (delivery_->has_state()) deeds().stored_state = std::move(*delivery_->mutable_state()->mutable_value());
+  if (!delivery_->has_state()) return;
+  effects().stored_state = std::move(*delivery_->mutable_state()->mutable_value());
+  effects().stored_state_type = delivery_->state().type();
 }
 
 Job* Job::current() { return current_job; }
@@ -104,7 +106,7 @@ void Job::Run(absl::FunctionRef<void()> handler) {
 
 void Job::Finish(RawResult result) {
   if (finished_.exchange(true)) return;
-  absl::Status status = result.status();
+  absl::Status status = effects().unreadable_state.ok() ? result.status() : effects().unreadable_state;
   while (interceptors_passed_ > 0) {
     absl::Status seen = status;
     Interceptor& interceptor = *inbox_->interceptors()[--interceptors_passed_];
@@ -117,7 +119,7 @@ void Job::Finish(RawResult result) {
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
     if (!result->empty()) outcome->set_reply(*std::move(result));
-    absl::Status threw = Guard("an interceptor", [&] { status = Permanent(AddDeeds(*outcome)); });
+    absl::Status threw = Guard("an interceptor", [&] { status = Permanent(AddEffects(*outcome)); });
     status.Update(std::move(threw));
   }
   if (!status.ok()) {

@@ -56,13 +56,13 @@ class Job final : public Context, public ReplySink {
   // Finishes with an outcome as it stands.
   void FinishWith(std::unique_ptr<wire::Outcome> outcome);
 
-  void ForbidState() { deeds().may_have_state = false; }
+  void ForbidState() { effects().may_have_state = false; }
   using Context::MarkCancelled;
 
  private:
   MessageId NextId() override;
   // An error if they cannot commit.
-  absl::Status AddDeeds(wire::Outcome& outcome);
+  absl::Status AddEffects(wire::Outcome& outcome);
   absl::Status AddSend(Sent& sent, wire::Message& message) const;
   absl::Status AddState(wire::Outcome& outcome);
 

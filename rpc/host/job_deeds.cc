@@ -4,17 +4,28 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/client/compose.h"
+#include "rpc/client/encoding.h"
 #include "rpc/host/inbox.h"
 #include "rpc/host/job.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::internal {
+namespace {
+
+void SetUndoFields(const Context::Sent& sent, wire::Message& message) {
+  message.set_undoable(sent.undoable);
+  if (!sent.undoes) return;
+  *message.mutable_undo()->mutable_request() = ToWire(sent.undoes->id);
+  message.mutable_undo()->set_requested_at_ms(absl::ToUnixMillis(sent.undoes->sent_at));
+}
+
+}  // namespace
 
 MessageId Job::NextId() { return inbox_->NextId(); }
 
-absl::Status Job::AddDeeds(wire::Outcome& outcome) {
-  Deeds& done = deeds();
+absl::Status Job::AddEffects(wire::Outcome& outcome) {
+  Effects& done = effects();
   if (done.sends.empty() && done.cancels.empty() && done.states.empty()) return done.misuse;
   absl::Status status = done.misuse;
   if (done.sends.size() + done.cancels.size() > wire::kMaxOutcomeActions) {
@@ -47,20 +58,24 @@ absl::Status Job::AddSend(Sent& sent, wire::Message& message) const {
   message.set_destination(sent.topic.empty() ? sent.to.ToString() : wire::kBrokerName);
   if (!sent.topic.empty()) message.set_topic(sent.topic);
   if (!sent.continuation.empty()) message.mutable_continuation()->set_method(sent.continuation);
+  if (inbox_->broker_has_undo()) SetUndoFields(sent, message);
   return wire::CheckSend(message, inbox_->max_message_bytes());
 }
 
 absl::Status Job::AddState(wire::Outcome& outcome) {
-  if (deeds().states.empty()) return absl::OkStatus();
-  const google::protobuf::Message& state = *deeds().states.front();
-  std::string value = state.SerializePartialAsString();
-  if (value.size() > wire::kMaxStateBytes) {
+  if (effects().states.empty()) return absl::OkStatus();
+  const google::protobuf::Message& state = *effects().states.front();
+  absl::StatusOr<std::string> value = EncodePartial(state);
+  if (!value.ok()) return value.status();
+  if (value->size() > wire::kMaxStateBytes) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the state has ", value.size(), " bytes, over the limit of ", wire::kMaxStateBytes));
+        absl::StrCat("the state has ", value->size(), " bytes, over the limit of ", wire::kMaxStateBytes));
   }
-  if (value != deeds().stored_state) {
-    outcome.mutable_state()->set_type(std::string(state.GetTypeName()));
-    outcome.mutable_state()->set_value(std::move(value));
+  std::string type(state.GetTypeName());
+  const bool is_renamed = !value->empty() && type != effects().stored_state_type;
+  if (*value != effects().stored_state || is_renamed) {
+    outcome.mutable_state()->set_type(std::move(type));
+    outcome.mutable_state()->set_value(*std::move(value));
   }
   return absl::OkStatus();
 }

@@ -6,6 +6,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "rpc/host/stored_type.h"
+#include "rpc/host/undo_matching.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 #include "waybill/builtin.pb.h"
@@ -17,15 +20,19 @@ namespace {
 constexpr const char* kPostponedHeader = "waybill-postponed";
 constexpr uint32_t kMaxPostponements = 10;
 
+std::string TypeNameOf(const google::protobuf::Any& any) {
+  return any.type_url().substr(any.type_url().rfind('/') + 1);
+}
+
 }  // namespace
 
 const std::string& SagaStep::phase_name() const { return state_->phase(); }
 
 void SagaStep::Await(const MessageId& request, std::string_view continuation) {
   state_->add_requests(request.ToString());
-  auto& unheard = *state_->mutable_unheard();
+  auto& kept = *state_->mutable_unheard();
   const auto is_outdated = [&](const SagaState::Reply& reply) { return reply.method() == continuation; };
-  unheard.erase(std::remove_if(unheard.begin(), unheard.end(), is_outdated), unheard.end());
+  kept.erase(std::remove_if(kept.begin(), kept.end(), is_outdated), kept.end());
 }
 
 void SagaStep::KeepReply(const google::protobuf::Message& reply) {
@@ -48,13 +55,40 @@ void SagaStep::NoteUndo(const Address& to, std::string_view rpc, const google::p
   undo.set_address(context_->ToApplication(to).to.ToString());
   undo.set_method(std::string(rpc));
   undo.set_payload(context_->Encode(request));
-  undo.set_key(std::move(key));
+  undo.set_key(key);
+  rule_undos_.push_back({.to = to, .key = std::move(key), .last_send = LastSend()});
+}
+
+uint64_t SagaStep::LastSend() const {
+  const std::vector<Context::Sent>& sends = context_->effects().sends;
+  return sends.empty() ? 0 : sends.back().id.number();
+}
+
+void SagaStep::EndRule() {
+  const uint64_t before = std::exchange(last_send_before_rule_, LastSend());
+  if (rule_undos_.empty()) return;
+  std::vector<Context::Sent>& sends = context_->effects().sends;
+  const auto first = std::ranges::partition_point(
+      sends, [&](const Context::Sent& sent) { return sent.id.number() <= before; });
+  // This machine's clock may be behind the broker's.
+  const absl::Time now = std::max(absl::Now(), context_->accepted_at());
+  int index = state_->undos_size() - static_cast<int>(rule_undos_.size());
+  for (Context::Sent* request : internal::MatchUndos(rule_undos_, {first, sends.end()})) {
+    SagaState::Undo& undo = *state_->mutable_undos(index++);
+    if (request == nullptr) continue;
+    request->undoable = true;
+    undo.set_request(request->id.ToString());
+    undo.set_requested_at_ms(absl::ToUnixMillis(now));
+  }
+  rule_undos_.clear();
 }
 
 void SagaStep::SendUndos() {
   for (const SagaState::Undo& undo : std::views::reverse(state_->undos())) {
-    context_->Add({.to = undo.address(), .method = undo.method(), .payload = undo.payload()},
-                  {.key = undo.key()});
+    Context::Sent sent{.to = undo.address(), .method = undo.method(), .payload = undo.payload()};
+    if (const absl::StatusOr<MessageId> request = MessageId::Parse(undo.request()); request.ok())
+      sent.undoes = {.id = *request, .sent_at = absl::FromUnixMillis(undo.requested_at_ms())};
+    context_->Add(std::move(sent), {.key = undo.key()});
   }
 }
 
@@ -95,12 +129,14 @@ namespace internal {
 absl::Status SagaRules::Handle(Context& context, std::string_view rpc, const google::protobuf::Message& event,
                                google::protobuf::Message& data) const {
   auto& state = context.State<SagaState>();
-  if (!data.ParsePartialFromString(state.data().value())) {
-    return Permanent(absl::DataLossError(absl::StrCat("the saga's data is not a ", data.GetTypeName())));
-  }
+  absl::Status readable = context.effects().unreadable_state;
+  readable.Update(DecodeStored("the saga's data", TypeNameOf(state.data()), state.data().value(),
+                               former_data_names, data));
+  if (!readable.ok()) return readable;
   SagaStep step(context, state, data);
   if (absl::Status applied = Apply(step, rpc, event); !applied.ok()) return applied;
-  HearReplies(step);
+  step.EndRule();
+  HandleKeptReplies(step);
 
   if (step.ending_) {
     if (const absl::Status why = *step.ending_; !why.ok()) {
@@ -146,14 +182,14 @@ void SagaRules::OnTimeout(SagaStep& step, const google::protobuf::Message& event
 }
 
 // Requests that run side by side answer in any order, so a reply may have to wait for its phase.
-void SagaRules::HearReplies(SagaStep& step) const {
-  auto& unheard = *step.state_->mutable_unheard();
+void SagaRules::HandleKeptReplies(SagaStep& step) const {
+  auto& kept = *step.state_->mutable_unheard();
   while (!step.ending_) {
-    const auto next = std::ranges::find_if(
-        unheard, [&](const auto& reply) { return Find(step, reply.method()) != nullptr; });
-    if (next == unheard.end()) return;
+    const auto next =
+        std::ranges::find_if(kept, [&](const auto& reply) { return Find(step, reply.method()) != nullptr; });
+    if (next == kept.end()) return;
     const SagaState::Reply reply = std::move(*next);
-    unheard.erase(next);
+    kept.erase(next);
     if (!reply.has_status()) {
       const std::unique_ptr<google::protobuf::Message> argument(arguments.at(reply.method())->New());
       argument->ParsePartialFromString(reply.payload());
@@ -164,6 +200,7 @@ void SagaRules::HearReplies(SagaStep& step) const {
     } else {
       step.Compensate(wire::Decode(reply.status()));
     }
+    step.EndRule();
   }
 }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/host/host.h"
 #include "rpc/wire/status.h"
+#include "rpc/wire/utf8.h"
 
 namespace waybill {
 namespace {
@@ -36,13 +37,14 @@ Picked Ask(absl::FunctionRef<std::vector<Address>()> pick) {
 }
 
 void Decide(const RoutedMessage& message, const TransactionalRouter::Route& route,
-            const RouterOptions& options, wire::Outcome::Move& move) {
+            const RouterOptions& options, size_t max_error_bytes, wire::Outcome::Move& move) {
   Picked picked = Ask([&] { return route(message); });
   const absl::Status why = picked.status();
   if (!picked.ok() && options.on_bad_message)
     picked = Ask([&] { return options.on_bad_message(message, why); });
   if (!picked.ok()) {
-    *move.mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+    wire::Status& error = *move.mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+    error.mutable_message()->resize(wire::TruncateUtf8(error.message(), max_error_bytes).size());
     return;
   }
   for (const Address& destination : *picked) {
@@ -66,9 +68,11 @@ TransactionalRouter::TransactionalRouter(std::string application, Route route, R
     offer.set_router_batch(options.batch_size);
     return host.Serve(std::move(offer), [route, options](const std::shared_ptr<internal::Job>& job) {
       auto outcome = std::make_unique<wire::Outcome>();
+      // An outcome over the size of a frame would end the connection, and the batch would come again.
+      const size_t max_error_bytes = wire::kOutcomeSlackBytes / job->messages().size();
       for (const wire::Message& message : job->messages()) {
         const Context::Envelope envelope = internal::EnvelopeOf(message, job->attempt());
-        Decide({envelope, message.payload()}, route, options, *outcome->add_moves());
+        Decide({envelope, message.payload()}, route, options, max_error_bytes, *outcome->add_moves());
       }
       job->FinishWith(std::move(outcome));
     });

@@ -75,6 +75,14 @@ absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes) {
                                                  " (max_message_size)"));
 }
 
+Message InvalidPlaceholderFor(const Message& original) {
+  Message placeholder;
+  placeholder.set_ttl_ms(-1);
+  // For a repeat, this makes the broker send the result.
+  placeholder.set_interest(original.interest());
+  return placeholder;
+}
+
 absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payload_bytes) {
   if (rule == DIRECT && !message.idempotency_key().empty()) {
     return absl::InvalidArgumentError(
@@ -109,7 +117,6 @@ absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes) {
   }
   absl::Status status = CheckMessage(message, message.rule(), max_payload_bytes);
   if (!message.destination().empty()) status.Update(Address(message.destination()).Check());
-
   return status;
 }
 

@@ -22,6 +22,7 @@ inline constexpr int kMaxHeaders = 64;
 inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;
 inline constexpr size_t kMaxErrorTextBytes = size_t{4} << 10;
 inline constexpr size_t kMaxErrorDetailBytes = size_t{16} << 10;
+inline constexpr int kMaxErrorDetails = 256;
 inline constexpr size_t kMaxSchemaBytes = size_t{8} << 20;
 // A result or a fault event wraps a payload that may itself be at the limit.
 inline constexpr size_t kWrappingBytes = size_t{64} << 10;
@@ -44,5 +45,9 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
 absl::Status CheckSend(const Message& message, uint64_t max_payload_bytes);
 
 absl::Status CheckPayloadSize(size_t size, uint64_t max_payload_bytes);
+
+// A message without a payload that fails CheckMessage() under any limit and in every release. A broker thus
+// never stores it: it refuses it, or knows its sequence number as a repeat and answers for `original`.
+Message InvalidPlaceholderFor(const Message& original);
 
 }  // namespace waybill::wire

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "rpc/wire/limits.h"
+#include "rpc/wire/status.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::wire {
@@ -36,21 +38,20 @@ class SendLane {
 
   void Push(Message&& message, Ticket ticket) {
     bytes_ += message.payload().size();
-    pending_.emplace_back(std::move(message), std::move(ticket));
+    pending_.push_back({.message = std::move(message), .ticket = std::move(ticket)});
   }
 
   // Adds a batch of what credit allows, until `frame_bytes` reaches the size of a frame.
   void Fill(Frame& frame, const LaneCredit& credit, size_t& frame_bytes) {
     Batch* batch = nullptr;
     for (; has_unsent() && frame_bytes < kFrameBytes; ++sent_) {
-      const Message& message = pending_[sent_].first;
+      Pending& pending = pending_[sent_];
+      if (pending.message.payload().size() > credit.max_payload_bytes) Withhold(pending, credit);
+      const Message& message = pending.message;
       const size_t size = message.payload().size();
       if (sent_ > 0 && (sent_ >= credit.messages || sent_bytes_ + size > credit.bytes)) break;
       if (batch == nullptr) batch = &StartBatch(frame);
-      Message& sent = *batch->add_messages() = message;
-      // The limit was lowered since. This much gets it refused or known as a repeat; all could end the
-      // stream.
-      if (size > credit.max_payload_bytes) sent.mutable_payload()->resize(credit.max_payload_bytes + 1);
+      *batch->add_messages() = message;
       sent_bytes_ += size;
       frame_bytes += Weight(message);
     }
@@ -66,8 +67,11 @@ class SendLane {
       while (exception != receipt.exceptions().end() && exception->last() < sequence) ++exception;
       const bool excepted = exception != receipt.exceptions().end() && exception->first() <= sequence;
       --sent_;
-      sent_bytes_ -= pending_.front().first.payload().size();
-      settle(PopFront(), excepted ? &*exception : nullptr);
+      sent_bytes_ -= pending_.front().message.payload().size();
+      const std::shared_ptr<const Exception> too_large = std::move(pending_.front().too_large);
+      const Exception* reported = excepted ? &*exception : nullptr;
+      if (too_large && excepted && exception->has_refusal()) reported = too_large.get();
+      settle(PopFront(), reported);
     }
   }
 
@@ -89,6 +93,24 @@ class SendLane {
   }
 
  private:
+  struct Pending {
+    Message message;
+    Ticket ticket;
+    // Set once `message` is a placeholder: the refusal to report in place of the receiver's.
+    std::shared_ptr<const Exception> too_large{};
+  };
+
+  // Replaces a message that is over a limit which was lowered after Push(). Sending it whole could end the
+  // stream, and it cannot be skipped: it has its sequence number, and may have been stored before.
+  void Withhold(Pending& pending, const LaneCredit& credit) {
+    const size_t size = pending.message.payload().size();
+    Exception too_large;
+    *too_large.mutable_refusal() = Encode(CheckPayloadSize(size, credit.max_payload_bytes), DID_NOT_RUN);
+    pending.too_large = std::make_shared<const Exception>(std::move(too_large));
+    pending.message = InvalidPlaceholderFor(pending.message);
+    bytes_ -= size;
+  }
+
   Batch& StartBatch(Frame& frame) const {
     Batch& batch = *frame.add_batches();
     batch.set_lane(id_);
@@ -100,8 +122,8 @@ class SendLane {
   }
 
   Ticket PopFront() {
-    bytes_ -= pending_.front().first.payload().size();
-    Ticket ticket = std::move(pending_.front().second);
+    bytes_ -= pending_.front().message.payload().size();
+    Ticket ticket = std::move(pending_.front().ticket);
     pending_.pop_front();
     ++confirmed_;
     return ticket;
@@ -111,7 +133,7 @@ class SendLane {
   std::string destination_;
   Rule rule_;
   // The front has sequence number confirmed_ + 1, and the first sent_ are on the present connection.
-  std::deque<std::pair<Message, Ticket>> pending_;
+  std::deque<Pending> pending_;
   uint64_t confirmed_ = 0;
   uint64_t ever_sent_ = 0;
   size_t sent_ = 0;

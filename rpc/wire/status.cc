@@ -5,6 +5,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "rpc/wire/limits.h"
+#include "rpc/wire/utf8.h"
 
 namespace waybill {
 namespace {
@@ -53,11 +54,13 @@ namespace wire {
 Status Encode(const absl::Status& error, Progress progress) {
   Status result;
   result.set_code(static_cast<int>(error.code()));
-  result.set_message(std::string(error.message().substr(0, kMaxErrorTextBytes)));
+  const std::string_view text(error.message().data(), error.message().size());
+  result.set_message(std::string(TruncateUtf8(text, kMaxErrorTextBytes)));
   result.set_progress(progress);
   size_t room = kMaxErrorDetailBytes;
   error.ForEachPayload([&](absl::string_view type, const absl::Cord& value) {
     if (absl::StartsWith(type, kOwnPrefix) || type.size() + value.size() > room) return;
+    if (result.details_size() == kMaxErrorDetails) return;
     room -= type.size() + value.size();
     Header& detail = *result.add_details();
     detail.set_name(std::string(type));

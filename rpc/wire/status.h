@@ -12,7 +12,8 @@
 // must not tell its own caller "did not run".
 namespace waybill::wire {
 
-// Cuts the text and the details to their limits.
+// Cuts the text to its limit, between two characters, and leaves out the details that do not fit. The code
+// always stays.
 Status Encode(const absl::Status& error, Progress progress);
 // Never OK, whatever the peer wrote.
 absl::Status Decode(const Status& error);

@@ -100,6 +100,19 @@ TEST_F(RouterTest, ACommitMovesAtMostABatch) {
   EXPECT_EQ(journal_.entries(), moved_before);
 }
 
+TEST_F(RouterTest, TheErrorsOfALargeBatchShareTheRoomOfOneOutcome) {
+  SendNumbers(4096);
+  Start([](const RoutedMessage&) -> Addresses { throw std::runtime_error(std::string(5000, 'x')); },
+        {.batch_size = 4096});
+
+  const Texts dead = inspector_.Dead("In");
+  ASSERT_EQ(dead.size(), 4096);
+  size_t bytes = 0;
+  for (const std::string& letter : dead) bytes += letter.size() - std::string_view("unroutable: ").size();
+  EXPECT_LE(bytes, size_t{8} << 20);
+  EXPECT_THAT(dead.front(), HasSubstr("the routing function threw: xxx"));
+}
+
 TEST_F(RouterTest, ABadMessageAloneBecomesADeadLetter) {
   Send({"A", "throw", "A,B", "", "A,no good", "B"});
   Start(AsListed);

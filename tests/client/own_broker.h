@@ -29,7 +29,8 @@ class OwnBroker {
 
   void Start() { broker_ = Must(server::Broker::Start(config_, {.open_store = open_store_})); }
   void Stop() { broker_.reset(); }
-  // For the next Start().
+  void Reload() { Must(broker_->Reload(config_.settings)); }
+  // For the next Start() or Reload().
   core::Settings& settings() { return config_.settings; }
 
  private:

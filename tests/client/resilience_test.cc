@@ -89,7 +89,31 @@ TEST(ResilienceTest, APendingMessageOverALoweredLimitIsRefusedAndBlocksNothing) 
   broker.Start();
 
   EXPECT_THAT(shop.Send("Desk", "small"), IsOk());
-  EXPECT_THAT(large.Result(), Fails(kInvalidArgument, "over the broker's limit"));
+  EXPECT_THAT(large.Result(), IsRefused(kInvalidArgument, "20971520 bytes, over the broker's limit"));
+}
+
+TEST(ResilienceTest, NoPayloadIsCutWhenTheLimitIsLoweredAndRaised) {
+  OwnBroker broker;
+  const Client shop = Must(Client::Connect("Shop", {.broker = broker.address()}));
+  broker.Stop();
+  // Far more than one lane's credit, so most of them still wait in the client when the limit is raised.
+  const std::string payload(1000, 'x');
+  std::vector<Call<std::string>> calls;
+  while (calls.size() < 20'000) calls.push_back(shop.Start("Desk", {.payload = payload}));
+  broker.settings().max_message_bytes = 100;
+  broker.Start();
+  EXPECT_THAT(calls.front().Result(),
+              IsRefused(kInvalidArgument, "1000 bytes, over the broker's limit of 100"));
+  broker.settings().max_message_bytes = core::kMiB;
+  broker.Reload();
+
+  const auto accepted = std::ranges::count_if(calls, [](const auto& call) { return call.Result().ok(); });
+  admin::Request request;
+  request.mutable_find();
+  const admin::Response stored = Must(Admin(shop).AskAll(request));
+  EXPECT_EQ(stored.messages_size(), accepted);
+  for (const admin::MessageReport& report : stored.messages())
+    ASSERT_EQ(report.message().payload().size(), 1000);
 }
 
 TEST(ResilienceTest, AnAcceptedCallIsNotDisownedWhenItsClientsOfferIsRefused) {

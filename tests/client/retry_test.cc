@@ -93,6 +93,26 @@ TEST_F(RetryTest, RetryAfterSetsThePauseWhateverTheCodeAndUsesUpAnAttempt) {
   EXPECT_EQ(Trace(id).reason(), Report::EXHAUSTED);
 }
 
+TEST_F(RetryTest, ANegativeDelayMeansAtOnceAndLeavesTheErrorAsItIs) {
+  for (const absl::Duration delay : {-Seconds(1), -absl::InfiniteDuration()}) {
+    const Clerk clerk = Hire(FailOn("x", RetryAfter(kWrong, delay)), {.retry = {.attempts = 2}});
+    EXPECT_THAT(desk.Order(NoteOf("x")), Fails(kInvalidArgument, "wrong shelf"));
+    EXPECT_THAT(Handled(), SizeIs(2));
+    EXPECT_THAT(desk.Ask(NoteOf("x")), Fails(kInvalidArgument, "wrong shelf"));
+    EXPECT_THAT(Handled(), SizeIs(1));
+  }
+}
+
+TEST_F(RetryTest, AnOversizedErrorKeepsItsCodeAndWholeCharacters) {
+  std::string text;
+  while (text.size() < 3'000'000) text += "\u20ac";
+  const Clerk clerk = Hire(FailOn("x", absl::NotFoundError(text)));
+  for (const absl::Status& error : {desk.Ask(NoteOf("x")).status(), desk.Order(NoteOf("x")).status()}) {
+    EXPECT_EQ(error.code(), kNotFound);
+    EXPECT_EQ(error.message(), text.substr(0, 4095));
+  }
+}
+
 TEST_F(RetryTest, PermanentEndsTheCallWhateverTheCode) {
   const Clerk clerk = Hire(FailOn("x", Permanent(kBusy)));
   const MessageId id = File("x");

@@ -138,6 +138,51 @@ TEST(LaneTest, TheSenderKeepsWithinItsCreditButOneMessageAlwaysGoes) {
   EXPECT_EQ(NextBatch(lane).messages_size(), kCredit.messages);
 }
 
+// A message of 100 bytes, under a limit that has been lowered to 10.
+class LoweredLimitTest : public ::testing::Test {
+ protected:
+  LoweredLimitTest() { Push(lane_, 0, std::string(100, 'x')); }
+
+  Message Send(size_t max_payload_bytes) {
+    Frame frame;
+    size_t frame_bytes = 0;
+    lane_.Rewind();
+    lane_.Fill(frame, {.messages = 8, .bytes = 1000, .max_payload_bytes = max_payload_bytes}, frame_bytes);
+    return frame.batches(0).messages(0);
+  }
+
+  // The refusal that the lane reports, or "accepted".
+  std::string Confirm(const Receipt& receipt) {
+    std::string told;
+    lane_.Confirm(receipt, [&](int, const Exception* exception) {
+      told = exception == nullptr ? "accepted" : exception->refusal().message();
+    });
+    EXPECT_EQ(lane_.bytes(), 0);
+    return told;
+  }
+
+  SendLane<int> lane_{1, "Mail", PERSISTENT};
+};
+
+TEST_F(LoweredLimitTest, WhatIsSentInTheMessagesPlaceIsRefusedUnderAnyLimit) {
+  const Message sent = Send(10);
+  EXPECT_EQ(sent.payload(), "");
+  const absl::Status refusal = CheckMessage(sent, PERSISTENT, UINT64_MAX);
+  ASSERT_FALSE(refusal.ok());
+
+  // The receipt is lost, and the limit is raised again.
+  LaneMark mark;
+  mark.Refuse(Encode(refusal, DID_NOT_RUN));
+  EXPECT_FALSE(CheckMessage(Send(1000), PERSISTENT, 1000).ok());
+  EXPECT_THAT(Confirm(mark.state()), ::testing::HasSubstr("100 bytes, over the broker's limit of 10"));
+}
+
+TEST_F(LoweredLimitTest, AMessageThatWasStoredBeforeIsAccepted) {
+  ASSERT_EQ(Send(1000).payload().size(), 100);
+  Send(10);
+  EXPECT_EQ(Confirm(ReceiptUpTo(1)), "accepted");
+}
+
 TEST(LaneTest, AReceiptSettlesNothingThatWasNotSent) {
   SendLane<int> lane(1, "Mail", PERSISTENT);
   Push(lane, 0);

@@ -89,6 +89,28 @@ TEST(StatusTest, ADetailThatIsTooLargeIsLeftOut) {
   EXPECT_EQ(arrived.GetPayload("small"), absl::Cord("x"));
 }
 
+TEST(StatusTest, ALongTextIsCutBetweenCharactersAndKeepsItsCode) {
+  for (const std::string character : {"\u00e9", "\u20ac", "\U0001F4E6"}) {
+    for (size_t shift = 0; shift < character.size(); ++shift) {
+      std::string text(shift, 'x');
+      while (text.size() + character.size() <= kMaxErrorTextBytes) text += character;
+      EXPECT_EQ(Decode(Encode(absl::NotFoundError(text + character + character), MAY_HAVE_RUN)),
+                absl::NotFoundError(text));
+    }
+  }
+}
+
+TEST(StatusTest, ALongTextThatIsNotUtf8KeepsNearlyAllThatFits) {
+  const absl::Status error = absl::NotFoundError(std::string(2 * kMaxErrorTextBytes, '\x80'));
+  EXPECT_EQ(Encode(error, RAN).message().size(), kMaxErrorTextBytes - 3);
+}
+
+TEST(StatusTest, TheNumberOfDetailsIsBounded) {
+  absl::Status error = absl::AbortedError("");
+  for (int i = 0; i < 2 * kMaxErrorDetails; ++i) error.SetPayload(std::to_string(i), absl::Cord());
+  EXPECT_EQ(Encode(error, RAN).details_size(), kMaxErrorDetails);
+}
+
 Frame CallOfSize(size_t size) {
   Frame frame;
   std::string& payload = *frame.add_calls()->mutable_payload();

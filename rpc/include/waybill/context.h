@@ -17,6 +17,9 @@
 #include "waybill/method.h"
 
 namespace waybill {
+namespace internal {
+class SagaRules;
+}  // namespace internal
 
 // What a handler knows about the message it handles (for a batch, about the first one), and how it acts
 // atomically. Valid until the call is finished, and for one thread at a time.
@@ -54,6 +57,12 @@ class Context {
     std::optional<absl::Status> request_status{};
   };
 
+  // The request that a saga's undo belongs to.
+  struct UndoneRequest {
+    MessageId id{};
+    absl::Time sent_at = absl::UnixEpoch();
+  };
+
   // A message that is to commit with the handler's outcome.
   struct Sent {
     MessageId id{};
@@ -64,6 +73,9 @@ class Context {
     std::string payload{};
     CallOptions options{};
     std::string continuation{};
+    // Sagas set these: on a request that has an undo, and on that undo.
+    bool undoable = false;
+    std::optional<UndoneRequest> undoes{};
   };
 
   Context(const Context&) = delete;
@@ -99,9 +111,18 @@ class Context {
 
   // What this application keeps for this message's key, to read and change: at most 1 MiB. A state with
   // every field at its default takes no space, so Clear() removes it. Not without a key, nor in a batch.
+  //
+  // If the key's state is of another type, the call fails for good with FAILED_PRECONDITION, whatever the
+  // handler returns, and the state stays as it is.
   template <typename T>
   T& State() {
-    return static_cast<T&>(StateLike(T::default_instance()));
+    return State<T>({});
+  }
+  // The same for a type that was renamed. State that is stored under one of `former_names`, such as
+  // "shop.Purchase", is read as a T, and stored again as one.
+  template <typename T>
+  T& State(const std::vector<std::string>& former_names) {
+    return static_cast<T&>(StateLike(T::default_instance(), former_names));
   }
 
   // Queues a call; one that is direct by its own rule goes as persistent. Its result is dropped, and a
@@ -138,25 +159,37 @@ class Context {
 
  protected:
   // What the handler has done so far.
-  struct Deeds {
+  struct Effects {
     std::vector<Sent> sends;
     std::vector<MessageId> cancels;
-    // As it came, and as the handler has it.
+    // The key's state as it was delivered, and the full name of its type.
     std::string stored_state;
+    std::string stored_state_type;
+    // The objects that State() has returned. More than one is a misuse.
     std::vector<std::unique_ptr<google::protobuf::Message>> states;
     bool may_have_state = true;
+    // The first misuse, which turns the handler's OK into an error.
     absl::Status misuse;
+    // Set if the stored state could not be read. It replaces the handler's own error too, since the handler
+    // went on with an empty state.
+    absl::Status unreadable_state;
   };
+  // Release 0.1's name.
+  using Deeds = Effects;
 
   explicit Context(Envelope envelope) : envelope_(std::move(envelope)) {}
   virtual ~Context() = default;
 
   void MarkCancelled() { cancelled_.store(true, std::memory_order_relaxed); }
-  Deeds& deeds() { return deeds_; }
-  const Deeds& deeds() const { return deeds_; }
+  Effects& effects() { return effects_; }
+  const Effects& effects() const { return effects_; }
+  // Release 0.1's name for effects().
+  Effects& deeds() { return effects_; }
+  const Effects& deeds() const { return effects_; }
 
  private:
   friend class SagaStep;
+  friend class internal::SagaRules;
 
   virtual MessageId NextId() = 0;
 
@@ -172,11 +205,12 @@ class Context {
   // What `options` sets comes before what `sent` has.
   MessageId Add(Sent sent, const CallOptions& options);
   std::string Encode(const google::protobuf::Message& message);
-  google::protobuf::Message& StateLike(const google::protobuf::Message& prototype);
+  google::protobuf::Message& StateLike(const google::protobuf::Message& prototype,
+                                       const std::vector<std::string>& former_names);
 
   Envelope envelope_;
   std::atomic<bool> cancelled_ = false;
-  Deeds deeds_;
+  Effects effects_;
 };
 
 }  // namespace waybill

@@ -28,7 +28,7 @@ inline bool MayHaveRun(const absl::Status& status) { return ProgressOf(status) !
 std::optional<MessageId> MessageIdOf(const absl::Status& status);
 
 // For a handler to return: try this queued message again after `delay`, whatever the error's code.
-// It uses up an attempt.
+// It uses up an attempt. A negative delay counts as zero.
 absl::Status RetryAfter(absl::Status error, absl::Duration delay);
 
 // For a handler to return: do not try this message again, whatever the error's code.

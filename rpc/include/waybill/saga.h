@@ -74,7 +74,7 @@ class Saga : public Service {
     std::string phase_;
   };
 
-  // `hosted` is the "pkg.Service" of its methods. A saga that hears only typed events needs none.
+  // `hosted` is the "pkg.Service" of its methods. A saga that takes only typed events needs none.
   explicit Saga(std::string_view hosted = {}) : Service(hosted, "") { Listen(internal::kSagaTimeout); }
 
   // For an event whose key has no saga. The rule must enter a phase or end the saga.
@@ -90,7 +90,13 @@ class Saga : public Service {
     rules_.on_compensated = Untyped<absl::Status, absl::Status>(std::move(rule));
   }
   // Replies, failures and timeouts that come too late are always ignored.
-  void WhenUnexpected(Unexpected fate) { rules_.unexpected = fate; }
+  void WhenUnexpected(Unexpected policy) { rules_.unexpected = policy; }
+
+  // For a `Data` type that was renamed: sagas whose data is stored under `former_name`, such as
+  // "shop.Purchase", go on. Without it, their events fail for good with FAILED_PRECONDITION.
+  void DataRenamedFrom(std::string former_name) {
+    rules_.former_data_names.push_back(std::move(former_name));
+  }
 
  private:
   static std::string NameOf(Phase phase) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -16,7 +17,17 @@ namespace waybill {
 
 class SagaState;
 namespace internal {
+
 class SagaRules;
+
+// An undo that the running rule has noted.
+struct StepUndo {
+  Address to{};
+  std::string key{};
+  // The number in the id of the handler's last send before it, or zero.
+  uint64_t last_send = 0;
+};
+
 }  // namespace internal
 
 // What becomes of an event that has no saga, or that the saga's present phase has no rule for.
@@ -37,8 +48,8 @@ class SagaStep {
   Context& context() const { return *context_; }
 
   // As Context::Request(), but persistent by default. A request without a key takes the saga's. The saga
-  // hears the reply once: as soon as it is in a phase with a rule for `continuation`. A new request with
-  // that continuation discards replies that are still unheard.
+  // handles the reply once: as soon as it is in a phase with a rule for `continuation`. A new request with
+  // that continuation discards replies that still wait for their phase.
   template <typename Req, typename Resp>
   void Request(const Address& to, const Method<Req, Resp>& rpc, const Req& request,
                const Method<Resp, google::protobuf::Empty>& continuation, CallOptions options = {}) {
@@ -47,9 +58,10 @@ class SagaStep {
     Await(context_->Request(to, rpc, request, continuation, options), continuation.name);
   }
 
-  // Notes a call that Compensate() is to make. Note it with the request that it undoes, since a request
-  // that times out may still run. With the same address and key, the undo then runs after it; its handler
-  // must also cope when there is nothing to undo.
+  // Notes a call that Compensate() is to make. It belongs to the request or send that this rule makes to the
+  // same address, before or after. The undo goes where that request went, withdraws it if it has not run,
+  // and waits for it if it is running. Then the undo runs in any case, so its handler must cope when there
+  // is nothing to undo.
   template <typename Req, typename Resp>
   void Undo(const Address& to, const Method<Req, Resp>& rpc, const Req& request) {
     NoteUndo(to, rpc.name, request, KeyFor(rpc, request));
@@ -69,7 +81,7 @@ class SagaStep {
   friend class internal::SagaRules;
 
   SagaStep(Context& context, SagaState& state, google::protobuf::Message& data)
-      : context_(&context), state_(&state), data_(&data) {}
+      : context_(&context), state_(&state), data_(&data), last_send_before_rule_(LastSend()) {}
 
   template <typename Req, typename Resp>
   std::string KeyFor(const Method<Req, Resp>& rpc, const Req& request) const {
@@ -79,6 +91,10 @@ class SagaStep {
   void Await(const MessageId& request, std::string_view continuation);
   void NoteUndo(const Address& to, std::string_view rpc, const google::protobuf::Message& request,
                 std::string key);
+  // The number in the id of the handler's last send, or zero. These numbers rise.
+  uint64_t LastSend() const;
+  // Ties the undos of the rule that has just run to that rule's requests.
+  void EndRule();
   void StopTimer();
   void SendUndos();
   // Keeps the reply that is being handled, if the saga waits for it.
@@ -91,6 +107,9 @@ class SagaStep {
   google::protobuf::Message* data_;
   // Set once the saga is to end: OK, or why it is compensated.
   std::optional<absl::Status> ending_;
+  // What LastSend() gave before the running rule, and the undos that the rule has noted.
+  uint64_t last_send_before_rule_ = 0;
+  std::vector<internal::StepUndo> rule_undos_;
 };
 
 namespace internal {
@@ -114,12 +133,13 @@ class SagaRules {
   std::map<std::string, const google::protobuf::Message*> arguments;
   FailureRule on_compensated;
   Unexpected unexpected = Unexpected::kFail;
+  std::vector<std::string> former_data_names;
 
  private:
   const Rule* Find(const SagaStep& step, std::string_view rpc) const;
   absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
   void OnTimeout(SagaStep& step, const google::protobuf::Message& event) const;
-  void HearReplies(SagaStep& step) const;
+  void HandleKeptReplies(SagaStep& step) const;
   absl::Status OnUnexpected(SagaStep& step, std::string_view rpc,
                             const google::protobuf::Message& event) const;
 };

@@ -25,13 +25,14 @@ class TestContext final : public Context {
 
   // What State() is to start from.
   void SetState(const google::protobuf::Message& state) {
-    deeds().stored_state = state.SerializePartialAsString();
+    effects().stored_state = state.SerializePartialAsString();
+    effects().stored_state_type = state.GetTypeName();
   }
 
   // What the handler has sent and cancelled, and the first misuse, which would have failed it.
-  const std::vector<Sent>& sent() const { return deeds().sends; }
-  const std::vector<MessageId>& cancels() const { return deeds().cancels; }
-  const absl::Status& misuse() const { return deeds().misuse; }
+  const std::vector<Sent>& sent() const { return effects().sends; }
+  const std::vector<MessageId>& cancels() const { return effects().cancels; }
+  const absl::Status& misuse() const { return effects().misuse; }
 
  private:
   MessageId NextId() override { return {"test", 0, ++last_id_}; }
