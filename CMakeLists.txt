@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(waybill VERSION 0.1.0 DESCRIPTION "Remote method calls that cannot get lost" LANGUAGES C CXX)
 
-option(WAYBILL_BUILD_TESTS "Build the tests, samples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(WAYBILL_CLIENT_ONLY "Build only the client library and the code generator" OFF)
+cmake_dependent_option(WAYBILL_BUILD_TESTS "Build the tests, samples and benchmarks" ${PROJECT_IS_TOP_LEVEL}
+                       "NOT WAYBILL_CLIENT_ONLY" OFF)
 option(WAYBILL_SQL "Build SQL storage, which needs unixODBC" ON)
 option(WAYBILL_CONNECTOR "Build the connector, which needs unixODBC and rabbitmq-c" ON)
 option(WAYBILL_WERROR "Treat warnings in Waybill's own code as errors" OFF)
@@ -23,6 +26,14 @@ include(cmake/targets.cmake)
 add_subdirectory(protos)
 add_subdirectory(codegen)
 add_subdirectory(rpc)
+
+if(WAYBILL_CLIENT_ONLY)
+  # Only the waybill program needs these two.
+  set_target_properties(waybill_codegen waybill_storage_proto PROPERTIES EXCLUDE_FROM_ALL ON)
+  include(cmake/install.cmake)
+  return()
+endif()
+
 add_subdirectory(view)
 if(WAYBILL_SQL OR WAYBILL_CONNECTOR)
   add_subdirectory(sql)

@@ -9,6 +9,11 @@ if(NOT Protobuf_FOUND)
 endif()
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+
+if(WAYBILL_CLIENT_ONLY)
+  return()
+endif()
+
 find_package(RocksDB CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)

@@ -1,12 +1,15 @@
-# What `cmake --install` installs: the two programs, the systemd unit with its examples, and the
-# package for find_package(waybill).
+# What `cmake --install` installs: the client library and the generator, with their files for
+# find_package(waybill) and pkg-config. Unless WAYBILL_CLIENT_ONLY is set, also the waybill program, the
+# testing library, and the systemd unit with its examples.
 
 include(CMakePackageConfigHelpers)
 
-# Gives the targets named and every library of ours that they link, however deep. The libraries are static,
-# so a user's program needs the private ones too.
-function(waybill_own_libraries result)
-  set(found)
+# Gives the targets named and every library of ours that they link, however deep, each before those that it
+# needs. The libraries are static, so a user's program needs the private ones too. `external` gets the other
+# projects' libraries that these link.
+function(waybill_linked_libraries own external)
+  set(own_found)
+  set(external_found)
   set(pending ${ARGN})
   while(pending)
     list(POP_FRONT pending name)
@@ -14,28 +17,64 @@ function(waybill_own_libraries result)
     string(REGEX REPLACE "^waybill::" "waybill_" name "${name}")
     if(name MATCHES "^(RocksDB|spdlog|tomlplusplus|CLI11)::")
       message(FATAL_ERROR "An installed library links ${name}; users have only gRPC, Protocol Buffers and Abseil")
-    elseif(name MATCHES "^waybill_" AND NOT name IN_LIST found)
-      list(APPEND found ${name})
+    elseif(name MATCHES "^waybill_")
+      list(REMOVE_ITEM own_found ${name})
+      list(APPEND own_found ${name})
       get_property(links TARGET ${name} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(REMOVE_ITEM pending ${links} "")
       list(APPEND pending ${links})
+    else()
+      list(APPEND external_found ${name})
     endif()
   endwhile()
-  set(${result} ${found} PARENT_SCOPE)
+  list(REMOVE_DUPLICATES external_found)
+  set(${own} ${own_found} PARENT_SCOPE)
+  set(${external} ${external_found} PARENT_SCOPE)
+endfunction()
+
+function(waybill_install_pkg_config)
+  waybill_linked_libraries(pc_libraries pc_abseil waybill::client)
+  list(TRANSFORM pc_libraries PREPEND -l)
+  list(JOIN pc_libraries " " pc_libraries)
+  list(FILTER pc_abseil INCLUDE REGEX "^absl::")
+  list(TRANSFORM pc_abseil REPLACE "::" "_")
+  list(JOIN pc_abseil " " pc_abseil)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+             OUTPUT_VARIABLE pc_prefix)
+  foreach(folder bindir includedir libdir)
+    string(TOUPPER ${folder} name)
+    cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_${name} BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
+               OUTPUT_VARIABLE pc_${folder})
+  endforeach()
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/waybill.pc.in ${PROJECT_BINARY_DIR}/package/waybill.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/waybill.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
 set(WAYBILL_INSTALL_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/waybill)
 # As with Protocol Buffers' own schemas, the import root is the include folder.
 set(WAYBILL_INSTALL_PROTO_DIR ${CMAKE_INSTALL_INCLUDEDIR})
 
-waybill_own_libraries(waybill_libraries waybill::client waybill::testing)
-install(TARGETS waybill)
+set(waybill_public_libraries waybill::client)
+if(NOT WAYBILL_CLIENT_ONLY)
+  list(APPEND waybill_public_libraries waybill::testing)
+  install(TARGETS waybill)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/broker/testing/include/waybill DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  # systemd looks in lib, whatever the system's folder for libraries is.
+  install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.service DESTINATION lib/systemd/system)
+  install(FILES ${PROJECT_SOURCE_DIR}/packaging/alerts.yml ${PROJECT_SOURCE_DIR}/packaging/waybill.toml
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/waybill)
+  install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.bash
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME waybill)
+endif()
+
+waybill_linked_libraries(waybill_libraries waybill_external_libraries ${waybill_public_libraries})
 install(TARGETS protoc-gen-waybill ${waybill_libraries} EXPORT waybill
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT waybill NAMESPACE waybill:: FILE waybillTargets.cmake DESTINATION ${WAYBILL_INSTALL_PACKAGE_DIR})
 
-# The storage format is the broker's own business.
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_SOURCE_DIR}/broker/testing/include/waybill
-                  ${PROJECT_BINARY_DIR}/protos/waybill ${PROJECT_BINARY_DIR}/rpc/generated/waybill
+# Only the broker uses the storage format.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_BINARY_DIR}/protos/waybill
+                  ${PROJECT_BINARY_DIR}/rpc/generated/waybill
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}
         FILES_MATCHING PATTERN "*.h" PATTERN "storage.pb.h" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INSTALL_PROTO_DIR}
@@ -43,12 +82,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INS
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 
-# systemd looks in lib, whatever the system's folder for libraries is.
-install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.service DESTINATION lib/systemd/system)
-install(FILES ${PROJECT_SOURCE_DIR}/packaging/alerts.yml ${PROJECT_SOURCE_DIR}/packaging/waybill.toml
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/waybill)
-install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.bash
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME waybill)
+waybill_install_pkg_config()
 
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/waybillConfig.cmake.in
   ${PROJECT_BINARY_DIR}/package/waybillConfig.cmake

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds and runs the starter project outside the checkout: against the Debian package, and with the last
-# commit pulled in by FetchContent.
+# Builds and runs the starter project outside the checkout: against the Debian package, through CMake and
+# through pkg-config, and with the last commit pulled in by FetchContent, whole and as the client alone.
 #
 #   ./dev consume
 #
@@ -23,11 +23,37 @@ await_line() {
   done
 }
 
-# build_and_run PROJECT WAYBILL_PROGRAM [CMAKE_FLAGS]: a call waits for the service, and then one is answered.
-build_and_run() {
-  local line
-  cmake -S "$1" -B "$1/build" -G Ninja --log-level=WARNING "${@:3}"
+# build_with_cmake PROJECT [CMAKE_FLAGS]
+build_with_cmake() {
+  cmake -S "$1" -B "$1/build" -G Ninja --log-level=WARNING "${@:2}"
   cmake --build "$1/build" --parallel "$(nproc)" | tail -n 1
+}
+
+# build_with_pkg_config PROJECT
+build_with_pkg_config() {
+  local flags program
+  read -ra flags < <(pkg-config --cflags --libs waybill)
+  mkdir "$1/build"
+  protoc -I "$1" -I "$(pkg-config --variable=protodir waybill)" --plugin="$(pkg-config --variable=plugin waybill)" \
+    --cpp_out "$1/build" --waybill_out "$1/build" "$1"/*.proto
+  for program in caller service; do
+    c++ -std=c++20 -I "$1/build" -o "$1/build/$program" "$1/$program.cc" "$1"/build/*.cc "${flags[@]}"
+  done
+}
+
+# fetch_into PROJECT: has the project fetch Waybill, where it would find it.
+fetch_into() {
+  local project fetch
+  fetch="include(FetchContent)
+FetchContent_Declare(waybill GIT_REPOSITORY \"file://$checkout\" GIT_TAG $(git -C "$checkout" rev-parse HEAD))
+FetchContent_MakeAvailable(waybill)"
+  project=$(<"$1/CMakeLists.txt")
+  echo "${project/find_package(waybill REQUIRED)/"$fetch"}" >"$1/CMakeLists.txt"
+}
+
+# run PROJECT WAYBILL_PROGRAM: a call waits for the service, and then one is answered.
+run() {
+  local line
   "$2" broker --data "$1/data" --listen 127.0.0.1:0 --http off 2>"$1/broker.log" &
   children+=($!)
   line=$(await_line "$1/broker.log" 'listening on ')
@@ -44,15 +70,26 @@ echo "# From $(basename "$package")"
 dpkg-deb --extract "$package" root
 waybill=$scratch/root/usr/bin/waybill
 "$waybill" broker --config root/etc/waybill/waybill.toml --check
+grep -q 'MIT License' root/usr/share/doc/waybill/copyright
 "$waybill" new Installed >/dev/null
-build_and_run Installed "$waybill" "-DCMAKE_PREFIX_PATH=$scratch/root/usr"
+build_with_cmake Installed "-DCMAKE_PREFIX_PATH=$scratch/root/usr"
+run Installed "$waybill"
+
+echo "# Through pkg-config"
+"$waybill" new Plain >/dev/null
+PKG_CONFIG_PATH=$(dirname "$(find "$scratch/root" -name waybill.pc)") build_with_pkg_config Plain
+run Plain "$waybill"
+
+echo "# The client alone, through FetchContent"
+"$waybill" new Alone >/dev/null
+fetch_into Alone
+build_with_cmake Alone -DCMAKE_UNITY_BUILD=ON -DWAYBILL_CLIENT_ONLY=ON -DCMAKE_DISABLE_FIND_PACKAGE_RocksDB=ON \
+  --no-warn-unused-cli
+run Alone "$waybill"
 
 echo "# Through FetchContent"
 "$waybill" new Fetched >/dev/null
-fetch="include(FetchContent)
-FetchContent_Declare(waybill GIT_REPOSITORY \"file://$checkout\" GIT_TAG $(git -C "$checkout" rev-parse HEAD))
-FetchContent_MakeAvailable(waybill)"
-project=$(<Fetched/CMakeLists.txt)
-echo "${project/find_package(waybill REQUIRED)/"$fetch"}" >Fetched/CMakeLists.txt
-build_and_run Fetched Fetched/build/_deps/waybill-build/bin/waybill -DCMAKE_UNITY_BUILD=ON
-echo "Both have run"
+fetch_into Fetched
+build_with_cmake Fetched -DCMAKE_UNITY_BUILD=ON
+run Fetched Fetched/build/_deps/waybill-build/bin/waybill
+echo "All have run"
