@@ -22,14 +22,16 @@ add_custom_command(
   COMMENT "Generating the built-in services"
   VERBATIM)
 
+# Each folder includes only those listed before it.
 waybill_library(client
-  SOURCES client/admin.cc client/call.cc client/call_state.cc client/callback_thread.cc client/caller.cc
-          client/channel.cc client/client.cc client/compose.cc client/connection.cc client/direct_calls.cc
-          client/encoding.cc client/follow.cc client/gateway_api.cc client/line.cc client/questions.cc
-          client/queued_calls.cc
-          host/context.cc host/host.cc host/inbox.cc host/job.cc host/job_deeds.cc host/method_table.cc
-          host/responder.cc host/runner.cc host/saga_step.cc host/service.cc host/service_application.cc
-          host/transactional_router.cc host/undo_matching.cc ${generated}/waybill/builtin.waybill.cc
+  SOURCES common/control_requests.cc common/encoding.cc common/to_wire.cc
+          host/context.cc host/delivery_queue.cc host/host.cc host/invocation.cc host/invocation_effects.cc
+          host/method_table.cc host/responder.cc host/saga_step.cc host/service.cc host/undo_matching.cc
+          client/admin.cc client/admin_trace.cc client/call.cc client/call_state.cc client/callback_thread.cc
+          client/caller.cc client/channel.cc client/client.cc client/connection.cc client/direct_calls.cc
+          client/gateway_api.cc client/network_thread.cc client/queued_calls.cc
+          application/service_application.cc application/service_main.cc application/transactional_router.cc
+          ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::transport)
 set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

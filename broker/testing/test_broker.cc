@@ -14,7 +14,7 @@
 namespace waybill::testing {
 namespace {
 
-constexpr absl::Duration kPatience = absl::Seconds(30);
+constexpr absl::Duration kSettleTimeout = absl::Seconds(30);
 
 template <typename T>
 T OrThrow(absl::StatusOr<T> value) {
@@ -24,7 +24,7 @@ T OrThrow(absl::StatusOr<T> value) {
 
 }  // namespace
 
-struct TestBroker::Parts {
+struct TestBroker::Impl {
   void Start() {
     broker = OrThrow(server::Broker::Start(
         config, {.open_store = [this] { return std::make_unique<store::BorrowedStore>(store); },
@@ -39,7 +39,7 @@ struct TestBroker::Parts {
 
   // Returns how long it is until the next timer.
   core::Millis Settle() const {
-    const std::optional<core::Millis> next = broker->AwaitIdle(kPatience);
+    const std::optional<core::Millis> next = broker->AwaitIdle(kSettleTimeout);
     if (!next)
       throw std::runtime_error(
           "TestBroker: it does not settle; does a handler or a receiver hold a message?");
@@ -54,19 +54,19 @@ struct TestBroker::Parts {
   std::optional<Admin> admin;
 };
 
-TestBroker::TestBroker(const TestBrokerOptions& options) : parts_(std::make_unique<Parts>()) {
-  parts_->config.settings.node = options.node;
-  parts_->config.settings.applications = options.applications;
-  parts_->config.settings.nodes = options.nodes;
-  parts_->config.settings.routes = options.routes;
-  parts_->config.listen = {"127.0.0.1:0"};
-  parts_->wall_start = absl::ToUnixMillis(options.start);
-  parts_->Start();
+TestBroker::TestBroker(const TestBrokerOptions& options) : impl_(std::make_unique<Impl>()) {
+  impl_->config.settings.node = options.node;
+  impl_->config.settings.applications = options.applications;
+  impl_->config.settings.nodes = options.nodes;
+  impl_->config.settings.routes = options.routes;
+  impl_->config.listen = {"127.0.0.1:0"};
+  impl_->wall_start = absl::ToUnixMillis(options.start);
+  impl_->Start();
 }
 
 TestBroker::~TestBroker() = default;
 
-const std::string& TestBroker::address() const { return parts_->config.listen.front(); }
+const std::string& TestBroker::address() const { return impl_->config.listen.front(); }
 
 ClientOptions TestBroker::client_options(ClientOptions options) const {
   options.broker = address();
@@ -78,32 +78,32 @@ Client TestBroker::Connect(std::string_view application, ClientOptions options) 
 }
 
 Admin TestBroker::admin() const {
-  if (!parts_->admin) parts_->admin.emplace(Connect("admin"));
-  return *parts_->admin;
+  if (!impl_->admin) impl_->admin.emplace(Connect("admin"));
+  return *impl_->admin;
 }
 
-absl::Time TestBroker::now() const { return absl::FromUnixMillis(parts_->ReadClocks().wall); }
+absl::Time TestBroker::now() const { return absl::FromUnixMillis(impl_->ReadClocks().wall); }
 
-void TestBroker::Settle() { parts_->Settle(); }
+void TestBroker::Settle() { impl_->Settle(); }
 
 void TestBroker::Advance(absl::Duration span) {
   core::Millis left = absl::ToInt64Milliseconds(span);
-  for (core::Millis next = parts_->Settle(); left > 0; next = parts_->Settle()) {
+  for (core::Millis next = impl_->Settle(); left > 0; next = impl_->Settle()) {
     const core::Millis step = std::min(left, next);
-    parts_->elapsed += step;
+    impl_->elapsed += step;
     left -= step;
   }
 }
 
 void TestBroker::StepWallClock(absl::Duration step) {
-  parts_->wall_start += absl::ToInt64Milliseconds(step);
+  impl_->wall_start += absl::ToInt64Milliseconds(step);
   Settle();
 }
 
 void TestBroker::Restart() {
-  parts_->admin.reset();
-  parts_->broker.reset();
-  parts_->Start();
+  impl_->admin.reset();
+  impl_->broker.reset();
+  impl_->Start();
 }
 
 }  // namespace waybill::testing

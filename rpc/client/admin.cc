@@ -34,7 +34,7 @@ absl::StatusOr<admin::Response> Admin::Ask(admin::Request request,
   internal::Connection& connection = *client_.connection_;
   wire::Question question;
   *question.mutable_request() = std::move(request);
-  return connection.questions().Ask(std::move(question), timeout.value_or(connection.options().timeout));
+  return connection.control().Ask(std::move(question), timeout.value_or(connection.options().timeout));
 }
 
 absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "rpc/client/clock.h"
+#include "rpc/common/clock.h"
 #include "waybill/call.h"
 
 namespace waybill::wire {
@@ -23,7 +23,7 @@ class CallState;
 // Calls that have ended and have callbacks to run.
 using EndedCalls = std::vector<std::shared_ptr<CallState>>;
 
-// Null where a result has none, as most do.
+// Null if a result has no metadata.
 using ReplyMetadata = std::shared_ptr<const wire::ReplyMetadata>;
 
 // What the copies of a Call<T> and the connection share. Thread-safe.

@@ -3,7 +3,7 @@
 #include <iterator>
 #include <utility>
 
-#include "rpc/client/own_thread.h"
+#include "rpc/common/client_thread.h"
 
 namespace waybill::internal {
 
@@ -38,7 +38,7 @@ bool CallbackThread::AwaitBacklogBelow(size_t limit, Clock::time_point deadline)
 }
 
 void CallbackThread::Run() {
-  AdoptThread("wb-callbacks");
+  InitClientThread("wb-callbacks");
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !calls_.empty(); });

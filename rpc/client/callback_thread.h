@@ -21,7 +21,8 @@ class CallbackThread {
   void Post(EndedCalls calls);
   // Waits until every callback posted so far has run.
   void Drain();
-  // Holds a caller back while callbacks fall behind; but not a callback, which would wait for itself.
+  // Blocks while `limit` callbacks or more wait to run. On the callback thread it returns at once, because
+  // that thread would wait for itself.
   bool AwaitBacklogBelow(size_t limit, Clock::time_point deadline);
 
  private:

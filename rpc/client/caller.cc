@@ -96,7 +96,7 @@ void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status&
   waker_->Wake();
 }
 
-bool Caller::AwaitQuiet(Clock::time_point deadline) {
+bool Caller::AwaitIdle(Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   return changed_.wait_until(lock, deadline, [this] { return queued_.confirmed() && direct_.size() == 0; });
 }

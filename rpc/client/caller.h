@@ -29,7 +29,7 @@ class Caller {
   void Abandon(const std::shared_ptr<CallState>& call, const absl::Status& why);
 
   // Waits until every queued message has its receipt and every direct call its answer.
-  bool AwaitQuiet(Clock::time_point deadline);
+  bool AwaitIdle(Clock::time_point deadline);
   void AwaitCallbacks() { callbacks_.Drain(); }
   // Whether it would refuse a queued call to a new address.
   bool is_out_of_lanes();
@@ -50,7 +50,7 @@ class Caller {
   template <typename Change>
   void Update(Change change);
 
-  // Gives how many calls now wait for their OK.
+  // Returns how many calls now wait for their OK.
   absl::StatusOr<size_t> Admit(const Address& to, wire::Rule rule, wire::Message& message,
                                const std::shared_ptr<CallState>& call);
   template <typename HasRoom>
@@ -64,7 +64,7 @@ class Caller {
   std::condition_variable changed_;
   std::string node_;
   uint64_t max_message_bytes_ = 0;
-  // Why there is no connection now, and why there will be none again.
+  // Why the client is disconnected at present, and why it is closed. OK while it is not.
   absl::Status offline_;
   absl::Status closed_;
   QueuedCalls queued_;

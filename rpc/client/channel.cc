@@ -1,7 +1,7 @@
 #include "waybill/channel.h"
 
 #include "rpc/client/connection.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 
 namespace waybill {
 

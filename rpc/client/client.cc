@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "rpc/client/connection.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 #include "rpc/wire/status.h"
 
 namespace waybill {
@@ -76,8 +76,8 @@ void Client::SetSendOnly(bool send_only) const { connection_->host().SetSendOnly
 
 absl::Status Client::Close(absl::Duration grace) const { return connection_->Close(grace); }
 
-bool Client::connected() const { return connection_->line().connected(); }
+bool Client::connected() const { return connection_->network().connected(); }
 
-std::string Client::node() const { return connection_->line().node(); }
+std::string Client::node() const { return connection_->network().node(); }
 
 }  // namespace waybill

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "rpc/client/compose.h"
-#include "rpc/client/own_thread.h"
-#include "rpc/host/job.h"
+#include "rpc/common/client_thread.h"
+#include "rpc/common/to_wire.h"
+#include "rpc/host/invocation.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
@@ -19,8 +19,9 @@ namespace waybill::internal {
 namespace {
 
 constexpr absl::Duration kDefaultGrace = absl::Seconds(5);
-// Even when the grace period is used up, a goodbye spares what was not finished an attempt.
-constexpr absl::Duration kGoodbyeTime = absl::Seconds(2);
+// Close() waits this long for its Goodbye even after the grace period. With a Goodbye, unfinished messages go
+// back to the queue without using up an attempt.
+constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
 
 void Default(std::string& option, const char* variable) {
   const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): only read
@@ -48,7 +49,7 @@ absl::Status Check(const ClientOptions& options) {
 
 // A callback or handler may hold the last copy of a client, and no thread can join itself.
 void Destroy(Connection* connection) {
-  if (on_own_thread) return std::thread([connection] { delete connection; }).detach();
+  if (on_client_thread) return std::thread([connection] { delete connection; }).detach();
   delete connection;
 }
 
@@ -67,7 +68,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   std::shared_ptr<Connection> connection(new Connection(application, std::move(options), in_process),
                                          Destroy);
-  status = connection->line_.Open(*connection, connection->options_.connect_timeout);
+  status = connection->network_.Open(*connection, connection->options_.connect_timeout);
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   return connection;
 }
@@ -76,10 +77,10 @@ Connection::Connection(std::string_view application, ClientOptions options,
                        const gateway_api::InProcessOptions& in_process)
     : application_(application),
       options_(std::move(options)),
-      line_(application_, options_, in_process),
-      caller_(options_, line_.waker()),
-      questions_(line_.waker()),
-      host_(options_, questions_, line_.waker()) {}
+      network_(application_, options_, in_process),
+      caller_(options_, network_.waker()),
+      control_(network_.waker()),
+      host_(options_, control_, network_.waker()) {}
 
 Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
 
@@ -87,10 +88,10 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
                                              bool await) {
   std::optional<CallOptions> amended;
   std::vector<std::any> notes;
-  if (Job::current() != nullptr || !options_.interceptors.empty()) {
+  if (Invocation::current() != nullptr || !options_.interceptors.empty()) {
     amended = options;
     amended->delivery = options.delivery.value_or(call.delivery);
-    if (Job::current() != nullptr) Inherit(*Job::current(), *amended);
+    if (Invocation::current() != nullptr) InheritFromHandler(*Invocation::current(), *amended);
     Outgoing outgoing{
         .to = to, .method = call.method, .payload = call.payload, .options = *amended, .topic = call.topic};
     for (const auto& interceptor : options_.interceptors) {
@@ -105,9 +106,9 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
   if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
   auto state = std::make_shared<CallState>(KindOf(delivery, call.wants_result && await), weak_from_this(),
                                            DeadlineIn(timeout));
-  if (!notes.empty()) ArrangeAfterCall(to, call, std::move(notes), *state);
+  if (!notes.empty()) RegisterAfterCall(to, call, std::move(notes), *state);
 
-  wire::Message message = Compose(call.method, std::move(call.payload), final_options);
+  wire::Message message = ToWireMessage(call.method, std::move(call.payload), final_options);
   if (!call.topic.empty()) message.set_topic(std::string(call.topic));
   if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
   static const Address broker(wire::kBrokerName);
@@ -115,8 +116,8 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
   return state;
 }
 
-void Connection::ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
-                                  CallState& state) const {
+void Connection::RegisterAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
+                                   CallState& state) const {
   state.OnDone([this, to, name = std::string(call.method), topic = std::string(call.topic),
                 notes = std::move(notes), &state](const RawResult& result) mutable {
     for (size_t i = notes.size(); i-- > 0;) {
@@ -151,7 +152,7 @@ RawResult Connection::Finish(const std::shared_ptr<CallState>& call) {
 absl::Status Connection::Cancel(const MessageId& id) {
   wire::Question question;
   *question.mutable_request()->mutable_cancel() = ToWire(id);
-  return questions_.Ask(std::move(question), options_.timeout).status();
+  return control_.Ask(std::move(question), options_.timeout).status();
 }
 
 absl::StatusOr<Published> Connection::Publish(RawCall event, const CallOptions& options) {
@@ -169,23 +170,23 @@ absl::Status Connection::ChangeSubscription(std::string_view pattern, bool remov
   change.set_application(application_);
   change.set_pattern(std::string(pattern));
   change.set_remove(remove);
-  return questions_.Ask(std::move(question), options_.timeout).status();
+  return control_.Ask(std::move(question), options_.timeout).status();
 }
 
 absl::Status Connection::Close(absl::Duration grace) {
   std::call_once(closing_, [&] {
     const Clock::time_point deadline = DeadlineIn(grace);
     const bool handlers_ended = host_.Drain(deadline);
-    const bool calls_ended = caller_.AwaitQuiet(deadline);
-    const bool parted_well = line_.Close(std::max(deadline, DeadlineIn(kGoodbyeTime)));
+    const bool calls_ended = caller_.AwaitIdle(deadline);
+    const bool goodbye_confirmed = network_.Close(std::max(deadline, DeadlineIn(kGoodbyeTimeout)));
     host_.Join();
-    if (!on_own_thread) caller_.AwaitCallbacks();
+    if (!on_client_thread) caller_.AwaitCallbacks();
     if (!handlers_ended) {
       close_result_ =
           absl::DeadlineExceededError("some messages were not finished; they go back to the queue");
     } else if (!calls_ended) {
       close_result_ = absl::DeadlineExceededError("the broker has not confirmed every message that was sent");
-    } else if (!parted_well && host_.has_answered()) {
+    } else if (!goodbye_confirmed && host_.has_sent_outcomes()) {
       close_result_ = absl::UnavailableError("the broker has not confirmed the last acknowledgements");
     }
   });
@@ -194,47 +195,47 @@ absl::Status Connection::Close(absl::Duration grace) {
 
 void Connection::OnWelcome(const wire::Welcome& welcome) {
   caller_.OnWelcome(welcome);
-  host_.inbox().OnWelcome(welcome);
+  host_.deliveries().OnWelcome(welcome);
 }
 
 void Connection::OnLimitsChanged(const wire::Welcome& welcome) {
   caller_.OnLimitsChanged(welcome);
-  host_.inbox().OnWelcome(welcome);
+  host_.deliveries().OnWelcome(welcome);
 }
 
 void Connection::OnFrame(wire::Frame& frame) {
   caller_.OnFrame(frame);
-  host_.inbox().OnFrame(frame);
-  // An instance that gets nothing and says nothing would be worse than one that stops.
-  if (const absl::Status refusal = questions_.OnFrame(frame); !refusal.ok())
-    line_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
+  host_.deliveries().OnFrame(frame);
+  // Without its offer the instance would silently get no messages, so it stops with the error.
+  if (const absl::Status refusal = control_.OnFrame(frame); !refusal.ok())
+    network_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
 }
 
 void Connection::Fill(wire::Frame& frame) {
   size_t frame_bytes = 0;
-  host_.inbox().Fill(frame, frame_bytes);
+  host_.deliveries().Fill(frame, frame_bytes);
   // A frame has room for just one payload of the largest size.
   if (frame_bytes >= 2 * wire::kFrameBytes) return;
   frame_bytes = 0;
   caller_.Fill(frame, frame_bytes);
-  questions_.Fill(frame);
+  control_.Fill(frame);
 }
 
 bool Connection::Tick(Clock::time_point now) {
   const bool calling = caller_.Expire(now);
-  return host_.inbox().Tick(now) || calling;
+  return host_.deliveries().Tick(now) || calling;
 }
 
 void Connection::OnDisconnected(const absl::Status& why) {
   caller_.OnDisconnected(why);
-  host_.inbox().OnDisconnected();
-  questions_.OnDisconnected(why);
+  host_.deliveries().OnDisconnected();
+  control_.OnDisconnected(why);
 }
 
 void Connection::OnClosed(const absl::Status& why) {
   caller_.OnClosed(why);
-  host_.inbox().OnClosed(why);
-  questions_.OnClosed(why);
+  host_.deliveries().OnClosed(why);
+  control_.OnClosed(why);
 }
 
 }  // namespace waybill::internal

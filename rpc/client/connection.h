@@ -8,15 +8,15 @@
 #include <vector>
 
 #include "rpc/client/caller.h"
-#include "rpc/client/line.h"
-#include "rpc/client/questions.h"
+#include "rpc/client/network_thread.h"
+#include "rpc/common/control_requests.h"
 #include "rpc/host/host.h"
 #include "waybill/client.h"
 
 namespace waybill::internal {
 
-// What the copies of a Client share. It only joins the parts: each guards its own state.
-class Connection final : public std::enable_shared_from_this<Connection>, private Line::User {
+// What the copies of a Client share. It only connects the parts, and each of them guards its own state.
+class Connection final : public std::enable_shared_from_this<Connection>, private NetworkThread::Delegate {
  public:
   static absl::StatusOr<std::shared_ptr<Connection>> Open(
       std::string_view application, ClientOptions options,
@@ -27,9 +27,9 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   ~Connection() override;
 
   const ClientOptions& options() const { return options_; }
-  const Line& line() const { return line_; }
+  const NetworkThread& network() const { return network_; }
   Caller& caller() { return caller_; }
-  Questions& questions() { return questions_; }
+  ControlRequests& control() { return control_; }
   Host& host() { return host_; }
 
   // `await` makes a queued call with a result wait for it, and not just for acceptance.
@@ -47,8 +47,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Connection(std::string_view application, ClientOptions options,
              const gateway_api::InProcessOptions& in_process);
 
-  void ArrangeAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
-                        CallState& state) const;
+  void RegisterAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
+                         CallState& state) const;
 
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnLimitsChanged(const wire::Welcome& welcome) override;
@@ -60,9 +60,9 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
 
   const std::string application_;
   const ClientOptions options_;
-  Line line_;
+  NetworkThread network_;
   Caller caller_;
-  Questions questions_;
+  ControlRequests control_;
   Host host_;
   std::once_flag closing_;
   absl::Status close_result_;

@@ -21,7 +21,7 @@ void DirectCalls::Push(const std::string& node, wire::Message&& message, Clock::
 
 void DirectCalls::Abandon(uint64_t number, const absl::Status& why, EndedCalls& ended) {
   if (calls_.contains(number) && number <= last_sent_) abandoned_.push_back(number);
-  OnResult(number, Honest(number, why), ended);
+  OnResult(number, WithProgress(number, why), ended);
 }
 
 void DirectCalls::Fill(wire::Frame& frame, size_t& frame_bytes) {
@@ -69,14 +69,14 @@ void DirectCalls::Expire(Clock::time_point now, EndedCalls& ended) {
 }
 
 void DirectCalls::FailAll(const absl::Status& why, EndedCalls& ended) {
-  for (const auto& [number, pending] : calls_) pending.call->Finish(Honest(number, why), ended);
+  for (const auto& [number, pending] : calls_) pending.call->Finish(WithProgress(number, why), ended);
   calls_.clear();
   unsent_.clear();
   unsent_bytes_ = 0;
   abandoned_.clear();
 }
 
-absl::Status DirectCalls::Honest(uint64_t number, const absl::Status& why) const {
+absl::Status DirectCalls::WithProgress(uint64_t number, const absl::Status& why) const {
   return wire::With(why, number > last_sent_ ? wire::DID_NOT_RUN : wire::MAY_HAVE_RUN);
 }
 

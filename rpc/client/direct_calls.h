@@ -37,7 +37,8 @@ class DirectCalls {
     Clock::time_point deadline;
   };
 
-  absl::Status Honest(uint64_t number, const absl::Status& why) const;
+  // Marks the error as "did not run" if the call has not been sent, and else as "may have run".
+  absl::Status WithProgress(uint64_t number, const absl::Status& why) const;
 
   uint64_t stream_;
   uint64_t last_number_ = 0;

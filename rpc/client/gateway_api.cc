@@ -1,7 +1,7 @@
 #include "rpc/client/gateway_api.h"
 
 #include "rpc/client/connection.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 
 namespace waybill::gateway_api {
 
@@ -14,7 +14,7 @@ absl::StatusOr<Client> ConnectInProcess(std::string_view application, ClientOpti
 
 bool AcceptsNewCalls(const Client& client) {
   internal::Connection& connection = internal::Connection::Of(client);
-  return connection.line().closed().ok() && !connection.caller().is_out_of_lanes();
+  return connection.network().closed().ok() && !connection.caller().is_out_of_lanes();
 }
 
 PendingCall PendingCall::Start(const Client& client, const Address& to, RawCall call,

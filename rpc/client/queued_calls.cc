@@ -25,7 +25,7 @@ void QueuedCalls::Push(Lane& lane, wire::Message&& message, std::shared_ptr<Call
 
 void QueuedCalls::Attach(std::shared_ptr<CallState> call) {
   const MessageId id = call->id();
-  untold_[id] = true;
+  unsent_awaits_[id] = true;
   awaited_.emplace(id, std::move(call));
 }
 
@@ -35,25 +35,25 @@ void QueuedCalls::Abandon(const std::shared_ptr<CallState>& call) {
   const auto found = std::find_if(first, last, [&](const auto& entry) { return entry.second == call; });
   if (found == last) return;
   awaited_.erase(found);
-  if (!awaited_.contains(id)) untold_[id] = false;
+  if (!awaited_.contains(id)) unsent_awaits_[id] = false;
 }
 
 void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
   const bool same_session = std::exchange(session_, welcome.session()) == welcome.session();
-  const bool same_memory = std::exchange(boot_, welcome.boot()) == welcome.boot();
+  const bool same_boot = std::exchange(boot_, welcome.boot()) == welcome.boot();
   node_ = welcome.node();
   SetLimits(welcome);
   unsent_.clear();
   for (const auto& [id, lane] : lanes_) {
     lane->Rewind();
-    if (!same_session || (lane->rule() == wire::TRANSIENT && !same_memory)) {
+    if (!same_session || (lane->rule() == wire::TRANSIENT && !same_boot)) {
       DropDoubtful(*lane, absl::UnavailableError("the broker restarted and no longer knows the message"),
                    ended);
     }
     if (lane->has_unsent()) unsent_.insert(id);
   }
-  untold_.clear();
-  for (const auto& [id, call] : awaited_) untold_[id] = true;
+  unsent_awaits_.clear();
+  for (const auto& [id, call] : awaited_) unsent_awaits_[id] = true;
 }
 
 void QueuedCalls::SetLimits(const wire::Welcome& welcome) {
@@ -69,8 +69,8 @@ void QueuedCalls::DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& 
 
 void QueuedCalls::Fill(wire::Frame& frame, size_t& frame_bytes) {
   constexpr size_t kIdBytes = 128;
-  for (; !untold_.empty() && frame_bytes < wire::kFrameBytes; frame_bytes += kIdBytes) {
-    const auto entry = untold_.extract(untold_.begin());
+  for (; !unsent_awaits_.empty() && frame_bytes < wire::kFrameBytes; frame_bytes += kIdBytes) {
+    const auto entry = unsent_awaits_.extract(unsent_awaits_.begin());
     *(entry.mapped() ? frame.add_awaits() : frame.add_abandons()) = ToWire(entry.key());
   }
   // Lanes take turns, so that one with large messages cannot fill every frame.
@@ -90,12 +90,12 @@ void QueuedCalls::OnReceipt(const wire::Receipt& receipt, EndedCalls& ended) {
   lane->second->Confirm(receipt,
                         [&](const std::shared_ptr<CallState>& call, const wire::Exception* exception) {
                           --unconfirmed_;
-                          Settle(call, exception, ended);
+                          ApplyReceipt(call, exception, ended);
                         });
 }
 
-void QueuedCalls::Settle(const std::shared_ptr<CallState>& call, const wire::Exception* exception,
-                         EndedCalls& ended) {
+void QueuedCalls::ApplyReceipt(const std::shared_ptr<CallState>& call, const wire::Exception* exception,
+                               EndedCalls& ended) {
   if (exception != nullptr) {
     if (exception->has_refusal()) return call->Finish(wire::Decode(exception->refusal()), ended);
     if (exception->has_original()) call->SetId(FromWire(exception->original()));
@@ -105,7 +105,7 @@ void QueuedCalls::Settle(const std::shared_ptr<CallState>& call, const wire::Exc
   if (call->done()) return;
   call->Accept();
   // An earlier call with this id may have withdrawn the await while the repeat was on its way.
-  if (exception != nullptr) untold_[call->id()] = true;
+  if (exception != nullptr) unsent_awaits_[call->id()] = true;
   awaited_.emplace_hint(awaited_.end(), call->id(), call);
 }
 
@@ -123,7 +123,7 @@ void QueuedCalls::FailAll(const absl::Status& why, EndedCalls& ended) {
   }
   for (const auto& [id, call] : std::exchange(awaited_, {})) call->Finish(why, ended);
   unsent_.clear();
-  untold_.clear();
+  unsent_awaits_.clear();
   unconfirmed_ = 0;
 }
 

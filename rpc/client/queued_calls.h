@@ -17,7 +17,7 @@ class QueuedCalls {
  public:
   using Lane = wire::SendLane<std::shared_ptr<CallState>>;
 
-  // The lane stays where it is for as long as this object lives. Null if it would be one too many.
+  // The pointer is valid for as long as this object lives. Null if there would be more than kMaxLanes.
   Lane* LaneTo(const std::string& destination, wire::Rule rule);
   void Push(Lane& lane, wire::Message&& message, std::shared_ptr<CallState> call);
 
@@ -40,7 +40,8 @@ class QueuedCalls {
   void FailAll(const absl::Status& why, EndedCalls& ended);
 
  private:
-  void Settle(const std::shared_ptr<CallState>& call, const wire::Exception* exception, EndedCalls& ended);
+  void ApplyReceipt(const std::shared_ptr<CallState>& call, const wire::Exception* exception,
+                    EndedCalls& ended);
   void DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& ended);
 
   absl::BitGen random_;
@@ -58,8 +59,8 @@ class QueuedCalls {
   size_t unconfirmed_ = 0;
 
   std::multimap<MessageId, std::shared_ptr<CallState>> awaited_;
-  // Awaits (true) and their withdrawals (false) that the broker has yet to hear.
-  std::map<MessageId, bool> untold_;
+  // Awaits (true) and their withdrawals (false) that have not been sent yet.
+  std::map<MessageId, bool> unsent_awaits_;
 };
 
 }  // namespace waybill::internal

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/client/compose.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
+#include "rpc/common/to_wire.h"
 #include "rpc/host/stored_type.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/topics.h"
@@ -13,9 +13,9 @@ namespace waybill {
 
 namespace {
 
-// Enough of a send to check its options here, where a unit test can see the result.
-wire::Message ProbeOf(const Context::Sent& sent) {
-  wire::Message message = internal::Compose(sent.method, "", sent.options);
+// The send as a message without its payload, so that its options are checked at once, also in a unit test.
+wire::Message WithoutPayload(const Context::Sent& sent) {
+  wire::Message message = internal::ToWireMessage(sent.method, "", sent.options);
   message.set_rule(internal::RuleOf(*sent.options.delivery));
   return message;
 }
@@ -52,8 +52,8 @@ MessageId Context::Add(Sent sent, const CallOptions& options) {
   CallOptions defaults = std::exchange(sent.options, options);
   if (sent.options.key.empty()) sent.options.key = std::move(defaults.key);
   if (!sent.options.delivery) sent.options.delivery = defaults.delivery.value_or(Delivery::kPersistent);
-  internal::Inherit(*this, sent.options);
-  effects_.misuse.Update(wire::CheckSend(ProbeOf(sent), UINT64_MAX));
+  internal::InheritFromHandler(*this, sent.options);
+  effects_.misuse.Update(wire::CheckSend(WithoutPayload(sent), UINT64_MAX));
   sent.id = NextId();
   return effects_.sends.emplace_back(std::move(sent)).id;
 }
@@ -69,7 +69,7 @@ std::string Context::Encode(const google::protobuf::Message& message) {
   return std::move(payload).value_or("");
 }
 
-// Even after a misuse the handler gets an object of the type it asked for, to carry on with.
+// Even after a misuse this returns an object of the requested type, so that the handler can go on.
 google::protobuf::Message& Context::StateLike(const google::protobuf::Message& prototype,
                                               const std::vector<std::string>& former_names) {
   for (const auto& state : effects_.states) {

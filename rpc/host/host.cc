@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "rpc/client/compose.h"
-#include "rpc/client/own_thread.h"
+#include "rpc/common/client_thread.h"
+#include "rpc/common/to_wire.h"
 #include "rpc/wire/features.h"
 
 namespace waybill::internal {
 namespace {
 
-// How long an offer's answer is waited for, under the lock that Close() needs. One that has none by then
-// is repeated until it does.
-constexpr absl::Duration kOfferPatience = absl::Seconds(5);
+// How long the host waits for the answer to an offer, while it holds the lock that Close() needs. An offer
+// without an answer is repeated until it gets one.
+constexpr absl::Duration kOfferTimeout = absl::Seconds(5);
 
 wire::Offer RawOffer() {
   wire::Offer offer;
@@ -22,21 +22,21 @@ wire::Offer RawOffer() {
 
 }  // namespace
 
-Host::Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Waker> waker)
+Host::Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<transport::Waker> waker)
     : options_(options),
-      questions_(questions),
-      inbox_(std::make_shared<Inbox>(options, std::move(waker))),
+      control_(control),
+      deliveries_(std::make_shared<DeliveryQueue>(options, std::move(waker))),
       send_only_(options.send_only) {}
 
 absl::Status Host::Serve(wire::Offer offer, Handler handler) {
   const std::scoped_lock lock(mutex_);
-  if (absl::Status closed = inbox_->closed(); !closed.ok()) return closed;
+  if (absl::Status closed = deliveries_->closed(); !closed.ok()) return closed;
   if (offer_) return absl::FailedPreconditionError("this client receives messages already");
   offer_ = std::move(offer);
   // The workers' credit goes with the offer, so that the broker can deliver as soon as it has answered.
-  inbox_->AddWorkers(options_.concurrency);
-  if (absl::Status offered = Announce(kOfferPatience); !offered.ok()) {
-    inbox_->AddWorkers(-options_.concurrency);
+  deliveries_->AddWorkers(options_.concurrency);
+  if (absl::Status offered = SendOffer(kOfferTimeout); !offered.ok()) {
+    deliveries_->AddWorkers(-options_.concurrency);
     offer_.reset();
     return offered;
   }
@@ -45,29 +45,30 @@ absl::Status Host::Serve(wire::Offer offer, Handler handler) {
   return absl::OkStatus();
 }
 
-absl::Status Host::ServeRaw(Client::MessageHandler handler) {
-  return Serve(RawOffer(), [handler = std::move(handler)](const std::shared_ptr<Job>& job) {
-    if (job->PassInterceptors()) job->Finish(handler(*job, job->messages()[0].payload()));
+absl::Status Host::ServeRaw(RawHandler handler) {
+  return Serve(RawOffer(), [handler = std::move(handler)](const std::shared_ptr<Invocation>& invocation) {
+    if (invocation->PassInterceptors())
+      invocation->Finish(handler(*invocation, invocation->messages()[0].payload()));
   });
 }
 
 void Host::Work() {
-  AdoptThread("wb-handler");
-  std::shared_ptr<Job> job;
-  while (std::shared_ptr<Job> next = inbox_->NextForWorker(job.get())) {
-    job = std::move(next);
-    job->Run([&] { handler_(job); });
+  InitClientThread("wb-handler");
+  std::shared_ptr<Invocation> invocation;
+  while (std::shared_ptr<Invocation> next = deliveries_->NextForWorker(invocation.get())) {
+    invocation = std::move(next);
+    invocation->Run([&] { handler_(invocation); });
   }
 }
 
 absl::Status Host::BecomeReceiver(absl::Duration timeout) {
   const std::scoped_lock lock(mutex_);
-  if (absl::Status closed = inbox_->closed(); !closed.ok()) return closed;
+  if (absl::Status closed = deliveries_->closed(); !closed.ok()) return closed;
   if (handler_) return absl::FailedPreconditionError("this client hands its messages to a handler");
   if (send_only_) return absl::FailedPreconditionError("this client is send-only");
   if (offer_) return absl::OkStatus();
   offer_ = RawOffer();
-  const absl::Status offered = Announce(std::min(timeout, kOfferPatience));
+  const absl::Status offered = SendOffer(std::min(timeout, kOfferTimeout));
   if (!offered.ok()) offer_.reset();
   return offered;
 }
@@ -76,28 +77,29 @@ absl::StatusOr<Received> Host::Receive(absl::Duration timeout) {
   const Clock::time_point deadline = DeadlineIn(timeout);
   if (absl::Status ready = BecomeReceiver(timeout); !ready.ok()) return ready;
   while (true) {
-    absl::StatusOr<std::shared_ptr<Job>> next = inbox_->Next(TimeUntil(deadline));
+    absl::StatusOr<std::shared_ptr<Invocation>> next = deliveries_->Next(TimeUntil(deadline));
     if (!next.ok()) return next.status();
-    Job& job = **next;
+    Invocation& invocation = **next;
     Obligation obligation(*next);
-    if (job.PassInterceptors()) {
-      return Received(job, std::move(*job.messages()[0].mutable_payload()), std::move(obligation));
+    if (invocation.PassInterceptors()) {
+      return Received(invocation, std::move(*invocation.messages()[0].mutable_payload()),
+                      std::move(obligation));
     }
   }
 }
 
 void Host::SetSendOnly(bool send_only) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(send_only_, send_only) != send_only && offer_) Announce(kOfferPatience).IgnoreError();
+  if (std::exchange(send_only_, send_only) != send_only && offer_) SendOffer(kOfferTimeout).IgnoreError();
 }
 
-absl::Status Host::Announce(absl::Duration timeout) {
-  inbox_->SetHungry(!send_only_);
+absl::Status Host::SendOffer(absl::Duration timeout) {
+  deliveries_->SetAccepting(!send_only_);
   wire::Offer offer = send_only_ ? wire::Offer() : *offer_;
   offer.set_withdrawn(send_only_);
-  *offer.mutable_retry() = Compose(options_.retry);
+  *offer.mutable_retry() = ToWireRetry(options_.retry);
   wire::ListFeatures(offer);
-  return questions_.Offer(std::move(offer), timeout);
+  return control_.Offer(std::move(offer), timeout);
 }
 
 bool Host::Drain(Clock::time_point deadline) {
@@ -105,10 +107,10 @@ bool Host::Drain(Clock::time_point deadline) {
     const std::scoped_lock lock(mutex_);
     // The answer comes after every direct call that the broker sent here, so none is left behind.
     if (!std::exchange(send_only_, true) && offer_) {
-      Announce(std::min(TimeUntil(deadline), absl::Seconds(1))).IgnoreError();
+      SendOffer(std::min(TimeUntil(deadline), absl::Seconds(1))).IgnoreError();
     }
   }
-  return inbox_->AwaitEmpty(deadline);
+  return deliveries_->AwaitEmpty(deadline);
 }
 
 void Host::Join() {
@@ -118,7 +120,7 @@ void Host::Join() {
     workers.swap(workers_);
   }
   for (std::thread& worker : workers) worker.join();
-  // It may hold a copy of the client.
+  // The handler may hold a copy of the client, which would keep both alive.
   const std::scoped_lock lock(mutex_);
   handler_ = nullptr;
 }

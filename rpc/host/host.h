@@ -4,45 +4,47 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
-#include "rpc/client/questions.h"
-#include "rpc/host/inbox.h"
-#include "waybill/client.h"
+#include "rpc/common/control_requests.h"
+#include "rpc/host/delivery_queue.h"
+#include "waybill/received.h"
 
 namespace waybill::internal {
 
 // The receiving side of a connection: what it offers to handle, and the threads that do. Thread-safe.
 class Host {
  public:
-  // Must see to it that the job is finished, now or later.
-  using Handler = std::function<void(const std::shared_ptr<Job>&)>;
+  // It must finish the invocation, now or later.
+  using Handler = std::function<void(const std::shared_ptr<Invocation>&)>;
+  using RawHandler = std::function<absl::StatusOr<std::string>(Context&, const std::string& payload)>;
 
-  Host(const ClientOptions& options, Questions& questions, std::shared_ptr<transport::Waker> waker);
+  Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<transport::Waker> waker);
 
-  Inbox& inbox() { return *inbox_; }
-  bool has_answered() const { return inbox_->has_answered(); }
+  DeliveryQueue& deliveries() { return *deliveries_; }
+  bool has_sent_outcomes() const { return deliveries_->has_sent_outcomes(); }
 
   // Makes the offer and starts the workers. After a refusal it may be called again.
   absl::Status Serve(wire::Offer offer, Handler handler);
-  absl::Status ServeRaw(Client::MessageHandler handler);
+  absl::Status ServeRaw(RawHandler handler);
   absl::StatusOr<Received> Receive(absl::Duration timeout);
   void SetSendOnly(bool send_only);
 
   // Takes no more work, and waits for the outcomes of what has started.
   bool Drain(Clock::time_point deadline);
-  // Waits for the workers, once the inbox is closed.
+  // Waits for the workers, once the delivery queue is closed.
   void Join();
 
  private:
-  absl::Status Announce(absl::Duration timeout);
+  absl::Status SendOffer(absl::Duration timeout);
   absl::Status BecomeReceiver(absl::Duration timeout);
   void Work();
 
   const ClientOptions& options_;
-  Questions& questions_;
-  const std::shared_ptr<Inbox> inbox_;
+  ControlRequests& control_;
+  const std::shared_ptr<DeliveryQueue> deliveries_;
 
   std::mutex mutex_;
   std::optional<wire::Offer> offer_;

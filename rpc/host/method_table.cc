@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/client/compose.h"
+#include "rpc/common/to_wire.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 
@@ -35,7 +35,7 @@ absl::Status MethodTable::Add(const ServiceTable& service) {
     if (!handlers_.emplace(std::string(handler.name), &handler).second) {
       return absl::AlreadyExistsError(absl::StrCat(wire::Absl(handler.name), " was added twice"));
     }
-    // So that the payloads of events can be shown too.
+    // With the file of each request type, the broker can also show the payloads of events.
     AddFile(*handler.prototype->GetDescriptor()->file());
   }
   if (service.name.empty()) return absl::OkStatus();
@@ -88,28 +88,30 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
     method.set_bulk_messages(static_cast<uint32_t>(handler->bulk.max_messages));
     method.set_bulk_bytes(handler->bulk.max_bytes);
     if (const auto retry = retries.find(name); retry != retries.end())
-      *method.mutable_retry() = Compose(retry->second);
+      *method.mutable_retry() = ToWireRetry(retry->second);
   }
   *offer.mutable_schema() = schema_;
   offer.mutable_schema()->set_files(files_.SerializeAsString());
   return offer;
 }
 
-void MethodTable::Dispatch(const std::shared_ptr<Job>& job) const {
-  const auto found = handlers_.find(job->method());
-  if (found == handlers_.end()) return job->Finish(NotImplemented(job->method()));
+void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation) const {
+  const auto found = handlers_.find(invocation->method());
+  if (found == handlers_.end()) return invocation->Finish(NotImplemented(invocation->method()));
   const MethodHandler& handler = *found->second;
-  if (handler.bulk.max_messages > 0) job->ForbidState();
-  for (const wire::Message& message : job->messages()) {
-    google::protobuf::Message& request = *job->requests().emplace_back(handler.prototype->New());
+  if (handler.bulk.max_messages > 0) invocation->ForbidState();
+  for (const wire::Message& message : invocation->messages()) {
+    google::protobuf::Message& request = *invocation->requests().emplace_back(handler.prototype->New());
     if (!request.ParsePartialFromString(message.payload()) ||
-        (job->request_status().ok() && !request.IsInitialized())) {
-      return job->Refuse(wire::Outcome::UNDECODABLE, absl::InvalidArgumentError(absl::StrCat(
-                                                         "the payload is not a valid ", request.GetTypeName(),
-                                                         ", which ", job->method(), " takes")));
+        (invocation->request_status().ok() && !request.IsInitialized())) {
+      return invocation->Refuse(
+          wire::Outcome::UNDECODABLE,
+          absl::InvalidArgumentError(absl::StrCat("the payload is not a valid ", request.GetTypeName(),
+                                                  ", which ", invocation->method(), " takes")));
     }
   }
-  if (job->PassInterceptors()) handler.run(*job, job->requests(), Obligation(job));
+  if (invocation->PassInterceptors())
+    handler.run(*invocation, invocation->requests(), Obligation(invocation));
 }
 
 }  // namespace waybill::internal

@@ -9,13 +9,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "google/protobuf/descriptor.pb.h"
-#include "rpc/host/job.h"
+#include "rpc/host/invocation.h"
 #include "waybill/client_options.h"
 #include "waybill/service.h"
 
 namespace waybill::internal {
 
-// The methods that one instance hosts: what it tells the broker, and where each call goes.
+// The methods that one instance hosts: it makes their offer, and dispatches each call to its handler.
 class MethodTable {
  public:
   // `service` must outlive the table.
@@ -26,8 +26,8 @@ class MethodTable {
       const std::vector<std::pair<std::string, std::string>>& subscriptions) const;
   const wire::Schema& schema() const { return schema_; }
 
-  // Decodes the job's requests and calls its handler. Thread-safe.
-  void Dispatch(const std::shared_ptr<Job>& job) const;
+  // Decodes the invocation's requests and calls its handler. Thread-safe.
+  void Dispatch(const std::shared_ptr<Invocation>& invocation) const;
 
  private:
   void AddFile(const google::protobuf::FileDescriptor& file);

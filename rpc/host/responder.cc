@@ -1,6 +1,6 @@
 #include "waybill/responder.h"
 
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 #include "waybill/errors.h"
 #include "waybill/received.h"
 

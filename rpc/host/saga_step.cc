@@ -92,7 +92,7 @@ void SagaStep::SendUndos() {
   }
 }
 
-// A retry would block the key, and with it the very event that this one waits for.
+// Sends a delayed copy. A retry would block the key, and so also the event that this one waits for.
 bool SagaStep::Postpone(const google::protobuf::Message& event) {
   Headers headers = context_->headers();
   uint32_t times = 0;

@@ -11,9 +11,9 @@ Service::Service(std::string_view name, std::string_view version) {
   table_.version = version;
 }
 
-absl::Status internal::NotImplemented(std::string_view method) {
+absl::Status internal::NotImplemented(std::string_view rpc) {
   return wire::AsMissingMethod(
-      absl::UnimplementedError(absl::StrCat("the application does not implement ", wire::Absl(method))));
+      absl::UnimplementedError(absl::StrCat("the application does not implement ", wire::Absl(rpc))));
 }
 
 }  // namespace waybill

@@ -8,10 +8,11 @@
 
 namespace waybill::wire {
 
-// The receiving end of a lane: how far it has come, and which messages on the way were not stored.
+// The receiving end of a lane: the last sequence number that was decided, and which messages up to it were
+// not stored. It does no I/O.
 //
-// The mark commits with the messages that it covers, and passes a refused one only by naming it. So a
-// repeated message gets the answer it got before, also after a crash. It does no I/O.
+// When the broker refuses one message, the mark records that number and goes on accepting later ones. It
+// commits with the messages, so a repeated message gets the same answer as before, also after a crash.
 class LaneMark {
  public:
   LaneMark() = default;
@@ -27,13 +28,13 @@ class LaneMark {
   // Why a repeated message was not stored, or null if it was.
   const Exception* ExceptionAt(uint64_t sequence) const;
 
-  // Each passes the next message.
+  // Each records the decision on the next message. StandsFor() is for a repeated idempotency key.
   void Accept() { state_.set_sequence(state_.sequence() + 1); }
   void Refuse(Status refusal);
   void StandsFor(const Id& original, uint32_t subscribers);
   void AcceptEvent(uint32_t subscribers);
 
-  // Describes a batch that the mark has passed.
+  // Fills in the receipt for a batch whose messages are all decided.
   void FillReceipt(const Batch& batch, Receipt& receipt) const;
 
  private:

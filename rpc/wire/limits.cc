@@ -18,24 +18,24 @@ size_t HeaderBytes(const Message& message) {
   return bytes;
 }
 
-absl::Status TooMuch(const char* what, size_t found, size_t limit) {
+absl::Status OverLimit(const char* what, size_t found, size_t limit) {
   return absl::InvalidArgumentError(absl::StrCat(what, " is ", found, ", over the limit of ", limit));
 }
 
 absl::Status CheckSizes(const Message& message) {
   if (message.key().size() > kMaxKeyBytes)
-    return TooMuch("the key's size", message.key().size(), kMaxKeyBytes);
+    return OverLimit("the key's size", message.key().size(), kMaxKeyBytes);
   if (message.idempotency_key().size() > kMaxKeyBytes) {
-    return TooMuch("the idempotency key's size", message.idempotency_key().size(), kMaxKeyBytes);
+    return OverLimit("the idempotency key's size", message.idempotency_key().size(), kMaxKeyBytes);
   }
   if (message.correlation().size() > kMaxKeyBytes) {
-    return TooMuch("the correlation id's size", message.correlation().size(), kMaxKeyBytes);
+    return OverLimit("the correlation id's size", message.correlation().size(), kMaxKeyBytes);
   }
   if (message.headers_size() > kMaxHeaders) {
-    return TooMuch("the number of headers", message.headers_size(), kMaxHeaders);
+    return OverLimit("the number of headers", message.headers_size(), kMaxHeaders);
   }
   if (const size_t bytes = HeaderBytes(message); bytes > kMaxHeaderBytes) {
-    return TooMuch("the headers' size", bytes, kMaxHeaderBytes);
+    return OverLimit("the headers' size", bytes, kMaxHeaderBytes);
   }
   return absl::OkStatus();
 }

@@ -21,7 +21,8 @@ struct LaneCredit {
 };
 
 // The sending end of a lane: numbers its messages, keeps within credit, and holds each until its receipt
-// so that it can be sent again. It does no I/O. A `Ticket` is whatever the owner wants back at the end.
+// so that it can be sent again. It does no I/O. The owner attaches a `Ticket` to each message, and gets
+// it back when the message is confirmed or dropped.
 template <typename Ticket>
 class SendLane {
  public:
@@ -78,8 +79,8 @@ class SendLane {
   // The connection is gone: everything without a receipt is to be sent again.
   void Rewind() { sent_ = sent_bytes_ = 0; }
 
-  // The receiver has lost its mark, so a repeat could be a duplicate. Calls give_up(ticket) for each
-  // message that was ever sent; the others stay.
+  // For when the receiver has lost its mark, so that a repeat could be a duplicate. Drops each message that
+  // was ever sent, and calls give_up(ticket) for it. The others stay.
   template <typename GiveUp>
   void DropDoubtful(GiveUp give_up) {
     Rewind();

@@ -7,21 +7,21 @@
 #include "waybill/errors.h"
 #include "waybill/message.pb.h"
 
-// Errors between absl::Status and the wire. What Waybill knows about a failure rides in the status's
-// payloads. Those never cross the wire as details: a handler that passes on the error of a call it made
+// Converts errors between absl::Status and the wire. What Waybill knows about a failure is kept in the
+// status's payloads. Those are never sent as details: a handler that passes on the error of a call it made
 // must not tell its own caller "did not run".
 namespace waybill::wire {
 
 // Cuts the text to its limit, between two characters, and leaves out the details that do not fit. The code
 // always stays.
 Status Encode(const absl::Status& error, Progress progress);
-// Never OK, whatever the peer wrote.
+// The result is never OK, whatever the peer wrote.
 absl::Status Decode(const Status& error);
 
 absl::Status With(absl::Status error, Progress progress);
 absl::Status With(absl::Status error, const MessageId& id);
 
-// What a handler said through RetryAfter(), Permanent() or a method it left out.
+// These read the marks of RetryAfter() and Permanent(), and that of a method which is not implemented.
 std::optional<absl::Duration> RetryDelayOf(const absl::Status& error);
 bool IsPermanent(const absl::Status& error);
 absl::Status AsMissingMethod(absl::Status error);

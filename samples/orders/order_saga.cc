@@ -15,20 +15,20 @@ void Announce(OrderSaga::Step& step, std::string_view topic, const absl::Status&
 
 }  // namespace
 
-OrderSaga::OrderSaga(absl::Duration patience) : Saga("sample.Orders") {
-  StartOn(OrdersMethods::kPlace, [patience](Step& step, const Order& placed) {
+OrderSaga::OrderSaga(absl::Duration timeout) : Saga("sample.Orders") {
+  StartOn(OrdersMethods::kPlace, [timeout](Step& step, const Order& placed) {
     Order& order = step.data() = placed;
     order.mutable_items()->set_order(order.id());
     order.mutable_price()->set_order(order.id());
     step.Request("Stock", StockMethods::kReserve, order.items(), OrdersMethods::kOnReserved);
     step.Undo("Stock", StockMethods::kRelease, order.items());
-    step.Become(Order::RESERVING, patience);
+    step.Become(Order::RESERVING, timeout);
   });
 
-  In(Order::RESERVING).On(OrdersMethods::kOnReserved, [patience](Step& step, const Reservation&) {
+  In(Order::RESERVING).On(OrdersMethods::kOnReserved, [timeout](Step& step, const Reservation&) {
     step.Request("Payment", PaymentMethods::kCharge, step.data().price(), OrdersMethods::kOnCharged);
     step.Undo("Payment", PaymentMethods::kRefund, step.data().price());
-    step.Become(Order::CHARGING, patience);
+    step.Become(Order::CHARGING, timeout);
   });
 
   In(Order::CHARGING).On(OrdersMethods::kOnCharged, [](Step& step, const Receipt&) {

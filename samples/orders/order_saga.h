@@ -6,11 +6,11 @@
 
 namespace sample {
 
-// Reserves an order's items, then charges its customer. If either fails or takes longer than `patience`,
+// Reserves an order's items, then charges its customer. If either fails or takes longer than `timeout`,
 // both are taken back.
 class OrderSaga final : public waybill::Saga<Order, Order::Phase> {
  public:
-  explicit OrderSaga(absl::Duration patience);
+  explicit OrderSaga(absl::Duration timeout);
 };
 
 }  // namespace sample

@@ -66,7 +66,7 @@ Tally Cast(const waybill::Client& client, uint64_t votes, std::atomic<uint64_t>&
   return cast;
 }
 
-struct Standing {
+struct Totals {
   Tally counted;
   Tally confirmed;
 };
@@ -83,32 +83,32 @@ Tally ReadScores(const waybill::Client& client, const char* role, int nodes) {
   return sum;
 }
 
-void Show(uint64_t votes, uint64_t cast, const Standing& standing, Seconds elapsed) {
+void Show(uint64_t votes, uint64_t cast, const Totals& totals, Seconds elapsed) {
   constexpr uint64_t kWidth = 30;
-  const std::string bar(std::min(kWidth, kWidth * standing.confirmed.total() / votes), '#');
+  const std::string bar(std::min(kWidth, kWidth * totals.confirmed.total() / votes), '#');
   std::cerr << absl::StrFormat("[%-30s] cast %d, counted %d, confirmed %d, %.0f s%c", bar, cast,
-                               standing.counted.total(), standing.confirmed.total(), elapsed.count(),
+                               totals.counted.total(), totals.confirmed.total(), elapsed.count(),
                                isatty(STDERR_FILENO) == 1 ? '\r' : '\n');
 }
 
 // Shows the progress until all votes are through, or none has been confirmed for a long time.
-Standing Watch(const waybill::Client& client, uint64_t votes, const std::atomic<uint64_t>& next) {
+Totals Watch(const waybill::Client& client, uint64_t votes, const std::atomic<uint64_t>& next) {
   const Clock::time_point start = Clock::now();
-  Standing standing;
+  Totals totals;
   for (Clock::time_point moved = start; Clock::now() - moved < kPatience;) {
-    const uint64_t confirmed_before = standing.confirmed.total();
-    standing = {ReadScores(client, "count", 4), ReadScores(client, "confirm", 2)};
-    Show(votes, std::min(next.load(), votes), standing, Clock::now() - start);
-    if (standing.counted.total() >= votes && standing.confirmed.total() >= votes) break;
-    if (standing.confirmed.total() > confirmed_before) moved = Clock::now();
+    const uint64_t confirmed_before = totals.confirmed.total();
+    totals = {ReadScores(client, "count", 4), ReadScores(client, "confirm", 2)};
+    Show(votes, std::min(next.load(), votes), totals, Clock::now() - start);
+    if (totals.counted.total() >= votes && totals.confirmed.total() >= votes) break;
+    if (totals.confirmed.total() > confirmed_before) moved = Clock::now();
     std::this_thread::sleep_for(kRefresh);
   }
   std::cerr << '\n';
-  return standing;
+  return totals;
 }
 
-void PrintResult(const Standing& standing, bool exact, Seconds took) {
-  const auto& by_singer = standing.counted.by_singer();
+void PrintResult(const Totals& totals, bool exact, Seconds took) {
+  const auto& by_singer = totals.counted.by_singer();
   const std::string result = absl::StrJoin(
       std::map(by_singer.begin(), by_singer.end()), ", ", [](std::string* out, const auto& entry) {
         absl::StrAppendFormat(out, R"("%s": %d)", entry.first, entry.second);
@@ -116,8 +116,7 @@ void PrintResult(const Standing& standing, bool exact, Seconds took) {
   std::cout
       << absl::StrFormat(
              R"({"seconds": %.1f, "votes_counted": %d, "votes_confirmed": %d, "exact": %s, "result": {%s}})",
-             took.count(), standing.counted.total(), standing.confirmed.total(), exact ? "true" : "false",
-             result)
+             took.count(), totals.counted.total(), totals.confirmed.total(), exact ? "true" : "false", result)
       << '\n';
 }
 
@@ -131,15 +130,15 @@ bool RunShow(uint64_t votes, const std::vector<std::string>& brokers) {
                                   Must(waybill::Client::Connect("Phones", {.broker = broker})), votes,
                                   std::ref(next)));
   }
-  const Standing standing =
+  const Totals totals =
       Watch(Must(waybill::Client::Connect("Scoreboard", {.broker = brokers[0]})), votes, next);
 
   Tally cast;
   for (auto& phones : audience) Merge(phones.get(), cast);
   using google::protobuf::util::MessageDifferencer;
-  const bool exact = MessageDifferencer::Equals(standing.counted, cast) &&
-                     MessageDifferencer::Equals(standing.confirmed, cast);
-  PrintResult(standing, exact, Clock::now() - start);
+  const bool exact =
+      MessageDifferencer::Equals(totals.counted, cast) && MessageDifferencer::Equals(totals.confirmed, cast);
+  PrintResult(totals, exact, Clock::now() - start);
   return exact;
 }
 

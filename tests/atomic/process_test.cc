@@ -254,7 +254,7 @@ TEST_F(SagaCrashTest, EveryOrderEndsOnceAndTheBooksAddUp) {
   OpenBooks();
   for (size_t wave = 0; wave < kOrders / kWave; ++wave) {
     if (wave % victims.size() == 0) std::ranges::shuffle(victims, random_);
-    // Lagging a wave behind leaves sagas in every phase when the blow falls.
+    // Lagging a wave behind leaves sagas in every phase when a process is killed.
     const size_t goal = std::max<int>(0, static_cast<int>(orders_.size()) - Roll(0, kWave / 2));
     ASSERT_NO_FATAL_FAILURE(PlaceWave());
     ASSERT_TRUE(Eventually([&] { return Ended() >= goal; })) << Ended() << " have ended";
@@ -274,7 +274,7 @@ TEST_F(SagaCrashTest, EveryOrderEndsOnceAndTheBooksAddUp) {
     std::cout << victim.name << ": " << victim.kills_in_flight << " kills in flight\n";
     EXPECT_GT(victim.kills_in_flight, 0) << victim.name;
   }
-  // Each of these calls joins its key behind the sagas' last words.
+  // Each of these calls joins its key behind the sagas' last messages.
   for (const auto& [item, shelf] : shelves_) ExpectBook(item, Restock(item, 0), shelf);
   for (const auto& [customer, account] : accounts_) ExpectBook(customer, Deposit(customer, 0), account);
   EXPECT_TRUE(Eventually([&] { return front_view_.Queue("Orders").messages() == 0; }));

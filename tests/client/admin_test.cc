@@ -1,21 +1,21 @@
-// "Where is my call?", and an operator's hold on a queue: limits, peek, purge and pause.
+// "Where is my call?", and what an operator can do to a queue: limits, peek, purge and pause.
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
 
-using TraceTest = Story;
+using TraceTest = ClientTest;
 
 TEST_F(TraceTest, SaysWhyAMessageWaits) {
   const MessageId slow = File("slow", {.key = "a"});
   EXPECT_EQ(Trace(slow).state(), Report::NO_INSTANCE);
-  Administer("pause { application: 'Desk' paused: true }");
+  AskAdmin("pause { application: 'Desk' paused: true }");
   EXPECT_EQ(Trace(slow).state(), Report::PAUSED);
-  Administer("pause { application: 'Desk' }");
+  AskAdmin("pause { application: 'Desk' }");
 
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   gate.AwaitWaiting(1);
   EXPECT_EQ(Trace(slow).state(), Report::RUNNING);
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kTransient}) {
@@ -28,7 +28,7 @@ TEST_F(TraceTest, SaysWhyAMessageWaits) {
 }
 
 TEST_F(TraceTest, SaysUntilWhenAndWhyAMessageIsRetrying) {
-  const Clerk clerk = Hire(FailOn("x", RetryAfter(absl::UnavailableError("busy"), Hours(1))));
+  const DeskInstance instance = StartDesk(FailOn("x", RetryAfter(absl::UnavailableError("busy"), Hours(1))));
   const MessageId id = File("x", {.key = "a"});
   const MessageId behind = File("y", {.key = "a"});
   broker.Settle();
@@ -43,7 +43,7 @@ TEST_F(TraceTest, SaysUntilWhenAndWhyAMessageIsRetrying) {
 }
 
 TEST_F(TraceTest, SaysWhatBecameOfAMessageForADay) {
-  const Clerk clerk = Hire(FailOn("bad", absl::NotFoundError("no such shelf")));
+  const DeskInstance instance = StartDesk(FailOn("bad", absl::NotFoundError("no such shelf")));
   const std::map<Report::State, MessageId> ids = {{Report::HANDLED, File("good")},
                                                   {Report::FAILED, Must(desk.post().Order(NoteOf("bad")))},
                                                   {Report::DEAD, File("bad")},
@@ -51,9 +51,9 @@ TEST_F(TraceTest, SaysWhatBecameOfAMessageForADay) {
                                                   {Report::CANCELLED, File("", {.delay = Hours(1)})},
                                                   {Report::PURGED, File("", {.delay = Hours(1)})}};
   broker.Settle();
-  Administer("drop_dead {" + IdField(ids.at(Report::DROPPED)) + "}");
+  AskAdmin("drop_dead {" + IdField(ids.at(Report::DROPPED)) + "}");
   Must(shop.Cancel(ids.at(Report::CANCELLED)));
-  Administer("purge { application: 'Desk' }");
+  AskAdmin("purge { application: 'Desk' }");
   const absl::Time end = broker.now();
   broker.Advance(Hours(23));
   Restart();
@@ -77,16 +77,16 @@ TEST_F(TraceTest, FindsOneMessageAmongManyThatWereStoredTogether) {
     Must(calls[index].Cancel());
     std::erase(rest, std::to_string(index));
   }
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Handled(), rest);
   EXPECT_EQ(Trace(calls[1023].id()).state(), Report::CANCELLED);
   EXPECT_EQ(Trace(calls[1025].id()).state(), Report::HANDLED);
 }
 
-using FindTest = Story;
+using FindTest = ClientTest;
 
 TEST_F(FindTest, AKeysMessagesAreFoundWhereverTheyAre) {
-  const Clerk clerk = Hire([](Context&, const std::string& text) {
+  const DeskInstance instance = StartDesk([](Context&, const std::string& text) {
     if (text == "dead") return absl::NotFoundError("");
     return text == "retrying" ? absl::UnavailableError("") : absl::OkStatus();
   });
@@ -97,17 +97,17 @@ TEST_F(FindTest, AKeysMessagesAreFoundWhereverTheyAre) {
   File("other key", {.key = "ab"});
   const MessageId elsewhere = Must(shop.Send("Attic", "", {.key = "a"}));
   broker.Settle();
-  EXPECT_THAT(IdsIn(Administer("find { key: 'a' application: 'Desk' }")),
+  EXPECT_THAT(IdsIn(AskAdmin("find { key: 'a' application: 'Desk' }")),
               ::testing::UnorderedElementsAreArray(ids));
   ids.push_back(elsewhere);
-  EXPECT_THAT(IdsIn(Administer("find { key: 'a' }")), ::testing::UnorderedElementsAreArray(ids));
+  EXPECT_THAT(IdsIn(AskAdmin("find { key: 'a' }")), ::testing::UnorderedElementsAreArray(ids));
 }
 
 TEST_F(FindTest, AnApplicationsHistoryIsFoundUnderEitherOfItsAddresses) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const MessageId id = Must(DeskProxy(shop, "Desk@test").post().File(NoteOf("x")));
   broker.Settle();
-  EXPECT_THAT(IdsIn(Administer("find { application: 'Desk' }")), ElementsAre(id));
+  EXPECT_THAT(IdsIn(AskAdmin("find { application: 'Desk' }")), ElementsAre(id));
 }
 
 TEST_F(FindTest, EveryConditionMustHold) {
@@ -115,13 +115,13 @@ TEST_F(FindTest, EveryConditionMustHold) {
   broker.Advance(Hours(1));
   const std::string half_past = absl::StrCat(absl::ToUnixMillis(broker.now() - Minutes(30)));
   const MessageId late = File("", {.key = "a", .idempotency_key = "two"});
-  EXPECT_THAT(IdsIn(Administer("find { idempotency_key: 'one' }")), ElementsAre(early));
-  EXPECT_THAT(IdsIn(Administer("find { key: 'a' accepted_since_ms: " + half_past + " }")), ElementsAre(late));
-  EXPECT_THAT(IdsIn(Administer("find { accepted_until_ms: " + half_past + " }")), ElementsAre(early));
-  EXPECT_THAT(IdsIn(Administer("find { key: 'b' idempotency_key: 'one' }")), IsEmpty());
+  EXPECT_THAT(IdsIn(AskAdmin("find { idempotency_key: 'one' }")), ElementsAre(early));
+  EXPECT_THAT(IdsIn(AskAdmin("find { key: 'a' accepted_since_ms: " + half_past + " }")), ElementsAre(late));
+  EXPECT_THAT(IdsIn(AskAdmin("find { accepted_until_ms: " + half_past + " }")), ElementsAre(early));
+  EXPECT_THAT(IdsIn(AskAdmin("find { key: 'b' idempotency_key: 'one' }")), IsEmpty());
 }
 
-using QueueTest = Story;
+using QueueTest = ClientTest;
 
 TEST_F(QueueTest, AFullQueueRefusesUntilItDrains) {
   ConfigureDesk("max_messages: 2");
@@ -131,7 +131,7 @@ TEST_F(QueueTest, AFullQueueRefusesUntilItDrains) {
     EXPECT_THAT(desk.File(NoteOf("refused"), {.delivery = delivery}),
                 IsRefused(kResourceExhausted, "\"Desk\" is at its limit of 2 messages"));
   }
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("due"));
   File("admitted");
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("admitted", "delayed"));
@@ -154,7 +154,7 @@ TEST_F(QueueTest, AMessageOverTheLimitInBytesPassesAlone) {
 
 TEST_F(QueueTest, OneConnectionThatFillsItsOwnQueueStillAcknowledgesAndCallsOthers) {
   ConfigureDesk("max_messages: 50");
-  const Clerk attic("Attic", Options(), journal, {});
+  const DeskInstance attic("Attic", Options(), journal, {});
   const Client both = Connect("Desk");
   std::vector<Call<std::string>> flood;
   for (int round = 0; round < 20; ++round) {
@@ -171,16 +171,16 @@ TEST_F(QueueTest, OneConnectionThatFillsItsOwnQueueStillAcknowledgesAndCallsOthe
 }
 
 TEST_F(QueueTest, APausedQueueAcceptsAndAnswersDirectCallsButDeliversNothing) {
-  const Clerk clerk = Hire();
-  Administer("pause { application: 'Desk' paused: true }");
+  const DeskInstance instance = StartDesk();
+  AskAdmin("pause { application: 'Desk' paused: true }");
   File("first");
   Restart();
   File("second");
   Must(desk.Ask(NoteOf("direct")));
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("direct"));
-  Administer("pause { application: 'Desk' paused: false }");
+  AskAdmin("pause { application: 'Desk' paused: false }");
   EXPECT_THAT(Handled(), ElementsAre("first", "second"));
-  EXPECT_THAT(TryAdmin("pause { application: 'Dusk' }"), Fails(kNotFound, "did you mean \"Desk\""));
+  EXPECT_THAT(TryAskAdmin("pause { application: 'Dusk' }"), Fails(kNotFound, "did you mean \"Desk\""));
 }
 
 TEST_F(QueueTest, PeekShowsEachMessageOnceAndTakesNone) {
@@ -190,17 +190,17 @@ TEST_F(QueueTest, PeekShowsEachMessageOnceAndTakesNone) {
     shop.Start("Desk", {.payload = texts[i], .delivery = delivery});
   }
   ASSERT_TRUE(Eventually([&] { return StatusOfDesk().messages() == texts.size(); }));
-  const admin::Response all = Administer("peek { application: 'Desk' }");
+  const admin::Response all = AskAdmin("peek { application: 'Desk' }");
   Texts seen;
   for (const Report& report : all.messages()) seen.push_back(report.message().payload());
   EXPECT_EQ(seen, texts);
-  EXPECT_EQ(Administer("peek { application: 'Desk' limit: 3 }").messages_size(), 3);
+  EXPECT_EQ(AskAdmin("peek { application: 'Desk' limit: 3 }").messages_size(), 3);
   EXPECT_EQ(StatusOfDesk().messages(), texts.size());
 }
 
 TEST_F(QueueTest, PurgeTakesAllThatWaitsAndTellsItsCallers) {
   Gate gate;
-  const Clerk clerk = Hire([&](Context& context, const std::string& text) {
+  const DeskInstance instance = StartDesk([&](Context& context, const std::string& text) {
     if (text == "retrying") return absl::UnavailableError("busy");
     return text == "running" ? gate.Pass(context) : absl::OkStatus();
   });
@@ -218,7 +218,7 @@ TEST_F(QueueTest, PurgeTakesAllThatWaitsAndTellsItsCallers) {
   // The instance may hold a message in its buffer for a moment, which counts as running.
   ASSERT_TRUE(Eventually([&] { return StatusOfDesk().running() == 1; }));
 
-  EXPECT_EQ(Administer("purge { application: 'Desk' }").affected(), 604);
+  EXPECT_EQ(AskAdmin("purge { application: 'Desk' }").affected(), 604);
   EXPECT_THAT(call.Result(kPatience), Fails(kCancelled, "purged"));
   gate.Open();
   broker.Settle();
@@ -226,18 +226,18 @@ TEST_F(QueueTest, PurgeTakesAllThatWaitsAndTellsItsCallers) {
   File("afresh", {.key = "a"});
   EXPECT_THAT(HandledWithin(Hours(2)), ElementsAre("retrying", "running", "afresh"));
   EXPECT_EQ(StatusOfDesk().bytes(), 0);
-  EXPECT_EQ(Administer("peek { application: 'Attic' }").messages_size(), 1);
+  EXPECT_EQ(AskAdmin("peek { application: 'Attic' }").messages_size(), 1);
 }
 
 TEST_F(QueueTest, AnApplicationGoesOnlyOnceItIsUnusedAndComesBackEmpty) {
   File("x");
-  EXPECT_THAT(TryAdmin("remove_application { name: 'Desk' }"), Fails(kFailedPrecondition, "1 messages"));
-  Administer("purge { application: 'Desk' }");
-  Administer("remove_application { name: 'Desk' }");
+  EXPECT_THAT(TryAskAdmin("remove_application { name: 'Desk' }"), Fails(kFailedPrecondition, "1 messages"));
+  AskAdmin("purge { application: 'Desk' }");
+  AskAdmin("remove_application { name: 'Desk' }");
   Restart();
-  EXPECT_EQ(Administer("status {}").status().applications_size(), 0);
+  EXPECT_EQ(AskAdmin("status {}").status().applications_size(), 0);
   File("y");
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("y"));
 }
 

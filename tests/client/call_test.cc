@@ -3,17 +3,17 @@
 #include <future>
 
 #include "absl/strings/cord.h"
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
 
-using ErrorTest = Story;
+using ErrorTest = ClientTest;
 
 TEST_F(ErrorTest, AHandlersErrorArrivesWithItsDetailsAndTheCallsId) {
   absl::Status error = absl::NotFoundError("no such shelf");
   error.SetPayload("example.com/Shelf", absl::Cord("B-7"));
-  const Clerk clerk = Hire(FailOn("x", error));
+  const DeskInstance instance = StartDesk(FailOn("x", error));
   for (const Delivery delivery : {Delivery::kDirect, Delivery::kTransient, Delivery::kPersistent}) {
     const absl::Status seen = desk.Ask(NoteOf("x"), {.delivery = delivery}).status();
     EXPECT_THAT(seen, AllOf(Fails(kNotFound, "no such shelf"), FailsHaving(Progress::kRan)));
@@ -25,14 +25,15 @@ TEST_F(ErrorTest, AHandlersErrorArrivesWithItsDetailsAndTheCallsId) {
 }
 
 TEST_F(ErrorTest, AnErrorThatAHandlerPassesOnDoesNotClaimThatNothingRan) {
-  const Clerk clerk = Hire([&](Context&, const std::string&) { return shop.Request("Nobody", "").status(); });
+  const DeskInstance instance =
+      StartDesk([&](Context&, const std::string&) { return shop.Request("Nobody", "").status(); });
   const absl::Status seen = desk.Ask(NoteOf("")).status();
   EXPECT_THAT(seen, AllOf(Fails(kUnavailable, "Nobody"), FailsHaving(Progress::kRan)));
   EXPECT_EQ(MessageIdOf(seen), journal.envelopes().at(0).id);
 }
 
 TEST_F(ErrorTest, AnExceptionIsTheHandlersErrorAndTheWorkerGoesOn) {
-  const Clerk clerk = Hire([](Context&, const std::string& text) {
+  const DeskInstance instance = StartDesk([](Context&, const std::string& text) {
     if (text == "throw") throw std::out_of_range("off the shelf");
     return absl::OkStatus();
   });
@@ -42,7 +43,7 @@ TEST_F(ErrorTest, AnExceptionIsTheHandlersErrorAndTheWorkerGoesOn) {
 }
 
 TEST_F(ErrorTest, AnUnknownMethodOrAnUndecodablePayloadDidNotRun) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const auto call = [&](std::string_view method, const char* payload) {
     return shop.Start("Desk", {.method = method, .payload = payload, .delivery = Delivery::kDirect}).Result();
   };
@@ -55,7 +56,7 @@ TEST_F(ErrorTest, AnUnknownMethodOrAnUndecodablePayloadDidNotRun) {
 }
 
 TEST_F(ErrorTest, AMissingRequiredFieldIsAPromptErrorInEitherDirection) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   Form form;
   EXPECT_THAT(desk.Copy(form), IsRefused(kInvalidArgument, "lacks required fields: name"));
   EXPECT_THAT(
@@ -68,7 +69,7 @@ TEST_F(ErrorTest, AMissingRequiredFieldIsAPromptErrorInEitherDirection) {
 
 TEST_F(ErrorTest, BytesThatAreNotTextHarmNeitherTheStreamNorTheStore) {
   const std::string odd("\xff\0\xe2\x82", 4);
-  const Clerk clerk = Hire(FailOn(odd, absl::NotFoundError(odd)));
+  const DeskInstance instance = StartDesk(FailOn(odd, absl::NotFoundError(odd)));
   const CallOptions options{.key = odd, .headers = {{odd, odd}}, .correlation_id = odd};
   EXPECT_EQ(desk.Ask(NoteOf(odd), options).status().message(), odd);
   CallOptions once = options;
@@ -87,7 +88,7 @@ TEST_F(ErrorTest, BytesThatAreNotTextHarmNeitherTheStreamNorTheStore) {
 TEST_F(ErrorTest, AnErrorTextThatIsCutInsideACharacterArrives) {
   std::string euros;
   for (int i = 0; i < 2000; ++i) euros += "€";
-  const Clerk clerk = Hire(FailOn("x", absl::NotFoundError(euros)));
+  const DeskInstance instance = StartDesk(FailOn("x", absl::NotFoundError(euros)));
   EXPECT_EQ(desk.Order(NoteOf("x")).status().message(), euros.substr(0, 4096));
 }
 
@@ -103,11 +104,11 @@ TEST_F(ErrorTest, ANameThatIsNotTextIsRefusedAndTheConnectionStays) {
   EXPECT_THAT(client.Send("Desk", ""), IsOk());
 }
 
-using DeadlineTest = Story;
+using DeadlineTest = ClientTest;
 
 TEST_F(DeadlineTest, ADirectCallsDeadlineCancelsItsHandler) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   EXPECT_THAT(desk.async().Ask(NoteOf("slow"), {.timeout = Milliseconds(500)}).Result(),
               AllOf(Fails(kDeadlineExceeded, "deadline"), FailsHaving(Progress::kMayHaveRun)));
   // The only worker is free again, though nobody opened the gate.
@@ -116,14 +117,14 @@ TEST_F(DeadlineTest, ADirectCallsDeadlineCancelsItsHandler) {
 
 TEST_F(DeadlineTest, ADirectCallThatExpiresBehindAnotherIsNotStarted) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const Call<Note> slow = desk.async().Ask(NoteOf("slow"));
   gate.AwaitWaiting(1);
   EXPECT_THAT(desk.Ask(NoteOf("late"), {.timeout = Milliseconds(50)}), Fails(kDeadlineExceeded, ""));
   EXPECT_THAT(desk.Ask(NoteOf("never"), {.timeout = absl::ZeroDuration()}), Fails(kDeadlineExceeded, ""));
-  // The broker has passed the caller's word on by the time that the instance gets its own answer.
-  Administer("status {}");
-  Must(clerk->client().Send("Elsewhere", ""));
+  // The broker has passed the cancellation on by the time that the instance gets its own answer.
+  AskAdmin("status {}");
+  Must(instance->client().Send("Elsewhere", ""));
   gate.Open();
   Must(desk.Ask(NoteOf("next")));
   EXPECT_THAT(Handled(), ElementsAre("slow", "next"));
@@ -131,7 +132,7 @@ TEST_F(DeadlineTest, ADirectCallThatExpiresBehindAnotherIsNotStarted) {
 
 TEST_F(DeadlineTest, CancellingADirectCallEndsItForBothSides) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const Call<Note> call = desk.async().Ask(NoteOf("slow"));
   gate.AwaitWaiting(1);
   EXPECT_THAT(call.Result(Milliseconds(1)), Fails(kDeadlineExceeded, "no answer"));
@@ -145,7 +146,7 @@ TEST_F(DeadlineTest, ATimeoutOnlyStopsTheWaitingForAQueuedCall) {
   const absl::Status gave_up = desk.Order(NoteOf("x"), {.timeout = Milliseconds(20)}).status();
   EXPECT_THAT(gave_up, AllOf(Fails(kDeadlineExceeded, ""), FailsHaving(Progress::kMayHaveRun)));
   File("behind it");
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(shop.Attach<Note>(MessageIdOf(gave_up).value()).Result(kPatience)).text(), "re: x");
 }
 
@@ -170,19 +171,19 @@ TEST_F(DeadlineTest, ALateReplyIsNeverGivenToAnotherCall) {
   }
 }
 
-using AsyncTest = Story;
+using AsyncTest = ClientTest;
 
 TEST_F(AsyncTest, ACallIsAcceptedFirstAndDoneLater) {
   const Call<Note> call = desk.async().Order(NoteOf("x"));
   EXPECT_EQ(Must(call.Accepted(kPatience)), call.id());
   EXPECT_THAT(call.Result(Milliseconds(1)), Fails(kDeadlineExceeded, "accepted and has no result yet"));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(call.Result(kPatience)).text(), "re: x");
 }
 
 TEST_F(AsyncTest, DestroyingTheCallAndItsClientCancelsNothing) {
   DeskProxy(Connect("Shop"), "Desk").async().Order(NoteOf("x"));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("x"));
 }
 
@@ -190,7 +191,7 @@ TEST_F(AsyncTest, ACallbackMayMakeABlockingCallAndALateOneRunsAtOnce) {
   std::promise<std::string> second;
   const Call<Note> call = desk.async().Order(NoteOf("x"));
   call.OnDone([&](const absl::StatusOr<Note>& reply) { second.set_value(desk.Ask(*reply).value().text()); });
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(second.get_future().get(), "re: re: x");
 
   std::string late;
@@ -203,11 +204,11 @@ TEST_F(AsyncTest, ACallbackMayHoldTheLastCopyOfItsClient) {
     const Client client = Connect("Visitor");
     DeskProxy(client, "Desk").async().Order(NoteOf("x")).OnDone([client](const absl::StatusOr<Note>&) {});
   }
-  const Clerk clerk = Hire();
-  EXPECT_TRUE(Eventually([&] { return Administer("status {}").status().connections() == 2; }));
+  const DeskInstance instance = StartDesk();
+  EXPECT_TRUE(Eventually([&] { return AskAdmin("status {}").status().connections() == 2; }));
 }
 
-using ResultTest = Story;
+using ResultTest = ClientTest;
 
 TEST_F(ResultTest, AnyoneCanWaitBeforeOrAfterTheEndAndAcrossRestarts) {
   const MessageId id = Must(DeskProxy(Connect("Visitor"), "Desk").post().Order(NoteOf("x")));
@@ -215,14 +216,14 @@ TEST_F(ResultTest, AnyoneCanWaitBeforeOrAfterTheEndAndAcrossRestarts) {
   const std::vector<Call<Note>> early = {shop.Attach<Note>(id), shop.Attach<Note>(id),
                                          other.Attach<Note>(id)};
   Restart();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   for (const Call<Note>& call : early) EXPECT_EQ(Must(call.Result(kPatience)).text(), "re: x");
   Restart();
   EXPECT_EQ(Must(shop.Attach<Note>(Must(MessageId::Parse(id.ToString()))).Result(kPatience)).text(), "re: x");
 }
 
 TEST_F(ResultTest, AResultIsKeptForADay) {
-  const Clerk clerk = Hire(FailOn("bad", absl::NotFoundError("no such shelf")));
+  const DeskInstance instance = StartDesk(FailOn("bad", absl::NotFoundError("no such shelf")));
   const MessageId good = Must(desk.post().Order(NoteOf("good")));
   const MessageId bad = Must(desk.post().Order(NoteOf("bad")));
   broker.Advance(Hours(23));
@@ -235,7 +236,7 @@ TEST_F(ResultTest, AResultIsKeptForADay) {
 TEST_F(ResultTest, AOneWayCallCanBeWaitedOnToo) {
   const auto call = shop.Attach<google::protobuf::Empty>(File("x"));
   EXPECT_THAT(call.Result(Milliseconds(1)), Fails(kDeadlineExceeded, ""));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(call.Result(kPatience), IsOk());
 }
 
@@ -252,7 +253,7 @@ TEST_F(ResultTest, NobodyWaitsForAMessageThatTheBrokerDoesNotHave) {
 
 TEST_F(ResultTest, AttachingToADirectCallOfOnesOwnNeitherHangsNorEndsIt) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const Call<Note> direct = desk.async().Ask(NoteOf("slow"));
   gate.AwaitWaiting(1);
   EXPECT_THAT(shop.Attach(direct.id()).Result(kPatience), Fails(kNotFound, ""));
@@ -260,14 +261,14 @@ TEST_F(ResultTest, AttachingToADirectCallOfOnesOwnNeitherHangsNorEndsIt) {
   EXPECT_THAT(direct.Result(kPatience), IsOk());
 }
 
-using IdempotencyTest = Story;
+using IdempotencyTest = ClientTest;
 
 TEST_F(IdempotencyTest, ARepeatGivesTheFirstCallsIdAndResult) {
   const CallOptions once{.idempotency_key = "invoice-7"};
   const Call<Note> first = desk.async().Order(NoteOf("x"), once);
   const Call<Note> waiting = desk.async().Order(NoteOf("x"), once);
   EXPECT_EQ(Must(waiting.Accepted()), first.id());
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(first.Result(kPatience)).text(), "re: x");
   EXPECT_EQ(Must(waiting.Result(kPatience)).text(), "re: x");
 
@@ -309,7 +310,7 @@ TEST_F(IdempotencyTest, ARefusedOrLostCallDoesNotUseItsKeyUp) {
   Restart();
   File("lost", {.delivery = Delivery::kTransient, .idempotency_key = "a"});
   File("refused", {.idempotency_key = "b"});
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), UnorderedElementsAre("lost", "refused"));
 }
 
@@ -322,7 +323,7 @@ TEST_F(IdempotencyTest, RacingSendersStoreEachCallOnceAndInOrder) {
   }
   for (size_t i = 0; i < calls.size(); i += 2)
     EXPECT_EQ(Must(calls[i].Accepted()), Must(calls[i + 1].Accepted()));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Handled(), Numbered(500));
 }
 

@@ -8,8 +8,8 @@
 
 #include "google/protobuf/text_format.h"
 #include "rpc/wire/status.h"
-#include "tests/client/own_broker.h"
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
+#include "tests/client/restartable_broker.h"
 #include "tests/support/relay.h"
 #include "waybill/wire.pb.h"
 
@@ -17,7 +17,7 @@ namespace waybill::story {
 namespace {
 
 // Some clients reach the broker through a relay.
-class ConnectionTest : public Story {
+class ConnectionTest : public ClientTest {
  protected:
   ClientOptions Relayed(ClientOptions options = {}) const {
     options.broker = relay.address();
@@ -31,7 +31,7 @@ class ConnectionTest : public Story {
   }
 
   // Starts a send that leaves the client and gets no receipt.
-  Call<std::string> SendIntoTheVoid(const Client& client, Delivery delivery) {
+  Call<std::string> SendWithoutReceipt(const Client& client, Delivery delivery) {
     relay.Swallow();
     Call<std::string> call = client.Start("Desk", {.payload = "doubtful", .delivery = delivery});
     // A question goes after the sends before it, and says whether it has left.
@@ -60,13 +60,13 @@ TEST_F(ConnectionTest, CutsAndRestartsUnderLoadLoseAndRepeatNothing) {
     calls.size() % 4000 == 0 ? broker.Restart() : relay.Cut();
   }
   for (const auto& call : calls) Must(call.Result(kPatience));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Handled(), texts);
 }
 
 TEST_F(ConnectionTest, TransientMessagesAreResentWhileTheBrokerKeepsItsMemory) {
   const Client client = Connect("Shop", Relayed());
-  const Call<std::string> call = SendIntoTheVoid(client, Delivery::kTransient);
+  const Call<std::string> call = SendWithoutReceipt(client, Delivery::kTransient);
   relay.Cut();
   EXPECT_THAT(call.Result(kPatience), IsOk());
   EXPECT_EQ(StatusOfDesk().messages(), 1);
@@ -74,7 +74,7 @@ TEST_F(ConnectionTest, TransientMessagesAreResentWhileTheBrokerKeepsItsMemory) {
 
 TEST_F(ConnectionTest, ATransientSendThatARestartMayHaveSwallowedHasAnUnknownOutcome) {
   const Client client = Connect("Shop", Relayed());
-  const Call<std::string> call = SendIntoTheVoid(client, Delivery::kTransient);
+  const Call<std::string> call = SendWithoutReceipt(client, Delivery::kTransient);
   Restart();
   relay.Cut();
   EXPECT_THAT(call.Result(kPatience),
@@ -85,10 +85,10 @@ TEST_F(ConnectionTest, ATransientSendThatARestartMayHaveSwallowedHasAnUnknownOut
 TEST_F(ConnectionTest, OnceItsMarksHaveExpiredOnlyWhatAClientHadSentIsInDoubt) {
   const Client client = Connect("Shop", Relayed());
   Must(client.Send("Desk", "confirmed"));
-  const Call<std::string> doubtful = SendIntoTheVoid(client, Delivery::kPersistent);
+  const Call<std::string> doubtful = SendWithoutReceipt(client, Delivery::kPersistent);
   Isolate(client);
   const Call<std::string> unsent = client.Start("Desk", {.payload = "unsent"});
-  ASSERT_TRUE(Eventually([&] { return Administer("status {}").status().connections() == 1; }));
+  ASSERT_TRUE(Eventually([&] { return AskAdmin("status {}").status().connections() == 1; }));
   broker.Advance(Hours(24 * 8));
   relay.SetRefusing(false);
 
@@ -101,7 +101,7 @@ TEST_F(ConnectionTest, OnceItsMarksHaveExpiredOnlyWhatAClientHadSentIsInDoubt) {
 
 TEST_F(ConnectionTest, ADirectCallEndsWithItsConnectionAndIsNotSentAgain) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const Client client = Connect("Shop", Relayed());
   const DeskProxy relayed(client, "Desk");
   const Call<Note> call = relayed.async().Ask(NoteOf("slow"));
@@ -122,7 +122,7 @@ TEST_F(ConnectionTest, AResultThatCameWhileItsCallerWasAwayIsFetched) {
   const Call<Note> call = DeskProxy(client, "Desk").async().Order(NoteOf("x"));
   Must(call.Accepted());
   Isolate(client);
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("x"));
   relay.SetRefusing(false);
   EXPECT_EQ(Must(call.Result(kPatience)).text(), "re: x");
@@ -180,9 +180,9 @@ TEST_F(ConnectionTest, CloseSaysWhatItLeavesAndEndsEveryCopy) {
   EXPECT_THAT(client.Receive(), Fails(kCancelled, "closed"));
 }
 
-// The threads of gRPC's callback API nap after one second of silence.
+// The threads of gRPC's callback API sleep after one second of silence.
 TEST_F(ConnectionTest, ACallAfterASecondOfSilenceIsAnswered) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   for (const Delivery delivery : {Delivery::kDirect, Delivery::kPersistent}) {
     const auto silence_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds(1020);
     ASSERT_TRUE(Eventually([&] { return std::chrono::steady_clock::now() >= silence_ends; }));
@@ -190,10 +190,10 @@ TEST_F(ConnectionTest, ACallAfterASecondOfSilenceIsAnswered) {
   }
 }
 
-// A bare gRPC stream, which says whatever the test likes.
-class BareStream {
+// A gRPC stream on which the test writes any bytes.
+class RawStream {
  public:
-  BareStream(const std::string& address, const std::string& method) {
+  RawStream(const std::string& address, const std::string& method) {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     grpc::GenericStub stub(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
@@ -245,11 +245,11 @@ std::string Encoded(const std::string& frame_text) {
   return frame.SerializeAsString();
 }
 
-class ProtocolTest : public Story {
+class ProtocolTest : public ClientTest {
  protected:
   absl::Status EndingAfter(const Texts& messages,
                            const std::string& method = "/waybill.wire.Broker/Connect") {
-    BareStream stream(address, method);
+    RawStream stream(address, method);
     for (const std::string& message : messages) stream.Write(message);
     return stream.Ending();
   }
@@ -258,7 +258,7 @@ class ProtocolTest : public Story {
   void TearDown() override { EXPECT_THAT(DeskProxy(bystander, "Desk").Order(NoteOf("x")), IsOk()); }
 
   const std::string hello = Encoded("hello { protocol: 1 application: 'Stranger' incarnation: 7 }");
-  const Clerk clerk = Hire({}, {.reconnect = false});
+  const DeskInstance instance = StartDesk({}, {.reconnect = false});
   const Client bystander = Connect("Bystander", {.reconnect = false});
 };
 
@@ -286,17 +286,17 @@ TEST_F(ProtocolTest, ABadBatchIsNamedAndNotStored) {
   EXPECT_THAT(EndingAfter({hello, batch("destination: 'Attic' first_sequence: 1 rule: DIRECT")}),
               Fails(kInvalidArgument, "persistent or transient"));
   EXPECT_THAT(EndingAfter({hello, batch("first_sequence: 1")}), Fails(kInvalidArgument, "application name"));
-  EXPECT_THAT(IdsIn(Administer("find {}")), IsEmpty());
+  EXPECT_THAT(IdsIn(AskAdmin("find {}")), IsEmpty());
 }
 
-TEST_F(ProtocolTest, WordsAboutThingsThatDoNotExistAreIgnored) {
+TEST_F(ProtocolTest, FramesAboutThingsThatDoNotExistAreIgnored) {
   const std::string strays = Encoded(
       "credit { round: 9 started: 9 } outcomes { token: 1 } abandons { number: 1 } questions { number: 1 }");
   EXPECT_THAT(EndingAfter({hello, strays, Encoded("goodbye {}")}), IsOk());
 }
 
 TEST(ReconnectTest, AnInstanceWhoseApplicationIsGoneStopsAndSaysWhy) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client receiver = Must(Client::Connect("Desk", {.broker = broker.address()}));
   ASSERT_THAT(receiver.Receive(absl::Milliseconds(1)), Fails(absl::StatusCode::kDeadlineExceeded, ""));
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
@@ -27,12 +27,12 @@ std::string Noise(size_t size) {
   return bytes;
 }
 
-using DeliveryTest = Story;
+using DeliveryTest = ClientTest;
 
 TEST_F(DeliveryTest, QueuedCallsWaitForTheirReceiver) {
   File("on disk");
   File("in memory", {.delivery = Delivery::kTransient});
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), UnorderedElementsAre("on disk", "in memory"));
   EXPECT_EQ(StatusOfDesk().messages(), 0);
   EXPECT_EQ(StatusOfDesk().handled(), 2);
@@ -42,7 +42,7 @@ TEST_F(DeliveryTest, OnlyAPersistentCallSurvivesARestart) {
   File("on disk");
   File("in memory", {.delivery = Delivery::kTransient});
   Restart();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("on disk"));
   Restart();
   EXPECT_THAT(HandledWithin(Hours(1)), IsEmpty());
@@ -50,13 +50,13 @@ TEST_F(DeliveryTest, OnlyAPersistentCallSurvivesARestart) {
 
 TEST_F(DeliveryTest, ADirectCallFailsAtOnceWithoutAnInstanceAndNeverRunsLater) {
   EXPECT_THAT(desk.Ask(NoteOf("early")), IsRefused(kUnavailable, "no instance of application \"Desk\""));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(desk.Ask(NoteOf("now"))).text(), "re: now");
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("now"));
 }
 
 TEST_F(DeliveryTest, ADirectCallIsNeverRetried) {
-  const Clerk clerk = Hire(FailOn("x", absl::UnavailableError("busy")));
+  const DeskInstance instance = StartDesk(FailOn("x", absl::UnavailableError("busy")));
   EXPECT_THAT(desk.Ask(NoteOf("x")), AllOf(Fails(kUnavailable, "busy"), FailsHaving(Progress::kRan)));
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("x"));
   EXPECT_THAT(DeadLetters(), IsEmpty());
@@ -78,7 +78,7 @@ TEST_F(DeliveryTest, TheRuleComesFromTheMethodThenTheServiceThenTheReplyType) {
 }
 
 TEST_F(DeliveryTest, AProxyOverridesTheMethodAndACallOverridesTheProxy) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const DeskProxy transient(shop, "Desk", {.delivery = Delivery::kTransient});
   EXPECT_EQ(Must(transient.Ask(NoteOf("a"))).text(), "re: a");
   EXPECT_EQ(Must(transient.Ask(NoteOf("b"), {.delivery = Delivery::kPersistent})).text(), "re: b");
@@ -90,12 +90,12 @@ TEST_F(DeliveryTest, AProxyOverridesTheMethodAndACallOverridesTheProxy) {
 TEST_F(DeliveryTest, PostingADirectMethodStoresTheCall) {
   const MessageId id = Must(desk.post().Ask(NoteOf("later")));
   Restart();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(shop.Attach<Note>(id).Result(kPatience)).text(), "re: later");
 }
 
 TEST_F(DeliveryTest, AnAddressMayNameThisNodeAndNoOther) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(DeskProxy(shop, "Desk@test").Ask(NoteOf("here")), IsOk());
   EXPECT_THAT(shop.Send("Desk@hub", "there"), IsRefused(kNotFound, "no node \"hub\""));
   EXPECT_THAT(shop.Request("Desk@hub", "there"), IsRefused(kNotFound, "no node \"hub\""));
@@ -103,7 +103,7 @@ TEST_F(DeliveryTest, AnAddressMayNameThisNodeAndNoOther) {
   EXPECT_THAT(shop.Send("De sk", ""), IsRefused(kInvalidArgument, "bad application name"));
 }
 
-using RawTest = Story;
+using RawTest = ClientTest;
 
 TEST_F(RawTest, AnAcknowledgedMessageIsGoneForGood) {
   const MessageId id = Must(shop.Send("Desk", "parcel", {.headers = {{"via", "air"}}}));
@@ -165,7 +165,7 @@ TEST_F(RawTest, AReceiverThatHasStoppedAskingKeepsNothingFromTheOthers) {
   const Client idle = Connect("Desk");
   FileAll(Numbered(50));
   for (int i = 0; i < 10; ++i) Must(idle.Receive(kPatience)).Acknowledge();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(journal.Take(40), SizeIs(40));
   EXPECT_THAT(journal.envelopes(), Each(Field(&Context::Envelope::attempt, 1)));
 }
@@ -221,7 +221,7 @@ TEST_F(RawTest, SendOnlyIsSwitchedWhileConnected) {
 }
 
 TEST_F(RawTest, AReplyReachesTheVeryInstanceThatAsked) {
-  const Clerk clerk = Hire({}, {.concurrency = 4});
+  const DeskInstance instance = StartDesk({}, {.concurrency = 4});
   const std::vector<Client> shops = {shop, Connect("Shop"), Connect("Shop", {.send_only = true})};
   std::vector<std::pair<std::string, Call<Note>>> calls;
   for (const std::string& text : Numbered(300)) {
@@ -232,9 +232,9 @@ TEST_F(RawTest, AReplyReachesTheVeryInstanceThatAsked) {
   for (const auto& [text, call] : calls) EXPECT_EQ(Must(call.Result(kPatience)).text(), "re: " + text);
 }
 
-class DeclaredTest : public Story {
+class DeclaredTest : public ClientTest {
  protected:
-  DeclaredTest() : Story({.applications = {Declared("Mail")}}) {}
+  DeclaredTest() : ClientTest({.applications = {Declared("Mail")}}) {}
 
   static admin::ApplicationSettings Declared(const std::string& name) {
     admin::ApplicationSettings settings;
@@ -263,7 +263,7 @@ TEST_F(DeclaredTest, ARefusedReceiverIsNoInstanceUntilItAsksAgain) {
   EXPECT_THAT(Handled(), ElementsAre("waiting"));
 }
 
-using PayloadTest = Story;
+using PayloadTest = ClientTest;
 
 TEST_F(PayloadTest, AnySizeUpToTheLimitTravelsBothWaysUnderEachRule) {
   const Client receiver = Connect("Desk");

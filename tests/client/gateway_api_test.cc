@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 using gateway_api::PendingCall;
 using gateway_api::WaitFor;
 
-class GatewayApiTest : public Story {
+class GatewayApiTest : public ClientTest {
  protected:
   PendingCall StartOrder(WaitFor wait_for) const {
     RawCall call{
@@ -32,7 +32,7 @@ TEST_F(GatewayApiTest, ACallThatEndsOnAcceptanceKeepsItsResultForAttach) {
   EXPECT_TRUE(call.ends_on_acceptance());
   ASSERT_THAT(AwaitResult(call), IsOk());
 
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(AwaitResult(PendingCall::Attach(shop, call.id()))), NoteOf("re: x").SerializeAsString());
 }
 

@@ -6,7 +6,7 @@
 
 #include "rpc/transport/transport.h"
 #include "rpc/wire/features.h"
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 #include "waybill/saga.h"
 #include "waybill/wire.pb.h"
 

@@ -42,7 +42,7 @@ inline auto IsRefused(absl::StatusCode code, const char* words) {
   return ::testing::AllOf(Fails(code, words), FailsHaving(Progress::kDidNotRun));
 }
 
-// For steps that a story cannot go on without. A failure throws, which fails the test.
+// For steps that a test cannot go on without. A failure throws, which fails the test.
 inline void Must(const absl::Status& status, std::source_location where = std::source_location::current()) {
   if (status.ok()) return;
   throw std::runtime_error(absl::StrCat(where.file_name(), ":", where.line(), ": ", status.ToString()));

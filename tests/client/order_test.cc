@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
@@ -14,12 +14,12 @@ Script FailOnceOn(std::string text) {
   };
 }
 
-using KeyTest = Story;
+using KeyTest = ClientTest;
 
 TEST_F(KeyTest, OneKeyRunsOneAtATimeAcrossInstancesAndSenders) {
   Gate gate;
-  const Clerk first = Hire(HoldOn("slow", gate), {.concurrency = 2});
-  const Clerk second = Hire(HoldOn("slow", gate), {.concurrency = 2});
+  const DeskInstance first = StartDesk(HoldOn("slow", gate), {.concurrency = 2});
+  const DeskInstance second = StartDesk(HoldOn("slow", gate), {.concurrency = 2});
   Must(desk.File(NoteOf("slow", "a")));
   const MessageId behind = Must(DeskProxy(Connect("Other"), "Desk").post().File(NoteOf("behind", "a")));
   Must(desk.File(NoteOf("by option", "b"), {.key = "a"}));
@@ -32,7 +32,7 @@ TEST_F(KeyTest, OneKeyRunsOneAtATimeAcrossInstancesAndSenders) {
 }
 
 TEST_F(KeyTest, ARetryBlocksOnlyItsOwnKey) {
-  const Clerk clerk = Hire(FailOnceOn("a1"));
+  const DeskInstance instance = StartDesk(FailOnceOn("a1"));
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kTransient}) {
     File("a1", {.delivery = delivery, .key = "a"});
     File("a2", {.delivery = delivery, .key = "a"});
@@ -44,7 +44,7 @@ TEST_F(KeyTest, ARetryBlocksOnlyItsOwnKey) {
 }
 
 TEST_F(KeyTest, ALongLineBehindARetryKeepsItsOrderThroughRestarts) {
-  const Clerk clerk = Hire(FailOnceOn("0"));
+  const DeskInstance instance = StartDesk(FailOnceOn("0"));
   const Texts line = Numbered(1500);
   FileAll({line.begin(), line.begin() + 1000}, {.key = "a"});
   EXPECT_THAT(Handled(), ElementsAre("0"));
@@ -58,7 +58,7 @@ TEST_F(KeyTest, ALongLineBehindARetryKeepsItsOrderThroughRestarts) {
 
 // Checks each success against the last one of its key. A restart may hide an outcome, so the last message
 // may run again, but never an earlier one.
-class OrderKeeper {
+class OrderChecker {
  public:
   absl::Status Handle(const Context& context, int number) {
     if (number % 7 == 0 && context.attempt() == 1) return RetryAfter(kWrong, absl::ZeroDuration());
@@ -83,12 +83,12 @@ class OrderKeeper {
 
 TEST_F(KeyTest, EveryKeyKeepsItsOrderAcrossInstancesRetriesAndRestarts) {
   constexpr int kPerKey = 400;
-  OrderKeeper keeper;
+  OrderChecker keeper;
   const Script script = [&](Context& context, const std::string& text) {
     return keeper.Handle(context, std::stoi(text));
   };
-  const Clerk first = Hire(script, {.concurrency = 3});
-  const Clerk second = Hire(script, {.concurrency = 3});
+  const DeskInstance first = StartDesk(script, {.concurrency = 3});
+  const DeskInstance second = StartDesk(script, {.concurrency = 3});
   std::vector<Call<google::protobuf::Empty>> calls;
   for (int number = 0; number < kPerKey; ++number) {
     for (const std::string& key : Numbered(8))
@@ -102,7 +102,7 @@ TEST_F(KeyTest, EveryKeyKeepsItsOrderAcrossInstancesRetriesAndRestarts) {
 }
 
 TEST_F(KeyTest, ADeadLetterReleasesItsKey) {
-  const Clerk clerk = Hire(FailOn("bad", kWrong));
+  const DeskInstance instance = StartDesk(FailOn("bad", kWrong));
   File("bad", {.key = "a"});
   File("next", {.key = "a"});
   EXPECT_THAT(Handled(), ElementsAre("bad", "next"));
@@ -111,24 +111,24 @@ TEST_F(KeyTest, ADeadLetterReleasesItsKey) {
 TEST_F(KeyTest, AHeldKeyWaitsUntilItsLetterIsRetriedOrDropped) {
   ConfigureDesk("hold_key_on_dead_letter: true");
   {
-    const Clerk broken = Hire([](Context&, const std::string&) { return kWrong; });
+    const DeskInstance broken = StartDesk([](Context&, const std::string&) { return kWrong; });
     for (const std::string text : {"a1", "a2", "b1", "b2"}) File(text, {.key = text.substr(0, 1)});
     EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("a1", "b1"));
   }
   Restart();
-  const Clerk mended = Hire();
+  const DeskInstance mended = StartDesk();
   File("a3", {.key = "a"});
   EXPECT_THAT(HandledWithin(Hours(1)), IsEmpty());
 
-  const std::vector<MessageId> letters = IdsIn(Administer("list_dead {}"));
-  Administer("retry_dead {" + IdField(letters.at(0)) + "}");
+  const std::vector<MessageId> letters = IdsIn(AskAdmin("list_dead {}"));
+  AskAdmin("retry_dead {" + IdField(letters.at(0)) + "}");
   EXPECT_THAT(Handled(), ElementsAre("a1", "a2", "a3"));
-  Administer("drop_dead {" + IdField(letters.at(1)) + "}");
+  AskAdmin("drop_dead {" + IdField(letters.at(1)) + "}");
   EXPECT_THAT(Handled(), ElementsAre("b2"));
 }
 
 TEST_F(KeyTest, CancellingOrExpiringARetryFreesItsKeyAndLeavesTheRestInOrder) {
-  const Clerk clerk = Hire(FailOnceOn("stuck"));
+  const DeskInstance instance = StartDesk(FailOnceOn("stuck"));
   const MessageId stuck = File("stuck", {.key = "a"});
   File("stuck", {.key = "a", .ttl = Minutes(30)});
   File("expires in line", {.key = "a", .ttl = Minutes(1)});
@@ -146,7 +146,7 @@ TEST_F(KeyTest, CancellingOrExpiringARetryFreesItsKeyAndLeavesTheRestInOrder) {
 TEST_F(KeyTest, DirectAndQueuedCallsOfOneKeyNeverRunTogether) {
   for (const Delivery holder : {Delivery::kDirect, Delivery::kPersistent}) {
     Gate gate;
-    const Clerk clerk = Hire(HoldOn("slow", gate), {.concurrency = 4});
+    const DeskInstance instance = StartDesk(HoldOn("slow", gate), {.concurrency = 4});
     const Call<Note> slow = desk.async().Ask(NoteOf("slow", "a"), {.delivery = holder});
     gate.AwaitWaiting(1);
     const Call<Note> first = desk.async().Ask(NoteOf("direct 1", "a"));
@@ -164,7 +164,7 @@ TEST_F(KeyTest, DirectAndQueuedCallsOfOneKeyNeverRunTogether) {
   }
 }
 
-class BulkTest : public Story {
+class BulkTest : public ClientTest {
  protected:
   void Archive(const Texts& texts, const CallOptions& options = {}) {
     for (const std::string& text : texts) Must(desk.Archive(NoteOf(text), options));
@@ -179,7 +179,7 @@ class BulkTest : public Story {
 
 TEST_F(BulkTest, ABatchIsCappedInCount) {
   Archive(Numbered(25));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const Texts batches = Handled();
   EXPECT_THAT(SizesOf(batches), ElementsAre(10, 10, 5));
   EXPECT_EQ(batches.at(2), "20+21+22+23+24");
@@ -190,12 +190,12 @@ TEST_F(BulkTest, ABatchIsCappedInBytesAndALargerRequestArrivesAlone) {
   Archive(Numbered(4, 300));
   Archive(Numbered(1, 2000));
   Archive(Numbered(2));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(SizesOf(Handled()), ElementsAre(3, 1, 1, 2));
 }
 
 TEST_F(BulkTest, OneRequestWaitsForNoCompany) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   Archive({"queued"});
   EXPECT_THAT(Handled(), ElementsAre("queued"));
   Archive({"direct"}, {.delivery = Delivery::kDirect});
@@ -203,7 +203,7 @@ TEST_F(BulkTest, OneRequestWaitsForNoCompany) {
 }
 
 TEST_F(BulkTest, RequestsThatAreDueTogetherArriveAsOneCall) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kTransient}) {
     const CallOptions on_the_hour{.delivery = delivery, .at = broker.now() + Hours(1)};
     Archive({"a", "b"}, on_the_hour);
@@ -216,7 +216,7 @@ TEST_F(BulkTest, RequestsThatAreDueTogetherArriveAsOneCall) {
 
 TEST_F(BulkTest, AFailedBatchComesBackWhole) {
   Archive({"a", "b", "c"});
-  const Clerk clerk = Hire(FailOnceOn("a+b+c"));
+  const DeskInstance instance = StartDesk(FailOnceOn("a+b+c"));
   EXPECT_THAT(HandledWithin(Hours(1)), ElementsAre("a+b+c", "a+b+c"));
   EXPECT_EQ(StatusOfDesk().handled(), 3);
 }
@@ -225,7 +225,7 @@ TEST_F(BulkTest, OnlyTheBadMembersOfABatchBecomeDeadLetters) {
   Archive({"a", "bad"});
   Must(shop.Start("Desk", {.method = DeskMethods::kArchive.name, .payload = "\xff"}).Accepted());
   Archive({"c"});
-  const Clerk clerk = Hire([](Context&, const std::string& batch) {
+  const DeskInstance instance = StartDesk([](Context&, const std::string& batch) {
     return batch.find("bad") == std::string::npos ? absl::OkStatus() : kWrong;
   });
   broker.Advance(Hours(1));
@@ -239,7 +239,7 @@ TEST_F(BulkTest, OnlyTheBadMembersOfABatchBecomeDeadLetters) {
 TEST_F(BulkTest, ABatchHoldsOneRequestOfEachKey) {
   Archive({"a1", "a2"}, {.key = "a"});
   Archive({"b1"}, {.key = "b"});
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("a1+b1", "a2"));
 }
 

@@ -1,10 +1,10 @@
-// Clients in awkward corners: closing, polling, and limits that change under them.
+// Edge cases: closing, polling, and limits that change under them.
 
 #include <future>
 #include <stdexcept>
 
-#include "tests/client/own_broker.h"
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
+#include "tests/client/restartable_broker.h"
 #include "waybill/interceptor.h"
 
 namespace waybill::story {
@@ -58,7 +58,7 @@ TEST(ResilienceTest, PollingWithoutATimeoutGetsMessages) {
 }
 
 TEST(ResilienceTest, AClosedClientTakesNoHandler) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client desk = Must(Client::Connect("Desk", {.broker = broker.address(), .reconnect = false}));
   broker.Stop();
   ASSERT_THAT(desk.Receive(), Fails(kUnavailable, "lost the connection"));
@@ -69,7 +69,7 @@ TEST(ResilienceTest, AClosedClientTakesNoHandler) {
 }
 
 TEST(ResilienceTest, CloseEndsAFirstReceiveThatWaitsForTheBroker) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client desk = Must(Client::Connect("Desk", {.broker = broker.address()}));
   broker.Stop();
   ASSERT_TRUE(Eventually([&] { return !desk.connected(); }));
@@ -81,7 +81,7 @@ TEST(ResilienceTest, CloseEndsAFirstReceiveThatWaitsForTheBroker) {
 }
 
 TEST(ResilienceTest, APendingMessageOverALoweredLimitIsRefusedAndBlocksNothing) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client shop = Must(Client::Connect("Shop", {.broker = broker.address()}));
   broker.Stop();
   const Call<std::string> large = shop.Start("Desk", {.payload = std::string(20 * core::kMiB, 'x')});
@@ -93,7 +93,7 @@ TEST(ResilienceTest, APendingMessageOverALoweredLimitIsRefusedAndBlocksNothing) 
 }
 
 TEST(ResilienceTest, NoPayloadIsCutWhenTheLimitIsLoweredAndRaised) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client shop = Must(Client::Connect("Shop", {.broker = broker.address()}));
   broker.Stop();
   // Far more than one lane's credit, so most of them still wait in the client when the limit is raised.
@@ -117,7 +117,7 @@ TEST(ResilienceTest, NoPayloadIsCutWhenTheLimitIsLoweredAndRaised) {
 }
 
 TEST(ResilienceTest, AnAcceptedCallIsNotDisownedWhenItsClientsOfferIsRefused) {
-  OwnBroker broker;
+  RestartableBroker broker;
   const Client shop = Must(Client::Connect("Shop", {.broker = broker.address()}));
   ASSERT_THAT(shop.OnMessage([](Context&, const std::string&) { return ""; }), IsOk());
   const Call<std::string> call = shop.Start("Desk", {.payload = "x", .wants_result = true});

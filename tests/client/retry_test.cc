@@ -1,6 +1,6 @@
 // What follows a failed attempt: retries, time limits, dead letters and fault events.
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 #include "waybill/builtin.waybill.h"
 
 namespace waybill::story {
@@ -11,7 +11,7 @@ using ::testing::Le;
 
 const absl::Status kBusy = absl::UnavailableError("busy");
 
-class RetryTest : public Story {
+class RetryTest : public ClientTest {
  protected:
   absl::Duration PauseOf(const MessageId& id) {
     broker.Settle();
@@ -22,7 +22,7 @@ class RetryTest : public Story {
 };
 
 TEST_F(RetryTest, TheErrorsCodeDecidesWhetherToTryAgain) {
-  const Clerk clerk = Hire([](Context&, const std::string& text) {
+  const DeskInstance instance = StartDesk([](Context&, const std::string& text) {
     return absl::Status(static_cast<absl::StatusCode>(std::stoi(text)), "");
   });
   std::vector<absl::StatusCode> retried;
@@ -37,7 +37,7 @@ TEST_F(RetryTest, TheErrorsCodeDecidesWhetherToTryAgain) {
 }
 
 TEST_F(RetryTest, PausesDoubleFromASecondToFiveMinutesForTwentyAttempts) {
-  const Clerk clerk = Hire(FailOn("x", kBusy));
+  const DeskInstance instance = StartDesk(FailOn("x", kBusy));
   for (const Delivery delivery : {Delivery::kPersistent, Delivery::kTransient}) {
     const MessageId id = File("x", {.delivery = delivery});
     ASSERT_THAT(Handled(), SizeIs(1));
@@ -54,14 +54,14 @@ TEST_F(RetryTest, PausesDoubleFromASecondToFiveMinutesForTwentyAttempts) {
 }
 
 TEST_F(RetryTest, MessagesThatFailTogetherDoNotComeBackTogether) {
-  const Clerk clerk = Hire(FailOn("x", kBusy));
+  const DeskInstance instance = StartDesk(FailOn("x", kBusy));
   std::set<absl::Duration> pauses;
   for (int i = 0; i < 10; ++i) pauses.insert(PauseOf(File("x")));
   EXPECT_GT(pauses.size(), 1);
 }
 
 TEST_F(RetryTest, UnlimitedAttemptsGoOnUntilOneSucceeds) {
-  const Clerk clerk = Hire(
+  const DeskInstance instance = StartDesk(
       [](Context& context, const std::string&) { return context.attempt() < 100 ? kBusy : absl::OkStatus(); },
       {.retry = {.attempts = RetryPolicy::kUnlimited}});
   const Call<Note> call = desk.async().Order(NoteOf("x"));
@@ -86,7 +86,8 @@ TEST_F(RetryTest, AMethodsPolicyComesBeforeTheApplicationsAndTheBrokersBeforeThe
 }
 
 TEST_F(RetryTest, RetryAfterSetsThePauseWhateverTheCodeAndUsesUpAnAttempt) {
-  const Clerk clerk = Hire(FailOn("x", RetryAfter(kWrong, Hours(2))), {.retry = {.attempts = 2}});
+  const DeskInstance instance =
+      StartDesk(FailOn("x", RetryAfter(kWrong, Hours(2))), {.retry = {.attempts = 2}});
   const MessageId id = File("x");
   EXPECT_EQ(PauseOf(id), Hours(2));
   EXPECT_THAT(HandledWithin(Hours(10)), SizeIs(2));
@@ -95,7 +96,8 @@ TEST_F(RetryTest, RetryAfterSetsThePauseWhateverTheCodeAndUsesUpAnAttempt) {
 
 TEST_F(RetryTest, ANegativeDelayMeansAtOnceAndLeavesTheErrorAsItIs) {
   for (const absl::Duration delay : {-Seconds(1), -absl::InfiniteDuration()}) {
-    const Clerk clerk = Hire(FailOn("x", RetryAfter(kWrong, delay)), {.retry = {.attempts = 2}});
+    const DeskInstance instance =
+        StartDesk(FailOn("x", RetryAfter(kWrong, delay)), {.retry = {.attempts = 2}});
     EXPECT_THAT(desk.Order(NoteOf("x")), Fails(kInvalidArgument, "wrong shelf"));
     EXPECT_THAT(Handled(), SizeIs(2));
     EXPECT_THAT(desk.Ask(NoteOf("x")), Fails(kInvalidArgument, "wrong shelf"));
@@ -106,7 +108,7 @@ TEST_F(RetryTest, ANegativeDelayMeansAtOnceAndLeavesTheErrorAsItIs) {
 TEST_F(RetryTest, AnOversizedErrorKeepsItsCodeAndWholeCharacters) {
   std::string text;
   while (text.size() < 3'000'000) text += "\u20ac";
-  const Clerk clerk = Hire(FailOn("x", absl::NotFoundError(text)));
+  const DeskInstance instance = StartDesk(FailOn("x", absl::NotFoundError(text)));
   for (const absl::Status& error : {desk.Ask(NoteOf("x")).status(), desk.Order(NoteOf("x")).status()}) {
     EXPECT_EQ(error.code(), kNotFound);
     EXPECT_EQ(error.message(), text.substr(0, 4095));
@@ -114,7 +116,7 @@ TEST_F(RetryTest, AnOversizedErrorKeepsItsCodeAndWholeCharacters) {
 }
 
 TEST_F(RetryTest, PermanentEndsTheCallWhateverTheCode) {
-  const Clerk clerk = Hire(FailOn("x", Permanent(kBusy)));
+  const DeskInstance instance = StartDesk(FailOn("x", Permanent(kBusy)));
   const MessageId id = File("x");
   EXPECT_THAT(desk.Order(NoteOf("x")), Fails(kUnavailable, "busy"));
   EXPECT_THAT(HandledWithin(Hours(1)), SizeIs(2));
@@ -122,7 +124,7 @@ TEST_F(RetryTest, PermanentEndsTheCallWhateverTheCode) {
 }
 
 TEST_F(RetryTest, AttemptsAndThePauseSurviveARestart) {
-  const Clerk clerk = Hire(FailOn("x", RetryAfter(kBusy, Hours(1))));
+  const DeskInstance instance = StartDesk(FailOn("x", RetryAfter(kBusy, Hours(1))));
   File("x");
   EXPECT_THAT(HandledWithin(Minutes(30)), SizeIs(1));
   Restart();
@@ -135,14 +137,14 @@ TEST_F(RetryTest, WaitingForAnInstanceUsesUpNoAttempt) {
   ConfigureDesk("retry { attempts: 1 }");
   File("x");
   broker.Advance(Hours(24 * 365));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("x"));
   EXPECT_EQ(journal.envelopes().at(0).attempt, 1);
 }
 
 TEST_F(RetryTest, AHandlerPastItsTimeLimitIsCancelledAndItsOkComesTooLate) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate), {.handler_timeout = Milliseconds(50)});
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate), {.handler_timeout = Milliseconds(50)});
   const MessageId id = File("slow");
   broker.Settle();
   const Report report = Trace(id);
@@ -155,7 +157,7 @@ TEST_F(RetryTest, AHandlerPastItsTimeLimitIsCancelledAndItsOkComesTooLate) {
 TEST_F(RetryTest, TheBrokersTimeLimitForAMethodHoldsForQueuedAndDirectCalls) {
   ConfigureDesk("retry { attempts: 1 } methods { name: 'waybill.story.Desk/Order' handler_timeout_ms: 50 }");
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   EXPECT_THAT(desk.Order(NoteOf("slow")), Fails(kDeadlineExceeded, "time limit"));
   EXPECT_THAT(desk.Order(NoteOf("slow"), {.delivery = Delivery::kDirect}),
               Fails(kDeadlineExceeded, "time limit"));
@@ -168,7 +170,7 @@ TEST_F(RetryTest, NoTimerRunsWhileAMessageWaitsInABuffer) {
   Must(desk.post().Order(NoteOf("slow")));
   FileAll(Numbered(50));
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   gate.AwaitWaiting(1);
   EXPECT_THAT(desk.Ask(NoteOf("outwaits the limit"), {.timeout = Milliseconds(220)}),
               Fails(kDeadlineExceeded, ""));
@@ -177,10 +179,10 @@ TEST_F(RetryTest, NoTimerRunsWhileAMessageWaitsInABuffer) {
   EXPECT_EQ(StatusOfDesk().handled(), 551);
 }
 
-using DeadLetterTest = Story;
+using DeadLetterTest = ClientTest;
 
 TEST_F(DeadLetterTest, AnExhaustedCallKeepsItsMessageErrorAndAttemptsAndTellsItsCaller) {
-  const Clerk clerk = Hire(FailOn("x", kBusy), {.retry = {.attempts = 3}});
+  const DeskInstance instance = StartDesk(FailOn("x", kBusy), {.retry = {.attempts = 3}});
   const Call<Note> call = desk.async().Order(NoteOf("x"), {.headers = {{"tenant", "north"}}});
   Must(call.Accepted());
   broker.Advance(Hours(24 * 30));
@@ -203,7 +205,7 @@ TEST_F(DeadLetterTest, AnExhaustedCallKeepsItsMessageErrorAndAttemptsAndTellsIts
 TEST_F(DeadLetterTest, EachOtherReasonIsNamed) {
   const MessageId expired = File("late", {.ttl = Seconds(1)});
   broker.Advance(Seconds(1));
-  const Clerk clerk = Hire(FailOn("x", kWrong));
+  const DeskInstance instance = StartDesk(FailOn("x", kWrong));
   const MessageId failed = File("x");
   const MessageId skipped = Must(desk.post().Stamp(NoteOf("x")));
   const MessageId raw = Must(shop.Send("Desk", "raw"));
@@ -227,7 +229,7 @@ class NewerDesk final : public ScriptedDesk {
 };
 
 TEST_F(DeadLetterTest, AMissingMethodWaitsForTheNewReleaseAndThenGoesStraightToIt) {
-  const Clerk older = Hire();
+  const DeskInstance older = StartDesk();
   Must(desk.Stamp(NoteOf("early")));
   broker.Advance(Minutes(1));
   NewerDesk service(journal);
@@ -235,7 +237,7 @@ TEST_F(DeadLetterTest, AMissingMethodWaitsForTheNewReleaseAndThenGoesStraightToI
   Must(newer.Add(service).Start());
   EXPECT_THAT(HandledWithin(Minutes(5)), ElementsAre("early"));
 
-  const Clerk another_older = Hire();
+  const DeskInstance another_older = StartDesk();
   for (const std::string& text : Numbered(10)) Must(desk.Stamp(NoteOf(text)));
   EXPECT_THAT(Handled(), SizeIs(10));
   EXPECT_EQ(journal.envelopes().back().attempt, 1);
@@ -245,14 +247,14 @@ TEST_F(DeadLetterTest, ARetriedLetterStartsAfreshAndItsResultReplacesTheError) {
   const MessageId id = Must(desk.post().Order(NoteOf("x"), {.ttl = Minutes(1)}));
   broker.Advance(Hours(1));
   EXPECT_THAT(shop.Attach<Note>(id).Result(kPatience), Fails(kDeadlineExceeded, "expired"));
-  EXPECT_EQ(Administer("retry_dead {" + IdField(id) + "}").affected(), 1);
+  EXPECT_EQ(AskAdmin("retry_dead {" + IdField(id) + "}").affected(), 1);
   const Call<Note> again = shop.Attach<Note>(id);
   broker.Advance(Hours(1));
   Restart();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Must(again.Result(kPatience)).text(), "re: x");
   EXPECT_EQ(journal.envelopes().at(0).attempt, 1);
-  EXPECT_THAT(TryAdmin("retry_dead {" + IdField(id) + "}"), Fails(kNotFound, "no dead letter"));
+  EXPECT_THAT(TryAskAdmin("retry_dead {" + IdField(id) + "}"), Fails(kNotFound, "no dead letter"));
 }
 
 TEST_F(DeadLetterTest, OneAnApplicationsOrAllAreListedRetriedAndDropped) {
@@ -263,15 +265,15 @@ TEST_F(DeadLetterTest, OneAnApplicationsOrAllAreListedRetriedAndDropped) {
   Must(shop.Send("Cellar", "", doomed));
   broker.Advance(Seconds(1));
   EXPECT_THAT(DeadLetters(), SizeIs(2503));
-  EXPECT_EQ(Administer("list_dead { application: 'Attic' }").messages_size(), 1);
-  EXPECT_THAT(IdsIn(Administer("list_dead {" + IdField(first) + "}")), ElementsAre(first));
+  EXPECT_EQ(AskAdmin("list_dead { application: 'Attic' }").messages_size(), 1);
+  EXPECT_THAT(IdsIn(AskAdmin("list_dead {" + IdField(first) + "}")), ElementsAre(first));
 
-  EXPECT_EQ(Administer("drop_dead {" + IdField(first) + "}").affected(), 1);
+  EXPECT_EQ(AskAdmin("drop_dead {" + IdField(first) + "}").affected(), 1);
   EXPECT_EQ(Trace(first).state(), Report::DROPPED);
-  EXPECT_EQ(Administer("retry_dead { application: 'Desk' }").affected(), 2500);
-  EXPECT_EQ(Administer("drop_dead {}").affected(), 2);
+  EXPECT_EQ(AskAdmin("retry_dead { application: 'Desk' }").affected(), 2500);
+  EXPECT_EQ(AskAdmin("drop_dead {}").affected(), 2);
   EXPECT_THAT(DeadLetters(), IsEmpty());
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_EQ(Handled(), Numbered(2500));
 }
 
@@ -279,13 +281,13 @@ TEST_F(DeadLetterTest, ATransientMessagesLetterCanBeRetriedAfterARestart) {
   File("x", {.delivery = Delivery::kTransient, .ttl = Seconds(1)});
   broker.Advance(Seconds(1));
   Restart();
-  EXPECT_EQ(Administer("retry_dead {}").affected(), 1);
-  const Clerk clerk = Hire();
+  EXPECT_EQ(AskAdmin("retry_dead {}").affected(), 1);
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("x"));
   EXPECT_EQ(StatusOfDesk().messages(), 0);
 }
 
-class Watch final : public FaultsSkeleton {
+class FaultRecorder final : public FaultsSkeleton {
  public:
   using FaultsSkeleton::OnFault;
   absl::Status OnFault(Context& /*context*/, const Fault& fault) override {
@@ -297,15 +299,15 @@ class Watch final : public FaultsSkeleton {
 };
 
 TEST_F(DeadLetterTest, EachLetterIsOneFaultEventThatWaitsForItsReceiver) {
-  ConfigureDesk("faults: 'Watch'");
-  Administer("add_application { name: 'Watch' faults: 'Watch' }");
-  const Clerk clerk = Hire(FailOn("x", kWrong));
+  ConfigureDesk("faults: 'FaultRecorder'");
+  AskAdmin("add_application { name: 'FaultRecorder' faults: 'FaultRecorder' }");
+  const DeskInstance instance = StartDesk(FailOn("x", kWrong));
   const MessageId id = File("x");
   broker.Settle();
   Restart();
 
-  Watch watch;
-  ServiceApplication application("Watch", Options());
+  FaultRecorder watch;
+  ServiceApplication application("FaultRecorder", Options());
   Must(application.Add(watch).Start());
   broker.Advance(Hours(1));
   Must(application.Shutdown());
@@ -317,10 +319,10 @@ TEST_F(DeadLetterTest, EachLetterIsOneFaultEventThatWaitsForItsReceiver) {
 }
 
 TEST_F(DeadLetterTest, AFaultEventWithNowhereToGoIsUnroutable) {
-  ConfigureDesk("faults: 'Watch@elsewhere'");
+  ConfigureDesk("faults: 'FaultRecorder@elsewhere'");
   File("x", {.ttl = Seconds(1)});
   broker.Advance(Seconds(1));
-  const admin::Response letters = Administer("list_dead { application: 'Watch@elsewhere' }");
+  const admin::Response letters = AskAdmin("list_dead { application: 'FaultRecorder@elsewhere' }");
   ASSERT_EQ(letters.messages_size(), 1);
   EXPECT_EQ(ReasonName(letters.messages(0).reason()), "unroutable");
 }

@@ -3,7 +3,7 @@
 #include <deque>
 #include <future>
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 #include "waybill/builtin.waybill.h"
 #include "waybill/interceptor.h"
 #include "waybill/testing/test_context.h"
@@ -14,7 +14,7 @@ namespace {
 using ::testing::Field;
 
 // Finishes no call by itself, and hands its responders to the test.
-class PatientPorch final : public PorchSkeleton {
+class DeferringPorch final : public PorchSkeleton {
  public:
   using PorchSkeleton::Knock;
   void Knock(Context& context, const Note& note, Responder<Note> responder) override {
@@ -46,13 +46,13 @@ class PatientPorch final : public PorchSkeleton {
   std::deque<Visitor> knocks_;
 };
 
-using ServiceTest = Story;
+using ServiceTest = ClientTest;
 
 TEST_F(ServiceTest, TheContextDescribesTheCall) {
   const absl::Time sent = broker.now();
   const MessageId id = Must(desk.post().File(NoteOf("x", "shelf-7"), {.headers = {{"tenant", "north"}}}));
   broker.Advance(Minutes(1));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   broker.Settle();
   const Context::Envelope seen = journal.envelopes().at(0);
   EXPECT_EQ(seen.id, id);
@@ -81,7 +81,7 @@ TEST_F(ServiceTest, AMistakeInTheSetUpIsNamed) {
 
 TEST_F(ServiceTest, AsManyHandlersRunAtOnceAsItsConcurrencySays) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate), {.concurrency = 3});
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate), {.concurrency = 3});
   FileAll(Texts(5, "slow"));
   gate.AwaitWaiting(3);
   EXPECT_EQ(StatusOfDesk().running(), 3);
@@ -91,9 +91,9 @@ TEST_F(ServiceTest, AsManyHandlersRunAtOnceAsItsConcurrencySays) {
 
 TEST_F(ServiceTest, OneWorkerCanCallAnotherService) {
   Journal attic_journal;
-  const Clerk attic("Attic", Options(), attic_journal, {});
-  const Clerk clerk = Hire([&](Context&, const std::string& text) {
-    const DeskProxy upstairs(clerk->client(), "Attic");
+  const DeskInstance attic("Attic", Options(), attic_journal, {});
+  const DeskInstance instance = StartDesk([&](Context&, const std::string& text) {
+    const DeskProxy upstairs(instance->client(), "Attic");
     absl::Status status = upstairs.Ask(NoteOf(text + " direct")).status();
     status.Update(upstairs.Order(NoteOf(text + " queued")).status());
     return status;
@@ -103,25 +103,25 @@ TEST_F(ServiceTest, OneWorkerCanCallAnotherService) {
 }
 
 TEST_F(ServiceTest, ACircleOfSingleWorkersFailsByItsDeadlineAndHoldsNothingUp) {
-  const Clerk attic("Attic", Options(), journal, [&](Context&, const std::string&) {
+  const DeskInstance attic("Attic", Options(), journal, [&](Context&, const std::string&) {
     return DeskProxy(attic->client(), "Desk").Ask(NoteOf("back"), {.timeout = Milliseconds(100)}).status();
   });
-  const Clerk clerk = Hire([&](Context&, const std::string& text) {
+  const DeskInstance instance = StartDesk([&](Context&, const std::string& text) {
     if (text != "round") return absl::OkStatus();
     // The connection is served while its only worker waits.
-    EXPECT_THAT(Admin(clerk->client()).Trace({"test", 1, 1}), Fails(kNotFound, ""));
-    return DeskProxy(clerk->client(), "Attic").Ask(NoteOf("there")).status();
+    EXPECT_THAT(Admin(instance->client()).Trace({"test", 1, 1}), Fails(kNotFound, ""));
+    return DeskProxy(instance->client(), "Attic").Ask(NoteOf("there")).status();
   });
   EXPECT_THAT(desk.Ask(NoteOf("round")), AllOf(Fails(kDeadlineExceeded, ""), FailsHaving(Progress::kRan)));
   EXPECT_THAT(desk.Ask(NoteOf("next")), IsOk());
 }
 
-class PorchTest : public Story {
+class PorchTest : public ClientTest {
  protected:
   PorchTest() { Must(application.Add(desk_service).Add(service).Start()); }
 
   ScriptedDesk desk_service{journal};
-  PatientPorch service;
+  DeferringPorch service;
   ServiceApplication application{"Desk", Options()};
   const PorchProxy porch{shop, "Desk"};
 };
@@ -138,15 +138,15 @@ TEST_F(PorchTest, PingNamesEveryServiceWithItsVersion) {
 TEST_F(PorchTest, TheBrokerKeepsTheSchema) {
   Must(application.Shutdown());
   Restart();
-  EXPECT_THAT(Administer("schema { address: 'Desk' }").schema().files(), HasSubstr("story.proto"));
+  EXPECT_THAT(AskAdmin("schema { address: 'Desk' }").schema().files(), HasSubstr("story.proto"));
   EXPECT_THAT(InstanceProxy(shop, "Desk").Ping({}), IsRefused(kUnavailable, "no instance"));
 }
 
 TEST_F(PorchTest, RespondersFreeTheWorkerAndFinishInAnyOrder) {
   const Call<Note> first = porch.async().Knock(NoteOf("first"));
   const Call<Note> second = porch.async().Knock(NoteOf("second"));
-  PatientPorch::Visitor one = service.Next();
-  PatientPorch::Visitor two = service.Next();
+  DeferringPorch::Visitor one = service.Next();
+  DeferringPorch::Visitor two = service.Next();
   EXPECT_THAT(desk.Ask(NoteOf("meanwhile")), IsOk());
 
   EXPECT_EQ(two.note.text(), "second");
@@ -165,7 +165,7 @@ TEST_F(PorchTest, ADroppedResponderMeansTryAgain) {
   const Call<Note> queued = porch.async().Knock(NoteOf("x"));
   service.Next();
   auto time = std::async(std::launch::async, [&] { broker.Advance(Seconds(1)); });
-  PatientPorch::Visitor again = service.Next();
+  DeferringPorch::Visitor again = service.Next();
   EXPECT_EQ(again.context.attempt(), 2);
   again.responder.Finish(NoteOf("come in"));
   EXPECT_THAT(queued.Result(kPatience), IsOk());
@@ -174,23 +174,23 @@ TEST_F(PorchTest, ADroppedResponderMeansTryAgain) {
 
 TEST_F(PorchTest, AResponderThatOutlivesItsApplicationCommitsNothing) {
   const MessageId id = Must(porch.post().Knock(NoteOf("x")));
-  PatientPorch::Visitor visitor = service.Next();
+  DeferringPorch::Visitor visitor = service.Next();
   EXPECT_THAT(application.Shutdown(absl::ZeroDuration()), Fails(kDeadlineExceeded, "not finished"));
   EXPECT_TRUE(visitor.context.cancelled());
   visitor.responder.Finish(NoteOf("too late"));
   EXPECT_EQ(Trace(id).state(), Report::NO_INSTANCE);
 }
 
-using ShutdownTest = Story;
+using ShutdownTest = ClientTest;
 
 TEST_F(ShutdownTest, RunningHandlersFinishAndNothingElseStarts) {
   Gate gate;
-  Clerk clerk = Hire(HoldOn("slow", gate), {.concurrency = 2});
+  DeskInstance instance = StartDesk(HoldOn("slow", gate), {.concurrency = 2});
   const Call<Note> direct = desk.async().Ask(NoteOf("slow"));
   const Call<Note> queued = desk.async().Order(NoteOf("slow"));
   gate.AwaitWaiting(2);
   FileAll(Numbered(3));
-  auto stopped = std::async(std::launch::async, [&] { return clerk->Shutdown(kPatience); });
+  auto stopped = std::async(std::launch::async, [&] { return instance->Shutdown(kPatience); });
   AwaitInstances(0);
   EXPECT_THAT(desk.Ask(NoteOf("late")), IsRefused(kUnavailable, "no instance"));
   gate.Open();
@@ -199,17 +199,17 @@ TEST_F(ShutdownTest, RunningHandlersFinishAndNothingElseStarts) {
   EXPECT_THAT(queued.Result(kPatience), IsOk());
   EXPECT_THAT(Handled(), ElementsAre("slow", "slow"));
 
-  const Clerk next = Hire();
+  const DeskInstance next = StartDesk();
   EXPECT_EQ(Handled(), Numbered(3));
   EXPECT_EQ(journal.envelopes().at(2).attempt, 1);
 }
 
 TEST_F(ShutdownTest, PastTheGraceAHandlerIsCancelledAndUsesUpNoAttempt) {
   Gate gate;
-  Clerk clerk = Hire(HoldOn("slow", gate));
+  DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const MessageId id = File("slow");
   gate.AwaitWaiting(1);
-  EXPECT_THAT(clerk->Shutdown(Milliseconds(10)), Fails(kDeadlineExceeded, "go back to the queue"));
+  EXPECT_THAT(instance->Shutdown(Milliseconds(10)), Fails(kDeadlineExceeded, "go back to the queue"));
   EXPECT_EQ(gate.waiting(), 0);
   EXPECT_EQ(Trace(id).state(), Report::NO_INSTANCE);
   EXPECT_EQ(Trace(id).attempts(), 0);
@@ -219,20 +219,20 @@ TEST_F(ShutdownTest, ARollingDeployUnderLoadRunsEachMessageOnce) {
   FileAll(Numbered(5000));
   for (int deploy = 0; deploy < 5; ++deploy) {
     const size_t wanted = std::min<size_t>(journal.size() + 100, 5000);
-    Clerk clerk = Hire();
+    DeskInstance instance = StartDesk();
     ASSERT_TRUE(Eventually([&] { return journal.size() >= wanted; }));
-    Must(clerk->Shutdown());
+    Must(instance->Shutdown());
   }
-  const Clerk last = Hire();
+  const DeskInstance last = StartDesk();
   EXPECT_EQ(Handled(), Numbered(5000));
 }
 
-using SharingTest = Story;
+using SharingTest = ClientTest;
 
 TEST_F(SharingTest, IdleInstancesTakeTurns) {
   Journal other;
-  const Clerk first = Hire();
-  const Clerk second("Desk", Options(), other, {});
+  const DeskInstance first = StartDesk();
+  const DeskInstance second("Desk", Options(), other, {});
   for (const Delivery delivery : {Delivery::kDirect, Delivery::kPersistent}) {
     for (int i = 0; i < 20; ++i) Must(desk.Ask(NoteOf(""), {.delivery = delivery}));
     EXPECT_THAT(journal.Take(), SizeIs(10));
@@ -246,9 +246,9 @@ TEST_F(SharingTest, WhatWaitsBehindASlowHandlerGoesToANewIdleInstance) {
   texts[500] = "slow";
   FileAll(texts);
   Gate gate;
-  const Clerk busy = Hire(HoldOn("slow", gate));
+  const DeskInstance busy = StartDesk(HoldOn("slow", gate));
   gate.AwaitWaiting(1);
-  const Clerk idle = Hire();
+  const DeskInstance idle = StartDesk();
   EXPECT_THAT(journal.Take(600), ::testing::UnorderedElementsAreArray(texts));
   gate.Open();
   EXPECT_THAT(Handled(), IsEmpty());
@@ -256,9 +256,9 @@ TEST_F(SharingTest, WhatWaitsBehindASlowHandlerGoesToANewIdleInstance) {
 }
 
 // Writes each hook's call in a shared log, and can be told to misbehave.
-class Witness final : public Interceptor {
+class RecordingInterceptor final : public Interceptor {
  public:
-  Witness(std::string name, Journal& log) : name_(std::move(name)), log_(log) {}
+  RecordingInterceptor(std::string name, Journal& log) : name_(std::move(name)), log_(log) {}
 
   absl::Status BeforeCall(Outgoing& call) override {
     Say("calls", call.to.ToString());
@@ -290,17 +290,18 @@ class Witness final : public Interceptor {
   Journal& log_;
 };
 
-class InterceptorTest : public Story {
+class InterceptorTest : public ClientTest {
  protected:
   ClientOptions Witnessed() {
-    return {.interceptors = {std::make_shared<Witness>("a", log), std::make_shared<Witness>("b", log)}};
+    return {.interceptors = {std::make_shared<RecordingInterceptor>("a", log),
+                             std::make_shared<RecordingInterceptor>("b", log)}};
   }
 
   Journal log;
 };
 
 TEST_F(InterceptorTest, CallingHooksNestAndCanAmendOrStopACall) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const DeskProxy proxy(Connect("Shop", Witnessed()), "Desk");
   Must(proxy.Ask(NoteOf("x")));
   EXPECT_THAT(log.Take(4), ElementsAre("a calls Desk", "b calls Desk", "b called OK", "a called OK"));
@@ -312,7 +313,7 @@ TEST_F(InterceptorTest, CallingHooksNestAndCanAmendOrStopACall) {
 }
 
 TEST_F(InterceptorTest, HandlingHooksNestAndCanReplaceTheHandlerOrItsResult) {
-  const Clerk clerk = Hire({}, Witnessed());
+  const DeskInstance instance = StartDesk({}, Witnessed());
   Must(desk.Ask(NoteOf("plain", "k")));
   EXPECT_THAT(log.Take(), ElementsAre("a admits k", "b admits k", "b saw OK", "a saw OK"));
   EXPECT_THAT(desk.Ask(NoteOf("stopped", "not b")), Fails(kUnauthenticated, "who?"));
@@ -322,14 +323,15 @@ TEST_F(InterceptorTest, HandlingHooksNestAndCanReplaceTheHandlerOrItsResult) {
 }
 
 TEST_F(InterceptorTest, AHookThatThrowsFailsTheCallAsAHandlerWould) {
-  const Clerk clerk = Hire({}, Witnessed());
+  const DeskInstance instance = StartDesk({}, Witnessed());
   EXPECT_THAT(desk.Ask(NoteOf("x", "throw")), Fails(kUnknown, "no metrics"));
   EXPECT_THAT(desk.Ask(NoteOf("next")), IsOk());
 }
 
 TEST_F(InterceptorTest, CallsFromAHandlerNameTheirParentAndShareItsCorrelation) {
-  const Clerk clerk = Hire([&](Context&, const std::string& text) {
-    return text.size() < 3 ? DeskProxy(clerk->client(), "Desk").File(NoteOf(text + "x")) : absl::OkStatus();
+  const DeskInstance instance = StartDesk([&](Context&, const std::string& text) {
+    return text.size() < 3 ? DeskProxy(instance->client(), "Desk").File(NoteOf(text + "x"))
+                           : absl::OkStatus();
   });
   const MessageId root = File("x");
   ASSERT_THAT(Handled(), ElementsAre("x", "xx", "xxx"));

@@ -7,8 +7,8 @@
 
 #include "broker/storage/records/keys.h"
 #include "broker/storage/store/rocksdb_store.h"
-#include "tests/client/own_broker.h"
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
+#include "tests/client/restartable_broker.h"
 #include "tests/store/power_cut.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch_folder.h"
@@ -28,7 +28,7 @@ class WatchedStore final : public store::BorrowedStore {
     // Whether the commit that fails is stored all the same.
     std::atomic<bool> failure_lands = false;
 
-    OwnBroker::OpenStore opener() {
+    RestartableBroker::OpenStore opener() {
       return [this] { return std::make_unique<WatchedStore>(*this); };
     }
   };
@@ -54,11 +54,11 @@ class WatchedStore final : public store::BorrowedStore {
 
 TEST(PagingTest, ABacklogLargerThanTheCacheComesFromDiskInOrder) {
   WatchedStore::Controls store;
-  const OwnBroker broker({.cache_bytes = 64 * kKiB}, store.opener());
-  Scene scene(broker.address());
+  const RestartableBroker broker({.cache_bytes = 64 * kKiB}, store.opener());
+  ShopAndDesk scene(broker.address());
   const Texts texts = Numbered(8000, kKiB);
   Gate gate;
-  const Clerk clerk = scene.Hire(HoldOn(texts[0], gate));
+  const DeskInstance instance = scene.StartDesk(HoldOn(texts[0], gate));
   scene.FileAll({texts.begin(), texts.begin() + 6000});
   gate.Open();
   scene.FileAll({texts.begin() + 6000, texts.end()});
@@ -69,8 +69,8 @@ TEST(PagingTest, ABacklogLargerThanTheCacheComesFromDiskInOrder) {
 
 TEST(PagingTest, ARestartReadsNoBacklog) {
   WatchedStore::Controls store;
-  OwnBroker broker({}, store.opener());
-  Scene scene(broker.address());
+  RestartableBroker broker({}, store.opener());
+  ShopAndDesk scene(broker.address());
   scene.FileAll(Numbered(3000, kKiB));
   scene.FileAll(Numbered(3000, kKiB), {.delay = Hours(1)});
   broker.Stop();
@@ -82,37 +82,37 @@ TEST(PagingTest, ARestartReadsNoBacklog) {
 }
 
 TEST(PagingTest, AQueueFlowsThoughAnotherHasTheWholeCache) {
-  const OwnBroker broker({.cache_bytes = 64 * kKiB});
-  Scene scene(broker.address());
+  const RestartableBroker broker({.cache_bytes = 64 * kKiB});
+  ShopAndDesk scene(broker.address());
   Gate gate;
-  const Clerk stuck = scene.Hire(HoldOn("slow", gate));
+  const DeskInstance stuck = scene.StartDesk(HoldOn("slow", gate));
   scene.File("slow");
   scene.FileAll(Numbered(500, kKiB));
 
   const DeskProxy upstairs(scene.shop, "Attic");
   for (const std::string& text : Numbered(200)) Must(upstairs.File(NoteOf(text, "one key")));
   Journal journal;
-  const Clerk attic("Attic", scene.Options(), journal, {});
+  const DeskInstance attic("Attic", scene.Options(), journal, {});
   EXPECT_EQ(journal.Take(200), Numbered(200));
 }
 
 TEST(BoundsTest, TransientMessagesAreRefusedPastTheirMemory) {
-  const OwnBroker broker({.transient_bytes = 100 * kKiB});
-  Scene scene(broker.address());
+  const RestartableBroker broker({.transient_bytes = 100 * kKiB});
+  ShopAndDesk scene(broker.address());
   const Note large = NoteOf(std::string(60 * kKiB, 'x'));
   const CallOptions transient{.delivery = Delivery::kTransient};
   Must(scene.desk.File(large, transient));
   EXPECT_THAT(scene.desk.File(large, transient), IsRefused(kResourceExhausted, "transient messages"));
   EXPECT_THAT(scene.desk.File(large), IsOk());
-  const Clerk clerk = scene.Hire();
+  const DeskInstance instance = scene.StartDesk();
   scene.AwaitDrained();
   EXPECT_THAT(scene.desk.File(large, transient), IsOk());
 }
 
 TEST(BoundsTest, TheHistoryForgetsItsOldestPastItsSize) {
-  const OwnBroker broker({.history_bytes = 64 * kKiB});
-  Scene scene(broker.address());
-  const Clerk clerk = scene.Hire();
+  const RestartableBroker broker({.history_bytes = 64 * kKiB});
+  ShopAndDesk scene(broker.address());
+  const DeskInstance instance = scene.StartDesk();
   const MessageId first = scene.File("first");
   scene.AwaitDrained();
   EXPECT_EQ(scene.Trace(first).state(), Report::HANDLED);
@@ -144,8 +144,8 @@ class FailedWriteTest : public ::testing::TestWithParam<bool> {
   }
 
   WatchedStore::Controls store;
-  OwnBroker broker{{}, store.opener()};
-  Scene scene{broker.address()};
+  RestartableBroker broker{{}, store.opener()};
+  ShopAndDesk scene{broker.address()};
 };
 
 INSTANTIATE_TEST_SUITE_P(Commit, FailedWriteTest, ::testing::Bool(),
@@ -155,13 +155,13 @@ TEST_P(FailedWriteTest, TheSendIsRepeatedAndDeliveredOnce) {
   FailNextCommit();
   scene.File("x");
   EXPECT_FALSE(store.fail_next);
-  const Clerk clerk = scene.Hire();
+  const DeskInstance instance = scene.StartDesk();
   scene.AwaitDrained();
   EXPECT_THAT(scene.journal.Take(), ElementsAre("x"));
 }
 
 TEST_P(FailedWriteTest, TheHandlerRunsAgainOnlyIfItsOutcomeWasLost) {
-  const Clerk clerk = scene.Hire([&](Context&, const std::string&) {
+  const DeskInstance instance = scene.StartDesk([&](Context&, const std::string&) {
     if (scene.journal.size() == 1) FailNextCommit();
     return absl::OkStatus();
   });
@@ -173,8 +173,8 @@ TEST_P(FailedWriteTest, TheHandlerRunsAgainOnlyIfItsOutcomeWasLost) {
 TEST(PowerCutTest, ABrokerUnderLoadLosesNoAcceptedCall) {
   const test_support::ScratchFolder folder;
   store::PowerCut power;
-  OwnBroker broker({}, [&] { return store::OpenRocksDb(folder.path(), {.env = power.env()}); });
-  Scene scene(broker.address());
+  RestartableBroker broker({}, [&] { return store::OpenRocksDb(folder.path(), {.env = power.env()}); });
+  ShopAndDesk scene(broker.address());
   const Texts texts = Numbered(12'000, 100);
   std::vector<Call<google::protobuf::Empty>> calls;
   for (const std::string& text : texts) {
@@ -189,7 +189,7 @@ TEST(PowerCutTest, ABrokerUnderLoadLosesNoAcceptedCall) {
   for (const auto& call : calls) Must(call.Result(kPatience));
   scene.AwaitInstances(0);
   ASSERT_EQ(scene.StatusOfDesk().messages(), texts.size());
-  const Clerk clerk = scene.Hire();
+  const DeskInstance instance = scene.StartDesk();
   scene.AwaitDrained();
   EXPECT_TRUE(scene.journal.Take() == texts);
 }
@@ -217,7 +217,7 @@ class SmallDiskTest : public ::testing::Test {
     return absl::StrCat("/proc/", broker_->pid(), "/cwd/disk/", name);
   }
 
-  admin::NodeStatus::Disk DiskLevel() const { return scene->Administer("status {}").status().disk(); }
+  admin::NodeStatus::Disk DiskLevel() const { return scene->AskAdmin("status {}").status().disk(); }
 
   std::string BrokerLog() const { return broker_->err(); }
   auto StoreFailures() const {
@@ -248,7 +248,7 @@ class SmallDiskTest : public ::testing::Test {
 
   void AwaitService() const {
     ASSERT_TRUE(Eventually([&] {
-      return scene->TryAdmin("status {}").ok() && DiskLevel() == admin::NodeStatus::OPEN;
+      return scene->TryAskAdmin("status {}").ok() && DiskLevel() == admin::NodeStatus::OPEN;
     })) << BrokerLog();
   }
 
@@ -272,7 +272,7 @@ class SmallDiskTest : public ::testing::Test {
   std::mt19937 random_;
 
  protected:
-  std::optional<Scene> scene;
+  std::optional<ShopAndDesk> scene;
 };
 
 TEST_F(SmallDiskTest, ItFillsUpRefusesDrainsAndServesAgain) {
@@ -281,14 +281,14 @@ TEST_F(SmallDiskTest, ItFillsUpRefusesDrainsAndServesAgain) {
     EXPECT_GT(accepted.size() * size, 8 * kKiB * kKiB);
     EXPECT_THAT(scene->shop.Send("Attic", "needs no disk", {.delivery = Delivery::kTransient}), IsOk());
     {
-      const Clerk clerk = scene->Hire();
+      const DeskInstance instance = scene->StartDesk();
       scene->AwaitDrained();
     }
     EXPECT_TRUE(scene->journal.Take() == accepted);
     AwaitService();
     // Space comes back in steps, and the next round is to find most of it.
     ASSERT_TRUE(Eventually(
-        [&] { return scene->Administer("status {}").status().disk_free_bytes() > 32 * kKiB * kKiB; }));
+        [&] { return scene->AskAdmin("status {}").status().disk_free_bytes() > 32 * kKiB * kKiB; }));
   }
 }
 
@@ -301,7 +301,8 @@ TEST_F(SmallDiskTest, ServiceResumesOnceAnotherProgramHasFreedTheLastByte) {
   // Settings are written at any level of the disk, and these need more than the rest of the log's last page.
   std::string settings;
   for (const std::string& name : Numbered(1000)) settings += "methods { name: 'a.B/C" + name + "' } ";
-  EXPECT_THAT(scene->TryAdmin("add_application { name: 'Attic' " + settings + "}"), Fails(kUnavailable, ""));
+  EXPECT_THAT(scene->TryAskAdmin("add_application { name: 'Attic' " + settings + "}"),
+              Fails(kUnavailable, ""));
   const auto squeezed = scene->desk.async().File(NoteOf("while it cannot write"));
   ASSERT_TRUE(Eventually([&] { return StoreFailures() >= 3; })) << BrokerLog();
   hog.close();
@@ -310,7 +311,7 @@ TEST_F(SmallDiskTest, ServiceResumesOnceAnotherProgramHasFreedTheLastByte) {
   EXPECT_THAT(squeezed.Result(kPatience), IsOk()) << BrokerLog();
   AwaitService();
   scene->File("afterwards");
-  const Clerk clerk = scene->Hire();
+  const DeskInstance instance = scene->StartDesk();
   scene->AwaitDrained();
   EXPECT_EQ(scene->journal.size(), 102);
 }

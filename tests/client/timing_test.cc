@@ -3,13 +3,13 @@
 #include <set>
 #include <thread>
 
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 namespace waybill::story {
 namespace {
 
-// Each story runs for both queued rules, since one keeps its timers on disk and the other in memory.
-class TimingTest : public Story, public ::testing::WithParamInterface<Delivery> {
+// Each test runs for both queued rules, since one keeps its timers on disk and the other in memory.
+class TimingTest : public ClientTest, public ::testing::WithParamInterface<Delivery> {
  protected:
   MessageId Queue(std::string text, CallOptions options = {}) {
     options.delivery = GetParam();
@@ -23,7 +23,7 @@ INSTANTIATE_TEST_SUITE_P(Rule, TimingTest, ::testing::Values(Delivery::kPersiste
                          });
 
 TEST_P(TimingTest, DelayedMessagesComeWhenDueAndInThatOrder) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   Queue("in an hour", {.delay = Hours(1)});
   Queue("at five past", {.at = broker.now() + Minutes(5)});
   Queue("overdue", {.at = broker.now() - Hours(1)});
@@ -39,7 +39,7 @@ TEST_P(TimingTest, ADelayedMessageJoinsItsKeyWhenDue) {
   Queue("payment", {.key = "order-7"});
   broker.Advance(Minutes(5));
   Queue("receipt", {.key = "order-7"});
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("payment", "reminder", "receipt"));
 }
 
@@ -50,19 +50,19 @@ TEST_P(TimingTest, AMessageExpiresOnTimeThoughNobodyReceives) {
   EXPECT_EQ(Trace(id).state(), Report::NO_INSTANCE);
   broker.Advance(Milliseconds(1));
   EXPECT_EQ(Trace(id).reason(), Report::EXPIRED);
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), ElementsAre("before"));
 }
 
 TEST_P(TimingTest, AMessageExpiresWhileDelayedOrPaused) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   Queue("delayed", {.delay = Hours(1), .ttl = Minutes(1)});
-  Administer("pause { application: 'Desk' paused: true }");
+  AskAdmin("pause { application: 'Desk' paused: true }");
   Queue("paused", {.ttl = Minutes(1)});
   Queue("due, then paused", {.delay = Seconds(1), .ttl = Minutes(1)});
   broker.Advance(Minutes(1));
   EXPECT_THAT(DeadLetters(), SizeIs(3));
-  Administer("pause { application: 'Desk' }");
+  AskAdmin("pause { application: 'Desk' }");
   EXPECT_THAT(HandledWithin(Hours(2)), IsEmpty());
   EXPECT_EQ(StatusOfDesk().messages(), 0);
   EXPECT_EQ(StatusOfDesk().delayed(), 0);
@@ -70,7 +70,7 @@ TEST_P(TimingTest, AMessageExpiresWhileDelayedOrPaused) {
 
 TEST_P(TimingTest, AMessageThatHasStartedOrEndedDoesNotExpire) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const MessageId id = Queue("slow", {.ttl = Minutes(1)});
   gate.AwaitWaiting(1);
   // The step itself is at once, and then it waits for the handler.
@@ -95,13 +95,13 @@ TEST_P(TimingTest, AWaitingOrDelayedMessageCanBeCancelledOnce) {
   EXPECT_THAT(Connect("Other").Cancel(delayed), IsOk());
   EXPECT_THAT(shop.Cancel(delayed), Fails(kFailedPrecondition, "ended"));
   EXPECT_EQ(StatusOfDesk().messages(), 2);
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(HandledWithin(Hours(2)), ElementsAre("before", "after"));
 }
 
 TEST_P(TimingTest, ARunningMessageCannotBeCancelledButTheNextCan) {
   Gate gate;
-  const Clerk clerk = Hire(HoldOn("slow", gate));
+  const DeskInstance instance = StartDesk(HoldOn("slow", gate));
   const MessageId running = Queue("slow");
   const MessageId next = Queue("next");
   gate.AwaitWaiting(1);
@@ -112,7 +112,7 @@ TEST_P(TimingTest, ARunningMessageCannotBeCancelledButTheNextCan) {
   EXPECT_THAT(Handled(), ElementsAre("slow"));
 }
 
-using StoredTimingTest = Story;
+using StoredTimingTest = ClientTest;
 
 TEST_F(StoredTimingTest, DelaysExpiryAndCancellationsSurviveARestart) {
   File("delayed", {.delay = Hours(1)});
@@ -121,7 +121,7 @@ TEST_F(StoredTimingTest, DelaysExpiryAndCancellationsSurviveARestart) {
   Restart();
   broker.Advance(Minutes(1));
   EXPECT_THAT(DeadLetters(), SizeIs(1));
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(HandledWithin(Minutes(58)), IsEmpty());
   EXPECT_THAT(HandledWithin(Minutes(1)), ElementsAre("delayed"));
 }
@@ -130,12 +130,12 @@ TEST_F(StoredTimingTest, OneThatIsDueSoonDoesNotWaitForManyThatAreNot) {
   FileAll(Numbered(10'000), {.delay = Hours(1)});
   File("soon", {.delay = Seconds(1)});
   Restart();
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   EXPECT_THAT(HandledWithin(Seconds(1)), ElementsAre("soon"));
   EXPECT_EQ(HandledWithin(Hours(1)), Numbered(10'000));
 }
 
-class ClockStepTest : public Story, public ::testing::WithParamInterface<int> {
+class ClockStepTest : public ClientTest, public ::testing::WithParamInterface<int> {
  protected:
   static absl::Duration step() { return Hours(GetParam()); }
 };
@@ -144,7 +144,7 @@ INSTANTIATE_TEST_SUITE_P(Hour, ClockStepTest, ::testing::Values(-1, 1),
                          [](const auto& hours) { return hours.param < 0 ? "Back" : "Forward"; });
 
 TEST_P(ClockStepTest, NothingStallsDisconnectsOrRepeatsAnId) {
-  const Clerk clerk = Hire({}, {.reconnect = false});
+  const DeskInstance instance = StartDesk({}, {.reconnect = false});
   std::set<MessageId> ids = {File("before")};
   broker.StepWallClock(step());
   ids.insert(File("after"));
@@ -154,7 +154,8 @@ TEST_P(ClockStepTest, NothingStallsDisconnectsOrRepeatsAnId) {
 }
 
 TEST_P(ClockStepTest, ABackOffKeepsItsLength) {
-  const Clerk clerk = Hire(FailOn("x", RetryAfter(absl::UnavailableError("busy"), Minutes(10))));
+  const DeskInstance instance =
+      StartDesk(FailOn("x", RetryAfter(absl::UnavailableError("busy"), Minutes(10))));
   File("x");
   EXPECT_THAT(Handled(), SizeIs(1));
   broker.StepWallClock(step());
@@ -163,7 +164,7 @@ TEST_P(ClockStepTest, ABackOffKeepsItsLength) {
 }
 
 TEST_P(ClockStepTest, DueTimesFollowTheWallClock) {
-  const Clerk clerk = Hire();
+  const DeskInstance instance = StartDesk();
   const absl::Time due = broker.now() + Hours(2);
   File("at two", {.at = due});
   broker.StepWallClock(step());
@@ -174,8 +175,8 @@ TEST_P(ClockStepTest, DueTimesFollowTheWallClock) {
 }
 
 TEST_P(ClockStepTest, AcrossARestartNothingStallsAndNoIdRepeats) {
-  const Clerk clerk = Hire(FailOn("retried", RetryAfter(absl::UnavailableError("busy"), Minutes(10))),
-                           {.retry = {.attempts = 2}});
+  const DeskInstance instance = StartDesk(
+      FailOn("retried", RetryAfter(absl::UnavailableError("busy"), Minutes(10))), {.retry = {.attempts = 2}});
   const MessageId once = File("once", {.idempotency_key = "k"});
   std::set<MessageId> ids = {once, File("retried")};
   EXPECT_THAT(Handled(), SizeIs(2));

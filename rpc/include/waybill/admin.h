@@ -13,7 +13,7 @@
 
 namespace waybill {
 
-// What the nodes on a message's way know of it.
+// The reports on one message from the nodes that it has passed.
 struct Journey {
   struct Unreachable {
     std::string node{};

@@ -9,7 +9,8 @@
 
 namespace waybill {
 
-// A message that waits for its receiver's word. Move-only. Dropping it unanswered is a Reject().
+// A message that its receiver has yet to acknowledge or reject. Move-only. Dropping it unanswered is a
+// Reject().
 //
 // Only the first answer counts, and the message and its context are gone after it. An answer is
 // recorded shortly after it is given, and Client::Close() waits for that; if the connection is lost

@@ -16,11 +16,11 @@ class ReplySink {
  public:
   virtual ~ReplySink() = default;
   virtual void Finish(RawResult result) = 0;
-  // Nobody will call Finish().
+  // Called in place of Finish() if the call is left unfinished.
   virtual void Drop() = 0;
 };
 
-// The duty to finish one call. Dropping it means "try again".
+// Owns the right to finish one call. Destroying it unfinished fails the attempt, which is then retried.
 class Obligation {
  public:
   explicit Obligation(std::shared_ptr<ReplySink> sink) : sink_(std::move(sink)) {}

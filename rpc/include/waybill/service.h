@@ -44,7 +44,7 @@ struct ServiceTable {
 };
 
 // What a skeleton's method returns unless it is overridden.
-absl::Status NotImplemented(std::string_view method);
+absl::Status NotImplemented(std::string_view rpc);
 
 }  // namespace internal
 

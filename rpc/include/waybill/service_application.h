@@ -104,7 +104,8 @@ class ServiceApplication {
   internal::EventHandlers events_;
   // Patterns, each with its events' method.
   std::vector<std::pair<std::string, std::string>> subscriptions_;
-  Serve serve_instead_;
+  // Set by a TransactionalRouter, which hosts no services.
+  Serve router_serve_;
   std::optional<Client> client_;
 };
 

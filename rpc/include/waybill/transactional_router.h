@@ -9,7 +9,7 @@
 
 namespace waybill {
 
-// A message whose way a router decides. Valid during the call that it is passed to.
+// A message whose destinations a router picks. Valid during the call that it is passed to.
 struct RoutedMessage {
   const Context::Envelope& envelope;
   const std::string& payload;

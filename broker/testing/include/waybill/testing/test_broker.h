@@ -62,8 +62,8 @@ class TestBroker {
   void Restart();
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace waybill::testing

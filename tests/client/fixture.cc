@@ -1,4 +1,4 @@
-#include "tests/client/story.h"
+#include "tests/client/fixture.h"
 
 #include <utility>
 
@@ -6,34 +6,34 @@
 
 namespace waybill::story {
 
-Scene::Scene(std::string broker_address)
+ShopAndDesk::ShopAndDesk(std::string broker_address)
     : address(std::move(broker_address)), shop(Connect("Shop")), desk(shop, "Desk") {}
 
-ClientOptions Scene::Options(ClientOptions options) const {
+ClientOptions ShopAndDesk::Options(ClientOptions options) const {
   if (options.broker.empty()) options.broker = address;
   options.connect_timeout = kPatience;
   return options;
 }
 
-Client Scene::Connect(std::string_view application, ClientOptions options) const {
+Client ShopAndDesk::Connect(std::string_view application, ClientOptions options) const {
   return Must(Client::Connect(application, Options(std::move(options))));
 }
 
-Clerk Scene::Hire(Script script, ClientOptions options) {
+DeskInstance ShopAndDesk::StartDesk(Script script, ClientOptions options) {
   return {"Desk", Options(std::move(options)), journal, std::move(script)};
 }
 
-MessageId Scene::File(std::string text, const CallOptions& options) const {
+MessageId ShopAndDesk::File(std::string text, const CallOptions& options) const {
   return Must(desk.post().File(NoteOf(std::move(text)), options));
 }
 
-void Scene::FileAll(const Texts& texts, const CallOptions& options) const {
+void ShopAndDesk::FileAll(const Texts& texts, const CallOptions& options) const {
   std::vector<Call<google::protobuf::Empty>> calls;
   for (const std::string& text : texts) calls.push_back(desk.async().File(NoteOf(text), options));
   for (const auto& call : calls) Must(call.Result(kPatience));
 }
 
-absl::StatusOr<admin::Response> Scene::TryAdmin(const std::string& request) const {
+absl::StatusOr<admin::Response> ShopAndDesk::TryAskAdmin(const std::string& request) const {
   admin::Request parsed;
   if (!google::protobuf::TextFormat::ParseFromString(request, &parsed)) {
     throw std::invalid_argument("not an admin request: " + request);
@@ -41,29 +41,30 @@ absl::StatusOr<admin::Response> Scene::TryAdmin(const std::string& request) cons
   return Admin(shop).AskAll(std::move(parsed));
 }
 
-void Scene::ConfigureDesk(const std::string& settings) const {
-  Administer("add_application { name: 'Desk' " + settings + " }");
+void ShopAndDesk::ConfigureDesk(const std::string& settings) const {
+  AskAdmin("add_application { name: 'Desk' " + settings + " }");
 }
 
-admin::ApplicationStatus Scene::StatusOfDesk() const {
-  const admin::Response response = Administer("status {}");
+admin::ApplicationStatus ShopAndDesk::StatusOfDesk() const {
+  const admin::Response response = AskAdmin("status {}");
   for (const admin::ApplicationStatus& application : response.status().applications()) {
     if (application.settings().name() == "Desk") return application;
   }
   return {};
 }
 
-std::vector<Report> Scene::DeadLetters() const {
-  const admin::Response response = Administer("list_dead {}");
+std::vector<Report> ShopAndDesk::DeadLetters() const {
+  const admin::Response response = AskAdmin("list_dead {}");
   return {response.messages().begin(), response.messages().end()};
 }
 
-void Scene::AwaitInstances(uint32_t count) const {
-  if (Eventually([&] { return TryAdmin("status {}").ok() && StatusOfDesk().instances() == count; })) return;
+void ShopAndDesk::AwaitInstances(uint32_t count) const {
+  if (Eventually([&] { return TryAskAdmin("status {}").ok() && StatusOfDesk().instances() == count; }))
+    return;
   throw std::runtime_error(absl::StrCat("Desk does not have ", count, " instances"));
 }
 
-void Scene::AwaitDrained() const {
+void ShopAndDesk::AwaitDrained() const {
   if (Eventually([&] { return StatusOfDesk().messages() == 0; })) return;
   throw std::runtime_error("Desk's queue does not drain: " + StatusOfDesk().ShortDebugString());
 }
@@ -80,12 +81,12 @@ std::vector<MessageId> IdsIn(const admin::Response& response) {
   return ids;
 }
 
-Texts Story::HandledWithin(absl::Duration span) {
+Texts ClientTest::HandledWithin(absl::Duration span) {
   broker.Advance(span);
   return journal.Take();
 }
 
-void Story::Restart() {
+void ClientTest::Restart() {
   const uint32_t instances = StatusOfDesk().instances();
   broker.Restart();
   AwaitInstances(instances);

@@ -16,7 +16,7 @@ constexpr int kMaxBatchSize = 10'000;
 
 using Picked = absl::StatusOr<std::vector<Address>>;
 
-Picked Ask(absl::FunctionRef<std::vector<Address>()> pick) {
+Picked PickChecked(absl::FunctionRef<std::vector<Address>()> pick) {
   std::vector<Address> destinations;
   try {
     destinations = pick();
@@ -36,12 +36,12 @@ Picked Ask(absl::FunctionRef<std::vector<Address>()> pick) {
   return destinations;
 }
 
-void Decide(const RoutedMessage& message, const TransactionalRouter::Route& route,
-            const RouterOptions& options, size_t max_error_bytes, wire::Outcome::Move& move) {
-  Picked picked = Ask([&] { return route(message); });
+void FillMove(const RoutedMessage& message, const TransactionalRouter::Route& route,
+              const RouterOptions& options, size_t max_error_bytes, wire::Outcome::Move& move) {
+  Picked picked = PickChecked([&] { return route(message); });
   const absl::Status why = picked.status();
   if (!picked.ok() && options.on_bad_message)
-    picked = Ask([&] { return options.on_bad_message(message, why); });
+    picked = PickChecked([&] { return options.on_bad_message(message, why); });
   if (!picked.ok()) {
     wire::Status& error = *move.mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
     error.mutable_message()->resize(wire::TruncateUtf8(error.message(), max_error_bytes).size());
@@ -57,8 +57,8 @@ void Decide(const RoutedMessage& message, const TransactionalRouter::Route& rout
 
 TransactionalRouter::TransactionalRouter(std::string application, Route route, RouterOptions options)
     : application_(std::move(application), options.client) {
-  application_.serve_instead_ = [route = std::move(route),
-                                 options = std::move(options)](internal::Host& host) {
+  application_.router_serve_ = [route = std::move(route),
+                                options = std::move(options)](internal::Host& host) {
     if (options.batch_size < 1 || options.batch_size > kMaxBatchSize) {
       return absl::InvalidArgumentError(
           absl::StrCat("a router's batch size must be from 1 to ", kMaxBatchSize));
@@ -66,16 +66,17 @@ TransactionalRouter::TransactionalRouter(std::string application, Route route, R
     wire::Offer offer;
     offer.set_takes_anything(true);
     offer.set_router_batch(options.batch_size);
-    return host.Serve(std::move(offer), [route, options](const std::shared_ptr<internal::Job>& job) {
-      auto outcome = std::make_unique<wire::Outcome>();
-      // An outcome over the size of a frame would end the connection, and the batch would come again.
-      const size_t max_error_bytes = wire::kOutcomeSlackBytes / job->messages().size();
-      for (const wire::Message& message : job->messages()) {
-        const Context::Envelope envelope = internal::EnvelopeOf(message, job->attempt());
-        Decide({envelope, message.payload()}, route, options, max_error_bytes, *outcome->add_moves());
-      }
-      job->FinishWith(std::move(outcome));
-    });
+    return host.Serve(
+        std::move(offer), [route, options](const std::shared_ptr<internal::Invocation>& invocation) {
+          auto outcome = std::make_unique<wire::Outcome>();
+          // An outcome over the size of a frame would end the connection, and the batch would come again.
+          const size_t max_error_bytes = wire::kOutcomeSlackBytes / invocation->messages().size();
+          for (const wire::Message& message : invocation->messages()) {
+            const Context::Envelope envelope = internal::EnvelopeOf(message, invocation->attempt());
+            FillMove({envelope, message.payload()}, route, options, max_error_bytes, *outcome->add_moves());
+          }
+          invocation->FinishWith(std::move(outcome));
+        });
   };
 }
 

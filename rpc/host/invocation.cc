@@ -1,25 +1,25 @@
-#include "rpc/host/job.h"
+#include "rpc/host/invocation.h"
 
 #include <exception>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/host/inbox.h"
+#include "rpc/host/delivery_queue.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
 namespace {
 
-thread_local Job* current_job = nullptr;
+thread_local Invocation* current_invocation = nullptr;
 
 Delivery DeliveryOf(wire::Rule rule) {
   if (rule == wire::DIRECT) return Delivery::kDirect;
   return rule == wire::TRANSIENT ? Delivery::kTransient : Delivery::kPersistent;
 }
 
-// Runs users' code, and gives an exception from it as an error.
-absl::Status Guard(const char* who, absl::FunctionRef<void()> code) {
+// Runs users' code, and returns an exception from it as an error.
+absl::Status CatchExceptions(const char* who, absl::FunctionRef<void()> code) {
   try {
     code();
     return absl::OkStatus();
@@ -36,7 +36,7 @@ bool IsWorthRetrying(absl::StatusCode code) {
          code == kDeadlineExceeded || code == kInternal || code == kUnknown;
 }
 
-void Judge(const absl::Status& error, wire::Outcome& outcome) {
+void SetVerdict(const absl::Status& error, wire::Outcome& outcome) {
   const bool missing = wire::IsMissingMethod(error);
   *outcome.mutable_error() = wire::Encode(error, missing ? wire::DID_NOT_RUN : wire::RAN);
   if (missing) return outcome.set_verdict(wire::Outcome::SKIP);
@@ -75,19 +75,19 @@ Context::Envelope EnvelopeOf(const wire::Message& message, int attempt) {
   return envelope;
 }
 
-Job::Job(std::shared_ptr<Inbox> inbox, std::unique_ptr<wire::Delivery> delivery)
+Invocation::Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::unique_ptr<wire::Delivery> delivery)
     : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()))),
-      inbox_(std::move(inbox)),
+      deliveries_(std::move(deliveries)),
       delivery_(std::move(delivery)) {
   if (!delivery_->has_state()) return;
   effects().stored_state = std::move(*delivery_->mutable_state()->mutable_value());
   effects().stored_state_type = delivery_->state().type();
 }
 
-Job* Job::current() { return current_job; }
+Invocation* Invocation::current() { return current_invocation; }
 
-bool Job::PassInterceptors() {
-  for (const auto& interceptor : inbox_->interceptors()) {
+bool Invocation::PassInterceptors() {
+  for (const auto& interceptor : deliveries_->interceptors()) {
     if (absl::Status allowed = interceptor->BeforeHandler(*this); !allowed.ok()) {
       Finish(std::move(allowed));
       return false;
@@ -97,52 +97,52 @@ bool Job::PassInterceptors() {
   return true;
 }
 
-void Job::Run(absl::FunctionRef<void()> handler) {
-  current_job = this;
-  if (absl::Status ran = Guard("the handler", handler); !ran.ok()) Finish(std::move(ran));
-  current_job = nullptr;
+void Invocation::Run(absl::FunctionRef<void()> handler) {
+  current_invocation = this;
+  if (absl::Status ran = CatchExceptions("the handler", handler); !ran.ok()) Finish(std::move(ran));
+  current_invocation = nullptr;
   if (dropped_by_exception_) Drop();
 }
 
-void Job::Finish(RawResult result) {
+void Invocation::Finish(RawResult result) {
   if (finished_.exchange(true)) return;
   absl::Status status = effects().unreadable_state.ok() ? result.status() : effects().unreadable_state;
   while (interceptors_passed_ > 0) {
     absl::Status seen = status;
-    Interceptor& interceptor = *inbox_->interceptors()[--interceptors_passed_];
-    absl::Status verdict = Guard("an interceptor", [&] { interceptor.AfterHandler(*this, seen); });
+    Interceptor& interceptor = *deliveries_->interceptors()[--interceptors_passed_];
+    absl::Status verdict = CatchExceptions("an interceptor", [&] { interceptor.AfterHandler(*this, seen); });
     verdict.Update(std::move(seen));
     if (!verdict.ok()) status = std::move(verdict);
   }
-  if (status.ok()) status = wire::CheckPayloadSize(result->size(), inbox_->max_message_bytes());
+  if (status.ok()) status = wire::CheckPayloadSize(result->size(), deliveries_->max_message_bytes());
 
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
     if (!result->empty()) outcome->set_reply(*std::move(result));
-    absl::Status threw = Guard("an interceptor", [&] { status = Permanent(AddEffects(*outcome)); });
+    absl::Status threw = CatchExceptions("an interceptor", [&] { status = Permanent(AddEffects(*outcome)); });
     status.Update(std::move(threw));
   }
   if (!status.ok()) {
     outcome->Clear();
-    Judge(status, *outcome);
+    SetVerdict(status, *outcome);
   }
-  inbox_->Complete(*this, std::move(outcome));
+  deliveries_->Complete(*this, std::move(outcome));
 }
 
-void Job::FinishWith(std::unique_ptr<wire::Outcome> outcome) {
-  if (!finished_.exchange(true)) inbox_->Complete(*this, std::move(outcome));
+void Invocation::FinishWith(std::unique_ptr<wire::Outcome> outcome) {
+  if (!finished_.exchange(true)) deliveries_->Complete(*this, std::move(outcome));
 }
 
-void Job::Drop() {
-  // An exception on its way to Run() says more than this could.
-  if (current_job == this && std::uncaught_exceptions() > 0) {
+void Invocation::Drop() {
+  // If an exception is unwinding to Run(), that reports it, with a better message than this one.
+  if (current_invocation == this && std::uncaught_exceptions() > 0) {
     dropped_by_exception_ = true;
     return;
   }
   Finish(absl::UnavailableError("the handler dropped the call without finishing it"));
 }
 
-void Job::Refuse(wire::Outcome::Verdict verdict, const absl::Status& why) {
+void Invocation::Refuse(wire::Outcome::Verdict verdict, const absl::Status& why) {
   auto outcome = std::make_unique<wire::Outcome>();
   outcome->set_verdict(verdict);
   *outcome->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);

@@ -1,4 +1,4 @@
-#include "rpc/client/line.h"
+#include "rpc/client/network_thread.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/client/own_thread.h"
+#include "rpc/common/client_thread.h"
 #include "rpc/wire/features.h"
 #include "rpc/wire/status.h"
 
@@ -37,33 +37,34 @@ std::string DescribeProcess() {
 
 }  // namespace
 
-// It may outlive the line.
-class Line::Bell final : public transport::Waker {
+// Lets another thread write a frame itself while the network thread waits. It may outlive the NetworkThread.
+class NetworkThread::FlushingWaker final : public transport::Waker {
  public:
-  explicit Bell(std::shared_ptr<transport::Waker> pumps) : pumps_(std::move(pumps)) {}
+  explicit FlushingWaker(std::shared_ptr<transport::Waker> transport_waker)
+      : transport_waker_(std::move(transport_waker)) {}
 
-  void Wake() override { pumps_->Wake(); }
+  void Wake() override { transport_waker_->Wake(); }
   void WakeOrFlush() override {
-    // The end of the write wakes the network thread, which then sees to whatever is left.
-    const std::unique_lock lock(floor, std::try_to_lock);
-    if (!lock || line == nullptr || !line->welcomed_ || !line->Speak(/*leaving=*/false)) Wake();
+    // The end of the write wakes the network thread, which then sends whatever is left.
+    const std::unique_lock lock(io_mutex, std::try_to_lock);
+    if (!lock || owner == nullptr || !owner->welcomed_ || !owner->SendNextFrame(/*closing=*/false)) Wake();
   }
 
   // The network thread holds it, except while it waits.
-  std::mutex floor;
-  // Set while that thread runs.
-  Line* line = nullptr;
+  std::mutex io_mutex;
+  // Set while the network thread runs.
+  NetworkThread* owner = nullptr;
 
  private:
-  const std::shared_ptr<transport::Waker> pumps_;
+  const std::shared_ptr<transport::Waker> transport_waker_;
 };
 
-Line::Line(std::string application, const ClientOptions& options,
-           const gateway_api::InProcessOptions& in_process)
+NetworkThread::NetworkThread(std::string application, const ClientOptions& options,
+                             const gateway_api::InProcessOptions& in_process)
     : broker_(options.broker),
       reconnect_(options.reconnect),
       transport_(transport::Transport::Create(*this, {.tls = options.tls, .in_process = in_process.channel})),
-      waker_(std::make_shared<Bell>(transport_->waker())) {
+      waker_(std::make_shared<FlushingWaker>(transport_->waker())) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));
@@ -75,68 +76,68 @@ Line::Line(std::string application, const ClientOptions& options,
   last_failure_ = absl::UnavailableError(absl::StrCat("no answer from a broker at ", broker_));
 }
 
-Line::~Line() { Close(Clock::now()); }
+NetworkThread::~NetworkThread() { Close(Clock::now()); }
 
-std::shared_ptr<transport::Waker> Line::waker() const { return waker_; }
+std::shared_ptr<transport::Waker> NetworkThread::waker() const { return waker_; }
 
-absl::Status Line::Open(User& user, absl::Duration timeout) {
-  user_ = &user;
+absl::Status NetworkThread::Open(Delegate& delegate, absl::Duration timeout) {
+  delegate_ = &delegate;
   thread_ = std::thread([this] { Run(); });
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, DeadlineIn(timeout), [this] { return !node_.empty() || !closed_.ok(); });
   return node_.empty() ? last_failure_ : absl::OkStatus();
 }
 
-bool Line::Close(Clock::time_point deadline) {
+bool NetworkThread::Close(Clock::time_point deadline) {
   {
     const std::scoped_lock lock(mutex_);
-    leave_by_ = deadline;
+    close_deadline_ = deadline;
   }
   waker_->Wake();
   if (thread_.joinable()) thread_.join();
-  return parted_well_;
+  return goodbye_confirmed_;
 }
 
-void Line::Fail(const absl::Status& why) {
+void NetworkThread::Fail(const absl::Status& why) {
   const std::scoped_lock lock(mutex_);
   closed_.Update(why);
 }
 
-bool Line::connected() const {
+bool NetworkThread::connected() const {
   const std::scoped_lock lock(mutex_);
   return connected_;
 }
 
-absl::Status Line::closed() const {
+absl::Status NetworkThread::closed() const {
   const std::scoped_lock lock(mutex_);
   return closed_;
 }
 
-std::string Line::node() const {
+std::string NetworkThread::node() const {
   const std::scoped_lock lock(mutex_);
   return node_;
 }
 
-void Line::Run() {
-  AdoptThread("wb-network");
-  const std::scoped_lock floor(waker_->floor);
-  waker_->line = this;
+void NetworkThread::Run() {
+  InitClientThread("wb-network");
+  const std::scoped_lock io_lock(waker_->io_mutex);
+  waker_->owner = this;
   std::unique_lock lock(mutex_);
   while (closed_.ok()) {
-    const Clock::time_point leave_by = leave_by_;
-    const bool leaving = leave_by != Clock::time_point::max();
+    const Clock::time_point close_deadline = close_deadline_;
+    const bool closing = close_deadline != Clock::time_point::max();
     const Clock::time_point now = Clock::now();
-    if (leaving && (!welcomed_ || now >= leave_by)) break;
+    if (closing && (!welcomed_ || now >= close_deadline)) break;
     lock.unlock();
 
-    if (!welcomed_ && now >= next_step_) Dial(now);
-    milliseconds wait = user_->Tick(now) || leaving ? kBusyTick : kIdleTick;
+    if (!welcomed_ && now >= next_dial_) Dial(now);
+    milliseconds wait = delegate_->Tick(now) || closing ? kBusyTick : kIdleTick;
     if (welcomed_) {
-      Speak(leaving);
+      SendNextFrame(closing);
     } else {
-      wait = std::min(wait, std::chrono::ceil<milliseconds>(next_step_ - now));
+      wait = std::min(wait, std::chrono::ceil<milliseconds>(next_dial_ - now));
     }
-    transport_->Poll(wait, &waker_->floor);
+    transport_->Poll(wait, &waker_->io_mutex);
     lock.lock();
   }
   closed_.Update(absl::CancelledError("the client is closed"));
@@ -144,55 +145,56 @@ void Line::Run() {
   const absl::Status why = closed_;
   lock.unlock();
   changed_.notify_all();
-  waker_->line = nullptr;
+  waker_->owner = nullptr;
   transport_.reset();
-  user_->OnClosed(why);
+  delegate_->OnClosed(why);
 }
 
-void Line::Dial(Clock::time_point now) {
-  next_step_ = now + kHandshakeTimeout;
+void NetworkThread::Dial(Clock::time_point now) {
+  next_dial_ = now + kHandshakeTimeout;
   if (stream_ != 0) return transport_->Abort(stream_);
   stream_ = transport_->Dial(broker_);
   transport_->Send(stream_, hello_);
 }
 
 // Whatever gathers while one frame is being written goes into the next.
-bool Line::Speak(bool leaving) {
-  if (said_goodbye_ || !transport_->IsIdle(stream_)) return false;
+bool NetworkThread::SendNextFrame(bool closing) {
+  if (sent_goodbye_ || !transport_->IsIdle(stream_)) return false;
   wire::Frame frame;
-  user_->Fill(frame);
+  delegate_->Fill(frame);
   if (frame.ByteSizeLong() == 0) {
-    if (!leaving) return false;
+    if (!closing) return false;
     frame.mutable_goodbye();
-    said_goodbye_ = true;
+    sent_goodbye_ = true;
   }
   transport_->Send(stream_, frame);
   return true;
 }
 
-void Line::OnWelcome(const wire::Welcome& welcome) {
+void NetworkThread::OnWelcome(const wire::Welcome& welcome) {
   welcomed_ = true;
-  user_->OnWelcome(welcome);
+  delegate_->OnWelcome(welcome);
   const std::scoped_lock lock(mutex_);
   node_ = welcome.node();
   connected_ = true;
   changed_.notify_all();
 }
 
-void Line::OnFrame(transport::StreamId stream, wire::Frame& frame) {
-  if (frame.has_welcome()) welcomed_ ? user_->OnLimitsChanged(frame.welcome()) : OnWelcome(frame.welcome());
-  if (welcomed_) user_->OnFrame(frame);
+void NetworkThread::OnFrame(transport::StreamId stream, wire::Frame& frame) {
+  if (frame.has_welcome())
+    welcomed_ ? delegate_->OnLimitsChanged(frame.welcome()) : OnWelcome(frame.welcome());
+  if (welcomed_) delegate_->OnFrame(frame);
   if (!frame.has_goodbye()) return;
   if (frame.goodbye().has_error()) {
-    dismissal_ = wire::Decode(frame.goodbye().error());
+    goodbye_error_ = wire::Decode(frame.goodbye().error());
   } else {
-    parted_well_ = said_goodbye_;
+    goodbye_confirmed_ = sent_goodbye_;
   }
   transport_->Abort(stream);
 }
 
-void Line::OnClosed(transport::StreamId /*stream*/, const absl::Status& why) {
-  const absl::Status cause = dismissal_.ok() ? why : std::exchange(dismissal_, absl::OkStatus());
+void NetworkThread::OnClosed(transport::StreamId /*stream*/, const absl::Status& why) {
+  const absl::Status cause = goodbye_error_.ok() ? why : std::exchange(goodbye_error_, absl::OkStatus());
   const bool was_welcomed = std::exchange(welcomed_, false);
   const bool is_final = !was_welcomed && IsFinal(cause);
   const absl::Status failure(
@@ -200,16 +202,16 @@ void Line::OnClosed(transport::StreamId /*stream*/, const absl::Status& why) {
       absl::StrCat(was_welcomed ? "lost the connection to the broker at " : "cannot connect to a broker at ",
                    broker_, ": ", cause.message()));
   stream_ = 0;
-  // A broker that dismisses this client would do so again at once.
+  // After a final error the back-off keeps growing, since the broker would disconnect this client again.
   if (was_welcomed && !IsFinal(cause)) failures_ = 0;
   const int longest = kFirstRedialMs << std::min(failures_++, kMaxRedialDoublings);
-  next_step_ = Clock::now() + milliseconds(absl::Uniform(random_, longest / 2, longest));
-  if (was_welcomed) user_->OnDisconnected(failure);
+  next_dial_ = Clock::now() + milliseconds(absl::Uniform(random_, longest / 2, longest));
+  if (was_welcomed) delegate_->OnDisconnected(failure);
 
   const std::scoped_lock lock(mutex_);
   connected_ = false;
   last_failure_ = failure;
-  if (is_final || (was_welcomed && !reconnect_ && !said_goodbye_)) closed_ = failure;
+  if (is_final || (was_welcomed && !reconnect_ && !sent_goodbye_)) closed_ = failure;
 }
 
 }  // namespace waybill::internal

@@ -8,7 +8,7 @@
 
 #include "story.waybill.h"
 
-// The handling side of the stories.
+// The service that the tests call.
 namespace waybill::story {
 
 using Texts = std::vector<std::string>;
@@ -76,12 +76,12 @@ class ScriptedDesk : public DeskSkeleton {
 };
 
 // One running instance of an application that hosts the desk. Declare it after what its script uses.
-class Clerk {
+class DeskInstance {
  public:
-  Clerk(std::string name, ClientOptions options, Journal& journal, Script script);
-  Clerk(const Clerk&) = delete;
-  Clerk& operator=(const Clerk&) = delete;
-  ~Clerk();
+  DeskInstance(std::string name, ClientOptions options, Journal& journal, Script script);
+  DeskInstance(const DeskInstance&) = delete;
+  DeskInstance& operator=(const DeskInstance&) = delete;
+  ~DeskInstance();
 
   ServiceApplication* operator->() { return &application_; }
   const ServiceApplication* operator->() const { return &application_; }

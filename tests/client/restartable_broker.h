@@ -13,12 +13,12 @@
 namespace waybill::story {
 
 // A broker in this process on the machine's clocks, for settings and stores that TestBroker does not offer.
-class OwnBroker {
+class RestartableBroker {
  public:
   using OpenStore = decltype(server::BrokerEnv::open_store);
 
   // By default its store is in memory, and outlasts a restart.
-  explicit OwnBroker(core::Settings settings = {}, OpenStore open_store = {})
+  explicit RestartableBroker(core::Settings settings = {}, OpenStore open_store = {})
       : config_{.settings = std::move(settings), .listen = {port_.address()}},
         open_store_(std::move(open_store)) {
     if (!open_store_) open_store_ = [this] { return std::make_unique<store::BorrowedStore>(memory_); };

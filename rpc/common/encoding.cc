@@ -1,4 +1,4 @@
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 
 #include <climits>
 

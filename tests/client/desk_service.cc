@@ -1,4 +1,4 @@
-#include "tests/client/clerk.h"
+#include "tests/client/desk_service.h"
 
 #include <utility>
 
@@ -110,12 +110,12 @@ absl::StatusOr<Form> ScriptedDesk::Copy(Context& context, const Form& form) {
   return Form();
 }
 
-Clerk::Clerk(std::string name, ClientOptions options, Journal& journal, Script script)
+DeskInstance::DeskInstance(std::string name, ClientOptions options, Journal& journal, Script script)
     : desk_(journal, std::move(script)), application_(std::move(name), std::move(options)) {
   Must(application_.Add(desk_).Start());
 }
 
-// No grace, so that a story which has failed does not wait for handlers at a gate.
-Clerk::~Clerk() { application_.Shutdown(absl::ZeroDuration()).IgnoreError(); }
+// No grace, so that a test which has failed does not wait for handlers at a gate.
+DeskInstance::~DeskInstance() { application_.Shutdown(absl::ZeroDuration()).IgnoreError(); }
 
 }  // namespace waybill::story

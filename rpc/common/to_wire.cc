@@ -1,9 +1,9 @@
-#include "rpc/client/compose.h"
+#include "rpc/common/to_wire.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "rpc/client/clock.h"
+#include "rpc/common/clock.h"
 #include "rpc/wire/ids.h"
 
 namespace waybill::internal {
@@ -13,7 +13,7 @@ wire::Rule RuleOf(Delivery delivery) {
   return delivery == Delivery::kTransient ? wire::TRANSIENT : wire::PERSISTENT;
 }
 
-wire::RetryPolicy Compose(const RetryPolicy& policy) {
+wire::RetryPolicy ToWireRetry(const RetryPolicy& policy) {
   wire::RetryPolicy result;
   result.set_attempts(policy.attempts);
   result.set_first_ms(CeilMillis(Bounded(policy.first)));
@@ -21,7 +21,7 @@ wire::RetryPolicy Compose(const RetryPolicy& policy) {
   return result;
 }
 
-wire::Message Compose(std::string_view method, std::string payload, const CallOptions& options) {
+wire::Message ToWireMessage(std::string_view method, std::string payload, const CallOptions& options) {
   wire::Message message;
   if (!method.empty()) message.set_method(method.data(), method.size());
   message.set_payload(std::move(payload));
@@ -42,7 +42,7 @@ wire::Message Compose(std::string_view method, std::string payload, const CallOp
   return message;
 }
 
-void Inherit(const Context& context, CallOptions& options) {
+void InheritFromHandler(const Context& context, CallOptions& options) {
   if (options.parent.empty()) options.parent = context.id();
   if (options.correlation_id.empty()) options.correlation_id = context.correlation_id();
   // W3C trace context. A tracer's interceptor that sets a parent of its own also owns the state.

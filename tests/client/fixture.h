@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/client/clerk.h"
+#include "tests/client/desk_service.h"
 #include "tests/client/matchers.h"
 #include "tests/support/eventually.h"
 #include "waybill/admin.h"
@@ -30,15 +30,15 @@ using Report = admin::MessageReport;
 
 inline constexpr absl::Duration kPatience = absl::FromChrono(test_support::kPatience);
 
-// The cast of most stories, around any broker: the application Shop calls the application Desk.
-class Scene {
+// What most tests need, for any broker: the application Shop calls the application Desk.
+class ShopAndDesk {
  public:
-  explicit Scene(std::string broker_address);
+  explicit ShopAndDesk(std::string broker_address);
 
   ClientOptions Options(ClientOptions options = {}) const;
   Client Connect(std::string_view application, ClientOptions options = {}) const;
   // Starts an instance of Desk that writes in the journal.
-  [[nodiscard]] Clerk Hire(Script script = {}, ClientOptions options = {});
+  [[nodiscard]] DeskInstance StartDesk(Script script = {}, ClientOptions options = {});
 
   // Posts Desk/File, and waits until it is accepted.
   MessageId File(std::string text, const CallOptions& options = {}) const;
@@ -46,8 +46,8 @@ class Scene {
   void FileAll(const Texts& texts, const CallOptions& options = {}) const;
 
   // Takes an admin::Request in text format, and joins all its pages.
-  absl::StatusOr<admin::Response> TryAdmin(const std::string& request) const;
-  admin::Response Administer(const std::string& request) const { return Must(TryAdmin(request)); }
+  absl::StatusOr<admin::Response> TryAskAdmin(const std::string& request) const;
+  admin::Response AskAdmin(const std::string& request) const { return Must(TryAskAdmin(request)); }
   // Takes the fields of admin::ApplicationSettings in text format.
   void ConfigureDesk(const std::string& settings) const;
   admin::ApplicationStatus StatusOfDesk() const;
@@ -73,11 +73,11 @@ struct WithTestBroker {
   testing::TestBroker broker;
 };
 
-// A scene around a broker whose time is moved by hand.
-class Story : public ::testing::Test, protected WithTestBroker, protected Scene {
+// The same with a broker whose time is moved by hand.
+class ClientTest : public ::testing::Test, protected WithTestBroker, protected ShopAndDesk {
  protected:
-  explicit Story(const testing::TestBrokerOptions& options = {})
-      : WithTestBroker{testing::TestBroker(options)}, Scene(broker.address()) {}
+  explicit ClientTest(const testing::TestBrokerOptions& options = {})
+      : WithTestBroker{testing::TestBroker(options)}, ShopAndDesk(broker.address()) {}
 
   // Lets time pass, and gives the texts of the handlers that started since the last look.
   Texts HandledWithin(absl::Duration span);

@@ -7,32 +7,32 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "rpc/client/clock.h"
+#include "rpc/common/clock.h"
 #include "rpc/transport/transport.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::internal {
 
-// Admin requests and offers that wait for the broker's answer. Thread-safe.
-class Questions {
+// Sends admin requests and offers, each as a wire::Question, and waits for the broker's answers. Thread-safe.
+class ControlRequests {
  public:
-  explicit Questions(std::shared_ptr<transport::Waker> waker) : waker_(std::move(waker)) {}
+  explicit ControlRequests(std::shared_ptr<transport::Waker> waker) : waker_(std::move(waker)) {}
 
-  // Waits for a connection too. A question is sent once: it fails if that connection is lost.
+  // Waits for a connection too. A request is sent once, and fails if that connection is then lost.
   absl::StatusOr<admin::Response> Ask(wire::Question question, absl::Duration timeout);
-  // Asks again on each new connection, since an offer lasts as long as its connection. So an outage is no
-  // failure. After a refusal the offer before it stands.
+  // Sends the offer now, and again on each new connection, because the broker forgets it with the connection.
+  // An outage is therefore no error. If the broker refuses it, the previous offer stays in force.
   absl::Status Offer(wire::Offer offer, absl::Duration timeout);
 
   // The rest is for the network thread.
   void Fill(wire::Frame& frame);
-  // An error if the broker has refused an offer that was repeated, which nobody waits to hear.
+  // Returns an error if the broker has refused a repeated offer, for which no caller waits.
   absl::Status OnFrame(wire::Frame& frame);
   void OnDisconnected(const absl::Status& why);
   void OnClosed(const absl::Status& why);
 
  private:
-  struct Open {
+  struct Pending {
     // Empty once sent.
     std::optional<wire::Question> question;
     std::optional<absl::StatusOr<admin::Response>> answer;
@@ -42,9 +42,9 @@ class Questions {
   std::mutex mutex_;
   std::condition_variable answered_;
   uint64_t last_number_ = 0;
-  std::map<uint64_t, Open> open_;
+  std::map<uint64_t, Pending> pending_;
   std::optional<wire::Offer> offer_;
-  bool offer_lapsed_ = false;
+  bool must_repeat_offer_ = false;
   absl::Status closed_;
 };
 

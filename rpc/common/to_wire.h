@@ -8,16 +8,16 @@
 #include "waybill/context.h"
 #include "waybill/message.pb.h"
 
-// From the public option structs to the wire.
+// Converts the public option structs to wire messages.
 namespace waybill::internal {
 
 wire::Rule RuleOf(Delivery delivery);
-wire::RetryPolicy Compose(const RetryPolicy& policy);
+wire::RetryPolicy ToWireRetry(const RetryPolicy& policy);
 
-// A message without its id, destination and rule.
-wire::Message Compose(std::string_view method, std::string payload, const CallOptions& options);
+// The caller sets the message's id, destination and rule.
+wire::Message ToWireMessage(std::string_view method, std::string payload, const CallOptions& options);
 
 // Makes a message a child of the one being handled, unless its options say otherwise.
-void Inherit(const Context& context, CallOptions& options);
+void InheritFromHandler(const Context& context, CallOptions& options);
 
 }  // namespace waybill::internal

@@ -1,4 +1,4 @@
-#include "rpc/client/questions.h"
+#include "rpc/common/control_requests.h"
 
 #include <utility>
 
@@ -17,16 +17,16 @@ absl::Status CheckText(const wire::Question& question) {
 
 }  // namespace
 
-absl::StatusOr<admin::Response> Questions::Ask(wire::Question question, absl::Duration timeout) {
+absl::StatusOr<admin::Response> ControlRequests::Ask(wire::Question question, absl::Duration timeout) {
   if (absl::Status valid = CheckText(question); !valid.ok()) return valid;
   std::unique_lock lock(mutex_);
   const uint64_t number = ++last_number_;
   question.set_number(number);
-  Open& open = open_[number];
-  open.question = std::move(question);
+  Pending& pending = pending_[number];
+  pending.question = std::move(question);
   waker_->Wake();
-  answered_.wait_until(lock, DeadlineIn(timeout), [&] { return open.answer || !closed_.ok(); });
-  Open ended = std::move(open_.extract(number).mapped());
+  answered_.wait_until(lock, DeadlineIn(timeout), [&] { return pending.answer || !closed_.ok(); });
+  Pending ended = std::move(pending_.extract(number).mapped());
   if (ended.answer) return *std::move(ended.answer);
   absl::Status why = closed_;
   why.Update(absl::DeadlineExceededError(
@@ -34,18 +34,18 @@ absl::StatusOr<admin::Response> Questions::Ask(wire::Question question, absl::Du
   return wire::With(why, ended.question ? wire::DID_NOT_RUN : wire::MAY_HAVE_RUN);
 }
 
-absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
+absl::Status ControlRequests::Offer(wire::Offer offer, absl::Duration timeout) {
   wire::Question question;
   *question.mutable_offer() = offer;
   std::unique_lock lock(mutex_);
   std::optional<wire::Offer> before = std::exchange(offer_, std::move(offer));
-  offer_lapsed_ = false;
+  must_repeat_offer_ = false;
   lock.unlock();
   absl::Status answer = Ask(std::move(question), timeout).status();
   lock.lock();
   if (!closed_.ok()) return closed_;
   if (absl::IsDeadlineExceeded(answer)) {
-    offer_lapsed_ = true;
+    must_repeat_offer_ = true;
     waker_->Wake();
   } else if (!answer.ok() && !absl::IsUnavailable(answer)) {
     offer_ = std::move(before);
@@ -54,42 +54,42 @@ absl::Status Questions::Offer(wire::Offer offer, absl::Duration timeout) {
   return absl::OkStatus();
 }
 
-void Questions::Fill(wire::Frame& frame) {
+void ControlRequests::Fill(wire::Frame& frame) {
   const std::scoped_lock lock(mutex_);
-  for (auto& [number, open] : open_) {
-    if (open.question) *frame.add_questions() = *std::exchange(open.question, std::nullopt);
+  for (auto& [number, pending] : pending_) {
+    if (pending.question) *frame.add_questions() = *std::exchange(pending.question, std::nullopt);
   }
-  if (std::exchange(offer_lapsed_, false) && offer_) *frame.add_questions()->mutable_offer() = *offer_;
+  if (std::exchange(must_repeat_offer_, false) && offer_) *frame.add_questions()->mutable_offer() = *offer_;
 }
 
-absl::Status Questions::OnFrame(wire::Frame& frame) {
+absl::Status ControlRequests::OnFrame(wire::Frame& frame) {
   absl::Status refusal;
   if (frame.answers().empty()) return refusal;
   const std::scoped_lock lock(mutex_);
   for (wire::Answer& answer : *frame.mutable_answers()) {
     if (answer.number() == 0 && answer.has_error()) refusal = wire::Decode(answer.error());
-    const auto open = open_.find(answer.number());
-    if (open == open_.end()) continue;
+    const auto pending = pending_.find(answer.number());
+    if (pending == pending_.end()) continue;
     if (answer.has_error()) {
-      open->second.answer = wire::Decode(answer.error());
+      pending->second.answer = wire::Decode(answer.error());
     } else {
-      open->second.answer = std::move(*answer.mutable_response());
+      pending->second.answer = std::move(*answer.mutable_response());
     }
   }
   answered_.notify_all();
   return refusal;
 }
 
-void Questions::OnDisconnected(const absl::Status& why) {
+void ControlRequests::OnDisconnected(const absl::Status& why) {
   const std::scoped_lock lock(mutex_);
-  offer_lapsed_ = true;
-  for (auto& [number, open] : open_) {
-    if (!open.question && !open.answer) open.answer = why;
+  must_repeat_offer_ = true;
+  for (auto& [number, pending] : pending_) {
+    if (!pending.question && !pending.answer) pending.answer = why;
   }
   answered_.notify_all();
 }
 
-void Questions::OnClosed(const absl::Status& why) {
+void ControlRequests::OnClosed(const absl::Status& why) {
   const std::scoped_lock lock(mutex_);
   closed_ = why;
   answered_.notify_all();

@@ -1,12 +1,12 @@
-// What a handler did through its context, on its way into the outcome.
+// Copies what a handler did through its context into its outcome.
 
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/client/compose.h"
-#include "rpc/client/encoding.h"
-#include "rpc/host/inbox.h"
-#include "rpc/host/job.h"
+#include "rpc/common/encoding.h"
+#include "rpc/common/to_wire.h"
+#include "rpc/host/delivery_queue.h"
+#include "rpc/host/invocation.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/topics.h"
 
@@ -22,20 +22,20 @@ void SetUndoFields(const Context::Sent& sent, wire::Message& message) {
 
 }  // namespace
 
-MessageId Job::NextId() { return inbox_->NextId(); }
+MessageId Invocation::NextId() { return deliveries_->NextId(); }
 
-absl::Status Job::AddEffects(wire::Outcome& outcome) {
-  Effects& done = effects();
-  if (done.sends.empty() && done.cancels.empty() && done.states.empty()) return done.misuse;
-  absl::Status status = done.misuse;
-  if (done.sends.size() + done.cancels.size() > wire::kMaxOutcomeActions) {
+absl::Status Invocation::AddEffects(wire::Outcome& outcome) {
+  Effects& pending = effects();
+  if (pending.sends.empty() && pending.cancels.empty() && pending.states.empty()) return pending.misuse;
+  absl::Status status = pending.misuse;
+  if (pending.sends.size() + pending.cancels.size() > wire::kMaxOutcomeActions) {
     return absl::InvalidArgumentError(
         absl::StrCat("a handler may send and cancel at most ", wire::kMaxOutcomeActions, " messages"));
   }
-  for (Sent& sent : done.sends) status.Update(AddSend(sent, *outcome.add_sends()));
-  for (const MessageId& cancelled_id : done.cancels) *outcome.add_cancels() = ToWire(cancelled_id);
+  for (Sent& sent : pending.sends) status.Update(AddSend(sent, *outcome.add_sends()));
+  for (const MessageId& cancelled_id : pending.cancels) *outcome.add_cancels() = ToWire(cancelled_id);
   status.Update(AddState(outcome));
-  if (const size_t limit = inbox_->max_message_bytes() + wire::kOutcomeSlackBytes;
+  if (const size_t limit = deliveries_->max_message_bytes() + wire::kOutcomeSlackBytes;
       outcome.ByteSizeLong() > limit) {
     status.Update(absl::InvalidArgumentError(
         absl::StrCat("a handler's reply, state and sends together are over the limit of ", limit, " bytes")));
@@ -43,26 +43,26 @@ absl::Status Job::AddEffects(wire::Outcome& outcome) {
   return status;
 }
 
-absl::Status Job::AddSend(Sent& sent, wire::Message& message) const {
+absl::Status Invocation::AddSend(Sent& sent, wire::Message& message) const {
   Outgoing outgoing{.to = sent.to,
                     .method = sent.method,
                     .payload = sent.payload,
                     .options = sent.options,
                     .topic = sent.topic};
-  for (const auto& interceptor : inbox_->interceptors()) {
+  for (const auto& interceptor : deliveries_->interceptors()) {
     if (absl::Status allowed = interceptor->BeforeCall(outgoing); !allowed.ok()) return allowed;
   }
-  message = Compose(sent.method, std::move(sent.payload), sent.options);
+  message = ToWireMessage(sent.method, std::move(sent.payload), sent.options);
   *message.mutable_id() = ToWire(sent.id);
   message.set_rule(RuleOf(sent.options.delivery.value_or(Delivery::kPersistent)));
   message.set_destination(sent.topic.empty() ? sent.to.ToString() : wire::kBrokerName);
   if (!sent.topic.empty()) message.set_topic(sent.topic);
   if (!sent.continuation.empty()) message.mutable_continuation()->set_method(sent.continuation);
-  if (inbox_->broker_has_undo()) SetUndoFields(sent, message);
-  return wire::CheckSend(message, inbox_->max_message_bytes());
+  if (deliveries_->broker_has_undo()) SetUndoFields(sent, message);
+  return wire::CheckSend(message, deliveries_->max_message_bytes());
 }
 
-absl::Status Job::AddState(wire::Outcome& outcome) {
+absl::Status Invocation::AddState(wire::Outcome& outcome) {
   if (effects().states.empty()) return absl::OkStatus();
   const google::protobuf::Message& state = *effects().states.front();
   absl::StatusOr<std::string> value = EncodePartial(state);

@@ -37,7 +37,7 @@ ServiceApplication& ServiceApplication::Add(Service& service) {
 }
 
 absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
-  if (serve_instead_) return serve_instead_;
+  if (router_serve_) return router_serve_;
   auto table = std::make_shared<internal::MethodTable>();
   absl::Status status = table->Add(events_.table_);
   for (const Service* hosted : services_) status.Update(table->Add(hosted->table_));
@@ -47,7 +47,9 @@ absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
   status.Update(offer.status());
   if (!status.ok()) return status;
   return [table, offer = *std::move(offer)](internal::Host& host) {
-    return host.Serve(offer, [table](const std::shared_ptr<internal::Job>& job) { table->Dispatch(job); });
+    return host.Serve(offer, [table](const std::shared_ptr<internal::Invocation>& invocation) {
+      table->Dispatch(invocation);
+    });
   };
 }
 

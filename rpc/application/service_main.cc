@@ -1,4 +1,4 @@
-// ServiceApplication::Run(): flags, signals, and what a service's process says.
+// ServiceApplication::Run(): flags, signals, and the log lines of a service's process.
 
 #include <getopt.h>
 #include <semaphore.h>
@@ -103,10 +103,10 @@ class StopSignal {
 }  // namespace
 
 int ServiceApplication::Run(int argc, char** argv) {
-  const auto say = [this](absl::string_view words) { std::cerr << absl::StrCat(name_, ": ", words, "\n"); };
+  const auto log = [this](absl::string_view text) { std::cerr << absl::StrCat(name_, ": ", text, "\n"); };
   const absl::StatusOr<Flags> flags = ParseFlags(argc, argv, options_);
   if (!flags.ok()) {
-    say(absl::StrCat(flags.status().message(), "; see --help"));
+    log(absl::StrCat(flags.status().message(), "; see --help"));
     return kWrongUsage;
   }
   if (flags->help) {
@@ -117,16 +117,16 @@ int ServiceApplication::Run(int argc, char** argv) {
   const StopSignal stop;
   options_.connect_timeout = absl::Seconds(1);
   absl::Status status = Start();
-  if (absl::IsUnavailable(status)) say(absl::StrCat(status.message(), "; waiting for it"));
+  if (absl::IsUnavailable(status)) log(absl::StrCat(status.message(), "; waiting for it"));
   for (; absl::IsUnavailable(status); status = Start()) {
     if (StopSignal::Await(0)) return 0;
   }
   if (status.ok()) {
-    say(absl::StrCat("serving on node ", client_->node()));
-    while (status.ok() && !StopSignal::Await(1)) status = client_->connection_->line().closed();
+    log(absl::StrCat("serving on node ", client_->node()));
+    while (status.ok() && !StopSignal::Await(1)) status = client_->connection_->network().closed();
     status.Update(Shutdown(flags->grace));
   }
-  say(status.ok() ? "stopped" : status.message());
+  log(status.ok() ? "stopped" : status.message());
   return status.ok() ? 0 : kFailure;
 }
 

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
-#include "rpc/client/clock.h"
+#include "rpc/common/clock.h"
 
 namespace waybill::internal {
 
-// How many queued messages an instance takes beyond those it can start now: as many as it lately got
-// through in one period. Quick handlers thus get deep buffers, and slow ones leave the work to others.
-class Appetite {
+// Decides how many queued messages an instance prefetches beyond those that it can start now: as many as it
+// has lately finished in one period. Quick handlers thus get deep buffers, and slow ones leave the work to
+// other instances.
+class PrefetchWindow {
  public:
   // A message that has waited this long in the buffer goes back to the broker.
-  static constexpr std::chrono::milliseconds kPatience{250};
+  static constexpr std::chrono::milliseconds kMaxBufferTime{250};
 
   int extra() const { return std::max(this_period_, last_period_); }
 
@@ -24,7 +26,7 @@ class Appetite {
     if (now - started < kPeriod / 2) ++this_period_;
   }
 
-  void OnOverfed() { this_period_ = last_period_ = 0; }
+  void Reset() { this_period_ = last_period_ = 0; }
 
  private:
   static constexpr std::chrono::milliseconds kPeriod{50};

@@ -12,7 +12,7 @@ namespace waybill::internal {
 // Every wait follows this clock, so that a step of the wall clock neither shortens nor prolongs it.
 using Clock = std::chrono::steady_clock;
 
-// The longest span stands in for an infinite one.
+// Clamps a span to between zero and 100 years, so that adding it to a time cannot overflow.
 inline absl::Duration Bounded(absl::Duration span) {
   return std::clamp(span, absl::ZeroDuration(), absl::Milliseconds(wire::kMaxSpanMs));
 }

@@ -7,62 +7,63 @@
 #include <thread>
 
 #include "absl/random/random.h"
-#include "rpc/client/clock.h"
 #include "rpc/client/gateway_api.h"
+#include "rpc/common/clock.h"
 #include "rpc/transport/transport.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::internal {
 
 // A client's network thread: dials the broker, shakes hands, passes frames, and dials again.
-class Line : private transport::Listener {
+class NetworkThread : private transport::Listener {
  public:
-  // Called on the network thread, but for Fill(), which one who hurries calls while that thread waits.
-  class User {
+  // Its methods run on the network thread. Only Fill() may also run on a thread that calls
+  // Waker::WakeOrFlush() while the network thread waits.
+  class Delegate {
    public:
-    virtual ~User() = default;
+    virtual ~Delegate() = default;
     virtual void OnWelcome(const wire::Welcome& welcome) = 0;
     // The broker has repeated its Welcome on the same connection, because its limits have changed.
     virtual void OnLimitsChanged(const wire::Welcome& welcome) = 0;
     virtual void OnFrame(wire::Frame& frame) = 0;
-    // Adds what there is to say.
+    // Adds what is ready to be sent.
     virtual void Fill(wire::Frame& frame) = 0;
-    // Looks at deadlines. Returns whether there are any left to watch.
+    // Enforces deadlines. Returns whether any are left.
     virtual bool Tick(Clock::time_point now) = 0;
     virtual void OnDisconnected(const absl::Status& why) = 0;
-    // The last call.
+    // No other method is called after this one.
     virtual void OnClosed(const absl::Status& why) = 0;
   };
 
-  Line(std::string application, const ClientOptions& options,
-       const gateway_api::InProcessOptions& in_process);
-  Line(const Line&) = delete;
-  Line& operator=(const Line&) = delete;
-  ~Line() override;
+  NetworkThread(std::string application, const ClientOptions& options,
+                const gateway_api::InProcessOptions& in_process);
+  NetworkThread(const NetworkThread&) = delete;
+  NetworkThread& operator=(const NetworkThread&) = delete;
+  ~NetworkThread() override;
 
-  // Has the network thread call Fill().
+  // The waker makes the network thread call Fill().
   std::shared_ptr<transport::Waker> waker() const;
 
   // Starts the thread and waits for the first welcome.
-  absl::Status Open(User& user, absl::Duration timeout);
-  // Says goodbye if connected, and ends the thread. True if the broker answered by `deadline`.
+  absl::Status Open(Delegate& delegate, absl::Duration timeout);
+  // Sends a Goodbye if connected, and ends the thread. True if the broker answered by `deadline`.
   bool Close(Clock::time_point deadline);
 
-  // Ends the line for good.
+  // Disconnects, and does not dial again.
   void Fail(const absl::Status& why);
 
   bool connected() const;
-  // Why the line has ended for good, or OK.
+  // Why it will not dial again, or OK.
   absl::Status closed() const;
   std::string node() const;
 
  private:
-  class Bell;
+  class FlushingWaker;
 
   void Run();
   void Dial(Clock::time_point now);
-  // Whether it has sent anything.
-  bool Speak(bool leaving);
+  // Returns whether it has sent a frame. With `closing`, it sends a Goodbye once nothing else is left.
+  bool SendNextFrame(bool closing);
   void OnWelcome(const wire::Welcome& welcome);
   void OnFrame(transport::StreamId stream, wire::Frame& frame) override;
   void OnClosed(transport::StreamId stream, const absl::Status& why) override;
@@ -70,28 +71,29 @@ class Line : private transport::Listener {
   const std::string broker_;
   const bool reconnect_;
   wire::Frame hello_;
-  User* user_ = nullptr;
+  Delegate* delegate_ = nullptr;
   std::unique_ptr<transport::Transport> transport_;
-  const std::shared_ptr<Bell> waker_;
+  const std::shared_ptr<FlushingWaker> waker_;
 
-  // For whoever has the floor.
+  // Guarded by the waker's `io_mutex`.
   absl::BitGen random_;
   transport::StreamId stream_ = 0;
   bool welcomed_ = false;
-  bool said_goodbye_ = false;
-  absl::Status dismissal_;
+  bool sent_goodbye_ = false;
+  absl::Status goodbye_error_;
   // When to dial, or to give up on the handshake.
-  Clock::time_point next_step_;
+  Clock::time_point next_dial_;
   int failures_ = 0;
 
+  // Guards the fields below.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::string node_;
   bool connected_ = false;
-  bool parted_well_ = false;
+  bool goodbye_confirmed_ = false;
   absl::Status last_failure_;
   absl::Status closed_;
-  Clock::time_point leave_by_ = Clock::time_point::max();
+  Clock::time_point close_deadline_ = Clock::time_point::max();
 
   std::thread thread_;
 };

@@ -1,4 +1,4 @@
-// Tracing a message from node to node.
+// Admin::Follow() and Admin::Trace(), which trace a message from node to node.
 
 #include <algorithm>
 #include <deque>
@@ -10,7 +10,7 @@
 namespace waybill {
 namespace {
 
-bool HasGoneOn(const admin::MessageReport& report) {
+bool WasForwarded(const admin::MessageReport& report) {
   return report.state() == admin::MessageReport::FORWARDED;
 }
 
@@ -34,8 +34,10 @@ absl::StatusOr<Journey> Admin::Follow(const MessageId& id) const {
       continue;
     }
     for (admin::MessageReport& report : *response->mutable_messages()) {
-      const bool may_be_there = HasGoneOn(report) || report.state() == admin::MessageReport::IN_TRANSIT;
-      if (may_be_there && !report.next_node().empty()) nodes.insert(nodes.begin() + 1, report.next_node());
+      const bool may_be_at_next_node =
+          WasForwarded(report) || report.state() == admin::MessageReport::IN_TRANSIT;
+      if (may_be_at_next_node && !report.next_node().empty())
+        nodes.insert(nodes.begin() + 1, report.next_node());
       // The trail leads to the nodes that lie behind one which gave no answer.
       for (const wire::Hop& hop : report.message().trail()) nodes.push_back(hop.node());
       journey.reports.push_back(std::move(report));
@@ -44,7 +46,7 @@ absl::StatusOr<Journey> Admin::Follow(const MessageId& id) const {
   if (journey.reports.empty())
     return first_error.ok() ? absl::InternalError("the broker's answer holds no report") : first_error;
   std::ranges::stable_sort(journey.reports, {}, [](const admin::MessageReport& report) {
-    return std::pair(!HasGoneOn(report), report.message().trail_size());
+    return std::pair(!WasForwarded(report), report.message().trail_size());
   });
   return journey;
 }
