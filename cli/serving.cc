@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "broker/config/reload.h"
 #include "broker/gateways/endpoints/endpoints.h"
-#include "broker/gateways/grpc/front.h"
+#include "broker/gateways/grpc/grpc_gateway.h"
 #include "broker/gateways/http/server.h"
 #include "cli/log.h"
 #include "cli/storage.h"
@@ -47,7 +47,7 @@ class RunningBroker final : public Serving {
     if (!broker.ok()) return broker.status();
     broker_ = *std::move(broker);
     gateway_ = std::make_unique<gateway::Gateway>(*broker_);
-    front_ = plain_grpc::Front::Open(*gateway_);
+    grpc_gateway_ = plain_grpc::GrpcGateway::Open(*gateway_);
     if (absl::Status listening = OpenHttp(); !listening.ok()) return listening;
     endpoints_ = endpoints::Endpoints::Start(*broker_, Log);
     if (!endpoints_) return absl::ResourceExhaustedError("cannot start the thread for endpoints");
@@ -100,7 +100,7 @@ class RunningBroker final : public Serving {
   std::unique_ptr<server::Broker> broker_;
   std::unique_ptr<gateway::Gateway> gateway_;
   std::unique_ptr<endpoints::Endpoints> endpoints_;
-  std::unique_ptr<plain_grpc::Front> front_;
+  std::unique_ptr<plain_grpc::GrpcGateway> grpc_gateway_;
   std::unique_ptr<http::Server> http_;
 };
 

@@ -50,8 +50,12 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         worker_(config.settings, std::move(env.open_store)),
         runtime_(config.settings, RandomSeed(), *this),
         transport_(transport::Transport::Create(
-            *this,
-            {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout), .tls = config.tls})),
+            *this, {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout),
+                    .tls = config.tls,
+                    .on_warning =
+                        [this](const std::string& text) {
+                          if (log_) log_(core::Severity::kWarning, text);
+                        }})),
         waker_(transport_->waker()),
         has_accounts_(!config.settings.accounts.empty()) {
     RaiseFrameLimit(config.settings);
@@ -105,8 +109,8 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
     on_catalog_ = std::move(on_change);
   }
 
-  void TakeOtherCalls(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) override {
-    transport_->TakeOtherCalls(std::move(take));
+  void SetPlainCallHandler(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) override {
+    transport_->SetPlainCallHandler(std::move(take));
   }
 
   absl::Status Reload(const core::Settings& settings) override {

@@ -69,7 +69,7 @@ class Broker {
   // Each of these keeps one callback, which runs on the loop's thread and must not block or call them. Once
   // one returns, the callback that it has replaced is not running.
   virtual void WatchCatalog(std::function<void()> on_change) = 0;
-  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) = 0;
+  virtual void SetPlainCallHandler(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) = 0;
 
   // Applies new settings. It refuses, and keeps the old ones, if the node's name would change or accounts
   // would be turned off.

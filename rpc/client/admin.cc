@@ -70,6 +70,8 @@ std::string_view ReasonName(admin::MessageReport::Reason reason) {
       return "expired";
     case admin::MessageReport::UNROUTABLE:
       return "unroutable";
+    case admin::MessageReport::UNSEEN:
+      return "unseen";
     default:
       return "";
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <tuple>
 
 #include "rpc/wire/status.h"
 #include "waybill/admin.h"
@@ -46,7 +47,9 @@ absl::StatusOr<Journey> Admin::Follow(const MessageId& id) const {
   if (journey.reports.empty())
     return first_error.ok() ? absl::InternalError("the broker's answer holds no report") : first_error;
   std::ranges::stable_sort(journey.reports, {}, [](const admin::MessageReport& report) {
-    return std::pair(!WasForwarded(report), report.message().trail_size());
+    // An unseen failure is listed at the origin, but it is the end of the journey.
+    return std::tuple(report.reason() == admin::MessageReport::UNSEEN, !WasForwarded(report),
+                      report.message().trail_size());
   });
   return journey;
 }

@@ -127,7 +127,7 @@ class GrpcTransport final : public Transport, private Tag {
 
   std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel(); }
 
-  void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> handler) override {
+  void SetPlainCallHandler(std::function<void(std::shared_ptr<IncomingCall>)> handler) override {
     const std::scoped_lock lock(handler_mutex_);
     other_call_handler_ = std::move(handler);
   }

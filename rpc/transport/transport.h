@@ -76,7 +76,7 @@ class Transport {
   // For another transport of this process, which must be destroyed first.
   virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
   // Hands calls of other gRPC methods to `handler`, during Poll(). Without one they get UNAVAILABLE.
-  virtual void TakeOtherCalls(std::function<void(std::shared_ptr<IncomingCall>)> handler) = 0;
+  virtual void SetPlainCallHandler(std::function<void(std::shared_ptr<IncomingCall>)> handler) = 0;
 
   // The stream takes frames at once. If nobody answers, it closes. Of several addresses with commas between
   // them, each call tries the next.

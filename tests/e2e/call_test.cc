@@ -67,8 +67,7 @@ TEST_F(CallTest, NamesTheNearestServiceMethodOrField) {
               Fails(1, R"(did you mean "note"?)"));
   EXPECT_THAT(call("e2e.Worker/Work", R"({"number": "many"})"), Fails(1, "not a valid e2e.Task"));
   EXPECT_THAT(call("e2e.Worker/Work", R"({"number": 1)"), Fails(1, "not JSON"));
-  EXPECT_THAT(call("e2e.Worker/Work", "{\n// one\n}"),
-              Fails(1, WAYBILL_OLD_PROTOBUF ? R"(Found "// one\n}")" : "near 2:"));
+  EXPECT_THAT(call("e2e.Worker/Work", "{\n,}"), Fails(1, "line 2"));
   EXPECT_THAT(Cli({"call", "Worker", "e2e.Worker/Work"}, "\n"), Fails(2, "give the e2e.Task as JSON"));
   EXPECT_THAT(worker->out(), IsEmpty());
 }

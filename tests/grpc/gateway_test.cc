@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "broker/gateways/grpc/front.h"
+#include "broker/gateways/grpc/grpc_gateway.h"
 #include "broker/gateways/grpc/health.pb.h"
 #include "broker/gateways/grpc/reflection.pb.h"
 #include "broker/gateways/grpc/task_queue.h"
@@ -261,7 +261,8 @@ class PausableStore final : public store::MemoryStore {
 
 // A broker in this process, so that its limits can be small.
 struct SmallBroker {
-  explicit SmallBroker(const plain_grpc::Limits& limits) : front(plain_grpc::Front::Open(gateway, limits)) {}
+  explicit SmallBroker(const plain_grpc::Limits& limits)
+      : grpc_gateway(plain_grpc::GrpcGateway::Open(gateway, limits)) {}
 
   std::unique_ptr<server::Broker> Start() {
     const auto open_store = [this] { return std::make_unique<PausableStore>(pause_commits); };
@@ -278,7 +279,7 @@ struct SmallBroker {
   mutable std::mutex pause_commits;
   std::unique_ptr<server::Broker> broker = Start();
   gateway::Gateway gateway{*broker};
-  std::unique_ptr<plain_grpc::Front> front;
+  std::unique_ptr<plain_grpc::GrpcGateway> grpc_gateway;
   PlainClient client{broker->addresses().front()};
 };
 

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "broker/core/clients/permit.h"
+#include "broker/core/common/authorizer.h"
 #include "rpc/wire/identity.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
@@ -28,7 +28,7 @@ admin::Request SchemaRequest(const Address& address) {
 }
 
 absl::Status CheckMayReadSchema(const core::Account& account, const Address& address) {
-  return core::Permit(account).CheckRequest(SchemaRequest(address));
+  return core::Authorizer(account).CheckRequest(SchemaRequest(address));
 }
 
 // Keeps only the services' names if this release of Protocol Buffers cannot read the files, as when one uses
@@ -70,7 +70,7 @@ absl::StatusOr<Client> Gateway::ClientFor(const core::Account& account, const st
 
 absl::StatusOr<ClientPool::Lease> Gateway::LeaseClient(const core::Account& account,
                                                        const std::string& application) {
-  return clients_.Get(account.name, core::Permit(account).NameFor(application));
+  return clients_.Get(account.name, core::Authorizer(account).NameFor(application));
 }
 
 absl::StatusOr<Address> Gateway::Locate(const std::string& service) const {

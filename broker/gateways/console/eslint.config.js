@@ -1,4 +1,4 @@
-// Run from the repository's root, so that it also covers tests/console.
+// Run from the repository's root, so that it also covers tests/console and tests/node.
 import js from "@eslint/js";
 import hooks from "eslint-plugin-react-hooks";
 import globals from "globals";

@@ -18,7 +18,7 @@ waybill_library(grpc_common SOURCES details.cc ${messages} PUBLIC waybill::wire 
 target_include_directories(waybill_grpc_common SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
 waybill_library(plain_grpc
-  SOURCES call_limiter.cc call_plan.cc call_thread.cc error_response.cc front.cc health.cc metadata.cc
+  SOURCES call_limiter.cc call_plan.cc call_thread.cc error_response.cc grpc_gateway.cc health.cc metadata.cc
           reflection.cc reflection_resolver.cc server_call.cc unary_call.cc
   PUBLIC waybill::gateway
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::codegen

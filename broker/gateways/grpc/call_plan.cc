@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/gateways/common/terms.h"
+#include "broker/gateways/common/request_options.h"
 #include "broker/gateways/grpc/metadata.h"
 #include "codegen/call_rules.h"
 #include "rpc/wire/names.h"
@@ -40,7 +40,7 @@ absl::Status FindMethod(gateway::Gateway& gateway, CallPlan& plan) {
   return absl::OkStatus();
 }
 
-absl::Status ChooseRules(const gateway::Terms& terms, CallPlan& plan) {
+absl::Status ChooseRules(const gateway::RequestOptions& request_options, CallPlan& plan) {
   bool one_way = false;
   Delivery declared = Delivery::kDirect;
   if (const pb::MethodDescriptor* rpc = plan.descriptor) {
@@ -50,8 +50,8 @@ absl::Status ChooseRules(const gateway::Terms& terms, CallPlan& plan) {
     one_way = rules->one_way;
     declared = DeclaredDelivery(*rpc);
   }
-  plan.options.delivery = terms.options.delivery.value_or(declared);
-  plan.waits_for_result = terms.waits_for_result.value_or(!one_way);
+  plan.options.delivery = request_options.options.delivery.value_or(declared);
+  plan.waits_for_result = request_options.waits_for_result.value_or(!one_way);
   plan.has_result = plan.waits_for_result || !one_way;
   return absl::OkStatus();
 }
@@ -64,22 +64,22 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
   const absl::StatusOr<std::string> name = MethodIn(incoming.method());
   if (!name.ok()) return name.status();
   const transport::IncomingCall::Metadata metadata = incoming.metadata();
-  const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(metadata);
-  if (!terms.ok()) return terms.status();
+  const absl::StatusOr<gateway::RequestOptions> request_options = gateway::ReadRequestOptions(metadata);
+  if (!request_options.ok()) return request_options.status();
   absl::StatusOr<Headers> headers = HeadersOf(metadata);
   if (!headers.ok()) return headers.status();
   const absl::StatusOr<Address> to =
-      terms->to ? *terms->to : gateway.Locate(name->substr(0, name->find('/')));
+      request_options->to ? *request_options->to : gateway.Locate(name->substr(0, name->find('/')));
   if (!to.ok()) return to.status();
 
   CallPlan plan{.account = *std::move(account),
-                .source = terms->as.empty() ? kDefaultSource : terms->as,
+                .source = request_options->as.empty() ? kDefaultSource : request_options->as,
                 .to = *to,
                 .method = *name,
-                .options = terms->options};
+                .options = request_options->options};
   plan.options.headers.merge(*headers);
   if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
-  if (absl::Status chosen = ChooseRules(*terms, plan); !chosen.ok()) return chosen;
+  if (absl::Status chosen = ChooseRules(*request_options, plan); !chosen.ok()) return chosen;
   return plan;
 }
 

@@ -1,4 +1,5 @@
-// What a gRPC call's metadata says, apart from the options and trace context that gateway::ReadTerms() reads.
+// What a gRPC call's metadata says, apart from the options and trace context that
+// gateway::ReadRequestOptions() reads.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "broker/gateways/common/terms.h"
+#include "broker/gateways/common/request_options.h"
 #include "broker/gateways/grpc/health.pb.h"
 #include "broker/gateways/grpc/metadata.h"
 #include "broker/gateways/grpc/reflection_resolver.h"
@@ -26,14 +26,15 @@ absl::StatusOr<ReflectionResolver::Schemas> SchemasFor(gateway::Gateway& gateway
                                                        const transport::IncomingCall& incoming) {
   const absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(incoming));
   if (!account.ok()) return account.status();
-  const absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(incoming.metadata());
-  if (!terms.ok()) return terms.status();
+  const absl::StatusOr<gateway::RequestOptions> request_options =
+      gateway::ReadRequestOptions(incoming.metadata());
+  if (!request_options.ok()) return request_options.status();
   auto own = BuiltInSchema();
   if (!own.ok()) return own.status();
   ReflectionResolver::Schemas schemas;
   schemas.push_back(*std::move(own));
-  if (terms->to) {
-    auto named = gateway.SchemaOf(*account, *terms->to);
+  if (request_options->to) {
+    auto named = gateway.SchemaOf(*account, *request_options->to);
     if (!named.ok()) return named.status();
     schemas.push_back(*std::move(named));
     return schemas;

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/clients/permit.h"
+#include "broker/core/common/authorizer.h"
 #include "broker/gateways/http/dispatch.h"
 #include "broker/gateways/http/responses.h"
 #include "broker/gateways/http/routes.h"
@@ -39,7 +39,7 @@ Delivery DeliveryOf(const codegen::CallRules& rules) {
 absl::StatusOr<std::string> EncodeEvent(RequestContext& context, const std::string& type) {
   wire::Message event;
   event.set_topic(context.subject);
-  if (absl::Status allowed = core::Permit(context.account).CheckSend(event, ""); !allowed.ok())
+  if (absl::Status allowed = core::Authorizer(context.account).CheckSend(event, ""); !allowed.ok())
     return allowed;
   const core::Account broker{.name = core::kOwnAccount, .role = core::Account::Role::kAdmin};
   if (const auto catalog = context.gateway.broker().catalog()) {
@@ -47,7 +47,7 @@ absl::StatusOr<std::string> EncodeEvent(RequestContext& context, const std::stri
       const std::shared_ptr<view::Schema> schema =
           context.gateway.SchemaOf(broker, address).value_or(nullptr);
       if (const auto* found = schema ? schema->FindType(type) : nullptr)
-        return EncodeJson(*schema, *found, context.request.body, context.terms.options);
+        return EncodeJson(*schema, *found, context.request.body, context.request_options.options);
     }
   }
   return absl::NotFoundError("no application's schema has the type " + wire::Quoted(type));
@@ -64,7 +64,7 @@ absl::StatusOr<absl::Duration> WaitTimeOf(const RequestContext& context) {
 // A raw payload's type travels as a header of the message, which a webhook gets as its Content-Type.
 void ForwardContentType(RequestContext& context) {
   if (const std::string_view type = context.request.Header("content-type"); !type.empty())
-    context.terms.options.headers["content-type"] = type;
+    context.request_options.options.headers["content-type"] = type;
 }
 
 // Decodes a kept reply, and masks it if an operator looks at another caller's. It asks the history, since
@@ -75,7 +75,7 @@ class ReplyDecoder {
       : admin_(context.client),
         name_(context.source),
         is_operator_(context.account.role != core::Account::Role::kApplication),
-        has_explicit_name_(!context.terms.as.empty()) {}
+        has_explicit_name_(!context.request_options.as.empty()) {}
 
   view::Payload Decode(const MessageId& id, const std::string& reply) const {
     // Ask this node first: it usually knows the call, and another node may not answer.
@@ -118,7 +118,7 @@ absl::Status CallMethod(RequestContext& context) {
   const absl::StatusOr<HostedMethod> method = HostedMethod::Find(context, to, name);
   if (!method.ok()) return method.status();
   absl::StatusOr<std::string> payload = EncodeJson(*method->schema, *method->descriptor->input_type(),
-                                                   context.request.body, context.terms.options);
+                                                   context.request.body, context.request_options.options);
   if (!payload.ok()) return payload.status();
   const auto decode = [called = *method](const std::string& reply) {
     return view::Payload{reply, called.schema->ToJson(*called.descriptor->output_type(), reply)};
@@ -139,7 +139,7 @@ absl::Status SendRaw(RequestContext& context) {
 
 absl::Status PublishEvent(RequestContext& context) {
   if (absl::Status valid = wire::CheckTopic(context.subject); !valid.ok()) return valid;
-  if (context.terms.waits_for_result == true)
+  if (context.request_options.waits_for_result == true)
     return absl::InvalidArgumentError("an event has no result; leave out waybill-wait");
   std::string method;
   if (const std::optional<std::string> type = context.Parameter("type")) {

@@ -91,7 +91,7 @@ class CallResponder {
 
 // The options in the request's headers. The timeout is always set.
 absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
-  CallOptions options = context.terms.options;
+  CallOptions options = context.request_options.options;
   options.headers.merge(gateway::TraceContextIn(context.request.headers));
   absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
   if (!idempotency_key.ok()) return idempotency_key.status();
@@ -99,15 +99,15 @@ absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
   options.timeout = options.timeout.value_or(kDefaultWait);
   if (options.timeout <= absl::ZeroDuration() || options.timeout > kMaxWait)
     return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
-  if (context.terms.waits_for_result == false && options.delivery == Delivery::kDirect)
+  if (context.request_options.waits_for_result == false && options.delivery == Delivery::kDirect)
     return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
   return options;
 }
 
 // Whether the request asks for something that only a stored message can do.
 bool NeedsQueue(const RequestContext& context, const CallOptions& options) {
-  return context.terms.waits_for_result == false || options.delay > absl::ZeroDuration() || options.at ||
-         !options.idempotency_key.empty();
+  return context.request_options.waits_for_result == false || options.delay > absl::ZeroDuration() ||
+         options.at || !options.idempotency_key.empty();
 }
 
 }  // namespace
@@ -118,7 +118,7 @@ absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, 
   if (call.delivery == Delivery::kDirect && NeedsQueue(context, *options))
     call.delivery = Delivery::kPersistent;
   const bool is_direct = options->delivery.value_or(call.delivery) == Delivery::kDirect;
-  const bool waits = is_direct || context.terms.waits_for_result.value_or(call.wants_result);
+  const bool waits = is_direct || context.request_options.waits_for_result.value_or(call.wants_result);
   call.wants_result = call.wants_result || waits;
 
   const absl::Duration timeout = *options->timeout;

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "broker/core/clients/permit.h"
+#include "broker/core/common/authorizer.h"
 #include "broker/gateways/http/dispatch.h"
 #include "broker/gateways/http/enqueue_request.h"
 #include "broker/gateways/http/reasons.h"
@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<Address>> QueuesToRetry(const RequestContext& context
 }
 
 absl::Status SendTask(RequestContext& context, const EnqueueRequest& task, const config::Task& executor) {
-  CallOptions& options = context.terms.options;
+  CallOptions& options = context.request_options.options;
   if (task.execute_at > absl::Now()) options.at = task.execute_at;
 
   absl::StatusOr<std::string> payload = task.data;
@@ -135,7 +135,7 @@ absl::Status EnqueueTask(RequestContext& context) {
 absl::Status RetryTasks(RequestContext& context) {
   admin::Request request;
   admin::Selection& selection = *request.mutable_retry_dead();
-  if (absl::Status allowed = core::Permit(context.account).CheckRequest(request); !allowed.ok())
+  if (absl::Status allowed = core::Authorizer(context.account).CheckRequest(request); !allowed.ok())
     return allowed;
   if (const std::optional<std::string> text = context.Parameter("reason")) {
     const absl::StatusOr<admin::MessageReport::Reason> reason = ParseReason(*text);

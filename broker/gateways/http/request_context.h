@@ -9,7 +9,7 @@
 
 #include "broker/config/config.h"
 #include "broker/gateways/common/gateway.h"
-#include "broker/gateways/common/terms.h"
+#include "broker/gateways/common/request_options.h"
 #include "broker/gateways/http/limits.h"
 #include "broker/gateways/http/message.h"
 #include "broker/gateways/http/worker_pool.h"
@@ -36,7 +36,7 @@ struct RequestContext {
   // The rest of the path after the route's prefix: an address, a topic or an id.
   std::string subject;
   // What the waybill-* headers ask for.
-  gateway::Terms terms;
+  gateway::RequestOptions request_options;
 
   core::Account account;
   // A client that is logged in as the account, so that the core applies the account's rules.

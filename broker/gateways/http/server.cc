@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "broker/core/clients/permit.h"
+#include "broker/core/common/authorizer.h"
 #include "broker/gateways/console/assets.h"
 #include "broker/gateways/http/limits.h"
 #include "broker/gateways/http/listener.h"
@@ -99,7 +99,7 @@ absl::Status CheckMayReadStatus(const Request& request, const std::vector<core::
   if (!account.ok()) return account.status();
   admin::Request status;
   status.mutable_status();
-  return core::Permit(*account).CheckRequest(status);
+  return core::Authorizer(*account).CheckRequest(status);
 }
 
 Response ServeAsset(const Request& request, const std::string& path) {
@@ -221,16 +221,18 @@ class ApiServer final : public Server, private Listener::Handler {
     // The account may have been removed while the body arrived.
     absl::StatusOr<core::Account> account = Authenticate(request);
     if (!account.ok()) return account.status();
-    absl::StatusOr<gateway::Terms> terms = gateway::ReadTerms(request.headers);
-    if (!terms.ok()) return terms.status();
-    if (terms->to) return absl::InvalidArgumentError("waybill-to is for gRPC; here the path has the address");
-    std::string source = core::Permit(*account).NameFor(terms->as.empty() ? kDefaultSource : terms->as);
+    absl::StatusOr<gateway::RequestOptions> request_options = gateway::ReadRequestOptions(request.headers);
+    if (!request_options.ok()) return request_options.status();
+    if (request_options->to)
+      return absl::InvalidArgumentError("waybill-to is for gRPC; here the path has the address");
+    std::string source = core::Authorizer(*account).NameFor(
+        request_options->as.empty() ? kDefaultSource : request_options->as);
     absl::StatusOr<Client> client = parts_.gateway.ClientFor(*account, source);
     if (!client.ok()) return client.status();
     RequestContext context{.request = std::move(request),
                            .received_at = received_at,
                            .subject = std::move(subject),
-                           .terms = *std::move(terms),
+                           .request_options = *std::move(request_options),
                            .account = *std::move(account),
                            .client = *std::move(client),
                            .source = std::move(source),

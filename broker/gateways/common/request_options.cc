@@ -1,4 +1,4 @@
-#include "broker/gateways/common/terms.h"
+#include "broker/gateways/common/request_options.h"
 
 #include <algorithm>
 #include <array>
@@ -38,12 +38,12 @@ absl::StatusOr<bool> ReadWait(const std::string& text) {
   return absl::InvalidArgumentError(wire::Quoted(text) + " is not result or accepted");
 }
 
-absl::Status ReadOption(const std::string& name, const std::string& value, Terms& terms) {
-  CallOptions& options = terms.options;
+absl::Status ReadOption(const std::string& name, const std::string& value, RequestOptions& request_options) {
+  CallOptions& options = request_options.options;
   const absl::StatusOr<std::string> text = value;
-  if (name == "to") return terms.to.emplace(value).Check();
-  if (name == "as") return wire::CheckName("application", terms.as = value);
-  if (name == "wait") return Set(terms.waits_for_result, ReadWait(value));
+  if (name == "to") return request_options.to.emplace(value).Check();
+  if (name == "as") return wire::CheckName("application", request_options.as = value);
+  if (name == "wait") return Set(request_options.waits_for_result, ReadWait(value));
   if (name == "delivery") return Set(options.delivery, ReadDelivery(value));
   if (name == "key") return Set(options.key, text);
   if (name == "idempotency-key") return Set(options.idempotency_key, text);
@@ -60,17 +60,17 @@ absl::Status ReadOption(const std::string& name, const std::string& value, Terms
 
 }  // namespace
 
-absl::StatusOr<Terms> ReadTerms(const std::multimap<std::string, std::string>& metadata) {
-  Terms terms;
+absl::StatusOr<RequestOptions> ReadRequestOptions(const std::multimap<std::string, std::string>& metadata) {
+  RequestOptions request_options;
   for (const auto& [name, value] : metadata) {
     if (!name.starts_with(kPrefix)) continue;
     const absl::Status read = metadata.count(name) > 1
                                   ? absl::InvalidArgumentError("it is given twice")
-                                  : ReadOption(name.substr(kPrefix.size()), value, terms);
+                                  : ReadOption(name.substr(kPrefix.size()), value, request_options);
     if (!read.ok()) return absl::InvalidArgumentError(absl::StrCat(wire::Quoted(name), ": ", read.message()));
   }
-  terms.options.headers = TraceContextIn(metadata);
-  return terms;
+  request_options.options.headers = TraceContextIn(metadata);
+  return request_options;
 }
 
 }  // namespace waybill::gateway

@@ -8,11 +8,11 @@
 namespace waybill::plain_grpc {
 
 // Answers plain gRPC calls on the broker's own port, until it is destroyed.
-class Front {
+class GrpcGateway {
  public:
-  static std::unique_ptr<Front> Open(gateway::Gateway& gateway, const Limits& limits = {});
+  static std::unique_ptr<GrpcGateway> Open(gateway::Gateway& gateway, const Limits& limits = {});
   // Gives the calls under way a moment, and ends the rest with UNAVAILABLE.
-  virtual ~Front() = default;
+  virtual ~GrpcGateway() = default;
 };
 
 }  // namespace waybill::plain_grpc

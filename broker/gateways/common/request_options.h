@@ -11,7 +11,7 @@
 namespace waybill::gateway {
 
 // What the waybill-* metadata of a gRPC call, or the headers of an HTTP request, ask for.
-struct Terms {
+struct RequestOptions {
   // waybill-to.
   std::optional<Address> to{};
   // waybill-as: the sending application. Empty if not given.
@@ -26,6 +26,6 @@ struct Terms {
 // Names are in lower case. A waybill-* name that is unknown, given twice or has a bad value is
 // INVALID_ARGUMENT. Those that a broker adds for an endpoint are ignored, since servers often pass on all
 // that they got.
-absl::StatusOr<Terms> ReadTerms(const std::multimap<std::string, std::string>& metadata);
+absl::StatusOr<RequestOptions> ReadRequestOptions(const std::multimap<std::string, std::string>& metadata);
 
 }  // namespace waybill::gateway

@@ -1,4 +1,4 @@
-#include "broker/gateways/grpc/front.h"
+#include "broker/gateways/grpc/grpc_gateway.h"
 
 #include <deque>
 #include <functional>
@@ -21,7 +21,7 @@ constexpr absl::Duration kShutdownGrace = absl::Seconds(1);
 
 // Gives each call to a thread. Health and reflection have threads of their own, so that they answer while
 // other calls are at their limits.
-class CallDispatcher final : public Front {
+class CallDispatcher final : public GrpcGateway {
  public:
   CallDispatcher(gateway::Gateway& gateway, const Limits& limits)
       : gateway_(gateway),
@@ -29,12 +29,12 @@ class CallDispatcher final : public Front {
         health_thread_("wb-grpc-health", limits.health_streams),
         reflection_thread_("wb-grpc-reflect", limits.reflection_streams) {
     while (unary_threads_.size() < kUnaryCallThreads) unary_threads_.emplace_back("wb-grpc-calls");
-    gateway.broker().TakeOtherCalls(
+    gateway.broker().SetPlainCallHandler(
         [this](std::shared_ptr<IncomingCall> call) { Dispatch(std::move(call)); });
   }
 
   ~CallDispatcher() override {
-    gateway_.broker().TakeOtherCalls(
+    gateway_.broker().SetPlainCallHandler(
         [](const std::shared_ptr<IncomingCall>& call) { call->Finish(RefusalResponse(StoppingError())); });
     limiter_->AwaitNoCalls(kShutdownGrace);
     unary_threads_.clear();
@@ -67,7 +67,7 @@ class CallDispatcher final : public Front {
 
 }  // namespace
 
-std::unique_ptr<Front> Front::Open(gateway::Gateway& gateway, const Limits& limits) {
+std::unique_ptr<GrpcGateway> GrpcGateway::Open(gateway::Gateway& gateway, const Limits& limits) {
   return std::make_unique<CallDispatcher>(gateway, limits);
 }
 
