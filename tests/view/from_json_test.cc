@@ -2,7 +2,7 @@
 #include "gmock/gmock.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 #include "tests/view/test_schema.h"
 
 namespace waybill::view {

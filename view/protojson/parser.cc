@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/struct.pb.h"
-#include "rpc/client/encoding.h"
+#include "rpc/common/encoding.h"
 #include "rpc/wire/names.h"
 #include "view/masking.h"
 #include "view/protojson/scalars.h"
