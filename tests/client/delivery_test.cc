@@ -71,7 +71,7 @@ TEST_F(DeliveryTest, TheRuleComesFromTheMethodThenTheServiceThenTheReplyType) {
   Must(desk.Ask(NoteOf("")));
   Must(desk.Order(NoteOf("")));
   Must(porch.Knock(NoteOf("")));
-  Must(porch.Wake(NoteOf("")));
+  Must(porch.Ring(NoteOf("")));
   EXPECT_THAT(journal.envelopes(), ElementsAre(WentAs(Delivery::kPersistent), WentAs(Delivery::kDirect),
                                                WentAs(Delivery::kPersistent), WentAs(Delivery::kTransient),
                                                WentAs(Delivery::kDirect)));

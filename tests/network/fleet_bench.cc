@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "tests/bench/trial.h"
 #include "tests/network/site.h"
+#include "tests/support/broker_process.h"
 #include "tests/support/eventually.h"
 
 namespace waybill::network_test {
