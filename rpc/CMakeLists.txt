@@ -5,11 +5,15 @@ waybill_library(wire
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 waybill_library(transport
-  SOURCES transport/accepted_call.cc transport/acceptor.cc transport/grpc_server.cc
-          transport/heartbeat_monitor.cc transport/incoming_call.cc transport/listening_socket.cc transport/stream.cc
-          transport/tls.cc transport/transport.cc
+  SOURCES transport/acceptor.cc transport/combined_transport.cc transport/incoming_call.cc
+          transport/listening_socket.cc transport/target.cc transport/tls.cc transport/transport.cc
+          transport/transport_thread.cc
+          transport/framed/frame_codec.cc transport/framed/poller.cc transport/framed/socket_address.cc
+          transport/framed/socket_stream.cc transport/framed/socket_transport.cc
+          transport/grpc/accepted_call.cc transport/grpc/grpc_server.cc transport/grpc/grpc_transport.cc
+          transport/grpc/heartbeat_monitor.cc transport/grpc/stream.cc
   PUBLIC waybill::wire
-  PRIVATE absl::cleanup absl::synchronization gRPC::grpc++)
+  PRIVATE absl::cleanup absl::flat_hash_map absl::synchronization gRPC::grpc++)
 
 # The proxies and skeletons of the built-in services.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -27,9 +31,10 @@ waybill_library(client
   SOURCES common/control_requests.cc common/encoding.cc common/to_wire.cc
           host/context.cc host/delivery_queue.cc host/host.cc host/invocation.cc host/invocation_effects.cc
           host/method_table.cc host/responder.cc host/saga_step.cc host/service.cc host/undo_matching.cc
-          client/admin.cc client/admin_trace.cc client/call.cc client/call_state.cc client/callback_thread.cc
-          client/caller.cc client/channel.cc client/client.cc client/connection.cc client/direct_calls.cc
-          client/gateway_api.cc client/network_thread.cc client/queued_calls.cc
+          client/admin.cc client/admin_trace.cc client/broker_stream.cc client/call.cc client/call_state.cc
+          client/callback_runner.cc client/caller.cc client/channel.cc client/client.cc client/connection.cc
+          client/dial_policy.cc client/direct_calls.cc client/gateway_api.cc client/io_thread.cc
+          client/queued_calls.cc
           application/service_application.cc application/service_main.cc application/transactional_router.cc
           ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire

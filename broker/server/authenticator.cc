@@ -1,32 +1,18 @@
 #include "broker/server/authenticator.h"
 
-#include <random>
-
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/identity.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::server {
-namespace {
-
-std::string RandomSecret() {
-  std::random_device device;
-  return absl::StrCat(device(), ".", device(), ".", device(), ".", device(), "/");
-}
-
-}  // namespace
 
 Authenticator::Authenticator(const config::Config& config)
-    : secret_(RandomSecret()),
-      has_tls_(!config.tls.certificate.empty()),
+    : has_tls_(!config.tls.certificate.empty()),
       insecure_(config.insecure),
       has_accounts_(!config.settings.accounts.empty()) {}
 
 absl::Status Authenticator::Authenticate(wire::Frame& frame, const std::string& certified) const {
-  if (frame.has_hello()) {
-    std::string& account = *frame.mutable_hello()->mutable_account();
-    account = account.starts_with(secret_) ? account.substr(secret_.size()) : wire::AccountIn(certified);
-  }
+  if (frame.has_hello()) frame.mutable_hello()->set_account(wire::AccountIn(certified));
   return frame.has_link_hello() ? CheckNeighbour(frame.link_hello().node(), certified) : absl::OkStatus();
 }
 

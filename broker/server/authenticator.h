@@ -15,9 +15,6 @@ class Authenticator {
 
   void OnSettingsChanged(const core::Settings& settings) { has_accounts_ = !settings.accounts.empty(); }
 
-  // What an in-process client writes as the account in its Hello, to act as `account`. Thread-safe.
-  std::string InProcessCredential(const std::string& account) const { return secret_ + account; }
-
   // Sets a Hello's account to the one that is proved. `certified` is the name in the peer's certificate.
   // After an error the connection must be closed.
   absl::Status Authenticate(wire::Frame& frame, const std::string& certified) const;
@@ -25,8 +22,6 @@ class Authenticator {
  private:
   absl::Status CheckNeighbour(const std::string& node, const std::string& certified) const;
 
-  // Random, and known to this process alone.
-  const std::string secret_;
   const bool has_tls_;
   const bool insecure_;
   bool has_accounts_;

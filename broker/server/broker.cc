@@ -15,8 +15,8 @@
 #include "broker/server/local_transport.h"
 #include "broker/server/runtime/runtime.h"
 #include "broker/server/store_thread.h"
-#include "rpc/client/connection.h"
-#include "rpc/transport/transport.h"
+#include "rpc/client/gateway_api.h"
+#include "rpc/transport/combined_transport.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::server {
@@ -37,6 +37,12 @@ uint64_t RandomSeed() {
   return (uint64_t{device()} << 32) | device();
 }
 
+// The loop and the store each need a core, and so do the programs that call.
+int DefaultSocketThreads() {
+  constexpr int kMaxThreads = 4;
+  return std::clamp((static_cast<int>(std::thread::hardware_concurrency()) - 2) / 3, 0, kMaxThreads);
+}
+
 // The loop thread, which owns the transports and the runtime.
 class ThreadedBroker final : public Broker, private transport::Listener, private runtime::Shell {
  public:
@@ -46,12 +52,15 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         log_(std::move(env.log)),
         on_commit_(std::move(env.on_commit)),
         waits_for_store_(env.waits_for_store),
+        tls_(config.tls),
+        heartbeat_timeout_(absl::ToChronoMilliseconds(config.heartbeat_timeout)),
         authenticator_(config),
         worker_(config.settings, std::move(env.open_store)),
         runtime_(config.settings, RandomSeed(), *this),
-        transport_(transport::Transport::Create(
-            *this, {.heartbeat_timeout = absl::ToChronoMilliseconds(config.heartbeat_timeout),
-                    .tls = config.tls,
+        transport_(transport::CombinedTransport::Create(
+            *this, {.heartbeat_timeout = heartbeat_timeout_,
+                    .tls = tls_,
+.socket_threads = config.socket_threads.value_or(DefaultSocketThreads()),
                     .on_warning =
                         [this](const std::string& text) {
                           if (log_) log_(core::Severity::kWarning, text);
@@ -85,17 +94,15 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
 
   absl::StatusOr<Client> Connect(const InProcessClient& client, ClientOptions options) override {
     options.broker = "this process";
-    const auto connection =
-        internal::Connection::Open(client.application, std::move(options),
-                                   {.channel = transport_->InProcessChannel(),
-                                    .account = authenticator_.InProcessCredential(client.account),
-                                    .description = client.description});
-    if (!connection.ok()) return connection.status();
-    return (*connection)->AsClient();
+    const auto connector = [this, account = client.account](transport::LocalConnection::Callbacks callbacks) {
+      return local_.Open(account, std::move(callbacks));
+    };
+    return gateway_api::ConnectInProcess(client.application, std::move(options),
+                                         {.connector = connector, .description = client.description});
   }
 
-  std::unique_ptr<LocalConnection> OpenLocalConnection(std::string account,
-                                                       LocalConnection::Callbacks callbacks) override {
+  std::unique_ptr<transport::LocalConnection> OpenLocalConnection(std::string account,
+                                                       transport::LocalConnection::Callbacks callbacks) override {
     return local_.Open(std::move(account), std::move(callbacks));
   }
 
@@ -181,7 +188,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
       if (idle_wanted && runtime_.is_idle() && runtime_.TimeToNextTimer() > 0) ReportIdle();
       transport_->PauseReading(stopping || runtime_.is_backed_up());
       // Local events that were left unread will not wake the loop again.
-      transport_->Poll(milliseconds(backed_up && !runtime_.is_backed_up() ? 0 : wait));
+      transport_->Poll(milliseconds(backed_up && !runtime_.is_backed_up() ? 0 : wait), nullptr);
     }
   }
 
@@ -223,9 +230,9 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
   }
   void Reject(transport::StreamId stream, const absl::Status& why) {
     Log({core::Severity::kWarning, "dismissed a connection: " + std::string(why.message())});
-    wire::Frame frame;
-    *frame.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
-    transport_->Send(stream, frame);
+    wire::OutgoingFrame frame;
+    *frame.fields.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+    transport_->Send(stream, std::move(frame));
     transport_->Close(stream);
     runtime_.OnClosed(ConnectionOf(stream), why, clock_());
   }
@@ -237,13 +244,16 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
   }
 
   void Dial(core::ConnectionId connection, const std::string& address) override {
-    const transport::StreamId stream = transport_->Dial(address);
+    const transport::StreamId stream = transport::NewStreamId();
+    transport::Target target = transport::TargetOfAttempt(address, dial_attempts_[address]++, heartbeat_timeout_);
+    target.tls = tls_;
+    transport_->Dial(stream, target);
     connections_[stream] = connection;
     streams_[connection] = stream;
   }
   void Send(core::ConnectionId connection, wire::OutgoingFrame&& frame) override {
-    if (LocalTransport::IsLocal(connection)) return local_.Send(connection, std::move(frame).Decode());
-    transport_->Send(StreamOf(connection), frame.fields, std::move(frame.encoded));
+    if (LocalTransport::IsLocal(connection)) return local_.Send(connection, std::move(frame));
+    transport_->Send(StreamOf(connection), std::move(frame));
   }
   void Close(core::ConnectionId connection) override {
     if (LocalTransport::IsLocal(connection)) return local_.Close(connection);
@@ -267,17 +277,20 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
   const std::function<void(core::Severity, const std::string&)> log_;
   const std::function<void(absl::Duration)> on_commit_;
   const bool waits_for_store_;
+  const TlsOptions tls_;
+  const milliseconds heartbeat_timeout_;
   Authenticator authenticator_;
   std::vector<std::string> addresses_;
   runtime::StoreWorker worker_;
   runtime::Runtime runtime_;
-  const std::unique_ptr<transport::Transport> transport_;
+  const std::unique_ptr<transport::CombinedTransport> transport_;
   const std::shared_ptr<transport::Waker> waker_;
   LocalTransport local_{waker_};
   size_t max_frame_bytes_ = 0;
   // The stream of each connection that the node has dialled, and the reverse.
   std::map<transport::StreamId, core::ConnectionId> connections_;
   std::map<core::ConnectionId, transport::StreamId> streams_;
+  std::map<std::string, size_t> dial_attempts_;
   StoreThread store_{worker_, waker_};
 
   // Guards what the loop shares with other threads.

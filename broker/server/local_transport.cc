@@ -4,13 +4,13 @@
 
 namespace waybill::server {
 
-class LocalTransport::Connection final : public LocalConnection {
+class LocalTransport::Connection final : public transport::LocalConnection {
  public:
   Connection(LocalTransport& transport, core::ConnectionId id, std::string account)
       : transport_(transport), id_(id), account_(std::move(account)) {}
   ~Connection() override { transport_.AddEvent({.connection = id_}); }
 
-  void Send(wire::Frame frame) override {
+  void Send(wire::Frame&& frame) override {
     if (frame.has_hello()) frame.mutable_hello()->set_account(account_);
     transport_.AddEvent({.connection = id_, .frame = std::move(frame)});
   }
@@ -21,8 +21,8 @@ class LocalTransport::Connection final : public LocalConnection {
   const std::string account_;
 };
 
-std::unique_ptr<LocalConnection> LocalTransport::Open(std::string account,
-                                                      LocalConnection::Callbacks callbacks) {
+std::unique_ptr<transport::LocalConnection> LocalTransport::Open(std::string account,
+                                                      transport::LocalConnection::Callbacks callbacks) {
   const std::scoped_lock lock(mutex_);
   open_[++last_id_] = std::move(callbacks);
   return std::make_unique<Connection>(*this, last_id_, std::move(account));
@@ -33,7 +33,7 @@ std::vector<LocalTransport::Event> LocalTransport::TakeEvents() {
   return std::exchange(events_, {});
 }
 
-void LocalTransport::Send(core::ConnectionId connection, wire::Frame frame) {
+void LocalTransport::Send(core::ConnectionId connection, wire::OutgoingFrame&& frame) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = open_.find(connection); found != open_.end())
     found->second.on_frame(std::move(frame));

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "broker/core/effects.h"
-#include "broker/server/local_connection.h"
-#include "rpc/transport/transport.h"
+#include "rpc/transport/local_connection.h"
+#include "rpc/transport/waker.h"
 
 namespace waybill::server {
 
@@ -30,11 +30,11 @@ class LocalTransport {
   }
 
   // The connection's Hello will name `account`, whatever its user writes there.
-  std::unique_ptr<LocalConnection> Open(std::string account, LocalConnection::Callbacks callbacks);
+  std::unique_ptr<transport::LocalConnection> Open(std::string account, transport::LocalConnection::Callbacks callbacks);
 
   // The rest is for the loop. Send() and Close() ignore a connection that has ended.
   std::vector<Event> TakeEvents();
-  void Send(core::ConnectionId connection, wire::Frame frame);
+  void Send(core::ConnectionId connection, wire::OutgoingFrame&& frame);
   void Close(core::ConnectionId connection);
 
  private:
@@ -48,7 +48,7 @@ class LocalTransport {
   const std::shared_ptr<transport::Waker> waker_;
   std::mutex mutex_;
   core::ConnectionId last_id_ = kLocalBit;
-  std::map<core::ConnectionId, LocalConnection::Callbacks> open_;
+  std::map<core::ConnectionId, transport::LocalConnection::Callbacks> open_;
   std::vector<Event> events_;
 };
 

@@ -3,9 +3,17 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/common/client_thread.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
+namespace {
+
+Clock::time_point WaitDeadline(absl::Duration timeout) {
+  return DeadlineIn(on_io_thread ? absl::ZeroDuration() : timeout);
+}
+
+}  // namespace
 
 std::shared_ptr<CallState> CallState::Finished(RawResult result) {
   auto call = std::make_shared<CallState>(Kind::kDirect, std::weak_ptr<Connection>());
@@ -74,7 +82,7 @@ void CallState::RunCallbacks() {
 
 absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) const {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_until(lock, DeadlineIn(timeout), [this] { return accepted_ || result_; })) {
+  if (!changed_.wait_until(lock, WaitDeadline(timeout), [this] { return accepted_ || result_; })) {
     return TimedOut(timeout);
   }
   if (!accepted_) return result_->status();
@@ -83,7 +91,7 @@ absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) con
 
 RawResult CallState::AwaitResult(absl::Duration timeout) const {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_until(lock, DeadlineIn(timeout), [this] { return result_.has_value(); })) {
+  if (!changed_.wait_until(lock, WaitDeadline(timeout), [this] { return result_.has_value(); })) {
     return TimedOut(timeout);
   }
   return *result_;
@@ -98,6 +106,7 @@ void CallState::OnDone(Callback callback) {
 }
 
 absl::Status CallState::TimedOut(absl::Duration timeout) const {
+  if (on_io_thread && timeout > absl::ZeroDuration()) return wire::With(WaitOnIoThreadError(), id_);
   const char* missing = "the broker has not confirmed the message, and may still get it,";
   if (accepted_) missing = "the call is accepted and has no result yet";
   if (kind_ == Kind::kDirect) missing = "the call has no answer";

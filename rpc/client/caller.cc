@@ -3,16 +3,18 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/common/client_thread.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
 
-Caller::Caller(const ClientOptions& options, std::shared_ptr<transport::Waker> waker)
+Caller::Caller(const ClientOptions& options, std::shared_ptr<Flusher> flusher)
     : max_pending_messages_(options.max_pending_messages),
       max_pending_bytes_(options.max_pending_bytes),
-      waker_(std::move(waker)),
-      direct_(absl::Uniform<uint64_t>(absl::BitGen())) {}
+      flusher_(std::move(flusher)),
+      direct_(absl::Uniform<uint64_t>(absl::BitGen())),
+      callbacks_(flusher_, options.run_inline) {}
 
 template <typename Change>
 void Caller::Update(Change change) {
@@ -28,7 +30,8 @@ void Caller::Update(Change change) {
 void Caller::Start(const Address& to, wire::Rule rule, wire::Message&& message,
                    const std::shared_ptr<CallState>& call) {
   const absl::StatusOr<size_t> under_way = Admit(to, rule, message, call);
-  if (under_way.ok()) return *under_way == 1 ? waker_->WakeOrFlush() : waker_->Wake();
+  if (under_way.ok() && callbacks_.IsRunningBatchHere()) return flusher_->Defer();
+  if (under_way.ok()) return *under_way == 1 ? flusher_->FlushNow() : flusher_->Schedule();
   Update([&](EndedCalls& ended) { call->Finish(wire::With(under_way.status(), wire::DID_NOT_RUN), ended); });
 }
 
@@ -70,7 +73,7 @@ template <typename HasRoom>
 absl::Status Caller::AwaitRoom(std::unique_lock<std::mutex>& lock, Clock::time_point deadline,
                                HasRoom has_room) {
   const auto may_go_on = [&] { return !closed_.ok() || has_room(); };
-  if (may_go_on() || changed_.wait_until(lock, deadline, may_go_on)) return closed_;
+  if (may_go_on() || (!on_io_thread && changed_.wait_until(lock, deadline, may_go_on))) return closed_;
   return absl::ResourceExhaustedError(absl::StrCat("too many calls wait in this process for the broker",
                                                    offline_.ok() ? "" : "; ", offline_.message()));
 }
@@ -84,7 +87,7 @@ void Caller::Attach(const std::shared_ptr<CallState>& call) {
     }
     refusal.ok() ? queued_.Attach(call) : call->Finish(refusal, ended);
   });
-  waker_->Wake();
+  flusher_->Schedule();
 }
 
 void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status& why) {
@@ -93,7 +96,7 @@ void Caller::Abandon(const std::shared_ptr<CallState>& call, const absl::Status&
     queued_.Abandon(call);
     call->Finish(why, ended);
   });
-  waker_->Wake();
+  flusher_->Schedule();
 }
 
 bool Caller::AwaitIdle(Clock::time_point deadline) {

@@ -7,19 +7,19 @@
 #include <string>
 
 #include "rpc/client/call_state.h"
-#include "rpc/client/callback_thread.h"
+#include "rpc/client/callback_runner.h"
 #include "rpc/client/direct_calls.h"
 #include "rpc/client/queued_calls.h"
-#include "rpc/transport/transport.h"
+#include "rpc/common/flusher.h"
 #include "waybill/address.h"
 #include "waybill/client_options.h"
 
 namespace waybill::internal {
 
-// The calling side of a connection: takes calls from any thread, and hands them to the network thread.
+// The calling side of a connection: takes calls from any thread, and hands them to the I/O thread.
 class Caller {
  public:
-  Caller(const ClientOptions& options, std::shared_ptr<transport::Waker> waker);
+  Caller(const ClientOptions& options, std::shared_ptr<Flusher> flusher);
 
   // Blocks while too much is pending, until the call's deadline.
   void Start(const Address& to, wire::Rule rule, wire::Message&& message,
@@ -34,13 +34,14 @@ class Caller {
   // Whether it would refuse a queued call to a new address.
   bool is_out_of_lanes();
 
-  // The rest is for the network thread.
+  // The rest is for the I/O thread.
   void OnWelcome(const wire::Welcome& welcome);
   void OnLimitsChanged(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
   void Fill(wire::Frame& frame, size_t& frame_bytes);
   // Ends calls whose deadline has passed. Returns whether any is left that has one.
   bool Expire(Clock::time_point now);
+  void RunInlineCallbacks() { callbacks_.RunInline(); }
   void OnDisconnected(const absl::Status& why);
   // Fails every call, now and from now on.
   void OnClosed(const absl::Status& why);
@@ -58,7 +59,7 @@ class Caller {
 
   const size_t max_pending_messages_;
   const size_t max_pending_bytes_;
-  const std::shared_ptr<transport::Waker> waker_;
+  const std::shared_ptr<Flusher> flusher_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -70,7 +71,7 @@ class Caller {
   QueuedCalls queued_;
   DirectCalls direct_;
 
-  CallbackThread callbacks_;
+  CallbackRunner callbacks_;
 };
 
 }  // namespace waybill::internal

@@ -1,10 +1,13 @@
 #include "rpc/client/connection.h"
 
 #include <cstdlib>
+#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "rpc/common/client_thread.h"
 #include "rpc/common/to_wire.h"
 #include "rpc/host/invocation.h"
@@ -36,6 +39,9 @@ void FillFromEnvironment(ClientOptions& options) {
   Default(options.tls.authority, "WAYBILL_CA");
   Default(options.tls.certificate, "WAYBILL_CERT");
   Default(options.tls.key, "WAYBILL_KEY");
+  std::string transport;
+  Default(transport, "WAYBILL_TRANSPORT");
+  options.grpc_only |= absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(transport), "grpc");
 }
 
 absl::Status Check(const ClientOptions& options) {
@@ -44,6 +50,9 @@ absl::Status Check(const ClientOptions& options) {
     return absl::InvalidArgumentError(
         "concurrency, prefetch and the limits on pending calls must be at least 1");
   }
+  if (options.run_inline && options.concurrency > 1)
+    return absl::InvalidArgumentError("inline handlers run one at a time; leave concurrency at 1");
+  if (on_io_thread) return WaitOnIoThreadError();
   return transport::CheckClientTls(options.tls);
 }
 
@@ -62,12 +71,17 @@ CallState::Kind KindOf(Delivery delivery, bool awaited) {
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
     std::string_view application, ClientOptions options, const gateway_api::InProcessOptions& in_process) {
-  if (!in_process.channel) FillFromEnvironment(options);
+  if (!in_process.connector) FillFromEnvironment(options);
   absl::Status status = wire::CheckName("application", application);
   status.Update(Check(options));
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
-  std::shared_ptr<Connection> connection(new Connection(application, std::move(options), in_process),
-                                         Destroy);
+  std::shared_ptr<Connection> connection;
+  try {
+    connection.reset(new Connection(application, std::move(options), in_process), Destroy);
+  } catch (const std::system_error& error) {
+    return wire::With(absl::ResourceExhaustedError(absl::StrCat("cannot start a client: ", error.what())),
+                      wire::DID_NOT_RUN);
+  }
   status = connection->network_.Open(*connection, connection->options_.connect_timeout);
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   return connection;
@@ -143,6 +157,7 @@ std::shared_ptr<CallState> Connection::Attach(const MessageId& id) {
 }
 
 RawResult Connection::Finish(const std::shared_ptr<CallState>& call) {
+  network_.flusher()->FlushDeferred();
   RawResult result = call->AwaitResult(TimeUntil(call->deadline()));
   if (result.ok()) return result;
   if (!call->done()) caller_.Abandon(call, result.status());
@@ -174,6 +189,7 @@ absl::Status Connection::ChangeSubscription(std::string_view pattern, bool remov
 }
 
 absl::Status Connection::Close(absl::Duration grace) {
+  if (on_io_thread) return WaitOnIoThreadError();
   std::call_once(closing_, [&] {
     const Clock::time_point deadline = DeadlineIn(grace);
     const bool handlers_ended = host_.Drain(deadline);
@@ -211,14 +227,21 @@ void Connection::OnFrame(wire::Frame& frame) {
     network_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
 }
 
-void Connection::Fill(wire::Frame& frame) {
-  size_t frame_bytes = 0;
-  host_.deliveries().Fill(frame, frame_bytes);
+bool Connection::Fill(wire::Frame& frame) {
+  size_t outcome_bytes = 0;
+  host_.deliveries().Fill(frame, outcome_bytes);
   // A frame has room for just one payload of the largest size.
-  if (frame_bytes >= 2 * wire::kFrameBytes) return;
-  frame_bytes = 0;
-  caller_.Fill(frame, frame_bytes);
+  if (outcome_bytes >= 2 * wire::kFrameBytes) return true;
+  size_t call_bytes = 0;
+  caller_.Fill(frame, call_bytes);
   control_.Fill(frame);
+  return std::max(outcome_bytes, call_bytes) >= wire::kFrameBytes;
+}
+
+bool Connection::RunInline() {
+  if (!options_.run_inline) return false;
+  caller_.RunInlineCallbacks();
+  return host_.RunInlineHandlers();
 }
 
 bool Connection::Tick(Clock::time_point now) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "rpc/client/caller.h"
-#include "rpc/client/network_thread.h"
+#include "rpc/client/broker_stream.h"
 #include "rpc/common/control_requests.h"
 #include "rpc/host/host.h"
 #include "waybill/client.h"
@@ -16,7 +16,7 @@
 namespace waybill::internal {
 
 // What the copies of a Client share. It only connects the parts, and each of them guards its own state.
-class Connection final : public std::enable_shared_from_this<Connection>, private NetworkThread::Delegate {
+class Connection final : public std::enable_shared_from_this<Connection>, private BrokerStream::Delegate {
  public:
   static absl::StatusOr<std::shared_ptr<Connection>> Open(
       std::string_view application, ClientOptions options,
@@ -27,7 +27,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   ~Connection() override;
 
   const ClientOptions& options() const { return options_; }
-  const NetworkThread& network() const { return network_; }
+  const BrokerStream& network() const { return network_; }
   Caller& caller() { return caller_; }
   ControlRequests& control() { return control_; }
   Host& host() { return host_; }
@@ -53,14 +53,15 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnLimitsChanged(const wire::Welcome& welcome) override;
   void OnFrame(wire::Frame& frame) override;
-  void Fill(wire::Frame& frame) override;
+  bool Fill(wire::Frame& frame) override;
+  bool RunInline() override;
   bool Tick(Clock::time_point now) override;
   void OnDisconnected(const absl::Status& why) override;
   void OnClosed(const absl::Status& why) override;
 
   const std::string application_;
   const ClientOptions options_;
-  NetworkThread network_;
+  BrokerStream network_;
   Caller caller_;
   ControlRequests control_;
   Host host_;

@@ -12,11 +12,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "rpc/transport/local_connection.h"
 #include "waybill/client.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
 
 namespace waybill::wire {
 class ReplyMetadata;
@@ -26,13 +23,12 @@ namespace waybill::gateway_api {
 
 // How a part of the broker's own process connects to the broker.
 struct InProcessOptions {
-  std::shared_ptr<grpc::Channel> channel{};
-  // Sent as Hello.account and Hello.description.
-  std::string account{};
+  transport::LocalConnector connector{};
+  // Sent as Hello.description.
   std::string description{};
 };
 
-// As Client::Connect(), but over `in_process.channel`. It reads no environment variable.
+// As Client::Connect(), but over `in_process.connector`. It reads no environment variable.
 absl::StatusOr<Client> ConnectInProcess(std::string_view application, ClientOptions options,
                                         const InProcessOptions& in_process);
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/common/client_thread.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
@@ -18,13 +19,14 @@ absl::Status CheckText(const wire::Question& question) {
 }  // namespace
 
 absl::StatusOr<admin::Response> ControlRequests::Ask(wire::Question question, absl::Duration timeout) {
+  if (on_io_thread) return wire::With(WaitOnIoThreadError(), wire::DID_NOT_RUN);
   if (absl::Status valid = CheckText(question); !valid.ok()) return valid;
   std::unique_lock lock(mutex_);
   const uint64_t number = ++last_number_;
   question.set_number(number);
   Pending& pending = pending_[number];
   pending.question = std::move(question);
-  waker_->Wake();
+  flusher_->Schedule();
   answered_.wait_until(lock, DeadlineIn(timeout), [&] { return pending.answer || !closed_.ok(); });
   Pending ended = std::move(pending_.extract(number).mapped());
   if (ended.answer) return *std::move(ended.answer);
@@ -46,7 +48,7 @@ absl::Status ControlRequests::Offer(wire::Offer offer, absl::Duration timeout) {
   if (!closed_.ok()) return closed_;
   if (absl::IsDeadlineExceeded(answer)) {
     must_repeat_offer_ = true;
-    waker_->Wake();
+    flusher_->Schedule();
   } else if (!answer.ok() && !absl::IsUnavailable(answer)) {
     offer_ = std::move(before);
     return answer;

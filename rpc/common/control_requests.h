@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "rpc/common/clock.h"
-#include "rpc/transport/transport.h"
+#include "rpc/common/flusher.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::internal {
@@ -16,7 +16,7 @@ namespace waybill::internal {
 // Sends admin requests and offers, each as a wire::Question, and waits for the broker's answers. Thread-safe.
 class ControlRequests {
  public:
-  explicit ControlRequests(std::shared_ptr<transport::Waker> waker) : waker_(std::move(waker)) {}
+  explicit ControlRequests(std::shared_ptr<Flusher> flusher) : flusher_(std::move(flusher)) {}
 
   // Waits for a connection too. A request is sent once, and fails if that connection is then lost.
   absl::StatusOr<admin::Response> Ask(wire::Question question, absl::Duration timeout);
@@ -24,7 +24,7 @@ class ControlRequests {
   // An outage is therefore no error. If the broker refuses it, the previous offer stays in force.
   absl::Status Offer(wire::Offer offer, absl::Duration timeout);
 
-  // The rest is for the network thread.
+  // The rest is for the I/O thread.
   void Fill(wire::Frame& frame);
   // Returns an error if the broker has refused a repeated offer, for which no caller waits.
   absl::Status OnFrame(wire::Frame& frame);
@@ -38,7 +38,7 @@ class ControlRequests {
     std::optional<absl::StatusOr<admin::Response>> answer;
   };
 
-  const std::shared_ptr<transport::Waker> waker_;
+  const std::shared_ptr<Flusher> flusher_;
   std::mutex mutex_;
   std::condition_variable answered_;
   uint64_t last_number_ = 0;

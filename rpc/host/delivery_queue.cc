@@ -16,11 +16,11 @@ constexpr std::chrono::seconds kMaxPolledBufferTime{5};
 
 }  // namespace
 
-DeliveryQueue::DeliveryQueue(const ClientOptions& options, std::shared_ptr<transport::Waker> waker)
+DeliveryQueue::DeliveryQueue(const ClientOptions& options, std::shared_ptr<Flusher> flusher)
     : interceptors_(options.interceptors),
       max_prefetch_(std::max(options.prefetch, options.concurrency)),
       time_limit_(options.handler_timeout),
-      waker_(std::move(waker)),
+      flusher_(std::move(flusher)),
       id_stream_(absl::Uniform<uint64_t>(absl::BitGen())) {}
 
 MessageId DeliveryQueue::NextId() {
@@ -33,7 +33,7 @@ void DeliveryQueue::AddWorkers(int count) {
   consumers_ += count;
 }
 
-std::shared_ptr<Invocation> DeliveryQueue::NextForWorker(Invocation* last) {
+std::shared_ptr<Invocation> DeliveryQueue::NextForWorker(Invocation* last, Wait wait) {
   std::unique_lock lock(mutex_);
   if (last != nullptr) {
     Invocation::Tracking& tracking = last->tracking();
@@ -42,12 +42,17 @@ std::shared_ptr<Invocation> DeliveryQueue::NextForWorker(Invocation* last) {
     if (tracking.open && !last->direct()) ++deferred_;
     if (tracking.open || tracking.cancelled_on_worker) WakeIfWindowGrew();
   }
+  if (wait == Wait::kNoneWanted) return nullptr;
   while (closed_.ok()) {
-    if (!has_work()) {
-      work_.wait(lock);
-    } else if (std::shared_ptr<Invocation> invocation = Start(/*on_worker=*/true)) {
-      return invocation;
+    if (has_work()) {
+      if (std::shared_ptr<Invocation> invocation = Start(/*on_worker=*/true)) return invocation;
+      continue;
     }
+    if (wait == Wait::kNo) break;
+    lock.unlock();
+    flusher_->FlushDeferred();
+    lock.lock();
+    work_.wait(lock, [this] { return has_work() || !closed_.ok(); });
   }
   return nullptr;
 }
@@ -82,7 +87,7 @@ std::shared_ptr<Invocation> DeliveryQueue::Start(bool on_worker) {
   if (direct && now >= next.arrived + std::chrono::milliseconds(next.delivery->messages(0).ttl_ms())) {
     Reject(token, absl::DeadlineExceededError("the deadline passed before a handler was free"),
            wire::DID_NOT_RUN);
-    waker_->Wake();
+    flusher_->Schedule();
     return nullptr;
   }
   if (direct) {
@@ -108,6 +113,7 @@ std::shared_ptr<Invocation> DeliveryQueue::Start(bool on_worker) {
 
 void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outcome> outcome) {
   bool is_last = false;
+  bool more_follow = false;
   {
     const std::scoped_lock lock(mutex_);
     if (!invocation.tracking().open) return;
@@ -117,10 +123,12 @@ void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outco
     }
     outcome->set_token(invocation.token());
     outcomes_.push_back(std::move(outcome));
+    more_follow = has_work() && Invocation::current() == &invocation;
     Close(invocation);
     is_last = open_.empty() && !has_work();
   }
-  is_last ? waker_->WakeOrFlush() : waker_->Wake();
+  if (more_follow) return flusher_->Defer();
+  is_last ? flusher_->FlushNow() : flusher_->Schedule();
 }
 
 void DeliveryQueue::Close(Invocation& invocation) {
@@ -153,7 +161,7 @@ uint32_t DeliveryQueue::Window() const {
 }
 
 void DeliveryQueue::WakeIfWindowGrew() {
-  if (Window() > credit_.window()) waker_->Wake();
+  if (Window() > credit_.window()) flusher_->Schedule();
 }
 
 void DeliveryQueue::ReturnBuffered() {
@@ -168,7 +176,7 @@ void DeliveryQueue::ReturnBuffered() {
 void DeliveryQueue::SetAccepting(bool accepting) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(accepting_, accepting) && !accepting) ReturnBuffered();
-  waker_->Wake();
+  flusher_->Schedule();
 }
 
 bool DeliveryQueue::AwaitEmpty(Clock::time_point deadline) {

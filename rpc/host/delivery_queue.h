@@ -10,16 +10,16 @@
 #include "absl/container/flat_hash_map.h"
 #include "rpc/host/invocation.h"
 #include "rpc/host/prefetch_window.h"
-#include "rpc/transport/transport.h"
+#include "rpc/common/flusher.h"
 #include "waybill/client_options.h"
 
 namespace waybill::internal {
 
-// Buffers deliveries from the network thread until a handler takes them, and their outcomes until they are
+// Buffers deliveries from the I/O thread until a handler takes them, and their outcomes until they are
 // sent. It also sets the instance's credit. Thread-safe; invocations keep it alive.
 class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
  public:
-  DeliveryQueue(const ClientOptions& options, std::shared_ptr<transport::Waker> waker);
+  DeliveryQueue(const ClientOptions& options, std::shared_ptr<Flusher> flusher);
 
   const Interceptors& interceptors() const { return interceptors_; }
   uint64_t max_message_bytes() const { return max_message_bytes_; }
@@ -29,8 +29,9 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   MessageId NextId();
 
   void AddWorkers(int count);
-  // Waits for a worker's next invocation. Null once the queue is closed. `last` is the worker's previous one.
-  std::shared_ptr<Invocation> NextForWorker(Invocation* last);
+  enum class Wait : uint8_t { kYes, kNo, kNoneWanted };
+  // A worker's next invocation. Null once the queue is closed. `last` is the worker's previous one.
+  std::shared_ptr<Invocation> NextForWorker(Invocation* last, Wait wait);
   // The same for Client::Receive().
   absl::StatusOr<std::shared_ptr<Invocation>> Next(absl::Duration timeout);
   void Complete(Invocation& invocation, std::unique_ptr<wire::Outcome> outcome);
@@ -43,7 +44,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   // Why no delivery will come again, or OK.
   absl::Status closed();
 
-  // The rest is for the network thread.
+  // The rest is for the I/O thread.
   void OnWelcome(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
   void Fill(wire::Frame& frame, size_t& frame_bytes);
@@ -72,7 +73,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   const Interceptors interceptors_;
   const int max_prefetch_;
   const absl::Duration time_limit_;
-  const std::shared_ptr<transport::Waker> waker_;
+  const std::shared_ptr<Flusher> flusher_;
   std::atomic<uint64_t> max_message_bytes_ = 0;
   std::atomic<bool> broker_has_undo_ = false;
   std::atomic<bool> has_sent_outcomes_ = false;

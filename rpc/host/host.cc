@@ -22,10 +22,11 @@ wire::Offer RawOffer() {
 
 }  // namespace
 
-Host::Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<transport::Waker> waker)
+Host::Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<Flusher> flusher)
     : options_(options),
       control_(control),
-      deliveries_(std::make_shared<DeliveryQueue>(options, std::move(waker))),
+      flusher_(std::move(flusher)),
+      deliveries_(std::make_shared<DeliveryQueue>(options, flusher_)),
       send_only_(options.send_only) {}
 
 absl::Status Host::Serve(wire::Offer offer, Handler handler) {
@@ -41,6 +42,11 @@ absl::Status Host::Serve(wire::Offer offer, Handler handler) {
     return offered;
   }
   handler_ = std::move(handler);
+  if (options_.run_inline) {
+    serves_inline_ = true;
+    flusher_->Schedule();
+    return absl::OkStatus();
+  }
   for (int i = 0; i < options_.concurrency; ++i) workers_.emplace_back([this] { Work(); });
   return absl::OkStatus();
 }
@@ -55,8 +61,21 @@ absl::Status Host::ServeRaw(RawHandler handler) {
 void Host::Work() {
   InitClientThread("wb-handler");
   std::shared_ptr<Invocation> invocation;
-  while (std::shared_ptr<Invocation> next = deliveries_->NextForWorker(invocation.get())) {
+  while (std::shared_ptr<Invocation> next = deliveries_->NextForWorker(invocation.get(), DeliveryQueue::Wait::kYes)) {
     invocation = std::move(next);
+    invocation->Run([&] { handler_(invocation); });
+  }
+}
+
+bool Host::RunInlineHandlers() {
+  // The outcomes of this many are sent, and other clients get their turn, before it goes on.
+  constexpr int kMaxAtOnce = 128;
+  using Wait = DeliveryQueue::Wait;
+  if (!serves_inline_) return false;
+  std::shared_ptr<Invocation> invocation;
+  for (int left = kMaxAtOnce;; --left) {
+    invocation = deliveries_->NextForWorker(invocation.get(), left > 0 ? Wait::kNo : Wait::kNoneWanted);
+    if (!invocation) return left == 0;
     invocation->Run([&] { handler_(invocation); });
   }
 }
@@ -74,6 +93,7 @@ absl::Status Host::BecomeReceiver(absl::Duration timeout) {
 }
 
 absl::StatusOr<Received> Host::Receive(absl::Duration timeout) {
+  if (on_io_thread) return WaitOnIoThreadError();
   const Clock::time_point deadline = DeadlineIn(timeout);
   if (absl::Status ready = BecomeReceiver(timeout); !ready.ok()) return ready;
   while (true) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,7 @@ class Host {
   using Handler = std::function<void(const std::shared_ptr<Invocation>&)>;
   using RawHandler = std::function<absl::StatusOr<std::string>(Context&, const std::string& payload)>;
 
-  Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<transport::Waker> waker);
+  Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<Flusher> flusher);
 
   DeliveryQueue& deliveries() { return *deliveries_; }
   bool has_sent_outcomes() const { return deliveries_->has_sent_outcomes(); }
@@ -31,6 +32,9 @@ class Host {
   absl::Status ServeRaw(RawHandler handler);
   absl::StatusOr<Received> Receive(absl::Duration timeout);
   void SetSendOnly(bool send_only);
+
+  // For the I/O thread. Returns whether more may be waiting.
+  bool RunInlineHandlers();
 
   // Takes no more work, and waits for the outcomes of what has started.
   bool Drain(Clock::time_point deadline);
@@ -44,6 +48,7 @@ class Host {
 
   const ClientOptions& options_;
   ControlRequests& control_;
+  const std::shared_ptr<Flusher> flusher_;
   const std::shared_ptr<DeliveryQueue> deliveries_;
 
   std::mutex mutex_;
@@ -52,6 +57,7 @@ class Host {
   // Set once, before the workers start.
   Handler handler_;
   std::vector<std::thread> workers_;
+  std::atomic<bool> serves_inline_ = false;
 };
 
 }  // namespace waybill::internal

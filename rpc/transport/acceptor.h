@@ -20,7 +20,7 @@ struct NewConnection {
   // Non-blocking.
   FileDescriptor socket;
   const ListeningSocket* listener = nullptr;
-  // It tells protocols apart: HTTP/2 starts with 'P', and TLS with 0x16.
+  // It tells protocols apart: a framed stream starts with 'W', HTTP/2 with 'P', and TLS with 0x16.
   char first_byte = 0;
 };
 

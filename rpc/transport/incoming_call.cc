@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "rpc/transport/accepted_call.h"
-#include "rpc/transport/buffer.h"
+#include "rpc/transport/grpc/accepted_call.h"
+#include "rpc/transport/grpc/buffer.h"
 #include "rpc/transport/tls.h"
 
 namespace waybill::transport {

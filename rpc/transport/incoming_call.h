@@ -16,7 +16,7 @@ class AcceptedCall;
 // A gRPC call of any method but the broker's own, as bytes.
 //
 // Any thread may use it, for as long as its transport lives, with at most one read and one write under way.
-// Callbacks run on the transport's thread, and must not block. Destroying it unfinished cancels the call.
+// Callbacks run on gRPC's thread, and must not block. Destroying it unfinished cancels the call.
 class IncomingCall : public std::enable_shared_from_this<IncomingCall> {
  public:
   using Metadata = std::multimap<std::string, std::string>;

@@ -9,8 +9,6 @@
 namespace waybill::wire {
 namespace {
 
-// A full frame is a message's worth over kFrameBytes, and should not be cut for that.
-constexpr size_t kLargestWhole = 2 * kFrameBytes;
 // Below this, a copy costs less than sharing.
 constexpr size_t kMinSharedBytes = 4096;
 
@@ -68,7 +66,7 @@ std::string EncodedFields::TakeFront(size_t count) {
 }
 
 Frame OutgoingFrame::Decode() && {
-  fields.MergeFromString(encoded.TakeFront(encoded.size()));
+  if (!encoded.empty()) fields.MergeFromString(encoded.TakeFront(encoded.size()));
   return std::move(fields);
 }
 
@@ -89,8 +87,8 @@ void FrameWriter::Add(const Frame& frame, EncodedFields encoded) {
 
 std::string FrameWriter::Next() {
   EncodedFields& front = frames_.front();
-  const bool whole = !fragmenting_ && front.size() <= kLargestWhole;
-  std::string bytes = front.TakeFront(whole ? kLargestWhole : kFrameBytes);
+  const bool whole = !fragmenting_ && front.size() <= kMaxUnfragmentedBytes;
+  std::string bytes = front.TakeFront(whole ? kMaxUnfragmentedBytes : kFrameBytes);
   bytes_ -= bytes.size();
   fragmenting_ = !front.empty();
   if (!fragmenting_) frames_.pop_front();
@@ -101,18 +99,18 @@ std::string FrameWriter::Next() {
   return frame.SerializeAsString();
 }
 
-absl::StatusOr<std::optional<Frame>> FrameReader::Add(Frame frame, size_t max_frame_bytes) {
-  if (!frame.has_fragment()) return std::optional(std::move(frame));
+absl::StatusOr<bool> FrameReader::Add(Frame& frame, size_t max_frame_bytes) {
+  if (!frame.has_fragment()) return true;
   if (partial_.size() + frame.fragment().data().size() > max_frame_bytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("a frame is over the limit of ", max_frame_bytes, " bytes"));
   }
   partial_ += frame.fragment().data();
-  if (!frame.fragment().last()) return std::optional<Frame>();
+  if (!frame.fragment().last()) return false;
   if (!frame.ParseFromString(std::exchange(partial_, {})) || frame.has_fragment()) {
     return absl::InvalidArgumentError("malformed frame: its fragments do not parse");
   }
-  return std::optional(std::move(frame));
+  return true;
 }
 
 }  // namespace waybill::wire

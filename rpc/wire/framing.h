@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -69,8 +68,8 @@ class FrameWriter {
 // Puts fragments together again.
 class FrameReader {
  public:
-  // A whole frame, or nothing while fragments are missing.
-  absl::StatusOr<std::optional<Frame>> Add(Frame frame, size_t max_frame_bytes);
+  // Returns false while fragments are missing. The last one is replaced by the whole frame.
+  absl::StatusOr<bool> Add(Frame& frame, size_t max_frame_bytes);
 
  private:
   std::string partial_;

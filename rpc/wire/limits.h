@@ -12,8 +12,17 @@ inline constexpr uint32_t kProtocolVersion = 1;
 
 // A frame takes no further message once it has this much, and travels in fragments of this size.
 inline constexpr size_t kFrameBytes = size_t{1} << 20;
+// A full frame is a message's worth over kFrameBytes, and is not cut for that.
+inline constexpr size_t kMaxUnfragmentedBytes = 2 * kFrameBytes;
 // What a frame may hold beside one payload of the largest size.
 inline constexpr size_t kFrameSlackBytes = size_t{16} << 20;
+
+// A client's first frame, before which it is not authenticated.
+inline constexpr size_t kMaxHelloBytes = size_t{16} << 10;
+// The most accepted streams of one protocol that have yet to send a frame. One more ends the oldest.
+inline constexpr size_t kMaxStreamsInHandshake = 1024;
+// Past this, an accepted stream is not read from, so a peer that reads no answers cannot cause more of them.
+inline constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
 
 // For one client: a lane for each address and rule.
 inline constexpr size_t kMaxLanes = 65'536;

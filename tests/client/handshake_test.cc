@@ -4,7 +4,8 @@
 #include <future>
 #include <vector>
 
-#include "rpc/transport/transport.h"
+#include "rpc/transport/combined_transport.h"
+#include "rpc/wire/framing.h"
 #include "rpc/wire/features.h"
 #include "tests/client/fixture.h"
 #include "waybill/saga.h"
@@ -25,7 +26,7 @@ class ScriptedBroker : private transport::Listener {
   }
 
   ClientOptions options() const { return {.broker = address_, .connect_timeout = kPatience}; }
-  void Send(const wire::Frame& frame) { transport_->Send(stream_, frame); }
+  void Send(const wire::Frame& frame) { transport_->Send(stream_, {frame}); }
   void SendWelcome() {
     wire::Frame frame;
     *frame.mutable_welcome() = welcome;
@@ -34,7 +35,7 @@ class ScriptedBroker : private transport::Listener {
 
   void RunUntil(const std::function<bool()>& condition) {
     EXPECT_TRUE(Eventually([&] {
-      transport_->Poll(std::chrono::milliseconds(1));
+      transport_->Poll(std::chrono::milliseconds(1), nullptr);
       return condition();
     }));
   }
@@ -69,7 +70,7 @@ class ScriptedBroker : private transport::Listener {
   }
   void OnClosed(transport::StreamId /*stream*/, const absl::Status& /*why*/) override {}
 
-  const std::unique_ptr<transport::Transport> transport_ = transport::Transport::Create(*this, {});
+  const std::unique_ptr<transport::CombinedTransport> transport_ = transport::CombinedTransport::Create(*this, {});
   const std::string address_;
   transport::StreamId stream_ = 0;
 };

@@ -10,7 +10,8 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/descriptor_database.h"
 #include "google/protobuf/text_format.h"
-#include "rpc/transport/transport.h"
+#include "rpc/transport/combined_transport.h"
+#include "rpc/wire/framing.h"
 #include "tests/grpc/fixture.h"
 #include "waybill/wire.pb.h"
 
@@ -124,20 +125,21 @@ TEST_F(GrpcReflectionTest, BothVersionsListAndDescribeHostedServices) {
 class RawInstance final : private transport::Listener {
  public:
   RawInstance(const std::string& broker, const std::string& application, const wire::Schema& schema)
-      : transport_(transport::Transport::Create(*this, {})) {
-    const transport::StreamId stream = transport_->Dial(broker);
+      : transport_(transport::CombinedTransport::Create(*this, {})) {
+    const transport::StreamId stream = transport::NewStreamId();
+    transport_->Dial(stream, {.address = broker});
     wire::Frame hello;
     hello.mutable_hello()->set_protocol(1);
     hello.mutable_hello()->set_application(application);
     hello.mutable_hello()->set_incarnation(1);
-    transport_->Send(stream, hello);
+    transport_->Send(stream, {hello});
     EXPECT_TRUE(Await(&wire::Frame::has_welcome).has_welcome());
     wire::Frame frame;
     wire::Question& question = *frame.add_questions();
     question.set_number(1);
     question.mutable_offer()->set_takes_anything(true);
     *question.mutable_offer()->mutable_schema() = schema;
-    transport_->Send(stream, frame);
+    transport_->Send(stream, {frame});
     for (const wire::Answer& answer : Await(&wire::Frame::answers_size).answers())
       EXPECT_FALSE(answer.has_error()) << answer.error().message();
   }
@@ -146,7 +148,7 @@ class RawInstance final : private transport::Listener {
   template <typename Condition>
   const wire::Frame& Await(Condition condition) {
     EXPECT_TRUE(Eventually([&] {
-      transport_->Poll(std::chrono::milliseconds(10));
+      transport_->Poll(std::chrono::milliseconds(10), nullptr);
       return static_cast<bool>((received_.*condition)());
     }));
     return received_;
@@ -155,7 +157,7 @@ class RawInstance final : private transport::Listener {
   void OnClosed(transport::StreamId /*stream*/, const absl::Status& /*why*/) override {}
 
   wire::Frame received_;
-  const std::unique_ptr<transport::Transport> transport_;
+  const std::unique_ptr<transport::CombinedTransport> transport_;
 };
 
 wire::Schema SchemaNaming(const std::string& service) {

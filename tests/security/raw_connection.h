@@ -4,7 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "rpc/transport/transport.h"
+#include "rpc/transport/combined_transport.h"
+#include "rpc/wire/framing.h"
 #include "rpc/wire/status.h"
 #include "tests/support/broker_process.h"
 #include "tests/support/eventually.h"
@@ -16,15 +17,16 @@ namespace waybill::security_test {
 class RawConnection : private transport::Listener {
  public:
   RawConnection(const test_support::BrokerProcess& broker, const TlsOptions& tls)
-      : transport_(transport::Transport::Create(*this, {.tls = tls})),
-        stream_(transport_->Dial(broker.address())) {}
+      : transport_(transport::CombinedTransport::Create(*this, {})) {
+    transport_->Dial(stream_, {.address = broker.address(), .tls = tls});
+  }
 
   // Gives all that the broker has sent by the time that `enough` holds, or the stream ends.
   const wire::Frame& Exchange(const wire::Frame& frame, bool (*enough)(const wire::Frame&)) {
-    transport_->Send(stream_, frame);
+    transport_->Send(stream_, {frame});
     const auto deadline = std::chrono::steady_clock::now() + test_support::kPatience;
     while (ended_.ok() && !enough(received_) && std::chrono::steady_clock::now() < deadline)
-      transport_->Poll(std::chrono::milliseconds(100));
+      transport_->Poll(std::chrono::milliseconds(100), nullptr);
     return received_;
   }
 
@@ -38,8 +40,8 @@ class RawConnection : private transport::Listener {
 
   wire::Frame received_;
   absl::Status ended_;
-  const std::unique_ptr<transport::Transport> transport_;
-  const transport::StreamId stream_;
+  const std::unique_ptr<transport::CombinedTransport> transport_;
+  const transport::StreamId stream_ = transport::NewStreamId();
 };
 
 // The same as the neighbour `name` of the node "hub".

@@ -46,9 +46,9 @@ void Pipe::Send(int from, const wire::Frame& frame) {
     Reach(to, [this, to, bytes = std::move(bytes)] {
       wire::Frame part;
       part.ParseFromString(bytes);
-      std::optional<wire::Frame> whole = readers_[to].Add(std::move(part), SIZE_MAX).value();
+      const bool whole = readers_[to].Add(part, SIZE_MAX).value();
       // A copy, since the owner may let go of the pipe meanwhile.
-      if (const auto on_frame = owners_[to].on_frame; whole && on_frame) on_frame(*whole);
+      if (const auto on_frame = owners_[to].on_frame; whole && on_frame) on_frame(part);
     });
   }
 }

@@ -128,9 +128,9 @@ absl::StatusOr<std::vector<Frame>> Transmit(FrameWriter& writer, size_t max_fram
     EXPECT_LE(message.size(), 2 * kFrameBytes);
     Frame frame;
     EXPECT_TRUE(frame.ParseFromString(message));
-    absl::StatusOr<std::optional<Frame>> whole = reader.Add(std::move(frame), max_frame_bytes);
+    const absl::StatusOr<bool> whole = reader.Add(frame, max_frame_bytes);
     if (!whole.ok()) return whole.status();
-    if (whole->has_value()) arrived.push_back(**std::move(whole));
+    if (*whole) arrived.push_back(std::move(frame));
   }
   EXPECT_EQ(writer.bytes(), 0);
   return arrived;

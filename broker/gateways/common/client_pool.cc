@@ -8,7 +8,7 @@
 namespace waybill::gateway {
 namespace {
 
-// Each client has two threads.
+// Each client has a thread for its callbacks.
 constexpr size_t kMaxClients = 256;
 
 }  // namespace

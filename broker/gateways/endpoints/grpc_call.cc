@@ -13,7 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/gateways/grpc/details.h"
-#include "rpc/transport/buffer.h"
+#include "rpc/transport/grpc/buffer.h"
 
 namespace waybill::endpoints {
 namespace {

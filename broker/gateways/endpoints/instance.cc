@@ -23,8 +23,11 @@ Instance::Instance(EventLoop& loop, server::Broker& broker, Options options)
   connection_ = broker.OpenLocalConnection(
       core::kOwnAccount,
       {.on_frame =
-           [this, &loop](wire::Frame frame) {
-             loop.Post(lifetime_.Guard([this, frame = std::move(frame)]() mutable { OnFrame(frame); }));
+           [this, &loop](wire::OutgoingFrame&& frame) {
+             loop.Post(lifetime_.Guard([this, frame = std::move(frame)]() mutable {
+               wire::Frame decoded = std::move(frame).Decode();
+               OnFrame(decoded);
+             }));
            },
        .on_closed = [this, &loop] { loop.Post(lifetime_.Guard([this] { OnClosed(); })); }});
   wire::Frame frame;

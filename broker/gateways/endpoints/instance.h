@@ -107,7 +107,7 @@ class Instance {
 
   Lifetime lifetime_;
   // Last, since its callbacks use `lifetime_` from another thread.
-  std::unique_ptr<server::LocalConnection> connection_;
+  std::unique_ptr<transport::LocalConnection> connection_;
 };
 
 }  // namespace waybill::endpoints

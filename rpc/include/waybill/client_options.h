@@ -63,6 +63,17 @@ struct ClientOptions {
   RetryPolicy retry{};
   // A handler that runs longer fails its attempt with DEADLINE_EXCEEDED, and its context is cancelled.
   absl::Duration handler_timeout = absl::InfiniteDuration();
+
+  // These concern speed.
+
+  // Runs handlers and OnDone callbacks on an I/O thread, which saves a switch of threads for each. They must
+  // be quick: while one runs, this client and other inline ones read nothing, and `handler_timeout` cannot
+  // stop it. Whatever would wait for a broker fails there with FAILED_PRECONDITION, though a message that a
+  // blocking call has started may still arrive. It needs a `concurrency` of 1.
+  bool run_inline = false;
+  // Without TLS a client first tries a framed socket, which is faster, and falls back to gRPC by itself.
+  // This, or WAYBILL_TRANSPORT=grpc, leaves that try out.
+  bool grpc_only = false;
 };
 
 }  // namespace waybill

@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "rpc/transport/buffer.h"
+#include "rpc/transport/grpc/buffer.h"
 #include "tests/bench/peers/peer.h"
 
 namespace waybill::peers {

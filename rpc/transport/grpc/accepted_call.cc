@@ -1,4 +1,4 @@
-#include "rpc/transport/accepted_call.h"
+#include "rpc/transport/grpc/accepted_call.h"
 
 #include <utility>
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "rpc/transport/tag.h"
+#include "rpc/transport/grpc/tag.h"
 
 namespace waybill::transport {
 

@@ -30,7 +30,7 @@ class HeartbeatMonitor {
 
   // The rest is for the transport's thread.
 
-  // `peer` is gRPC's name for the stream's peer. A stream within the process has no socket, and is ignored.
+  // `peer` is gRPC's name for the stream's peer.
   void Watch(StreamId stream, const std::string& peer);
   void Unwatch(StreamId stream) { watched_.erase(stream); }
   bool empty() const { return watched_.empty(); }

@@ -1,4 +1,4 @@
-#include "rpc/transport/grpc_server.h"
+#include "rpc/transport/grpc/grpc_server.h"
 
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server_posix.h>
@@ -8,10 +8,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <utility>
 
-#include "rpc/transport/keepalive.h"
+#include "rpc/transport/grpc/keepalive.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/limits.h"
 
@@ -34,28 +33,7 @@ void ConfigureTcpSocket(int fd) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> GrpcServer::Start(const std::vector<std::string>& addresses,
-                                                           size_t max_message_bytes) {
-  std::vector<ListeningSocket> listeners;
-  std::vector<std::string> bound;
-  for (const std::string& address : addresses) {
-    absl::StatusOr<std::vector<ListeningSocket>> opened = ListeningSocket::Open(address);
-    if (!opened.ok()) return opened.status();
-    bound.push_back(opened->front().address());
-    std::ranges::move(*opened, std::back_inserter(listeners));
-  }
-  Build(max_message_bytes);
-  if (!server_) return absl::UnavailableError("cannot start the gRPC server");
-  absl::StatusOr<std::unique_ptr<Acceptor>> acceptor =
-      Acceptor::Start(std::move(listeners),
-                      {.on_connection = [this](NewConnection connection) { Serve(std::move(connection)); },
-                       .on_warning = options_.on_warning});
-  if (!acceptor.ok()) return acceptor.status();
-  acceptor_ = *std::move(acceptor);
-  return bound;
-}
-
-void GrpcServer::Build(size_t max_message_bytes) {
+absl::Status GrpcServer::Start(size_t max_message_bytes) {
   tcp_connections_ = builder_.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
       TcpServerCredentials(options_.tls));
@@ -68,9 +46,9 @@ void GrpcServer::Build(size_t max_message_bytes) {
   builder_.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferedBytes));
   builder_.RegisterAsyncGenericService(&service_);
   server_ = builder_.BuildAndStart();
+  return server_ ? absl::OkStatus() : absl::UnavailableError("cannot start the gRPC server");
 }
 
-// Every connection goes to gRPC, whatever its first byte.
 void GrpcServer::Serve(NewConnection connection) {
   const int fd = connection.socket.Release();
   if (connection.listener->is_unix()) {
@@ -87,7 +65,6 @@ void GrpcServer::Serve(NewConnection connection) {
 }
 
 void GrpcServer::Shutdown() {
-  acceptor_.reset();
   if (server_) server_->Shutdown(gpr_now(GPR_CLOCK_MONOTONIC));
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "absl/status/status.h"
-#include "rpc/transport/accepted_call.h"
+#include "rpc/transport/grpc/accepted_call.h"
 #include "rpc/transport/transport.h"
 #include "rpc/wire/framing.h"
 

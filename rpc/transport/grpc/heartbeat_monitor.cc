@@ -1,4 +1,4 @@
-#include "rpc/transport/heartbeat_monitor.h"
+#include "rpc/transport/grpc/heartbeat_monitor.h"
 
 #include <linux/tcp.h>
 #include <netdb.h>

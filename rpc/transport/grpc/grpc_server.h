@@ -5,12 +5,10 @@
 #include <grpcpp/server_builder.h>
 
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "rpc/transport/acceptor.h"
-#include "rpc/transport/heartbeat_monitor.h"
+#include "rpc/transport/grpc/heartbeat_monitor.h"
 #include "rpc/transport/transport.h"
 
 namespace waybill::transport {
@@ -25,27 +23,21 @@ class GrpcServer {
 
   // Once, before Start(). The queue must outlive the server.
   std::unique_ptr<grpc::CompletionQueue> NewQueue() { return builder_.AddCompletionQueue(); }
-  // As Transport::Listen().
-  absl::StatusOr<std::vector<std::string>> Start(const std::vector<std::string>& addresses,
-                                                 size_t max_message_bytes);
-  // Stops accepting, and cancels every call.
+  absl::Status Start(size_t max_message_bytes);
+  // Thread-safe.
+  void Serve(NewConnection connection);
+  // Cancels every call.
   void Shutdown();
 
   grpc::AsyncGenericService& service() { return service_; }
-  std::shared_ptr<grpc::Channel> InProcessChannel() { return server_->InProcessChannel({}); }
 
  private:
-  void Build(size_t max_message_bytes);
-  // On the acceptor's thread.
-  void Serve(NewConnection connection);
-
   const TransportOptions& options_;
   HeartbeatMonitor& heartbeats_;
   grpc::ServerBuilder builder_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tcp_connections_;
-  std::unique_ptr<Acceptor> acceptor_;
 };
 
 }  // namespace waybill::transport

@@ -1,4 +1,4 @@
-#include "rpc/transport/stream.h"
+#include "rpc/transport/grpc/stream.h"
 
 #include <grpcpp/channel.h>
 #include <grpcpp/support/proto_buffer_reader.h>
@@ -8,19 +8,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "rpc/transport/buffer.h"
+#include "rpc/transport/grpc/buffer.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/identity.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::transport {
 namespace {
-
-// Past this, an accepted stream is not read from, so a peer that reads no answers cannot cause more of them.
-constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
-constexpr size_t kMaxHelloBytes = size_t{16} << 10;
-// A longer frame travels in fragments.
-constexpr size_t kMaxGrpcMessageBytes = 2 * wire::kFrameBytes;
 
 class DialledStream final : public Stream {
  public:
@@ -108,7 +102,7 @@ void Stream::Advance() {
     writing_ = true;
     Write(ToBuffer(writer_.Next()), Begin(write_));
   }
-  const bool backed_up = context_.reading_paused || (accepted() && writer_.bytes() > kMaxUnwrittenBytes);
+  const bool backed_up = context_.reading_paused || (accepted() && writer_.bytes() > wire::kMaxUnwrittenBytes);
   if (!reading_ && !closing_ && !backed_up) {
     reading_ = true;
     Read(incoming_, Begin(read_));
@@ -141,31 +135,32 @@ void Stream::OnRead(bool ok) {
 size_t Stream::MaxFrameBytes() const {
   if (has_received_frame_ || !accepted()) return context_.max_frame_bytes;
   const bool may_be_node = !context_.has_tls || CertifiedName().starts_with(wire::NodeIdentity(""));
-  return may_be_node ? wire::kFrameSlackBytes : kMaxHelloBytes;
+  return may_be_node ? wire::kFrameSlackBytes : wire::kMaxHelloBytes;
 }
 
 // Parsing is done here rather than by gRPC, to which a malformed frame looks like the end of the stream.
 void Stream::Deliver() {
   // The size is checked before parsing, which can take a hundred times the bytes.
   const size_t limit = MaxFrameBytes();
-  if (incoming_.Length() > std::min(limit, kMaxGrpcMessageBytes)) {
+  if (incoming_.Length() > std::min(limit, wire::kMaxUnfragmentedBytes)) {
     return Fail(absl::InvalidArgumentError(absl::StrCat("a gRPC message is over the limit of ",
-                                                        std::min(limit, kMaxGrpcMessageBytes), " bytes")));
+                                                        std::min(limit, wire::kMaxUnfragmentedBytes), " bytes")));
   }
   wire::Frame frame;
   if (grpc::ProtoBufferReader bytes(&incoming_); !frame.ParseFromZeroCopyStream(&bytes)) {
     return Fail(absl::InvalidArgumentError("malformed frame: it does not parse as waybill.wire.Frame"));
   }
   incoming_.Clear();
-  absl::StatusOr<std::optional<wire::Frame>> whole = reader_.Add(std::move(frame), limit);
-  if (!whole.ok()) return Fail(whole.status());
-  if (!whole->has_value()) return;
+  const absl::StatusOr<bool> is_whole = reader_.Add(frame, limit);
+  if (!is_whole.ok()) return Fail(is_whole.status());
+  if (!*is_whole) return;
   has_received_frame_ = true;
-  context_.listener.OnFrame(id_, **whole);
+  context_.listener.OnFrame(id_, frame);
 }
 
 void Stream::OnWritten(bool ok) {
   writing_ = false;
+  if (ok && idle() && !accepted()) context_.listener.OnIdle(id_);
   if (ok) return;
   writer_ = {};
   // The dialling end reads on: the peer's last frame may still be unread, and give the reason.
