@@ -1,4 +1,4 @@
-// What a command's error means to whoever ran it. A plain error is exit code 1.
+// Turns a command's error into its message and exit code. A plain error is exit code 1.
 #pragma once
 
 #include <cstdint>

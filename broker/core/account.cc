@@ -7,7 +7,7 @@
 namespace waybill::core {
 namespace {
 
-// Its time tells nothing of where the two differ.
+// Compares in constant time, so that timing does not reveal where the two differ.
 bool IsSameSecret(std::string_view secret, std::string_view guess) {
   size_t difference = secret.size() ^ guess.size();
   for (size_t i = 0; i < secret.size(); ++i)

@@ -12,7 +12,7 @@
 
 namespace waybill::core {
 
-// What the parts around the core need to know. It never changes: a new one replaces it.
+// The accounts, endpoints and schemas that the gateways need. It is immutable: a new one replaces it.
 struct Catalog {
   std::string node;
   std::vector<Account> accounts;

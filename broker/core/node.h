@@ -25,7 +25,7 @@ class Node {
 
   Effects& effects();
 
-  // Holds for the events that follow.
+  // Sets the time of the events that follow.
   void SetTime(Now now);
   void OnFrame(ConnectionId connection, wire::Frame& frame);
   void OnClosed(ConnectionId connection, const absl::Status& why);
@@ -35,7 +35,7 @@ class Node {
   // For damage or loss that the store has met.
   void OnDamage(std::string alarm);
 
-  // Does all that the events so far and the time allow.
+  // Runs every task that is scheduled or due.
   void Turn();
   // Completes the writes, which the runtime is about to take.
   void PrepareCommit();

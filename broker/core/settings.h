@@ -30,9 +30,9 @@ struct Settings {
   std::vector<admin::RouteSettings> routes{};
   // Once there is any, every client needs one.
   std::vector<Account> accounts{};
-  // Whether neighbours have proved their names, so that a leaf can be held to its own.
+  // Whether neighbours have proved their names, so that a leaf can be restricted to sending in its own.
   bool links_are_proved = false;
-  // Of clients.
+  // Counts clients, and not links.
   uint32_t max_connections = 10'000;
   // A message that has passed this many nodes becomes a dead letter.
   int hop_limit = 32;

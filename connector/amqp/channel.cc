@@ -73,7 +73,7 @@ absl::Status Channel::CutOn(const std::stop_token& abort) {
 }
 
 absl::Status Channel::LogIn(const Server& server) {
-  // Without these the server reports neither a deleted queue nor an alarm.
+  // Without these capabilities the server reports neither a deleted queue nor an alarm.
   std::array wanted{Capability("consumer_cancel_notify"), Capability("connection.blocked")};
   amqp_table_entry_t capabilities{
       .key = amqp_cstring_bytes("capabilities"),

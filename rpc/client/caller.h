@@ -47,7 +47,7 @@ class Caller {
   void OnClosed(const absl::Status& why);
 
  private:
-  // Runs change(ended) under the lock, then wakes whoever waits and has the callbacks run.
+  // Runs change(ended) under the lock, then wakes the waiting threads and has the callbacks run.
   template <typename Change>
   void Update(Change change);
 

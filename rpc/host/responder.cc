@@ -25,7 +25,7 @@ void Obligation::Finish(RawResult result) {
 RawResult EncodeReply(const google::protobuf::MessageLite& reply) {
   RawResult payload = EncodePayload(reply);
   if (payload.ok()) return payload;
-  // The same handler would build the same reply again.
+  // The error is final, since a retry would build the same reply again.
   return Permanent(absl::InternalError(payload.status().message()));
 }
 

@@ -33,7 +33,7 @@ bool AddressMatches(std::string_view pattern, std::string_view application, std:
 // The addresses in a list with commas between them, without the spaces around them. At least one.
 std::vector<std::string> SplitAddresses(std::string_view addresses);
 
-// Anyone's bytes as one short, quoted line of ASCII, for an error or a log.
+// Untrusted bytes as one short, quoted line of ASCII, for an error or a log.
 std::string Quoted(std::string_view text);
 
 // `; did you mean "Mail"?` for the known name nearest to `name`, or nothing if none is near.

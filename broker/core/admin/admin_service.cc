@@ -10,7 +10,7 @@
 namespace waybill::core {
 namespace {
 
-// For requests that are over at once.
+// For requests that need no read of the store.
 absl::Status AnswerIfOk(const absl::Status& status, const AdminResponder& responder) {
   if (status.ok()) responder.Answer({});
   return status;

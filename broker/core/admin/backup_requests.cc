@@ -16,7 +16,7 @@
 namespace waybill::core {
 namespace {
 
-// A snapshot keeps erased values on the disk, so there are few, and none for long without a reader.
+// A snapshot keeps erased values on the disk. So only a few backups may be open, and an idle one is closed.
 constexpr size_t kMaxBackups = 4;
 constexpr Millis kIdleTimeout = 60'000;
 constexpr size_t kPageBytes = kMiB;
@@ -30,7 +30,7 @@ constexpr std::string_view kAfterAllKeys = "\xff";
 // large for any link, whatever limits the values were stored under.
 class BackupRequests::PageReader {
  public:
-  // The page has a cursor, of no meaning, unless it is the last.
+  // Every page but the last has a cursor, whose value does not matter here.
   absl::StatusOr<admin::Response> Next(const store::Store& store) {
     if (!snapshot_) {
       absl::StatusOr<std::unique_ptr<store::Reader>> taken = store.Snapshot();

@@ -14,7 +14,7 @@
 
 namespace waybill::core {
 
-// Says how a message stands, and why it waits.
+// Reports a message's state, and why it waits.
 class MessageReporter {
  public:
   struct Deps {

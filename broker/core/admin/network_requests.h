@@ -15,7 +15,7 @@
 
 namespace waybill::core {
 
-// Admin requests about nodes, links, routes and schemas. Each is over at once.
+// Admin requests about nodes, links, routes and schemas. None needs a read of the store.
 class NetworkRequests {
  public:
   struct Deps {

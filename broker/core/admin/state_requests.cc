@@ -66,7 +66,7 @@ absl::Status StateRequests::Drop(const admin::StateSelection& selection, const A
     records::StoreValue<wire::State>& state = page.items[0];
     if (state.Current(effects_.writes) == nullptr && !state.IsDamaged(effects_.writes))
       return responder.Fail(NoState(selection));
-    // Its outcome would write the state again.
+    // A running handler's outcome would write the state again.
     if (const Application* application = applications_.Find(selection.application());
         application != nullptr && application->IsHandling(selection.key())) {
       return responder.Fail(absl::FailedPreconditionError("a handler is running for that key; try again"));

@@ -298,7 +298,7 @@ bool Application::CommitAfterRouteLookups(ConnectionId connection, wire::Outcome
   return true;
 }
 
-// What it cancels must be found first, for all to commit together.
+// Finds the messages that the outcome cancels first, so that the outcome and the cancels are one commit.
 void Application::CommitWithCancels(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers) {
   deps_.queues.effects.pending_bytes += outcome.ByteSizeLong();
   auto waiting = std::make_shared<wire::Outcome>(std::move(outcome));

@@ -152,7 +152,7 @@ wire::Progress DirectDispatcher::Withdraw(uint64_t token) {
   const bool unsent = context_.states.Recall(token);
   const OpenCall call = Remove(token);
   if (call.instance == 0 || unsent) return wire::DID_NOT_RUN;
-  // It takes the same way as the delivery, so as not to overtake it.
+  // The cancellation waits for the commit if the delivery did, so that it cannot overtake the delivery.
   Effects& effects = context_.deps.effects;
   (call.key().empty() ? effects.immediate : effects.after_commit).To(call.instance).add_cancellations(token);
   return wire::MAY_HAVE_RUN;

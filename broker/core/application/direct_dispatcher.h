@@ -38,7 +38,8 @@ class DirectDispatcher final : public DirectTarget {
   bool IsRunning(const std::string& key) const;
   // Starts the next call that waits for the key, if the key is free.
   void Resume(const std::string& key);
-  // The same for keys that a direct call has freed. The queue has had its chance by now.
+  // The same for keys that a direct call has freed. It runs after the queue's dispatch, so that queued
+  // messages get such a key first.
   void ResumeFreed();
 
  private:

@@ -112,7 +112,7 @@ void OutcomeHandler::Move(const DeliveryBatch& batch, const wire::Outcome& outco
   }
 }
 
-// A skeleton offers every method of its service, so only the attempt shows that one was left out.
+// A generated service offers all its methods, so only an attempt shows that one is not implemented.
 void OutcomeHandler::Skip(Instance& instance, const DeliveryBatch& batch, wire::Status error) {
   const std::string method = batch[0]->envelope().method();
   const auto lacking = instance.methods.extract(method);

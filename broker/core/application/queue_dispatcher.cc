@@ -19,8 +19,8 @@ namespace {
 constexpr size_t kMaxPassedOver = 1024;
 constexpr uint64_t kMaxFruitlessPages = 2;
 constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
-// A suspect is held to blame for an instance's death from this many on, even if the instance held others too.
-// By then one message that kills instances has become a suspect itself, and no longer shares one with this.
+// After this many deaths, a further one counts as an attempt of the suspect, even if the instance held other
+// messages too. By then any other message that kills instances is a suspect too, and no instance gets both.
 constexpr uint32_t kCrashesToBlame = 2 * Entry::kCrashesOfASuspect;
 
 bool GoesAlone(const Entry& entry) { return entry.state.crashes() > 0 || entry.state.unbatched(); }

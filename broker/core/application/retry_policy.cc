@@ -11,7 +11,7 @@ RetryPolicy::RetryPolicy(std::initializer_list<const wire::RetryPolicy*> scopes)
   for (auto scope = std::rbegin(scopes); scope != std::rend(scopes); ++scope) {
     if ((*scope)->attempts() != 0) attempts_ = (*scope)->attempts();
     if ((*scope)->first_ms() != 0) first_ = (*scope)->first_ms();
-    // A first pause above the wider scope's longest one is meant as it is written.
+    // A scope that sets only the first pause also raises a wider scope's longest pause, if that is shorter.
     max_ = (*scope)->max_ms() != 0 ? (*scope)->max_ms() : std::max(max_, (*scope)->first_ms());
   }
 }

@@ -22,7 +22,7 @@ class Subscriptions {
                 storage::Application& record)
       : settings_(settings), effects_(effects), application_(application), record_(record) {}
 
-  // Those that hold.
+  // The subscriptions that are in force.
   const std::vector<wire::Subscription>& all() const { return effective_; }
 
   static absl::Status Check(const wire::Offer::Subscriptions& declared);
@@ -42,7 +42,7 @@ class Subscriptions {
   const std::string& application_;
   storage::Application& record_;
   std::vector<wire::Subscription> effective_;
-  // The patterns that do not hold, so that each is logged once.
+  // The patterns that are not allowed, so that each is logged once.
   std::set<std::string> suspended_;
 };
 

@@ -32,7 +32,7 @@ void UndoGate::CheckUndo(Entry& undo) {
                            });
 }
 
-// A request that has passed and still waits is withdrawn by its undo's own check.
+// If an undo comes after this check while the request still waits, CheckUndo() withdraws the request.
 void UndoGate::CheckRequest(Entry& request) {
   records_.CheckUndone(owner_.lifetime(), queue_.name(), request.envelope(), [this, &request](bool undone) {
     if (!undone) return Pass(request);

@@ -21,7 +21,7 @@
 
 namespace waybill::core {
 
-// A report with all that the message itself says.
+// A report with the fields that the message and its stored state provide.
 admin::MessageReport ReportOf(const records::QueuedMessage& message, std::string_view queue,
                               const std::string& node, bool with_payload);
 

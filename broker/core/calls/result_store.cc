@@ -34,7 +34,8 @@ void ResultStore::MarkPending(const wire::Message& call, const std::string& sent
   storage::Retained pending;
   pending.set_caller(call.source());
   pending.set_sent_to(sent_to);
-  // A transient call may be lost on its way, and then no result ever replaces the note.
+  // A transient call may be lost on its way, and then no result ever replaces this record. So it is kept only
+  // for a time.
   if (call.rule() == wire::TRANSIENT) return trimmed_.Keep(records::ResultKey(call.id()), pending);
   deps_.retention.effects.Put(records::ResultKey(call.id()), pending);
 }

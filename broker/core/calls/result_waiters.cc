@@ -167,7 +167,7 @@ void ResultWaiters::OnClosed(ConnectionId connection) {
   for (const MessageId& id : ids.mapped()) waiters_.erase({id, connection});
 }
 
-// A result without a caller only says that the broker cannot tell.
+// Anyone may see a result without a caller, since it only says that the outcome is unknown.
 bool ResultWaiters::MaySee(ConnectionId connection, const std::string& caller) const {
   const auto callers = restricted_.find(connection);
   return callers == restricted_.end() || caller.empty() || callers->second.Include(caller);

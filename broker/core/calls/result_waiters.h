@@ -23,7 +23,7 @@
 
 namespace waybill::core {
 
-// What a caller is told of a message that has ended or is a dead letter, but for a handler's reply.
+// The result of a message that has ended or is a dead letter, without the handler's reply.
 wire::Result ResultOf(const records::QueuedMessage& message);
 
 // The connections that wait for the results of queued calls.
@@ -51,7 +51,7 @@ class ResultWaiters final : public Task {
   // Whether a connection waits that may see the results of `caller`.
   bool IsAwaited(const wire::Id& id, const std::string& caller) const;
   bool IsAwaitedByAnyone(const wire::Id& id) const;
-  // Tells whoever waits. Returns whether one of them was allowed to see it.
+  // Sends the result to the connections that wait for it. Returns whether one of them was allowed to see it.
   bool Publish(const wire::Result& result);
 
  private:

@@ -76,7 +76,7 @@ absl::StatusOr<std::optional<storage::FirstCall>> Idempotency::Original(const Cl
   const storage::Retained* kept = record->second.Current(pending);
   if (kept == nullptr || kept->until_steady_ms() <= deps_.retention.now.steady) return std::nullopt;
   const storage::FirstCall& first = kept->first_call();
-  // A transient message went with the memory that held it, so its repeat is a new message.
+  // A restart has lost the transient message that used this key, so its repeat is a new message.
   if (first.boot() != 0 && first.boot() != deps_.boot) return std::nullopt;
   if (IsSameRequest(first, claim.call)) return first;
   return absl::AlreadyExistsError(absl::StrCat("the idempotency key was used for message ",

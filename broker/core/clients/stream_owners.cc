@@ -51,7 +51,8 @@ void StreamOwners::LookUp(std::weak_ptr<void> owner, const std::string& applicat
         if (streams.contains(picked)) return;
         const std::string used_by =
             OwnerInMemory(picked).value_or(before.value_or(stored.value_or(application)));
-        // The same after a restart, so that a repeated message keeps its id.
+        // The replacement is a hash, and so is the same after a restart. That way a repeated message keeps
+        // its id.
         const uint64_t stream =
             used_by == application ? picked : Digest({application, records::EncodeNumber(picked)});
         streams[picked] = stream;

@@ -10,8 +10,8 @@
 
 namespace waybill::core {
 
-// Where the answer to a question goes. It leaves after the next commit, so that it tells of nothing that
-// a crash could undo.
+// Sends the answer to an admin request. The answer leaves after the next commit, so that it reports nothing
+// that a crash could undo.
 class AdminResponder {
  public:
   AdminResponder(Effects& effects, ConnectionId connection, uint64_t number)

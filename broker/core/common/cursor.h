@@ -11,7 +11,7 @@
 
 namespace waybill::core {
 
-// How far a range of keys on disk has been read. It knows a key that nothing unread lies before, so no read
+// How far a range of keys on disk has been read. It keeps a lower bound for the unread keys, so that no read
 // walks over erased keys, and an empty range is not read at all.
 class Cursor {
  public:

@@ -10,7 +10,8 @@ uint64_t MemoryBudget::ShareLimit() const {
   return std::clamp<uint64_t>(settings_.cache_bytes / std::max<size_t>(shares_.size(), 1), 1, kMaxShare);
 }
 
-// It visits every queue, so it waits until the limit has fallen by an eighth.
+// Asks the queues that are over their share to shrink. That visits every queue, so it is done only once the
+// share has fallen by an eighth.
 void MemoryBudget::Rebalance() {
   const uint64_t limit = ShareLimit();
   enforced_limit_ = std::max(enforced_limit_, limit);

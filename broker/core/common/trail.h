@@ -8,7 +8,7 @@
 #include "broker/core/settings.h"
 #include "waybill/message.pb.h"
 
-// The list of nodes that a message carries.
+// A message's trail lists the nodes that it has passed, with times.
 namespace waybill::core {
 
 inline void RecordDeparture(wire::Message& message, const Settings& settings, Millis now) {

@@ -14,7 +14,7 @@
 namespace waybill::core {
 namespace {
 
-// A lane's credit.
+// How much of a lane may be unconfirmed.
 constexpr size_t kMaxShipments = 64;
 constexpr uint64_t kMaxUnconfirmedWeight = 8 * kMiB;
 // A shipment is closed once it has this much.

@@ -142,7 +142,7 @@ Link* TransitQueue::OpenLink() {
   if (link == nullptr) return nullptr;
   const LinkSender* own = LaneTo(link->node);
   if (own != nullptr && !own->has_credit()) return nullptr;
-  // Messages on another lane are older, and must land first.
+  // Messages on another lane are older, and must be confirmed first.
   const bool would_overtake = std::ranges::any_of(lanes_, [&](const auto& entry) {
     const LinkSender& lane = entry.second;
     return &lane != own && !lane.empty() && (queue_.id().is_pinned() || lane.neighbour() == link->node);

@@ -67,7 +67,8 @@ void TransitQueues::FreeIdleSince(Millis time) {
   if (!neighbours.empty()) SendRosters(neighbours);
 }
 
-// A roster waits for the commit, since a lane that it leaves out must not come back with a crash.
+// Tells each neighbour which lanes are still in use, so that it can drop the marks of the others. The list is
+// sent after the commit, because a crash before that could bring back a lane that it leaves out.
 void TransitQueues::SendRosters(const std::set<std::string>& neighbours) {
   std::map<std::string, wire::Roster> rosters;
   for (const auto& [id, queue] : index_.lane_owners) {

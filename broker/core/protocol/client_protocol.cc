@@ -20,7 +20,7 @@ namespace {
 constexpr uint32_t kLaneMessages = 8192;
 constexpr uint64_t kLaneBytes = 8 * kMiB;
 constexpr size_t kMaxDescriptionBytes = 200;
-// Its lanes, and as many for its handlers' sends.
+// For one client: a stream for each lane, and as many again for its handlers' sends.
 constexpr size_t kMaxStreams = 2 * wire::kMaxLanes;
 
 bool HasUndo(const wire::Frame& frame) {
@@ -139,7 +139,7 @@ absl::Status ClientProtocol::OnHello(ConnectionId connection, const wire::Hello&
                              absl::AbortedError("a newer connection has replaced this one"));
     OnClosed(known->connection, CloseKind::kOrderly);
   }
-  // An operator must still get in, to see why.
+  // An admin may connect past the limit, to find out why it was reached.
   const bool is_operator = !deps_.settings.accounts.empty() && account->role == Account::Role::kAdmin;
   if (clients_.size() >= deps_.settings.max_connections && !is_operator) {
     return absl::ResourceExhaustedError(
@@ -225,7 +225,7 @@ absl::Status ClientProtocol::OnOffer(Client& client, const wire::Offer& offer) c
   return absl::OkStatus();
 }
 
-// It waits in line behind the reads that earlier sends and outcomes may be waiting for.
+// The session ends after the pending reads, since the client's earlier sends and outcomes may wait for them.
 void ClientProtocol::OnGoodbye(ConnectionId connection) {
   deps_.effects.AfterReads(deps_.sessions.lifetime(), [this, connection] {
     const auto client = clients_.find(connection);

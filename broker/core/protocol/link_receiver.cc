@@ -108,8 +108,8 @@ void LinkReceiver::Take(const Link& link, Arrival& arrival) {
   *deps_.effects.after_commit.To(link.connection).add_landings() = std::move(landing);
 }
 
-// A leaf may not answer a call that stayed here or went to another leaf. Any other node may have routed it
-// on.
+// A leaf may not answer a call that stayed here or went to another leaf. It may answer one that went to any
+// other node, which may have routed the call to it.
 bool LinkReceiver::MayAnswer(const Link& link, Arrival& arrival, int index) {
   const auto found = arrival.calls.find(index);
   if (found == arrival.calls.end()) return true;
@@ -128,8 +128,8 @@ bool LinkReceiver::MayAnswer(const Link& link, Arrival& arrival, int index) {
 void LinkReceiver::Accept(const Link& link, wire::Message&& message) {
   RecordArrival(message, deps_.settings, deps_.now.wall);
   if (const absl::Status own = CheckLeafOwns(link, message.id()); !own.ok()) {
-    // Under its true origin, so that neither the dead letter's response nor a retry goes out in another's
-    // name.
+    // The dead letter gets the leaf's name, so that neither its response nor a retry goes out in the name of
+    // another node.
     message.mutable_id()->set_node(link.node);
     message.clear_undo();
     return deps_.router.DeadLetter(std::move(message), own);

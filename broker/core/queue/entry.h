@@ -34,7 +34,7 @@ struct Segment {
   size_t loaded_from_backlog = 0;
   bool has_state_record = false;
   bool state_changed = false;
-  // Whether the next commit looks at it.
+  // Whether it is listed for the next PrepareCommit().
   bool touched = false;
 };
 

@@ -31,14 +31,13 @@ class EntryTable {
   Entry* NextTransient(uint64_t position) const;
   bool has_stored() const { return entries_.size() > transient_count_; }
 
-  // Stored messages count against the cache unless they are taken, or are ready suspects. Those start one at
-  // a
-  // time, and must not keep others out of memory meanwhile.
+  // Stored messages count against the cache unless they are taken, or are ready suspects. Suspects start one
+  // at a time, and must not keep others out of memory meanwhile.
   uint64_t suspect_bytes() const { return suspect_bytes_; }
   const MemoryBudget::Share& cache() const { return cache_; }
   uint64_t cached_bytes(Entry::Phase phase) const { return bytes_by_phase_[static_cast<size_t>(phase)]; }
 
-  // A new entry is taken.
+  // A new entry starts in the phase kTaken.
   Entry& Add(records::QueuedMessage&& message, Placement&& placement);
   std::unique_ptr<Entry> Remove(Entry& entry);
   void SetPhase(Entry& entry, Entry::Phase phase);

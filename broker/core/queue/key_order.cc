@@ -175,7 +175,7 @@ void KeyOrder::Restore(const std::string& key, records::StoreValue<storage::Bloc
     state.has_record = true;
     state.has_runnable_record = !state.blocked;
   } else if (record.IsDamaged(effects_.writes)) {
-    // Its parked messages may still be there.
+    // The count is lost, but the key's parked messages may still be on disk, so look for them.
     state.parked = UINT32_MAX;
     state.first_unread = 0;
     MarkChanged(key, state);

@@ -21,8 +21,8 @@
 
 namespace waybill::core {
 
-// Lets the messages of one key run one at a time, in the order of their positions. It deals in positions
-// only.
+// Lets the messages of one key run one at a time, in the order of their positions. It knows messages only by
+// their positions.
 //
 // One message of a key, the holder, has the turn. Later ones wait in memory, or are parked on disk when the
 // wait may be long. A key is blocked while its holder is retrying or a dead letter.
@@ -71,7 +71,7 @@ class KeyOrder {
   // Takes a key's record, unless the key is in memory already and so is newer.
   void Restore(const std::string& key, records::StoreValue<storage::BlockedKey>& record);
 
-  // Keys on disk whose turn is free. Each is looked up after Want().
+  // Keys on disk whose turn is free. Want() has such a key's record read.
   Cursor& runnable() { return runnable_; }
   bool wants_runnable_keys() const;
   void Want(const std::string& key) { Open(key); }

@@ -1,4 +1,4 @@
-// A message's way through a queue.
+// The changes of a queued message's state.
 
 #include "broker/core/queue/queue.h"
 
@@ -186,7 +186,7 @@ void Queue::Retry(Entry& entry, Millis delay) {
 }
 
 void Queue::DeadLetter(Entry& entry, DeadLetterReason reason) {
-  // These two have no other place to wait in.
+  // A shipped or delayed message cannot be deferred, so it moves even if the disk is nearly full.
   const bool must_move =
       entry.placement.place == records::Place::kShipment || CategoryOf(entry) == Category::kDelayed;
   if (!must_move && !HasRoomToMove(entry)) {
@@ -280,7 +280,7 @@ Queue::Removal Queue::Remove(records::FoundMessage& found, FinalState state) {
   return Removal::kRemoved;
 }
 
-// It keeps its position, so it is the oldest, and if it holds its key it still does.
+// A redriven message keeps its position, so it is the oldest in the queue. If it held its key, it still does.
 bool Queue::Redrive(records::FoundMessage& found) {
   Entry* entry = LoadIfAbsent(found);
   if (entry == nullptr) return false;

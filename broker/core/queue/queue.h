@@ -111,13 +111,13 @@ class Queue {
   void GiveBack(Entry& entry) { MakeReady(entry); }
   // Keeps it in memory and offers it again after `delay`.
   void Defer(Entry& entry, Millis delay, std::string waiting_for);
-  // The same on disk, with its attempts and its last error.
+  // As Defer(), but a stored message waits on disk, with its attempts and its last error.
   void Retry(Entry& entry, Millis delay);
   void DeadLetter(Entry& entry, DeadLetterReason reason);
   void End(Entry& entry, FinalState state, std::string reply = {});
-  // Takes it out without an ending, for it to be pushed onto another queue.
+  // Removes a message without ending it, so that it can be pushed onto another queue.
   records::QueuedMessage Withdraw(Entry& entry);
-  // Ends a message that damage has taken.
+  // Ends a message whose stored bytes are lost to damage.
   void DropLost(Entry& entry);
   // Drops a stored message from memory, to be read again.
   void Unload(Entry& entry);

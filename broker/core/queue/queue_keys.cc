@@ -26,7 +26,8 @@ void Queue::MakeReady(Entry& entry) {
   owner_.Schedule();
 }
 
-// Without one message for each key, only the keys that are left from before make their messages wait.
+// Makes a message ready, or has it wait behind its key. While `one_per_key_` is off, it waits only if its key
+// is still in use from when that was on.
 void Queue::Join(Entry& entry) {
   if (entry.lost) return DropLost(entry);
   const bool is_ordered = !entry.key().empty() && (one_per_key_ || keys_.Contains(entry.key()) ||

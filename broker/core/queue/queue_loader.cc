@@ -103,7 +103,8 @@ void QueueLoader::ReadDueRecords(Wakeup& wakeup) {
     due > now.wall ? wakeup.AtWall(due) : wakeup.AtSteady(now.steady + DiskBudget::kRetryInterval);
 }
 
-// A queue whose memory is full may hold nothing that can start. It then still reads what lets those start.
+// Reads due messages while there is memory for them. If the memory is full of messages that wait for their
+// keys, it still reads the earlier messages that they wait for.
 void QueueLoader::ReadAhead(Wakeup& wakeup) {
   const EntryTable& entries = queue_.entries_;
   QueueStorage& storage = queue_.storage_;
@@ -119,7 +120,8 @@ void QueueLoader::ReadAhead(Wakeup& wakeup) {
   if (storage.backlog().can_read() && (has_room() || queue_.keys_.waits_for_backlog())) ReadBacklog();
 }
 
-// The newest go first. A message whose attempts or crashes are counted in memory alone stays.
+// Evicts messages, newest first, until the queue is within its share. A message stays if its attempts or
+// crashes are counted only in memory.
 void QueueLoader::Shrink() {
   const EntryTable& entries = queue_.entries_;
   std::vector<Entry*> newest;
@@ -142,7 +144,8 @@ void QueueLoader::Shrink() {
   for (Entry* entry : newest) queue_.Unload(*entry);
 }
 
-// A key with a long backlog must not hide the keys behind it from a receiver that has nothing to do.
+// Parks messages that wait for their keys, to free memory for reading on. Otherwise a key with a long backlog
+// would keep other keys from an idle receiver.
 void QueueLoader::ParkToLookAhead(Wakeup& wakeup) {
   const EntryTable& entries = queue_.entries_;
   const auto behind_keys = [&] { return entries.cached_bytes(Entry::Phase::kBehindKey); };
@@ -346,7 +349,7 @@ void QueueLoader::ReadExpiring() {
             });
 }
 
-// A message in memory has a timer of its own. It keeps the stored one for the case of a restart.
+// A message in memory has its own timer. Its stored timer stays too, in case of a restart.
 bool QueueLoader::Expire(records::ExpiryTimer& timer) {
   bool done = true;
   for (records::FoundMessage& found : timer.messages) {

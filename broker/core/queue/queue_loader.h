@@ -31,7 +31,8 @@ class QueueLoader {
 
   void Step(Demand demand, Wakeup& wakeup);
 
-  // The store has met damage. A key whose holder that has taken would stay blocked, so all are checked.
+  // The store has met damage. A key whose holder is lost would stay blocked for ever, so every holder is
+  // checked.
   void OnDamage();
 
   // Whether the queue may take more stored messages into memory.

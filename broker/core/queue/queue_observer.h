@@ -23,7 +23,7 @@ class QueueObserver {
 class QueueOwner : public Task {
  public:
   using Task::Task;
-  // For a message that could start, says in `report` why it has not.
+  // Says in `report` why a message that is ready has not started.
   virtual void DescribeWait(const Queue& queue, admin::MessageReport& report) const = 0;
   // The same for a message in a shipment.
   virtual void DescribeShipment(admin::MessageReport& /*report*/) const {}

@@ -81,8 +81,7 @@ void SegmentCompactor::Compact(std::vector<std::string> locations) {
         return all;
       },
       [this](Compacted& all) {
-        // A message that has ended since the read is written again, and the segment's state still excludes
-        // it.
+        // A message that has ended since the read is written again, but stays marked as ended.
         for (auto& [location, compacted] : all) {
           if (effects_.writes.contains(location)) continue;
           effects_.Put(location, std::move(compacted.encoded));

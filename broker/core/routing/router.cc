@@ -138,7 +138,8 @@ absl::StatusOr<size_t> Router::Accept(wire::Message&& message) {
   return destinations.size();
 }
 
-// Its sender can no longer be told. So it passes limits, and with nowhere to go it becomes a dead letter.
+// For a message that arose inside the node, and so cannot be refused. It ignores queue limits, and becomes a
+// dead letter if its node is unknown.
 void Router::Send(wire::Message&& envelope, Payload& payload) {
   // A response goes back to where a call came from, however little is known of that node now.
   if (NeedsFanOut(envelope) || IsResponse(envelope)) return Forward(std::move(envelope), payload);
@@ -210,7 +211,7 @@ void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& env
   const bool leaves = std::ranges::any_of(destinations, [&](const Destination& one) { return !IsHere(one); });
   if (leaves && envelope.interest() != wire::ONE_WAY)
     deps_.results.MarkPending(envelope, destinations.size() == 1 ? destinations[0].node : "");
-  // Its request may block it here, by having the same key or by waiting for the same link.
+  // An undo withdraws its request now. Otherwise it could wait behind it, for the same key or link.
   if (envelope.has_undo()) deps_.undo_records.WithdrawRequest(envelope);
   for (size_t i = 1; i < destinations.size(); ++i) Enqueue(destinations[i], wire::Message(envelope), payload);
   Enqueue(destinations[0], std::move(envelope), payload);
@@ -273,7 +274,7 @@ void Router::Call(const CallKey& caller, wire::Message&& message) {
   (*application)->Call(caller, std::move(message));
 }
 
-// It leaves the payload out, so that a probe gets the answer that the shipment will.
+// The check leaves the payload out, so that a probe gets the answer that the shipment will.
 bool Router::HasRoomFor(const wire::Message& message) {
   // Responses let queues drain, so they may use the reserve, and pass every quota.
   if (IsResponse(message)) return deps_.disk.AllowsGrowth(0);

@@ -56,7 +56,8 @@ class Router final : public PendingSends::Consumer {
   // For a client's message, which may be refused as a whole. Returns how many copies it became: for an event,
   // its number of subscribers.
   absl::StatusOr<size_t> Accept(wire::Message&& message);
-  // For a message from a neighbour. It passes limits, and waits for a path to a node that is not known here.
+  // For a message from a neighbour. It ignores queue limits, and waits for a path to a node that is not known
+  // here.
   void Forward(wire::Message&& message);
   // Makes it a dead letter in the queue that it was meant for, so that a retry sends it on.
   void DeadLetter(wire::Message&& message, const absl::Status& why);

@@ -16,7 +16,7 @@
 
 namespace waybill::core {
 
-// The newest thing that each node has said about itself, this one too. They outlast a restart.
+// The newest adverts of every node, including this one. They are stored, and so outlast a restart.
 class Adverts {
  public:
   struct Deps {
@@ -45,7 +45,7 @@ class Adverts {
   bool has_full_queues() const { return !with_full_queues_.empty(); }
   bool IsQueueFull(const std::string& node, const std::string& queue) const;
 
-  // Says something about this node. Returns whether it has changed.
+  // Sets one of this node's own adverts. Returns whether it has changed.
   bool Publish(const std::string& subject, std::string content);
   // Takes what a neighbour has passed on. Returns whether that changed what is known.
   absl::StatusOr<bool> Learn(wire::Advert&& advert);

@@ -153,7 +153,7 @@ absl::Status Links::OnHello(ConnectionId connection, const wire::LinkHello& hell
   link.node = hello.node();
   link.leaf = deps_.config.IsLeaf(link.node);
   const bool dialled = link.dialling == connection;
-  // When both dial at once, both keep the connection that the first name has dialled.
+  // When both dial at once, both keep the connection from the node whose name sorts first.
   if (!dialled && link.dialling != 0 && link.failures == 0 && deps_.settings.node < link.node) {
     return absl::AbortedError("both ends have dialled");
   }

@@ -89,7 +89,7 @@ void Network::ReportLoss() {
 }
 
 absl::Status Network::OnHello(ConnectionId connection, const wire::LinkHello& hello) {
-  // Before the link comes up, which itself makes a new advert.
+  // Looks for lost adverts before the link comes up, since that publishes a new one.
   if (hello.to() == deps_.settings.node && config_.Links(hello.to(), hello.node())) {
     for (const wire::Advert& known : hello.known()) {
       if (adverts_.Supersede(known)) Broadcast({known.node(), known.subject()}, nullptr);

@@ -16,7 +16,7 @@ namespace waybill::core {
 // The network as this node sees it at one moment, with the shortest path to each node.
 //
 // What nodes say of their own links comes first. The configuration fills in for nodes that have said nothing
-// yet. Of equally short paths the one through the first name wins, on every node alike.
+// yet. Of equally short paths the one through the node whose name sorts first wins, on every node alike.
 class RoutingTable {
  public:
   RoutingTable() = default;

@@ -30,7 +30,7 @@ class TopologyConfig {
   // Whether the link is declared with both their names.
   bool LinksByName(const std::string& a, const std::string& b) const;
   std::string AddressOf(const std::string& node) const;
-  // Whether a neighbour is held to its own name.
+  // Whether a neighbour may send only in its own name.
   bool IsLeaf(const std::string& node) const;
 
   absl::Status AddNode(const admin::NodeSettings& node);

@@ -64,7 +64,7 @@ struct QueuedMessage {
   storage::StoredMessage state{};
   // The size of a payload that the read has left out.
   uint64_t unread_payload_bytes = 0;
-  // Damage has taken its payload, or all of it but its key and its state. It can only be dropped.
+  // Its payload is lost to damage, or all of it but its key and its state is. It can only be dropped.
   bool lost = false;
 };
 

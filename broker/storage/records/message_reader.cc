@@ -47,7 +47,7 @@ size_t WeightFrom(const std::vector<FoundMessage>& found, size_t first) {
   return weight;
 }
 
-// A dead letter that was queued again keeps its bytes, so what that changes is applied at each read.
+// A redrive does not rewrite the message in its segment, so its changes are applied at each read.
 void ApplyRedrive(const storage::StoredMessage& state, wire::Message& message) {
   if (state.redriven()) message.clear_expires_at_ms();
   auto& trail = *message.mutable_trail();

@@ -14,7 +14,7 @@ namespace waybill::store {
 // moment that broker dies, and a replica that is promoted starts without one. Each statement renews it: a
 // standby ends a session that has been idle for `term`, which also rolls back whatever that had begun.
 //
-// Safety does not rest on it, but on the epoch.
+// The lease only decides when to take over. The epoch is what keeps two brokers from both committing.
 //
 // Waits about a second for it. UNAVAILABLE: another broker has it. For PostgreSQL and MySQL.
 absl::Status TakeLease(sql::Connection& session, absl::Duration term);
