@@ -48,7 +48,7 @@ void LaneMark::Refuse(Status refusal) {
   *AddException().mutable_refusal() = std::move(refusal);
 }
 
-void LaneMark::StandsFor(const Id& original, uint32_t subscribers) {
+void LaneMark::RecordDuplicate(const Id& original, uint32_t subscribers) {
   Exception& exception = AddException();
   *exception.mutable_original() = original;
   exception.set_subscribers(subscribers);

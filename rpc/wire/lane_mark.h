@@ -28,10 +28,10 @@ class LaneMark {
   // Why a repeated message was not stored, or null if it was.
   const Exception* ExceptionAt(uint64_t sequence) const;
 
-  // Each records the decision on the next message. StandsFor() is for a repeated idempotency key.
+  // Each records the decision on the next message. RecordDuplicate() is for a repeated idempotency key.
   void Accept() { state_.set_sequence(state_.sequence() + 1); }
   void Refuse(Status refusal);
-  void StandsFor(const Id& original, uint32_t subscribers);
+  void RecordDuplicate(const Id& original, uint32_t subscribers);
   void AcceptEvent(uint32_t subscribers);
 
   // Fills in the receipt for a batch whose messages are all decided.

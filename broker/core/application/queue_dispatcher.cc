@@ -23,7 +23,7 @@ constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
 // messages too. By then any other message that kills instances is a suspect too, and no instance gets both.
 constexpr uint32_t kCrashesToBlame = 2 * Entry::kCrashesOfASuspect;
 
-bool GoesAlone(const Entry& entry) { return entry.state.crashes() > 0 || entry.state.unbatched(); }
+bool MustBeUnbatched(const Entry& entry) { return entry.state.crashes() > 0 || entry.state.unbatched(); }
 
 }  // namespace
 
@@ -71,12 +71,12 @@ QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry) {
 
 DeliveryBatch QueueDispatcher::Gather(Entry& first, const wire::Offer::Method& handler) {
   DeliveryBatch batch{&first};
-  if (handler.bulk_messages() <= 1 || GoesAlone(first)) return batch;
+  if (handler.bulk_messages() <= 1 || MustBeUnbatched(first)) return batch;
   size_t bytes = first.content.payload().size();
   size_t weight = first.weight;
   size_t passed_over = 0;
   for (Entry* next = queue_.Front(first.position()); next != nullptr; next = queue_.Front(next->position())) {
-    if (next->envelope().method() != handler.name() || GoesAlone(*next) || UndoGate::MustCheck(*next) ||
+    if (next->envelope().method() != handler.name() || MustBeUnbatched(*next) || UndoGate::MustCheck(*next) ||
         direct_.IsRunning(next->key())) {
       if (++passed_over == kMaxPassedOver) return batch;
       continue;
@@ -105,9 +105,9 @@ bool QueueDispatcher::IsWorthWaiting(size_t batch_size) {
 DeliveryBatch QueueDispatcher::GatherForRouter(Entry& first, size_t max_messages) {
   if (context_.instances.AnyHolds()) return {};
   DeliveryBatch batch{&first};
-  for (size_t weight = first.weight; batch.size() < max_messages && !GoesAlone(first);) {
+  for (size_t weight = first.weight; batch.size() < max_messages && !MustBeUnbatched(first);) {
     Entry* next = queue_.Front(batch.back()->position());
-    if (next == nullptr || GoesAlone(*next) || weight + next->weight > kMaxRouterBatchWeight) break;
+    if (next == nullptr || MustBeUnbatched(*next) || weight + next->weight > kMaxRouterBatchWeight) break;
     weight += next->weight;
     batch.push_back(next);
   }

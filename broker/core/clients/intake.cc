@@ -111,7 +111,7 @@ bool Intake::TakeNew(const Session& session, const wire::Batch& batch, wire::Mes
     const auto original = deps_.idempotency.Original(*claim, found);
     if (!original.ok()) return refuse(original.status());
     if (original->has_value()) {
-      mark.StandsFor((*original)->id(), (*original)->subscribers());
+      mark.RecordDuplicate((*original)->id(), (*original)->subscribers());
       return false;
     }
   }

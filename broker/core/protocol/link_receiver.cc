@@ -62,12 +62,12 @@ void LinkReceiver::StartReads(const Link& link, Arrival& arrival, const std::wea
     deps_.effects.ReadThen(
         owner,
         [id = message.parent()](records::MessageReader& reader) {
-          Call call{reader.Get<storage::Retained>(records::ResultKey(id))};
+          CallRecord call{reader.Get<storage::Retained>(records::ResultKey(id))};
           if (reader.Peek(call.record) == nullptr)
             call.is_queued_here = std::ranges::any_of(reader.Locate(id, /*with_payloads=*/false), IsWaiting);
           return call;
         },
-        [&arrival, i](Call& call) { arrival.calls.emplace(i, std::move(call)); });
+        [&arrival, i](CallRecord& call) { arrival.calls.emplace(i, std::move(call)); });
   }
 }
 

@@ -51,7 +51,7 @@ class LinkReceiver final : private Network::Observer {
 
  private:
   // What this node knows of a call that a leaf answers.
-  struct Call {
+  struct CallRecord {
     records::StoreValue<storage::Retained> record;
     bool is_queued_here = false;
   };
@@ -59,7 +59,7 @@ class LinkReceiver final : private Network::Observer {
   struct Arrival {
     wire::Shipment shipment;
     // By the index of the result in the shipment.
-    std::map<int, Call> calls{};
+    std::map<int, CallRecord> calls{};
   };
 
   void OnLinkDown(const Link& /*link*/, ConnectionId connection) override { waiting_.erase(connection); }

@@ -68,8 +68,8 @@ Destination Routes::Resolve(std::string_view address) const {
   return destination;
 }
 
-bool Routes::Holds(const admin::RouteSettings::Filter& filter, const wire::Message& message,
-                   const Destination& to) const {
+bool Routes::FilterMatches(const admin::RouteSettings::Filter& filter, const wire::Message& message,
+                           const Destination& to) const {
   const auto is_node = [&](const std::string& wanted, const std::string& node) {
     return wanted.empty() || wire::NodeMatches(wanted == "this" ? deps_.settings.node : wanted, node);
   };
@@ -89,7 +89,7 @@ Routes::Route* Routes::Match(const wire::Message& message, const Destination& to
   const auto search = [&](const std::vector<size_t>& candidates) {
     for (size_t i = 0; i < candidates.size() && candidates[i] < first; ++i) {
       if (std::ranges::any_of(routes_[candidates[i]].settings.match(),
-                              [&](const auto& filter) { return Holds(filter, message, to); }))
+                              [&](const auto& filter) { return FilterMatches(filter, message, to); }))
         first = candidates[i];
     }
   };

@@ -64,8 +64,8 @@ class Routes {
   }
 
  private:
-  bool Holds(const admin::RouteSettings::Filter& filter, const wire::Message& message,
-             const Destination& to) const;
+  bool FilterMatches(const admin::RouteSettings::Filter& filter, const wire::Message& message,
+                     const Destination& to) const;
 
   // The routes that a value of one field can match, in order.
   using Index = std::map<std::string, std::vector<size_t>, std::less<>>;
