@@ -6,7 +6,7 @@ add_test(NAME Manual.LinksResolve COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/
 file(GLOB guides CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/guides/*.md)
 list(FILTER guides EXCLUDE REGEX "/README\\.md$")
 foreach(guide IN LISTS guides)
-  cmake_path(GET guide STEM name)
+  cmake_path(GET guide STEM LAST_ONLY name)
   add_test(NAME Manual.Guide/${name}
     COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/run_guide.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${guide})
 endforeach()
