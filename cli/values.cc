@@ -42,6 +42,8 @@ absl::StatusOr<std::string> ReadQueue(std::string_view text) {
   if (absl::ConsumePrefix(&rest, "results/") || absl::ConsumePrefix(&rest, "replies/") ||
       absl::ConsumePrefix(&rest, "events/"))
     return TextIf(wire::CheckName("node", std::string(rest)), text);
+  if (absl::ConsumePrefix(&rest, "overflow/"))
+    return TextIf(wire::CheckName("application", std::string(rest)), text);
   if (absl::StrContains(rest, '@')) absl::ConsumeSuffix(&rest, "/keyed");
   return TextIf(Address(std::string(rest)).Check(), text);
 }

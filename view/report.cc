@@ -112,7 +112,7 @@ std::string StateText(const Report& report) {
     case Report::HANDLED:
       return absl::StrCat("was handled by ", queue, when);
     case Report::FAILED:
-      return absl::StrCat("failed in ", queue, when, ", and the error went to its caller");
+      return absl::StrCat("failed in ", queue, when, ", and that error is its result");
     case Report::CANCELLED:
       return absl::StrCat("was cancelled", when, " while it waited for ", queue);
     case Report::PURGED:

@@ -104,6 +104,7 @@ const std::vector<BrokerKey>& BrokerKeys() {
       {"insecure", Boolean(&Config::insecure), NeedsRestart(&Config::insecure)},
       {"heartbeat_timeout", Duration(&Config::heartbeat_timeout, absl::Milliseconds(100)),
        NeedsRestart(&Config::heartbeat_timeout)},
+      {"socket_threads", Integer(&Config::socket_threads, 0, 64), NeedsRestart(&Config::socket_threads)},
       {"max_message_size", Size(&Settings::max_message_bytes, 1, 512 * kMiB)},
       {"cache_size", Size(&Settings::cache_bytes, kMiB / 16)},
       {"transient_size", Size(&Settings::transient_bytes, 0)},

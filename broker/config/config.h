@@ -62,6 +62,8 @@ struct Config {
   bool insecure = false;
   // A peer that answers nothing for this long counts as gone.
   absl::Duration heartbeat_timeout = absl::Seconds(10);
+  // Threads for the framed connections, beside the loop. By default it depends on the number of cores.
+  std::optional<int> socket_threads{};
   SourceFile file{};
 };
 

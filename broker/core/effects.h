@@ -123,6 +123,15 @@ struct Effects {
   // Calls `then` once every read that has been asked for so far has finished.
   void AfterReads(std::weak_ptr<void> owner, std::function<void()> then);
 
+  // Where to put a frame that must not leave before the commit with this number is on disk.
+  OutgoingFrames& FramesAfter(uint64_t commit) {
+    return commit <= last_done_commit ? immediate : after_commit;
+  }
+
+  // The number of the commit that will take `writes`. Zero stands for "needs no commit".
+  uint64_t next_commit = 1;
+  // This one is on disk, and the frames that waited for it have been sent.
+  uint64_t last_done_commit = 0;
   store::Batch writes;
   std::vector<std::unique_ptr<Read>> reads;
   // Sent once every write so far is on disk.

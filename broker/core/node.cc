@@ -167,7 +167,7 @@ void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
       is_peer ? parts_->peers.OnFrame(connection, frame) : parts_->clients.OnFrame(connection, frame);
   if (status.ok()) return;
   if (!absl::IsAborted(status))
-    effects().Log(Severity::kWarning, absl::StrCat("dismissed a connection: ", status.message()));
+    effects().Log(Severity::kWarning, absl::StrCat("closed a connection: ", status.message()));
   effects().Disconnect(connection, status);
   OnClosed(connection, status);
 }

@@ -60,7 +60,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         transport_(transport::CombinedTransport::Create(
             *this, {.heartbeat_timeout = heartbeat_timeout_,
                     .tls = tls_,
-.socket_threads = config.socket_threads.value_or(DefaultSocketThreads()),
+                    .socket_threads = config.socket_threads.value_or(DefaultSocketThreads()),
                     .on_warning =
                         [this](const std::string& text) {
                           if (log_) log_(core::Severity::kWarning, text);
@@ -101,8 +101,8 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
                                          {.connector = connector, .description = client.description});
   }
 
-  std::unique_ptr<transport::LocalConnection> OpenLocalConnection(std::string account,
-                                                       transport::LocalConnection::Callbacks callbacks) override {
+  std::unique_ptr<transport::LocalConnection> OpenLocalConnection(
+      std::string account, transport::LocalConnection::Callbacks callbacks) override {
     return local_.Open(std::move(account), std::move(callbacks));
   }
 
@@ -229,7 +229,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
     runtime_.OnFrame(ConnectionOf(stream), frame, clock_());
   }
   void Reject(transport::StreamId stream, const absl::Status& why) {
-    Log({core::Severity::kWarning, "dismissed a connection: " + std::string(why.message())});
+    Log({core::Severity::kWarning, "closed a connection: " + std::string(why.message())});
     wire::OutgoingFrame frame;
     *frame.fields.mutable_goodbye()->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
     transport_->Send(stream, std::move(frame));
@@ -245,7 +245,8 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
 
   void Dial(core::ConnectionId connection, const std::string& address) override {
     const transport::StreamId stream = transport::NewStreamId();
-    transport::Target target = transport::TargetOfAttempt(address, dial_attempts_[address]++, heartbeat_timeout_);
+    transport::Target target =
+        transport::TargetOfAttempt(address, dial_attempts_[address]++, heartbeat_timeout_);
     target.tls = tls_;
     transport_->Dial(stream, target);
     connections_[stream] = connection;

@@ -11,8 +11,8 @@
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/now.h"
-#include "rpc/transport/local_connection.h"
 #include "broker/storage/store/store.h"
+#include "rpc/transport/local_connection.h"
 #include "waybill/client.h"
 
 namespace waybill::transport {
@@ -60,14 +60,14 @@ class Broker {
   virtual absl::StatusOr<Client> Connect(const InProcessClient& client, ClientOptions options = {}) = 0;
   // Does not block. The connection acts as `account` without authentication, and must be destroyed before the
   // broker is.
-  virtual std::unique_ptr<transport::LocalConnection> OpenLocalConnection(std::string account,
-                                                               transport::LocalConnection::Callbacks callbacks) = 0;
+  virtual std::unique_ptr<transport::LocalConnection> OpenLocalConnection(
+      std::string account, transport::LocalConnection::Callbacks callbacks) = 0;
 
   // Null while the store is not open: the broker is a standby, or its store has failed.
   virtual std::shared_ptr<const core::Catalog> catalog() const = 0;
 
-  // Each of these keeps one callback, which runs on one of the broker's threads and must not block or call them. Once
-  // one returns, the callback that it has replaced is not running.
+  // Each of these keeps one callback, which runs on one of the broker's threads and must not block or call
+  // them. Once one returns, the callback that it has replaced is not running.
   virtual void WatchCatalog(std::function<void()> on_change) = 0;
   virtual void SetPlainCallHandler(std::function<void(std::shared_ptr<transport::IncomingCall>)> take) = 0;
 

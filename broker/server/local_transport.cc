@@ -21,8 +21,8 @@ class LocalTransport::Connection final : public transport::LocalConnection {
   const std::string account_;
 };
 
-std::unique_ptr<transport::LocalConnection> LocalTransport::Open(std::string account,
-                                                      transport::LocalConnection::Callbacks callbacks) {
+std::unique_ptr<transport::LocalConnection> LocalTransport::Open(
+    std::string account, transport::LocalConnection::Callbacks callbacks) {
   const std::scoped_lock lock(mutex_);
   open_[++last_id_] = std::move(callbacks);
   return std::make_unique<Connection>(*this, last_id_, std::move(account));

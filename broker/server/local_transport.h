@@ -30,7 +30,8 @@ class LocalTransport {
   }
 
   // The connection's Hello will name `account`, whatever its user writes there.
-  std::unique_ptr<transport::LocalConnection> Open(std::string account, transport::LocalConnection::Callbacks callbacks);
+  std::unique_ptr<transport::LocalConnection> Open(std::string account,
+                                                   transport::LocalConnection::Callbacks callbacks);
 
   // The rest is for the loop. Send() and Close() ignore a connection that has ended.
   std::vector<Event> TakeEvents();

@@ -12,6 +12,7 @@
 #include "cli/replies.h"
 #include "codegen/call_rules.h"
 #include "codegen/generate.h"
+#include "rpc/client/gateway_api.h"
 #include "view/payloads.h"
 #include "view/schema.h"
 
@@ -85,19 +86,22 @@ Delivery DeliveryOf(const codegen::CallRules& rules, bool waits) {
   return rules.delivery == codegen::Delivery::kDirect && waits ? Delivery::kDirect : Delivery::kPersistent;
 }
 
-Call<std::string> Start(const Arguments& arguments, const Client& client, const TypedCall& typed,
-                        CallOptions options) {
-  if (options.key.empty()) options.key = codegen::KeyOf(*typed.request, typed.rules);
-  return client.Start(arguments.Get(kAddress),
-                      {.method = arguments.Get(kMethod),
-                       .payload = typed.request->SerializeAsString(),
-                       .wants_result = !typed.rules.one_way,
-                       .delivery = DeliveryOf(typed.rules, /*waits=*/!arguments.Has(kNoWait))},
-                      options);
+absl::StatusOr<RawCall> RawCallOf(const Arguments& arguments, const std::string& method,
+                                  const TypedCall& typed) {
+  absl::StatusOr<std::string> payload = gateway_api::EncodePayload(*typed.request);
+  if (!payload.ok()) return payload.status();
+  return RawCall{.method = method,
+                 .payload = *std::move(payload),
+                 .wants_result = !typed.rules.one_way,
+                 .delivery = DeliveryOf(typed.rules, /*waits=*/!arguments.Has(kNoWait))};
 }
 
-absl::Status AwaitId(const Arguments& arguments, const Call<std::string>& call) {
-  const absl::StatusOr<MessageId> id = call.Accepted(TimeoutOf(arguments));
+// It does not ask for the result, so a failure stays an unseen dead letter until someone fetches it.
+absl::Status SendAndPrintId(const Arguments& arguments, const Client& client, RawCall raw,
+                            const CallOptions& options) {
+  const auto call = gateway_api::PendingCall::Start(client, arguments.Get(kAddress), std::move(raw), options,
+                                                    gateway_api::WaitFor::kAcceptance);
+  const absl::StatusOr<MessageId> id = call.AwaitAcceptance(TimeoutOf(arguments));
   if (id.ok()) PrintId(*id, arguments.Has(kJson));
   return id.status();
 }
@@ -110,7 +114,7 @@ absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& cal
 }
 
 absl::Status Run(const Arguments& arguments) {
-  const absl::StatusOr<CallOptions> options = CallOptionsOf(arguments);
+  absl::StatusOr<CallOptions> options = CallOptionsOf(arguments);
   if (!options.ok()) return options.status();
   if (arguments.Has(kNoWait) && options->delivery == Delivery::kDirect) {
     return UsageError("a direct call cannot outlive its caller; leave out --no-wait or --delivery direct");
@@ -122,10 +126,15 @@ absl::Status Run(const Arguments& arguments) {
   const absl::StatusOr<TypedCall> typed = Prepare(arguments, **schema);
   if (!typed.ok()) return typed.status();
 
-  const Call<std::string> call = Start(arguments, *client, *typed, *options);
-  const absl::Status outcome = typed->rules.one_way || arguments.Has(kNoWait)
-                                   ? AwaitId(arguments, call)
-                                   : AwaitReply(arguments, call, **schema, *typed->method->output_type());
+  const std::string method = arguments.Get(kMethod);
+  absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, *typed);
+  if (!raw.ok()) return raw.status();
+  if (options->key.empty()) options->key = codegen::KeyOf(*typed->request, typed->rules);
+  const absl::Status outcome =
+      typed->rules.one_way || arguments.Has(kNoWait)
+          ? SendAndPrintId(arguments, *client, *std::move(raw), *options)
+          : AwaitReply(arguments, client->Start(arguments.Get(kAddress), *std::move(raw), *options), **schema,
+                       *typed->method->output_type());
   return outcome.ok() ? outcome : CloseAfterFailure(*client, outcome);
 }
 

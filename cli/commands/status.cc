@@ -78,7 +78,7 @@ std::string SummaryLine(const NodeStatus& node) {
   if (node.disk() == NodeStatus::SENDS_REFUSED)
     line += "; the disk is nearly full, so persistent sends are refused";
   if (node.disk() == NodeStatus::DRAINING_ONLY)
-    line += "; the disk is full, so only acknowledgements are taken";
+    line += "; the disk is full, so only what frees room is stored";
   return line;
 }
 

@@ -28,7 +28,8 @@ bool IsFinal(const absl::Status& why) {
 
 // For a frame that Fill() has had. Cheaper than asking for its size.
 bool IsEmpty(const wire::Frame& frame) {
-  return frame.calls().empty() && frame.batches().empty() && frame.outcomes().empty() && frame.ByteSizeLong() == 0;
+  return frame.calls().empty() && frame.batches().empty() && frame.outcomes().empty() &&
+         frame.ByteSizeLong() == 0;
 }
 
 std::string DescribeProcess() {
@@ -40,11 +41,12 @@ std::string DescribeProcess() {
 }  // namespace
 
 BrokerStream::BrokerStream(std::string application, const ClientOptions& options,
-                             const gateway_api::InProcessOptions& in_process)
+                           const gateway_api::InProcessOptions& in_process)
     : broker_(options.broker),
       reconnect_(options.reconnect),
       dial_policy_(options, in_process.connector),
-      thread_(IoThread::Shared({.grpc_only = dial_policy_.is_grpc_only(), .runs_user_code = options.run_inline})) {
+      thread_(IoThread::Shared(
+          {.grpc_only = dial_policy_.is_grpc_only(), .runs_user_code = options.run_inline})) {
   wire::Hello& hello = *hello_.mutable_hello();
   hello.set_protocol(wire::kProtocolVersion);
   hello.set_application(std::move(application));

@@ -27,7 +27,8 @@ class BrokerStream : private IoTask {
     virtual void OnFrame(wire::Frame& frame) = 0;
     // Adds what is ready to be sent. Returns whether the frame is full, so that more may be left.
     virtual bool Fill(wire::Frame& frame) = 0;
-    // Runs some of the handlers and callbacks that have no thread of their own. Returns whether more are left.
+    // Runs some of the handlers and callbacks that have no thread of their own. Returns whether more are
+    // left.
     virtual bool RunInline() = 0;
     // Enforces deadlines. Returns whether any are left.
     virtual bool Tick(Clock::time_point now) = 0;
@@ -37,7 +38,7 @@ class BrokerStream : private IoTask {
   };
 
   BrokerStream(std::string application, const ClientOptions& options,
-                const gateway_api::InProcessOptions& in_process);
+               const gateway_api::InProcessOptions& in_process);
   BrokerStream(const BrokerStream&) = delete;
   BrokerStream& operator=(const BrokerStream&) = delete;
   ~BrokerStream() override;

@@ -35,7 +35,8 @@ void CallbackRunner::Post(EndedCalls calls) {
     if (calls_.empty()) {
       calls_.swap(calls);
     } else {
-      calls_.insert(calls_.end(), std::make_move_iterator(calls.begin()), std::make_move_iterator(calls.end()));
+      calls_.insert(calls_.end(), std::make_move_iterator(calls.begin()),
+                    std::make_move_iterator(calls.end()));
     }
   }
   thread_.joinable() ? posted_.notify_one() : flusher_->Schedule();

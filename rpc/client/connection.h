@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "rpc/client/caller.h"
 #include "rpc/client/broker_stream.h"
+#include "rpc/client/caller.h"
 #include "rpc/common/control_requests.h"
 #include "rpc/host/host.h"
 #include "waybill/client.h"

@@ -14,9 +14,9 @@ bool CanBeFramed(const std::string& address, const TlsOptions& tls) {
 }
 
 bool IsGrpcOnly(const ClientOptions& options) {
-  return options.grpc_only || std::ranges::none_of(wire::SplitAddresses(options.broker), [&](const std::string& address) {
-           return CanBeFramed(address, options.tls);
-         });
+  return options.grpc_only ||
+         std::ranges::none_of(wire::SplitAddresses(options.broker),
+                              [&](const std::string& address) { return CanBeFramed(address, options.tls); });
 }
 
 }  // namespace

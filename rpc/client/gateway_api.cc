@@ -31,6 +31,10 @@ MessageId PendingCall::id() const { return state_->id(); }
 
 int PendingCall::subscribers() const { return state_->subscribers(); }
 
+absl::StatusOr<MessageId> PendingCall::AwaitAcceptance(absl::Duration timeout) const {
+  return state_->AwaitAcceptance(timeout);
+}
+
 bool PendingCall::accepted() const { return state_->accepted(); }
 
 bool PendingCall::done() const { return state_->done(); }

@@ -1,6 +1,6 @@
-// What the broker's gateways may use of the client library beyond its installed headers. A gateway makes
-// calls on behalf of others, so it must stop waiting when they leave, and pass on a server's metadata.
-// This header is not installed.
+// What the broker's gateways and the CLI may use of the client library beyond its installed headers. A
+// gateway makes calls on behalf of others, so it must stop waiting when they leave, and pass on a server's
+// metadata. This header is not installed.
 #pragma once
 
 #include <chrono>
@@ -44,7 +44,7 @@ enum class WaitFor : uint8_t {
 };
 
 // A call under way. Thread-safe; copies share it. Destroying it cancels nothing, and it does not keep its
-// client open. Only Start() blocks.
+// client open. Only Start() and AwaitAcceptance() block.
 class PendingCall {
  public:
   // Blocks while too much is pending for the destination, for at most the options' timeout. A call that is
@@ -57,6 +57,7 @@ class PendingCall {
   // As in Call<T>.
   MessageId id() const;
   int subscribers() const;
+  absl::StatusOr<MessageId> AwaitAcceptance(absl::Duration timeout) const;
 
   // Whether the broker has accepted the call. It stays true after StopWaiting().
   bool accepted() const;

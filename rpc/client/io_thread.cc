@@ -126,7 +126,8 @@ void IoLoop::RunTimers(Clock::time_point now) {
 milliseconds IoLoop::TimeToWait(Clock::time_point now) const {
   if (has_own_work_) return {};
   if (polls_) return kMaxDeferral;
-  return timers_.empty() ? std::chrono::hours(1) : std::chrono::ceil<milliseconds>(timers_.begin()->first - now);
+  return timers_.empty() ? std::chrono::hours(1)
+                         : std::chrono::ceil<milliseconds>(timers_.begin()->first - now);
 }
 
 IoTask* IoLoop::TaskOf(transport::StreamId stream) const {

@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "rpc/common/flusher.h"
 #include "rpc/host/invocation.h"
 #include "rpc/host/prefetch_window.h"
-#include "rpc/common/flusher.h"
 #include "waybill/client_options.h"
 
 namespace waybill::internal {

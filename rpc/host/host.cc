@@ -61,7 +61,8 @@ absl::Status Host::ServeRaw(RawHandler handler) {
 void Host::Work() {
   InitClientThread("wb-handler");
   std::shared_ptr<Invocation> invocation;
-  while (std::shared_ptr<Invocation> next = deliveries_->NextForWorker(invocation.get(), DeliveryQueue::Wait::kYes)) {
+  while (std::shared_ptr<Invocation> next =
+             deliveries_->NextForWorker(invocation.get(), DeliveryQueue::Wait::kYes)) {
     invocation = std::move(next);
     invocation->Run([&] { handler_(invocation); });
   }

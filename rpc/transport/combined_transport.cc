@@ -48,7 +48,8 @@ class Combined final : public CombinedTransport {
     if (target.protocol == Protocol::kLocal) return DialLocal(id, target.connector);
     if (!grpc_thread_) {
       grpc_thread_.emplace(
-          "wb-grpc", [this](Listener& listener) { return GrpcTransport::Create(listener, options_); }, events_,
+          "wb-grpc", [this](Listener& listener) { return GrpcTransport::Create(listener, options_); },
+          events_,
           /*reports_idle=*/true);
     }
     others_[id].thread = &*grpc_thread_;
@@ -133,7 +134,8 @@ class Combined final : public CombinedTransport {
     grpc_thread_.emplace("wb-grpc", start_grpc, events_, /*reports_idle=*/false);
     for (int i = 0; i < options_.socket_threads; ++i) {
       socket_threads_.emplace_back(
-          "wb-sockets", [this](Listener& listener) { return std::make_unique<SocketTransport>(listener, options_); },
+          "wb-sockets",
+          [this](Listener& listener) { return std::make_unique<SocketTransport>(listener, options_); },
           events_, /*reports_idle=*/false);
     }
     return started;
@@ -168,7 +170,8 @@ class Combined final : public CombinedTransport {
     if (found == others_.end()) return (sockets_.*end)(id);
     OtherStream& other = found->second;
     other.closing = true;
-    if (other.thread != nullptr) return Post(*other.thread, [id, end](Transport& transport) { (transport.*end)(id); });
+    if (other.thread != nullptr)
+      return Post(*other.thread, [id, end](Transport& transport) { (transport.*end)(id); });
     other.local.reset();
     ReportLocalClosed(id);
   }

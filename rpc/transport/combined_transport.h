@@ -22,8 +22,8 @@ class CombinedTransport : public Transport {
   // Starts accepting streams of both protocols on each address, once. With TLS, a TCP port takes only gRPC.
   // Returns the addresses with the ports that they got.
   virtual absl::StatusOr<std::vector<std::string>> Listen(const std::vector<std::string>& addresses) = 0;
-  // Thread-safe, once the transport listens. Hands calls of other gRPC methods to `handler`, on gRPC's thread.
-  // Without one they get UNAVAILABLE.
+  // Thread-safe, once the transport listens. Hands calls of other gRPC methods to `handler`, on gRPC's
+  // thread. Without one they get UNAVAILABLE.
   virtual void SetPlainCallHandler(std::function<void(std::shared_ptr<IncomingCall>)> handler) = 0;
 };
 

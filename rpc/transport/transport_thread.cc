@@ -29,7 +29,8 @@ TransportThread::~TransportThread() {
 }
 
 void TransportThread::Send(StreamId stream, wire::OutgoingFrame&& frame) {
-  commands_.PushWithoutWaking({.stream = stream, .frame = std::make_unique<wire::OutgoingFrame>(std::move(frame))});
+  commands_.PushWithoutWaking(
+      {.stream = stream, .frame = std::make_unique<wire::OutgoingFrame>(std::move(frame))});
 }
 
 void TransportThread::OnHandled(const StreamEvent& event) {

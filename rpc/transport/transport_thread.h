@@ -38,7 +38,8 @@ class TransportThread : private Listener {
   using Factory = std::function<std::unique_ptr<Transport>(Listener&)>;
 
   // `name` has at most 15 characters. `events` must outlive it.
-  TransportThread(const char* name, const Factory& factory, SharedQueue<StreamEvent>& events, bool reports_idle);
+  TransportThread(const char* name, const Factory& factory, SharedQueue<StreamEvent>& events,
+                  bool reports_idle);
   TransportThread(const TransportThread&) = delete;
   TransportThread& operator=(const TransportThread&) = delete;
   // Carries out what it has been told first.

@@ -35,13 +35,14 @@ class RouterTest : public OneNodeTest {
   }
 
   // With `keys`, the numbers take so many keys in turn.
-  Texts SendNumbers(int count, int keys = 0) {
+  Texts SendNumbers(int count, int keys = 0, Delivery delivery = Delivery::kPersistent) {
     Texts numbers;
     std::vector<Call<std::string>> calls;
     calls.reserve(count);
     for (int i = 0; i < count; ++i) {
-      calls.push_back(client_.Start("In", {.payload = numbers.emplace_back(std::to_string(i))},
-                                    {.key = keys == 0 ? "" : std::to_string(i % keys)}));
+      calls.push_back(
+          client_.Start("In", {.payload = numbers.emplace_back(std::to_string(i)), .delivery = delivery},
+                        {.key = keys == 0 ? "" : std::to_string(i % keys)}));
     }
     for (const auto& call : calls) EXPECT_TRUE(call.Accepted().ok());
     return numbers;
@@ -101,7 +102,8 @@ TEST_F(RouterTest, ACommitMovesAtMostABatch) {
 }
 
 TEST_F(RouterTest, TheErrorsOfALargeBatchShareTheRoomOfOneOutcome) {
-  SendNumbers(4096);
+  // Transient messages are all in memory, and so make one batch.
+  SendNumbers(4096, /*keys=*/0, Delivery::kTransient);
   Start([](const RoutedMessage&) -> Addresses { throw std::runtime_error(std::string(5000, 'x')); },
         {.batch_size = 4096});
 

@@ -51,6 +51,9 @@ TEST_F(TraceTest, SaysWhatBecameOfAMessageForADay) {
                                                   {Report::CANCELLED, File("", {.delay = Hours(1)})},
                                                   {Report::PURGED, File("", {.delay = Hours(1)})}};
   broker.Settle();
+  EXPECT_EQ(Trace(ids.at(Report::FAILED)).reason(), Report::UNSEEN);
+  EXPECT_THAT(shop.Attach<std::string>(ids.at(Report::FAILED)).Result(kPatience), Fails(kNotFound, "shelf"));
+  broker.Settle();
   AskAdmin("drop_dead {" + IdField(ids.at(Report::DROPPED)) + "}");
   Must(shop.Cancel(ids.at(Report::CANCELLED)));
   AskAdmin("purge { application: 'Desk' }");

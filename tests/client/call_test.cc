@@ -85,11 +85,11 @@ TEST_F(ErrorTest, BytesThatAreNotTextHarmNeitherTheStreamNorTheStore) {
   EXPECT_EQ(File(odd, once), id);
 }
 
-TEST_F(ErrorTest, AnErrorTextThatIsCutInsideACharacterArrives) {
+TEST_F(ErrorTest, ALongErrorTextIsCutBetweenCharacters) {
   std::string euros;
   for (int i = 0; i < 2000; ++i) euros += "€";
   const DeskInstance instance = StartDesk(FailOn("x", absl::NotFoundError(euros)));
-  EXPECT_EQ(desk.Order(NoteOf("x")).status().message(), euros.substr(0, 4096));
+  EXPECT_EQ(desk.Order(NoteOf("x")).status().message(), euros.substr(0, 4095));
 }
 
 TEST_F(ErrorTest, ANameThatIsNotTextIsRefusedAndTheConnectionStays) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "rpc/transport/combined_transport.h"
-#include "rpc/wire/framing.h"
 #include "rpc/wire/features.h"
+#include "rpc/wire/framing.h"
 #include "tests/client/fixture.h"
 #include "waybill/saga.h"
 #include "waybill/wire.pb.h"
@@ -70,7 +70,8 @@ class ScriptedBroker : private transport::Listener {
   }
   void OnClosed(transport::StreamId /*stream*/, const absl::Status& /*why*/) override {}
 
-  const std::unique_ptr<transport::CombinedTransport> transport_ = transport::CombinedTransport::Create(*this, {});
+  const std::unique_ptr<transport::CombinedTransport> transport_ =
+      transport::CombinedTransport::Create(*this, {});
   const std::string address_;
   transport::StreamId stream_ = 0;
 };

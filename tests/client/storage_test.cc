@@ -222,7 +222,7 @@ class SmallDiskTest : public ::testing::Test {
   std::string BrokerLog() const { return broker_->err(); }
   auto StoreFailures() const {
     return std::ranges::count_if(test_support::Lines(BrokerLog()), [](const std::string& line) {
-      return line.find("No space left on device") != std::string::npos;
+      return line.find("the store has failed") != std::string::npos;
     });
   }
 
@@ -296,15 +296,20 @@ TEST_F(SmallDiskTest, ServiceResumesOnceAnotherProgramHasFreedTheLastByte) {
   scene->FileAll(Numbered(100));
   std::ofstream hog(PathOf("hog"));
   ASSERT_TRUE(hog.is_open());
-  while (hog << std::string(4 * kKiB, 'x') << std::flush) {
-  }
   // Settings are written at any level of the disk, and these need more than the rest of the log's last page.
   std::string settings;
   for (const std::string& name : Numbered(1000)) settings += "methods { name: 'a.B/C" + name + "' } ";
-  EXPECT_THAT(scene->TryAskAdmin("add_application { name: 'Attic' " + settings + "}"),
-              Fails(kUnavailable, ""));
+  // The store first gives up its spare file, so the other program must take that room too.
+  const auto take_all_room = [&] {
+    for (hog.clear(); hog << std::string(4 * kKiB, 'x') << std::flush;) {
+    }
+  };
+  ASSERT_TRUE(Eventually([&] {
+    take_all_room();
+    return !scene->TryAskAdmin("add_application { name: 'Attic' " + settings + "}").ok();
+  })) << BrokerLog();
   const auto squeezed = scene->desk.async().File(NoteOf("while it cannot write"));
-  ASSERT_TRUE(Eventually([&] { return StoreFailures() >= 3; })) << BrokerLog();
+  ASSERT_TRUE(Eventually([&] { return StoreFailures() >= 1; })) << BrokerLog();
   hog.close();
   std::filesystem::remove(PathOf("hog"));
 

@@ -40,10 +40,10 @@ LAYERS: Table = {
     PUBLIC: ["protos/**"],
     "codegen": ["protos/**"],
     "rpc/wire": ["protos/**", *VALUES],
-    "rpc/transport": WIRE,
-    "rpc/common": [*CLIENT, "rpc/transport"],
-    "rpc/host": [*CLIENT, "rpc/transport", "rpc/common"],
-    "rpc/client": [*CLIENT, "rpc/transport", "rpc/common", "rpc/host"],
+    "rpc/transport/**": WIRE,
+    "rpc/common": CLIENT,
+    "rpc/host": [*CLIENT, "rpc/common"],
+    "rpc/client": [*CLIENT, "rpc/transport/**", "rpc/common", "rpc/host"],
     "rpc/application": [*CLIENT, "rpc/host", "rpc/client"],
     "view/**": [*CLIENT, "codegen", "rpc/common/encoding.h"],
 
@@ -58,17 +58,17 @@ LAYERS: Table = {
 
     "broker/config": [*WIRE, "broker/core/settings.h"],
     "broker/server/runtime": [*RECORDS, "broker/core", "broker/core/node.*"],
-    "broker/server": [*CLIENT, "rpc/transport", "rpc/client", f"{STORE}/store.h", "broker/core",
-                      "broker/config", "broker/server/runtime"],
+    "broker/server": [*CLIENT, "rpc/transport/**", "rpc/client/gateway_api.h", f"{STORE}/store.h",
+                      "broker/core", "broker/config", "broker/server/runtime"],
     "broker/testing/**": [*CLIENT, STORE, "broker/server"],
 
     "broker/gateways/common": GATEWAY,
     "broker/gateways/console/**": [],
     "broker/gateways/metrics": ["protos/**"],
-    "broker/gateways/grpc": [*GATEWAY, "rpc/transport", "broker/gateways/common"],
+    "broker/gateways/grpc": [*GATEWAY, "rpc/transport/**", "broker/gateways/common"],
     "broker/gateways/http": [*GATEWAY, "broker/gateways/common", "broker/gateways/console/**",
                              "broker/gateways/metrics"],
-    "broker/gateways/endpoints": [*WIRE, "rpc/transport", "codegen", "view/**", "broker/config",
+    "broker/gateways/endpoints": [*WIRE, "rpc/transport/**", "codegen", "view/**", "broker/config",
                                   "broker/server", "broker/gateways/grpc/details.h",
                                   "broker/gateways/grpc/reflection.proto"],
 
@@ -82,7 +82,7 @@ LAYERS: Table = {
     "cli/**": [*CLIENT, "codegen", "view/**", STORE, f"{STORE}/sql", "broker/storage/records", "broker/core",
                "broker/config", "broker/gateways/endpoints", "broker/gateways/grpc", "broker/gateways/http",
                "broker/tools/backup", "broker/tools/certificates", "broker/tools/repair", "import",
-               "connector/**"],
+               "connector/**", "rpc/client/gateway_api.h"],
     "samples/**": ["protos/**", PUBLIC, "broker/testing/**"],
 }
 

@@ -51,7 +51,7 @@ Cluster::Cluster(World& world, Model& model, const RunOptions& options, PlantedF
   for (int node = 0; node < options.nodes; ++node) {
     Machine::Options machine{.settings = SettingsOf(node), .planted = planted};
     if (options.small_disks) machine.disk_bytes = kDiskReserve + world.Between(600'000, 1'500'000);
-    if (options.small_caches) machine.max_pending_bytes = world.Between(2000, 100'000);
+    if (options.small_caches) machine.max_pending_bytes = world.Between(2000, 40'000);
     sites_.emplace_back(world, model, std::move(machine),
                         [this, node](const std::string& address, const std::shared_ptr<Pipe>& pipe) {
                           const Edge edge = std::minmax({node, std::stoi(address)});

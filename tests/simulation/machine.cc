@@ -146,7 +146,8 @@ void Machine::Log(const core::Notice& notice) {
   const bool is_true = absl::StrContains(notice.text, "simulated") ||
                        (options_.disk_bytes && absl::StrContains(notice.text, "room on the disk"));
   if (notice.severity == core::Severity::kError && !is_true) model_.OnAlarm(notice.text);
-  if (absl::StartsWith(notice.text, "dismissed")) model_.Violation(absl::StrCat(name(), " ", notice.text));
+  if (absl::StartsWith(notice.text, "closed a connection"))
+    model_.Violation(absl::StrCat(name(), " ", notice.text));
 }
 
 void Machine::SetWallOffset(Millis offset) {

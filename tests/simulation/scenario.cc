@@ -68,7 +68,9 @@ class Scenario {
   void RunWithFaults() {
     for (int i = 0; i < kBursts; ++i) {
       world_.In(world_.Between(0, kFaultTime), [this] {
-        options_.long_backlogs&& world_.Chance(4) ? workload_.SendBacklog() : workload_.SendBurst();
+        if (options_.large_messages && world_.Chance(2)) workload_.SendLargeMessages();
+        const bool is_backlog = options_.long_backlogs && world_.Chance(4);
+        is_backlog ? workload_.SendBacklog() : workload_.SendBurst();
         // Faults at random times would mostly meet an idle network.
         if (world_.Chance(40)) world_.In(world_.Between(0, 12), [this] { InjectFault(); });
       });

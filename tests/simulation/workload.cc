@@ -118,6 +118,19 @@ void Workload::SendBacklog() {
   }
 }
 
+void Workload::SendLargeMessages() {
+  Cluster::Site& from = cluster_.AnySite();
+  const std::string& node = from.machine.name();
+  if (!options_.small_disks)
+    return from.sender.Start(model_.Add({.from = node, .path = Path::kEvent, .padding = 150'000}));
+  for (int count = 0; count < 40; ++count) {
+    world_.In(count * 5, [this, &from] {
+      const std::string& name = from.machine.name();
+      from.sender.Start(model_.Add({.from = name, .to = name, .padding = 70'000, .delay = 500}));
+    });
+  }
+}
+
 void Workload::StartBadNeighbours(Millis duration) {
   Cluster::Site& site = cluster_.AnySite();
   const std::string& node = site.machine.name();

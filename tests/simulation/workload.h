@@ -14,6 +14,8 @@ class Workload {
   void SendBurst();
   // Many calls with few keys.
   void SendBacklog();
+  // More than a small disk holds, or else an event whose copies share their payload.
+  void SendLargeMessages();
 
   // Traffic that is slow, failing, or has nowhere to go, for `duration`.
   void StartBadNeighbours(Millis duration);

@@ -192,7 +192,10 @@ std::string QueueFixture::MessageRecords() const {
 }
 
 void QueueFixture::OnEnded(const Queue& /*queue*/, Entry& entry, std::string /*reply*/) {
-  ended_.emplace_back(LabelOf(entry), entry.state.final_state());
+  // A message that is removed from disk ends without its payload.
+  const auto named = std::ranges::find(ids_, entry.envelope().id().number(),
+                                       [](const auto& one) { return one.second.number(); });
+  ended_.emplace_back(named->first, entry.state.final_state());
 }
 
 void QueueFixture::OnDeadLetter(const Queue& /*queue*/, const Entry& letter) {

@@ -55,7 +55,7 @@ void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) 
   // The key's last outcome must be on disk before the next handler starts.
   keys_[call.key()].running = true;
   delivery.messages.push_back(call.message);
-  context_.states.SendAfterCommit(std::move(delivery), call.key());
+  context_.states.SendAfter(context_.deps.effects.next_commit, std::move(delivery), call.key());
 }
 
 absl::Status DirectDispatcher::WhyNobodyTakes(const std::string& method) const {

@@ -48,6 +48,8 @@ struct Instance {
   size_t held_bytes = 0;
   // The one of those that is a suspect, or zero.
   uint64_t suspect_token = 0;
+  // The commit that its latest queued delivery has waited for.
+  uint64_t needed_commit = 0;
   size_t direct_calls = 0;
   size_t direct_bytes = 0;
 };

@@ -18,8 +18,9 @@ void AddTo(OutgoingFrames& frames, const OutgoingDelivery& delivery) {
 }  // namespace
 
 // Queued deliveries must reach an instance in the order of their tokens, so those without a key wait too.
-void KeyStateStore::SendAfterCommit(OutgoingDelivery&& delivery, const std::string& key) {
-  if (!stateful_) return AddTo(effects_.after_commit, delivery);
+void KeyStateStore::SendAfter(uint64_t commit, OutgoingDelivery&& delivery, const std::string& key) {
+  if (!stateful_ || (key.empty() && waiting_.empty() && commit <= effects_.last_done_commit))
+    return AddTo(effects_.FramesAfter(commit), delivery);
   owner_.Schedule();
   const uint64_t token = delivery.fields.token();
   waiting_.emplace(token,

@@ -34,8 +34,8 @@ class KeyStateStore {
   // Whether any handler has ever stored state.
   bool stateful() const { return stateful_; }
 
-  // Sends a delivery after the next commit, with the state of `key` unless that is empty.
-  void SendAfterCommit(OutgoingDelivery&& delivery, const std::string& key);
+  // Sends a delivery once `commit` is on disk, with the state of `key` unless that is empty.
+  void SendAfter(uint64_t commit, OutgoingDelivery&& delivery, const std::string& key);
   // The delivery is over. Returns whether it had not been sent yet.
   bool Recall(uint64_t token);
   // Starts the next read, unless one is under way or instances hold much state already.

@@ -73,6 +73,7 @@ bool OutcomeHandler::Succeed(const DeliveryBatch& batch, wire::Outcome& outcome)
   for (Entry* entry : batch) {
     entry->state.set_attempts(entry->state.attempts() + 1);
     if (entry->state.has_last_error()) entry->state.clear_last_error();
+    if (has_effects || !outcome.cancels().empty()) entry->needed_commit = context_.deps.effects.next_commit;
     KeepMetadata(outcome, *entry);
     queue_.End(*entry, admin::MessageReport::HANDLED,
                stores_reply ? std::move(*outcome.mutable_reply()) : "");

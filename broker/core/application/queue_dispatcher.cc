@@ -120,11 +120,18 @@ void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
   const Entry& first = *batch[0];
   OutgoingDelivery delivery = context_.NewDelivery(instance, token, first.envelope().method());
   delivery.fields.set_attempt(first.state.attempts() + 1);
+  const Effects& effects = context_.deps.effects;
+  // It must not overtake an earlier delivery, the outcome of its key's last message, or what an undo has
+  // withdrawn.
+  uint64_t& commit = instance.needed_commit;
   for (Entry* entry : batch) {
+    commit = std::max(
+        commit, entry->key().empty() && !entry->undo_checked ? entry->needed_commit : effects.next_commit);
     queue_.Take(*entry);
     delivery.messages.push_back(entry->content);
   }
-  context_.states.SendAfterCommit(std::move(delivery), batch.size() == 1 ? first.key() : "");
+  if (commit > effects.last_done_commit) commit = effects.next_commit;
+  context_.states.SendAfter(commit, std::move(delivery), batch.size() == 1 ? first.key() : "");
   if (first.is_suspect()) instance.suspect_token = token;
   instance.held_bytes += WeightOf(batch);
   instance.held.emplace_hint(instance.held.end(), token, std::move(batch));

@@ -84,7 +84,12 @@ void CompletionHandler::Respond(const Entry& entry, std::string reply) {
   if (envelope.has_continuation()) Continue(envelope, result);
   const bool keep = envelope.interest() != wire::ONE_WAY;
   if (keep && envelope.id().node() != deps_.settings.node) return SendToOrigin(entry, std::move(result));
-  const bool fetched = deps_.waiters.Publish(result);
+  // A transient call promises nothing on disk, unless its handler has stored or sent something.
+  const bool is_transient = !entry.is_stored() &&
+                            entry.state.final_state() == admin::MessageReport::HANDLED &&
+                            !envelope.has_continuation();
+  const bool fetched =
+      deps_.waiters.Publish(result, is_transient ? entry.needed_commit : ResultWaiters::kAfterEveryWrite);
   if (!keep) return;
   const std::string node(Address(envelope.destination()).node());
   deps_.results.Keep(std::move(result), {.responder = node.empty() ? deps_.settings.node : node,

@@ -185,21 +185,21 @@ bool ResultWaiters::IsAwaited(const wire::Id& id, const std::string& caller) con
   return false;
 }
 
-bool ResultWaiters::Tell(ConnectionId connection, const wire::Result& result) {
+bool ResultWaiters::Tell(ConnectionId connection, const wire::Result& result, uint64_t commit) {
   const bool allowed = MaySee(connection, result.caller());
-  *deps_.effects.after_commit.To(connection, result.ByteSizeLong()).add_results() =
+  *deps_.effects.FramesAfter(commit).To(connection, result.ByteSizeLong()).add_results() =
       allowed ? result : ErrorResult(result.id(), OtherCallersMessage());
   return allowed;
 }
 
-bool ResultWaiters::Publish(const wire::Result& result) {
+bool ResultWaiters::Publish(const wire::Result& result, uint64_t commit) {
   const MessageId id = FromWire(result.id());
   bool seen = false;
   for (auto waiter = waiters_.lower_bound({id, 0}); waiter != waiters_.end() && waiter->first == id;
        waiter = waiters_.lower_bound({id, 0})) {
     const ConnectionId connection = waiter->second;
     Remove(connection, id);
-    seen |= Tell(connection, result);
+    seen |= Tell(connection, result, commit);
   }
   return seen;
 }

@@ -51,8 +51,10 @@ class ResultWaiters final : public Task {
   // Whether a connection waits that may see the results of `caller`.
   bool IsAwaited(const wire::Id& id, const std::string& caller) const;
   bool IsAwaitedByAnyone(const wire::Id& id) const;
-  // Sends the result to the connections that wait for it. Returns whether one of them was allowed to see it.
-  bool Publish(const wire::Result& result);
+  static constexpr uint64_t kAfterEveryWrite = UINT64_MAX;
+  // Sends the result to the connections that wait for it, once `commit` is on disk. Returns whether one of
+  // them was allowed to see it.
+  bool Publish(const wire::Result& result, uint64_t commit = kAfterEveryWrite);
 
  private:
   // What the store knows of a message's end.
@@ -68,7 +70,7 @@ class ResultWaiters final : public Task {
   void RemoveUnseenLetter(const wire::Id& id);
   bool MaySee(ConnectionId connection, const std::string& caller) const;
   bool Remove(ConnectionId connection, const MessageId& id);
-  bool Tell(ConnectionId connection, const wire::Result& result);
+  bool Tell(ConnectionId connection, const wire::Result& result, uint64_t commit = kAfterEveryWrite);
 
   const Deps deps_;
   absl::btree_set<std::pair<MessageId, ConnectionId>> waiters_;

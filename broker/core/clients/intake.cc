@@ -87,7 +87,9 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
     deps_.effects.Put(records::MarkKey(session.incarnation, stream), lane.mark.state());
     lane.saved = true;
   }
-  lane.mark.FillReceipt(batch, *deps_.effects.after_commit.To(from).add_receipts());
+  OutgoingFrames& frames =
+      batch.rule() == wire::TRANSIENT ? deps_.effects.immediate : deps_.effects.after_commit;
+  lane.mark.FillReceipt(batch, *frames.To(from).add_receipts());
   return absl::OkStatus();
 }
 

@@ -48,7 +48,9 @@ uint64_t PayloadStore::Write(const absl::Cord& bytes) {
 
 records::QueuedMessage PayloadStore::Attach(wire::Message&& envelope, Payload& payload) {
   records::QueuedMessage message{records::EncodedMessage(std::move(envelope), payload.bytes_)};
-  if (!payload.shared_ || message.envelope().rule() != wire::PERSISTENT) return message;
+  const bool is_stored = message.envelope().rule() == wire::PERSISTENT;
+  if (is_stored || !payload.from_client_) message.needed_commit = effects_.next_commit;
+  if (!payload.shared_ || !is_stored) return message;
   if (payload.id_ == 0) payload.id_ = Write(payload.bytes_);
   storage::PayloadReference& reference = *message.state.mutable_payload();
   reference.set_id(payload.id_);

@@ -22,6 +22,8 @@ class Payload {
   const absl::Cord& bytes() const { return bytes_; }
   // Says that this many messages will have it. If their copies would be large, they share one record.
   void ExpectCopies(size_t copies);
+  // Says that it comes straight from a client, and not from a commit that may yet be lost.
+  void MarkFromClient() { from_client_ = true; }
   // The disk that it takes for that many messages.
   uint64_t StoredBytes(size_t copies) const { return bytes_.size() * (shared_ ? 1 : copies); }
 
@@ -30,6 +32,7 @@ class Payload {
 
   absl::Cord bytes_;
   bool shared_ = false;
+  bool from_client_ = false;
   // Set once it has a record.
   uint64_t id_ = 0;
   uint32_t uses_ = 0;

@@ -239,7 +239,8 @@ records::QueuedMessage Queue::Withdraw(Entry& entry) {
   const std::unique_ptr<Entry> withdrawn = DetachAndUncount(entry);
   Erase(*withdrawn);
   LeaveKey(*withdrawn);
-  records::QueuedMessage message{std::move(withdrawn->content)};
+  records::QueuedMessage message{.content = std::move(withdrawn->content),
+                                 .needed_commit = deps_.effects.next_commit};
   if (withdrawn->state.has_payload()) *message.state.mutable_payload() = withdrawn->state.payload();
   return message;
 }

@@ -121,6 +121,7 @@ absl::Status Router::CheckDestination(const Destination& destination, const wire
 
 absl::StatusOr<size_t> Router::Accept(wire::Message&& message) {
   Payload payload(records::TakePayload(message));
+  payload.MarkFromClient();
   if (!message.topic().empty()) return AcceptEvent(std::move(message), payload);
   const Destinations destinations = Route(message, payload.bytes().size());
   payload.ExpectCopies(destinations.size());

@@ -53,10 +53,15 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
   } else {
     failures_ = 0;
   }
-  Send(std::exchange(after_job_, {}));
+  OnCommitDone();
   node_->SetTime(now);
   node_->OnStored(job.free_bytes);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
+}
+
+void Runtime::OnCommitDone() {
+  Send(std::exchange(after_job_, {}));
+  node_->effects().last_done_commit = node_->effects().next_commit - 1;
 }
 
 void Runtime::Report(std::vector<store::Finding> findings) {
@@ -150,7 +155,8 @@ void Runtime::SubmitNext(Now now, bool flush) {
     job.writes.swap(effects.writes);
     job.reads.swap(effects.reads);
     after_job_ = std::exchange(effects.after_commit, {});
-    if (job.writes.empty()) Send(std::exchange(after_job_, {}));
+    ++effects.next_commit;
+    if (job.writes.empty()) OnCommitDone();
     if (maintenance_due)
       job.maintenance = node_->is_short_of_disk() ? StoreJob::Maintenance::kReclaimUrgently
                                                   : StoreJob::Maintenance::kReclaim;

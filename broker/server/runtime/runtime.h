@@ -77,6 +77,7 @@ class Runtime {
  private:
   void Send(core::OutgoingFrames frames);
   void ApplyImmediateEffects();
+  void OnCommitDone();
   void SubmitNext(Now now, bool flush);
   bool CanDelayCommit(Now now);
   void Report(std::vector<store::Finding> findings);

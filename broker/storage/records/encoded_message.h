@@ -66,6 +66,8 @@ struct QueuedMessage {
   uint64_t unread_payload_bytes = 0;
   // Its payload is lost to damage, or all of it but its key and its state is. It can only be dropped.
   bool lost = false;
+  // The number of the commit that must be on disk before the message or its result may leave the node.
+  uint64_t needed_commit = 0;
 };
 
 }  // namespace waybill::records

@@ -11,8 +11,8 @@ namespace waybill::transport {
 
 MessageHeader EncodeHeader(uint32_t value) {
   MessageHeader header{};
-  google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(value,
-                                                                      reinterpret_cast<uint8_t*>(header.data()));
+  google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(
+      value, reinterpret_cast<uint8_t*>(header.data()));
   return header;
 }
 

@@ -21,7 +21,9 @@ class Poller {
   Poller();
 
   // Level-triggered. `token` is not zero. Returns false, with errno set, if the kernel refuses.
-  bool Add(int fd, uint32_t events, uint64_t token) const { return Control(EPOLL_CTL_ADD, fd, events, token); }
+  bool Add(int fd, uint32_t events, uint64_t token) const {
+    return Control(EPOLL_CTL_ADD, fd, events, token);
+  }
   void Change(int fd, uint32_t events, uint64_t token) const { Control(EPOLL_CTL_MOD, fd, events, token); }
   void Remove(int fd) const { Control(EPOLL_CTL_DEL, fd, 0, 0); }
 

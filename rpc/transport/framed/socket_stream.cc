@@ -21,7 +21,8 @@ namespace {
 constexpr std::chrono::milliseconds kPrefaceTimeout{2000};
 
 absl::Status Unavailable(int error) {
-  return absl::UnavailableError(error == 0 ? "the connection was closed" : std::generic_category().message(error));
+  return absl::UnavailableError(error == 0 ? "the connection was closed"
+                                           : std::generic_category().message(error));
 }
 
 // Harmless on a Unix socket.
@@ -68,7 +69,8 @@ void SocketStream::ConnectToNext() {
     untried_.pop_back();
     CloseSocket();
     silence_ = {};
-    socket_ = FileDescriptor(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    socket_ =
+        FileDescriptor(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     const auto* name = reinterpret_cast<const sockaddr*>(&address.storage);
     if (socket_.valid() && (connect(socket_.get(), name, address.size) == 0 || errno == EINPROGRESS))
       return Watch(EPOLLOUT);
@@ -121,7 +123,8 @@ void SocketStream::Watch(uint32_t events) {
 
 // A peer that reads no answers must not be able to cause more of them.
 bool SocketStream::WantsInput() const {
-  return closing_ || (!context_.reading_paused && (!accepted_ || writer_.bytes() <= wire::kMaxUnwrittenBytes));
+  return closing_ ||
+         (!context_.reading_paused && (!accepted_ || writer_.bytes() <= wire::kMaxUnwrittenBytes));
 }
 
 void SocketStream::Flush() {
@@ -150,7 +153,8 @@ void SocketStream::Write() {
       message = writer_.Next();
       AddHeader(static_cast<uint32_t>(message.size()));
     }
-    std::array<iovec, 2> parts{{{output_.data() + written_, output_.size() - written_}, {message.data(), message.size()}}};
+    std::array<iovec, 2> parts{
+        {{output_.data() + written_, output_.size() - written_}, {message.data(), message.size()}}};
     msghdr header{};
     header.msg_iov = parts.data();
     header.msg_iovlen = parts.size();
@@ -185,12 +189,11 @@ void SocketStream::Read() {
   if (count <= 0) return OnEndOfInput(count == 0 ? 0 : errno);
   if (closing_) return;
   silence_ = {};
-  const absl::Status decoded =
-      decoder_.Add({context_.read_buffer.data(), static_cast<size_t>(count)}, context_.max_frame_bytes,
-                   [this](wire::Frame& frame) {
-                     context_.listener.OnFrame(id_, frame);
-                     return !closing_;
-                   });
+  const absl::Status decoded = decoder_.Add({context_.read_buffer.data(), static_cast<size_t>(count)},
+                                            context_.max_frame_bytes, [this](wire::Frame& frame) {
+                                              context_.listener.OnFrame(id_, frame);
+                                              return !closing_;
+                                            });
   if (!decoded.ok()) return Refuse(decoded);
   // Anything else that is being written answers the ping as well.
   if (decoder_.TakePing() && idle()) AddHeader(kPong);

@@ -29,7 +29,8 @@ class SocketStream {
   };
 
   // For a socket that has been accepted.
-  SocketStream(StreamId id, Context& context, FileDescriptor socket, std::chrono::milliseconds heartbeat_timeout);
+  SocketStream(StreamId id, Context& context, FileDescriptor socket,
+               std::chrono::milliseconds heartbeat_timeout);
   // Connect() must follow.
   SocketStream(StreamId id, Context& context, const Target& target);
   SocketStream(const SocketStream&) = delete;

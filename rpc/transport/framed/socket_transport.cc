@@ -117,8 +117,8 @@ void SocketTransport::ReportChanges() {
   }
 }
 
-// Silence is counted in checks and not by the clock, so that a stall of this process, during which it sends no
-// ping, is not held against its peers.
+// Silence is counted in checks and not by the clock, so that a stall of this process, during which it sends
+// no ping, is not held against its peers.
 void SocketTransport::CheckHeartbeats() {
   const Clock::time_point now = Clock::now();
   if (now < next_check_) return;

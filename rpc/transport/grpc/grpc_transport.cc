@@ -13,9 +13,9 @@
 #include "absl/synchronization/mutex.h"
 #include "rpc/transport/grpc/grpc_server.h"
 #include "rpc/transport/grpc/heartbeat_monitor.h"
-#include "rpc/transport/incoming_call.h"
 #include "rpc/transport/grpc/keepalive.h"
 #include "rpc/transport/grpc/stream.h"
+#include "rpc/transport/incoming_call.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/limits.h"
 

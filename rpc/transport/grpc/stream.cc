@@ -102,7 +102,8 @@ void Stream::Advance() {
     writing_ = true;
     Write(ToBuffer(writer_.Next()), Begin(write_));
   }
-  const bool backed_up = context_.reading_paused || (accepted() && writer_.bytes() > wire::kMaxUnwrittenBytes);
+  const bool backed_up =
+      context_.reading_paused || (accepted() && writer_.bytes() > wire::kMaxUnwrittenBytes);
   if (!reading_ && !closing_ && !backed_up) {
     reading_ = true;
     Read(incoming_, Begin(read_));
@@ -143,8 +144,8 @@ void Stream::Deliver() {
   // The size is checked before parsing, which can take a hundred times the bytes.
   const size_t limit = MaxFrameBytes();
   if (incoming_.Length() > std::min(limit, wire::kMaxUnfragmentedBytes)) {
-    return Fail(absl::InvalidArgumentError(absl::StrCat("a gRPC message is over the limit of ",
-                                                        std::min(limit, wire::kMaxUnfragmentedBytes), " bytes")));
+    return Fail(absl::InvalidArgumentError(absl::StrCat(
+        "a gRPC message is over the limit of ", std::min(limit, wire::kMaxUnfragmentedBytes), " bytes")));
   }
   wire::Frame frame;
   if (grpc::ProtoBufferReader bytes(&incoming_); !frame.ParseFromZeroCopyStream(&bytes)) {
