@@ -17,6 +17,7 @@
 #include "broker/server/store_thread.h"
 #include "rpc/client/gateway_api.h"
 #include "rpc/transport/combined_transport.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::server {

@@ -18,7 +18,10 @@ CallbackRunner::CallbackRunner(std::shared_ptr<Flusher> flusher, bool run_inline
 }
 
 CallbackRunner::~CallbackRunner() {
-  if (!thread_.joinable()) return RunInline();
+  if (!thread_.joinable()) {
+    RunInline();
+    return;
+  }
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;

@@ -92,9 +92,9 @@ Connection::Connection(std::string_view application, ClientOptions options,
     : application_(application),
       options_(std::move(options)),
       network_(application_, options_, in_process),
-      caller_(options_, network_.waker()),
-      control_(network_.waker()),
-      host_(options_, control_, network_.waker()) {}
+      caller_(options_, network_.flusher()),
+      control_(network_.flusher()),
+      host_(options_, control_, network_.flusher()) {}
 
 Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
 

@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "broker/gateways/endpoints/outcomes.h"
+#include "rpc/wire/framing.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 

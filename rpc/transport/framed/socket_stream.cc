@@ -1,7 +1,7 @@
 #include "rpc/transport/framed/socket_stream.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/uio.h>
 
 #include <algorithm>
