@@ -59,6 +59,9 @@ struct Settings {
   // What became of ended messages is kept until either limit is reached.
   absl::Duration keep_history = absl::Hours(24);
   uint64_t history_bytes = 64 * kMiB;
+  // The same for the records of how sagas ended.
+  absl::Duration keep_ended_sagas = absl::Hours(24 * 7);
+  uint64_t ended_sagas_bytes = 64 * kMiB;
 };
 
 }  // namespace waybill::core

@@ -49,6 +49,7 @@ enum class Kind : char {
   kExpiry = 'x',       // queue, wall time, location      -> nothing
   kLocator = 'i',      // stream, number / 1024, location -> lowest and highest number there
   kHistoryPage = 'H',  // as kHistory                     -> HistoryPage
+  kSearchIndex = 'X',  // location                        -> as SearchIndex::Encode() gives
 
   // Payloads that are stored apart from their messages.
   kPayload = 'p',         // id       -> the bytes
@@ -60,6 +61,7 @@ enum class Kind : char {
   kFirstCall = 'I',  // application, address, idempotency key
   kRoutedTo = 'Y',   // sender, node, stream, number
   kUndone = 'U',     // application, sender, node, stream, number
+  kEndedSaga = 'E',  // application, key, wall time, commit
 
   // Their indexes, oldest first: steady time, version, the value's key -> the value's size.
   kUnfetchedResults = 'n',
@@ -67,6 +69,7 @@ enum class Kind : char {
   kTrimmedResults = 'z',
   kFirstCallAges = 'j',
   kUndoAges = 'y',
+  kEndedSagaAges = 'Z',
   kRetainedBytes = 'B',  // the index's kind                     -> the sum of its sizes
   kFormat1Timer = 'e',   // steady time, the key of a Retained   -> nothing; only the migration reads it
 };
