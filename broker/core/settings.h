@@ -62,6 +62,10 @@ struct Settings {
   // The same for the records of how sagas ended.
   absl::Duration keep_ended_sagas = absl::Hours(24 * 7);
   uint64_t ended_sagas_bytes = 64 * kMiB;
+
+  // Whether the node makes spans, and for which share of the calls that come without a trace context.
+  bool makes_spans = false;
+  double trace_sample = 0.01;
 };
 
 }  // namespace waybill::core
