@@ -32,6 +32,9 @@ enum class Kind : char {
   kLinkMark = 'L',     // neighbour, lane                  -> wire.Landing
   kLinkTotals = 'l',   // neighbour                        -> wire.LinkTotals
 
+  kSchedule = 'D',          // name -> Schedule
+  kScheduleProgress = 'J',  // name -> ScheduleProgress
+
   // Where a message can be. Such a key is a "location", and its value is a MessageList.
   kSegment = 'q',   // queue, first position
   kParked = 'k',    // queue, key, position

@@ -35,6 +35,12 @@ struct SavedSession {
   std::map<uint64_t, wire::Receipt> marks;
 };
 
+// An encoded storage::Schedule and its storage::ScheduleProgress, which is empty if it was lost.
+struct SavedSchedule {
+  std::string record;
+  std::string progress;
+};
+
 // What a node loads at its start. It does not grow with the backlog.
 struct StartupState {
   storage::Node node;
@@ -45,6 +51,7 @@ struct StartupState {
   // By retention index.
   std::map<Kind, uint64_t> retained_bytes;
   storage::AddedTopology added;
+  std::map<std::string, SavedSchedule, std::less<>> schedules;
   std::vector<wire::Advert> adverts;
   // By neighbour and lane.
   std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;

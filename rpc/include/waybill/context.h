@@ -55,6 +55,8 @@ class Context {
     std::string topic{};
     // Set for a continuation: how the request, which is `parent`, ended.
     std::optional<absl::Status> request_status{};
+    // What now() gives, in place of this machine's time.
+    std::optional<absl::Time> now{};
   };
 
   // The request that a saga's undo belongs to.
@@ -90,6 +92,10 @@ class Context {
   const Headers& headers() const { return envelope_.headers; }
   int attempt() const { return envelope_.attempt; }
   absl::Time accepted_at() const { return envelope_.accepted_at; }
+  // This machine's time or, under a TestBroker, that broker's.
+  absl::Time now() const;
+  // For a run of a schedule, the time at which it was due. Like any header, a sender can set it.
+  std::optional<absl::Time> scheduled_at() const;
   const std::vector<Hop>& trail() const { return envelope_.trail; }
   const std::string& topic() const { return envelope_.topic; }
   // The message whose handler sent this one, or an empty id.
