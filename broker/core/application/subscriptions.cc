@@ -20,6 +20,12 @@ absl::Status TooManySubscriptions() {
       absl::StrCat("an application has at most ", kMaxSubscriptions, " subscriptions"));
 }
 
+std::string AccountIn(const google::protobuf::Map<std::string, std::string>& accounts,
+                      const std::string& pattern) {
+  const auto found = accounts.find(pattern);
+  return found == accounts.end() ? "" : found->second;
+}
+
 }  // namespace
 
 absl::Status Subscriptions::Check(const wire::Offer::Subscriptions& declared) {
@@ -34,11 +40,11 @@ bool Subscriptions::Declare(const wire::Offer::Subscriptions& declared, const st
   const auto same = [](const wire::Subscription& a, const wire::Subscription& b) {
     return a.pattern() == b.pattern() && a.method() == b.method();
   };
-  if (record_.declared_by() == account && std::ranges::equal(record_.declared(), declared.all(), same))
-    return false;
+  bool changed = !std::ranges::equal(record_.declared(), declared.all(), same);
   *record_.mutable_declared() = declared.all();
-  record_.set_declared_by(account);
-  return true;
+  for (const wire::Subscription& subscription : declared.all())
+    changed |= std::exchange((*record_.mutable_declared_by())[subscription.pattern()], account) != account;
+  return changed;
 }
 
 absl::Status Subscriptions::Change(const admin::SubscriptionChange& change, const std::string& account) {
@@ -83,12 +89,10 @@ void Subscriptions::Update(const admin::ApplicationSettings& settings) {
     }
   };
   for (const wire::Subscription& declared : record_.declared())
-    add(declared.pattern(), declared.method(), record_.declared_by());
+    add(declared.pattern(), declared.method(), AccountIn(record_.declared_by(), declared.pattern()));
   for (const std::string& pattern : settings.subscribe()) add(pattern, "", "");
-  for (const std::string& pattern : record_.subscribed()) {
-    const auto account = record_.subscribed_by().find(pattern);
-    add(pattern, "", account == record_.subscribed_by().end() ? "" : account->second);
-  }
+  for (const std::string& pattern : record_.subscribed())
+    add(pattern, "", AccountIn(record_.subscribed_by(), pattern));
 }
 
 }  // namespace waybill::core

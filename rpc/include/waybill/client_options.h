@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -74,6 +75,10 @@ struct ClientOptions {
   // Without TLS a client first tries a framed socket, which is faster, and falls back to gRPC by itself.
   // This, or WAYBILL_TRANSPORT=grpc, leaves that try out.
   bool grpc_only = false;
+
+  // Is told once of each warning from the broker, such as that a destination looks mistyped. It runs on an
+  // I/O thread, so it must be quick and must not throw. By default a warning goes to standard error.
+  std::function<void(const std::string&)> on_warning{};
 };
 
 }  // namespace waybill
