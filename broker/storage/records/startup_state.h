@@ -28,6 +28,8 @@ struct SavedQueue {
   Ages ages;
   // In the order of their lanes.
   std::vector<SavedShipment> shipments;
+  // By number.
+  std::map<uint32_t, storage::Fifo> fifos{};
 };
 
 struct SavedSession {
