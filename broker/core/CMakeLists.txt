@@ -4,7 +4,7 @@ waybill_library(core
           admin/state_requests.cc application/application.cc application/application_registry.cc
           application/catalog_publisher.cc application/direct_dispatcher.cc application/dispatch_context.cc
           application/effective_settings.cc application/instances.cc application/key_state_store.cc
-          application/outcome_effects.cc application/outcome_handler.cc application/queue_dispatcher.cc
+          application/outcome_effects.cc outgoing_frames.cc application/outcome_handler.cc application/queue_dispatcher.cc
           application/retry_policy.cc application/subscriptions.cc application/undo_gate.cc
           calls/completion_handler.cc calls/direct_calls.cc calls/history.cc calls/result_store.cc
           calls/result_waiters.cc calls/retention.cc calls/undo_records.cc clients/canonical_encoder.cc

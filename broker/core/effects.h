@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "absl/status/status.h"
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
+#include "broker/core/outgoing_frames.h"
 #include "broker/storage/records/encoded_message.h"
 #include "broker/storage/records/message_reader.h"
 #include "broker/storage/store/store.h"
@@ -22,43 +22,6 @@
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
-
-// Never zero, and never used twice by one broker process. The node picks the ids of the connections that it
-// dials, and only those have this bit.
-using ConnectionId = uint64_t;
-inline constexpr ConnectionId kDialledBit = uint64_t{1} << 63;
-
-// Frames to send, by connection. A frame with a Goodbye ends its connection.
-class OutgoingFrames {
- public:
-  struct Frames {
-    std::vector<wire::OutgoingFrame> frames;
-    size_t last_bytes = 0;
-  };
-
-  // The frame to which to add something of about `bytes`.
-  wire::Frame& To(ConnectionId connection, size_t bytes = 128) { return Open(connection, bytes).fields; }
-
-  // Each of these adds `messages` to `fields` without encoding them again.
-  void AddDelivery(ConnectionId connection, const wire::Delivery& fields,
-                   std::span<const records::EncodedMessage> messages);
-  void AddShipment(ConnectionId connection, const wire::Shipment& fields,
-                   std::span<const records::EncodedMessage> messages);
-
-  bool empty() const { return frames_.empty(); }
-  bool SaysGoodbye(ConnectionId connection) const {
-    const auto found = frames_.find(connection);
-    return found != frames_.end() && found->second.frames.back().fields.has_goodbye();
-  }
-  std::map<ConnectionId, Frames>& frames() { return frames_; }
-
- private:
-  wire::OutgoingFrame& Open(ConnectionId connection, size_t bytes);
-  void AddWithMessages(ConnectionId connection, int frame_field, const google::protobuf::MessageLite& fields,
-                       int messages_field, std::span<const records::EncodedMessage> messages);
-
-  std::map<ConnectionId, Frames> frames_;
-};
 
 // A read of the store: Run() on the store's thread, and later Finish() on the core's.
 class Read {

@@ -27,9 +27,9 @@ bool IsFinal(const absl::Status& why) {
 }
 
 // For a frame that Fill() has had. Cheaper than asking for its size.
-bool IsEmpty(const wire::Frame& frame) {
-  return frame.calls().empty() && frame.batches().empty() && frame.outcomes().empty() &&
-         frame.ByteSizeLong() == 0;
+bool IsEmpty(const wire::OutgoingFrame& frame) {
+  return frame.encoded.empty() && frame.fields.calls().empty() && frame.fields.outcomes().empty() &&
+         frame.fields.ByteSizeLong() == 0;
 }
 
 std::string DescribeProcess() {
@@ -157,8 +157,8 @@ bool BrokerStream::SendNextFrame(bool closing) {
   transport::Transport& transport = handle_->transport();
   if (sent_goodbye_ || !transport.IsIdle(stream_)) return false;
   wire::OutgoingFrame frame;
-  const bool is_full = delegate_->Fill(frame.fields);
-  if (IsEmpty(frame.fields)) {
+  const bool is_full = delegate_->Fill(frame);
+  if (IsEmpty(frame)) {
     if (!closing) return false;
     frame.fields.mutable_goodbye();
     sent_goodbye_ = true;

@@ -26,7 +26,7 @@ class BrokerStream : private IoTask {
     virtual void OnLimitsChanged(const wire::Welcome& welcome) = 0;
     virtual void OnFrame(wire::Frame& frame) = 0;
     // Adds what is ready to be sent. Returns whether the frame is full, so that more may be left.
-    virtual bool Fill(wire::Frame& frame) = 0;
+    virtual bool Fill(wire::OutgoingFrame& frame) = 0;
     // Runs some of the handlers and callbacks that have no thread of their own. Returns whether more are
     // left.
     virtual bool RunInline() = 0;

@@ -51,7 +51,7 @@ void CallState::Accept() {
     const std::scoped_lock lock(mutex_);
     accepted_ = true;
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
 }
 
 ReplyMetadata CallState::metadata() const {
@@ -72,7 +72,7 @@ void CallState::Finish(RawResult result, EndedCalls& ended, const ReplyMetadata&
     }
     if (!callbacks_.empty()) ended.push_back(shared_from_this());
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
 }
 
 // Once there is a result nobody adds a callback, so this needs no lock.
@@ -82,7 +82,7 @@ void CallState::RunCallbacks() {
 
 absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) const {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_until(lock, WaitDeadline(timeout), [this] { return accepted_ || result_; })) {
+  if (!changed_.Wait(lock, [this] { return accepted_ || result_; }, WaitDeadline(timeout))) {
     return TimedOut(timeout);
   }
   if (!accepted_) return result_->status();
@@ -91,7 +91,7 @@ absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) con
 
 RawResult CallState::AwaitResult(absl::Duration timeout) const {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_until(lock, WaitDeadline(timeout), [this] { return result_.has_value(); })) {
+  if (!changed_.Wait(lock, [this] { return result_.has_value(); }, WaitDeadline(timeout))) {
     return TimedOut(timeout);
   }
   return *result_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "rpc/common/clock.h"
+#include "rpc/common/spinning_condition.h"
 #include "waybill/call.h"
 
 namespace waybill::wire {
@@ -77,7 +77,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   const Clock::time_point deadline_;
   std::atomic<int> subscribers_ = 0;
   mutable std::mutex mutex_;
-  mutable std::condition_variable changed_;
+  mutable SpinningCondition changed_;
   MessageId id_;
   bool accepted_ = false;
   // Never changes once set.

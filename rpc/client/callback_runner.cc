@@ -26,7 +26,7 @@ CallbackRunner::~CallbackRunner() {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
-  posted_.notify_one();
+  posted_.NotifyOne();
   thread_.join();
 }
 
@@ -42,7 +42,7 @@ void CallbackRunner::Post(EndedCalls calls) {
                     std::make_move_iterator(calls.end()));
     }
   }
-  thread_.joinable() ? posted_.notify_one() : flusher_->Schedule();
+  thread_.joinable() ? posted_.NotifyOne() : flusher_->Schedule();
 }
 
 void CallbackRunner::RunInline() {
@@ -70,7 +70,7 @@ void CallbackRunner::Run() {
   InitClientThread("wb-callbacks");
   std::unique_lock lock(mutex_);
   while (true) {
-    posted_.wait(lock, [this] { return stopping_ || !calls_.empty(); });
+    posted_.Wait(lock, [this] { return stopping_ || !calls_.empty(); });
     if (calls_.empty()) return;
     RunPosted(lock);
   }

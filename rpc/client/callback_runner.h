@@ -8,6 +8,7 @@
 
 #include "rpc/client/call_state.h"
 #include "rpc/common/flusher.h"
+#include "rpc/common/spinning_condition.h"
 
 namespace waybill::internal {
 
@@ -38,7 +39,7 @@ class CallbackRunner {
 
   const std::shared_ptr<Flusher> flusher_;
   std::mutex mutex_;
-  std::condition_variable posted_;
+  SpinningCondition posted_;
   std::condition_variable ran_;
   EndedCalls calls_;
   std::atomic<size_t> backlog_ = 0;

@@ -142,11 +142,11 @@ void Caller::OnFrame(wire::Frame& frame) {
   });
 }
 
-void Caller::Fill(wire::Frame& frame, size_t& frame_bytes) {
+void Caller::Fill(wire::OutgoingFrame& frame, size_t& frame_bytes) {
   Update([&](EndedCalls& /*ended*/) {
     // Each kind has a frame's worth of room, so that neither can starve the other.
     size_t direct_bytes = 0;
-    direct_.Fill(frame, direct_bytes);
+    direct_.Fill(frame.fields, direct_bytes);
     if (direct_bytes < 2 * wire::kFrameBytes) queued_.Fill(frame, frame_bytes);
     frame_bytes += direct_bytes;
   });

@@ -38,7 +38,7 @@ class Caller {
   void OnWelcome(const wire::Welcome& welcome);
   void OnLimitsChanged(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
-  void Fill(wire::Frame& frame, size_t& frame_bytes);
+  void Fill(wire::OutgoingFrame& frame, size_t& frame_bytes);
   // Ends calls whose deadline has passed. Returns whether any is left that has one.
   bool Expire(Clock::time_point now);
   void RunInlineCallbacks() { callbacks_.RunInline(); }

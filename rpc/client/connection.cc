@@ -227,14 +227,14 @@ void Connection::OnFrame(wire::Frame& frame) {
     network_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
 }
 
-bool Connection::Fill(wire::Frame& frame) {
+bool Connection::Fill(wire::OutgoingFrame& frame) {
   size_t outcome_bytes = 0;
-  host_.deliveries().Fill(frame, outcome_bytes);
+  host_.deliveries().Fill(frame.fields, outcome_bytes);
   // A frame has room for just one payload of the largest size.
   if (outcome_bytes >= 2 * wire::kFrameBytes) return true;
   size_t call_bytes = 0;
   caller_.Fill(frame, call_bytes);
-  control_.Fill(frame);
+  control_.Fill(frame.fields);
   return std::max(outcome_bytes, call_bytes) >= wire::kFrameBytes;
 }
 

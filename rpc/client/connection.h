@@ -53,7 +53,7 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnLimitsChanged(const wire::Welcome& welcome) override;
   void OnFrame(wire::Frame& frame) override;
-  bool Fill(wire::Frame& frame) override;
+  bool Fill(wire::OutgoingFrame& frame) override;
   bool RunInline() override;
   bool Tick(Clock::time_point now) override;
   void OnDisconnected(const absl::Status& why) override;

@@ -67,11 +67,11 @@ void QueuedCalls::DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& 
   });
 }
 
-void QueuedCalls::Fill(wire::Frame& frame, size_t& frame_bytes) {
+void QueuedCalls::Fill(wire::OutgoingFrame& frame, size_t& frame_bytes) {
   constexpr size_t kIdBytes = 128;
   for (; !unsent_awaits_.empty() && frame_bytes < wire::kFrameBytes; frame_bytes += kIdBytes) {
     const auto entry = unsent_awaits_.extract(unsent_awaits_.begin());
-    *(entry.mapped() ? frame.add_awaits() : frame.add_abandons()) = ToWire(entry.key());
+    *(entry.mapped() ? frame.fields.add_awaits() : frame.fields.add_abandons()) = ToWire(entry.key());
   }
   // Lanes take turns, so that one with large messages cannot fill every frame.
   for (size_t turns = unsent_.size(); turns > 0 && frame_bytes < wire::kFrameBytes; --turns) {

@@ -33,7 +33,7 @@ class QueuedCalls {
 
   void OnWelcome(const wire::Welcome& welcome, EndedCalls& ended);
   void SetLimits(const wire::Welcome& welcome);
-  void Fill(wire::Frame& frame, size_t& frame_bytes);
+  void Fill(wire::OutgoingFrame& frame, size_t& frame_bytes);
   void OnReceipt(const wire::Receipt& receipt, EndedCalls& ended);
   void OnResult(const MessageId& id, const RawResult& result, EndedCalls& ended,
                 const ReplyMetadata& metadata = nullptr);

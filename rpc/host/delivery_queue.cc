@@ -52,7 +52,7 @@ std::shared_ptr<Invocation> DeliveryQueue::NextForWorker(Invocation* last, Wait 
     lock.unlock();
     flusher_->FlushDeferred();
     lock.lock();
-    work_.wait(lock, [this] { return has_work() || !closed_.ok(); });
+    work_.Wait(lock, [this] { return has_work() || !closed_.ok(); });
   }
   return nullptr;
 }
@@ -63,8 +63,8 @@ absl::StatusOr<std::shared_ptr<Invocation>> DeliveryQueue::Next(absl::Duration t
   ++consumers_;
   WakeIfWindowGrew();
   std::shared_ptr<Invocation> invocation;
-  while (!invocation && work_.wait_until(lock, deadline, [this] { return has_work() || !closed_.ok(); }) &&
-         closed_.ok()) {
+  while (!invocation &&
+         work_.Wait(lock, [this] { return has_work() || !closed_.ok(); }, deadline) && closed_.ok()) {
     invocation = Start(/*on_worker=*/false);
   }
   --consumers_;
@@ -83,22 +83,17 @@ std::shared_ptr<Invocation> DeliveryQueue::Start(bool on_worker) {
   waiting.pop_front();
 
   const Clock::time_point now = Clock::now();
-  const uint64_t token = next.delivery->token();
+  const uint64_t token = next.token();
   if (direct && now >= next.arrived + std::chrono::milliseconds(next.delivery->messages(0).ttl_ms())) {
     Reject(token, absl::DeadlineExceededError("the deadline passed before a handler was free"),
            wire::DID_NOT_RUN);
     flusher_->Schedule();
     return nullptr;
   }
-  if (direct) {
-    // A handler that passes the deadline on must not count the time that the call has waited here.
-    wire::Message& call = *next.delivery->mutable_messages(0);
-    call.set_ttl_ms(call.ttl_ms() - absl::ToInt64Milliseconds(absl::FromChrono(now - next.arrived)));
-  }
   absl::Duration limit = time_limit_;
   if (next.delivery->time_limit_ms() > 0) limit = absl::Milliseconds(next.delivery->time_limit_ms());
 
-  auto invocation = std::make_shared<Invocation>(shared_from_this(), std::move(next.delivery));
+  auto invocation = std::make_shared<Invocation>(shared_from_this(), std::move(next.delivery), next.index);
   invocation->tracking().started = now;
   invocation->tracking().occupies_worker = on_worker;
   if (limit != absl::InfiniteDuration()) {
@@ -121,8 +116,13 @@ void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outco
       prefetch_window_.OnFinished(invocation.tracking().started, Clock::now());
       has_sent_outcomes_.store(true, std::memory_order_relaxed);
     }
-    outcome->set_token(invocation.token());
-    outcomes_.push_back(std::move(outcome));
+    if (outcome || !broker_has_runs_) {
+      if (!outcome) outcome = std::make_unique<wire::Outcome>();
+      outcome->set_token(invocation.token());
+      outcomes_.push_back(std::move(outcome));
+    } else {
+      acknowledgements_.Add(invocation.token());
+    }
     more_follow = has_work() && Invocation::current() == &invocation;
     Close(invocation);
     is_last = open_.empty() && !has_work();
@@ -195,6 +195,7 @@ void DeliveryQueue::OnWelcome(const wire::Welcome& welcome) {
   node_ = welcome.node();
   max_message_bytes_ = welcome.max_message_bytes();
   broker_has_undo_ = wire::HasFeature(welcome, wire::kUndoFeature);
+  broker_has_runs_ = wire::HasFeature(welcome, wire::kRunsFeature);
 }
 
 void DeliveryQueue::OnFrame(wire::Frame& frame) {
@@ -202,27 +203,26 @@ void DeliveryQueue::OnFrame(wire::Frame& frame) {
   std::vector<wire::Delivery*> deliveries(frame.deliveries_size());
   frame.mutable_deliveries()->ExtractSubrange(0, frame.deliveries_size(), deliveries.data());
   const Clock::time_point now = Clock::now();
+  size_t count = 0;
   {
     const std::scoped_lock lock(mutex_);
     for (wire::Delivery* released : deliveries) {
-      std::unique_ptr<wire::Delivery> delivery(released);
+      const std::shared_ptr<wire::Delivery> delivery(released);
       if (delivery->messages().empty()) continue;
-      if (delivery->messages(0).rule() == wire::DIRECT) {
-        direct_.push_back({std::move(delivery), now});
-      } else if (delivery->round() == credit_.round()) {
-        queued_.push_back({std::move(delivery), now});
-      }
+      const bool is_direct = delivery->messages(0).rule() == wire::DIRECT;
+      if (!is_direct && delivery->round() != credit_.round()) continue;
+      for (int index = 0; index <= delivery->next_payloads_size(); ++index, ++count)
+        (is_direct ? direct_ : queued_).push_back({delivery, index, now});
     }
     for (const uint64_t token : frame.cancellations()) Cancel(token);
   }
-  deliveries.size() == 1 ? work_.notify_one() : work_.notify_all();
+  count == 1 ? work_.NotifyOne() : work_.NotifyAll();
 }
 
 void DeliveryQueue::Cancel(uint64_t token) {
   if (const auto invocation = open_.find(token); invocation != open_.end())
     return CancelRunning(*invocation->second);
-  const auto waiting =
-      std::ranges::find(direct_, token, [](const Waiting& w) { return w.delivery->token(); });
+  const auto waiting = std::ranges::find(direct_, token, &Waiting::token);
   if (waiting != direct_.end()) direct_.erase(waiting);
   emptied_.notify_all();
 }
@@ -238,6 +238,7 @@ void DeliveryQueue::Fill(wire::Frame& frame, size_t& frame_bytes) {
     frame_bytes += outcomes_.front()->ByteSizeLong();
     frame.mutable_outcomes()->AddAllocated(outcomes_.front().release());
   }
+  frame.mutable_acknowledgements()->Swap(&acknowledgements_);
 }
 
 bool DeliveryQueue::Tick(Clock::time_point now) {
@@ -268,6 +269,7 @@ void DeliveryQueue::DropAll() {
   direct_.clear();
   queued_.clear();
   outcomes_.clear();
+  acknowledgements_.Clear();
   std::vector<Invocation*> invocations;
   invocations.reserve(open_.size());
   for (const auto& [token, invocation] : open_) invocations.push_back(invocation);
@@ -287,7 +289,7 @@ void DeliveryQueue::OnClosed(const absl::Status& why) {
   const std::scoped_lock lock(mutex_);
   closed_ = why;
   DropAll();
-  work_.notify_all();
+  work_.NotifyAll();
 }
 
 }  // namespace waybill::internal

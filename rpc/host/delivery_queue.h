@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "rpc/common/flusher.h"
+#include "rpc/common/spinning_condition.h"
 #include "rpc/host/invocation.h"
 #include "rpc/host/prefetch_window.h"
 #include "waybill/client_options.h"
@@ -34,6 +35,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   std::shared_ptr<Invocation> NextForWorker(Invocation* last, Wait wait);
   // The same for Client::Receive().
   absl::StatusOr<std::shared_ptr<Invocation>> Next(absl::Duration timeout);
+  // Null stands for a plain acknowledgement.
   void Complete(Invocation& invocation, std::unique_ptr<wire::Outcome> outcome);
 
   // With false, it returns the queued messages that have not started to the broker, and takes no more.
@@ -55,7 +57,11 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
 
  private:
   struct Waiting {
-    std::unique_ptr<wire::Delivery> delivery;
+    uint64_t token() const { return delivery->token() + index; }
+
+    // As for an Invocation.
+    std::shared_ptr<wire::Delivery> delivery;
+    int index;
     Clock::time_point arrived;
   };
 
@@ -79,7 +85,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   std::atomic<bool> has_sent_outcomes_ = false;
 
   std::mutex mutex_;
-  std::condition_variable work_;
+  SpinningCondition work_;
   std::condition_variable emptied_;
   absl::Status closed_;
   std::string node_;
@@ -91,6 +97,8 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   bool direct_went_last_ = false;
   absl::flat_hash_map<uint64_t, Invocation*> open_;
   std::deque<std::unique_ptr<wire::Outcome>> outcomes_;
+  bool broker_has_runs_ = false;
+  google::protobuf::RepeatedField<uint64_t> acknowledgements_;
   Clock::time_point first_limit_ = Clock::time_point::max();
 
   // The number of workers that are not stuck in a cancelled invocation, plus the threads that wait in Next().

@@ -53,8 +53,7 @@ absl::Status Host::Serve(wire::Offer offer, Handler handler) {
 
 absl::Status Host::ServeRaw(RawHandler handler) {
   return Serve(RawOffer(), [handler = std::move(handler)](const std::shared_ptr<Invocation>& invocation) {
-    if (invocation->PassInterceptors())
-      invocation->Finish(handler(*invocation, invocation->messages()[0].payload()));
+    if (invocation->PassInterceptors()) invocation->Finish(handler(*invocation, invocation->payload()));
   });
 }
 
@@ -103,8 +102,7 @@ absl::StatusOr<Received> Host::Receive(absl::Duration timeout) {
     Invocation& invocation = **next;
     Obligation obligation(*next);
     if (invocation.PassInterceptors()) {
-      return Received(invocation, std::move(*invocation.messages()[0].mutable_payload()),
-                      std::move(obligation));
+      return Received(invocation, std::move(invocation.payload()), std::move(obligation));
     }
   }
 }

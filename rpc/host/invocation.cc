@@ -50,8 +50,9 @@ void SetVerdict(const absl::Status& error, wire::Outcome& outcome) {
 
 }  // namespace
 
-Context::Envelope EnvelopeOf(const wire::Message& message, int attempt) {
-  Context::Envelope envelope{.id = FromWire(message.id()),
+Context::Envelope EnvelopeOf(const wire::Message& message, int attempt, int id_offset) {
+  const wire::Id& id = message.id();
+  Context::Envelope envelope{.id = MessageId(id.node(), id.stream(), id.number() + id_offset),
                              .caller = absl::StrCat(message.source(), "@", message.id().node()),
                              .method = message.method(),
                              .delivery = DeliveryOf(message.rule()),
@@ -75,11 +76,13 @@ Context::Envelope EnvelopeOf(const wire::Message& message, int attempt) {
   return envelope;
 }
 
-Invocation::Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::unique_ptr<wire::Delivery> delivery)
-    : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()))),
+Invocation::Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::shared_ptr<wire::Delivery> delivery,
+                       int index)
+    : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()), index)),
       deliveries_(std::move(deliveries)),
-      delivery_(std::move(delivery)) {
-  if (!delivery_->has_state()) return;
+      delivery_(std::move(delivery)),
+      index_(index) {
+  if (index_ > 0 || !delivery_->has_state()) return;
   effects().stored_state = std::move(*delivery_->mutable_state()->mutable_value());
   effects().stored_state_type = delivery_->state().type();
 }
@@ -116,6 +119,7 @@ void Invocation::Finish(RawResult result) {
   }
   if (status.ok()) status = wire::CheckPayloadSize(result->size(), deliveries_->max_message_bytes());
 
+  if (status.ok() && result->empty() && !HasEffects()) return deliveries_->Complete(*this, nullptr);
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
     if (!result->empty()) outcome->set_reply(*std::move(result));

@@ -16,7 +16,7 @@ namespace waybill::internal {
 class DeliveryQueue;
 using Interceptors = std::vector<std::shared_ptr<Interceptor>>;
 
-Context::Envelope EnvelopeOf(const wire::Message& message, int attempt);
+Context::Envelope EnvelopeOf(const wire::Message& message, int attempt, int id_offset = 0);
 
 // One delivery, from the start of its handler to its outcome.
 class Invocation final : public Context, public ReplySink {
@@ -32,15 +32,21 @@ class Invocation final : public Context, public ReplySink {
     bool cancelled_on_worker = false;
   };
 
-  Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::unique_ptr<wire::Delivery> delivery);
+  // With an `index` above zero, it is the delivery that one of `next_payloads` stands for, counted from 1.
+  Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::shared_ptr<wire::Delivery> delivery, int index);
 
   // The invocation whose handler runs on this thread, or null.
   static Invocation* current();
 
-  uint64_t token() const { return delivery_->token(); }
+  uint64_t token() const { return delivery_->token() + index_; }
   bool direct() const { return delivery() == Delivery::kDirect; }
   Tracking& tracking() { return tracking_; }
-  google::protobuf::RepeatedPtrField<wire::Message>& messages() { return *delivery_->mutable_messages(); }
+  // Only a router may take more than their number from these, since it gets no `next_payloads`.
+  const google::protobuf::RepeatedPtrField<wire::Message>& messages() const { return delivery_->messages(); }
+  std::string& payload(int message = 0) {
+    return index_ == 0 ? *delivery_->mutable_messages(message)->mutable_payload()
+                       : *delivery_->mutable_next_payloads(index_ - 1);
+  }
   Requests& requests() { return requests_; }
 
   // False if an interceptor has finished the invocation in the handler's place.
@@ -61,13 +67,16 @@ class Invocation final : public Context, public ReplySink {
 
  private:
   MessageId NextId() override;
+  // Whether AddEffects() has anything to add or to refuse.
+  bool HasEffects() const;
   // Adds the handler's sends, cancels and state to the outcome. Fails if they cannot commit.
   absl::Status AddEffects(wire::Outcome& outcome);
   absl::Status AddSend(Sent& sent, wire::Message& message) const;
   absl::Status AddState(wire::Outcome& outcome);
 
   const std::shared_ptr<DeliveryQueue> deliveries_;
-  const std::unique_ptr<wire::Delivery> delivery_;
+  const std::shared_ptr<wire::Delivery> delivery_;
+  const int index_;
   Requests requests_;
   size_t interceptors_passed_ = 0;
   bool dropped_by_exception_ = false;

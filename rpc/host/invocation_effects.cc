@@ -24,9 +24,14 @@ void SetUndoFields(const Context::Sent& sent, wire::Message& message) {
 
 MessageId Invocation::NextId() { return deliveries_->NextId(); }
 
+bool Invocation::HasEffects() const {
+  const Effects& all = effects();
+  return !all.sends.empty() || !all.cancels.empty() || !all.states.empty() || !all.misuse.ok();
+}
+
 absl::Status Invocation::AddEffects(wire::Outcome& outcome) {
+  if (!HasEffects()) return absl::OkStatus();
   Effects& pending = effects();
-  if (pending.sends.empty() && pending.cancels.empty() && pending.states.empty()) return pending.misuse;
   absl::Status status = pending.misuse;
   if (pending.sends.size() + pending.cancels.size() > wire::kMaxOutcomeActions) {
     return absl::InvalidArgumentError(

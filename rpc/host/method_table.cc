@@ -100,9 +100,9 @@ void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation) const 
   if (found == handlers_.end()) return invocation->Finish(NotImplemented(invocation->method()));
   const MethodHandler& handler = *found->second;
   if (handler.bulk.max_messages > 0) invocation->ForbidState();
-  for (const wire::Message& message : invocation->messages()) {
+  for (int i = 0; i < invocation->messages().size(); ++i) {
     google::protobuf::Message& request = *invocation->requests().emplace_back(handler.prototype->New());
-    if (!request.ParsePartialFromString(message.payload()) ||
+    if (!request.ParsePartialFromString(invocation->payload(i)) ||
         (invocation->request_status().ok() && !request.IsInitialized())) {
       return invocation->Refuse(
           wire::Outcome::UNDECODABLE,

@@ -9,11 +9,14 @@ namespace waybill::wire {
 
 // Acts on Message.undo.
 inline constexpr std::string_view kUndoFeature = "undo";
+// Understands Frame.acknowledgements and Delivery.next_payloads.
+inline constexpr std::string_view kRunsFeature = "runs";
 
 // Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
 template <typename Greeting>
 void ListFeatures(Greeting& greeting) {
-  for (const std::string_view feature : {kUndoFeature}) greeting.add_features(feature.data(), feature.size());
+  for (const std::string_view feature : {kUndoFeature, kRunsFeature})
+    greeting.add_features(feature.data(), feature.size());
 }
 
 template <typename Greeting>

@@ -14,20 +14,21 @@ constexpr size_t kMinSharedBytes = 4096;
 
 using google::protobuf::io::CodedOutputStream;
 
-uint32_t LengthDelimitedTag(int field_number) { return (field_number << 3) | 2; }
-
 }  // namespace
 
-size_t FieldSize(int field_number, size_t value_size) {
-  return CodedOutputStream::VarintSize32(LengthDelimitedTag(field_number)) +
-         CodedOutputStream::VarintSize64(value_size) + value_size;
+void EncodedFields::AppendVarints(uint32_t tag, uint64_t value) {
+  uint8_t bytes[16];
+  const uint8_t* end =
+      CodedOutputStream::WriteVarint64ToArray(value, CodedOutputStream::WriteVarint32ToArray(tag, bytes));
+  tail_.append(reinterpret_cast<const char*>(bytes), end - bytes);
+}
+
+void EncodedFields::AppendNumber(int field_number, uint64_t value) {
+  AppendVarints(field_number << 3, value);
 }
 
 void EncodedFields::BeginField(int field_number, size_t value_size) {
-  uint8_t header[16];
-  const uint8_t* end = CodedOutputStream::WriteVarint64ToArray(
-      value_size, CodedOutputStream::WriteVarint32ToArray(LengthDelimitedTag(field_number), header));
-  tail_.append(reinterpret_cast<const char*>(header), end - header);
+  AppendVarints((field_number << 3) | 2, value_size);
 }
 
 void EncodedFields::BeginMessage(int field_number, const google::protobuf::MessageLite& message,
@@ -45,6 +46,7 @@ void EncodedFields::Append(const absl::Cord& bytes) {
     ShareTail();
     return shared_.Append(bytes);
   }
+  if (const auto flat = bytes.TryFlat()) return Append(std::string_view(flat->data(), flat->size()));
   for (const absl::string_view chunk : bytes.Chunks()) tail_.append(chunk.data(), chunk.size());
 }
 

@@ -6,12 +6,22 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::wire {
 
-// The size of a length-delimited field whose value has `value_size` bytes.
-size_t FieldSize(int field_number, size_t value_size);
+inline size_t VarintSize(uint64_t value) {
+  return google::protobuf::io::CodedOutputStream::VarintSize64(value);
+}
+
+// The size of a field that holds a number, and of a length-delimited one whose value has `value_size` bytes.
+inline size_t NumberFieldSize(int field_number, uint64_t value) {
+  return VarintSize(field_number << 3) + VarintSize(value);
+}
+inline size_t FieldSize(int field_number, size_t value_size) {
+  return NumberFieldSize(field_number, value_size) + value_size;
+}
 
 // Protobuf fields, put together from parts that are encoded already. It copies small parts and shares large
 // ones.
@@ -25,6 +35,9 @@ class EncodedFields {
   // Starts a field with `message`. The caller appends `more_bytes` of further fields of that message.
   void BeginMessage(int field_number, const google::protobuf::MessageLite& message, size_t more_bytes);
 
+  // Makes room for so many more bytes of small parts.
+  void Reserve(size_t bytes) { tail_.reserve(tail_.size() + bytes); }
+  void AppendNumber(int field_number, uint64_t value);
   void Append(std::string_view bytes) { tail_.append(bytes); }
   void Append(const absl::Cord& bytes);
   void Append(EncodedFields&& fields);
@@ -34,6 +47,7 @@ class EncodedFields {
   std::string TakeFront(size_t count);
 
  private:
+  void AppendVarints(uint32_t tag, uint64_t value);
   void ShareTail();
 
   absl::Cord shared_;

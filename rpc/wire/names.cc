@@ -1,6 +1,7 @@
 #include "rpc/wire/names.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
@@ -16,6 +17,13 @@ constexpr size_t kMaxMethodLength = 512;
 constexpr size_t kMaxQuotedLength = 100;
 
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+constexpr std::array<uint8_t, 256> kIsQualifiedNameCharacter = [] {
+  std::array<uint8_t, 256> table{};
+  for (const char c : std::string_view("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."))
+    table[c] = 1;
+  return table;
+}();
 
 // Levenshtein's distance, blind to letter case.
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -46,11 +54,15 @@ absl::Status CheckName(std::string_view what, std::string_view name) {
 }
 
 absl::Status CheckMethodName(std::string_view name) {
-  const auto allowed = [](char c) { return IsWordCharacter(c) || c == '.' || c == '/'; };
-  if (name.size() <= kMaxMethodLength && std::ranges::count(name, '/') == 1 && name.front() != '/' &&
-      name.back() != '/' && std::ranges::all_of(name, allowed)) {
-    return absl::OkStatus();
+  // Every message is checked, so this has no branch for each character.
+  size_t slashes = 0;
+  size_t others = 0;
+  for (const char c : name.substr(0, kMaxMethodLength)) {
+    slashes += static_cast<size_t>(c == '/');
+    others += kIsQualifiedNameCharacter[static_cast<unsigned char>(c)];
   }
+  if (slashes == 1 && others + 1 == name.size() && name.front() != '/' && name.back() != '/')
+    return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("bad method name ", Quoted(name), ": write it as package.Service/Method"));
 }

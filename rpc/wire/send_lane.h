@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "rpc/wire/framing.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 #include "waybill/wire.pb.h"
@@ -39,23 +40,23 @@ class SendLane {
 
   void Push(Message&& message, Ticket ticket) {
     bytes_ += message.payload().size();
-    pending_.push_back({.message = std::move(message), .ticket = std::move(ticket)});
+    pending_.emplace_back(std::move(ticket)).Encode(message);
   }
 
   // Adds a batch of what credit allows, until `frame_bytes` reaches the size of a frame.
-  void Fill(Frame& frame, const LaneCredit& credit, size_t& frame_bytes) {
-    Batch* batch = nullptr;
+  void Fill(OutgoingFrame& frame, const LaneCredit& credit, size_t& frame_bytes) {
+    const size_t first = sent_;
+    size_t encoded_bytes = 0;
     for (; has_unsent() && frame_bytes < kFrameBytes; ++sent_) {
       Pending& pending = pending_[sent_];
-      if (pending.message.payload().size() > credit.max_payload_bytes) Withhold(pending, credit);
-      const Message& message = pending.message;
-      const size_t size = message.payload().size();
+      if (pending.payload.size() > credit.max_payload_bytes) Withhold(pending, credit);
+      const size_t size = pending.payload.size();
       if (sent_ > 0 && (sent_ >= credit.messages || sent_bytes_ + size > credit.bytes)) break;
-      if (batch == nullptr) batch = &StartBatch(frame);
-      *batch->add_messages() = message;
       sent_bytes_ += size;
-      frame_bytes += Weight(message);
+      frame_bytes += pending.weight;
+      encoded_bytes += FieldSize(Batch::kMessagesFieldNumber, pending.encoded_size());
     }
+    if (sent_ > first) AppendBatch(first, encoded_bytes, frame.encoded);
     ever_sent_ = std::max(ever_sent_, confirmed_ + sent_);
   }
 
@@ -68,7 +69,7 @@ class SendLane {
       while (exception != receipt.exceptions().end() && exception->last() < sequence) ++exception;
       const bool excepted = exception != receipt.exceptions().end() && exception->first() <= sequence;
       --sent_;
-      sent_bytes_ -= pending_.front().message.payload().size();
+      sent_bytes_ -= pending_.front().payload.size();
       const std::shared_ptr<const Exception> too_large = std::move(pending_.front().too_large);
       const Exception* reported = excepted ? &*exception : nullptr;
       if (too_large && excepted && exception->has_refusal()) reported = too_large.get();
@@ -95,35 +96,62 @@ class SendLane {
 
  private:
   struct Pending {
-    Message message;
+    explicit Pending(Ticket owners) : ticket(std::move(owners)) {}
+
+    // Takes the payload out of `message`.
+    void Encode(Message& message) {
+      weight = Weight(message);
+      payload = std::move(*message.mutable_payload());
+      message.clear_payload();
+      envelope = message.SerializeAsString();
+    }
+    size_t encoded_size() const {
+      return envelope.size() + FieldSize(Message::kPayloadFieldNumber, payload.size());
+    }
+
     Ticket ticket;
-    // Set once `message` is a placeholder: the refusal to report in place of the receiver's.
+    // The message's other fields, encoded.
+    std::string envelope;
+    std::string payload;
+    size_t weight = 0;
+    // Set once the message is a placeholder: the refusal to report in place of the receiver's.
     std::shared_ptr<const Exception> too_large{};
   };
 
   // Replaces a message that is over a limit which was lowered after Push(). Sending it whole could end the
   // stream, and it cannot be skipped: it has its sequence number, and may have been stored before.
   void Withhold(Pending& pending, const LaneCredit& credit) {
-    const size_t size = pending.message.payload().size();
+    const size_t size = pending.payload.size();
     Exception too_large;
     *too_large.mutable_refusal() = Encode(CheckPayloadSize(size, credit.max_payload_bytes), DID_NOT_RUN);
     pending.too_large = std::make_shared<const Exception>(std::move(too_large));
-    pending.message = InvalidPlaceholderFor(pending.message);
+    Message original;
+    original.ParseFromString(pending.envelope);
+    Message placeholder = InvalidPlaceholderFor(original);
+    pending.Encode(placeholder);
     bytes_ -= size;
   }
 
-  Batch& StartBatch(Frame& frame) const {
-    Batch& batch = *frame.add_batches();
+  // For the messages from `first` up to sent_.
+  void AppendBatch(size_t first, size_t encoded_bytes, EncodedFields& out) const {
+    Batch batch;
     batch.set_lane(id_);
     batch.set_destination(destination_);
     batch.set_rule(rule_);
-    batch.set_first_sequence(confirmed_ + sent_ + 1);
+    batch.set_first_sequence(confirmed_ + first + 1);
     batch.set_confirmed(confirmed_);
-    return batch;
+    out.BeginMessage(Frame::kBatchesFieldNumber, batch, encoded_bytes);
+    out.Reserve(encoded_bytes);
+    for (auto pending = pending_.begin() + first; pending != pending_.begin() + sent_; ++pending) {
+      out.BeginField(Batch::kMessagesFieldNumber, pending->encoded_size());
+      out.Append(pending->envelope);
+      out.BeginField(Message::kPayloadFieldNumber, pending->payload.size());
+      out.Append(pending->payload);
+    }
   }
 
   Ticket PopFront() {
-    bytes_ -= pending_.front().message.payload().size();
+    bytes_ -= pending_.front().payload.size();
     Ticket ticket = std::move(pending_.front().ticket);
     pending_.pop_front();
     ++confirmed_;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/message_list.h"
 #include "rpc/wire/ids.h"
 #include "tests/simulation/disk_checks.h"
 #include "waybill/storage.pb.h"
@@ -73,6 +74,7 @@ void Model::OnHistory(const std::string& node, const std::string& page) {
   constexpr Millis kLongestPurge = 10'000;
   storage::MessageList list;
   list.ParseFromString(page);
+  records::ExpandRepeats(list);
   for (const storage::StoredMessage& ended : list.messages()) {
     if (!IsCall(ended.message())) continue;
     if (ended.final_state() == admin::MessageReport::PURGED) {

@@ -33,12 +33,12 @@ void Sender::StartDirect(Call& call) {
 
 void Sender::Flush() {
   while (connected()) {
-    wire::Frame frame;
+    wire::OutgoingFrame frame;
     size_t bytes = 0;
     for (auto& [name, lane] : lanes_)
       lane.Fill(frame, {.messages = 32, .bytes = welcome_.lane_bytes()}, bytes);
     if (bytes == 0) return;
-    Send(frame);
+    Send(std::move(frame).Decode());
   }
 }
 

@@ -24,9 +24,10 @@ void Push(SendLane<int>& lane, int ticket, std::string payload = "") {
 }
 
 Batch NextBatch(SendLane<int>& lane) {
-  Frame frame;
+  OutgoingFrame outgoing;
   size_t frame_bytes = 0;
-  lane.Fill(frame, kCredit, frame_bytes);
+  lane.Fill(outgoing, kCredit, frame_bytes);
+  const Frame frame = std::move(outgoing).Decode();
   return frame.batches().empty() ? Batch() : frame.batches(0);
 }
 
@@ -144,11 +145,11 @@ class LoweredLimitTest : public ::testing::Test {
   LoweredLimitTest() { Push(lane_, 0, std::string(100, 'x')); }
 
   Message Send(size_t max_payload_bytes) {
-    Frame frame;
+    OutgoingFrame frame;
     size_t frame_bytes = 0;
     lane_.Rewind();
     lane_.Fill(frame, {.messages = 8, .bytes = 1000, .max_payload_bytes = max_payload_bytes}, frame_bytes);
-    return frame.batches(0).messages(0);
+    return std::move(frame).Decode().batches(0).messages(0);
   }
 
   // The refusal that the lane reports, or "accepted".

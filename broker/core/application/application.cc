@@ -271,6 +271,15 @@ void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) 
   Schedule();
 }
 
+void Application::OnAcknowledgements(ConnectionId connection,
+                                     const google::protobuf::RepeatedField<uint64_t>& tokens) {
+  wire::Outcome outcome;
+  for (const uint64_t token : tokens) {
+    outcome.set_token(token);
+    Commit(connection, outcome);
+  }
+}
+
 void Application::OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers) {
   Sanitize(outcome, deps_.queues.settings.max_message_bytes);
   if (!outcome.moves().empty() && CommitAfterRouteLookups(connection, outcome)) return;

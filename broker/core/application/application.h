@@ -95,6 +95,7 @@ class Application final : public QueueOwner {
   void SetDescription(ConnectionId connection, std::string description, Millis since);
   void OnCredit(ConnectionId connection, const wire::Credit& credit);
   // The outcome may cancel only messages of `callers`.
+  void OnAcknowledgements(ConnectionId connection, const google::protobuf::RepeatedField<uint64_t>& tokens);
   void OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
   void OnClosed(ConnectionId connection, CloseKind kind);
 

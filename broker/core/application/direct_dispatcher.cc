@@ -51,7 +51,7 @@ void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) 
   OutgoingDelivery delivery = context_.NewDelivery(instance, token, call.message.envelope().method());
   if (call.key().empty())
     return context_.deps.effects.immediate.AddDelivery(instance.connection, delivery.fields,
-                                                       {&call.message, 1});
+                                                       {&call.message, 1}, delivery.may_join_run);
   // The key's last outcome must be on disk before the next handler starts.
   keys_[call.key()].running = true;
   delivery.messages.push_back(call.message);

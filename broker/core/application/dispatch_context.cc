@@ -10,7 +10,7 @@ namespace waybill::core {
 
 OutgoingDelivery DispatchContext::NewDelivery(const Instance& instance, uint64_t token,
                                               const std::string& method) const {
-  OutgoingDelivery delivery{.connection = instance.connection};
+  OutgoingDelivery delivery{.connection = instance.connection, .may_join_run = instance.takes_runs};
   delivery.fields.set_token(token);
   delivery.fields.set_attempt(1);
   delivery.fields.set_round(instance.credit.round());

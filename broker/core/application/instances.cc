@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "broker/core/settings.h"
+#include "rpc/wire/features.h"
 
 namespace waybill::core {
 namespace {
@@ -35,6 +36,7 @@ Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   if (offer.withdrawn()) return instance;
   instance.takes_anything = offer.takes_anything() || offer.router_batch() > 0;
   instance.router_batch = offer.router_batch();
+  instance.takes_runs = offer.router_batch() == 0 && wire::HasFeature(offer, wire::kRunsFeature);
   instance.retry = offer.retry();
   instance.methods.clear();
   for (const wire::Offer::Method& method : offer.methods()) instance.methods[method.name()] = method;

@@ -37,6 +37,8 @@ struct Instance {
   // False once its offer is withdrawn.
   bool active = false;
   bool takes_anything = false;
+  // Whether it may be sent Delivery.next_payloads.
+  bool takes_runs = false;
   // Non-zero for a router.
   size_t router_batch = 0;
   std::map<std::string, wire::Offer::Method, std::less<>> methods;

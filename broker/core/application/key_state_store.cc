@@ -12,7 +12,7 @@ constexpr size_t kMaxStateBytesPerRead = 8 * kMiB;
 constexpr size_t kMaxSentStateBytes = 64 * kMiB;
 
 void AddTo(OutgoingFrames& frames, const OutgoingDelivery& delivery) {
-  frames.AddDelivery(delivery.connection, delivery.fields, delivery.messages);
+  frames.AddDelivery(delivery.connection, delivery.fields, delivery.messages, delivery.may_join_run);
 }
 
 }  // namespace

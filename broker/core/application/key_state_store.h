@@ -19,6 +19,7 @@ namespace waybill::core {
 // A delivery that has not been sent yet.
 struct OutgoingDelivery {
   ConnectionId connection = 0;
+  bool may_join_run = false;
   // Without its messages.
   wire::Delivery fields{};
   absl::InlinedVector<records::EncodedMessage, 1> messages{};

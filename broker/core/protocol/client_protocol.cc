@@ -114,6 +114,7 @@ absl::Status ClientProtocol::Handle(Client& client, wire::Frame& frame) {
   if (absl::Status sent = OnSends(client, frame); !sent.ok()) return sent;
   if (client.application != nullptr) {
     for (wire::Outcome& outcome : *frame.mutable_outcomes()) OnOutcome(client, outcome);
+    client.application->OnAcknowledgements(connection, frame.acknowledgements());
   }
   for (const wire::Id& id : frame.awaits()) deps_.forwarder.Await(connection, id);
   for (const wire::Id& id : frame.abandons()) {

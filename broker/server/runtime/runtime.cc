@@ -167,16 +167,14 @@ void Runtime::SubmitNext(Now now, bool flush) {
 }
 
 void Runtime::Send(core::OutgoingFrames frames) {
-  for (auto& [connection, out] : frames.frames()) {
-    if (!open_.contains(connection)) continue;
-    for (wire::OutgoingFrame& frame : out.frames) {
-      const bool is_last = frame.fields.has_goodbye();
-      shell_.Send(connection, std::move(frame));
-      if (!is_last) continue;
-      closing_.insert(connection);
-      shell_.Close(connection);
-    }
-  }
+  std::move(frames).ForEach([this](ConnectionId connection, wire::OutgoingFrame& frame) {
+    if (!open_.contains(connection)) return;
+    const bool is_last = frame.fields.has_goodbye();
+    shell_.Send(connection, std::move(frame));
+    if (!is_last) return;
+    closing_.insert(connection);
+    shell_.Close(connection);
+  });
 }
 
 bool Runtime::is_backed_up() const { return node_ && node_->effects().pending_bytes > max_pending_bytes_; }

@@ -26,9 +26,21 @@ void EncodedMessage::Encode(wire::Message&& envelope, absl::Cord payload) {
   auto data = std::make_shared<Data>();
   data->envelope = std::move(envelope);
   data->encoded_envelope = data->envelope.SerializeAsString();
+  if (data->envelope.has_id())
+    data->encoded_id_size =
+        wire::FieldSize(wire::Message::kIdFieldNumber, data->envelope.id().GetCachedSize());
   data->payload = std::move(payload);
   data->weight = wire::Weight(data->envelope) + data->payload.size();
   data_ = std::move(data);
+}
+
+bool EncodedMessage::Follows(const EncodedMessage& before) const {
+  const wire::Id& id = envelope().id();
+  const wire::Id& id_before = before.envelope().id();
+  return id.number() == id_before.number() + 1 && id.stream() == id_before.stream() &&
+         encoded_envelope().substr(data_->encoded_id_size) ==
+             before.encoded_envelope().substr(before.data_->encoded_id_size) &&
+         id.node() == id_before.node();
 }
 
 size_t EncodedMessage::encoded_size() const {

@@ -27,6 +27,9 @@ class EncodedMessage {
   // Roughly the memory that it takes.
   size_t weight() const { return data_->weight; }
 
+  // Whether it differs from `before` only in its payload, and in that its id has the next number.
+  bool Follows(const EncodedMessage& before) const;
+
   // The size of the wire.Message that AppendTo() writes.
   size_t encoded_size() const;
   // Appends the message as a field. A large payload is shared and not copied.
@@ -42,6 +45,8 @@ class EncodedMessage {
     std::string encoded_envelope;
     absl::Cord payload;
     size_t weight = 0;
+    // The id is the first field of the encoding.
+    size_t encoded_id_size = 0;
   };
 
   void Encode(wire::Message&& envelope, absl::Cord payload);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "broker/storage/records/keys.h"
 
@@ -41,6 +42,7 @@ void ListWriter::AddParts(const storage::StoredMessage& state, std::string_view 
   constexpr int kPayloadField = wire::Message::kPayloadFieldNumber;
   const size_t message_size =
       envelope.size() + (payload.empty() ? 0 : wire::FieldSize(kPayloadField, payload.size()));
+  AddRepeats(std::exchange(pending_repeats_, 0), {});
   encoded_.BeginMessage(storage::MessageList::kMessagesFieldNumber, state,
                         wire::FieldSize(kMessageField, message_size));
   encoded_.BeginField(kMessageField, message_size);
@@ -52,11 +54,43 @@ void ListWriter::AddParts(const storage::StoredMessage& state, std::string_view 
   ++count_;
 }
 
+bool ListWriter::IsRepeat(const storage::StoredMessage& state, const EncodedMessage& content) {
+  using google::protobuf::io::CodedOutputStream;
+  const uint64_t position = state.position();
+  state.SerializeToString(&state_);
+  // The position is the first field, with a tag of one byte.
+  if (position != 0) state_.erase(0, 1 + CodedOutputStream::VarintSize64(position));
+  const bool is_repeat = last_ && count_ < kMaxListedMessages &&
+                         position == (last_position_ == 0 ? 0 : last_position_ + 1) &&
+                         state_ == last_state_ && content.Follows(*last_);
+  last_ = content;
+  last_position_ = position;
+  last_state_.swap(state_);
+  return is_repeat;
+}
+
+void ListWriter::AddRepeats(uint32_t count, const absl::Cord& payload) {
+  constexpr int kCountField = storage::StoredMessage::kRepeatsFieldNumber;
+  constexpr int kPayloadField = storage::StoredMessage::kRepeatPayloadFieldNumber;
+  if (count == 0) return;
+  encoded_.BeginField(
+      storage::MessageList::kMessagesFieldNumber,
+      wire::NumberFieldSize(kCountField, count) + wire::FieldSize(kPayloadField, payload.size()));
+  encoded_.AppendNumber(kCountField, count);
+  encoded_.BeginField(kPayloadField, payload.size());
+  encoded_.Append(payload);
+}
+
 size_t ListWriter::Add(const QueuedMessage& message) {
   const size_t before = bytes();
   const absl::Cord none;
-  AddParts(message.state, message.content.encoded_envelope(),
-           message.state.has_payload() ? none : message.content.payload());
+  const absl::Cord& payload = message.state.has_payload() ? none : message.content.payload();
+  if (IsRepeat(message.state, message.content)) {
+    AddRepeats(1, payload);
+    ++count_;
+  } else {
+    AddParts(message.state, message.content.encoded_envelope(), payload);
+  }
   separate_bytes_ += message.state.payload().size();
   index_.Add(message.envelope());
   return bytes() - before;
@@ -64,13 +98,20 @@ size_t ListWriter::Add(const QueuedMessage& message) {
 
 void ListWriter::AddSummary(const QueuedMessage& message) {
   const auto strip = [](wire::Message& envelope) { envelope.clear_headers(); };
-  const EncodedMessage stripped =
-      message.envelope().headers().empty() ? message.content : message.content.With(strip);
-  AddParts(message.state, stripped.encoded_envelope(), {});
+  std::optional<EncodedMessage> stripped;
+  if (!message.envelope().headers().empty()) stripped = message.content.With(strip);
+  const EncodedMessage& content = stripped ? *stripped : message.content;
+  if (IsRepeat(message.state, content)) {
+    ++pending_repeats_;
+    ++count_;
+  } else {
+    AddParts(message.state, content.encoded_envelope(), {});
+  }
   index_.Add(message.envelope());
 }
 
 void ListWriter::AddReference(const storage::StoredMessage& state, uint64_t segment, const std::string& key) {
+  last_.reset();
   storage::StoredMessage reference = state;
   reference.set_segment(segment);
   if (!key.empty()) reference.set_key(key);
@@ -79,6 +120,7 @@ void ListWriter::AddReference(const storage::StoredMessage& state, uint64_t segm
 }
 
 std::vector<std::string> ListWriter::Write(const std::string& location, store::Batch& batch) {
+  AddRepeats(std::exchange(pending_repeats_, 0), {});
   std::vector<std::string> index_keys;
   index_.ForEach(location, [&](std::string key, std::string value) {
     index_keys.push_back(key);

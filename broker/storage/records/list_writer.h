@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/cord.h"
 #include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/message_list.h"
 #include "broker/storage/store/store.h"
 #include "rpc/wire/framing.h"
 #include "waybill/storage.pb.h"
@@ -35,7 +37,7 @@ class ListIndex {
   std::set<int64_t> expiries_;
 };
 
-// Encodes a storage.MessageList as its messages come.
+// Encodes a storage.MessageList as its messages come. One that is like the one before takes only its payload.
 class ListWriter {
  public:
   // Adds a message, with its payload unless that has a record of its own. Returns the bytes added.
@@ -48,18 +50,27 @@ class ListWriter {
   bool empty() const { return count_ == 0; }
   size_t bytes() const { return encoded_.size(); }
   // Whether a segment should take no more. The limit bounds what it costs to read one message back.
-  bool full() const { return count_ >= kMaxMessages || bytes() + separate_bytes_ >= kMaxBytes; }
+  bool full() const { return count_ >= kMaxListedMessages || bytes() + separate_bytes_ >= kMaxBytes; }
 
   // Puts the list and its index into the batch, and starts afresh. Returns the index's keys.
   std::vector<std::string> Write(const std::string& location, store::Batch& batch);
 
  private:
-  static constexpr size_t kMaxMessages = 1024;
   static constexpr size_t kMaxBytes = size_t{64} << 10;
 
   void AddParts(const storage::StoredMessage& state, std::string_view envelope, const absl::Cord& payload);
+  // Whether the message can be written as a repeat of the last. Either way, it then is the last.
+  bool IsRepeat(const storage::StoredMessage& state, const EncodedMessage& content);
+  void AddRepeats(uint32_t count, const absl::Cord& payload);
 
   wire::EncodedFields encoded_;
+  std::optional<EncodedMessage> last_;
+  uint64_t last_position_ = 0;
+  // The encoded states, without their positions, of the last message and of the one being added.
+  std::string last_state_;
+  std::string state_;
+  // Repeats without a payload, which have yet to be written as one entry.
+  uint32_t pending_repeats_ = 0;
   size_t count_ = 0;
   // Of the payloads that have records of their own.
   size_t separate_bytes_ = 0;

@@ -72,13 +72,17 @@ std::shared_ptr<MessageReader::ParsedList> MessageReader::Parse(std::string_view
                                                                 std::string_view bytes) {
   auto parsed = std::make_shared<ParsedList>();
   parsed->location = location;
-  parsed->bytes = bytes.size();
   parsed_bytes_ += bytes.size();
-  if (!IsLocation(location) || !ParseValue(bytes, parsed->list) ||
+  if (!IsLocation(location) || !ParseValue(bytes, parsed->list) || !ExpandRepeats(parsed->list) ||
       !IsWellFormed(KindOf(location), parsed->list)) {
     ReportDamage(location);
     return nullptr;
   }
+  // A repeat is short on disk, but not in memory.
+  constexpr size_t kMinBytesPerMessage = 64;
+  parsed->stored_bytes = bytes.size();
+  parsed->bytes = std::max(bytes.size(), kMinBytesPerMessage * parsed->list.messages_size());
+  parsed_bytes_ += parsed->bytes - bytes.size();
   if (KindOf(location) != Kind::kSegment) return parsed;
   ListIndex index;
   for (const storage::StoredMessage& stored : parsed->list.messages()) index.Add(stored.message());
@@ -332,7 +336,7 @@ std::optional<CompactedSegment> MessageReader::Compact(const std::string& locati
     *live.add_messages() = stored;
     index.Add(stored.message());
   }
-  if (live.messages().empty() || live.messages_size() == parsed->list.messages_size()) return std::nullopt;
+  if (live.messages().empty() || live.ByteSizeLong() >= parsed->stored_bytes) return std::nullopt;
   CompactedSegment compacted{live.SerializeAsString(), parsed->segment->contents->index_keys};
   const std::vector<std::string> used = index.Keys(location);
   const std::set<std::string_view> kept(used.begin(), used.end());

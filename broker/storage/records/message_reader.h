@@ -69,6 +69,7 @@ class MessageReader : public Reader {
   struct ParsedList {
     std::string location;
     storage::MessageList list;
+    size_t stored_bytes = 0;
     size_t bytes = 0;
     // Null unless it is a segment.
     std::shared_ptr<FoundSegment> segment;

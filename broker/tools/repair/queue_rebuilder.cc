@@ -119,7 +119,8 @@ QueueRebuilder::Summary QueueRebuilder::Summarize(const StoredMessage& stored) {
 void QueueRebuilder::ForEachList(Kind kind, ListVisitor visit) {
   source_.Scan(records::Prefix(kind, queue_), [&](std::string_view location, std::string_view bytes) {
     std::optional<MessageList> list = source_.Parse<MessageList>(location, bytes);
-    if (!list || !IsWellFormed(location, *list)) return source_.MarkDamaged(location);
+    if (!list || !records::ExpandRepeats(*list) || !IsWellFormed(location, *list))
+      return source_.MarkDamaged(location);
     for (const StoredMessage& stored : list->messages())
       record_.set_last_position(std::max(record_.last_position(), stored.position()));
     if (target_.ok()) visit(std::string(location), *list);

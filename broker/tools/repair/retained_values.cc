@@ -88,8 +88,9 @@ void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) 
 
 void CopyHistory(DamagedStore& source, StoreWriter& target) {
   source.Scan(records::Prefix(Kind::kHistory), [&](std::string_view location, std::string_view bytes) {
-    const std::optional<storage::MessageList> list = source.Parse<storage::MessageList>(location, bytes);
-    if (!list || !records::IsLocation(location)) return source.MarkDamaged(location);
+    std::optional<storage::MessageList> list = source.Parse<storage::MessageList>(location, bytes);
+    if (!list || !records::ExpandRepeats(*list) || !records::IsLocation(location))
+      return source.MarkDamaged(location);
     records::ListIndex index;
     for (const storage::StoredMessage& stored : list->messages()) index.Add(stored.message());
     storage::HistoryPage page;
