@@ -102,7 +102,7 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       return scanner_.Find(request.find(), responder);
     case admin::Request::kBackup:
       return backups_.Ask(request.backup(), responder);
-    case admin::Request::KIND_NOT_SET:
+    default:
       break;
   }
   return absl::UnimplementedError("this broker does not know the request; it may be an older release");
