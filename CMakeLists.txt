@@ -54,8 +54,8 @@ if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
-  foreach(part support codegen view store config unit simulation client e2e network atomic security grpc endpoints http
-               console node faults operations guides compatibility servers bench torture fuzz layers)
+  foreach(part support codegen view store config unit transport simulation client e2e network atomic security grpc
+               endpoints http console node faults operations guides compatibility servers bench torture fuzz layers)
     add_subdirectory(tests/${part})
   endforeach()
   if(WAYBILL_SQL)

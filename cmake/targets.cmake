@@ -39,3 +39,9 @@ function(waybill_test name)
   include(GoogleTest)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
+
+# Runs each case of a test program a second time, with clients that dial gRPC in place of a framed socket.
+function(waybill_test_over_grpc_too name)
+  gtest_discover_tests(${name} TEST_PREFIX OverGrpc. DISCOVERY_MODE PRE_TEST
+                       PROPERTIES TIMEOUT 300 ENVIRONMENT WAYBILL_TRANSPORT=grpc)
+endfunction()

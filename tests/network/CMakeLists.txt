@@ -7,6 +7,7 @@ waybill_test(network_test
   SOURCES fixture.cc bounds_test.cc hops_test.cc links_test.cc outage_test.cc routes_test.cc
   LIBRARIES story_api waybill::test_site waybill::testing)
 add_dependencies(network_test waybill)
+waybill_test_over_grpc_too(network_test)
 
 waybill_program(fleet_bench SOURCES fleet_bench.cc ../bench/trial.cc LIBRARIES waybill::test_site)
 add_dependencies(fleet_bench waybill)

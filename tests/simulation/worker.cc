@@ -1,7 +1,10 @@
 #include "tests/simulation/worker.h"
 
 #include "absl/strings/str_cat.h"
+#include "rpc/wire/features.h"
+#include "rpc/wire/framing.h"
 #include "rpc/wire/status.h"
+#include "tests/support/runs.h"
 #include "waybill/wire_id.h"
 
 namespace waybill::simulation {
@@ -36,6 +39,7 @@ void Worker::OnWelcome(const wire::Welcome& /*welcome*/) {
   AddCredit(frame);
   wire::Offer& offer = *frame.add_questions()->mutable_offer();
   offer.set_takes_anything(true);
+  if (world().Chance(50)) wire::ListFeatures(offer);
   wire::Offer::Method& bulk = *offer.add_methods();
   bulk.set_name(kBulkMethod);
   bulk.set_bulk_messages(static_cast<uint32_t>(world().Between(2, 6)));
@@ -44,7 +48,8 @@ void Worker::OnWelcome(const wire::Welcome& /*welcome*/) {
 }
 
 void Worker::OnFrame(const wire::Frame& frame) {
-  for (const wire::Delivery& delivery : frame.deliveries()) {
+  const wire::Frame plain = test_support::WithoutRuns(frame);
+  for (const wire::Delivery& delivery : plain.deliveries()) {
     if (delivery.messages(0).rule() != wire::DIRECT) {
       if (delivery.round() != round_) continue;
       if (std::exchange(last_started_, delivery.token()) > delivery.token())
@@ -52,7 +57,11 @@ void Worker::OnFrame(const wire::Frame& frame) {
     }
     Millis time = world().Latency();
     wire::Frame answer;
-    *answer.add_outcomes() = Handle(delivery, time);
+    const wire::Outcome outcome = Handle(delivery, time);
+    const bool is_plain =
+        outcome.ByteSizeLong() == wire::NumberFieldSize(wire::Outcome::kTokenFieldNumber, outcome.token());
+    is_plain&& world().Chance(50) ? answer.add_acknowledgements(outcome.token())
+                                  : void(*answer.add_outcomes() = outcome);
     world().In(time, [this, answer = std::move(answer), delivered_on = connection_number()] {
       if (connection_number() == delivered_on) Send(answer);
     });
