@@ -110,7 +110,7 @@ TEST(BoundsTest, TransientMessagesAreRefusedPastTheirMemory) {
 }
 
 TEST(BoundsTest, TheHistoryForgetsItsOldestPastItsSize) {
-  const RestartableBroker broker({.history_bytes = 64 * kKiB});
+  const RestartableBroker broker({.history_bytes = 4 * kKiB});
   ShopAndDesk scene(broker.address());
   const DeskInstance instance = scene.StartDesk();
   const MessageId first = scene.File("first");
