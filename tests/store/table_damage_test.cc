@@ -114,6 +114,18 @@ TEST_F(RocksDbTest, ADamagedMessageTakesNoOtherRecordWithIt) {
   EXPECT_THAT(Read(), ElementsAre(Key("N"), Key("c"), Key("q1"), Key("s")));
 }
 
+TEST_F(RocksDbTest, ADamagedBlockOfSmallRecordsHidesNoOtherKindInAnOlderTable) {
+  Open();
+  Commit({{"q1", "a message"}, {"s0", "a state that the damaged block may have replaced"}});
+  Open();
+  Commit({{"i1", "a locator"}, {"s1", "MARK"}, {"s2", "a state"}, {"x1", "a timer"}});
+  store_.reset();
+  const fs::path table = Files(".sst").back();
+  FlipBit(table, ReadFile(table).find("MARK"));
+  Open();
+  EXPECT_THAT(Read(), ElementsAre(Key("i1"), Key("q1"), Key("x1")));
+}
+
 TEST_F(TableDamageTest, ADamagedKeyLosesOnlyItsOwnBlock) {
   FlipBit(table_, bytes_.find(Numbered("q", 3)) + 8);
   Open();

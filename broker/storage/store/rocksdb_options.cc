@@ -5,11 +5,13 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/flush_block_policy.h>
 #include <rocksdb/table.h>
+#include <rocksdb/table_properties.h>
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/store/data_folder.h"
+#include "broker/storage/store/rocksdb_table.h"
 
 namespace waybill::store {
 namespace {
@@ -42,6 +44,30 @@ class BlockPolicyFactory final : public rocksdb::FlushBlockPolicyFactory {
   rocksdb::FlushBlockPolicy* NewFlushBlockPolicy(const rocksdb::BlockBasedTableOptions& /*options*/,
                                                  const rocksdb::BlockBuilder& /*block*/) const override {
     return new BlockPolicy;  // RocksDB owns it.
+  }
+};
+
+// Notes in each table that BlockPolicy has shaped it, which is not so for those of release 0.1.
+class PolicyNote final : public rocksdb::TablePropertiesCollector {
+ public:
+  const char* Name() const override { return "WaybillPolicyNote"; }
+  rocksdb::Status AddUserKey(const rocksdb::Slice& /*key*/, const rocksdb::Slice& /*value*/,
+                             rocksdb::EntryType /*type*/, rocksdb::SequenceNumber /*sequence*/,
+                             uint64_t /*file_size*/) override {
+    return rocksdb::Status::OK();
+  }
+  rocksdb::Status Finish(rocksdb::UserCollectedProperties* properties) override {
+    properties->emplace(kOneKindPerBlockProperty, "1");
+    return rocksdb::Status::OK();
+  }
+  rocksdb::UserCollectedProperties GetReadableProperties() const override { return {}; }
+};
+
+class PolicyNoteFactory final : public rocksdb::TablePropertiesCollectorFactory {
+ public:
+  const char* Name() const override { return "WaybillPolicyNote"; }
+  rocksdb::TablePropertiesCollector* CreateTablePropertiesCollector(Context /*context*/) override {
+    return new PolicyNote;  // RocksDB owns it.
   }
 };
 
@@ -99,6 +125,7 @@ rocksdb::Options OptionsForQueues(uint64_t disk_bytes) {
   rocksdb::Options options;
   SetSizes(MemtableBytes(disk_bytes), options);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions()));
+  options.table_properties_collector_factories.push_back(std::make_shared<PolicyNoteFactory>());
   options.compression = rocksdb::kNoCompression;
   // The default mode drops all that follows a damaged record, and says nothing.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;

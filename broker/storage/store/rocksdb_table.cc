@@ -39,6 +39,7 @@ struct Block {
 // What an index says of a data block.
 struct IndexEntry {
   uint64_t offset = 0;
+  uint64_t end_offset = 0;
   // No key in the block is greater.
   std::string key_limit;
 };
@@ -104,7 +105,11 @@ std::optional<Block> ReadBlock(std::string_view file, uint64_t offset, BlockKind
 std::vector<IndexEntry> ReadIndexBlock(std::string_view file, uint64_t offset) {
   std::vector<IndexEntry> index;
   for (Block::Entry& entry : ReadBlock(file, offset, BlockKind::kIndex).value_or(Block{}).entries) {
-    index.push_back({.offset = ByteReader(entry.value).Varint(), .key_limit = std::move(entry.key)});
+    ByteReader handle(entry.value);
+    const uint64_t start = handle.Varint();
+    index.push_back({.offset = start,
+                     .end_offset = start + handle.Varint() + 1 + kChecksumBytes,
+                     .key_limit = std::move(entry.key)});
   }
   return index;
 }
@@ -125,6 +130,23 @@ std::vector<IndexEntry> ReadIndex(std::string_view file) {
   return index;
 }
 
+// The list of the filter and the properties, and the properties themselves, are encoded as data blocks are.
+std::optional<std::string_view> FindInBlock(std::string_view file, uint64_t offset, std::string_view key) {
+  for (const Block::Entry& entry : ReadBlock(file, offset, BlockKind::kData).value_or(Block{}).entries) {
+    if (entry.key == key) return entry.value;
+  }
+  return std::nullopt;
+}
+
+// False also if the properties are damaged.
+bool HasProperty(std::string_view file, std::string_view name) {
+  if (file.size() < kFooterBytes) return false;
+  ByteReader footer(file.substr(file.size() - kFooterBytes));
+  footer.Fixed(1);  // The kind of checksum.
+  const std::optional<std::string_view> properties = FindInBlock(file, footer.Varint(), "rocksdb.properties");
+  return properties && FindInBlock(file, ByteReader(*properties).Varint(), name);
+}
+
 class TableScanner {
  public:
   TableScanner(std::string_view file, const TableInfo& table, TableVisitor visit)
@@ -133,7 +155,7 @@ class TableScanner {
   std::vector<KeyRange> Scan() && {
     while (next_key_ <= table_.last_key) {
       const std::optional<Block> block = ReadBlock(file_, offset_, BlockKind::kData);
-      block&& BelongsToTable(*block) ? VisitBlock(*block) : SkipDamagedBlock();
+      block&& BelongsToTable(*block) ? VisitBlock(*block) : SkipBlock(/*is_damaged=*/!block);
     }
     return std::move(lost_);
   }
@@ -158,19 +180,23 @@ class TableScanner {
 
   // Without the index nothing says where the next block starts, so the rest of the table is lost. Searching
   // for it could find a block within a user's payload.
-  void SkipDamagedBlock() {
-    std::string_view last_lost = table_.last_key;
-    const auto next = std::ranges::upper_bound(index_, offset_, {}, &IndexEntry::offset);
-    const bool is_listed = next != index_.begin() && std::prev(next)->offset == offset_;
-    if (next != index_.end())
-      last_lost = std::min<std::string_view>(last_lost, (is_listed ? std::prev(next) : next)->key_limit);
-    if (last_lost >= next_key_)
-      AddLostKeys(HoldsOnly(last_lost) ? std::string(last_lost) : next_key_, last_lost);
-    if (next != index_.end()) offset_ = next->offset;
+  void SkipBlock(bool is_damaged) {
+    const auto entry = std::ranges::lower_bound(index_, offset_, {}, &IndexEntry::offset);
+    if (entry == index_.end()) return LoseKeys("", table_.last_key);
+    const std::string last_lost = std::min(table_.last_key, entry->key_limit);
+    const bool is_one_own_block = is_damaged && entry->offset == offset_;
+    LoseKeys(is_one_own_block ? LowestKeyOfBlock(last_lost) : "", last_lost);
+    offset_ = entry->end_offset;
+  }
+
+  // No key of the damaged block is lower. The lost range also hides the keys that older tables have in it, so
+  // it must not reach into other kinds without need.
+  std::string LowestKeyOfBlock(const std::string& last_key) const {
+    if (HoldsOnly(last_key)) return last_key;
+    return HasProperty(file_, kOneKindPerBlockProperty) ? last_key.substr(0, 1) : "";
   }
 
   // Whether the damaged block still shows that `last_key`, which is known from elsewhere, was its only key.
-  // Otherwise its keys may be any after those of the block before it.
   bool HoldsOnly(std::string_view last_key) const {
     ByteReader reader(file_.substr(std::min<uint64_t>(offset_, file_.size())));
     const std::optional<Block::Entry> entry = ReadEntry(reader, BlockKind::kData, "");
@@ -178,7 +204,9 @@ class TableScanner {
            reader.Fixed(4) == 1;
   }
 
-  void AddLostKeys(const std::string& first, std::string_view last) {
+  void LoseKeys(const std::string& lowest, std::string_view last) {
+    if (last < next_key_) return;
+    const std::string first = std::max(lowest, next_key_);
     if (lost_.empty() || lost_.back().end != first) lost_.push_back({.begin = first, .end = {}});
     lost_.back().end = next_key_ = KeyAfter(last);
   }

@@ -14,6 +14,9 @@
 
 namespace waybill::store {
 
+// A table with this property has no block whose keys differ in their first byte.
+inline constexpr std::string_view kOneKindPerBlockProperty = "waybill.one.kind.per.block";
+
 // The keys from `begin` up to but not including `end`.
 struct KeyRange {
   bool operator==(const KeyRange&) const = default;
