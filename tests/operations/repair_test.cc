@@ -1,7 +1,9 @@
 // `waybill repair` on real folders, and the check before a migration.
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,6 +43,13 @@ Contents RecordsIn(const std::string& folder, const std::string& prefix = "") {
   const auto page = Value(records::ReadValues(*Value(store::OpenRocksDb(folder)),
                                               prefix.empty() ? all : records::Range::Under(prefix)));
   return {page.items.begin(), page.items.end()};
+}
+
+// Keeps a failure's output to the records that differ.
+Contents Without(const Contents& records, const Contents& others) {
+  Contents rest;
+  std::ranges::set_difference(records, others, std::inserter(rest, rest.end()));
+  return rest;
 }
 
 class RepairTest : public ::testing::Test {
@@ -143,6 +152,7 @@ TEST_F(RepairTest, AHealthyFolderIsCopiedRecordForRecord) {
   const Client connected = Connect(broker_.address());
   Value(connected.Publish("news", std::string(200'000, 'e')));
   ASSERT_EQ(broker_.Stop(), 0);
+  Commit({{records::WithKind(Kind::kSparseSegment, records::SegmentKey("Inbox", 1)), ""}});
 
   EXPECT_THAT(Repair(),
               AllOf(Prints("found no damaged file"), Prints("queue Inbox: 4 messages kept, 0 lost\n")));
@@ -151,7 +161,8 @@ TEST_F(RepairTest, AHealthyFolderIsCopiedRecordForRecord) {
        {Kind::kRetrying, Kind::kParked, Kind::kDead, Kind::kPayloadUse, Kind::kExpiry, Kind::kMark})
     EXPECT_EQ(records::KindOf(expected.lower_bound(records::Prefix(kind))->first), kind);
   expected["T"] = "";
-  EXPECT_EQ(RecordsIn(Repaired()), expected);
+  const Contents repaired = RecordsIn(Repaired());
+  EXPECT_EQ(Without(repaired, expected), Without(expected, repaired));
 }
 
 TEST_F(RepairTest, AFlippedBitInABacklogLosesOnlyItsBlock) {
@@ -311,7 +322,7 @@ TEST_F(RepairTest, NoBrokerStartsOnAnInterruptedRepair) {
   options.environment["TMPDIR"] = broker_.folder().path();
   // The kernel ends it when its log has this many KiB, or half as many.
   const Finished cut =
-      RunToEnd({"/bin/sh", "-c", "ulimit -c 0 -f 26000 && exec \"$0\" repair --data waybill-data",
+      RunToEnd({"/bin/sh", "-c", "ulimit -c 0 && ulimit -f 26000 && exec \"$0\" repair --data waybill-data",
                 ProgramPath("waybill")},
                "", options);
   ASSERT_EQ(cut.exit_code, 128 + SIGXFSZ) << cut;

@@ -123,11 +123,12 @@ void QueueRebuilder::ForEachList(Kind kind, ListVisitor visit) {
       return source_.MarkDamaged(location);
     for (const StoredMessage& stored : list->messages())
       record_.set_last_position(std::max(record_.last_position(), stored.position()));
-    if (target_.ok()) visit(std::string(location), *list);
+    if (target_.ok()) visit(std::string(location), *list, bytes);
   });
 }
 
-void QueueRebuilder::CollectClaims(const std::string& location, const MessageList& list) {
+void QueueRebuilder::CollectClaims(const std::string& location, const MessageList& list,
+                                   std::string_view /*bytes*/) {
   for (const StoredMessage& stored : list.messages()) {
     const bool expires = records::HoldsWaitingMessages(records::KindOf(location)) && !stored.redriven();
     const auto [claim, is_first] =
@@ -139,13 +140,14 @@ void QueueRebuilder::CollectClaims(const std::string& location, const MessageLis
 // A neighbour takes a lane's shipments only in sequence, so it would wait for a lost one for ever.
 void QueueRebuilder::FindBrokenLanes() {
   std::string previous;
-  ForEachList(Kind::kShipped, [&](const std::string& location, const MessageList& /*list*/) {
-    const std::string lane = LaneOf(location);
-    const bool follows_gap =
-        previous.starts_with(lane) && records::PositionOf(previous) + 1 != records::PositionOf(location);
-    if (follows_gap || source_.HasDamageUnder(lane)) broken_lanes_.insert(lane);
-    previous = location;
-  });
+  ForEachList(Kind::kShipped,
+              [&](const std::string& location, const MessageList& /*list*/, std::string_view /*bytes*/) {
+                const std::string lane = LaneOf(location);
+                const bool follows_gap = previous.starts_with(lane) &&
+                                         records::PositionOf(previous) + 1 != records::PositionOf(location);
+                if (follows_gap || source_.HasDamageUnder(lane)) broken_lanes_.insert(lane);
+                previous = location;
+              });
 }
 
 std::optional<storage::SegmentState> QueueRebuilder::ReadState(const std::string& key) {
@@ -158,7 +160,8 @@ std::optional<storage::SegmentState> QueueRebuilder::ReadState(const std::string
   return std::nullopt;
 }
 
-void QueueRebuilder::CopySegment(const std::string& location, const MessageList& list) {
+void QueueRebuilder::CopySegment(const std::string& location, const MessageList& list,
+                                 std::string_view bytes) {
   const uint64_t segment = records::PositionOf(location);
   const std::string state_key = records::WithKind(Kind::kSegmentState, location);
   const storage::SegmentState old = ReadState(state_key).value_or(storage::SegmentState());
@@ -196,12 +199,14 @@ void QueueRebuilder::CopySegment(const std::string& location, const MessageList&
   }
   if (!has_live_message) return;
 
-  target_.Put(location, list);
+  target_.Put(location, bytes);
   WriteIndex(location, list, timers);
   storage::SegmentState state;
   ended.EncodeTo(*state.mutable_ended());
   moved.EncodeTo(*state.mutable_moved());
   if (!ended.empty() || !moved.empty()) target_.Put(state_key, state);
+  const std::string sparse_key = records::WithKind(Kind::kSparseSegment, location);
+  if (source_.GetBytes(sparse_key)) target_.Put(sparse_key, "");
 }
 
 // A timer that no waiting message needs may have fired already, so it is written only if the old store has
@@ -218,7 +223,8 @@ void QueueRebuilder::WriteIndex(const std::string& location, const MessageList& 
   });
 }
 
-void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList& list) {
+void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList& list,
+                                        std::string_view bytes) {
   const Kind kind = records::KindOf(location);
   const bool is_on_broken_lane = kind == Kind::kShipped && broken_lanes_.contains(LaneOf(location));
   MessageList kept;
@@ -236,7 +242,9 @@ void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList
     }
   }
   // An empty shipment keeps its lane free of gaps.
-  if (kind == Kind::kShipped ? !is_on_broken_lane : !kept.messages().empty()) WriteList(location, kept);
+  if (kind == Kind::kShipped ? !is_on_broken_lane : !kept.messages().empty())
+    WriteList(location, kept,
+              kept.messages_size() == list.messages_size() ? bytes : kept.SerializeAsString());
 }
 
 void QueueRebuilder::WriteAsDeadLetter(StoredMessage stored, const Summary& summary) {
@@ -252,11 +260,11 @@ void QueueRebuilder::WriteAsDeadLetter(StoredMessage stored, const Summary& summ
   const std::string location = records::DeadKey(queue_, stored.position());
   MessageList letter;
   *letter.add_messages() = std::move(stored);
-  WriteList(location, letter);
+  WriteList(location, letter, letter.SerializeAsString());
 }
 
-void QueueRebuilder::WriteList(const std::string& location, const MessageList& list) {
-  target_.Put(location, list);
+void QueueRebuilder::WriteList(const std::string& location, const MessageList& list, std::string_view bytes) {
+  target_.Put(location, bytes);
   std::set<int64_t> timers;
   for (const StoredMessage& stored : list.messages()) timers.insert(stored.message().expires_at_ms());
   WriteIndex(location, list, timers);

@@ -67,22 +67,24 @@ class QueueRebuilder {
     // Set once the message and its payload are found.
     std::optional<Summary> summary{};
   };
-  using ListVisitor = absl::FunctionRef<void(const std::string& location, storage::MessageList& list)>;
+  // `bytes` is the list as it was stored. A list that stays whole is copied so, not encoded again.
+  using ListVisitor = absl::FunctionRef<void(const std::string& location, storage::MessageList& list,
+                                             std::string_view bytes)>;
 
   static Summary Summarize(const storage::StoredMessage& stored);
   void ForEachList(records::Kind kind, ListVisitor visit);
 
-  void CollectClaims(const std::string& location, const storage::MessageList& list);
+  void CollectClaims(const std::string& location, const storage::MessageList& list, std::string_view bytes);
   void FindBrokenLanes();
 
-  void CopySegment(const std::string& location, const storage::MessageList& list);
+  void CopySegment(const std::string& location, const storage::MessageList& list, std::string_view bytes);
   std::optional<storage::SegmentState> ReadState(const std::string& key);
   void WriteIndex(const std::string& location, const storage::MessageList& list,
                   const std::set<int64_t>& needed_timers);
 
-  void CopyOutsideBacklog(const std::string& location, storage::MessageList& list);
+  void CopyOutsideBacklog(const std::string& location, storage::MessageList& list, std::string_view bytes);
   void WriteAsDeadLetter(storage::StoredMessage stored, const Summary& summary);
-  void WriteList(const std::string& location, const storage::MessageList& list);
+  void WriteList(const std::string& location, const storage::MessageList& list, std::string_view bytes);
   void Count(records::Kind place, const storage::StoredMessage& stored, const Summary& summary);
 
   void WriteQueueRecords(const std::optional<storage::Queue>& old);
