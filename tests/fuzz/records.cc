@@ -23,21 +23,32 @@ store::Batch SoundRecords() {
           R"(batches { lane: 2 destination: 'A@hub' first_sequence: 1 messages {} messages { key: 'k' } }
     questions { number: 2 request { add_route { name: 'r' match { to_application: 'C' } to { address: 'B' } } } }
     questions { number: 3 request { subscribe { application: 'B' pattern: 't.*' } } })");
+  // Large enough to be stored apart from its message.
+  rig.Say(Rig::kFirst,
+          "batches { lane: 3 destination: 'A' first_sequence: 1 messages { delay_ms: 6000 payload: '" +
+              std::string(1100, 'p') + "' } }");
   store::Batch records;
   const auto keep = [&](std::string_view key, std::string_view value) {
     return records.emplace(key, value).second;
   };
   Require(store.Scan("", "\xff", keep).ok(), "cannot read the store");
-  for (const char kind : std::string_view("AFGILNOQRSabcdeikqstvwx")) {
+  for (const char kind : std::string_view("ABFGHILNOQRSabcdhijknpqrstvwx")) {
     const auto first = records.lower_bound(std::string(1, kind));
     Require(first != records.end() && first->first.front() == kind, std::string("no record of kind ") + kind);
   }
   return records;
 }
 
+// An input names a record by its kind and its place in that kind, so a seed keeps its meaning when other
+// kinds are added.
+store::Batch::iterator PickRecord(store::Batch& records, Dice& dice) {
+  auto record = records.lower_bound(std::string(1, static_cast<char>(dice.Below(128))));
+  if (record == records.end()) record = records.begin();
+  return std::ranges::next(record, static_cast<int>(dice.Below(16)), std::prev(records.end()));
+}
+
 void Damage(store::Batch& records, Dice& dice) {
-  const auto any = [&] { return std::next(records.begin(), static_cast<int>(dice.Below(records.size()))); };
-  const auto victim = any();
+  const auto victim = PickRecord(records, dice);
   std::string key = victim->first;
   std::string value = victim->second.value_or("");
   std::string& part = dice.Below(4) == 0 ? key : value;
@@ -46,7 +57,7 @@ void Damage(store::Batch& records, Dice& dice) {
     case 0:
       return victim->second.reset();
     case 1:
-      value = any()->second.value_or("");
+      value = PickRecord(records, dice)->second.value_or("");
       break;
     case 2:
       part.resize(at);
@@ -73,6 +84,7 @@ void Run(Dice dice) {
   rig.Say(Rig::kFirst, R"(questions { request { status {} } } questions { request { find {} } }
     questions { request { retry_dead {} } } questions { request { trace { node: 'local' stream: 1 number: 4 } } }
     awaits { node: 'local' stream: 1 number: 1 })");
+  rig.Say(Rig::kFirst, "batches { lane: 4 destination: 'A' first_sequence: 1 messages {} }");
   rig.Pass(10'000);
   rig.Say(Rig::kFirst, "outcomes { token: 1 } outcomes { token: 2 } outcomes { token: 3 }");
   rig.Say(Rig::kFirst, "questions { request { purge { application: 'A' } } }");
