@@ -4,3 +4,4 @@ waybill_library(simulation
   PUBLIC waybill::memory_store waybill::runtime)
 waybill_program(simulate SOURCES simulate.cc LIBRARIES waybill::simulation)
 waybill_test(simulation_test SOURCES simulation_test.cc LIBRARIES waybill::simulation)
+add_test(NAME Mutations.PatternsMatch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutations.sh --check)

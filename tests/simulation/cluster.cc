@@ -33,7 +33,8 @@ RunOptions::RunOptions(World& world)
       store_losses(world.Chance(20)),
       purges(world.Chance(20) && !small_disks),
       large_messages(world.Chance(15) || small_disks),
-      long_backlogs(world.Chance(25)) {}
+      long_backlogs(world.Chance(25)),
+      stateless(world.Chance(30)) {}
 
 Cluster::Site::Site(World& world, Model& model, Machine::Options options, Machine::Dialler dialler)
     : machine(world, model, std::move(options), std::move(dialler)),

@@ -29,6 +29,8 @@ struct RunOptions {
   bool purges;
   bool large_messages;
   bool long_backlogs;
+  // A keyed delivery with state waits for its read, which would hide one that fails to wait for a commit.
+  bool stateless;
 };
 
 // A random network of machines, each with its clients.

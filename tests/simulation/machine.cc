@@ -113,6 +113,9 @@ void Machine::Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing
   if (!frame.deliveries().empty()) CheckDurable(frame.deliveries().rbegin()->messages(0));
   if (!frame.shipments().empty() && !frame.shipments().rbegin()->messages().empty())
     CheckDurable(frame.shipments().rbegin()->messages(0));
+  for (const wire::Delivery& delivery : frame.deliveries()) {
+    for (const wire::Message& message : delivery.messages()) model_.OnDelivery(name(), message);
+  }
   if (const auto end = ends_.find(connection); end != ends_.end()) end->second.Send(frame);
 }
 

@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <sstream>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
@@ -48,6 +49,18 @@ void Model::Violation(const Call& call, const std::string& what) {
 void Model::OnAlarm(const std::string& text) {
   ++report_.alarms;
   if (last_loss_ < 0) Violation("a false alarm: " + text);
+}
+
+// Once a key has moved on, the outcome of its earlier message is on disk. Only an operator brings that back.
+void Model::OnDelivery(const std::string& node, const wire::Message& message) {
+  if (message.key().empty() || message.rule() != wire::PERSISTENT || message.has_request_status() ||
+      message.destination().starts_with(kSorter) || !IsCall(message))
+    return;
+  const Call& call = CallOf(message);
+  const size_t last = std::exchange(last_delivered_[{node, message.key()}], call.index);
+  const bool is_repeat = !outcomes_[call.index].delivered_on.insert(node).second;
+  if (is_repeat && last != call.index && IsPromised(call) && !allowances_.dead_letters_are_retried)
+    Violation(call, absl::StrCat("was delivered again after ", last, " of the same key"));
 }
 
 void Model::OnRun(const wire::Message& message) {
@@ -136,7 +149,8 @@ void Model::ReadLedger(const std::string& node, const std::string& entry) {
   }
   if (undone_.contains({node, index}) && IsPromised(call)) Violation(call, "ran after its undo");
   if (call.key.empty()) return;
-  if (const int expected = counts_[{node, call.key}]++; count != expected) {
+  if (const int expected = counts_[{node, call.key}]++;
+      count != expected && !allowances_.handlers_keep_no_state) {
     Violation(call, absl::StrCat("found ", count, " in the state of its key, not ", expected));
     counts_[{node, call.key}] = count + 1;
   }

@@ -44,6 +44,7 @@ class Model {
     bool clock_steps = false;
     bool dead_letters_are_retried = false;
     bool results_are_dropped = false;
+    bool handlers_keep_no_state = false;
   };
 
   Model(World& world, bool narrate) : world_(world), narrate_(narrate) {}
@@ -63,6 +64,8 @@ class Model {
   // An operator has asked for a purge of kWork on that node.
   void OnPurge(const std::string& node) { last_purge_[node] = world_.now(); }
   void OnAlarm(const std::string& text);
+  // A broker sends the message to an instance.
+  void OnDelivery(const std::string& node, const wire::Message& message);
   void OnRun(const wire::Message& message);
   // It learns from the history that is written which messages were cancelled and purged.
   void OnCommit(const std::string& node, const store::Batch& batch);
@@ -78,6 +81,7 @@ class Model {
     std::map<std::string, int> endings;
     std::vector<std::string> committed_on;
     bool cancelled = false;
+    std::set<std::string> delivered_on;
     // Its continuations that were handled, became dead letters or were purged.
     int continuations = 0;
   };
@@ -98,6 +102,8 @@ class Model {
   Millis last_loss_ = -1;
   std::map<std::string, Millis> last_purge_;
   std::map<size_t, Outcome> outcomes_;
+  // By node and key, the call that was last delivered.
+  std::map<std::pair<std::string, std::string>, size_t> last_delivered_;
   // The requests whose undos have committed.
   std::set<std::pair<std::string, size_t>> undone_;
   // By node and key, the count in its state. By node, key, sender, rule and address, the last call.

@@ -43,7 +43,8 @@ class Scenario {
         workload_(world_, model_, cluster_, options_, planted) {
     model_.allowances() = {.clock_steps = options_.clock_steps,
                            .dead_letters_are_retried = options_.holds_keys,
-                           .results_are_dropped = options_.few_results};
+                           .results_are_dropped = options_.few_results,
+                           .handlers_keep_no_state = options_.stateless};
   }
 
   Report Run() {

@@ -78,7 +78,8 @@ wire::Outcome Worker::Handle(const wire::Delivery& delivery, Millis& time) {
     return outcome;
   }
   const int count = delivery.has_state() ? std::stoi(delivery.state().value()) : 0;
-  if (!first.key().empty()) outcome.mutable_state()->set_value(absl::StrCat(count + 1));
+  if (!first.key().empty() && !model().allowances().handlers_keep_no_state)
+    outcome.mutable_state()->set_value(absl::StrCat(count + 1));
   if (first.interest() != wire::ONE_WAY) outcome.set_reply(first.payload());
   for (const wire::Message& message : delivery.messages()) Handle(message, count, outcome, time);
   return outcome;

@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# Plants one-line faults in a copy of the core's source, and fails unless the simulation catches each.
+#
+#   tests/simulation/mutations.sh BUILD_DIR [NAMES]   tries every fault, or those named
+#   tests/simulation/mutations.sh --check             only checks that each fault still fits the source
+#
+# `simulate` must be built in BUILD_DIR, with Ninja. All faults go into one program, in BUILD_DIR/mutations, and
+# an environment variable turns one of them on. So each changed file is compiled once.
+set -euo pipefail
+
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+readonly ROOT MAX_SEEDS=300 SECONDS_PER_SEED=120
+
+names=()
+declare -A files=() patterns=() replacements=()
+
+fail() {
+  echo "mutations: $1" >&2
+  exit 1
+}
+
+# fault NAME FILE PATTERN REPLACEMENT: the pattern is plain text that occurs once in the file, which is no header.
+# In the replacement, @ is the pattern, and FAULT is true while this fault is on.
+fault() {
+  names+=("$1")
+  files[$1]=$ROOT/broker/core/$2 patterns[$1]=$3 replacements[$1]=$4
+}
+
+fault receipt-before-commit clients/intake.cc \
+  'batch.rule() == wire::TRANSIENT ?' 'FAULT || @'
+fault landing-before-commit protocol/link_receiver.cc \
+  'deps_.effects.after_commit' '(FAULT ? deps_.effects.immediate : @)'
+fault delivery-before-commit application/queue_dispatcher.cc \
+  'entry->needed_commit :' 'FAULT ? 0 : @'
+fault keyed-delivery-before-last-outcome application/queue_dispatcher.cc \
+  'entry->key().empty() && !entry->undo_checked' '(FAULT || entry->key().empty()) && !entry->undo_checked'
+fault client-mark-not-checked clients/intake.cc \
+  '!lane.mark.IsRepeat(sequence)' '(FAULT || @)'
+fault link-mark-not-checked protocol/link_receiver.cc \
+  'shipment.sequence() == mark + 1' 'FAULT || @'
+fault key-turn-passed-during-retry queue/queue.cc \
+  'BlockKey(detached->key());' 'FAULT ? LeaveKey(*detached) : @'
+fault failed-attempt-commits-its-sends application/outcome_handler.cc \
+  'Failure failure{std::move(*outcome.mutable_error())};' 'if (FAULT) { context_.CommitEffects(outcome, ""); } @'
+fault undo-not-checked application/queue_dispatcher.cc \
+  'UndoGate::MustCheck(entry)' '!FAULT && @'
+fault suspect-blocks-all-others application/queue_dispatcher.cc \
+  'for (Entry* suspect =' 'if (FAULT && queue_.FrontSuspect() && context_.instances.AnyHolds()) { return; } @'
+fault disk-budget-ignored routing/router.cc \
+  'deps_.disk.AllowsNewMessage(' 'FAULT || @'
+fault purge-empties-every-queue admin/message_scanner.cc \
+  'name, selection.cursor()' 'FAULT ? "" : @'
+
+check_patterns() {
+  local name count status=0
+  for name in "${names[@]}"; do
+    count=$(grep -oF -- "${patterns[$name]}" "${files[$name]}" | wc -l) || true
+    ((count != 1)) || continue
+    echo "$name: ${files[$name]} has \"${patterns[$name]}\" $count times, not once; update $0" >&2
+    status=1
+  done
+  return "$status"
+}
+
+copy_of() { echo "$WORK/source/${1#"$ROOT"/}"; }
+
+plant_faults() {
+  local name file copy text replacement
+  for file in "${files[@]}"; do
+    copy=$(copy_of "$file")
+    mkdir -p "$(dirname "$copy")"
+    { echo '#include "tests/simulation/mutation.h"' && cat "$file"; } >"$copy"
+  done
+  for name in "${names[@]}"; do
+    copy=$(copy_of "${files[$name]}")
+    text=$(<"$copy")
+    replacement=${replacements[$name]//FAULT/"waybill::simulation::IsMutationOn(\"$name\")"}
+    replacement=${replacement//@/"${patterns[$name]}"}
+    echo "${text/"${patterns[$name]}"/"$replacement"}" >"$copy"
+  done
+}
+
+# Prints what to compile in place of a source, which may be a unity source. Prints nothing if it has no fault.
+mutated_source() {
+  local source=$1 file text
+  [[ ! -f $(copy_of "$source") ]] || { copy_of "$source" && return; }
+  text=$(<"$source")
+  for file in "${files[@]}"; do text=${text//"\"$file\""/"\"$(copy_of "$file")\""}; done
+  [[ $text != "$(<"$source")" ]] || return 0
+  echo "$text" >"$WORK/${source##*/}"
+  echo "$WORK/${source##*/}"
+}
+
+# Repeats the build's own commands for the changed sources, and links with a copy of the core's library.
+build_mutant() {
+  local commands command object source library=broker/core/libwaybill_core.a
+  mapfile -t commands < <(ninja -t commands simulate)
+  cp "$library" "$WORK/core.a"
+  for command in "${commands[@]}"; do
+    [[ $command =~ \ -o\ ([^ ]*/waybill_core\.dir/[^ ]*)\ -c\ (.*)$ ]] || continue
+    object=${BASH_REMATCH[1]}
+    source=$(mutated_source "${BASH_REMATCH[2]}")
+    [[ -n $source ]] || continue
+    command=${command% -c *}
+    echo "Compiling $source" >&2
+    sh -c "${command//"$object"/"$WORK/${object##*/}"} -c $source"
+    ar r "$WORK/core.a" "$WORK/${object##*/}"
+  done
+  command=${commands[-1]//"$library"/"$WORK/core.a"}
+  sh -c "${command/" -o bin/simulate "/" -o $WORK/simulate "}"
+}
+
+# simulate FAULT SEED
+simulate() { WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulate" "$2" 1 2>&1; }
+
+# Only a broken promise counts, not a crash or a hang, and only in a seed that passes without the fault.
+try_fault() {
+  local name=$1 seed output
+  for ((seed = 0; seed < MAX_SEEDS; ++seed)); do
+    output=$(simulate "$name" "$seed") && continue
+    [[ $output == "seed $seed "* ]] || continue
+    simulate none "$seed" >/dev/null || fail "seed $seed fails without any fault"
+    echo "$name: caught by ${output%%$'\n'*}"
+    return 0
+  done
+  echo "$name: NOT CAUGHT in $MAX_SEEDS seeds"
+  return 1
+}
+
+(($# > 0)) || fail "usage: mutations.sh BUILD_DIR [NAMES], or mutations.sh --check"
+check_patterns
+[[ $1 != --check ]] || exit 0
+
+chosen=("${@:2}")
+((${#chosen[@]} > 0)) || chosen=("${names[@]}")
+for name in "${chosen[@]}"; do
+  [[ -n ${files[$name]:-} ]] || fail "no fault \"$name\"; there are: ${names[*]}"
+done
+[[ -x $1/bin/simulate ]] || fail "build simulate in $1 first"
+cd "$1"
+readonly WORK=$PWD/mutations
+rm -rf "$WORK"
+plant_faults
+build_mutant
+
+missed=0
+for name in "${chosen[@]}"; do try_fault "$name" || ((++missed)); done
+((missed == 0)) || fail "the simulation missed $missed of ${#chosen[@]} faults"
+echo "The simulation caught all ${#chosen[@]} faults"
