@@ -1,16 +1,22 @@
 #include "cli/bench/driver.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <random>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "bench.waybill.h"
+#include "cli/output.h"
 #include "cli/signals.h"
+#include "waybill/admin.h"
 
 namespace waybill::cli {
 namespace {
@@ -37,6 +43,11 @@ class RandomBytes {
   std::vector<uint64_t> words_;
 };
 
+// Like random keys, these are in no order. The factor is odd, so no two numbers give the same key.
+std::string IdempotencyKeyOf(uint64_t number) {
+  return absl::StrCat(absl::Hex(number * uint64_t{0x9e3779b97f4a7c15}, absl::kZeroPad16));
+}
+
 // Ends a wait when the user asks for it, or when a count has stopped rising.
 class Watchdog {
  public:
@@ -59,12 +70,14 @@ class Watchdog {
 // It must outlive the client's callbacks.
 class Driver {
  public:
-  Driver(const bench::SinkProxy& sink, const Workload& workload)
-      : sink_(sink.async()),
+  Driver(const std::deque<bench::SinkProxy>& sinks, const Workload& workload)
+      : workload_(workload),
         calls_(workload.calls),
         random_bytes_(workload.size),
         slots_(std::min(workload.in_flight, workload.calls)),
-        latencies_us_(workload.calls) {}
+        latencies_us_(workload.calls) {
+    for (size_t i = 0; i < slots_.size(); ++i) slots_[i].sink = &sinks[i % sinks.size()].async();
+  }
 
   // Returns once every call has its OK.
   absl::Status Run() {
@@ -87,7 +100,9 @@ class Driver {
  private:
   // What one call in flight needs, used again by the next.
   struct Slot {
+    const bench::SinkProxyAsync* sink = nullptr;
     bench::Load load;
+    CallOptions options;
     Clock::time_point started;
   };
 
@@ -96,10 +111,24 @@ class Driver {
     if (number > calls_) return;
     slot.load.set_number(number);
     random_bytes_.Fill(number, *slot.load.mutable_filler());
+    if (workload_.keys > 0) slot.options.key = absl::StrCat("key-", number % workload_.keys);
+    if (workload_.idempotent) slot.options.idempotency_key = IdempotencyKeyOf(number);
     slot.started = now;
-    sink_.Take(slot.load, options_).OnDone([this, &slot](const absl::Status& status) {
-      OnDone(slot, status);
-    });
+    if (workload_.results) {
+      slot.sink->Answer(slot.load, slot.options)
+          .OnDone([this, &slot](const absl::StatusOr<bench::Receipt>& receipt) { OnReceipt(slot, receipt); });
+    } else {
+      slot.sink->Take(slot.load, slot.options).OnDone([this, &slot](const absl::Status& status) {
+        OnDone(slot, status);
+      });
+    }
+  }
+
+  void OnReceipt(Slot& slot, const absl::StatusOr<bench::Receipt>& receipt) {
+    if (receipt.ok() && receipt->number() != slot.load.number())
+      return End(
+          absl::DataLossError(absl::StrCat("call ", slot.load.number(), " got another call's result")));
+    OnDone(slot, receipt.status());
   }
 
   void OnDone(Slot& slot, const absl::Status& status) {
@@ -117,8 +146,7 @@ class Driver {
     ended_.notify_one();
   }
 
-  const bench::SinkProxyAsync& sink_;
-  const CallOptions options_{};
+  const Workload workload_;
   const int64_t calls_;
   const RandomBytes random_bytes_;
   std::vector<Slot> slots_;
@@ -145,9 +173,32 @@ absl::StatusOr<bench::Tally> AwaitTally(const bench::SinkProxy& sink, uint64_t c
   }
 }
 
-absl::StatusOr<Measurement> Measure(Driver& driver, const bench::SinkProxy& sink, uint64_t calls) {
+absl::Status SetPaused(const Client& client, const std::string& application, bool paused) {
+  admin::Request request;
+  request.mutable_pause()->set_application(application);
+  request.mutable_pause()->set_paused(paused);
+  return Admin(client).Ask(request).status();
+}
+
+// Each of these two makes all calls, and returns the time from which the run counts.
+absl::StatusOr<Clock::time_point> SendLive(Driver& driver) {
   const Clock::time_point start = Clock::now();
   if (absl::Status sent = driver.Run(); !sent.ok()) return sent;
+  return start;
+}
+
+absl::StatusOr<Clock::time_point> SendBacklog(Driver& driver, const Client& client,
+                                              const std::string& application) {
+  if (absl::Status paused = SetPaused(client, application, true); !paused.ok()) return paused;
+  if (absl::Status sent = driver.Run(); !sent.ok()) return sent;
+  Note("draining the backlog");
+  const Clock::time_point start = Clock::now();
+  if (absl::Status resumed = SetPaused(client, application, false); !resumed.ok()) return resumed;
+  return start;
+}
+
+absl::StatusOr<Measurement> Measure(Driver& driver, const bench::SinkProxy& sink, uint64_t calls,
+                                    Clock::time_point start) {
   const absl::StatusOr<bench::Tally> tally = AwaitTally(sink, calls);
   const Clock::time_point end = Clock::now();
   if (!tally.ok()) return tally.status();
@@ -159,18 +210,51 @@ absl::StatusOr<Measurement> Measure(Driver& driver, const bench::SinkProxy& sink
       .elapsed = end - start, .p50_us = driver.Percentile(50), .p99_us = driver.Percentile(99)};
 }
 
+// Many systems start a process with a limit of 1,024, and each connection takes one.
+void AllowAllDescriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+absl::StatusOr<std::vector<Client>> ConnectCallers(const std::string& broker, const std::string& application,
+                                                   const Workload& workload) {
+  AllowAllDescriptors();
+  // The workload is the only limit on what is in flight.
+  const ClientOptions options{.broker = broker,
+                              .max_pending_messages = SIZE_MAX,
+                              .max_pending_bytes = SIZE_MAX,
+                              .run_inline = workload.inline_caller,
+                              .grpc_only = workload.grpc_only};
+  std::vector<Client> clients;
+  while (std::ssize(clients) < workload.connections) {
+    if (StopRequested()) return absl::CancelledError("interrupted");
+    absl::StatusOr<Client> client = Client::Connect(application, options);
+    if (!client.ok()) return client.status();
+    clients.push_back(*std::move(client));
+  }
+  return clients;
+}
+
 }  // namespace
 
 absl::StatusOr<Measurement> RunWorkload(const std::string& broker, const std::string& application,
                                         const Workload& workload) {
-  // The workload is the only limit on what is in flight.
-  const absl::StatusOr<Client> client = Client::Connect(
-      application, {.broker = broker, .max_pending_messages = SIZE_MAX, .max_pending_bytes = SIZE_MAX});
-  if (!client.ok()) return client.status();
-  const bench::SinkProxy sink(*client, application, {.delivery = workload.delivery});
-  Driver driver(sink, workload);
-  absl::StatusOr<Measurement> measurement = Measure(driver, sink, workload.calls);
-  client->Close().IgnoreError();
+  const absl::StatusOr<std::vector<Client>> clients = ConnectCallers(broker, application, workload);
+  if (!clients.ok()) return clients.status();
+  std::deque<bench::SinkProxy> sinks;
+  for (const Client& client : *clients)
+    sinks.emplace_back(client, application, ProxyOptions{.delivery = workload.delivery});
+  Driver driver(sinks, workload);
+  const absl::StatusOr<Clock::time_point> start =
+      workload.backlog ? SendBacklog(driver, clients->front(), application) : SendLive(driver);
+  absl::StatusOr<Measurement> measurement =
+      start.ok() ? Measure(driver, sinks.front(), workload.calls, *start) : start.status();
+  // After a failure, a wait for each of many clients would add up.
+  const absl::Time deadline = absl::Now() + absl::Seconds(5);
+  for (const Client& client : *clients)
+    client.Close(std::max(deadline - absl::Now(), absl::ZeroDuration())).IgnoreError();
   return measurement;
 }
 

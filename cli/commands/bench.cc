@@ -27,6 +27,16 @@ constexpr Option<int64_t> kInFlight{"--in-flight N", ReadCount,
                                     "How many may wait for their OK at once (default: 1024)"};
 constexpr Option<uint64_t> kSize{"--size BYTES", wire::ParseSize,
                                  "Random bytes in each request (default: 256)"};
+constexpr Option<int64_t> kConnections{"--connections N", ReadCount,
+                                       "How many clients share the calls in flight (default: 1)"};
+constexpr Option<int64_t> kKeys{"--keys N", ReadCount,
+                                "Give the calls this many keys, in rotation (default: none)"};
+constexpr Switch kResults{"--results", "Call a method that has a result, and wait for each result"};
+constexpr Switch kIdempotent{"--idempotent", "Give each call an idempotency key of its own"};
+constexpr Switch kBacklog{"--backlog", "Queue all calls first, and time only the draining"};
+constexpr Switch kInline{"--inline", "Run callbacks and handlers on the I/O threads"};
+constexpr Switch kInlineCaller{"--inline-caller", "Run only the caller's callbacks on its I/O threads"};
+constexpr Switch kGrpc{"--grpc", "Connect through gRPC, in place of the framed socket"};
 constexpr Option<std::string> kOtherBroker{"--broker ADDR", ReadBrokerAddresses,
                                            "Use this broker, or the active one of several with commas "
                                            "between (default: start one, with its data under this folder)"};
@@ -36,24 +46,52 @@ constexpr Switch kAlwaysJson{"--json", "Changes nothing: the result is always JS
 constexpr int64_t kMaxCalls = 100'000'000;
 constexpr int64_t kMaxInFlight = 1'000'000;
 constexpr uint64_t kMaxBytesInFlight = uint64_t{1} << 30;
+// Without --inline-caller, each has a thread.
+constexpr int64_t kMaxConnections = 5'000;
+
+absl::Status CheckCombination(const Workload& workload) {
+  if (workload.connections > std::min(workload.in_flight, workload.calls))
+    return UsageError("--connections: at most as many as --in-flight and --calls");
+  if (workload.delivery == Delivery::kDirect && workload.idempotent)
+    return UsageError("--idempotent: not for direct calls");
+  if (workload.delivery == Delivery::kDirect && workload.backlog)
+    return UsageError("--backlog: not for direct calls");
+  if (workload.backlog && workload.results)
+    return UsageError("--backlog: not with --results, since a paused queue gives none");
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
   const Workload workload{.delivery = arguments.Find(kDelivery).value_or(Delivery::kPersistent),
                           .calls = arguments.Find(kCalls).value_or(1'000'000),
                           .in_flight = arguments.Find(kInFlight).value_or(1024),
-                          .size = arguments.Find(kSize).value_or(256)};
+                          .size = arguments.Find(kSize).value_or(256),
+                          .connections = arguments.Find(kConnections).value_or(1),
+                          .keys = arguments.Find(kKeys).value_or(0),
+                          .results = arguments.Has(kResults),
+                          .idempotent = arguments.Has(kIdempotent),
+                          .backlog = arguments.Has(kBacklog),
+                          .inline_caller = arguments.Has(kInline) || arguments.Has(kInlineCaller),
+                          .inline_service = arguments.Has(kInline),
+                          .grpc_only = arguments.Has(kGrpc)};
   if (workload.calls > kMaxCalls) return UsageError(absl::StrCat("--calls: at most ", kMaxCalls));
   if (workload.in_flight > kMaxInFlight)
     return UsageError(absl::StrCat("--in-flight: at most ", kMaxInFlight));
   if (workload.size > kMaxBytesInFlight / std::min(workload.in_flight, workload.calls)) {
     return UsageError("--size times --in-flight: at most " + view::SizeText(kMaxBytesInFlight));
   }
+  if (workload.connections > kMaxConnections)
+    return UsageError(absl::StrCat("--connections: at most ", kMaxConnections));
+  if (absl::Status combined = CheckCombination(workload); !combined.ok()) return combined;
   return workload;
 }
 
 absl::StatusOr<Measurement> MeasureAs(const std::string& application, const std::string& broker,
                                       const Workload& workload) {
-  const auto service = ChildProcess::Start({"bench-service", application, "--broker", broker}, "serving as ");
+  std::vector<std::string> command{"bench-service", application, "--broker", broker};
+  if (workload.inline_service) command.emplace_back("--inline");
+  if (workload.grpc_only) command.emplace_back("--grpc");
+  const auto service = ChildProcess::Start(std::move(command), "serving as ");
   if (!service.ok()) return service.status();
   return RunWorkload(broker, application, workload);
 }
@@ -112,7 +150,9 @@ view::JsonObject ResultJson(const Workload& workload, const Measurement& measure
   json.Json("seconds", absl::StrFormat("%.3f", seconds)).Text("delivery", DeliveryName(workload.delivery));
   return json.Number("calls", workload.calls)
       .Number("in_flight", workload.in_flight)
-      .Number("size", workload.size);
+      .Number("size", workload.size)
+      .Number("connections", workload.connections)
+      .Number("keys", workload.keys);
 }
 
 absl::Status Run(const Arguments& arguments) {
@@ -132,8 +172,10 @@ Command Definition() {
   return {.name = "bench",
           .summary = "Measure typed calls, with caller, broker and service in three processes",
           .examples = {"waybill bench", "waybill bench --delivery direct --in-flight 256",
-                       "waybill bench --calls 10000 --in-flight 1 --size 4KiB"},
-          .parameters = {kDelivery, kCalls, kInFlight, kSize, kOtherBroker, kAlwaysJson},
+                       "waybill bench --calls 10000 --in-flight 1 --size 4KiB",
+                       "waybill bench --results --idempotent", "waybill bench --backlog --keys 10000"},
+          .parameters = {kDelivery, kCalls, kInFlight, kSize, kConnections, kKeys, kResults, kIdempotent,
+                         kBacklog, kInline, kInlineCaller, kGrpc, kOtherBroker, kAlwaysJson},
           .run = Run};
 }
 

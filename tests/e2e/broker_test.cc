@@ -184,11 +184,52 @@ TEST_F(BrokerTest, BenchLeavesAGivenBrokerAsItWas) {
   EXPECT_EQ(Cli({"app", "list", "--json"}).out, before);
 }
 
+// A run succeeds only if the service has handled each call exactly once.
+TEST_F(BrokerTest, BenchRunsEachKindOfWorkload) {
+  const std::string before = Cli({"app", "list", "--json"}).out;
+  const std::vector<std::vector<std::string>> workloads = {
+      {"--results", "--idempotent"},
+      {"--results", "--delivery", "direct", "--inline"},
+      {"--grpc", "--delivery", "transient", "--keys", "3"},
+      {"--connections", "8", "--delivery", "direct", "--inline-caller"},
+      {"--connections", "8", "--idempotent"}};
+  for (std::vector<std::string> command : workloads) {
+    command.insert(command.begin(),
+                   {"bench", "--broker", broker_.address(), "--calls", "200", "--in-flight", "16"});
+    EXPECT_THAT(Cli(command), Prints(HasSubstr(R"("calls":200,)"))) << testing::PrintToString(command);
+  }
+  EXPECT_EQ(Cli({"app", "list", "--json"}).out, before);
+}
+
+TEST_F(BrokerTest, BenchDrainsAKeyedBacklog) {
+  const Finished run =
+      Cli({"bench", "--broker", broker_.address(), "--calls", "300", "--backlog", "--keys", "7"});
+  EXPECT_THAT(run, Prints(HasSubstr(R"("keys":7)")));
+  EXPECT_THAT(run.err, HasSubstr("draining the backlog"));
+}
+
+TEST_F(BrokerTest, BenchOpensAsManyConnectionsAsAsked) {
+  const Process bench({ProgramPath("waybill"), "bench", "--broker", broker_.address(), "--delivery", "direct",
+                       "--calls", "10000000", "--in-flight", "40", "--connections", "40", "--inline-caller"});
+  EXPECT_TRUE(
+      Eventually([&] { return std::stoi(JsonAt(CliLine({"status", "--json"}), "connections")) > 40; }));
+  bench.Signal(SIGINT);
+  EXPECT_EQ(bench.Wait(), 1);
+}
+
+TEST(BenchTest, RefusesFlagsThatDoNotFitTogether) {
+  EXPECT_THAT(RunCli({"bench", "--connections", "9", "--in-flight", "8"}), Fails(2, "--connections"));
+  EXPECT_THAT(RunCli({"bench", "--connections", "5001", "--in-flight", "6000"}), Fails(2, "at most 5000"));
+  EXPECT_THAT(RunCli({"bench", "--delivery", "direct", "--idempotent"}), Fails(2, "not for direct calls"));
+  EXPECT_THAT(RunCli({"bench", "--delivery", "direct", "--backlog"}), Fails(2, "not for direct calls"));
+  EXPECT_THAT(RunCli({"bench", "--backlog", "--results"}), Fails(2, "not with --results"));
+}
+
 TEST(BenchTest, RemovesItsOwnBroker) {
   const ScratchFolder folder;
   const Finished run = test_support::RunToEnd({ProgramPath("waybill"), "bench", "--calls", "500"}, {},
                                               {.directory = folder.path()});
-  EXPECT_THAT(run, Prints(HasSubstr(R"("calls":500,"in_flight":1024,"size":256)")));
+  EXPECT_THAT(run, Prints(HasSubstr(R"("calls":500,"in_flight":1024,"size":256,)")));
   EXPECT_THAT(run.err, IsEmpty());
   EXPECT_THAT(FilesIn(folder.path()), IsEmpty());
 }

@@ -7,6 +7,7 @@
 
 #include <memory>
 
+#include "absl/strings/str_cat.h"
 #include "rpc/transport/grpc/buffer.h"
 #include "tests/bench/peers/peer.h"
 
@@ -58,7 +59,8 @@ void ServeGrpc(const Workload& workload, const std::function<void()>& ready) {
   }
 }
 
-void CallGrpc(const Workload& workload, Meter& meter) {
+// Each request is `prefix` and then the payload.
+void CallGrpc(const Workload& workload, Meter& meter, const std::string& method, const std::string& prefix) {
   struct Made {
     int64_t number = 0;
     grpc::ClientContext context;
@@ -79,8 +81,11 @@ void CallGrpc(const Workload& workload, Meter& meter) {
     while (meter.may_start()) {
       auto* call = new Made;
       call->number = meter.started();
-      call->reader = stub.PrepareUnaryCall(&call->context, "/Sink/Take",
-                                           transport::ToBuffer(std::string(meter.Start())), &queue);
+      const std::string_view payload = meter.Start();
+      call->reader = stub.PrepareUnaryCall(
+          &call->context, method,
+          transport::ToBuffer(absl::StrCat(prefix, absl::string_view(payload.data(), payload.size()))),
+          &queue);
       call->reader->StartCall();
       call->reader->Finish(&call->reply, &call->status, call);
     }
@@ -92,6 +97,17 @@ void CallGrpc(const Workload& workload, Meter& meter) {
 
 }  // namespace
 
-Peer PlainGrpc() { return {ServeGrpc, CallGrpc}; }
+Peer PlainGrpc() {
+  return {ServeGrpc,
+          [](const Workload& workload, Meter& meter) { CallGrpc(workload, meter, "/Sink/Take", ""); }};
+}
+
+Peer GrpcThroughWaybill() {
+  // The tag and the length of the field `filler` of a waybill.bench.Load.
+  static_assert(kPayloadBytes == 256);
+  return {nullptr, [](const Workload& workload, Meter& meter) {
+            CallGrpc(workload, meter, "/waybill.bench.Sink/Take", "\x12\x80\x02");
+          }};
+}
 
 }  // namespace waybill::peers

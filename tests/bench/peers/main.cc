@@ -13,7 +13,7 @@ namespace waybill::peers {
 namespace {
 
 // The service writes one byte when it is ready, and one when it has handled the last call.
-void Measure(const Peer& peer, const Workload& workload) {
+std::string MeasureWithService(const Peer& peer, const Workload& workload) {
   std::array<int, 2> news{};
   Require(pipe(news.data()) == 0, "cannot make a pipe");
   if (fork() == 0) {
@@ -33,7 +33,14 @@ void Measure(const Peer& peer, const Workload& workload) {
   hear();
   peer.call(workload, meter);
   hear();
-  std::cout << meter.Json() << std::endl;  // NOLINT(performance-avoid-endl): quick_exit() flushes nothing
+  return meter.Json();
+}
+
+std::string Measure(const Peer& peer, const Workload& workload) {
+  if (peer.serve != nullptr) return MeasureWithService(peer, workload);
+  Meter meter(workload);
+  peer.call(workload, meter);
+  return meter.Json();
 }
 
 }  // namespace
@@ -45,16 +52,20 @@ int main(int argc, char** argv) {
                                                     {"rabbitmq-quorum", peers::RabbitQuorum()},
                                                     {"rabbitmq-reply-to", peers::RabbitReplyTo()},
                                                     {"nats", peers::NatsCore()},
+                                                    {"nats-connections", peers::NatsConnections()},
                                                     {"jetstream", peers::NatsJetStream()},
-                                                    {"grpc", peers::PlainGrpc()}};
+                                                    {"grpc", peers::PlainGrpc()},
+                                                    {"grpc-waybill", peers::GrpcThroughWaybill()}};
   if (argc != 5 || !known.contains(argv[1])) {
     std::cerr << "usage: peer_bench PEER PORT CALLS IN_FLIGHT\n";
     return 2;
   }
   try {
-    peers::Measure(
-        known.at(argv[1]),
-        {.port = std::stoi(argv[2]), .calls = std::stoll(argv[3]), .in_flight = std::stoll(argv[4])});
+    std::cout << peers::Measure(known.at(argv[1]), {.port = std::stoi(argv[2]),
+                                                    .calls = std::stoll(argv[3]),
+                                                    .in_flight = std::stoll(argv[4])})
+              << "\n"
+              << std::flush;
   } catch (const std::exception& failure) {
     std::cerr << "peer_bench: " << failure.what() << "\n";
     std::quick_exit(1);

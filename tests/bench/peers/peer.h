@@ -55,6 +55,7 @@ class Meter {
 
 struct Peer {
   // In a process of its own. Calls `ready`, and returns once it has handled and answered every call.
+  // Null where the service already runs.
   void (*serve)(const Workload&, const std::function<void()>& ready);
   // Returns once every call has its OK.
   void (*call)(const Workload&, Meter&);
@@ -64,7 +65,11 @@ Peer RedisStreams();
 Peer RabbitQuorum();
 Peer RabbitReplyTo();
 Peer NatsCore();
+// With one connection for each call in flight.
+Peer NatsConnections();
 Peer NatsJetStream();
 Peer PlainGrpc();
+// The same caller, against a Waybill broker behind which `waybill bench-service` runs.
+Peer GrpcThroughWaybill();
 
 }  // namespace waybill::peers
