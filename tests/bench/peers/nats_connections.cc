@@ -24,7 +24,7 @@ class NatsCaller {
         reply_line_(absl::StrCat("MSG r.", index, " 1 0")) {
     sockaddr_in address{};
     address.sin_family = AF_INET;
-    address.sin_port = htons(port);
+    address.sin_port = htons(static_cast<uint16_t>(port));
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     Require(connect(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0, "cannot connect");
     const int on = 1;
