@@ -55,7 +55,8 @@ if(WAYBILL_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
   foreach(part support codegen view store config unit transport simulation client e2e network atomic security grpc
-               endpoints http console node faults operations guides compatibility servers bench torture fuzz layers)
+               endpoints http console node faults operations guides compatibility servers bench torture fuzz layers
+               telemetry)
     add_subdirectory(tests/${part})
   endforeach()
   if(WAYBILL_SQL)

@@ -5,7 +5,8 @@ waybill_library(serving
   SOURCES log.cc serving.cc signals.cc storage.cc
   PUBLIC waybill::config waybill::server waybill::view
   PRIVATE $<TARGET_NAME_IF_EXISTS:absl::log_initialize> gRPC::gpr spdlog::spdlog waybill::endpoints waybill::http
-          waybill::memory_store waybill::plain_grpc waybill::records waybill::repair waybill::rocksdb_store)
+          waybill::memory_store waybill::plain_grpc waybill::records waybill::repair waybill::rocksdb_store
+          waybill::otlp)
 target_compile_definitions(waybill_serving PUBLIC WAYBILL_VERSION="${PROJECT_VERSION}")
 if(WAYBILL_SQL)
   target_link_libraries(waybill_serving PRIVATE waybill::sql_store)
@@ -25,6 +26,7 @@ waybill_program(waybill
           main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
+target_sources(waybill PRIVATE method_stats.cc)
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
   target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)

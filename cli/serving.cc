@@ -9,6 +9,7 @@
 #include "broker/gateways/endpoints/endpoints.h"
 #include "broker/gateways/grpc/grpc_gateway.h"
 #include "broker/gateways/http/server.h"
+#include "broker/gateways/otlp/span_exporter.h"
 #include "cli/log.h"
 #include "cli/storage.h"
 
@@ -39,11 +40,14 @@ class RunningBroker final : public Serving {
   explicit RunningBroker(Config config) : config_(std::move(config)) {}
 
   absl::Status Open(std::function<core::Now()> clock) {
-    auto broker = server::Broker::Start(config_, {.open_store = [this] { return OpenStore(config_); },
-                                                  .clock = std::move(clock),
-                                                  .log = Log,
-                                                  .on_commit = [this](auto took) { metrics_.OnCommit(took); },
-                                                  .waits_for_store = IsWorthWaitingFor(config_)});
+    if (absl::Status exports = exporter_.Configure(config_.telemetry); !exports.ok()) return exports;
+    auto broker = server::Broker::Start(
+        config_, {.open_store = [this] { return OpenStore(config_); },
+                  .clock = std::move(clock),
+                  .log = Log,
+                  .on_commit = [this](auto took) { metrics_.OnCommit(took); },
+                  .waits_for_store = IsWorthWaitingFor(config_),
+                  .on_spans = [this](auto&& spans) { exporter_.Add(std::move(spans)); }});
     if (!broker.ok()) return broker.status();
     broker_ = *std::move(broker);
     gateway_ = std::make_unique<gateway::Gateway>(*broker_);
@@ -66,6 +70,8 @@ class RunningBroker final : public Serving {
     if (absl::Status safe = config::Check(effective); !safe.ok()) return safe;
     if (absl::Status whole = config::CheckReload(last_applied_, wanted); !whole.ok()) return whole;
     if (absl::Status applied = broker_->Reload(effective.settings); !applied.ok()) return applied;
+    if (const absl::Status exports = exporter_.Configure(wanted.telemetry); !exports.ok())
+      Log(Severity::kError, std::string(exports.message()));
     effective.tasks = wanted.tasks;
     effective.http_hosts = wanted.http_hosts;
     if (http_) http_->Reload(effective);
@@ -97,6 +103,7 @@ class RunningBroker final : public Serving {
   const Config config_;
   Config last_applied_ = config_;
   metrics::Metrics metrics_;
+  otlp::SpanExporter exporter_{config_.settings.node, metrics_.spans(), Log};
   std::unique_ptr<server::Broker> broker_;
   std::unique_ptr<gateway::Gateway> gateway_;
   std::unique_ptr<endpoints::Endpoints> endpoints_;

@@ -62,6 +62,7 @@ if(NOT WAYBILL_CLIENT_ONLY)
   # systemd looks in lib, whatever the system's folder for libraries is.
   install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.service DESTINATION lib/systemd/system)
   install(FILES ${PROJECT_SOURCE_DIR}/packaging/alerts.yml ${PROJECT_SOURCE_DIR}/packaging/waybill.toml
+                ${PROJECT_SOURCE_DIR}/packaging/dashboard.json
           DESTINATION ${CMAKE_INSTALL_DATADIR}/waybill)
   install(FILES ${PROJECT_SOURCE_DIR}/packaging/waybill.bash
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME waybill)

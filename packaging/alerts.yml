@@ -85,6 +85,30 @@ groups:
         annotations:
           summary: "Over a fifth of the attempts of {{ $labels.application }} fail."
 
+      # Codes such as NOT_FOUND are answers about a request, and do not count.
+      - alert: WaybillDirectCallsFailing
+        expr: >
+          sum without (code) (rate(waybill_method_outcomes_total{delivery="direct",
+            code=~"UNKNOWN|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|UNIMPLEMENTED|INTERNAL|UNAVAILABLE|DATA_LOSS"}[10m]))
+          > 0.05 * sum without (code) (rate(waybill_method_outcomes_total{delivery="direct"}[10m]))
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "Over 5% of the direct calls of {{ $labels.method }} at {{ $labels.application }} fail."
+
+      - alert: WaybillInstancesLost
+        expr: increase(waybill_lost_instances_total[15m]) >= 3
+        labels: {severity: ticket}
+        annotations:
+          summary: "Instances of {{ $labels.application }} keep crashing or freezing. The log at {{ $labels.instance }} names them."
+
+      - alert: WaybillSpansDropped
+        expr: sum without (reason) (rate(waybill_spans_dropped_total[5m])) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Spans from {{ $labels.instance }} do not reach the collector. Its log says why."
+
       - alert: WaybillLinkDown
         expr: waybill_link_up == 0 and waybill_link_messages > 0
         for: 10m

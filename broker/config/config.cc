@@ -12,6 +12,7 @@
 #include "broker/config/network_tables.h"
 #include "broker/config/section.h"
 #include "broker/config/security_tables.h"
+#include "broker/config/telemetry_table.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::config {
@@ -34,6 +35,7 @@ void ReadTop(Section& top, Config& config) {
   ReadApplications(top, config);
   ReadSecurity(top, config);
   ReadNetwork(top, config.settings);
+  top.Table("telemetry", [&](Section& table) { ReadTelemetry(table, config); });
 }
 
 // A node listens where its neighbours dial it, if the file says where. With a standby that is a list of
@@ -66,7 +68,7 @@ absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, 
   config.file = {.text = std::string(text), .keys = KeysIn(*top), .node = config.settings.node};
   if (!node.empty()) config.settings.node = node;
   // {node} lets one file serve a whole network.
-  for (std::string* path : {&config.tls.certificate, &config.tls.key})
+  for (std::string* path : {&config.tls.certificate, &config.tls.key, &config.telemetry.service_name})
     absl::StrReplaceAll({{"{node}", config.settings.node}}, path);
   if (config.listen.empty()) config.listen = DefaultListen(config.settings);
   return config;

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "broker/config/telemetry.h"
 #include "broker/core/settings.h"
 #include "waybill/client_options.h"
 
@@ -64,6 +65,7 @@ struct Config {
   absl::Duration heartbeat_timeout = absl::Seconds(10);
   // Threads for the framed connections, beside the loop. By default it depends on the number of cores.
   std::optional<int> socket_threads{};
+  Telemetry telemetry{};
   SourceFile file{};
 };
 

@@ -108,6 +108,16 @@ std::optional<int64_t> Section::Integer(std::string_view key, int64_t min, int64
   return std::nullopt;
 }
 
+std::optional<double> Section::Share(std::string_view key) {
+  const TomlValue* value = Find(key);
+  if (value == nullptr) return std::nullopt;
+  if (value->type != kInteger && !Expect(*value, key, kFraction, "a number from 0 to 1")) return std::nullopt;
+  const double share = value->type == kInteger ? static_cast<double>(value->number) : value->fraction;
+  if (share >= 0 && share <= 1) return share;
+  Refuse(key, "must be from 0 to 1");
+  return std::nullopt;
+}
+
 std::optional<uint64_t> Section::Size(std::string_view key, uint64_t min, uint64_t max) {
   const std::optional<std::string> text = Quantity(key, R"(a size such as "64MiB")");
   if (!text) return std::nullopt;

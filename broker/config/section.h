@@ -38,6 +38,8 @@ class Section {
   std::optional<bool> Flag(std::string_view key);
   std::optional<int64_t> Integer(std::string_view key, int64_t min,
                                  int64_t max = std::numeric_limits<int64_t>::max());
+  // A number from 0 to 1.
+  std::optional<double> Share(std::string_view key);
   std::optional<uint64_t> Size(std::string_view key, uint64_t min,
                                uint64_t max = std::numeric_limits<uint64_t>::max());
   std::optional<absl::Duration> Duration(std::string_view key, absl::Duration min);

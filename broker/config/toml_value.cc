@@ -30,7 +30,9 @@ TomlValue Convert(const toml::node& node) {
     for (const auto& [key, item] : *table) value.items.emplace_back(Convert(item)).key = key.str();
     return value;
   }
-  return {.type = node.is_floating_point() ? kFraction : kTime, .line = line};
+  if (const auto* fraction = node.as_floating_point())
+    return {.type = kFraction, .line = line, .fraction = fraction->get()};
+  return {.type = kTime, .line = line};
 }
 
 // Line `number` of the text, counted from 1.

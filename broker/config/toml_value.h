@@ -20,6 +20,7 @@ struct TomlValue {
   std::string text{};
   // An integer's value, or a boolean's as 0 or 1.
   int64_t number = 0;
+  double fraction = 0;
   // The items of a list or a table.
   std::vector<TomlValue> items{};
 };

@@ -20,3 +20,6 @@ waybill_library(core
           topology/topology_config.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
+target_sources(waybill_core PRIVATE application/call_recorder.cc telemetry/failure_log.cc telemetry/method_stats.cc
+                                    telemetry/trace_parent.cc telemetry/tracer.cc)
+target_link_libraries(waybill_core PUBLIC absl::flat_hash_map)

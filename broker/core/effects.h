@@ -14,6 +14,7 @@
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/outgoing_frames.h"
+#include "broker/core/span.h"
 #include "broker/storage/records/encoded_message.h"
 #include "broker/storage/records/message_reader.h"
 #include "broker/storage/store/store.h"
@@ -104,6 +105,7 @@ struct Effects {
   // Connections to open, with their addresses. They take frames at once.
   std::vector<std::pair<ConnectionId, std::string>> dials;
   std::vector<Notice> notices;
+  std::vector<Span> spans;
   // Set when it has changed.
   std::shared_ptr<const Catalog> catalog;
   // Roughly the bytes that wait for the next job. Past a limit the runtime stops reading frames.

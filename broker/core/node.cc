@@ -39,6 +39,7 @@
 #include "broker/core/queue/queue_registry.h"
 #include "broker/core/queue/segment_compactor.h"
 #include "broker/core/routing/router.h"
+#include "broker/core/telemetry/telemetry.h"
 #include "broker/core/topology/network.h"
 #include "broker/storage/records/keys.h"
 #include "waybill/storage.pb.h"
@@ -94,16 +95,19 @@ struct Node::Parts {
   SegmentCompactor compactor{scheduler, now, effects, disk};
   MessageLocator locator{scheduler, effects, queues};
 
+  // telemetry/
+  Telemetry telemetry{{settings, now, effects, boot}, {scheduler, now, effects}};
+
   // calls/
   const Retention::Deps retention{scheduler, now, effects, random};
   History history{{scheduler, settings, now, effects, random, disk}, saved->history_bytes};
   ResultStore results{{settings, retention, disk, drops}, *saved};
   ResultWaiters waiters{{scheduler, effects, queues, locator, results}};
   UndoRecords undo_records{{settings, retention, queues, locator}, *saved};
-  DirectCalls calls{scheduler, now, effects};
+  DirectCalls calls{scheduler, now, effects, telemetry.tracer};
   PendingSends pending_sends{settings, now, random};
   CompletionHandler completions{
-      {scheduler, settings, now, effects, waiters, results, history, pending_sends}};
+      {scheduler, settings, now, effects, telemetry, waiters, results, history, pending_sends}};
   const Queue::Deps queue_deps{settings, now,      effects,   alarms, memory,
                                disk,     payloads, compactor, queues, completions};
 
@@ -111,14 +115,14 @@ struct Node::Parts {
   Network network{{scheduler, settings, now, effects, random, alarms}, *saved};
 
   // application/
-  ApplicationRegistry applications{
-      {scheduler,
-       queue_deps,
-       {settings, now, effects, random, memory, disk, pending_sends, calls, completions, undo_records},
-       locator,
-       network,
-       drops},
-      *saved};
+  ApplicationRegistry applications{{scheduler,
+                                    queue_deps,
+                                    {settings, now, effects, random, telemetry, memory, disk, pending_sends,
+                                     calls, completions, undo_records},
+                                    locator,
+                                    network,
+                                    drops},
+                                   *saved};
   CatalogPublisher catalog{{scheduler, settings, now, effects, applications, network}};
 
   // forwarding/
@@ -126,8 +130,8 @@ struct Node::Parts {
   RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
 
   // routing/
-  Router router{{scheduler, settings, now, random, memory, disk, payloads, pending_sends, applications,
-                 network, transits, forwarder, calls, waiters, results, undo_records, drops}};
+  Router router{{scheduler, settings, now, random, telemetry.tracer, memory, disk, payloads, pending_sends,
+                 applications, network, transits, forwarder, calls, waiters, results, undo_records, drops}};
 
   // clients/
   StreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
@@ -174,7 +178,7 @@ void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
 
 void Node::OnClosed(ConnectionId connection, const absl::Status& why) {
   parts_->network.links().OnClosed(connection, why);
-  parts_->clients.OnClosed(connection, CloseKind::kAbrupt);
+  parts_->clients.OnLost(connection, why);
 }
 
 void Node::OnStored(std::optional<uint64_t> free_bytes) {

@@ -52,6 +52,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         clock_(env.clock ? std::move(env.clock) : ReadMachineClocks),
         log_(std::move(env.log)),
         on_commit_(std::move(env.on_commit)),
+        on_spans_(std::move(env.on_spans)),
         waits_for_store_(env.waits_for_store),
         tls_(config.tls),
         heartbeat_timeout_(absl::ToChronoMilliseconds(config.heartbeat_timeout)),
@@ -265,6 +266,9 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
   void Log(const core::Notice& notice) override {
     if (log_) log_(notice.severity, notice.text);
   }
+  void OnSpans(std::vector<core::Span>&& spans) override {
+    if (on_spans_) on_spans_(std::move(spans));
+  }
   void OnCatalog(const std::shared_ptr<const core::Catalog>& catalog) override {
     {
       const std::scoped_lock lock(mutex_);
@@ -278,6 +282,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
   const std::function<core::Now()> clock_;
   const std::function<void(core::Severity, const std::string&)> log_;
   const std::function<void(absl::Duration)> on_commit_;
+  const std::function<void(std::vector<core::Span>&&)> on_spans_;
   const bool waits_for_store_;
   const TlsOptions tls_;
   const milliseconds heartbeat_timeout_;

@@ -11,6 +11,7 @@
 #include "broker/core/catalog.h"
 #include "broker/core/notice.h"
 #include "broker/core/now.h"
+#include "broker/core/span.h"
 #include "broker/storage/store/store.h"
 #include "rpc/transport/local_connection.h"
 #include "waybill/client.h"
@@ -33,6 +34,8 @@ struct BrokerEnv {
   std::function<void(absl::Duration)> on_commit{};
   // Makes the broker start even if the store is UNAVAILABLE, and serve once that has opened.
   bool waits_for_store = false;
+  // Takes the spans that the node has made. It is called on the loop's thread, and must not block.
+  std::function<void(std::vector<core::Span>&&)> on_spans{};
 };
 
 // A client within the broker's process.

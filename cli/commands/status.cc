@@ -7,6 +7,7 @@
 #include "cli/applications.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/method_stats.h"
 #include "cli/network.h"
 #include "cli/output.h"
 #include "view/text.h"
@@ -15,6 +16,8 @@ namespace waybill::cli::status_command {
 namespace {
 
 using admin::NodeStatus;
+
+constexpr Switch kMethods{"--methods", "Show each method's outcomes and times instead"};
 
 struct DropCounter {
   const char* json_name;
@@ -82,7 +85,21 @@ std::string SummaryLine(const NodeStatus& node) {
   return line;
 }
 
+absl::Status ShowMethods(const Arguments& arguments) {
+  admin::Request request;
+  request.mutable_status()->set_method_stats(true);
+  const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
+  if (!response.ok()) return response.status();
+  if (arguments.Has(kJson)) {
+    for (const view::JsonObject& method : MethodsJson(response->status())) Print(method.ToString());
+  } else {
+    PrintMethods(response->status());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Run(const Arguments& arguments) {
+  if (arguments.Has(kMethods)) return ShowMethods(arguments);
   const absl::StatusOr<NodeStatus> status = FetchStatus(arguments);
   if (!status.ok()) return status.status();
   const NodeStatus& node = *status;
@@ -102,9 +119,9 @@ absl::Status Run(const Arguments& arguments) {
 Command Definition() {
   return {.name = "status",
           .summary = "Show a node: its applications, links and alarms, and what waits for other nodes",
-          .examples = {"waybill status", "waybill status --node hub",
+          .examples = {"waybill status", "waybill status --node hub", "waybill status --methods",
                        "waybill status --broker unix:/run/waybill.sock --json"},
-          .parameters = WithAdminFlags({}),
+          .parameters = WithAdminFlags({kMethods}),
           .run = Run};
 }
 

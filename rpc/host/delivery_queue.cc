@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/random/random.h"
+#include "rpc/wire/acknowledgement.h"
 #include "rpc/wire/features.h"
 #include "rpc/wire/status.h"
 
@@ -112,13 +113,16 @@ void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outco
   {
     const std::scoped_lock lock(mutex_);
     if (!invocation.tracking().open) return;
+    const Clock::time_point now = Clock::now();
+    const uint64_t run_us = 1 + (now - invocation.tracking().started) / std::chrono::microseconds(1);
     if (!invocation.direct()) {
-      prefetch_window_.OnFinished(invocation.tracking().started, Clock::now());
+      prefetch_window_.OnFinished(invocation.tracking().started, now);
       has_sent_outcomes_.store(true, std::memory_order_relaxed);
     }
-    if (outcome || !broker_has_runs_) {
+    if (outcome || !broker_has_runs_ || run_us > wire::kMaxAcknowledgedMicros) {
       if (!outcome) outcome = std::make_unique<wire::Outcome>();
       outcome->set_token(invocation.token());
+      outcome->set_run_us(run_us);
       outcomes_.push_back(std::move(outcome));
     } else {
       acknowledgements_.Add(invocation.token());

@@ -32,7 +32,7 @@ import markdown
 TIMEOUT_SECONDS = 60
 POLL_SECONDS = 0.05
 # Each is replaced by a free port.
-PORTS = ("10905", "10906", "10915", "50051", "8080")
+PORTS = ("10905", "10906", "10915", "4318", "50051", "8080")
 # These change nothing, so they are repeated until they print what the guide shows.
 READS_ONLY = re.compile(r"cat |grep |waybill (status|trace|find|node list|dead list|queue peek|state show)")
 IN_BACKGROUND = re.compile(r" & \w+=\$!$")

@@ -21,8 +21,8 @@ STORE = "broker/storage/store"
 RECORDS = [*WIRE, f"{STORE}/store.h", "broker/storage/records"]
 GATEWAY = [*CLIENT, "rpc/client/gateway_api.h", "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
-CORE_ORDER = ["common", "queue", "calls", "topology", "application", "forwarding", "routing", "clients",
-              "admin", "protocol"]
+CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "application", "forwarding", "routing",
+              "clients", "admin", "protocol"]
 
 
 def core_below(layer: str | None) -> list[str]:
@@ -65,6 +65,8 @@ LAYERS: Table = {
     "broker/gateways/common": GATEWAY,
     "broker/gateways/console/**": [],
     "broker/gateways/metrics": ["protos/**"],
+    "broker/gateways/otlp": ["broker/core/notice.h", "broker/core/span.h", "broker/config/telemetry.h",
+                             "broker/gateways/metrics"],
     "broker/gateways/grpc": [*GATEWAY, "rpc/transport/**", "broker/gateways/common"],
     "broker/gateways/http": [*GATEWAY, "broker/gateways/common", "broker/gateways/console/**",
                              "broker/gateways/metrics"],
@@ -82,7 +84,7 @@ LAYERS: Table = {
     "cli/**": [*CLIENT, "codegen", "view/**", STORE, f"{STORE}/sql", "broker/storage/records", "broker/core",
                "broker/config", "broker/gateways/endpoints", "broker/gateways/grpc", "broker/gateways/http",
                "broker/tools/backup", "broker/tools/certificates", "broker/tools/repair", "import",
-               "connector/**", "rpc/client/gateway_api.h"],
+               "broker/gateways/otlp", "connector/**", "rpc/client/gateway_api.h"],
     "samples/**": ["protos/**", PUBLIC, "broker/testing/**"],
 }
 

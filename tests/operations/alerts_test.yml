@@ -53,3 +53,20 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="WaybillNoActiveBroker",node="depot"}', value: 1}
+
+  # "good" answers NOT_FOUND often, has lost one instance, and dropped spans long ago.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_method_outcomes_total{instance="bad",delivery="direct",code="OK"}', values: 0+90x30}
+      - {series: 'waybill_method_outcomes_total{instance="bad",delivery="direct",code="INTERNAL"}', values: 0+10x30}
+      - {series: 'waybill_lost_instances_total{instance="bad"}', values: 0+1x30}
+      - {series: 'waybill_spans_dropped_total{instance="bad",reason="refused"}', values: 0+5x30}
+      - {series: 'waybill_method_outcomes_total{instance="good",delivery="direct",code="NOT_FOUND"}', values: 0+99x30}
+      - {series: 'waybill_method_outcomes_total{instance="good",delivery="direct",code="INTERNAL"}', values: 0+1x30}
+      - {series: 'waybill_lost_instances_total{instance="good"}', values: 0x25 1x4}
+      - {series: 'waybill_spans_dropped_total{instance="good",reason="refused"}', values: 9x30}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{instance="bad"}', value: 3}

@@ -124,6 +124,8 @@ core::Settings Cluster::SettingsOf(int node) {
   settings.applications[1].set_max_messages(2);
   if (options_.short_retention)
     settings.keep_results = settings.keep_idempotency_keys = settings.keep_history = absl::Seconds(60);
+  settings.makes_spans = world_.Chance(40);
+  settings.trace_sample = 0.5;
   DrawLimits(settings);
   return settings;
 }

@@ -143,6 +143,16 @@ void Machine::Close(core::ConnectionId connection) {
   if (const auto end = ends_.find(connection); end != ends_.end()) end->second.Close();
 }
 
+void Machine::OnSpans(std::vector<core::Span>&& spans) {
+  for (const core::Span& span : spans) {
+    ++model_.report().spans;
+    const bool may_be_root = span.kind == core::Span::Kind::kSend || span.kind == core::Span::Kind::kCall;
+    if (!span_ids_.insert(span.id).second || span.end_us < span.start_us ||
+        (span.parent == 0 && !may_be_root))
+      model_.Violation(absl::StrCat(name(), " made a repeated or malformed span for ", span.message_id));
+  }
+}
+
 void Machine::Log(const core::Notice& notice) {
   model_.Note(absl::StrCat(name(), ": ", notice.text));
   if (absl::StrContains(notice.text, "the disk is nearly full")) ++model_.report().full_disks;

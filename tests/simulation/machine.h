@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "broker/server/runtime/runtime.h"
 #include "tests/simulation/disk.h"
@@ -50,6 +51,7 @@ class Machine final : private runtime::Shell {
   void Close(core::ConnectionId connection) override;
   void Submit(runtime::StoreJob job) override;
   void Log(const core::Notice& notice) override;
+  void OnSpans(std::vector<core::Span>&& spans) override;
 
   core::Now Now() const;
   void Attach(core::ConnectionId connection, const std::shared_ptr<Pipe>& pipe, int side);
@@ -66,6 +68,7 @@ class Machine final : private runtime::Shell {
   Disk disk_;
   Millis stall_ = 0;
   Millis wall_offset_ = 0;
+  std::set<uint64_t> span_ids_;
 
   uint64_t crashes_ = 0;
   Millis steady_offset_ = 0;

@@ -34,6 +34,7 @@ struct Report {
   int continuations = 0;
   int undos = 0;
   int healthy_calls = 0;
+  int spans = 0;
 };
 
 // What clients have seen, and what the promises then demand.

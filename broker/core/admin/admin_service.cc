@@ -52,7 +52,7 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
   using enum DeadLetterAction;
   switch (request.kind_case()) {
     case admin::Request::kStatus:
-      responder.Answer(Status());
+      responder.Answer(Status(request.status()));
       return absl::OkStatus();
     case admin::Request::kAddApplication:
       return AnswerIfOk(deps_.applications.Add(request.add_application()), responder);
@@ -122,7 +122,7 @@ absl::Status AdminService::Subscribe(const admin::SubscriptionChange& change, co
   return application.ok() ? (*application)->ChangeSubscription(change, account) : application.status();
 }
 
-admin::Response AdminService::Status() {
+admin::Response AdminService::Status(const admin::GetStatus& request) {
   admin::Response response;
   admin::NodeStatus& status = *response.mutable_status();
   status.set_node(deps_.settings.node);
@@ -134,8 +134,10 @@ admin::Response AdminService::Status() {
   *status.mutable_drops() = deps_.drops;
   status.set_result_bytes(deps_.results.bytes());
   status.mutable_alarms()->Assign(deps_.alarms.all().begin(), deps_.alarms.all().end());
-  for (const auto& [name, application] : deps_.applications.all())
-    *status.add_applications() = application.Describe();
+  for (const auto& [name, application] : deps_.applications.all()) {
+    admin::ApplicationStatus& described = *status.add_applications() = application.Describe();
+    if (request.method_stats()) application.DescribeMethods(described);
+  }
   network_.Describe(status);
   return response;
 }

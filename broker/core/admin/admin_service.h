@@ -68,7 +68,7 @@ class AdminService {
   absl::Status OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
                              const AdminResponder& responder);
   absl::Status Subscribe(const admin::SubscriptionChange& change, const std::string& account);
-  admin::Response Status();
+  admin::Response Status(const admin::GetStatus& request);
 
   const Deps deps_;
   const Millis started_ = deps_.now.steady;

@@ -15,6 +15,7 @@
 #include "broker/core/queue/queue_loader.h"
 #include "broker/storage/records/found_message.h"
 #include "broker/storage/records/keys.h"
+#include "rpc/wire/acknowledgement.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
@@ -83,6 +84,8 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_retried(context_.retried);
   status.set_direct_calls(direct_calls_);
   status.set_dropped(dropped_events_);
+  status.set_dead_lettered(counters.dead_lettered());
+  status.set_lost_instances(context_.recorder.lost_instances());
   instances().Describe(status);
   *status.mutable_services() = record_.services();
   status.mutable_subscriptions()->Assign(subscriptions().begin(), subscriptions().end());
@@ -274,6 +277,7 @@ void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) 
 void Application::OnAcknowledgements(ConnectionId connection,
                                      const google::protobuf::RepeatedField<uint64_t>& tokens) {
   wire::Outcome outcome;
+  outcome.set_run_us(wire::kMaxAcknowledgedMicros / 2);
   for (const uint64_t token : tokens) {
     outcome.set_token(token);
     Commit(connection, outcome);
@@ -328,8 +332,13 @@ bool Application::Commit(ConnectionId connection, wire::Outcome& outcome) {
   Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return false;
   if (outcome.has_state()) SchedulePrepareCommit();
-  return direct_.Holds(*instance, outcome.token()) ? direct_.OnOutcome(outcome)
+  return direct_.Holds(*instance, outcome.token()) ? direct_.OnOutcome(*instance, outcome)
                                                    : queued_.OnOutcome(*instance, outcome);
+}
+
+void Application::ReportLost(ConnectionId connection, const absl::Status& why) {
+  if (const Instance* instance = context_.instances.Find(connection))
+    context_.recorder.OnInstanceLost(*instance, why);
 }
 
 void Application::OnClosed(ConnectionId connection, CloseKind kind) {

@@ -64,6 +64,7 @@ class Application final : public QueueOwner {
   const std::vector<wire::Subscription>& subscriptions() const { return subscriptions_.all(); }
   admin::ApplicationStatus::Origin origin() const;
   admin::ApplicationStatus Describe() const;
+  void DescribeMethods(admin::ApplicationStatus& status) const { context_.recorder.DescribeMethods(status); }
   void DescribeWait(const Queue& queue, admin::MessageReport& report) const override;
   bool IsHandling(const std::string& key) const { return queue_.IsKeyTaken(key) || direct_.IsRunning(key); }
 
@@ -97,6 +98,8 @@ class Application final : public QueueOwner {
   // The outcome may cancel only messages of `callers`.
   void OnAcknowledgements(ConnectionId connection, const google::protobuf::RepeatedField<uint64_t>& tokens);
   void OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
+  // Comes before OnClosed(), for an instance that has not said goodbye.
+  void ReportLost(ConnectionId connection, const absl::Status& why);
   void OnClosed(ConnectionId connection, CloseKind kind);
 
  private:

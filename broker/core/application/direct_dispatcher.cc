@@ -7,6 +7,7 @@
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/application/outcome_effects.h"
 #include "broker/core/settings.h"
+#include "broker/core/telemetry/describe.h"
 
 namespace waybill::core {
 namespace {
@@ -19,8 +20,9 @@ void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
   const bool waits =
       !message.key().empty() && (keys_.contains(message.key()) || context_.queue.IsKeyTaken(message.key()));
   if (waits && waiting_bytes_ >= kMaxWaitingBytes) {
-    return calls_.Fail(caller, absl::ResourceExhaustedError("too many direct calls wait for their keys"),
-                       wire::DID_NOT_RUN);
+    const absl::Status why = absl::ResourceExhaustedError("too many direct calls wait for their keys");
+    context_.recorder.OnDirectFailure(nullptr, message, {}, why);
+    return calls_.Fail(caller, why, wire::DID_NOT_RUN);
   }
   const uint64_t token = ++context_.last_token;
   const Millis budget = message.ttl_ms();
@@ -38,8 +40,7 @@ void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
 void DirectDispatcher::Start(uint64_t token, OpenCall& call) {
   const std::string& method = call.message.envelope().method();
   if (Instance* instance = context_.instances.PickForDirect(method, {})) return Send(token, call, *instance);
-  const absl::Status why = WhyNobodyTakes(method);
-  calls_.Fail(Remove(token).caller, why, wire::DID_NOT_RUN);
+  Fail(token, WhyNobodyTakes(method), wire::DID_NOT_RUN);
 }
 
 void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) {
@@ -49,12 +50,14 @@ void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) 
   if (const Millis left = call.deadline - context_.deps.now.steady; left != call.message.envelope().ttl_ms())
     call.message = call.message.With([&](wire::Message& envelope) { envelope.set_ttl_ms(left); });
   OutgoingDelivery delivery = context_.NewDelivery(instance, token, call.message.envelope().method());
+  records::EncodedMessage delivered = call.message;
+  context_.recorder.OnDeliver(call.delivery, delivered);
   if (call.key().empty())
-    return context_.deps.effects.immediate.AddDelivery(instance.connection, delivery.fields,
-                                                       {&call.message, 1}, delivery.may_join_run);
+    return context_.deps.effects.immediate.AddDelivery(instance.connection, delivery.fields, {&delivered, 1},
+                                                       delivery.may_join_run);
   // The key's last outcome must be on disk before the next handler starts.
   keys_[call.key()].running = true;
-  delivery.messages.push_back(call.message);
+  delivery.messages.push_back(std::move(delivered));
   context_.states.SendAfter(context_.deps.effects.next_commit, std::move(delivery), call.key());
 }
 
@@ -95,6 +98,17 @@ DirectDispatcher::OpenCall DirectDispatcher::Remove(uint64_t token) {
   return call;
 }
 
+void DirectDispatcher::Fail(uint64_t token, const absl::Status& why, wire::Progress progress) {
+  const OpenCall call = Remove(token);
+  RecordFailure(call, why);
+  calls_.Fail(call.caller, why, progress);
+}
+
+void DirectDispatcher::RecordFailure(const OpenCall& call, const absl::Status& why) {
+  context_.recorder.OnDirectFailure(context_.instances.Find(call.instance), call.message.envelope(),
+                                    call.delivery, why);
+}
+
 bool DirectDispatcher::Holds(const Instance& instance, uint64_t token) const {
   const auto found = open_.find(token);
   return found != open_.end() && found->second.instance == instance.connection;
@@ -111,13 +125,15 @@ bool DirectDispatcher::OfferToAnother(uint64_t token) {
   return true;
 }
 
-bool DirectDispatcher::OnOutcome(wire::Outcome& outcome) {
+bool DirectDispatcher::OnOutcome(const Instance& instance, wire::Outcome& outcome) {
   if (outcome.verdict() == wire::Outcome::UNREACHED && outcome.error().progress() == wire::DID_NOT_RUN &&
       OfferToAnother(outcome.token())) {
     return false;
   }
   const OpenCall call = Remove(outcome.token());
+  context_.recorder.OnDirectOutcome(&instance, call.message.envelope(), call.delivery, outcome);
   if (outcome.verdict() != wire::Outcome::DONE) {
+    calls_.EndSpan(call.caller, ErrorCode(outcome.error()));
     wire::Result& result = calls_.Answer(call.caller, outcome.error().ByteSizeLong());
     *result.mutable_error() = std::move(*outcome.mutable_error());
     if (outcome.has_metadata()) *result.mutable_metadata() = outcome.metadata();
@@ -145,12 +161,13 @@ void DirectDispatcher::OnInstanceGone(const Instance& instance) {
   }
   const absl::Status why = absl::UnavailableError(absl::StrCat(
       "the instance of application \"", context_.queue.name(), "\" went away before it answered"));
-  for (const uint64_t token : lost) calls_.Fail(Remove(token).caller, why, wire::MAY_HAVE_RUN);
+  for (const uint64_t token : lost) Fail(token, why, wire::MAY_HAVE_RUN);
 }
 
 wire::Progress DirectDispatcher::Withdraw(uint64_t token) {
   const bool unsent = context_.states.Recall(token);
   const OpenCall call = Remove(token);
+  RecordFailure(call, calls_.WhyWithdrawn(call.deadline));
   if (call.instance == 0 || unsent) return wire::DID_NOT_RUN;
   // The cancellation waits for the commit if the delivery did, so that it cannot overtake the delivery.
   Effects& effects = context_.deps.effects;
@@ -176,9 +193,8 @@ void DirectDispatcher::Resume(const std::string& key) {
   OpenCall& call = open_.find(token)->second;
   waiting_bytes_ -= call.message.weight();
   if (call.deadline > context_.deps.now.steady) return Start(token, call);
-  calls_.Fail(Remove(token).caller,
-              absl::DeadlineExceededError("the deadline passed while the call's key was busy"),
-              wire::DID_NOT_RUN);
+  Fail(token, absl::DeadlineExceededError("the deadline passed while the call's key was busy"),
+       wire::DID_NOT_RUN);
 }
 
 void DirectDispatcher::ResumeFreed() {

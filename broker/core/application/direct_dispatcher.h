@@ -30,7 +30,7 @@ class DirectDispatcher final : public DirectTarget {
   void Call(const CallKey& caller, wire::Message&& message);
   bool Holds(const Instance& instance, uint64_t token) const;
   // For a call that an instance holds. Returns whether the outcome has committed.
-  bool OnOutcome(wire::Outcome& outcome);
+  bool OnOutcome(const Instance& instance, wire::Outcome& outcome);
   void OnInstanceGone(const Instance& instance);
   wire::Progress Withdraw(uint64_t token) override;
 
@@ -53,6 +53,7 @@ class DirectDispatcher final : public DirectTarget {
     ConnectionId instance = 0;
     // The instances that could not reach their endpoints with it.
     std::vector<ConnectionId> unreached{};
+    DeliveryRecord delivery{};
   };
 
   struct KeyCalls {
@@ -66,6 +67,9 @@ class DirectDispatcher final : public DirectTarget {
   bool OfferToAnother(uint64_t token);
   void ReleaseInstance(uint64_t token, const OpenCall& call);
   OpenCall Remove(uint64_t token);
+  // Ends an open call with the broker's own error.
+  void Fail(uint64_t token, const absl::Status& why, wire::Progress progress);
+  void RecordFailure(const OpenCall& call, const absl::Status& why);
 
   DispatchContext& context_;
   DirectCalls& calls_;

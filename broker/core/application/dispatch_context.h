@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "broker/core/application/call_recorder.h"
 #include "broker/core/application/instances.h"
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/calls/completion_handler.h"
@@ -16,6 +17,7 @@
 #include "broker/core/now.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/settings.h"
+#include "broker/core/telemetry/telemetry.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
@@ -27,6 +29,7 @@ struct DispatchContext {
     const Now& now;
     Effects& effects;
     Random& random;
+    Telemetry& telemetry;
     const MemoryBudget& memory;
     DiskBudget& disk;
     PendingSends& pending_sends;
@@ -49,6 +52,7 @@ struct DispatchContext {
   KeyStateStore states;
   admin::ApplicationSettings settings{};
   Instances instances{};
+  CallRecorder recorder{deps.telemetry, deps.now, queue.name(), instances};
   uint64_t last_token = 0;
   // Failed attempts that were not a message's last.
   uint64_t retried = 0;

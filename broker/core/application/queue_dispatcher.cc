@@ -60,9 +60,9 @@ QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry) {
     Deliver(*instance, std::move(batch));
   } else if (context_.instances.AnyWith(method) == nullptr) {
     queue_.Take(entry);
-    outcomes_.FailAttempt(any, {&entry},
-                          {wire::Encode(NoSuchMethod(queue_.name(), any, method), wire::DID_NOT_RUN),
-                           admin::MessageReport::SKIPPED});
+    const wire::Status error = wire::Encode(NoSuchMethod(queue_.name(), any, method), wire::DID_NOT_RUN);
+    context_.recorder.OnFailure(nullptr, entry, error);
+    outcomes_.FailAttempt(any, {&entry}, {error, admin::MessageReport::SKIPPED});
   } else {
     return StartResult::kNoInstanceFree;
   }
@@ -129,6 +129,7 @@ void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
         commit, entry->key().empty() && !entry->undo_checked ? entry->needed_commit : effects.next_commit);
     queue_.Take(*entry);
     delivery.messages.push_back(entry->content);
+    context_.recorder.OnDeliver(entry->delivery, delivery.messages.back());
   }
   if (commit > effects.last_done_commit) commit = effects.next_commit;
   context_.states.SendAfter(commit, std::move(delivery), batch.size() == 1 ? first.key() : "");
@@ -155,8 +156,10 @@ void QueueDispatcher::Release(Instance& instance, uint64_t token, Finish finish)
 
 bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
   bool succeeded = false;
-  Release(instance, outcome.token(),
-          [&](const DeliveryBatch& batch) { succeeded = outcomes_.Apply(instance, batch, outcome); });
+  Release(instance, outcome.token(), [&](const DeliveryBatch& batch) {
+    context_.recorder.OnOutcome(instance, batch, outcome);
+    succeeded = outcomes_.Apply(instance, batch, outcome);
+  });
   return succeeded;
 }
 
@@ -181,8 +184,11 @@ void QueueDispatcher::OnInstanceDied(Instance& instance) {
   }
   const absl::Status why = absl::UnavailableError("the instance went away while it held the message");
   Release(instance, at_fault, [&](const DeliveryBatch& batch) {
-    outcomes_.FailAttempt(instance, batch, {wire::Encode(why, wire::MAY_HAVE_RUN)});
+    const wire::Status error = wire::Encode(why, wire::MAY_HAVE_RUN);
+    for (Entry* entry : batch) context_.recorder.OnFailure(&instance, *entry, error);
+    outcomes_.FailAttempt(instance, batch, {error});
   });
+  for (const auto& [token, batch] : instance.held) context_.recorder.OnInterrupted(instance, batch);
   TakeBack(instance, 0);
 }
 

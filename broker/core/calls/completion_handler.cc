@@ -24,6 +24,11 @@ void InheritTrace(const wire::Message& cause, wire::Message& call) {
   }
 }
 
+bool WasRemoved(const Entry& entry) {
+  const FinalState state = entry.state.final_state();
+  return state == admin::MessageReport::CANCELLED || state == admin::MessageReport::PURGED;
+}
+
 }  // namespace
 
 admin::MessageReport ReportOf(const records::QueuedMessage& message, std::string_view queue,
@@ -51,6 +56,8 @@ void CompletionHandler::OnEnded(const Queue& queue, Entry& entry, std::string re
   if (entry.envelope().carries_result()) return;
   // A dead letter's caller has had its response. A message that goes on will give its own, if it has one.
   const bool was_dead = entry.placement.IsIn(records::Kind::kDead);
+  if (Tracer& tracer = deps_.telemetry.tracer; tracer.enabled() && !was_dead && WasRemoved(entry))
+    tracer.OnRemoved(queue.name(), entry);
   const bool goes_on = entry.state.final_state() == admin::MessageReport::FORWARDED &&
                        (ExpectsResponse(entry.envelope()) || entry.state.next_node().empty());
   if (!was_dead && !goes_on) Respond(entry, std::move(reply));
@@ -60,12 +67,14 @@ void CompletionHandler::OnEnded(const Queue& queue, Entry& entry, std::string re
 
 void CompletionHandler::OnDeadLetter(const Queue& queue, const Entry& letter) {
   Respond(letter, {});
+  if (deps_.telemetry.tracer.enabled()) deps_.telemetry.tracer.OnDeadLetter(queue.name(), letter);
   if (letter.state.reason() == admin::MessageReport::UNSEEN) {
     return unseen_log_.Warn(
         absl::StrCat("call ", wire::IdText(letter.envelope().id()), " to \"", queue.name(),
                      "\" has failed, and is an unseen dead letter until its result is fetched: ",
                      wire::Quoted(letter.state.last_error().message())));
   }
+  deps_.telemetry.log.OnDeadLetter(queue.name(), letter);
   // A fault about a fault could go round for ever.
   if (!queue.rules().faults.empty() && letter.envelope().method() != kFaultMethod) ReportFault(queue, letter);
 }
@@ -107,6 +116,7 @@ void CompletionHandler::SendToOrigin(const Entry& entry, wire::Result&& result) 
       deps_.pending_sends.Compose(absl::StrCat(wire::kBrokerName, "@", request.id().node()), request);
   response.set_routed(true);
   response.set_carries_result(true);
+  if (deps_.telemetry.tracer.enabled()) InheritTrace(request, response);
   response.set_payload(result.SerializeAsString());
   deps_.pending_sends.Add(std::move(response));
 }

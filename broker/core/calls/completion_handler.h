@@ -15,6 +15,7 @@
 #include "broker/core/queue/queue.h"
 #include "broker/core/queue/queue_observer.h"
 #include "broker/core/settings.h"
+#include "broker/core/telemetry/telemetry.h"
 #include "broker/storage/records/encoded_message.h"
 #include "waybill/admin.pb.h"
 #include "waybill/message.pb.h"
@@ -34,6 +35,7 @@ class CompletionHandler final : public QueueObserver {
     const Settings& settings;
     const Now& now;
     Effects& effects;
+    Telemetry& telemetry;
     ResultWaiters& waiters;
     ResultStore& results;
     History& history;

@@ -22,6 +22,7 @@ std::optional<DirectCalls::Call> DirectCalls::Remove(const CallKey& key) {
 
 wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool after_commit) {
   constexpr size_t kOverhead = 128;
+  EndSpan(key, absl::StatusCode::kOk);
   Remove(key);
   OutgoingFrames& frames = after_commit ? effects_.after_commit : effects_.immediate;
   wire::Result& result = *frames.To(key.caller, bytes + kOverhead).add_results();
@@ -31,11 +32,23 @@ wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool after_c
 }
 
 void DirectCalls::Fail(const CallKey& key, const absl::Status& error, wire::Progress progress) {
+  EndSpan(key, error.code());
   *Answer(key, error.message().size()).mutable_error() = wire::Encode(error, progress);
 }
 
 void DirectCalls::Abandon(const CallKey& key) {
-  if (const std::optional<Call> call = Remove(key)) call->target->Withdraw(call->token);
+  const std::optional<Call> call = Remove(key);
+  if (!call) return;
+  EndSpan(key, WhyWithdrawn(call->deadline).code());
+  call->target->Withdraw(call->token);
+}
+
+// A caller that gives up at its own deadline does so a moment before the broker's.
+absl::Status DirectCalls::WhyWithdrawn(Millis deadline) const {
+  constexpr Millis kSlack = 20;
+  return now_.steady + kSlack >= deadline
+             ? absl::DeadlineExceededError("the call has no answer by its deadline")
+             : absl::CancelledError();
 }
 
 void DirectCalls::OnClosed(ConnectionId caller) {

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
+#include "broker/core/telemetry/tracer.h"
 #include "waybill/message.pb.h"
 
 namespace waybill::core {
@@ -35,8 +37,8 @@ class DirectTarget {
 // The direct calls that wait for an answer: who made each, who has it, and until when.
 class DirectCalls final : public Task {
  public:
-  DirectCalls(Scheduler& scheduler, const Now& now, Effects& effects)
-      : Task(scheduler), now_(now), effects_(effects) {}
+  DirectCalls(Scheduler& scheduler, const Now& now, Effects& effects, Tracer& tracer)
+      : Task(scheduler), now_(now), effects_(effects), tracer_(tracer) {}
 
   bool empty() const { return calls_.empty(); }
   bool Contains(const CallKey& key) const { return calls_.contains(key); }
@@ -49,6 +51,15 @@ class DirectCalls final : public Task {
 
   void Abandon(const CallKey& key);
   void OnClosed(ConnectionId caller);
+  // The error that the caller of a withdrawn call has seen.
+  absl::Status WhyWithdrawn(Millis deadline) const;
+
+  // Keeps a sampled call's span until its answer. Answer() ends it as OK, unless EndSpan() has come first.
+  void KeepSpan(const CallKey& key, Span&& span) { spans_.emplace(key, std::move(span)); }
+  void EndSpan(const CallKey& key, absl::StatusCode code) {
+    if (spans_.empty()) return;
+    if (auto span = spans_.extract(key)) tracer_.End(std::move(span.mapped()), code);
+  }
 
  private:
   struct Call {
@@ -62,6 +73,8 @@ class DirectCalls final : public Task {
 
   const Now& now_;
   Effects& effects_;
+  Tracer& tracer_;
+  std::map<CallKey, Span> spans_;
   absl::btree_map<CallKey, Call> calls_;
   absl::btree_set<std::pair<Millis, CallKey>> deadlines_;
   // No deadline is earlier. Most calls end long before theirs, so the timer is not moved for each.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/trail.h"
+#include "broker/core/telemetry/describe.h"
 #include "broker/core/topology/routing_table.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
@@ -109,7 +110,9 @@ void RequestForwarder::OnResult(const Link& link, wire::Result&& result) {
   }
   const auto token = tokens_.find({link.connection, result.id().stream(), result.id().number()});
   if (token == tokens_.end()) return;
-  wire::Result& answer = deps_.calls.Answer(Remove(token->second).caller, result.payload().size());
+  const CallKey caller = Remove(token->second).caller;
+  if (result.has_error()) deps_.calls.EndSpan(caller, ErrorCode(result.error()));
+  wire::Result& answer = deps_.calls.Answer(caller, result.payload().size());
   answer = std::move(result);
 }
 

@@ -36,6 +36,7 @@ absl::Status ClientProtocol::OnFrame(ConnectionId connection, wire::Frame& frame
   const auto found = clients_.find(connection);
   if (found == clients_.end()) return absl::InvalidArgumentError("the first frame must be a Hello");
   Client& client = found->second;
+  client.said_goodbye |= frame.has_goodbye();
 
   const std::set<uint64_t> streams = NewStreams(*client.session, frame);
   if (client.session->streams.size() + streams.size() > kMaxStreams)
@@ -90,7 +91,7 @@ void ClientProtocol::HandleReady(ConnectionId connection) {
     const absl::Status handled = Handle(client, *frame);
     if (handled.ok()) continue;
     deps_.effects.Disconnect(connection, handled);
-    return OnClosed(connection, CloseKind::kAbrupt);
+    return OnLost(connection, handled);
   }
 }
 
@@ -236,6 +237,13 @@ void ClientProtocol::OnGoodbye(ConnectionId connection) {
     deps_.sessions.End(*session);
     deps_.effects.after_commit.To(connection).mutable_goodbye();
   });
+}
+
+void ClientProtocol::OnLost(ConnectionId connection, const absl::Status& why) {
+  const auto found = clients_.find(connection);
+  if (found != clients_.end() && found->second.application != nullptr && !found->second.said_goodbye)
+    found->second.application->ReportLost(connection, why);
+  OnClosed(connection, CloseKind::kAbrupt);
 }
 
 void ClientProtocol::OnClosed(ConnectionId connection, CloseKind kind) {

@@ -51,6 +51,8 @@ class ClientProtocol {
 
   // An error means that the connection is to be ended.
   absl::Status OnFrame(ConnectionId connection, wire::Frame& frame);
+  // For a connection that has failed or broken the protocol.
+  void OnLost(ConnectionId connection, const absl::Status& why);
   void OnClosed(ConnectionId connection, CloseKind kind);
   // Disconnects each client whose account is no longer what it was.
   void OnSettingsChanged();
@@ -64,6 +66,7 @@ class ClientProtocol {
     Application* application = nullptr;
     wire::Credit credit{};
     LookupQueue<wire::Frame> waiting{};
+    bool said_goodbye = false;
   };
 
   absl::Status OnHello(ConnectionId connection, const wire::Hello& hello);

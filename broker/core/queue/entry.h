@@ -52,6 +52,14 @@ struct Placement {
   std::vector<std::string> index_keys{};
 };
 
+// What the statistics and the spans need to know of a message's latest delivery.
+struct DeliveryRecord {
+  // By the wall clock.
+  Millis at = 0;
+  // The id of the attempt's span. Zero if the message is not sampled.
+  uint64_t span = 0;
+};
+
 // A queued message that is in memory.
 struct Entry : records::QueuedMessage {
   enum class Phase : uint8_t {
@@ -92,6 +100,9 @@ struct Entry : records::QueuedMessage {
   std::unique_ptr<wire::ReplyMetadata> reply_metadata;
   // Set by the UndoGate.
   bool undo_checked = false;
+  // Set by the CallRecorder.
+  bool wait_counted = false;
+  DeliveryRecord delivery;
 };
 
 }  // namespace waybill::core

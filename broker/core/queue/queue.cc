@@ -204,6 +204,7 @@ void Queue::WriteDeadLetter(Entry& detached) {
   detached.state.set_ended_at_ms(deps_.now.wall);
   detached.state.clear_departed_at_ms();
   counters_.Add(detached, Category::kDead, /*stored=*/true);
+  if (detached.state.reason() != admin::MessageReport::UNSEEN) counters_.CountDeadLetter();
   MoveTo(records::DeadKey(name(), detached.position()), detached);
   const bool holds_key = rules_.dead_letter_holds_key &&
                          detached.state.reason() != admin::MessageReport::UNSEEN &&
@@ -293,6 +294,7 @@ bool Queue::Redrive(records::FoundMessage& found) {
   deps_.observer.OnRedriven(*letter);
   storage::StoredMessage& state = letter->state;
   state.set_redriven(true);
+  state.set_waiting_since_ms(deps_.now.wall);
   if (letter->envelope().trail_size() > deps_.settings.hop_limit) state.set_trail_reset(true);
   state.clear_attempts();
   state.clear_reason();

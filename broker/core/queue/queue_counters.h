@@ -28,6 +28,7 @@ class QueueCounters {
   uint64_t quota_bytes() const;
   // Since the broker started.
   uint64_t pushed() const { return pushed_; }
+  uint64_t dead_lettered() const { return dead_lettered_; }
   // Since when its oldest message has been due, as closely as records::Ages tells. Zero if none is.
   Millis OldestAt(Millis now) const;
 
@@ -36,6 +37,7 @@ class QueueCounters {
   storage::Queue& record() { return record_; }
 
   void CountPush() { ++pushed_; }
+  void CountDeadLetter() { ++dead_lettered_; }
   void Add(const records::QueuedMessage& message, Category category, bool stored) {
     Count(message, category, stored, +1);
   }
@@ -59,6 +61,7 @@ class QueueCounters {
   uint64_t transient_bytes_ = 0;
   uint64_t transient_delayed_ = 0;
   uint64_t pushed_ = 0;
+  uint64_t dead_lettered_ = 0;
 };
 
 }  // namespace waybill::core

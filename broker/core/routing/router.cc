@@ -120,6 +120,14 @@ absl::Status Router::CheckDestination(const Destination& destination, const wire
 }
 
 absl::StatusOr<size_t> Router::Accept(wire::Message&& message) {
+  if (!deps_.tracer.enabled()) return Admit(std::move(message));
+  std::optional<Span> span = deps_.tracer.Begin(message);
+  absl::StatusOr<size_t> copies = Admit(std::move(message));
+  if (span) deps_.tracer.End(*std::move(span), copies.status().code());
+  return copies;
+}
+
+absl::StatusOr<size_t> Router::Admit(wire::Message&& message) {
   Payload payload(records::TakePayload(message));
   payload.MarkFromClient();
   if (!message.topic().empty()) return AcceptEvent(std::move(message), payload);
@@ -142,6 +150,11 @@ absl::StatusOr<size_t> Router::Accept(wire::Message&& message) {
 // For a message that arose inside the node, and so cannot be refused. It ignores queue limits, and becomes a
 // dead letter if its node is unknown.
 void Router::Send(wire::Message&& envelope, Payload& payload) {
+  // A message with a trail has been moved by a router, and has begun earlier.
+  if (deps_.tracer.enabled() && envelope.trail().empty()) {
+    if (std::optional<Span> span = deps_.tracer.Begin(envelope))
+      deps_.tracer.End(*std::move(span), absl::StatusCode::kOk);
+  }
   // A response goes back to where a call came from, however little is known of that node now.
   if (NeedsFanOut(envelope) || IsResponse(envelope)) return Forward(std::move(envelope), payload);
   Destinations destinations = Route(envelope, payload.bytes().size());
@@ -161,6 +174,7 @@ void Router::Send(wire::Message&& envelope, Payload& payload) {
 }
 
 void Router::Forward(wire::Message&& message) {
+  if (deps_.tracer.enabled()) deps_.tracer.OnArrived(message);
   Payload payload(records::TakePayload(message));
   Forward(std::move(message), payload);
 }
@@ -257,7 +271,13 @@ void Router::DeadLetter(wire::Message&& envelope, Payload& payload, const absl::
   queue.PushDead(std::move(letter), admin::MessageReport::UNROUTABLE);
 }
 
+void Router::TraceCall(const CallKey& caller, wire::Message& message) {
+  if (!message.trail().empty()) return deps_.tracer.OnArrived(message);
+  if (std::optional<Span> span = deps_.tracer.Begin(message)) deps_.calls.KeepSpan(caller, *std::move(span));
+}
+
 void Router::Call(const CallKey& caller, wire::Message&& message) {
+  if (deps_.tracer.enabled()) TraceCall(caller, message);
   const auto refuse = [&](const absl::Status& why) { deps_.calls.Fail(caller, why, wire::DID_NOT_RUN); };
   const Destinations destinations = Route(message, 0);
   if (destinations.size() > 1)

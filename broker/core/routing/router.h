@@ -22,6 +22,7 @@
 #include "broker/core/routing/routes.h"
 #include "broker/core/routing/subscription_index.h"
 #include "broker/core/settings.h"
+#include "broker/core/telemetry/tracer.h"
 #include "broker/core/topology/network.h"
 #include "waybill/admin.pb.h"
 #include "waybill/message.pb.h"
@@ -36,6 +37,7 @@ class Router final : public PendingSends::Consumer {
     const Settings& settings;
     const Now& now;
     Random& random;
+    Tracer& tracer;
     const MemoryBudget& memory;
     const DiskBudget& disk;
     PayloadStore& payloads;
@@ -77,6 +79,9 @@ class Router final : public PendingSends::Consumer {
   static QueueId TransitFor(const Destination& destination, const wire::Message& message) {
     return QueueId::ForRemote(destination.application, destination.node, message);
   }
+
+  absl::StatusOr<size_t> Admit(wire::Message&& message);
+  void TraceCall(const CallKey& caller, wire::Message& message);
 
   // Marks the message as routed if a route chose the destinations.
   Destinations Route(wire::Message& message, size_t payload_bytes);

@@ -152,6 +152,7 @@ void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
   const auto finished = running_.extract(token);
   if (!finished) return;
   if (!finished.mapped().is_direct) prefetch_.OnFinished(finished.mapped().started);
+  outcome.set_run_us(absl::ToInt64Microseconds(TimeSince(finished.mapped().started)) + 1);
   SendOutcome(token, std::move(outcome));
   Advance();
 }

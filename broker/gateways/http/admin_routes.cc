@@ -95,9 +95,10 @@ absl::StatusOr<std::string> NodeParameter(const RequestContext& context) {
   return node;
 }
 
-absl::StatusOr<admin::Response> AskStatus(const RequestContext& context, const std::string& node) {
+absl::StatusOr<admin::Response> AskStatus(const RequestContext& context, const std::string& node,
+                                          bool with_methods) {
   admin::Request request;
-  request.mutable_status();
+  request.mutable_status()->set_method_stats(with_methods);
   request.set_node(node);
   return Admin(context.client).Ask(std::move(request));
 }
@@ -125,7 +126,10 @@ absl::Status RespondToAdminRequest(RequestContext& context, const admin::Request
 }
 
 absl::Status RespondWithStatus(RequestContext& context, const std::string& node) {
-  const absl::StatusOr<admin::Response> response = AskStatus(context, node);
+  const std::string methods = context.Parameter("methods").value_or("false");
+  if (methods != "true" && methods != "false")
+    return absl::InvalidArgumentError("the parameter methods is true or false");
+  const absl::StatusOr<admin::Response> response = AskStatus(context, node, methods == "true");
   if (!response.ok()) return response.status();
   absl::StatusOr<std::string> json = ProtoJson(response->status());
   if (!json.ok()) return json.status();
@@ -184,7 +188,7 @@ absl::Status ShowStatus(RequestContext& context) {
 }
 
 absl::Status ShowMetrics(RequestContext& context) {
-  const absl::StatusOr<admin::Response> response = AskStatus(context, "");
+  const absl::StatusOr<admin::Response> response = AskStatus(context, "", /*with_methods=*/true);
   if (!response.ok()) return response.status();
   context.writer->Write(
       {.content_type = metrics::kContentType, .body = context.metrics.Render(response->status())});

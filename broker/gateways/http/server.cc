@@ -46,7 +46,7 @@ constexpr std::array kRoutes{
     Route{"GET", "/api/v1/trace/", ShowTrace},
     Route{"POST", "/api/v1/cancel/", CancelMessage, {"application", "node"}},
     Route{"GET", "/api/v1/services", ListServices},
-    Route{"GET", "/api/v1/status", ShowStatus, {"node"}},
+    Route{"GET", "/api/v1/status", ShowStatus, {"methods", "node"}},
     Route{"POST", "/api/v1/admin", ServeAdminRequest},
     Route{"GET", "/api/v1/whoami", ShowAccount},
     Route{"POST", "/api/v1/enqueue", EnqueueTask},

@@ -2,4 +2,4 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-waybill_library(metrics SOURCES metrics.cc PUBLIC waybill::wire PRIVATE PkgConfig::prometheus)
+waybill_library(metrics SOURCES method_metrics.cc metrics.cc PUBLIC waybill::wire PRIVATE PkgConfig::prometheus)

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "broker/gateways/metrics/method_metrics.h"
 
 namespace waybill::metrics {
 namespace {
@@ -97,6 +98,10 @@ constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
      "Queued messages that ended with a handler's OK."},
     {"waybill_retries_total", Counter, Field<&ApplicationStatus::retried>,
      "Attempts that failed and were to be repeated."},
+    {"waybill_dead_lettered_total", Counter, Field<&ApplicationStatus::dead_lettered>,
+     "Messages that became dead letters, without unseen failures."},
+    {"waybill_lost_instances_total", Counter, Field<&ApplicationStatus::lost_instances>,
+     "Instances that crashed, froze or were cut off."},
     {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
 };
 
@@ -143,6 +148,24 @@ void Collect(const auto& definitions, const auto& items, std::vector<MetricFamil
   }
 }
 
+void CollectSpans(const SpanCounts& spans, std::vector<MetricFamily>& families) {
+  const auto read = [](const std::atomic<uint64_t>& count) { return static_cast<double>(count.load()); };
+  families.push_back({"waybill_spans_exported_total",
+                      "Spans that the collector has taken.",
+                      Counter,
+                      {Sample({}, read(spans.exported))}});
+  families.push_back({"waybill_spans_buffered",
+                      "Spans that wait for the collector.",
+                      Gauge,
+                      {Sample({}, read(spans.buffered))}});
+  families.push_back({"waybill_spans_dropped_total",
+                      "Spans that have not reached the collector.",
+                      Counter,
+                      {Sample({{"reason", "buffer_full"}}, read(spans.overflowed)),
+                       Sample({{"reason", "refused"}}, read(spans.refused)),
+                       Sample({{"reason", "undelivered"}}, read(spans.undelivered))}});
+}
+
 // The metrics that a standby has too.
 std::vector<MetricFamily> BrokerFamilies(const std::string& node, const std::string& version,
                                          bool is_active) {
@@ -177,6 +200,8 @@ std::string Metrics::Render(const NodeStatus& status) const {
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);
+  CollectMethods(status, families);
+  CollectSpans(spans_, families);
   Collect(kLinkMetrics, status.links(), families);
   Collect(kTransitMetrics, status.transits(), families);
   return prometheus::TextSerializer().Serialize(families);

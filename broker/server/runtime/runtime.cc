@@ -127,6 +127,7 @@ Millis Runtime::Turn(Now now, bool flush) {
 void Runtime::ApplyImmediateEffects() {
   core::Effects& effects = node_->effects();
   for (const core::Notice& notice : std::exchange(effects.notices, {})) shell_.Log(notice);
+  if (!effects.spans.empty()) shell_.OnSpans(std::exchange(effects.spans, {}));
   if (effects.catalog) shell_.OnCatalog(std::exchange(effects.catalog, nullptr));
   for (const auto& [connection, address] : std::exchange(effects.dials, {})) {
     open_.insert(connection);

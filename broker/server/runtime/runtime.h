@@ -41,6 +41,7 @@ class Shell {
   // Has a StoreWorker do the job, and then passes it to Runtime::OnJobDone().
   virtual void Submit(StoreJob job) = 0;
   virtual void Log(const core::Notice& notice) = 0;
+  virtual void OnSpans(std::vector<core::Span>&& /*spans*/) {}
   // Null while there is no node.
   virtual void OnCatalog(const std::shared_ptr<const core::Catalog>& /*catalog*/) {}
 };
