@@ -83,6 +83,7 @@ absl::Status ChangeNamed(const Arguments& arguments, admin::Request request, std
                          std::string_view name) {
   const absl::StatusOr<admin::Response> response = Change(arguments, std::move(request));
   if (!response.ok()) return response.status();
+  Warn({response->concerns().begin(), response->concerns().end()});
   Print(arguments.Has(kJson) ? view::JsonObject().Text(verb, name).ToString()
                              : std::string(verb) + " " + view::Printable(name));
   return absl::OkStatus();

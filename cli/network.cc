@@ -1,5 +1,7 @@
 #include "cli/network.h"
 
+#include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/output.h"
+#include "rpc/wire/names.h"
 #include "view/text.h"
 
 namespace waybill::cli {
@@ -53,6 +56,25 @@ void PrintTransits(const admin::NodeStatus& status) {
   PrintTable(std::move(rows));
 }
 
+// The declared fleets, each with the nodes that are linked to it.
+std::map<std::string, std::set<std::string>> FleetsOf(const admin::NodeStatus& status) {
+  std::map<std::string, std::set<std::string>> fleets;
+  for (const admin::DeclaredNode& declared : status.declared_nodes()) {
+    const admin::NodeSettings& node = declared.settings();
+    if (wire::IsFleet(node.name())) fleets[node.name()].insert(node.links().begin(), node.links().end());
+    for (const std::string& link : node.links()) {
+      if (wire::IsFleet(link)) fleets[link].insert(node.name());
+    }
+  }
+  return fleets;
+}
+
+void PrintRefusedNodes(const admin::NodeStatus& status) {
+  for (const std::string& node : status.refused_nodes())
+    Print(view::Printable(
+        absl::StrCat("node ", node, " dials, and is refused: no link to it is declared here")));
+}
+
 void PrintAlarms(const admin::NodeStatus& status) {
   for (const std::string& alarm : status.alarms()) Print("ALARM: " + view::Printable(alarm));
 }
@@ -67,10 +89,22 @@ view::JsonObject KnownNodeJson(const admin::KnownNode& node) {
   return json.Texts("applications", {node.applications().begin(), node.applications().end()});
 }
 
+std::vector<view::JsonObject> FleetsJson(const admin::NodeStatus& status) {
+  std::vector<view::JsonObject> fleets;
+  for (const auto& [name, links] : FleetsOf(status)) {
+    view::JsonObject& json = fleets.emplace_back();
+    json.Text("name", name).Flag("fleet", true).Flag("reachable", false);
+    json.Texts("links", {links.begin(), links.end()}).Texts("applications", {});
+  }
+  return fleets;
+}
+
 void AddNetwork(const admin::NodeStatus& status, view::JsonObject& json) {
   json.Objects("links", view::EachAsJson(status.links(), LinkJson));
   json.Objects("nodes", view::EachAsJson(status.nodes(), KnownNodeJson));
   json.Objects("transits", view::EachAsJson(status.transits(), TransitJson));
+  if (!status.refused_nodes().empty())
+    json.Texts("refused_nodes", {status.refused_nodes().begin(), status.refused_nodes().end()});
   json.Texts("alarms", {status.alarms().begin(), status.alarms().end()});
 }
 
@@ -81,6 +115,8 @@ void PrintNodes(const admin::NodeStatus& status) {
     rows.push_back({node.name(), node.name() == status.node() ? "this" : reach, node.next_node(),
                     absl::StrJoin(node.links(), ", "), absl::StrJoin(node.applications(), ", ")});
   }
+  for (const auto& [name, links] : FleetsOf(status))
+    rows.push_back({name, "fleet", "", absl::StrJoin(links, ", "), ""});
   PrintTable(std::move(rows));
 }
 
@@ -91,7 +127,8 @@ void PrintNetwork(const admin::NodeStatus& status) {
     print(status);
   };
   paragraph(!status.links().empty(), PrintLinks);
-  paragraph(status.nodes_size() > 1, PrintNodes);
+  paragraph(status.nodes_size() > 1 || !FleetsOf(status).empty(), PrintNodes);
+  paragraph(!status.refused_nodes().empty(), PrintRefusedNodes);
   paragraph(!status.transits().empty(), PrintTransits);
   paragraph(!status.alarms().empty(), PrintAlarms);
 }

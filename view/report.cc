@@ -150,6 +150,7 @@ JsonObject ReportJson(const Report& report) {
   JsonObject json;
   json.Text("id", wire::IdText(report.message().id())).Text("state", StateName(report.state()));
   if (!report.waiting_for().empty()) json.Text("waiting_for", report.waiting_for());
+  if (report.holds_key()) json.Flag("holds_key", true);
   if (report.reason() != Report::NO_REASON) json.Text("reason", ReasonName(report.reason()));
   json.Text("application", report.application())
       .Text("node", report.node())

@@ -1,5 +1,7 @@
 waybill_library(core
-  SOURCES account.cc admin/admin_service.cc admin/backup_requests.cc admin/message_reporter.cc
+  SOURCES account.cc admin/admin_service.cc admin/backup_requests.cc
+          admin/call_requests.cc admin/change_checks.cc
+          admin/message_reporter.cc
           admin/message_requests.cc admin/message_scanner.cc admin/network_requests.cc admin/scan_cursor.cc
           admin/state_requests.cc application/application.cc application/application_registry.cc
           application/catalog_publisher.cc application/direct_dispatcher.cc application/dispatch_context.cc

@@ -140,8 +140,9 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings, now, effects, random, alarms, disk, drops, queues, locator,
-                      results, applications, network, transits, forwarder, router, sessions}};
+  AdminService admin{{scheduler, settings, now,      effects,       random,       alarms,     disk,
+                      drops,     queues,   locator,  results,       applications, network,    transits,
+                      forwarder, router,   sessions, pending_sends, calls,        idempotency}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},

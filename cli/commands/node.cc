@@ -24,6 +24,7 @@ absl::Status List(const Arguments& arguments) {
   if (!status.ok()) return status.status();
   if (arguments.Has(kJson)) {
     for (const admin::KnownNode& node : status->nodes()) Print(KnownNodeJson(node).ToString());
+    for (const view::JsonObject& fleet : FleetsJson(*status)) Print(fleet.ToString());
   } else {
     PrintNodes(*status);
   }
@@ -70,7 +71,7 @@ Command Definition() {
                        "waybill node link hub"},
           .subcommands = {
               {.name = "list",
-               .summary = "List every known node, with its links and applications",
+               .summary = "List every known node with its links and applications, and the fleets",
                .examples = {"waybill node list --json"},
                .parameters = WithAdminFlags({}),
                .run = List},
@@ -80,7 +81,7 @@ Command Definition() {
                .parameters = WithAdminFlags({Required(kName), kDialAddress, Repeated(kLink), kLeaf, kNoLeaf}),
                .run = Add},
               {.name = "remove",
-               .summary = "Remove an added node with its links, or forget a fleet's absent member",
+               .summary = "Remove an added node or fleet with its links, or forget a fleet's absent member",
                .examples = {"waybill node remove shop-17"},
                .parameters = WithAdminFlags({Required(kName)}),
                .run = Remove},

@@ -56,6 +56,15 @@ void PrintDrops(const admin::Drops& drops) {
   PrintTable(std::move(rows));
 }
 
+void PrintEndpointProblems(const NodeStatus& node) {
+  for (const admin::ApplicationStatus& application : node.applications()) {
+    for (const admin::EndpointProblem& problem : application.endpoint_problems()) {
+      Print(view::Printable(absl::StrCat("endpoint ", problem.url(), " of ", application.settings().name(),
+                                         " is down: ", problem.error())));
+    }
+  }
+}
+
 view::JsonObject NodeJson(const NodeStatus& node) {
   view::JsonObject json;
   json.Text("node", node.node()).Text("version", node.version());
@@ -108,6 +117,7 @@ absl::Status Run(const Arguments& arguments) {
   } else {
     Print(view::Printable(SummaryLine(node)));
     PrintQueues(node);
+    PrintEndpointProblems(node);
     if (HasDropped(node.drops())) PrintDrops(node.drops());
     PrintNetwork(node);
   }

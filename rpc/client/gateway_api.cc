@@ -2,6 +2,7 @@
 
 #include "rpc/client/connection.h"
 #include "rpc/common/encoding.h"
+#include "rpc/common/to_wire.h"
 
 namespace waybill::gateway_api {
 
@@ -10,6 +11,13 @@ absl::StatusOr<Client> ConnectInProcess(std::string_view application, ClientOpti
   const auto connection = internal::Connection::Open(application, std::move(options), in_process);
   if (!connection.ok()) return connection.status();
   return (*connection)->AsClient();
+}
+
+wire::Message MessageOf(const Address& to, RawCall call, const CallOptions& options) {
+  wire::Message message = internal::ToWireMessage(call.method, std::move(call.payload), options);
+  message.set_destination(to.ToString());
+  message.set_rule(internal::RuleOf(options.delivery.value_or(call.delivery)));
+  return message;
 }
 
 bool AcceptsNewCalls(const Client& client) {

@@ -16,6 +16,7 @@
 #include "waybill/client.h"
 
 namespace waybill::wire {
+class Message;
 class ReplyMetadata;
 }  // namespace waybill::wire
 
@@ -86,6 +87,9 @@ class PendingCall {
 // Encodes a request or an event as a generated proxy does: equal messages give equal bytes, whatever the
 // order of their maps. INVALID_ARGUMENT if it lacks a required field.
 absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& message);
+
+// The message for a call that an admin request carries. It has no id, source or interest in the result.
+wire::Message MessageOf(const Address& to, RawCall call, const CallOptions& options);
 
 // The value of the field marked (waybill.field).key, as a generated proxy reads it. Empty if there is none.
 std::string KeyFieldOf(const google::protobuf::Message& message);

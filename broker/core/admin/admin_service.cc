@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "broker/core/common/revision.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::core {
@@ -31,6 +32,7 @@ void AdminService::Ask(const wire::Question& question, const std::string& accoun
     return deps_.forwarder.Ask(question, responder);
   const CallerFilter callers{{question.callers().begin(), question.callers().end()}};
   absl::Status begun = CheckQueue(request);
+  begun.Update(checks_.CheckRevision(request));
   if (begun.ok()) begun = Begin(request, callers, account, responder);
   if (!begun.ok()) responder.Fail(begun);
 }
@@ -55,14 +57,19 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       responder.Answer(Status(request.status()));
       return absl::OkStatus();
     case admin::Request::kAddApplication:
-      return AnswerIfOk(deps_.applications.Add(request.add_application()), responder);
+    case admin::Request::kAddRoute:
+      return AnswerIfOk(AddWithConcerns(request), responder);
+    case admin::Request::kCall:
+      return calls_.Call(request.call(), responder);
+    case admin::Request::kPeekResult:
+      calls_.PeekResult(request.peek_result(), responder);
+      return absl::OkStatus();
     case admin::Request::kRemoveApplication:
       return states_.RemoveApplication(request.remove_application().name(), responder);
     case admin::Request::kSchema:
     case admin::Request::kAddNode:
     case admin::Request::kRemoveNode:
     case admin::Request::kLink:
-    case admin::Request::kAddRoute:
     case admin::Request::kRemoveRoute:
     case admin::Request::kListRoutes:
     case admin::Request::kExplain:
@@ -78,7 +85,9 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       responder.Answer({});
       return absl::OkStatus();
     case admin::Request::kPeek:
-      return scanner_.Peek(request.peek(), responder);
+      if (!request.peek().has_id()) return scanner_.Peek(request.peek(), responder);
+      messages_.Peek(request.peek(), responder);
+      return absl::OkStatus();
     case admin::Request::kPurge:
       return scanner_.Purge(request.purge(), responder);
     case admin::Request::kListDead:
@@ -115,6 +124,16 @@ absl::Status AdminService::OnDeadLetters(const admin::Selection& selection, Dead
   return absl::OkStatus();
 }
 
+absl::StatusOr<admin::Response> AdminService::AddWithConcerns(const admin::Request& request) {
+  admin::Response response;
+  for (std::string& concern : checks_.Concerns(request)) response.add_concerns(std::move(concern));
+  if (request.stop_at_concerns() && !response.concerns().empty()) return response;
+  const absl::Status added = request.has_add_route() ? network_.Ask(request).status()
+                                                     : deps_.applications.Add(request.add_application());
+  if (!added.ok()) return added;
+  return response;
+}
+
 absl::Status AdminService::Subscribe(const admin::SubscriptionChange& change, const std::string& account) {
   if (absl::Status valid = wire::CheckName("application", change.application()); !valid.ok()) return valid;
   const auto application = change.remove() ? deps_.applications.Get(change.application())
@@ -137,7 +156,10 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
   for (const auto& [name, application] : deps_.applications.all()) {
     admin::ApplicationStatus& described = *status.add_applications() = application.Describe();
     if (request.method_stats()) application.DescribeMethods(described);
+    described.set_revision(RevisionOf(application.settings()));
+    endpoint_problems_.AddTo(described);
   }
+  status.set_now_ms(deps_.now.wall);
   network_.Describe(status);
   return response;
 }

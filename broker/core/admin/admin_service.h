@@ -4,7 +4,10 @@
 
 #include "absl/status/status.h"
 #include "broker/core/admin/backup_requests.h"
+#include "broker/core/admin/call_requests.h"
+#include "broker/core/admin/change_checks.h"
 #include "broker/core/admin/dead_letter_action.h"
+#include "broker/core/admin/endpoint_problems.h"
 #include "broker/core/admin/message_reporter.h"
 #include "broker/core/admin/message_requests.h"
 #include "broker/core/admin/message_scanner.h"
@@ -53,6 +56,9 @@ class AdminService {
     RequestForwarder& forwarder;
     Router& router;
     const Sessions& sessions;
+    PendingSends& pending_sends;
+    DirectCalls& calls;
+    Idempotency& idempotency;
   };
 
   explicit AdminService(const Deps& deps) : deps_(deps) {}
@@ -60,9 +66,13 @@ class AdminService {
   // Passes the question on if it is for another node. `account` is empty unless it is an application account.
   void Ask(const wire::Question& question, const std::string& account, const AdminResponder& responder);
 
+  EndpointProblems& endpoint_problems() { return endpoint_problems_; }
+
  private:
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
                      const AdminResponder& responder);
+  // For a request that adds an application or a route.
+  absl::StatusOr<admin::Response> AddWithConcerns(const admin::Request& request);
   // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
   absl::Status CheckQueue(const admin::Request& request);
   absl::Status OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
@@ -76,6 +86,10 @@ class AdminService {
   MessageRequests messages_{deps_.settings, deps_.locator, reporter_};
   MessageScanner scanner_{
       {deps_.scheduler, deps_.now, deps_.effects, deps_.disk, deps_.queues, deps_.locator, reporter_}};
+  CallRequests calls_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.pending_sends,
+                       deps_.calls, deps_.router, deps_.idempotency}};
+  ChangeChecks checks_{{deps_.settings, deps_.applications, deps_.network}};
+  EndpointProblems endpoint_problems_;
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};
   StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications};
   NetworkRequests network_{{deps_.settings, deps_.now, deps_.queues, deps_.applications, deps_.network,

@@ -35,6 +35,8 @@ admin::MessageReport MessageReporter::Report(records::FoundMessage& found, bool 
     DescribeInMemory(*queue, *entry, report);
   } else if (found.kind() == records::Kind::kDead) {
     report.set_state(admin::MessageReport::DEAD);
+    report.set_holds_key(queue != nullptr && !found.message.key().empty() &&
+                         HolderOfKey(*queue, found) == found.message.position());
   } else if (queue != nullptr) {
     DescribeOnDisk(*queue, found, report);
   }
@@ -63,12 +65,17 @@ void MessageReporter::DescribeInMemory(const Queue& queue, const Entry& entry,
   }
 }
 
-bool MessageReporter::IsBehindKey(const Queue& queue, records::FoundMessage& found) const {
+uint64_t MessageReporter::HolderOfKey(const Queue& queue, records::FoundMessage& found) const {
   uint64_t holder = queue.keys().HolderOf(found.message.key());
   if (found.key_record && !queue.keys().Contains(found.message.key())) {
     if (const storage::BlockedKey* record = found.key_record->Current(deps_.effects.writes))
       holder = record->holder();
   }
+  return holder;
+}
+
+bool MessageReporter::IsBehindKey(const Queue& queue, records::FoundMessage& found) const {
+  const uint64_t holder = HolderOfKey(queue, found);
   return holder != 0 && holder != found.message.position();
 }
 

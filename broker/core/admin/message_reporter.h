@@ -29,6 +29,8 @@ class MessageReporter {
   admin::MessageReport Report(records::FoundMessage& found, bool with_payload) const;
 
  private:
+  // The position of the message that has the turn of this one's key, or zero.
+  uint64_t HolderOfKey(const Queue& queue, records::FoundMessage& found) const;
   bool IsBehindKey(const Queue& queue, records::FoundMessage& found) const;
   void DescribeInMemory(const Queue& queue, const Entry& entry, admin::MessageReport& report) const;
   void DescribeOnDisk(const Queue& queue, records::FoundMessage& found, admin::MessageReport& report) const;

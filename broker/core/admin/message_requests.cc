@@ -40,6 +40,22 @@ void MessageRequests::Trace(const wire::Id& id, const CallerFilter& callers,
   });
 }
 
+void MessageRequests::Peek(const admin::Selection& selection, const AdminResponder& responder) {
+  locator_.Locate(
+      {selection.id()},
+      [this, queue = selection.application(), responder](MessageLocator::Found& copies) {
+        admin::Response response;
+        for (records::FoundMessage& found : copies) {
+          const bool has_ended =
+              found.place == records::Place::kHistory || found.kind() == records::Kind::kDead;
+          if (!has_ended && found.queue() == queue)
+            *response.add_messages() = reporter_.Report(found, /*with_payload=*/true);
+        }
+        responder.Answer(std::move(response));
+      },
+      /*with_payloads=*/true);
+}
+
 absl::Status MessageRequests::CancelCopies(const wire::Id& id, MessageLocator::Found& copies) {
   bool removed = false;
   bool running = false;

@@ -21,6 +21,8 @@ class MessageRequests {
       : settings_(settings), locator_(locator), reporter_(reporter) {}
 
   void Trace(const wire::Id& id, const CallerFilter& callers, const AdminResponder& responder);
+  // Answers with the waiting copy in one queue, and its payload.
+  void Peek(const admin::Selection& selection, const AdminResponder& responder);
   // Removes the copy in `queue`, or every copy if that is empty.
   void Cancel(const wire::Id& id, const std::string& queue, const CallerFilter& callers,
               const AdminResponder& responder);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/common/revision.h"
 #include "broker/core/queue/queue_counters.h"
 #include "broker/core/topology/routing_table.h"
 #include "broker/core/topology/topology_config.h"
@@ -13,14 +14,33 @@
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
+namespace {
+
+void DescribeEnd(const Link& link, admin::LinkEnd& end) {
+  end.set_node(link.node);
+  end.set_up(link.up());
+  end.set_leaf(link.leaf);
+  end.set_dials(!link.address.empty());
+}
+
+void DescribeEnd(const wire::Profile::Link& link, admin::LinkEnd& end) {
+  end.set_node(link.node());
+  end.set_up(link.up());
+  if (link.has_leaf()) end.set_leaf(link.leaf());
+  if (link.has_dials()) end.set_dials(link.dials());
+}
+
+}  // namespace
 
 absl::StatusOr<admin::Response> NetworkRequests::Ask(const admin::Request& request) {
   if (request.has_explain()) return Explain(request.explain());
   if (request.has_schema()) return GetSchema(request.schema().address());
   admin::Response response;
   if (request.has_list_routes()) {
-    for (admin::RouteStatus& route : deps_.network.config().Routes())
+    for (admin::RouteStatus& route : deps_.network.config().Routes()) {
+      route.set_revision(RevisionOf(route.settings()));
       *response.add_routes() = std::move(route);
+    }
     return response;
   }
   if (absl::Status changed = ChangeConfig(request); !changed.ok()) return changed;
@@ -105,6 +125,10 @@ void NetworkRequests::Describe(admin::NodeStatus& status) {
     }
   }
   DescribeNodes(status);
+  for (admin::DeclaredNode& node : deps_.network.config().DeclaredNodes())
+    *status.add_declared_nodes() = std::move(node);
+  for (std::string& node : deps_.network.links().RefusedNodes()) status.add_refused_nodes(std::move(node));
+  status.set_links_use_tls(deps_.settings.links_are_proved);
 }
 
 void NetworkRequests::DescribeNodes(admin::NodeStatus& status) {
@@ -118,9 +142,11 @@ void NetworkRequests::DescribeNodes(admin::NodeStatus& status) {
     node.mutable_links()->Assign(links.begin(), links.end());
     if (name == deps_.settings.node) {
       for (const auto& [hosted, application] : deps_.applications.all()) node.add_applications(hosted);
+      for (const auto& [other, link] : deps_.network.links().all()) DescribeEnd(link, *node.add_ends());
     } else if (const auto profile = profiles.find(name); profile != profiles.end()) {
       for (const auto& application : profile->second.applications())
         node.add_applications(application.name());
+      for (const wire::Profile::Link& link : profile->second.links()) DescribeEnd(link, *node.add_ends());
     }
   }
 }

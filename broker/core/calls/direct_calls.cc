@@ -24,6 +24,7 @@ wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool after_c
   constexpr size_t kOverhead = 128;
   EndSpan(key, absl::StatusCode::kOk);
   Remove(key);
+  if (key.caller == kLocalCaller) return local_caller_->StartResult(key);
   OutgoingFrames& frames = after_commit ? effects_.after_commit : effects_.immediate;
   wire::Result& result = *frames.To(key.caller, bytes + kOverhead).add_results();
   result.mutable_id()->set_stream(key.stream);

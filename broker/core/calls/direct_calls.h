@@ -37,9 +37,19 @@ class DirectTarget {
 // The direct calls that wait for an answer: who made each, who has it, and until when.
 class DirectCalls final : public Task {
  public:
+  // The part of the node that makes calls of its own, with kLocalCaller in their keys.
+  class LocalCaller {
+   public:
+    virtual ~LocalCaller() = default;
+    // Gives the result to fill in.
+    virtual wire::Result& StartResult(const CallKey& key) = 0;
+  };
+  static constexpr ConnectionId kLocalCaller = UINT64_MAX;
+
   DirectCalls(Scheduler& scheduler, const Now& now, Effects& effects, Tracer& tracer)
       : Task(scheduler), now_(now), effects_(effects), tracer_(tracer) {}
 
+  void SetLocalCaller(LocalCaller& caller) { local_caller_ = &caller; }
   bool empty() const { return calls_.empty(); }
   bool Contains(const CallKey& key) const { return calls_.contains(key); }
 
@@ -73,6 +83,7 @@ class DirectCalls final : public Task {
 
   const Now& now_;
   Effects& effects_;
+  LocalCaller* local_caller_ = nullptr;
   Tracer& tracer_;
   std::map<CallKey, Span> spans_;
   absl::btree_map<CallKey, Call> calls_;

@@ -45,12 +45,18 @@ class PendingSends {
   // The stream in the ids of the broker's own messages.
   uint64_t stream() const { return stream_; }
 
+  wire::Id NextId() {
+    wire::Id id;
+    id.set_node(settings_.node);
+    id.set_stream(stream_);
+    id.set_number(++last_number_);
+    return id;
+  }
+
   // A persistent message from the broker itself that follows from `cause`.
   wire::Message Compose(std::string destination, const wire::Message& cause) {
     wire::Message message;
-    message.mutable_id()->set_node(settings_.node);
-    message.mutable_id()->set_stream(stream_);
-    message.mutable_id()->set_number(++last_number_);
+    *message.mutable_id() = NextId();
     message.set_source(wire::kBrokerName);
     message.set_destination(std::move(destination));
     message.set_accepted_at_ms(now_.wall);

@@ -19,6 +19,7 @@ bool IsReadOnly(const Request& request) {
     case Request::kStatus:
     case Request::kSchema:
     case Request::kPeek:
+    case Request::kPeekResult:
     case Request::kListDead:
     case Request::kTrace:
     case Request::kFind:

@@ -198,6 +198,10 @@ absl::Status ClientProtocol::OnSends(Client& client, wire::Frame& frame) const {
 void ClientProtocol::OnQuestion(Client& client, wire::Question& question) {
   const AdminResponder responder(deps_.effects, client.session->connection, question.number());
   if (question.has_offer()) return responder.Finish(OnOffer(client, question.offer()));
+  if (question.has_endpoint_report() && client.hello.account() == kOwnAccount) {
+    deps_.admin.endpoint_problems().OnReport(client.session->connection, question.endpoint_report());
+    return responder.Answer({});
+  }
   const Authorizer& authorizer = client.session->authorizer;
   if (const absl::Status allowed = authorizer.CheckRequest(question.request()); !allowed.ok())
     return responder.Fail(allowed);

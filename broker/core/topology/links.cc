@@ -16,6 +16,9 @@ constexpr Millis kHandshakeTimeout = 10'000;
 constexpr Millis kFirstRedial = 50;
 constexpr int kMaxRedialDoublings = 6;
 constexpr size_t kMaxLinks = 10'000;
+// More than twice the longest pause between two dials.
+constexpr Millis kRefusalShownFor = 8000;
+constexpr size_t kMaxRefusedNodes = 100;
 
 }  // namespace
 
@@ -147,8 +150,32 @@ absl::Status Links::CheckHello(ConnectionId connection, const wire::LinkHello& h
   return absl::OkStatus();
 }
 
+void Links::NoteIfUndeclared(const wire::LinkHello& hello) {
+  const std::string& self = deps_.settings.node;
+  if (hello.to() != self || !wire::CheckName("node", hello.node()).ok() ||
+      deps_.config.Links(self, hello.node()))
+    return;
+  std::erase_if(refused_at_,
+                [&](const auto& entry) { return entry.second + kRefusalShownFor < deps_.now.steady; });
+  if (refused_at_.size() < kMaxRefusedNodes || refused_at_.contains(hello.node()))
+    refused_at_[hello.node()] = deps_.now.steady;
+}
+
+std::vector<std::string> Links::RefusedNodes() const {
+  std::vector<std::string> nodes;
+  for (const auto& [node, at] : refused_at_) {
+    if (at + kRefusalShownFor >= deps_.now.steady && !deps_.config.Links(deps_.settings.node, node))
+      nodes.push_back(node);
+  }
+  return nodes;
+}
+
 absl::Status Links::OnHello(ConnectionId connection, const wire::LinkHello& hello) {
-  if (absl::Status valid = CheckHello(connection, hello); !valid.ok()) return valid;
+  if (absl::Status valid = CheckHello(connection, hello); !valid.ok()) {
+    NoteIfUndeclared(hello);
+    return valid;
+  }
+  refused_at_.erase(hello.node());
   Link& link = links_[hello.node()];
   link.node = hello.node();
   link.leaf = deps_.config.IsLeaf(link.node);

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "broker/core/common/random.h"
@@ -71,6 +72,9 @@ class Links final : public Task {
   Link* FindUp(ConnectionId connection);
   bool Owns(ConnectionId connection) const { return owners_.contains(connection); }
 
+  // The nodes that have dialled lately, though this one declares no link to them.
+  std::vector<std::string> RefusedNodes() const;
+
   // Adds and removes links as the configuration now has them.
   void ApplyConfig();
   // Ends every connection, so that new handshakes tell of changed limits.
@@ -86,6 +90,7 @@ class Links final : public Task {
   void Dial(Link& link);
   void SendHello(ConnectionId connection, const std::string& to);
   absl::Status CheckHello(ConnectionId connection, const wire::LinkHello& hello) const;
+  void NoteIfUndeclared(const wire::LinkHello& hello);
   void CompareAdverts(Link& link, const wire::LinkHello& hello);
   void Close(ConnectionId connection, const absl::Status& why);
 
@@ -93,6 +98,8 @@ class Links final : public Task {
   Observer& observer_;
   std::map<std::string, Link, std::less<>> links_;
   std::map<ConnectionId, Link*> owners_;
+  // When each undeclared node last dialled, on the steady clock.
+  std::map<std::string, Millis> refused_at_;
 };
 
 }  // namespace waybill::core

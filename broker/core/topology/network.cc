@@ -131,6 +131,8 @@ void Network::RefreshProfile() {
     wire::Profile::Link& entry = *profile.add_links();
     entry.set_node(node);
     entry.set_up(link.up());
+    entry.set_leaf(link.leaf);
+    entry.set_dials(!link.address.empty());
   }
   profile_source_->AddTo(profile);
   wire::ListFeatures(profile);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/common/revision.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
@@ -50,6 +51,19 @@ std::vector<const admin::NodeSettings*> TopologyConfig::Nodes() const {
   nodes.reserve(deps_.settings.nodes.size() + added_.nodes_size());
   for (const admin::NodeSettings& node : deps_.settings.nodes) nodes.push_back(&node);
   for (const admin::NodeSettings& node : added_.nodes()) nodes.push_back(&node);
+  return nodes;
+}
+
+std::vector<admin::DeclaredNode> TopologyConfig::DeclaredNodes() const {
+  std::vector<admin::DeclaredNode> nodes;
+  for (const admin::NodeSettings& node : deps_.settings.nodes) {
+    *nodes.emplace_back().mutable_settings() = node;
+    nodes.back().set_from_file(true);
+  }
+  for (const admin::NodeSettings& node : added_.nodes()) {
+    *nodes.emplace_back().mutable_settings() = node;
+    nodes.back().set_revision(RevisionOf(node));
+  }
   return nodes;
 }
 

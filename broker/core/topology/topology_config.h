@@ -23,6 +23,7 @@ class TopologyConfig {
 
   // The file's first.
   std::vector<const admin::NodeSettings*> Nodes() const;
+  std::vector<admin::DeclaredNode> DeclaredNodes() const;
   std::vector<admin::RouteStatus> Routes() const;
 
   // Whether a link between the two is declared, by name or by fleet.

@@ -81,6 +81,7 @@ std::unique_ptr<EndpointClient> Endpoint::NewClient() {
 void Endpoint::Stop(std::function<void()> on_stopped) {
   on_stopped_ = std::move(on_stopped);
   probe_timer_.Clear();
+  env_.problems.Report(settings_.application, settings_.url, absl::OkStatus());
   instance_ ? instance_->Drain() : env_.loop.Post(on_stopped_);
 }
 
@@ -186,7 +187,9 @@ void Endpoint::OnUnreached(const absl::Status& why, bool is_direct) {
 }
 
 void Endpoint::LogState(const absl::Status& state) {
-  if (is_stopping() || std::exchange(logged_up_, state.ok()) == state.ok()) return;
+  if (is_stopping()) return;
+  env_.problems.Report(settings_.application, settings_.url, state);
+  if (std::exchange(logged_up_, state.ok()) == state.ok()) return;
   if (state.ok()) return Log(Severity::kInfo, "is up");
   Log(Severity::kWarning, absl::StrCat("is down: ", state.message()));
 }

@@ -9,6 +9,7 @@
 #include "broker/gateways/endpoints/endpoints.h"
 #include "broker/gateways/endpoints/instance.h"
 #include "broker/gateways/endpoints/pacer.h"
+#include "broker/gateways/endpoints/problem_reporter.h"
 
 namespace waybill::endpoints {
 
@@ -20,6 +21,7 @@ struct EndpointEnv {
   GrpcCallRunner& grpc;
   // Starts the probes. A thousand TLS handshakes at once would all time out, and hold up deliveries.
   Pacer& probes;
+  ProblemReporter& problems;
   Endpoints::Log log;
 };
 

@@ -27,7 +27,7 @@ constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
 class EndpointManager final : public Endpoints {
  public:
   EndpointManager(server::Broker& broker, Log log)
-      : env_{broker, loop_, http_, grpc_, probes_, std::move(log)} {
+      : problems_(loop_, broker), env_{broker, loop_, http_, grpc_, probes_, problems_, std::move(log)} {
     const std::future<void> probed = first_probes_ended_.get_future();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "wb-endpoints");
@@ -111,6 +111,7 @@ class EndpointManager final : public Endpoints {
   HttpClient http_{loop_};
   GrpcCallRunner grpc_{loop_};
   Pacer probes_{loop_, kPauseBetweenProbes};
+  ProblemReporter problems_;
   const EndpointEnv env_;
   std::map<Key, std::unique_ptr<Endpoint>> active_;
   // No longer configured, and finishing their requests.

@@ -59,6 +59,8 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
   if (!request.ParseFromString((*read)->SerializeAsString()) ||
       request.kind_case() == admin::Request::KIND_NOT_SET)
     return absl::InvalidArgumentError(R"(the request asks for nothing; write for example {"status": {}})");
+  if (request.has_call() || request.has_peek_result())
+    return absl::InvalidArgumentError("over HTTP, use /api/v1/call/ with ?node=, and /api/v1/replies/");
   if (request.has_backup())
     return absl::InvalidArgumentError(
         "a backup cannot be masked, and so is not for HTTP; use `waybill backup`");

@@ -10,6 +10,7 @@
 #include "rpc/wire/topics.h"
 #include "rpc/wire/units.h"
 #include "view/payloads.h"
+#include "view/report.h"
 #include "waybill/wire_id.h"
 
 namespace waybill::http {
@@ -67,6 +68,12 @@ void ForwardContentType(RequestContext& context) {
     context.request_options.options.headers["content-type"] = type;
 }
 
+// The address whose schema describes a call from `node`, which is empty for this one.
+Address AsSeenFrom(const std::string& node, const Address& to) {
+  if (node.empty() || (!to.node().empty() && to.node() != "this")) return to;
+  return absl::StrCat(std::string(to.application()), "@", node);
+}
+
 // Decodes a kept reply, and masks it if an operator looks at another caller's. It asks the history, since
 // only that knows the call's method and caller.
 class ReplyDecoder {
@@ -75,7 +82,8 @@ class ReplyDecoder {
       : admin_(context.client),
         name_(context.source),
         is_operator_(context.account.role != core::Account::Role::kApplication),
-        has_explicit_name_(!context.request_options.as.empty()) {}
+        is_reader_(context.account.role == core::Account::Role::kReader),
+        has_explicit_name_(!is_reader_ && !context.request_options.as.empty()) {}
 
   view::Payload Decode(const MessageId& id, const std::string& reply) const {
     // Ask this node first: it usually knows the call, and another node may not answer.
@@ -97,13 +105,15 @@ class ReplyDecoder {
     const view::Receiver receiver = view::Receiver::Of(report);
     const wire::Message& call = report.message();
     view::PayloadDecoder decoder(admin_);
-    return is_operator_ && call.source() != name_ ? decoder.MaskedReply(receiver, call.method(), reply)
-                                                  : decoder.Reply(receiver, call.method(), reply);
+    return is_operator_ && (is_reader_ || call.source() != name_)
+               ? decoder.MaskedReply(receiver, call.method(), reply)
+               : decoder.Reply(receiver, call.method(), reply);
   }
 
   Admin admin_;
   std::string name_;
   bool is_operator_;
+  bool is_reader_;
   bool has_explicit_name_;
 };
 
@@ -115,7 +125,11 @@ absl::Status CallMethod(RequestContext& context) {
     return absl::InvalidArgumentError("the path must be /api/v1/call/ADDRESS/pkg.Service/Method");
   const Address to = context.subject.substr(0, slash);
   const std::string name = context.subject.substr(slash + 1);
-  const absl::StatusOr<HostedMethod> method = HostedMethod::Find(context, to, name);
+  std::string node = context.Parameter("node").value_or("");
+  if (node == context.client.node()) node.clear();
+  if (absl::Status valid = node.empty() ? absl::OkStatus() : wire::CheckName("node", node); !valid.ok())
+    return valid;
+  const absl::StatusOr<HostedMethod> method = HostedMethod::Find(context, AsSeenFrom(node, to), name);
   if (!method.ok()) return method.status();
   absl::StatusOr<std::string> payload = EncodeJson(*method->schema, *method->descriptor->input_type(),
                                                    context.request.body, context.request_options.options);
@@ -123,12 +137,12 @@ absl::Status CallMethod(RequestContext& context) {
   const auto decode = [called = *method](const std::string& reply) {
     return view::Payload{reply, called.schema->ToJson(*called.descriptor->output_type(), reply)};
   };
-  return Dispatch(context, to,
-                  {.method = name,
-                   .payload = *std::move(payload),
-                   .wants_result = !method->rules.one_way,
-                   .delivery = DeliveryOf(method->rules)},
-                  ReplyRenderer(decode));
+  RawCall call{.method = name,
+               .payload = *std::move(payload),
+               .wants_result = !method->rules.one_way,
+               .delivery = DeliveryOf(method->rules)};
+  if (node.empty()) return Dispatch(context, to, std::move(call), ReplyRenderer(decode));
+  return DispatchFrom(node, context, to, std::move(call), ReplyRenderer(decode));
 }
 
 absl::Status SendRaw(RequestContext& context) {
@@ -171,6 +185,27 @@ absl::Status AwaitResult(RequestContext& context) {
   // Decoding the reply may ask that node, which must not delay the results of other calls.
   context.worker_group += FirstRemoteNode(context, *id);
   return AttachToCall(context, *id, *wait, ReplyRenderer(decode));
+}
+
+absl::Status ShowReply(RequestContext& context) {
+  const absl::StatusOr<MessageId> id = MessageId::Parse(context.subject);
+  if (!id.ok()) return id.status();
+  return ContinueForNode(context, FirstRemoteNode(context, *id), [id = *id](RequestContext& moved) {
+    admin::Request request;
+    request.set_node(id.node());
+    *request.mutable_peek_result() = ToWire(id);
+    const absl::StatusOr<admin::Response> response = Admin(moved.client).Ask(std::move(request));
+    if (!response.ok()) return response.status();
+    view::JsonObject json;
+    json.Text("id", id.ToString());
+    if (response->call().has_error()) {
+      json.Object("failure", view::ErrorJson(response->call().error()));
+    } else {
+      ReplyDecoder(moved).Decode(id, response->call().reply()).AddTo(json, "reply");
+    }
+    moved.Respond(json);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace waybill::http

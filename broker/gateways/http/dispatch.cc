@@ -9,6 +9,9 @@
 #include "broker/gateways/http/idempotency_key.h"
 #include "broker/gateways/http/responses.h"
 #include "rpc/client/gateway_api.h"
+#include "rpc/wire/status.h"
+#include "waybill/admin.h"
+#include "waybill/wire_id.h"
 
 namespace waybill::http {
 namespace {
@@ -20,6 +23,8 @@ constexpr const char* kOwnTimeout = "waybill/given-up";
 // Starting a queued call blocks its thread while too much is pending for its destination. The time counts
 // from the request's arrival, so the waits of requests that queue for a worker do not add up.
 constexpr absl::Duration kMaxWaitToStart = absl::Seconds(2);
+// How much longer than a call's own time limit its answer from another node may take.
+constexpr absl::Duration kRelayGrace = absl::Seconds(2);
 
 // Writes the response to one request when its call is done.
 class CallResponder {
@@ -110,7 +115,55 @@ bool NeedsQueue(const RequestContext& context, const CallOptions& options) {
          options.at || !options.idempotency_key.empty();
 }
 
+// Has `request.node()` make the call, and responds.
+absl::Status CallThroughAdmin(RequestContext& context, const admin::Request& request, absl::Duration timeout,
+                              const Renderer& render) {
+  const absl::StatusOr<admin::Response> response = Admin(context.client).Ask(request, timeout + kRelayGrace);
+  if (!response.ok()) return response.status();
+  const admin::CallOutcome& outcome = response->call();
+  const MessageId id = FromWire(outcome.id());
+  if (outcome.has_error()) return wire::With(wire::Decode(outcome.error()), id);
+  if (!outcome.has_reply() && request.call().interest() != wire::ONE_WAY &&
+      context.request_options.waits_for_result != false) {
+    return AttachToCall(context, id, timeout, render);
+  }
+  Response answer =
+      render({.id = id, .subscribers = 0, .reply = outcome.has_reply() ? &outcome.reply() : nullptr});
+  answer.headers.emplace_back("waybill-id", id.ToString());
+  context.writer->Write(std::move(answer));
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status DispatchFrom(const std::string& node, RequestContext& context, const Address& to, RawCall call,
+                          Renderer render) {
+  const absl::StatusOr<CallOptions> options = CallOptionsOf(context);
+  if (!options.ok()) return options.status();
+  if (call.delivery == Delivery::kDirect && NeedsQueue(context, *options))
+    call.delivery = Delivery::kPersistent;
+  const bool wants_result = call.wants_result || context.request_options.waits_for_result == true;
+  admin::Request request;
+  request.set_node(node);
+  wire::Message& message = *request.mutable_call() = gateway_api::MessageOf(to, std::move(call), *options);
+  message.set_source(context.source);
+  const absl::Duration timeout = *options->timeout;
+  if (message.rule() == wire::DIRECT) {
+    message.set_ttl_ms(std::max<int64_t>(1, absl::ToInt64Milliseconds(timeout)));
+  } else if (wants_result) {
+    message.set_interest(wire::KEEP_RESULT);
+  }
+  // A group of its own, so that slow handlers do not delay the requests that ask the node for its status.
+  const std::string group = "calls from " + node;
+  if (context.server->workers.QueueLength(group) >= kMaxQueuedPerNode)
+    return absl::ResourceExhaustedError(
+        absl::StrCat(kMaxQueuedPerNode, " calls already wait to go from ", node));
+  return ContinueInGroup(
+      context, group,
+      [request = std::move(request), timeout, render = std::move(render)](RequestContext& moved) {
+        return CallThroughAdmin(moved, request, timeout, render);
+      });
+}
 
 absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, Renderer render) {
   absl::StatusOr<CallOptions> options = CallOptionsOf(context);

@@ -27,6 +27,11 @@ inline constexpr absl::Duration kMaxWait = absl::Minutes(5);
 // no result in time counts as a success without a reply.
 absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, Renderer render);
 
+// As Dispatch(), but another node is the call's first broker, so its routes apply. It takes an admin, and a
+// worker waits until that node has accepted the call or, for a direct call, has the result.
+absl::Status DispatchFrom(const std::string& node, RequestContext& context, const Address& to, RawCall call,
+                          Renderer render);
+
 // Responds in the same way for a call that was accepted earlier.
 absl::Status AttachToCall(RequestContext& context, const MessageId& id, absl::Duration timeout,
                           Renderer render);

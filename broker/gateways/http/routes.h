@@ -10,6 +10,7 @@ absl::Status CallMethod(RequestContext& context);
 absl::Status SendRaw(RequestContext& context);
 absl::Status PublishEvent(RequestContext& context);
 absl::Status AwaitResult(RequestContext& context);
+absl::Status ShowReply(RequestContext& context);
 
 // fire_and_forget.cc
 absl::Status EnqueueTask(RequestContext& context);

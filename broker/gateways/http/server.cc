@@ -39,10 +39,11 @@ struct Route {
 };
 
 constexpr std::array kRoutes{
-    Route{"POST", "/api/v1/call/", CallMethod},
+    Route{"POST", "/api/v1/call/", CallMethod, {"node"}},
     Route{"POST", "/api/v1/send/", SendRaw, {}, true},
     Route{"POST", "/api/v1/publish/", PublishEvent, {"type"}, true},
     Route{"GET", "/api/v1/results/", AwaitResult, {"wait"}},
+    Route{"GET", "/api/v1/replies/", ShowReply},
     Route{"GET", "/api/v1/trace/", ShowTrace},
     Route{"POST", "/api/v1/cancel/", CancelMessage, {"application", "node"}},
     Route{"GET", "/api/v1/services", ListServices},
