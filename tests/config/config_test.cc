@@ -214,7 +214,7 @@ TEST(ConfigTest, UnknownKeyGetsItsLineAndTheNearestKnownOne) {
       {"[broker]\n\nlisen = 1", R"(w.toml:3: unknown key "lisen" in broker; did you mean "listen"?)"},
       {"[Broker]", R"(w.toml:1: unknown key "Broker" outside any table; did you mean "broker"?)"},
       {"colour = 1",
-       R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application, task, tls, account, node, route)"},
+       R"(w.toml:1: unknown key "colour" outside any table; use one of: broker, application, task, tls, account, node, route, telemetry)"},
       {"[[application]]\nname = 'A'\nretry = { atempts = 1 }",
        R"(w.toml:3: unknown key "atempts" in application.retry; did you mean "attempts"?)"},
   });
