@@ -1,4 +1,4 @@
-import { request } from "./http";
+import { change, Concerns, request, withQuery } from "./http";
 import type {
   ApplicationSettings,
   Base64,
@@ -20,26 +20,30 @@ interface PageRequest {
 
 type Selection = PageRequest & { id?: string; delayed?: boolean; reason?: string };
 
-/** The cases of waybill.admin.Request that the console uses. */
-interface Requests {
+/** The cases of waybill.admin.Request that the console uses to look. */
+interface Questions {
+  peek: Selection;
+  list_dead: Selection;
+  find: PageRequest & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
+  list_routes: Record<string, never>;
+  explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
+  list_states: PageRequest & { key?: Base64 };
+}
+
+/** And those that change something. */
+interface Changes {
   add_application: ApplicationSettings;
   remove_application: { name: string };
   pause: { application: string; paused: boolean };
-  peek: Selection;
   purge: Selection;
-  list_dead: Selection;
   retry_dead: Selection;
   drop_dead: Selection;
   cancel_copy: { application: string; id: string };
-  find: PageRequest & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
-  add_node: { name: string; address: string };
+  add_node: { name: string; address?: string; leaf?: boolean };
   remove_node: string;
   link: { from: string; to: string; remove?: boolean };
   add_route: RouteSettings;
   remove_route: string;
-  list_routes: Record<string, never>;
-  explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
-  list_states: PageRequest & { key?: Base64 };
   drop_state: { application: string; key: Base64 };
 }
 
@@ -50,6 +54,13 @@ interface Response {
   routes: Route[];
   states: KeyState[];
   explanation?: Explanation;
+  concerns: string[];
+}
+
+interface Conditions {
+  /** The revision that the user has seen, or "" for something new. The broker refuses if it has another. */
+  if_revision?: string;
+  stop_at_concerns?: boolean;
 }
 
 export interface Progress {
@@ -62,11 +73,18 @@ export class Admin {
   constructor(readonly node: string) {}
 
   status() {
-    return request<Status>(this.node ? `status?node=${encodeURIComponent(this.node)}` : "status");
+    return request<Status>(withQuery("status", { node: this.node }));
   }
 
-  ask<Kind extends keyof Requests>(kind: Kind, body: Requests[Kind]) {
+  ask<Kind extends keyof Questions>(kind: Kind, body: Questions[Kind]) {
     return request<Response>("admin", JSON.stringify({ [kind]: body, node: this.node }));
+  }
+
+  /** Throws Concerns if the broker has stopped at any. */
+  async change<Kind extends keyof Changes>(kind: Kind, body: Changes[Kind], conditions: Conditions = {}) {
+    const response = await change<Response>("admin", { [kind]: body, node: this.node, ...conditions });
+    if (conditions.stop_at_concerns && response.concerns.length) throw new Concerns(response.concerns);
+    return response;
   }
 
   /** Repeats a request until it has walked the whole queue or is aborted. Counts the messages that it affected. */
@@ -74,7 +92,7 @@ export class Admin {
     let affected = 0;
     let cursor = "";
     do {
-      const response = await this.ask(kind, { ...selection, cursor });
+      const response = await this.change(kind, { ...selection, cursor });
       affected += Number(response.affected);
       cursor = response.cursor;
       progress.report(`${affected.toLocaleString()} so far. Closing stops it.`);

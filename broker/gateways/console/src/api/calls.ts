@@ -1,5 +1,5 @@
 import { utf8Bytes } from "../text/bytes";
-import { request } from "./http";
+import { request, withQuery } from "./http";
 import type { Catalogue, Encoded, Identity, Trace } from "./types";
 
 export type CallAnswer = Encoded<"reply"> & { id: string };
@@ -8,15 +8,38 @@ export const whoami = () => request<Identity>("whoami");
 
 export const trace = (id: string) => request<Trace>(`trace/${encodeURIComponent(id)}`);
 
+export type Reply = Encoded<"reply"> & { failure?: { code: string; message: string } };
+
+/** A queued call's kept result. Looking at it does not count as fetching it. */
+export const peekReply = (id: string) => request<Reply>(`replies/${encodeURIComponent(id)}`);
+
+/** For the call's own caller. */
+export const fetchReply = (id: string) => request<Reply>(`results/${encodeURIComponent(id)}?wait=1s`);
+
 export const listServices = async () =>
   (await request<{ applications: Catalogue[] }>("services")).applications;
 
-/**
- * `json` goes as it was typed, since parsing it here would round 64-bit numbers.
- * `options` are headers without their prefix; empty ones are left out.
- */
-export function call(address: string, method: string, json: string, options: Record<string, string>) {
+export interface Call {
+  /** The node that makes the call. Empty for the broker that serves the console. */
+  node: string;
+  address: string;
+  method: string;
+  /** It goes as it was typed, since parsing it here would round 64-bit numbers. */
+  json: string;
+  /** Headers without their prefix. Empty ones are left out. */
+  options: Record<string, string>;
+}
+
+export function call({ node, address, method, json, options }: Call) {
   const set = Object.entries(options).filter(([, value]) => value);
   const headers = Object.fromEntries(set.map(([name, value]) => [`waybill-${name}`, utf8Bytes(value)]));
-  return request<CallAnswer>(`call/${encodeURIComponent(address)}/${method}`, json, headers);
+  return request<CallAnswer>(
+    withQuery(`call/${encodeURIComponent(address)}/${method}`, { node }),
+    json,
+    headers,
+  );
 }
+
+/** For an idempotency key or a request's id. crypto.randomUUID() would need HTTPS. */
+export const randomKey = () =>
+  `console-${Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("")}`;

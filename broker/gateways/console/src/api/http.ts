@@ -14,7 +14,33 @@ export class ApiError extends Error {
   }
 }
 
+/** The request may have arrived, and may have been carried out. */
+export class NoAnswer extends ApiError {
+  constructor(message = "The broker does not answer.") {
+    super("UNAVAILABLE", message);
+  }
+}
+
+/** What looks like a mistake, though it is allowed. Nothing has been changed, and the user may insist. */
+export class Concerns extends Error {
+  constructor(readonly concerns: string[]) {
+    super(concerns.join("\n"));
+  }
+}
+
 export const hasCode = (error: unknown, code: string) => error instanceof ApiError && error.code === code;
+
+/** Whether the broker, or the node behind it, was out of reach. */
+export const isOutage = (error: unknown) =>
+  hasCode(error, "UNAVAILABLE") || hasCode(error, "DEADLINE_EXCEEDED");
+
+/** A path with those parameters that are not empty. */
+export function withQuery(path: string, parameters: Record<string, string>) {
+  const query = Object.entries(parameters)
+    .filter(([, value]) => value)
+    .map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+  return query.length ? `${path}?${query.join("&")}` : path;
+}
 
 /** Fires "refused" whenever the broker does not accept the token. */
 export const credentialEvents = new EventTarget();
@@ -38,7 +64,7 @@ async function send(path: string, body: string | undefined, headers: Headers) {
     });
     return { response, json: await response.json() };
   } catch {
-    throw new ApiError("UNAVAILABLE", "The broker does not answer.");
+    throw new NoAnswer();
   }
 }
 
@@ -57,4 +83,14 @@ export async function request<Answer>(
   // A handler, too, can answer UNAUTHENTICATED. Then there is a call's id.
   if (response.status === 401 && !id) credentialEvents.dispatchEvent(new Event("refused"));
   throw new ApiError(code, message, { id, progress });
+}
+
+/** A POST that changes something. */
+export function change<Answer>(path: string, body: object) {
+  return request<Answer>(path, JSON.stringify(body)).catch((error) => {
+    if (!(error instanceof NoAnswer)) throw error;
+    throw new NoAnswer(
+      "The broker did not answer. The change may have been made; look before you repeat it.",
+    );
+  });
 }

@@ -48,6 +48,8 @@ export interface Application {
   dropped: Int64;
   services: { name: string; version: string }[];
   subscriptions: { pattern: string; method: string }[];
+  revision: string;
+  endpoint_problems: { url: string; error: Base64; since_at_ms: Int64 }[];
   connected: { description: Base64; since_at_ms: Int64; running: Int64 }[];
 }
 
@@ -60,12 +62,27 @@ export interface Link {
   last_error: Base64;
 }
 
+/** One node's side of a link. A node of release 0.1 tells neither `leaf` nor `dials`. */
+export interface LinkEnd {
+  node: string;
+  up: boolean;
+  leaf?: boolean;
+  dials?: boolean;
+}
+
+export interface DeclaredNode {
+  settings: { name: string; address: string; links: string[]; leaf?: boolean };
+  from_file: boolean;
+  revision: string;
+}
+
 export interface KnownNode {
   name: string;
   reachable: boolean;
   next_node: string;
   links: string[];
   applications: string[];
+  ends: LinkEnd[];
 }
 
 export interface Transit {
@@ -93,6 +110,12 @@ export interface Status {
   /** A node of release 0.1 has none. */
   drops?: Drops;
   result_bytes: Int64;
+  /** The broker's clock. Zero for release 0.1. */
+  now_ms: Int64;
+  declared_nodes: DeclaredNode[];
+  /** They dial this node, which declares no link to them. */
+  refused_nodes: string[];
+  links_use_tls: boolean;
 }
 
 /** What the broker has dropped as its settings ask, since it started. */
@@ -138,6 +161,7 @@ export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_i
   reason?: string;
   /** What holds a waiting message up, where the state alone does not say. */
   waiting_for?: string;
+  holds_key?: boolean;
   application: string;
   node: string;
   next_node?: string;
@@ -191,6 +215,7 @@ export interface RouteSettings {
 export interface Route {
   settings: RouteSettings;
   from_file: boolean;
+  revision: string;
 }
 
 export interface Explanation {

@@ -2,7 +2,7 @@ import type { Application, Drops, Status } from "../api/types";
 import { href } from "../session/location";
 import { useNode } from "../session/session";
 import { printable } from "../text/bytes";
-import { age, compact, count, counted, duration, size, total } from "../text/quantities";
+import { age, compact, count, counted, elapsed, size, total } from "../text/quantities";
 import { Card, Facts, Page, Tile, type Fact } from "../ui/layout";
 import { Alert } from "../ui/states";
 import { ApplicationTable } from "./applications/table";
@@ -113,7 +113,7 @@ export function Overview() {
   const { status, samples } = useNode();
   const lead = [
     `Node ${status.node}`,
-    `up ${duration(status.uptime_ms)}`,
+    `up ${elapsed(status.uptime_ms)}`,
     counted(status.connections, "connection"),
     status.disk_free_bytes && `${size(status.disk_free_bytes)} of disk free`,
     Number(status.result_bytes) > 0 && `${size(status.result_bytes)} of kept results`,

@@ -43,7 +43,7 @@ function DropButton({
 }) {
   const { admin } = useNode();
   const drop = async () => {
-    await admin.ask("drop_state", { application, key: keyOf(state) });
+    await admin.change("drop_state", { application, key: keyOf(state) });
     notify(`Dropped the state of ${bytesText(state, "key")}.`);
     onDone();
   };

@@ -1,7 +1,7 @@
 // Pages of a listing that may hold millions. Only the page in view is in memory.
 import { useCallback, useState } from "preact/hooks";
 import type { Base64 } from "../api/types";
-import { useLoad, type Loaded } from "./loading";
+import { LIVE_MS, useLoad, type Loaded } from "./loading";
 
 export const PAGE_SIZE = 50;
 // The broker does a bounded share of a search for each request. These bound it for each click.
@@ -50,12 +50,21 @@ async function readPage<Item>(
   return { items, next: { cursor, skip } };
 }
 
-/** Starts at the first page whenever `listing` is another function, so memoise it. */
-export function usePages<Item>(listing: Listing<Item>): Pages<Item> {
+const hasSomething = ({ items, next }: Page<unknown>) => items.length > 0 || !!next;
+
+/**
+ * Starts at the first page whenever `listing` is another function, so memoise it. A page holds still, so that no row
+ * moves under the pointer. An empty one fills by itself, unless the listing `isCostly`.
+ */
+export function usePages<Item>(listing: Listing<Item>, { isCostly = false } = {}): Pages<Item> {
   const [visited, setVisited] = useState({ listing, starts: [FIRST] });
   const starts = visited.listing === listing ? visited.starts : [FIRST];
   const start = starts.at(-1) ?? FIRST;
-  const loaded = useLoad(useCallback((signal) => readPage(listing, start, signal), [listing, start]));
+  const loaded = useLoad<Page<Item>>(
+    useCallback((signal) => readPage(listing, start, signal), [listing, start]),
+    isCostly ? undefined : LIVE_MS,
+    hasSomething,
+  );
   const next = loaded.value?.next;
   // Previous skips a page that was empty.
   const kept = loaded.value?.items.length ? starts : starts.slice(0, -1);

@@ -2,6 +2,7 @@
 import { useMemo, useRef } from "preact/hooks";
 import type { Status } from "../api/types";
 import { total } from "../text/quantities";
+import { brokerNow } from "../text/time";
 
 export const HISTORY_MS = 5 * 60_000;
 // Rates are averaged over this many samples.
@@ -33,7 +34,7 @@ function sampleOf(status: Status, application: string | undefined, earlier: Samp
   const counters = eachCounter((counter) => total(applications, (each) => each[counter]));
   const base = earlier.slice(-RATE_SPAN).find((sample) => sample.uptimeMs < uptimeMs);
   return {
-    atMs: Date.now(),
+    atMs: brokerNow(),
     uptimeMs,
     waiting: total(applications, (each) => each.messages),
     outbound: total(transits, (each) => each.messages),
@@ -52,7 +53,8 @@ function sampleOf(status: Status, application: string | undefined, earlier: Samp
 export function useSamples(status: Status | undefined, application?: string) {
   const history = useRef<Sample[]>([]);
   return useMemo(() => {
-    const recent = history.current.filter((sample) => sample.atMs > Date.now() - HISTORY_MS);
+    const now = brokerNow();
+    const recent = history.current.filter(({ atMs }) => atMs > now - HISTORY_MS && atMs <= now);
     history.current = status ? [...recent, sampleOf(status, application, recent)] : [];
     return history.current;
   }, [status, application]);

@@ -27,3 +27,6 @@ export const useNode = () => useProvided(NodeContext);
 
 /** Only decides what to offer. The broker checks every request. */
 export const useMayChange = () => useIdentity().role === "admin";
+
+/** A node of release 0.1 has no revisions, and ignores the conditions of a change. */
+export const isRelease01 = (status: Status) => !Number(status.now_ms);

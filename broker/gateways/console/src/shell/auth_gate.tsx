@@ -13,6 +13,10 @@ import { Shell } from "./shell";
 const identify = () =>
   whoami().catch((error) => (hasCode(error, "UNAUTHENTICATED") ? null : Promise.reject(error)));
 
+// A reload of the configuration can change the account's role.
+const IDENTIFY_EVERY_MS = 2000;
+const isRefusal = (identity: unknown) => identity === null;
+
 function SignIn({ onToken }: { onToken: () => void }) {
   const [problem, setProblem] = useState("");
   useEffect(() => {
@@ -56,7 +60,7 @@ function SignIn({ onToken }: { onToken: () => void }) {
 
 /** Asks the broker who the user is, and shows the console or the form to sign in. */
 export function AuthGate() {
-  const loaded = useLoad(identify);
+  const loaded = useLoad(identify, IDENTIFY_EVERY_MS, isRefusal);
   const { value: identity, reload } = loaded;
   useEffect(() => {
     if (!identity) return;

@@ -4,6 +4,7 @@ import { LIVE_MS, useLoad } from "../session/loading";
 import { href, useLocation } from "../session/location";
 import { useSamples } from "../session/samples";
 import { NodeContext, useIdentity } from "../session/session";
+import { setBrokerTime } from "../text/time";
 import { Button } from "../ui/button";
 import { Notices } from "../ui/notices";
 import { Alert, Empty, errorText, Loading } from "../ui/states";
@@ -14,7 +15,14 @@ import { Sidebar } from "./sidebar";
 function useNodeView(node: string) {
   const mayLook = useIdentity().role !== "application";
   const admin = useMemo(() => new Admin(node), [node]);
-  const load = useCallback(async () => (mayLook ? admin.status() : undefined), [admin, mayLook]);
+  const load = useCallback(
+    async (signal: AbortSignal) => {
+      const answer = mayLook ? await admin.status() : undefined;
+      if (answer && !signal.aborted) setBrokerTime(Number(answer.now_ms));
+      return answer;
+    },
+    [admin, mayLook],
+  );
   const { value: status, error, reload: refresh } = useLoad(load, mayLook ? LIVE_MS : undefined);
   const samples = useSamples(status);
   const view = useMemo(
@@ -59,7 +67,7 @@ export function Shell({ onSignOut }: { onSignOut?: () => void }) {
         <div class="skip">
           <Button onClick={() => main.current?.focus()}>Skip to the content</Button>
         </div>
-        <Sidebar pages={pages} current={page} view={view} onSignOut={onSignOut} />
+        <Sidebar pages={pages} current={page} node={node} view={view} onSignOut={onSignOut} />
         <main ref={main} class="stack" tabIndex={-1}>
           {!!error && <ConnectionAlert node={node} error={error} stale={!!view} />}
           {!page && (

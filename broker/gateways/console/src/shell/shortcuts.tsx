@@ -11,10 +11,17 @@ const isForSomethingElse = (event: KeyboardEvent) =>
   event.altKey ||
   !!(event.target as Element).closest("input, textarea, select, dialog");
 
+const isInPageField = ({ target }: KeyboardEvent) =>
+  (target as Element).matches("input, textarea, select") && !(target as Element).closest("dialog");
+
+const focus = (selector: string) =>
+  document.querySelector<HTMLElement>(selector)?.focus({ preventScroll: true });
+
 export function useShortcuts(pages: PageEntry[], setHelpOpen: (helpOpen: boolean) => void) {
   useLayoutEffect(() => {
     let afterG = false;
     const onKey = (event: KeyboardEvent) => {
+      if (event.key === "Escape" && isInPageField(event)) focus("main");
       if (isForSomethingElse(event)) return;
       const page =
         event.key === "/" ? "search" : afterG && pages.find(({ shortcut }) => shortcut === event.key)?.name;
@@ -23,6 +30,7 @@ export function useShortcuts(pages: PageEntry[], setHelpOpen: (helpOpen: boolean
       if (!page) return;
       event.preventDefault();
       go(page);
+      if (page === "search") focus("[role=search] input");
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
@@ -44,11 +52,11 @@ export function ShortcutHelp({ pages, onClose }: { pages: PageEntry[]; onClose: 
         <kbd>←</kbd> <kbd>↑</kbd> <kbd>↓</kbd> <kbd>→</kbd>
       </>,
     ],
-    ["Close a dialog", <kbd>Esc</kbd>],
+    ["Close a dialog, or leave a field", <kbd>Esc</kbd>],
     ["This list", <kbd>?</kbd>],
   ];
   return (
-    <Dialog title="Keyboard shortcuts" onClose={onClose}>
+    <Dialog title="Keyboard shortcuts" node="" onClose={onClose}>
       <Facts facts={facts} />
       <footer class="row">
         <Button onClick={onClose}>Close</Button>

@@ -1,8 +1,9 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
+import type { KnownNode } from "../api/types";
 import { go, href } from "../session/location";
 import { useIdentity, type NodeView } from "../session/session";
 import { toggleTheme } from "../session/theme";
-import { compact } from "../text/quantities";
+import { count, total } from "../text/quantities";
 import { Button } from "../ui/button";
 import { Select, type Choice } from "../ui/fields";
 import { Icon } from "../ui/icon";
@@ -10,39 +11,46 @@ import { Badge, Brand } from "../ui/layout";
 import type { PageEntry } from "./pages";
 import { ShortcutHelp, useShortcuts } from "./shortcuts";
 
-function NodeChooser({ view: { status }, page }: { view: NodeView; page: string }) {
+/** It stays while another node's status is awaited, so that it keeps the focus, and leads back from a silent node. */
+function NodeChooser({ node, view, page }: { node: string; view?: NodeView; page: string }) {
   const home = useIdentity().node;
-  const choices = status.nodes.map(({ name, reachable }): Choice => [
-    name,
-    reachable ? name : `${name} (out of reach)`,
-  ]);
-  const choose = (node: string) => go(page, "", { node: node === home ? "" : node });
-  return <Select label="Node" choices={choices} chosen={status.node} onChange={choose} />;
+  const known = useRef<KnownNode[]>([]);
+  if (view) known.current = view.status.nodes;
+  const chosen = node || home;
+  const names = [...new Set([...known.current.map(({ name }) => name), home, chosen])].sort();
+  const outOfReach = new Set(known.current.filter(({ reachable }) => !reachable).map(({ name }) => name));
+  const choices = names.map((name): Choice => [name, outOfReach.has(name) ? `${name} (out of reach)` : name]);
+  const choose = (name: string) => go(page, "", { node: name === home ? "" : name });
+  return <Select label="Node" choices={choices} chosen={chosen} onChange={choose} />;
 }
 
-function ProblemBadge({ page, view }: { page: string; view: NodeView }) {
-  const dead = view.samples.at(-1)?.dead ?? 0;
-  const down = view.status.links.filter((link) => !link.up).length;
-  if (page === "dead" && dead > 0) return <Badge tone="bad">{compact(dead)}</Badge>;
-  if (page === "network" && down > 0) return <Badge tone="warn">{compact(down)} down</Badge>;
-  return null;
+function ProblemBadge({ page, view: { samples, status } }: { page: string; view: NodeView }) {
+  const dead = samples.at(-1)?.dead ?? 0;
+  const down = {
+    network: status.links.filter((link) => !link.up).length,
+    applications: total(status.applications, (each) => each.endpoint_problems.length),
+  }[page];
+  if (page === "dead" && dead > 0) return <Badge tone="bad">{count(dead)}</Badge>;
+  return down ? <Badge tone="warn">{count(down)} down</Badge> : null;
 }
 
 interface Props {
   pages: PageEntry[];
   current?: PageEntry;
+  /** As in the URL: empty for the broker that serves the console. */
+  node: string;
   view?: NodeView;
   onSignOut?: () => void;
 }
 
-export function Sidebar({ pages, current, view, onSignOut }: Props) {
+export function Sidebar({ pages, current, node, view, onSignOut }: Props) {
   const { account, role, has_accounts } = useIdentity();
   const [helpOpen, setHelpOpen] = useState(false);
   useShortcuts(pages, setHelpOpen);
   return (
     <aside class="sidebar">
       <Brand />
-      {view && <NodeChooser view={view} page={current?.name ?? ""} />}
+      {role !== "application" && <NodeChooser node={node} view={view} page={current?.name ?? ""} />}
       <nav aria-label="Pages">
         {pages.map((page) => (
           <a key={page.name} href={href(page.name)} aria-current={page === current ? "page" : undefined}>

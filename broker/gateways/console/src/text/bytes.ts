@@ -21,3 +21,7 @@ export function bytesText<Name extends string>(holder: Bytes<Name>, name: Name):
   const encoded = holder[`${name}_base64`];
   return encoded === undefined ? printable(holder[name] ?? "") : `${encoded} (Base64)`;
 }
+
+/** A field that may hold any bytes, for a request. */
+export const bytesOf = <Name extends string>(holder: Bytes<Name>, name: Name): Base64 =>
+  holder[`${name}_base64`] ?? toBase64(holder[name] ?? "");

@@ -1,8 +1,14 @@
 import type { Int64, Time } from "../api/types";
+import { brokerNow } from "./time";
 
 type Amount = number | Int64;
 
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+const TIME_UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+] as const;
 const COMPACT = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const CLOCK_FIELDS = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" } as const;
@@ -27,22 +33,32 @@ export function size(amount: Amount) {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${SIZE_UNITS[power]}`;
 }
 
-export function duration(amount: Amount) {
-  const ms = Math.max(Number(amount), 0);
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  const seconds = Math.floor(ms / 1000);
-  const minutes = Math.floor(seconds / 60);
-  const hours = Math.floor(minutes / 60);
-  const pair = (large: string, rest: number, unit: string) => (rest ? `${large} ${rest} ${unit}` : large);
-  if (seconds < 10) return `${Number((ms / 1000).toFixed(1))} s`;
-  if (minutes < 1) return `${seconds} s`;
-  if (hours < 1) return pair(`${minutes} min`, seconds % 60, "s");
-  if (hours < 24) return pair(`${hours} h`, minutes % 60, "min");
-  return pair(`${Math.floor(hours / 24)} d`, hours % 24, "h");
+/** Without rounding, as a limit needs it. */
+export function exactSize(amount: Amount) {
+  const bytes = Number(amount);
+  const power = SIZE_UNITS.findLastIndex((_, each) => bytes % 1024 ** each === 0);
+  return `${count(bytes / 1024 ** power)} ${SIZE_UNITS[power]}`;
 }
 
+/** Without rounding: "1 h 59 s". */
+export function duration(amount: Amount) {
+  let rest = Math.max(Math.round(Number(amount)), 0);
+  if (rest < 1000) return `${rest} ms`;
+  const parts = [];
+  for (const [unit, ms] of TIME_UNITS) {
+    if (rest >= ms) parts.push(`${Math.floor(rest / ms)} ${unit}`);
+    rest %= ms;
+  }
+  if (rest) parts.push(`${rest / 1000} s`);
+  return parts.join(" ");
+}
+
+/** In whole seconds, for a time that is still growing. */
+export const elapsed = (ms: Amount) =>
+  Number(ms) < 1000 ? "0 s" : duration(Number(ms) - (Number(ms) % 1000));
+
 /** How long ago a time in Unix milliseconds was. Zero means "not set". */
-export const age = (atMs: Amount) => (Number(atMs) ? duration(Date.now() - Number(atMs)) : "");
+export const age = (atMs: Amount) => (Number(atMs) ? elapsed(brokerNow() - Number(atMs)) : "");
 
 export const clock = (unixMs: number) => CLOCK.format(unixMs);
 
@@ -51,5 +67,5 @@ export function moment(time: Time | undefined, { fine = false } = {}) {
   const at = Date.parse(time ?? "");
   if (Number.isNaN(at)) return time ?? "";
   const ofDay = (fine ? FINE_CLOCK : CLOCK).format(at);
-  return DAY.format(at) === DAY.format() ? ofDay : `${DAY.format(at)}, ${ofDay}`;
+  return DAY.format(at) === DAY.format(brokerNow()) ? ofDay : `${DAY.format(at)}, ${ofDay}`;
 }

@@ -12,16 +12,19 @@ interface Props extends ButtonLook {
   /** Without it, the button is disabled unless it submits. */
   onClick?: () => void;
   submits?: boolean;
+  /** Each click counts, however soon it follows the last. */
+  repeats?: boolean;
   children?: ComponentChildren;
 }
 
-export function Button({ kind, icon, label, onClick, submits, children }: Props) {
+export function Button({ kind, icon, label, onClick, submits, repeats, children }: Props) {
   return (
     <button
       type={submits ? "submit" : "button"}
       class={`button ${kind ?? ""}`}
       aria-label={label}
       title={label}
+      data-repeats={repeats}
       // Unlike `disabled`, this lets it keep the focus.
       aria-disabled={!onClick && !submits}
       onClick={onClick}

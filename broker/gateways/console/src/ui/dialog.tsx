@@ -1,20 +1,27 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Progress } from "../api/admin";
+import { Concerns } from "../api/http";
+import { NodeContext } from "../session/session";
+import { printable } from "../text/bytes";
 import { Button, type ButtonLook } from "./button";
 import { onSubmit, type Entries } from "./fields";
 import { notify } from "./notices";
-import { errorText, Failure } from "./states";
+import { Alert, errorText, Failure } from "./states";
 
 interface DialogProps {
   title: string;
+  /** The node that it shows or acts on: by default the one in view, and none if this is empty. */
+  node?: string;
   wide?: boolean;
   onClose: () => void;
   children: ComponentChildren;
 }
 
 /** Open for as long as it is rendered. The browser keeps the focus inside, closes it on Escape, and gives the focus back. */
-export function Dialog({ title, wide, onClose, children }: DialogProps) {
+export function Dialog({ title, node, wide, onClose, children }: DialogProps) {
+  const inView = useContext(NodeContext)?.status.node;
+  const subject = node ?? inView;
   const element = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
@@ -25,10 +32,30 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
   return (
     <dialog ref={element} class={wide ? "wide" : ""} aria-labelledby={titleId} onClose={onClose}>
       <div class="stack">
-        <h2 id={titleId}>{title}</h2>
+        <header>
+          <h2 id={titleId}>{title}</h2>
+          {subject && <p class="muted">On node {subject}</p>}
+        </header>
         {children}
       </div>
     </dialog>
+  );
+}
+
+export interface Submission extends Progress {
+  /** The user has seen the concerns about these very entries, and insists. */
+  insists: boolean;
+}
+
+function ConcernList({ of: { concerns } }: { of: Concerns }) {
+  return (
+    <div role="alert">
+      <Alert tone="warn" title="Is this what you mean? Nothing has been changed yet.">
+        {concerns.map((concern, index) => (
+          <p key={index}>{printable(concern)}</p>
+        ))}
+      </Alert>
+    </div>
   );
 }
 
@@ -36,13 +63,14 @@ interface FormProps {
   /** The text of the button that submits. */
   verb: string;
   dangerous?: boolean;
-  /** The dialog closes when this succeeds. Otherwise it shows the error, and keeps what was entered. */
-  action: (entries: Entries, progress: Progress) => Promise<unknown>;
+  /** The dialog closes when this succeeds. Otherwise it shows the error or the Concerns, and keeps what was entered. */
+  action: (entries: Entries, submission: Submission) => Promise<unknown>;
 }
 
 export function FormDialog({ verb, dangerous, action, children, ...dialog }: DialogProps & FormProps) {
   const [closed] = useState(() => new AbortController());
   const [working, setWorking] = useState("");
+  const isRunning = useRef(false);
   const footer = useRef<HTMLElement>(null);
   const [error, setError] = useState<unknown>();
   useEffect(() => () => closed.abort(), [closed]);
@@ -50,31 +78,34 @@ export function FormDialog({ verb, dangerous, action, children, ...dialog }: Dia
     if (error) footer.current?.scrollIntoView({ block: "nearest" });
   }, [error]);
 
+  const insists = error instanceof Concerns;
   const submit = async (entries: Entries) => {
-    if (working) return;
+    if (isRunning.current) return;
+    isRunning.current = true;
     setError(undefined);
     setWorking("Working…");
     try {
-      await action(entries, { signal: closed.signal, report: setWorking });
+      await action(entries, { signal: closed.signal, report: setWorking, insists });
       if (!closed.signal.aborted) dialog.onClose();
     } catch (failure) {
       if (closed.signal.aborted) notify(errorText(failure), "bad");
       else setError(failure);
     }
+    isRunning.current = false;
     setWorking("");
   };
   return (
     <Dialog {...dialog}>
-      <form class="stack" onSubmit={onSubmit(submit)}>
+      <form class="stack" onSubmit={onSubmit(submit)} onInput={() => insists && setError(undefined)}>
         {children}
-        {!!error && <Failure error={error} />}
+        {insists ? <ConcernList of={error} /> : !!error && <Failure error={error} />}
         <footer ref={footer} class="row">
           <span class="muted" role="status">
             {working}
           </span>
           <Button onClick={dialog.onClose}>{working ? "Close" : "Cancel"}</Button>
           <Button kind={dangerous ? "danger" : "primary"} submits>
-            {verb}
+            {insists ? `${verb} anyway` : verb}
           </Button>
         </footer>
       </form>
@@ -82,7 +113,10 @@ export function FormDialog({ verb, dangerous, action, children, ...dialog }: Dia
   );
 }
 
-/** A button that opens a form, or a question if the children are only text. */
+/**
+ * A button that opens a form, or a question if the children are only text. The dialog keeps the properties that it was
+ * opened with, so that it acts on what the user saw.
+ */
 export function FormButton({
   text,
   kind,
@@ -90,13 +124,13 @@ export function FormButton({
   label,
   ...form
 }: ButtonLook & FormProps & Omit<DialogProps, "onClose"> & { text?: string }) {
-  const [open, setOpen] = useState(false);
+  const [opened, setOpened] = useState<typeof form>();
   return (
     <>
-      <Button kind={kind} icon={icon} label={label} onClick={() => setOpen(true)}>
+      <Button kind={kind} icon={icon} label={label} onClick={() => setOpened(form)}>
         {text}
       </Button>
-      {open && <FormDialog {...form} onClose={() => setOpen(false)} />}
+      {opened && <FormDialog {...opened} onClose={() => setOpened(undefined)} />}
     </>
   );
 }

@@ -38,7 +38,7 @@ export function Page({
 /** Its children reach its edges, as a table should, unless it is `padded`. */
 export function Card({ title, actions, padded, children }: Titled & { title?: string; padded?: boolean }) {
   return (
-    <section class="card" aria-label={title}>
+    <section class="card" aria-label={title} tabIndex={-1}>
       {title && (
         <header>
           <h2>{title}</h2>

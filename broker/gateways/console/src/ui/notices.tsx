@@ -1,5 +1,5 @@
 // Short reports of what an action did, which outlive the page that started it.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Button } from "./button";
 import { Alert, errorText } from "./states";
 
@@ -16,9 +16,17 @@ let show: ((notice: Notice) => void) | undefined;
 /** A success disappears by itself. Any other notice stays until it is dismissed. */
 export const notify = (text: string, tone: Notice["tone"] = "good") => show?.({ text, tone });
 
-/** Runs an action that needs no dialog, and reports its failure. */
-export const attempt = (action: () => Promise<unknown>) => () =>
-  void action().catch((error) => notify(errorText(error), "bad"));
+/** Runs an action that needs no dialog, one at a time, and reports its failure. */
+export function useAction(action: () => Promise<unknown>) {
+  const isRunning = useRef(false);
+  return () => {
+    if (isRunning.current) return;
+    isRunning.current = true;
+    void action()
+      .catch((error) => notify(errorText(error), "bad"))
+      .finally(() => (isRunning.current = false));
+  };
+}
 
 export function Notices() {
   const [notices, setNotices] = useState<Notice[]>([]);

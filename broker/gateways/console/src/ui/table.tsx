@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Pages } from "../session/paging";
-import { count } from "../text/quantities";
+import { clock, count } from "../text/quantities";
 import { Button } from "./button";
 import { Await, Empty } from "./states";
 
@@ -10,8 +10,8 @@ const ROWS_AT_ONCE = 100;
 export interface Column<Row> {
   name: string;
   cell: (row: Row) => ComponentChildren;
-  /** "fill" takes the room that is left, and cuts its text there. */
-  kind?: "number" | "fill" | "clipped" | "actions";
+  /** "fill" takes the room that is left, and cuts its text there. "wrapped" takes it too, and cuts nothing, nor does "narrow". */
+  kind?: "number" | "fill" | "wrapped" | "narrow" | "clipped" | "actions";
 }
 
 interface Props<Row> {
@@ -41,7 +41,7 @@ export function Table<Row>({ columns, rows, keyOf, empty }: Props<Row> & { rows:
             {rows.slice(0, shown).map((row, index) => (
               <tr key={keyOf(row, index)}>
                 {columns.map(({ name, kind, cell }) => (
-                  <td key={name} class={kind}>
+                  <td key={name} class={kind} data-label={name}>
                     {cell(row)}
                   </td>
                 ))}
@@ -55,7 +55,9 @@ export function Table<Row>({ columns, rows, keyOf, empty }: Props<Row> & { rows:
           <span class="muted">
             {count(shown)} of {count(rows.length)}
           </span>
-          <Button onClick={() => setShown(shown + ROWS_AT_ONCE)}>Show more</Button>
+          <Button onClick={() => setShown(shown + ROWS_AT_ONCE)} repeats>
+            Show more
+          </Button>
         </footer>
       )}
     </>
@@ -85,14 +87,28 @@ export function PagedTable<Row>({ pages, empty, ...table }: Props<Row> & { pages
         <footer>
           <span class="muted">Page {count(pages.number)}</span>
           <div class="row">
-            <Button onClick={back}>Previous</Button>
-            <Button onClick={forward}>
+            <Button onClick={back} repeats>
+              Previous
+            </Button>
+            <Button onClick={forward} repeats>
               {forward && !pages.value?.items.length ? "Keep looking" : "Next"}
             </Button>
           </div>
         </footer>
       )}
     </>
+  );
+}
+
+/** Says that a list holds still, and since when. */
+export function RefreshButton({ atMs, onClick }: { atMs?: number; onClick: () => void }) {
+  return (
+    <div class="row">
+      <Button icon="retry" onClick={onClick}>
+        Refresh
+      </Button>
+      {atMs && <span class="muted">As of {clock(atMs)}</span>}
+    </div>
   );
 }
 

@@ -12,6 +12,7 @@ import { Amount, Table, type Column } from "../../ui/table";
 import { deadLetterNote } from "../messages/dead_count";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
+import { Endpoints } from "./endpoints";
 import { settingFacts } from "./settings_facts";
 import { SettingsButton } from "./settings_form";
 import { Health, ownServices } from "./table";
@@ -25,7 +26,7 @@ const ORIGINS = {
 const INSTANCE_COLUMNS: Column<Application["connected"][number]>[] = [
   {
     name: "Instance",
-    kind: "fill",
+    kind: "wrapped",
     cell: ({ description }) => <code>{printable(fromBase64(description))}</code>,
   },
   { name: "Connected for", kind: "number", cell: ({ since_at_ms }) => age(since_at_ms) },
@@ -39,10 +40,17 @@ function factsOf(application: Application): Fact[] {
   return [["Services", services.join(", ")], ...settingFacts(application)];
 }
 
-function RemoveButton({ name }: { name: string }) {
+function RemoveButton({
+  application: {
+    settings: { name },
+    revision,
+  },
+}: {
+  application: Application;
+}) {
   const { admin, refresh } = useNode();
   const remove = async () => {
-    await admin.ask("remove_application", { name });
+    await admin.change("remove_application", { name }, { if_revision: revision });
     notify(`Removed ${name}.`);
     refresh();
     go("applications");
@@ -66,8 +74,8 @@ function Actions({ application }: { application: Application }) {
         Browse messages
       </a>
       {mayChange && <PauseButton queue={name} paused={application.paused} />}
-      {editable && <SettingsButton settings={application.settings} />}
-      {editable && <RemoveButton name={name} />}
+      {editable && <SettingsButton application={application} />}
+      {editable && <RemoveButton application={application} />}
     </>
   );
 }
@@ -118,6 +126,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       actions={<Actions application={application} />}
     >
       <SummaryTiles of={application} />
+      <Endpoints of={application} />
       <TrafficCharts samples={samples} />
       <div class="columns">
         <Card title="Instances">

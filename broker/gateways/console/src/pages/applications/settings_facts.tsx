@@ -1,12 +1,12 @@
 import type { Application } from "../../api/types";
-import { count, duration, size } from "../../text/quantities";
+import { count, duration, exactSize } from "../../text/quantities";
 import type { Fact } from "../../ui/layout";
 import { capitalized, isNumeric, SETTINGS, valueOf, type Setting } from "./settings";
 
 function numberText({ type }: Setting, amount: number) {
   if (amount === 0) return "";
   if (type === "duration") return duration(amount);
-  if (type === "size") return size(amount);
+  if (type === "size") return exactSize(amount);
   return amount < 0 ? "Unlimited" : count(amount);
 }
 

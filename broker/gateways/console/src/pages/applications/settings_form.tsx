@@ -1,6 +1,6 @@
-import type { ApplicationSettings } from "../../api/types";
-import { useNode } from "../../session/session";
-import { FormButton } from "../../ui/dialog";
+import type { Application, ApplicationSettings } from "../../api/types";
+import { isRelease01, useNode } from "../../session/session";
+import { FormButton, type Submission } from "../../ui/dialog";
 import { Checkbox, Input, Select, TextArea, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
 import {
@@ -85,15 +85,23 @@ function SettingGroups({ common, settings }: { common: boolean; settings?: Appli
   );
 }
 
-/** Edits the settings, or without any adds an application. */
-export function SettingsButton({ settings }: { settings?: ApplicationSettings }) {
+/** Edits the application's settings, or without one adds an application. */
+export function SettingsButton({ application }: { application?: Application }) {
+  const settings = application?.settings;
   const { admin, status, refresh } = useNode();
-  const save = async (entries: Entries) => {
+  const save = async (entries: Entries, { insists }: Submission) => {
     const entered = enteredSettings(entries, settings);
-    if (!settings && status.applications.some((each) => each.settings.name === entered.name)) {
+    if (
+      isRelease01(status) &&
+      !settings &&
+      status.applications.some((each) => each.settings.name === entered.name)
+    ) {
       throw new Error(`${entered.name} exists already. Open it to change its settings.`);
     }
-    await admin.ask("add_application", entered);
+    await admin.change("add_application", entered, {
+      if_revision: application?.revision ?? "",
+      stop_at_concerns: !insists,
+    });
     notify(`${settings ? "Saved" : "Added"} ${entered.name}.`);
     refresh();
   };

@@ -9,8 +9,13 @@ import { DeadCount } from "../messages/dead_count";
 export const ownServices = ({ services }: Application) =>
   services.filter(({ name }) => name !== BUILT_IN_SERVICE);
 
-export function Health({ of: { paused, instances, messages, delayed } }: { of: Application }) {
+export function Health({
+  of: { paused, instances, messages, delayed, endpoint_problems },
+}: {
+  of: Application;
+}) {
   if (paused) return <Badge tone="warn">Paused</Badge>;
+  if (endpoint_problems.length > 0) return <Badge tone={instances ? "warn" : "bad"}>Endpoint down</Badge>;
   if (instances > 0) return <Badge tone="good">Online</Badge>;
   return <Badge tone={Number(messages) > Number(delayed) ? "warn" : "neutral"}>Offline</Badge>;
 }

@@ -5,11 +5,10 @@ import { usePages, type Listing } from "../../session/paging";
 import { useMayChange, useNode } from "../../session/session";
 import { bytesText, printable } from "../../text/bytes";
 import { count, counted, moment, total } from "../../text/quantities";
-import { Button } from "../../ui/button";
 import { Select, type Choice } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
 import { Alert, Empty } from "../../ui/states";
-import type { Column } from "../../ui/table";
+import { RefreshButton, type Column } from "../../ui/table";
 import { MessageTable } from "./message_table";
 import { BulkActionButton } from "./queue_actions";
 import { queuesOf } from "./queue_list";
@@ -76,9 +75,7 @@ export function DeadLetters({ place: { item: application } }: { place: PageLocat
       )}
       <div class="toolbar short">
         <Select label="Queue" choices={choices} chosen={application} onChange={(name) => go("dead", name)} />
-        <Button icon="retry" onClick={pages.reload}>
-          Refresh
-        </Button>
+        <RefreshButton atMs={pages.atMs} onClick={pages.reload} />
       </div>
       <Card>
         <MessageTable pages={pages} columns={COLUMNS} empty={empty} />

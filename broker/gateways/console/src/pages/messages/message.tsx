@@ -1,41 +1,48 @@
 import { useCallback } from "preact/hooks";
-import { Admin } from "../../api/admin";
 import { trace } from "../../api/calls";
 import type { Report, Trace } from "../../api/types";
 import { LIVE_MS, useLoad } from "../../session/loading";
 import { useIdentity } from "../../session/session";
 import { printable } from "../../text/bytes";
-import { Card, Page } from "../../ui/layout";
-import { Payload } from "../../ui/payload";
+import { count } from "../../text/quantities";
+import { Badge, Card, Page } from "../../ui/layout";
 import { Alert, Await } from "../../ui/states";
+import { hasPayload, KeyHolder, PayloadCard, ReplyCard } from "./contents";
 import { MessageActions } from "./message_actions";
-import { Envelope, LastError, StateBadge, subjectOf } from "./report";
+import { Envelope, LastError, rowKeyOf, StateBadge, STATES, subjectOf } from "./report";
 import { copiesOf, Timeline } from "./timeline";
 
-// A trace has no payload, but the list of dead letters has.
-function DeadPayload({ report: { node, application, id } }: { report: Report }) {
-  const loaded = useLoad(
-    useCallback(() => new Admin(node).ask("list_dead", { application, id }), [node, application, id]),
-  );
+/** How many copies are in each state. No one state is the message's. */
+function CopyBadges({ copies }: { copies: Report[] }) {
   return (
-    <Card title="Payload" padded>
-      <Await loaded={loaded}>
-        {({ messages: [letter] }) => letter && <Payload of={letter} name="payload" />}
-      </Await>
-    </Card>
+    <>
+      {[...new Set(copies.map(({ state }) => state))].map((state) => (
+        <Badge key={state} tone={STATES[state].tone}>
+          {STATES[state].name}: {count(copies.filter((copy) => copy.state === state).length)} of{" "}
+          {count(copies.length)}
+        </Badge>
+      ))}
+    </>
   );
 }
 
 function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void }) {
   const mayLook = useIdentity().role !== "application";
+  const copies = copiesOf(traced);
+  const only = copies.length === 1 ? copies[0] : undefined;
+  const stored = copies.find(hasPayload);
+  const behindKey = mayLook ? copies.filter(({ state }) => state === "behind_key") : [];
   return (
     <Page
       title={subjectOf(traced)}
-      badge={<StateBadge of={traced} />}
-      lead={`From ${traced.source} to ${traced.destination || "its subscribers"}`}
-      actions={copiesOf(traced).length === 1 && <MessageActions report={traced} onDone={onChanged} />}
+      badge={only ? <StateBadge of={only} /> : <CopyBadges copies={copies} />}
+      lead={`From ${traced.source} to ${traced.topic ? "its subscribers" : traced.destination}`}
+      actions={only && <MessageActions report={only} onDone={onChanged} />}
     >
-      <LastError of={traced} />
+      {only && <LastError of={only} />}
+      {behindKey.map((copy, index) => (
+        <KeyHolder key={rowKeyOf(copy, index)} report={copy} />
+      ))}
       {traced.unreachable.map(({ node, why }) => (
         <Alert key={node} tone="warn" title={`${node} could not be asked`}>
           {printable(why)}
@@ -46,10 +53,13 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
           <Timeline traced={traced} onChanged={onChanged} />
         </Card>
         <Card title="Details" padded>
-          <Envelope of={traced} />
+          <Envelope of={only ?? traced} shared={!only} />
         </Card>
       </div>
-      {traced.state === "dead" && mayLook && <DeadPayload report={traced} />}
+      {stored && mayLook && <PayloadCard report={stored} />}
+      {traced.method && !traced.topic && copies.some(({ state }) => state === "handled") && (
+        <ReplyCard id={traced.id} />
+      )}
     </Page>
   );
 }

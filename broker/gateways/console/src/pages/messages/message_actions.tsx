@@ -3,7 +3,7 @@ import type { Report } from "../../api/types";
 import { useIdentity } from "../../session/session";
 import { Button } from "../../ui/button";
 import { FormButton } from "../../ui/dialog";
-import { attempt, notify } from "../../ui/notices";
+import { notify, useAction } from "../../ui/notices";
 import { STATES } from "./report";
 
 interface Props {
@@ -18,13 +18,13 @@ const buttonLook = (text: string, icon: "retry" | "trash" | "close", { small, re
 
 function DeadLetterActions(props: Props) {
   const { node, application, id } = props.report;
-  const retry = attempt(async () => {
-    await new Admin(node).ask("retry_dead", { application, id });
+  const retry = useAction(async () => {
+    await new Admin(node).change("retry_dead", { application, id });
     notify(`${id} is back in its queue.`);
     props.onDone("retried");
   });
   const drop = async () => {
-    await new Admin(node).ask("drop_dead", { application, id });
+    await new Admin(node).change("drop_dead", { application, id });
     notify(`Dropped ${id}.`);
     props.onDone("removed");
   };
@@ -33,12 +33,13 @@ function DeadLetterActions(props: Props) {
       <FormButton
         {...buttonLook("Drop", "trash", props)}
         title="Drop this dead letter?"
+        node={node}
         verb="Drop"
         dangerous
         action={drop}
       >
         <p>
-          <code>{id}</code> is deleted for good.
+          <code>{id}</code> is deleted for good from the dead letters of {application}.
         </p>
       </FormButton>
       <Button kind="primary" {...buttonLook("Retry", "retry", props)} onClick={retry}>
@@ -51,7 +52,7 @@ function DeadLetterActions(props: Props) {
 function CancelButton(props: Props) {
   const { node, application, id } = props.report;
   const cancel = async () => {
-    await new Admin(node).ask("cancel_copy", { application, id });
+    await new Admin(node).change("cancel_copy", { application, id });
     notify(`Cancelled ${id}.`);
     props.onDone("removed");
   };
@@ -59,6 +60,7 @@ function CancelButton(props: Props) {
     <FormButton
       {...buttonLook("Cancel message", "close", props)}
       title="Cancel this message?"
+      node={node}
       verb="Cancel message"
       dangerous
       action={cancel}

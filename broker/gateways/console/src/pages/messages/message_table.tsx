@@ -8,6 +8,7 @@ import { Button, LinkLikeButton } from "../../ui/button";
 import { Dialog } from "../../ui/dialog";
 import { Payload } from "../../ui/payload";
 import { PagedTable, type Column } from "../../ui/table";
+import { KeyHolder } from "./contents";
 import { MessageActions } from "./message_actions";
 import { Envelope, LastError, rowKeyOf, subjectOf } from "./report";
 
@@ -27,8 +28,9 @@ function MessageDialog({
     else onChanged();
   };
   return (
-    <Dialog title={subjectOf(report)} wide onClose={onClose}>
+    <Dialog title={subjectOf(report)} node={report.node} wide onClose={onClose}>
       <LastError of={report} />
+      {report.state === "behind_key" && <KeyHolder report={report} />}
       <Payload of={report} name="payload" />
       <Envelope of={report} />
       <footer class="row">

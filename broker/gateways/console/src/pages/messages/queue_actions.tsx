@@ -3,12 +3,13 @@ import { useNode } from "../../session/session";
 import { counted } from "../../text/quantities";
 import { Button } from "../../ui/button";
 import { FormButton } from "../../ui/dialog";
-import { attempt, notify } from "../../ui/notices";
+import { notify, useAction } from "../../ui/notices";
+import { queuesOf } from "./queue_list";
 
 export function PauseButton({ queue, paused }: { queue: string; paused: boolean }) {
   const { admin, refresh } = useNode();
-  const toggle = attempt(async () => {
-    await admin.ask("pause", { application: queue, paused: !paused });
+  const toggle = useAction(async () => {
+    await admin.change("pause", { application: queue, paused: !paused });
     notify(paused ? `Resumed ${queue}.` : `Paused ${queue}. It accepts messages and delivers none.`);
     refresh();
   });
@@ -19,17 +20,40 @@ export function PauseButton({ queue, paused }: { queue: string; paused: boolean 
   );
 }
 
+/** It follows the queue while the question is open. */
+function PurgeCount({ name }: { name: string }) {
+  const { messages = 0, running } = queuesOf(useNode().status).find((queue) => queue.name === name) ?? {};
+  const amount = counted(Number(messages) - Number(running ?? 0), "message");
+  return (
+    <p>
+      This deletes <strong>{running === undefined ? `up to ${amount}` : amount}</strong> for good, the delayed
+      ones too.{" "}
+      {running === undefined ? "Those that are on the link already" : "Those that an instance holds"}, and
+      dead letters, stay.
+    </p>
+  );
+}
+
+export function PurgeButton({ queue, onDone }: { queue: string; onDone: () => void }) {
+  const { admin, refresh } = useNode();
+  const purge = async (_: unknown, progress: Progress) => {
+    try {
+      notify(
+        `Purged ${counted(await admin.applyToAll("purge", { application: queue }, progress), "waiting message")}.`,
+      );
+    } finally {
+      refresh();
+      onDone();
+    }
+  };
+  return (
+    <FormButton text="Purge" icon="trash" title={`Purge ${queue}?`} verb="Purge" dangerous action={purge}>
+      <PurgeCount name={queue} />
+    </FormButton>
+  );
+}
+
 const BULK_ACTIONS = {
-  purge: {
-    request: "purge",
-    text: "Purge",
-    icon: "trash",
-    dangerous: true,
-    done: "Purged",
-    noun: "waiting message",
-    warning:
-      "They are deleted for good, the delayed ones too. Those that an instance holds, and dead letters, stay.",
-  },
   retry_dead: {
     request: "retry_dead",
     text: "Retry all",

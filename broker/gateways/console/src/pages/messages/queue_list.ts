@@ -9,6 +9,7 @@ export interface Queue {
   unseen: Int64;
   /** Only applications have these. */
   delayed?: Int64;
+  running?: Int64;
   paused?: boolean;
   instances?: number;
   /** Only queues for other nodes have this. It is empty if there is no path. */

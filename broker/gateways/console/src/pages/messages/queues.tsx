@@ -5,14 +5,13 @@ import { usePages, type Listing } from "../../session/paging";
 import { useMayChange, useNode } from "../../session/session";
 import { bytesText } from "../../text/bytes";
 import { count, counted, moment, size } from "../../text/quantities";
-import { Button } from "../../ui/button";
 import { Badge, Card, Page } from "../../ui/layout";
 import { PayloadPreview } from "../../ui/payload";
 import { Empty } from "../../ui/states";
-import { Amount, Table, type Column } from "../../ui/table";
+import { Amount, RefreshButton, Table, type Column } from "../../ui/table";
 import { DeadCount } from "./dead_count";
 import { MessageTable } from "./message_table";
-import { PauseButton, BulkActionButton } from "./queue_actions";
+import { PauseButton, PurgeButton } from "./queue_actions";
 import { queuesOf, type Queue } from "./queue_list";
 import { StateBadge } from "./report";
 
@@ -44,6 +43,7 @@ const QUEUE_COLUMNS: Column<Queue>[] = [
 const MESSAGE_COLUMNS: Column<Report>[] = [
   {
     name: "State",
+    kind: "narrow",
     cell: (report) => (
       <>
         <StateBadge of={report} /> {report.until && <span class="muted">until {moment(report.until)}</span>}
@@ -105,7 +105,7 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
   const actions = useMayChange() && (
     <>
       {queue.paused !== undefined && <PauseButton queue={queue.name} paused={queue.paused} />}
-      <BulkActionButton kind="purge" queue={queue.name} onDone={pages.reload} />
+      <PurgeButton queue={queue.name} onDone={pages.reload} />
     </>
   );
   return (
@@ -118,9 +118,7 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
       <Card>
         <header>
           <Tabs queue={queue} delayed={delayed} />
-          <Button icon="retry" onClick={pages.reload}>
-            Refresh
-          </Button>
+          <RefreshButton atMs={pages.atMs} onClick={pages.reload} />
         </header>
         <MessageTable
           pages={pages}

@@ -43,12 +43,19 @@ export const subjectOf = ({ topic, method }: Report) =>
   topic ? `Event ${topic}` : (method ?? "Raw message");
 
 /** Copies of one message share its id. */
-export const rowKeyOf = (report: Report, index: number) => `${report.id} ${report.application} ${index}`;
+export const rowKeyOf = (report: Report, index: number) =>
+  `${report.id} ${report.node} ${report.application} ${index}`;
 
 export function StateBadge({ of }: { of: Report }) {
   return (
     <>
       <Badge tone={STATES[of.state].tone}>{STATES[of.state].name}</Badge>
+      {of.holds_key && (
+        <>
+          {" "}
+          <Badge tone="warn">Holds its key</Badge>
+        </>
+      )}
       {of.waiting_for && <span class="muted"> {printable(of.waiting_for)}</span>}
     </>
   );
@@ -67,7 +74,8 @@ export function LastError({ of: { last_error, state } }: { of: Report }) {
   );
 }
 
-export function Envelope({ of: report }: { of: Report }) {
+/** With `shared`, only what holds for all copies of the message. */
+export function Envelope({ of: report, shared }: { of: Report; shared?: boolean }) {
   const fine = { fine: true };
   const headers = (report.headers ?? []).map((header, index) => (
     <div key={index}>
@@ -79,7 +87,7 @@ export function Envelope({ of: report }: { of: Report }) {
   const facts: Fact[] = [
     ["Id", <code>{report.id}</code>],
     ["From", report.source],
-    ["To", report.destination],
+    ["To", !shared && report.destination],
     ["Method", report.method],
     ["Topic", report.topic],
     ["Delivery", report.delivery],
@@ -94,13 +102,16 @@ export function Envelope({ of: report }: { of: Report }) {
         </a>
       ),
     ],
-    ["Attempts", count(report.attempts)],
-    ["Waiting for", printable(report.waiting_for ?? "")],
-    ["Set aside because", report.state === "dead" && reasonOf(report)],
     ["Accepted", moment(report.accepted_at, fine)],
-    ["Next offered", moment(report.until, fine)],
     ["Expires", moment(report.expires_at, fine)],
     ["Headers", headers.length > 0 && headers],
   ];
-  return <Facts facts={facts} />;
+  const ofThisCopy: Fact[] = [
+    ["Attempts", count(report.attempts)],
+    ["Waiting for", printable(report.waiting_for ?? "")],
+    ["Set aside because", report.state === "dead" && reasonOf(report)],
+    ["Holds its key", report.holds_key && "Later messages with its key wait until it is retried or dropped"],
+    ["Next offered", moment(report.until, fine)],
+  ];
+  return <Facts facts={shared ? facts : [...facts, ...ofThisCopy]} />;
 }

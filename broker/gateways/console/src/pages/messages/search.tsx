@@ -6,11 +6,13 @@ import { usePages, type Listing } from "../../session/paging";
 import { NodeContext } from "../../session/session";
 import { bytesText, toBase64 } from "../../text/bytes";
 import { moment } from "../../text/quantities";
+import { brokerNow } from "../../text/time";
 import { Button } from "../../ui/button";
 import { Input, onSubmit, Select, type Choice, type Entries } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
 import { Empty } from "../../ui/states";
-import { PagedTable, type Column } from "../../ui/table";
+import { PagedTable, RefreshButton, type Column } from "../../ui/table";
+import { FetchedPreview, hasPayload } from "./contents";
 import { MessagePage } from "./message";
 import { queuesOf, type Queue } from "./queue_list";
 import { rowKeyOf, StateBadge, subjectOf } from "./report";
@@ -32,9 +34,22 @@ const COLUMNS: Column<Report>[] = [
       </a>
     ),
   },
-  { name: "State", cell: (report) => <StateBadge of={report} /> },
+  { name: "State", kind: "narrow", cell: (report) => <StateBadge of={report} /> },
   { name: "Queue", kind: "clipped", cell: ({ application }) => application },
-  { name: "Message", kind: "fill", cell: subjectOf },
+  {
+    name: "Message",
+    kind: "fill",
+    cell: (report) => (
+      <>
+        <div>{subjectOf(report)}</div>
+        {hasPayload(report) && (
+          <div>
+            <FetchedPreview report={report} />
+          </div>
+        )}
+      </>
+    ),
+  },
   { name: "Key", kind: "clipped", cell: (report) => bytesText(report, "key") },
   { name: "Accepted", kind: "number", cell: ({ accepted_at }) => moment(accepted_at) },
 ];
@@ -47,7 +62,7 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
         key: toBase64(query.get("key") ?? ""),
         idempotency_key: toBase64(query.get("idempotency_key") ?? ""),
         application: query.get("queue") ?? "",
-        accepted_since_ms: minutes > 0 ? Math.round(Date.now() - minutes * 60_000) : 0,
+        accepted_since_ms: minutes > 0 ? Math.round(brokerNow() - minutes * 60_000) : 0,
         cursor: from,
         limit,
       });
@@ -55,6 +70,7 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
     },
     [admin, query],
   );
+  const pages = usePages(listing, { isCostly: true });
   const empty = (
     <Empty icon="search" title="No message matches">
       The search covers this node's queues, dead letters and recent history. Keys must match exactly, and
@@ -62,8 +78,8 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
     </Empty>
   );
   return (
-    <Card>
-      <PagedTable pages={usePages(listing)} columns={COLUMNS} keyOf={rowKeyOf} empty={empty} />
+    <Card title="Results" actions={<RefreshButton atMs={pages.atMs} onClick={pages.reload} />}>
+      <PagedTable pages={pages} columns={COLUMNS} keyOf={rowKeyOf} empty={empty} />
     </Card>
   );
 }
@@ -120,5 +136,9 @@ function SearchPage({ query }: { query: URLSearchParams }) {
 }
 
 export function Search({ place }: { place: PageLocation }) {
-  return place.item ? <MessagePage id={place.item} /> : <SearchPage query={place.parameters} />;
+  return place.item ? (
+    <MessagePage id={place.item} />
+  ) : (
+    <SearchPage key={place.parameters.toString()} query={place.parameters} />
+  );
 }

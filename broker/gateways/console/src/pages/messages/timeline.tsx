@@ -3,7 +3,7 @@ import { printable } from "../../text/bytes";
 import { counted, duration, moment } from "../../text/quantities";
 import type { Tone } from "../../ui/layout";
 import { MessageActions } from "./message_actions";
-import { reasonOf, STATES } from "./report";
+import { LastError, reasonOf, STATES } from "./report";
 
 interface Step {
   title: string;
@@ -23,10 +23,17 @@ function hops({ trail = [] }: Report): Step[] {
   });
 }
 
+/** Copies share the first part of their ways. */
+function hopsOfAll(copies: Report[]): Step[] {
+  const steps = new Map(copies.flatMap(hops).map((step) => [`${step.title} ${step.at}`, step]));
+  return [...steps.values()];
+}
+
 function stateStep(report: Report): Step {
   const { name, tone } = STATES[report.state];
   const notes = [
     report.state === "dead" && reasonOf(report),
+    report.holds_key && "holds its key",
     report.waiting_for && printable(report.waiting_for),
     `Queue ${report.application}`,
     report.next_node && `next node ${report.next_node}`,
@@ -44,6 +51,8 @@ function stateStep(report: Report): Step {
 /** An event, or a message that a route copied, is in several queues. */
 export function copiesOf(traced: Trace): Report[] {
   const copies = traced.reports.filter(({ state }) => state !== "forwarded");
+  // The order must not follow the states, or a button would move to another copy under the pointer.
+  copies.sort((a, b) => a.node.localeCompare(b.node) || a.application.localeCompare(b.application));
   return copies.length ? copies : [traced];
 }
 
@@ -57,7 +66,7 @@ function stepsOf(traced: Trace): Step[] {
       tone: "accent",
       at: traced.accepted_at,
     },
-    ...hops(traced),
+    ...hopsOfAll(copies),
     ...copies.map((copy) => ({ ...stateStep(copy), copy: copies.length > 1 ? copy : undefined })),
   ];
 }
@@ -77,10 +86,11 @@ export function Timeline({ traced, onChanged }: { traced: Trace; onChanged: () =
   return (
     <ol class="timeline">
       {stepsOf(traced).map(({ title, note, tone, at, copy }, index) => (
-        <li key={index} class={tone}>
+        <li key={copy ? `${copy.node} ${copy.application}` : index} class={tone}>
           <div>
             <h3>{title}</h3>
             <p>{note}</p>
+            {copy && <LastError of={copy} />}
             {copy && (
               <div class="row">
                 <MessageActions report={copy} onDone={onChanged} />

@@ -1,56 +1,44 @@
-// Adding, removing, linking and unlinking. The brokers at both ends of a link must declare it, so each change goes
-// to both where it can.
+// The buttons and forms that add, remove, link and unlink nodes.
+import { useCallback } from "preact/hooks";
 import { Admin } from "../../api/admin";
-import { hasCode } from "../../api/http";
-import type { Status } from "../../api/types";
-import { useNode } from "../../session/session";
-import { FormButton } from "../../ui/dialog";
-import { Checkbox, Input, Select, type Entries } from "../../ui/fields";
+import { useLoad } from "../../session/loading";
+import { go } from "../../session/location";
+import { useIdentity, useNode } from "../../session/session";
+import { FormButton, type Submission } from "../../ui/dialog";
+import { Checkbox, Input, Select, type Choice, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
-import { errorText } from "../../ui/states";
-import { byDistance } from "./topology";
+import { Alert } from "../../ui/states";
+import { endLinkAt, homeStatus, link, unlink } from "./linking";
+import { cutOffWithout, isFleet, linkTo, revisionOf, type LeafProblem } from "./links";
 
 const ADDRESS_HINT = "HOST:PORT or unix:PATH. Leave it empty if it is known already, or if that node dials.";
+const ROLES: Choice[] = [
+  ["", "As before; by default a leaf if it has no address"],
+  ["leaf", "A leaf: it speaks only for itself"],
+  ["relay", "It may carry other nodes' messages and requests"],
+];
 
-const isReachable = (status: Status, node: string) =>
-  status.nodes.some(({ name, reachable }) => name === node && reachable);
-
-async function link(status: Status, from: string, to: string, address: string) {
-  if (address) await new Admin(from).ask("add_node", { name: to, address });
-  await new Admin(from).ask("link", { from, to });
-  if (!isReachable(status, to)) {
-    return notify(
-      `Linked ${from} to ${to}. The link comes up once ${to} declares it too, as with “waybill node link ${from}”.`,
-      "warn",
-    );
-  }
-  await new Admin(to).ask("link", { from: to, to: from }).then(
-    () => notify(`Linked ${from} and ${to}.`),
-    (error) => notify(`Linked ${from} to ${to}, but ${to} must declare it too: ${errorText(error)}`, "warn"),
-  );
+/** Only links with TLS tell leaves from other nodes. */
+function RoleField() {
+  const hint = "A node between two others must be allowed to carry. That also lets it administer this side.";
+  return useNode().status.links_use_tls ? (
+    <Select label="Its role" name="role" choices={ROLES} hint={hint} />
+  ) : null;
 }
 
-async function unlink(near: string, far: string) {
-  await new Admin(near).ask("link", { from: near, to: far, remove: true });
-  const done = () => notify(`Unlinked ${near} and ${far}.`);
-  await new Admin(far)
-    .ask("link", { from: far, to: near, remove: true })
-    .then(done, (error) =>
-      hasCode(error, "NOT_FOUND")
-        ? done()
-        : notify(
-            `Unlinked ${near} from ${far}, which may still declare the link: ${errorText(error)}`,
-            "warn",
-          ),
-    );
-}
+const leafIn = (entries: Entries) => (entries.text("role") ? entries.text("role") === "leaf" : undefined);
 
 export function AddNodeButton() {
   const { admin, status, refresh } = useNode();
   const add = async (entries: Entries) => {
     const name = entries.text("name");
-    await admin.ask("add_node", { name, address: entries.text("address") });
-    if (entries.flag("link")) await link(status, status.node, name, "");
+    await admin.change(
+      "add_node",
+      { name, address: entries.text("address"), leaf: leafIn(entries) },
+      { if_revision: "" },
+    );
+    // The node is added by now, so there is no going back for a question.
+    if (entries.flag("link")) await link({ from: status.node, to: name }, true);
     else notify(`Added ${name}.`);
     refresh();
   };
@@ -63,19 +51,20 @@ export function AddNodeButton() {
         placeholder="hub.example.com:10905"
         hint="HOST:PORT or unix:PATH. A node without one dials out."
       />
+      <RoleField />
       <Checkbox label={`Link it to ${status.node}`} name="link" checked />
     </FormButton>
   );
 }
 
-export function LinkButton({ to }: { to: string }) {
+export function LinkButton({ to, text = "Link nodes" }: { to: string; text?: string }) {
   const { status, refresh } = useNode();
-  const save = async (entries: Entries) => {
-    await link(status, entries.text("from"), entries.text("to"), entries.text("address"));
-    refresh();
+  const save = async (entries: Entries, { insists }: Submission) => {
+    const wanted = { from: entries.text("from"), to: entries.text("to"), address: entries.text("address") };
+    await link({ ...wanted, leaf: leafIn(entries) }, insists).finally(refresh);
   };
   return (
-    <FormButton text="Link nodes" icon="link" title="Link two nodes" verb="Link" action={save}>
+    <FormButton text={text} icon="link" title="Link two nodes" node="" verb="Link" action={save}>
       <div class="fields">
         <Select
           label="From"
@@ -87,48 +76,105 @@ export function LinkButton({ to }: { to: string }) {
           label="To"
           name="to"
           defaultValue={to}
-          suggestions={status.nodes.map(({ name }) => name)}
+          suggestions={[...status.refused_nodes, ...status.nodes.map(({ name }) => name)]}
           required
         />
       </div>
       <Input label="Its address" name="address" hint={ADDRESS_HINT} />
+      <RoleField />
     </FormButton>
   );
 }
 
-export function UnlinkButton({ ends: [a, b] }: { ends: [string, string] }) {
+function CutOffWarning({ ends: [a, b] }: { ends: [string, string] }) {
+  const home = useIdentity().node;
+  const { value: lost } = useLoad(useCallback(async () => cutOffWithout(await homeStatus(), [a, b]), [a, b]));
+  if (!lost?.length) return null;
+  return (
+    <Alert tone="warn" title={`This is the only path from ${home} to ${lost.join(", ")}`}>
+      This console loses touch with them. Linking them again takes their own console or the command line
+      there.
+    </Alert>
+  );
+}
+
+/** Runs a change that ends a link. If that cuts the node in view off, the console turns back to its own broker. */
+function useCut() {
   const { status, refresh } = useNode();
-  // The end on this side of the link goes first: the other one's answer could not come back.
-  const isNearer = (end: string) => byDistance(status).find((name) => name === a || name === b) === end;
-  const remove = () => (isNearer(b) ? unlink(b, a) : unlink(a, b)).finally(refresh);
+  return async (ends: [string, string], change: () => Promise<unknown>) => {
+    const lost = cutOffWithout(await homeStatus(), ends);
+    await change().finally(refresh);
+    if (lost.includes(status.node)) go("network", "", { node: "" });
+  };
+}
+
+export function UnlinkButton({ ends }: { ends: [string, string] }) {
+  const cut = useCut();
+  const both = ends.join(" and ");
   return (
     <FormButton
       kind="quiet"
       icon="close"
-      label={`Unlink ${a} and ${b}`}
-      title={`Unlink ${a} and ${b}?`}
+      label={`Unlink ${both}`}
+      title={`Unlink ${both}?`}
+      node=""
       verb="Unlink"
       dangerous
-      action={remove}
+      action={(_, { insists }) => cut(ends, () => unlink(ends, insists))}
     >
+      <CutOffWarning ends={ends} />
       <p>
-        Messages that wait for this link take another path, or wait for one. Those that were sent on it and
-        are not yet confirmed become dead letters.
+        Both nodes drop the link. Messages that wait for it take another path, or wait for one. Those that
+        were sent on it and are not yet confirmed become dead letters.
       </p>
     </FormButton>
   );
 }
 
-export function RemoveNodeButton({ name }: { name: string }) {
-  const { admin, status, refresh } = useNode();
+/** Also removes a fleet. */
+export function RemoveNodeButton({ name, small }: { name: string; small?: boolean }) {
+  const { admin, status } = useNode();
+  const cut = useCut();
+  const ends: [string, string] = [status.node, name];
   const remove = async () => {
-    await admin.ask("remove_node", name);
-    notify(`Removed ${name}.`);
+    const change = () => admin.change("remove_node", name, { if_revision: revisionOf(status, name) });
+    await cut(ends, () => (admin.node ? endLinkAt(status.node, name, change) : change()));
+    if (linkTo(status, name)?.up)
+      notify(`Removed ${name} at ${status.node}. ${name} still declares the link.`, "warn");
+    else notify(`Removed ${name}.`);
+  };
+  const look = small ? ({ kind: "quiet", label: `Remove ${name}` } as const) : { text: "Remove" };
+  return (
+    <FormButton {...look} icon="trash" title={`Remove ${name}?`} verb="Remove" dangerous action={remove}>
+      <CutOffWarning ends={ends} />
+      <p>
+        {isFleet(name)
+          ? `${status.node} drops its links to the fleet's members, and admits no others.`
+          : `${status.node} forgets this node's address, and the links to it that were added here.`}
+      </p>
+    </FormButton>
+  );
+}
+
+export function AllowCarryingButton({ problem: { at, leaf } }: { problem: LeafProblem }) {
+  const { refresh } = useNode();
+  const allow = async () => {
+    await new Admin(at).change("add_node", { name: leaf, leaf: false });
+    notify(`${at} lets ${leaf} carry other nodes' messages.`);
     refresh();
   };
   return (
-    <FormButton text="Remove" icon="trash" title={`Remove ${name}?`} verb="Remove" dangerous action={remove}>
-      <p>{status.node} forgets this node's address, and the links to it that were added here.</p>
+    <FormButton
+      text={`Let ${leaf} carry`}
+      title={`Let ${leaf} carry other nodes' messages?`}
+      node={at}
+      verb="Allow"
+      action={allow}
+    >
+      <p>
+        {at} will believe what {leaf} passes on in other nodes' names, and take its admin requests. At {at},{" "}
+        <code>waybill node add {leaf} --no-leaf</code> does the same.
+      </p>
     </FormButton>
   );
 }

@@ -1,7 +1,7 @@
 import type { TargetedPointerEvent } from "preact";
 import { useRef } from "preact/hooks";
 import type { KnownNode } from "../../api/types";
-import { compact, counted } from "../../text/quantities";
+import { count, counted } from "../../text/quantities";
 import { Glyph } from "../../ui/icon";
 import { useWidth } from "../../ui/width";
 import type { Positions } from "./positions";
@@ -30,7 +30,7 @@ function LinkLine({
   small: boolean;
 }) {
   const backlog = Number(link?.messages ?? 0);
-  const label = [up === false && !small && "down", backlog > 0 && `${compact(backlog)} waiting`]
+  const label = [up === false && !small && "down", backlog > 0 && `${count(backlog)} waiting`]
     .filter(Boolean)
     .join(" · ");
   const width = label.length * 6 + 18;
@@ -103,6 +103,8 @@ function NodeMark({
       tabindex={0}
       aria-label={`${name}, ${caption}`}
       aria-pressed={selected}
+      // A swipe that starts on a node drags it. Any other scrolls the page.
+      onTouchStart={(event) => event.preventDefault()}
       onPointerDown={grab}
       onPointerMove={drag}
       onKeyDown={press}

@@ -2,15 +2,17 @@ import { useState } from "preact/hooks";
 import type { KnownNode, Link } from "../../api/types";
 import { href } from "../../session/location";
 import { useIdentity, useMayChange, useNode } from "../../session/session";
-import { fromBase64, printable } from "../../text/bytes";
-import { count, counted, size, total } from "../../text/quantities";
+import { count, counted, size } from "../../text/quantities";
 import { Button, LinkLikeButton } from "../../ui/button";
 import { Badge, Card, Facts, Page, type Fact } from "../../ui/layout";
-import { Alert, Empty } from "../../ui/states";
+import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { AddNodeButton, LinkButton, RemoveNodeButton, UnlinkButton } from "./changes";
+import { Fleets } from "./fleets";
 import { Graph } from "./graph";
+import { addressOf, problemOf } from "./links";
 import { usePositions } from "./positions";
+import { NetworkProblems } from "./problems";
 import { edgesOf, nodesToDraw } from "./topology";
 
 const MOST_LISTED = 8;
@@ -38,13 +40,16 @@ function NodePanel({ node }: { node: KnownNode }) {
   const home = useIdentity().node;
   const mayChange = useMayChange();
   const isHere = node.name === status.node;
+  const ownEnds = status.nodes.find(({ name }) => name === status.node)?.ends ?? [];
+  const isLeaf = ownEnds.some((end) => end.node === node.name && end.leaf);
   const badge = isHere ? (
     <Badge tone="accent">This node</Badge>
   ) : (
     <Badge tone={node.reachable ? "good" : "bad"}>{node.reachable ? "Reachable" : "Out of reach"}</Badge>
   );
   const facts: Fact[] = [
-    ["Address", status.links.find((link) => link.node === node.name)?.address],
+    ["Address", addressOf(status, node.name)],
+    ["Role", isLeaf && `A leaf for ${status.node}`],
     ["Through", node.next_node !== node.name && node.next_node],
     [
       "Applications",
@@ -72,7 +77,6 @@ function NodePanel({ node }: { node: KnownNode }) {
 
 function LinkTable({ onSelect }: { onSelect: (name: string) => void }) {
   const { status } = useNode();
-  const problemOf = ({ up, last_error }: Link) => (up ? "" : printable(fromBase64(last_error)));
   const columns: Column<Link>[] = [
     {
       name: "Node",
@@ -82,18 +86,9 @@ function LinkTable({ onSelect }: { onSelect: (name: string) => void }) {
     { name: "State", cell: ({ up }) => <Badge tone={up ? "good" : "bad"}>{up ? "Up" : "Down"}</Badge> },
     {
       name: "Address",
-      kind: "clipped",
-      cell: ({ address }) => (address ? <code>{address}</code> : <span class="muted">It dials in</span>),
+      cell: ({ address }) => (address ? <code>{address}</code> : <span class="muted">None</span>),
     },
-    {
-      name: "Problem",
-      kind: "fill",
-      cell: (link) => (
-        <span class="muted" title={problemOf(link)}>
-          {problemOf(link)}
-        </span>
-      ),
-    },
+    { name: "Problem", kind: "wrapped", cell: (link) => problemOf(status, link) },
     { name: "Backlog", kind: "number", cell: ({ messages }) => <Amount of={messages} /> },
     {
       name: "Size",
@@ -117,7 +112,7 @@ const LEGEND = (
   <ul class="row legend">
     <li class="good">Up</li>
     <li class="bad">Down</li>
-    <li class="neutral">Between other nodes</li>
+    <li class="neutral">Not known</li>
   </ul>
 );
 
@@ -129,7 +124,6 @@ export function Network() {
   const nodes = nodesToDraw(status);
   const edges = edgesOf(status, nodes);
   const positions = usePositions(nodes, edges);
-  const stranded = status.transits.filter(({ next_node, messages }) => !next_node && Number(messages) > 0);
   const drawn = nodes.length < status.nodes.length ? ` ${nodes.length} are drawn, neighbours first.` : "";
   const actions = useMayChange() && (
     <>
@@ -143,26 +137,7 @@ export function Network() {
       lead={`${counted(status.nodes.length, "node")}, as ${status.node} knows them.${drawn}`}
       actions={actions}
     >
-      {stranded.length > 0 && (
-        <Alert
-          tone="warn"
-          action={
-            <a class="button" href={href("queues")}>
-              Show queues
-            </a>
-          }
-        >
-          {counted(
-            total(stranded, ({ messages }) => messages),
-            "message",
-          )}{" "}
-          with no path to go by:{" "}
-          {stranded
-            .slice(0, MOST_LISTED)
-            .map(({ name }) => name)
-            .join(", ")}
-        </Alert>
-      )}
+      <NetworkProblems />
       <div class="network">
         <Card>
           <Graph
@@ -183,6 +158,7 @@ export function Network() {
         {selected && <NodePanel key={selected.name} node={selected} />}
       </div>
       <LinkTable onSelect={setChosen} />
+      <Fleets />
     </Page>
   );
 }

@@ -11,7 +11,7 @@ export interface Edge {
   to: string;
   /** Only for the links of the node in view. */
   link?: Link;
-  /** Unknown between two other nodes, unless just one of them is out of reach. */
+  /** Unknown between two nodes that are both out of reach. */
   up?: boolean;
 }
 
@@ -29,6 +29,13 @@ export function nodesToDraw(status: Status): KnownNode[] {
   return status.nodes.filter((node) => drawn.has(node));
 }
 
+/** As the ends that can be reached tell it. What the others last said may be old. */
+function isUpBetween(a: KnownNode, b: KnownNode) {
+  if (a.reachable !== b.reachable) return false;
+  const ends = [a.ends.find(({ node }) => node === b.name), b.ends.find(({ node }) => node === a.name)];
+  return a.reachable && ends.every(Boolean) ? ends.every((end) => end?.up) : undefined;
+}
+
 export function edgesOf(status: Status, nodes: KnownNode[]): Edge[] {
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const links = new Map(status.links.map((link) => [link.node, link]));
@@ -37,7 +44,7 @@ export function edgesOf(status: Status, nodes: KnownNode[]): Edge[] {
     for (const other of node.links.flatMap((name) => byName.get(name) ?? [])) {
       const [from, to] = node.name < other.name ? [node.name, other.name] : [other.name, node.name];
       const link = from === status.node ? links.get(to) : to === status.node ? links.get(from) : undefined;
-      const up = link?.up ?? (node.reachable === other.reachable ? undefined : false);
+      const up = link?.up ?? isUpBetween(node, other);
       edges.set(`${from} ${to}`, { from, to, link, up });
     }
   }
@@ -97,12 +104,4 @@ export function layOut(names: string[], pairs: Pair[]): Map<string, Position> {
     140,
   );
   return new Map(points.map(({ name, x, y }) => [name, { x: across(x), y: down(y) }]));
-}
-
-/** The reachable nodes, the nearest first. */
-export function byDistance({ node, nodes }: Status) {
-  const reachable = new Map(nodes.filter((each) => each.reachable).map((each) => [each.name, each.links]));
-  const order = new Set([node]);
-  for (const name of order) reachable.get(name)?.forEach((next) => reachable.has(next) && order.add(next));
-  return [...order];
 }

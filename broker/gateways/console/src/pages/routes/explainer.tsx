@@ -1,6 +1,6 @@
 import { useCallback, useState } from "preact/hooks";
-import type { Delivery, Explanation, Route } from "../../api/types";
-import { useLoad } from "../../session/loading";
+import type { Delivery, Explanation } from "../../api/types";
+import { LIVE_MS, useLoad } from "../../session/loading";
 import { useNode } from "../../session/session";
 import { fromBase64, printable, toBase64 } from "../../text/bytes";
 import { Button } from "../../ui/button";
@@ -47,11 +47,11 @@ function Answer({ question }: { question: Entries }) {
       cell: ({ path, reachable }) =>
         path.length || reachable ? [status.node, ...path].join(" → ") : "None is known",
     },
-    { name: "Prospect", kind: "fill", cell: (destination) => <DestinationState of={destination} /> },
+    { name: "Prospect", kind: "wrapped", cell: (destination) => <DestinationState of={destination} /> },
     { name: "Weight", kind: "number", cell: ({ weight }) => weight },
   ];
   return (
-    <Await loaded={useLoad(explain)}>
+    <Await loaded={useLoad(explain, LIVE_MS)}>
       {({ explanation }) => (
         <>
           <p class="padded">
@@ -75,8 +75,8 @@ function Answer({ question }: { question: Entries }) {
   );
 }
 
-/** Says where a message would go, and asks again when the routes change. It sends nothing. */
-export function Explainer({ routes }: { routes?: Route[] }) {
+/** Says where a message would go, as routes and links change. It sends nothing. */
+export function Explainer() {
   const [question, setQuestion] = useState<Entries>();
   return (
     <Card title="Where would a message go?">
@@ -88,7 +88,7 @@ export function Explainer({ routes }: { routes?: Route[] }) {
         <Select label="Delivery" name="delivery" choices={DELIVERIES} />
         <Button submits>Explain</Button>
       </form>
-      {question && <Answer key={JSON.stringify(routes)} question={question} />}
+      {question && <Answer question={question} />}
     </Card>
   );
 }

@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Delivery, RouteFilter, RouteSettings } from "../../api/types";
-import { useNode } from "../../session/session";
+import type { Delivery, Route, RouteFilter, RouteSettings } from "../../api/types";
+import { isRelease01, useNode } from "../../session/session";
 import { Button } from "../../ui/button";
-import { FormButton } from "../../ui/dialog";
+import { FormDialog, type Submission } from "../../ui/dialog";
 import { Input, Select, type Choice, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
 
@@ -46,6 +46,7 @@ function Groups<Item>({
       <div>
         <Button
           icon="plus"
+          repeats
           onClick={() => setNumbers([...numbers, Math.max(items.length - 1, ...numbers) + 1])}
         >
           Add a {noun}
@@ -142,36 +143,36 @@ function routeFrom(entries: Entries): RouteSettings {
   };
 }
 
-/** Edits the route, or without one adds a route whose name is not `taken`. */
-export function RouteButton({
-  route,
-  taken,
+/** Edits the route as it was when the dialog opened, or without one adds a route. */
+export function RouteDialog({
+  edited,
   onSaved,
+  onClose,
 }: {
-  route?: RouteSettings;
-  taken?: string[];
+  edited?: Route;
   onSaved: () => void;
+  onClose: () => void;
 }) {
-  const { admin } = useNode();
-  const save = async (entries: Entries) => {
+  const { admin, status } = useNode();
+  const route = edited?.settings;
+  // A node of release 0.1 would replace the route without a word.
+  const checkIsNew = async (name: string) => {
+    const { routes } = await admin.ask("list_routes", {});
+    if (routes.some(({ settings }) => settings.name === name)) throw new Error(`${name} exists already.`);
+  };
+  const save = async (entries: Entries, { insists }: Submission) => {
     const entered = routeFrom(entries);
-    if (taken?.includes(entered.name))
-      throw new Error(`${entered.name} exists already. Edit it, or choose another name.`);
-    await admin.ask("add_route", entered);
+    if (!edited && isRelease01(status)) await checkIsNew(entered.name);
+    await admin.change("add_route", entered, {
+      if_revision: edited?.revision ?? "",
+      stop_at_concerns: !insists,
+    });
     notify(`${route ? "Saved" : "Added"} ${entered.name}.`);
     onSaved();
   };
-  const words = route
-    ? ({
-        label: `Edit ${route.name}`,
-        icon: "edit",
-        kind: "quiet",
-        title: `Edit ${route.name}`,
-        verb: "Save",
-      } as const)
-    : ({ text: "Add route", icon: "plus", kind: "primary", title: "Add a route", verb: "Add" } as const);
+  const words = route ? { title: `Edit ${route.name}`, verb: "Save" } : { title: "Add a route", verb: "Add" };
   return (
-    <FormButton {...words} wide action={save}>
+    <FormDialog {...words} wide action={save} onClose={onClose}>
       <div class="fields">
         {route ? (
           <input type="hidden" name="name" value={route.name} />
@@ -198,6 +199,6 @@ export function RouteButton({
           {targetFields}
         </Groups>
       </fieldset>
-    </FormButton>
+    </FormDialog>
   );
 }

@@ -1,14 +1,15 @@
-import { useCallback } from "preact/hooks";
+import { useCallback, useState } from "preact/hooks";
 import type { Route, RouteFilter, RouteSettings } from "../../api/types";
-import { useLoad } from "../../session/loading";
+import { LIVE_MS, useLoad } from "../../session/loading";
 import { useMayChange, useNode } from "../../session/session";
+import { Button } from "../../ui/button";
 import { FormButton } from "../../ui/dialog";
 import { Badge, Card, Page } from "../../ui/layout";
 import { notify } from "../../ui/notices";
 import { Await, Empty } from "../../ui/states";
 import { Table, type Column } from "../../ui/table";
 import { Explainer } from "./explainer";
-import { DISTRIBUTIONS, RouteButton } from "./route_form";
+import { DISTRIBUTIONS, RouteDialog } from "./route_form";
 
 function filterText({ to_application, to_node, from_application, from_node, delivery, method }: RouteFilter) {
   const address = (side: string, application?: string, node?: string) =>
@@ -44,16 +45,18 @@ const targetsOf = ({ to }: RouteSettings) =>
   ));
 
 function RouteActions({
-  route: { settings, from_file },
+  route: { settings, from_file, revision },
+  onEdit,
   onChanged,
 }: {
   route: Route;
+  onEdit: () => void;
   onChanged: () => void;
 }) {
   const { admin } = useNode();
   const mayChange = useMayChange();
   const remove = async () => {
-    await admin.ask("remove_route", settings.name);
+    await admin.change("remove_route", settings.name, { if_revision: revision });
     notify(`Removed ${settings.name}.`);
     onChanged();
   };
@@ -61,7 +64,7 @@ function RouteActions({
   if (!mayChange) return null;
   return (
     <>
-      <RouteButton route={settings} onSaved={onChanged} />
+      <Button kind="quiet" icon="edit" label={`Edit ${settings.name}`} onClick={onEdit} />
       <FormButton
         kind="quiet"
         icon="trash"
@@ -79,16 +82,23 @@ function RouteActions({
 
 export function Routes() {
   const { admin, status } = useNode();
-  const loaded = useLoad(useCallback(async () => (await admin.ask("list_routes", {})).routes, [admin]));
+  const loaded = useLoad(
+    useCallback(async () => (await admin.ask("list_routes", {})).routes, [admin]),
+    LIVE_MS,
+  );
+  // The dialog is not its row's, since the row goes if somebody else removes the route.
+  const [dialog, setDialog] = useState<{ edited?: Route }>();
   const columns: Column<Route>[] = [
     { name: "Route", kind: "clipped", cell: ({ settings }) => <strong>{settings.name}</strong> },
-    { name: "Matches", kind: "fill", cell: ({ settings }) => <Matches of={settings} /> },
+    { name: "Matches", kind: "wrapped", cell: ({ settings }) => <Matches of={settings} /> },
     { name: "Sends to", cell: ({ settings }) => targetsOf(settings) },
     { name: "Distribution", cell: ({ settings }) => DISTRIBUTIONS[settings.distribution] },
     {
       name: "Actions",
       kind: "actions",
-      cell: (route) => <RouteActions route={route} onChanged={loaded.reload} />,
+      cell: (route) => (
+        <RouteActions route={route} onEdit={() => setDialog({ edited: route })} onChanged={loaded.reload} />
+      ),
     },
   ];
   const empty = (
@@ -96,12 +106,17 @@ export function Routes() {
       Every message goes to its own address. A route can spread messages over nodes, or redirect them.
     </Empty>
   );
-  const taken = loaded.value?.map(({ settings }) => settings.name);
   return (
     <Page
       title="Routes"
       lead={`The first route on ${status.node} that matches a message rewrites its destination.`}
-      actions={useMayChange() && <RouteButton taken={taken} onSaved={loaded.reload} />}
+      actions={
+        useMayChange() && (
+          <Button kind="primary" icon="plus" onClick={() => setDialog({})}>
+            Add route
+          </Button>
+        )
+      }
     >
       <Card>
         <Await loaded={loaded}>
@@ -110,7 +125,8 @@ export function Routes() {
           )}
         </Await>
       </Card>
-      <Explainer routes={loaded.value} />
+      <Explainer />
+      {dialog && <RouteDialog {...dialog} onSaved={loaded.reload} onClose={() => setDialog(undefined)} />}
     </Page>
   );
 }

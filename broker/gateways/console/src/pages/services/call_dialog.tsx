@@ -1,8 +1,9 @@
-import { useState } from "preact/hooks";
-import { call, type CallAnswer } from "../../api/calls";
-import { ApiError } from "../../api/http";
+import { useRef, useState } from "preact/hooks";
+import { call, randomKey, type Call, type CallAnswer } from "../../api/calls";
+import { ApiError, isOutage, NoAnswer } from "../../api/http";
 import type { Catalogue, Method } from "../../api/types";
-import { href } from "../../session/location";
+import { href, useLocation } from "../../session/location";
+import { useIdentity } from "../../session/session";
 import { Button } from "../../ui/button";
 import { Dialog } from "../../ui/dialog";
 import { Input, onSubmit, Select, TextArea, type Entries } from "../../ui/fields";
@@ -19,22 +20,60 @@ const PROGRESS = {
 interface Outcome {
   answer?: CallAnswer;
   error?: unknown;
-  /** Only a queued call has a trail. */
-  queued: boolean;
+  delivery: string;
 }
 
-function Result({ outcome: { answer, error, queued } }: { outcome: Outcome }) {
-  const { id, progress } = error instanceof ApiError ? error.call : { id: answer?.id, progress: undefined };
-  const trail = queued && id && (
+// An error without a progress comes from before the call has started, unless the answer got lost on the way.
+const progressOf = (error: unknown) =>
+  (error instanceof ApiError && error.call.progress) || (isOutage(error) ? "may_have_run" : undefined);
+
+const adviceFor = (delivery: string) =>
+  delivery === "persistent"
+    ? "Calling again without a change is safe: the call keeps its idempotency key, and runs once."
+    : `Calling again may run it twice, since a ${delivery} call is not stored.`;
+
+/** As the broker decides it: only a stored call can be delayed or have an idempotency key. */
+function deliveryOf(method: Method, { delivery, delay, "idempotency-key": key }: Call["options"]) {
+  return delivery || (method.delivery === "direct" && (delay || key) ? "persistent" : method.delivery);
+}
+
+/** Gives each queued call an idempotency key, and the same one again while that call's fate is unknown. */
+function useSafeCall() {
+  const unsettled = useRef<{ signature: string; key: string }>();
+  return async (entered: Call, delivery: string) => {
+    if (delivery === "direct" || entered.options["idempotency-key"]) return call(entered);
+    const signature = JSON.stringify(entered);
+    const key = unsettled.current?.signature === signature ? unsettled.current.key : randomKey();
+    unsettled.current = { signature, key };
+    try {
+      const answer = await call({ ...entered, options: { ...entered.options, "idempotency-key": key } });
+      unsettled.current = undefined;
+      return answer;
+    } catch (error) {
+      if (progressOf(error) === "ran") unsettled.current = undefined;
+      throw error;
+    }
+  };
+}
+
+function Result({ outcome: { answer, error, delivery } }: { outcome: Outcome }) {
+  const id = error instanceof ApiError ? error.call.id : answer?.id;
+  // Only a queued call has a trail.
+  const trail = delivery !== "direct" && id && (
     <a class="button" href={href("search", id)}>
       Show trail
     </a>
   );
   if (!answer) {
+    const progress = progressOf(error);
     return (
       <Alert tone="bad" title={error instanceof ApiError ? error.code : undefined} action={trail}>
-        {errorText(error)}
-        {progress && <p class="muted">{PROGRESS[progress]}</p>}
+        {error instanceof NoAnswer ? "No answer came from the broker." : errorText(error)}
+        {progress && (
+          <p>
+            {PROGRESS[progress]} {progress === "may_have_run" && adviceFor(delivery)}
+          </p>
+        )}
       </Alert>
     );
   }
@@ -63,25 +102,37 @@ interface Props {
 export function CallDialog({ catalogue, service, method, onClose }: Props) {
   const [outcome, setOutcome] = useState<Outcome | "waiting">();
   const example = JSON.stringify(exampleOf(catalogue, method.request) ?? {}, null, 2);
+  const node = useLocation().parameters.get("node") ?? "";
+  const home = useIdentity().node;
+  const safeCall = useSafeCall();
+  const isWaiting = useRef(false);
 
   const submit = async (entries: Entries) => {
-    if (outcome === "waiting") return;
+    if (isWaiting.current) return;
+    isWaiting.current = true;
     setOutcome("waiting");
     const options = Object.fromEntries(
       ["delivery", "key", "idempotency-key", "delay"].map((name) => [name, entries.text(name)]),
     );
-    const queued = (options.delivery || method.delivery) !== "direct" || !!options.delay;
-    try {
-      setOutcome({
-        queued,
-        answer: await call(catalogue.address, `${service}/${method.name}`, entries.text("request"), options),
-      });
-    } catch (error) {
-      setOutcome({ queued, error });
-    }
+    const delivery = deliveryOf(method, options);
+    const entered = {
+      node,
+      address: catalogue.address,
+      method: `${service}/${method.name}`,
+      json: entries.text("request"),
+      options,
+    };
+    setOutcome(
+      await safeCall(entered, delivery).then(
+        (answer) => ({ delivery, answer }),
+        (error) => ({ delivery, error }),
+      ),
+    );
+    isWaiting.current = false;
   };
   return (
-    <Dialog title={`Call ${method.name} on ${catalogue.address}`} wide onClose={onClose}>
+    <Dialog title={`Call ${method.name} on ${catalogue.address}`} node="" wide onClose={onClose}>
+      <p class="muted">Sent from node {node || home}, under its routes.</p>
       <form class="stack" onSubmit={onSubmit(submit)}>
         <TextArea
           label="Request"

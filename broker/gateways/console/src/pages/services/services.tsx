@@ -13,6 +13,7 @@ import { CallDialog } from "./call_dialog";
 import { TypeDocs } from "./type_docs";
 
 const MOST_AT_ONCE = 20;
+const RELOAD_EVERY_MS = 5000;
 
 function MethodDocs({
   catalogue,
@@ -53,7 +54,7 @@ function MethodDocs({
           Call
         </Button>
       )}
-      {calling && (
+      {calling && mayCall && (
         <CallDialog
           catalogue={catalogue}
           service={service}
@@ -135,7 +136,7 @@ function Catalogues({ all, address }: { all: Catalogue[]; address: string }) {
 }
 
 export function Services({ place }: { place: PageLocation }) {
-  const loaded = useLoad(listServices);
+  const loaded = useLoad(listServices, RELOAD_EVERY_MS);
   return (
     <Page title="Services" lead="What the network's applications host, from their own .proto files.">
       <Await loaded={loaded}>{(all) => <Catalogues all={all} address={place.item} />}</Await>
