@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { button, change, fill, reads, row, sees, suite, visit } from "./browser.js";
+import { button, change, fill, reads, row, sees, signIn, suite, visit } from "./browser.js";
 
 const ROLES = { ops: "admin", auditor: "reader", Shop: "application" };
 const tokenOf = (account) => `${account}-0123456789abcdef`;
@@ -21,11 +21,6 @@ async function guardedBroker(site) {
   return broker;
 }
 
-async function signIn(page, token) {
-  await fill(page, { Token: token });
-  await button(page, "Sign in").click();
-}
-
 const pageNames = (page) => page.getByRole("navigation", { name: "Pages" }).getByRole("link");
 
 suite("Accounts", {
@@ -41,7 +36,7 @@ suite("Accounts", {
     assert.equal(await pageNames(page).count(), 0);
 
     await signIn(page, ` ${tokenOf("ops")} `);
-    await row(page, "Inbox").waitFor();
+    await row(page, "Inbox").first().waitFor();
     await page.reload();
     await change(page, "Retry all", "Retry all");
     assert.equal((await broker.application("Inbox")).dead, 0);
@@ -64,7 +59,7 @@ suite("Accounts", {
       applications: ["Inbox", []],
       "applications/Inbox": ["No instance is connected", []],
       "queues/Inbox": ["patient", ["Refresh", "Raw message"]],
-      dead: ["Every attempt failed", ["Refresh", "Raw message"]],
+      dead: ["Raw message", ["Refresh", "Raw message"]],
       network: ["Links of shop", ["Reset layout"]],
       routes: ["spread", ["Explain"]],
       services: ["SendSms", []],
@@ -86,6 +81,17 @@ suite("Accounts", {
     broker.process.child.kill("SIGHUP");
     await sees(page, "The token is not that of any account.");
     assert.equal(await pageNames(page).count(), 0);
+  },
+
+  async "takes its buttons from an admin who becomes a reader"({ site, open }) {
+    const broker = await guardedBroker(site);
+    const page = await open(broker, "queues/Inbox");
+    await signIn(page, tokenOf("ops"));
+    await button(page, "Purge").waitFor();
+    const demoted = site.read("shop.toml").replace('"reader"', '"admin"').replace('"admin"', '"reader"');
+    site.write("shop.toml", demoted);
+    broker.process.child.kill("SIGHUP");
+    await reads(page.locator("main button"), ["Refresh", "Raw message"]);
   },
 
   async "lets an application follow its own calls and no others"({ site, open }) {
@@ -110,5 +116,13 @@ suite("Accounts", {
     assert.equal(await page.locator(".timeline").count(), 0);
     await page.goto(`${broker.url}/#/dead`);
     await sees(page, "No such page");
+
+    const headers = { authorization: `Bearer ${broker.token}` };
+    const fromHub = await page.request.post(
+      `${broker.url}/api/v1/call/Inbox/waybill.Instance/Ping?node=hub`,
+      { headers, data: {} },
+    );
+    const reply = await page.request.get(`${broker.url}/api/v1/replies/${foreign.id}`, { headers });
+    assert.deepEqual([fromHub.status(), reply.status()], [403, 403]);
   },
 });

@@ -2,12 +2,15 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { delimiter, join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { eventually, PATIENCE_MS, Site } from "./processes.js";
 
 // Unlike import, require looks in NODE_PATH, which leads to the build folder.
 const { chromium } = createRequire(import.meta.url)("playwright-core");
+
+// The folder that `npm run bundle` writes, to try the console's sources without building the broker again.
+const BUNDLE = process.env.WAYBILL_CONSOLE_FILES;
 
 export function launch() {
   const executablePath = process.env.PATH.split(delimiter)
@@ -32,8 +35,17 @@ function watch(page, origin, violations) {
 
 async function runTest(browser, test) {
   const site = new Site();
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
+  // Chromium cannot be given a test's own authority. tls_test.js checks the certificate apart.
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 800 },
+    locale: "en-US",
+    ignoreHTTPSErrors: true,
+  });
   context.setDefaultTimeout(PATIENCE_MS);
+  if (BUNDLE)
+    await context.route(/\/console\.(js|css)$/, (route) =>
+      route.fulfill({ path: join(BUNDLE, basename(route.request().url())) }),
+    );
   const violations = [];
   const open = async (broker, place = "") => {
     const page = await context.newPage();
@@ -42,7 +54,7 @@ async function runTest(browser, test) {
     return page;
   };
   try {
-    await test({ site, open });
+    await test({ site, open, context });
   } catch (error) {
     for (const page of context.pages())
       console.error(`${page.url()} shows:\n${await page.innerText("body")}`);
@@ -54,7 +66,7 @@ async function runTest(browser, test) {
   }
 }
 
-/** `tests` maps names to functions. Each gets a `site` for its processes, and `open(broker, place)`. */
+/** `tests` maps names to functions. Each gets a `site` for its processes, the browser's `context`, and `open(broker, place)`. */
 export function suite(name, tests) {
   describe(name, () => {
     let browser;
@@ -81,6 +93,27 @@ export const reads = (elements, texts) =>
 export async function fill(scope, values) {
   for (const [label, value] of Object.entries(values))
     await scope.getByLabel(label, { exact: true }).fill(value);
+}
+
+export async function signIn(page, token) {
+  await fill(page, { Token: token });
+  await button(page, "Sign in").click();
+}
+
+/**
+ * Two clicks at one spot, which the browser counts as a double click. The page has time between them to put something
+ * else there.
+ */
+export async function slowDoubleClick(target, between) {
+  await target.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = await target.boundingBox();
+  const { mouse } = target.page();
+  await mouse.move(x + width / 2, y + height / 2);
+  for (const clickCount of [1, 2]) {
+    if (clickCount === 2) await between();
+    await mouse.down({ clickCount });
+    await mouse.up({ clickCount });
+  }
 }
 
 /** Opens a dialog with one button, fills it in, and submits it with another. */

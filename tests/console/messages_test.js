@@ -106,7 +106,10 @@ suite("Messages", {
     await broker.reaches("Inbox", ({ paused }) => paused);
     await button(page, "Resume").click();
     await broker.reaches("Inbox", ({ paused }) => !paused);
-    await change(page, "Purge", "Purge");
+    await button(page, "Purge").click();
+    await sees(dialog(page), "This deletes 2,559 messages");
+    await sees(dialog(page), "On node shop");
+    await button(dialog(page), "Purge").click();
     await sees(page, "Purged 2,559 waiting messages.");
     assert.equal((await broker.application("Inbox")).messages, 0);
   },

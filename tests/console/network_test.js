@@ -27,7 +27,9 @@ suite("Network", {
     await sees(row(atShop, "Down"), /^120$/);
 
     const atHub = await open(hub, "network");
-    await change(atHub, "Link nodes", "Link", { To: "shop" });
+    await sees(atHub, "shop dials hub, and is refused");
+    await change(atHub, "Link shop", "Link");
+    await reads(atHub.getByRole("log").locator(".alert"), ["Linked hub and shop. The link is up."]);
     await atHub.close();
     await edge(atShop, "Link between hub and shop is up").waitFor();
     await sees(row(atShop, "Up"), /^0$/);
@@ -50,6 +52,7 @@ suite("Network", {
     await sees(atShop, "as shop knows them");
     await change(atShop, "Unlink shop and hub", "Unlink");
     await sees(atShop.getByRole("region", { name: "Links of shop" }), "No links");
+    await hub.hasLinks({});
     await atShop.getByRole("button", { name: /^hub,/ }).click();
     await change(atShop, "Remove", "Remove");
     await eventually(async () =>
@@ -85,7 +88,7 @@ suite("Network", {
     const node = page.getByRole("button", { name: /^east,/ });
     const place = async () =>
       (await node.getAttribute("transform")).match(/[\d.]+/g).map((each) => Math.round(each));
-    await edge(page, "Link between east and west").waitFor({ state: "attached" });
+    await edge(page, "Link between east and west is up").waitFor({ state: "attached" });
     await node.locator(".body").dragTo(page.locator(".graph"), { targetPosition: { x: 200, y: 100 } });
     await eventually(async () =>
       assert.ok(Math.hypot(...(await place()).map((each, axis) => each - [200, 100][axis])) < 2),

@@ -94,7 +94,7 @@ suite("Pages", {
     });
     await row(page, "Billing").waitFor();
     await submit(page, "Add application", "Add", { Name: "Billing" });
-    await sees(dialog(page), "Billing exists already");
+    await sees(dialog(page), '"Billing" exists already');
     await page.keyboard.press("Escape");
 
     await page.getByRole("link", { name: "Billing" }).click();

@@ -1,15 +1,17 @@
 // Real brokers and services, in a scratch folder.
+import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 60_000);
 
-const programPath = (name) => resolve(process.env.WAYBILL_BIN_DIR ?? "build/dev/bin", name);
+const programPath = (name) =>
+  isAbsolute(name) ? name : resolve(process.env.WAYBILL_BIN_DIR ?? "build/dev/bin", name);
 
 /** Waits until `check` no longer throws, and gives its result. */
 export async function eventually(check) {
@@ -46,12 +48,13 @@ class Process {
 
 class Broker {
   /** For commands and services, if the broker has accounts. */
-  token = "";
+  token;
 
   constructor(site, node) {
     this.site = site;
     this.node = node;
-    this.address = `unix:${node}.sock`;
+    this.address = site.authority ? "127.0.0.1:0" : `unix:${node}.sock`;
+    this.token = site.adminToken ?? "";
   }
 
   /** Started again, it keeps its data and its console's address. */
@@ -59,21 +62,56 @@ class Broker {
     const http = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const flags = ["--config", `${this.node}.toml`, "--node", this.node, "--data", this.node];
     this.process = this.site.start("waybill", ["broker", ...flags, "--listen", this.address, "--http", http]);
-    [, this.url] = await this.process.printed(/HTTP API are at (http:\/\/[\d.:]+)\D/);
-    await this.process.printed(/listening on /);
+    [, this.url] = await this.process.printed(/HTTP API are at (https?:\/\/[\d.:]+)\D/);
+    const [, listening] = await this.process.printed(/listening on ([\d.:]*)\D/);
+    if (this.site.authority) this.address = listening;
     return this;
   }
 
   /** Runs a `waybill` command, and gives its lines of JSON. */
   async run(args, input = "") {
     const flags = ["--broker", this.address, "--json", ...(this.token ? ["--token", this.token] : [])];
-    const options = { cwd: this.site.folder, timeout: PATIENCE_MS, maxBuffer: 1 << 28 };
-    const running = promisify(execFile)(programPath("waybill"), [...args, ...flags], options);
+    const running = this.site.waybill([...args, ...flags]);
     running.child.stdin.end(input || undefined);
     return (await running).stdout
       .split("\n")
       .filter(Boolean)
       .map((line) => JSON.parse(line));
+  }
+
+  /** Calls a method over HTTP, without waiting for its result. Gives the call's id. */
+  async post(address, method, request, headers = {}) {
+    const response = await fetch(`${this.url}/api/v1/call/${address}/${method}`, {
+      method: "POST",
+      headers: { "content-type": "application/json", "waybill-wait": "accepted", ...headers },
+      body: JSON.stringify(request),
+    });
+    const answer = await response.json();
+    assert.equal(response.status, 202, JSON.stringify(answer));
+    return answer.id;
+  }
+
+  async status() {
+    return (await this.run(["status"]))[0];
+  }
+
+  /** Waits until this node has heard that another has the application. */
+  knows(node, application) {
+    return eventually(async () =>
+      assert.ok(
+        (await this.status()).nodes.some(
+          ({ name, applications }) => name === node && applications.includes(application),
+        ),
+      ),
+    );
+  }
+
+  /** Waits until the node's links are exactly these, such as `{ hub: true }` for one that is up. */
+  hasLinks(wanted) {
+    return eventually(async () => {
+      const { links } = await this.status();
+      assert.deepEqual(Object.fromEntries(links.map(({ node, up }) => [node, up])), wanted);
+    });
   }
 
   /** Sends "1", "2" and so on. */
@@ -113,9 +151,51 @@ export class Site {
     writeFileSync(join(this.folder, name), text, { mode: 0o600 });
   }
 
+  read(name) {
+    return readFileSync(join(this.folder, name), "utf8");
+  }
+
+  get environment() {
+    return { ...process.env, ...(this.authority && { WAYBILL_CA: this.authority }) };
+  }
+
+  waybill(args) {
+    const options = { cwd: this.folder, env: this.environment, timeout: PATIENCE_MS, maxBuffer: 1 << 28 };
+    return promisify(execFile)(programPath("waybill"), args, options);
+  }
+
+  /** Makes an authority in `folder`, with a certificate for each node and the admin "ops". Gives their configuration. */
+  async certify(folder, nodes) {
+    const flags = nodes.flatMap((node) => ["--node", `${node}=127.0.0.1`]);
+    return (await this.waybill(["certs", folder, ...flags, "--admin", "ops"])).stdout;
+  }
+
+  /** Starts brokers that speak only TLS, and have no links yet. */
+  async tlsBrokers(...nodes) {
+    const config = await this.certify("secrets", nodes);
+    this.authority = "secrets/ca.pem";
+    this.adminToken = this.read("secrets/accounts/ops.token").trim();
+    return Promise.all(nodes.map((node) => this.broker(node, config)));
+  }
+
+  /** Starts brokers, and links each to the next through the admin API. */
+  async chain(...nodes) {
+    const brokers = await Promise.all(nodes.map((node) => this.broker(node)));
+    for (const [index, next] of brokers.slice(1).entries()) {
+      await next.run(["node", "link", nodes[index]]);
+      await brokers[index].run(["node", "add", next.node, "--address", next.address, "--link", nodes[index]]);
+    }
+    for (const end of [brokers[0], brokers.at(-1)]) {
+      await eventually(async () =>
+        assert.equal((await end.status()).nodes.filter(({ reachable }) => reachable).length, nodes.length),
+      );
+    }
+    return brokers;
+  }
+
   start(program, args, variables = {}) {
     this.processes.push(
-      new Process(program, args, { cwd: this.folder, env: { ...process.env, ...variables } }),
+      new Process(program, args, { cwd: this.folder, env: { ...this.environment, ...variables } }),
     );
     return this.processes.at(-1);
   }
