@@ -42,6 +42,10 @@ absl::Status CallError(const absl::Status& failure) {
   return WithAdvice(WithUnknownOutcome(std::move(error)), advice);
 }
 
+absl::Status ChangeError(const absl::Status& failure) {
+  return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ? CallError(failure) : failure;
+}
+
 absl::Status NoteAllButLast(const absl::Status& problems) {
   std::vector<std::string> lines = absl::StrSplit(problems.message(), '\n', absl::SkipEmpty());
   if (lines.empty()) return problems;

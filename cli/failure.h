@@ -17,6 +17,9 @@ absl::Status WithUnknownOutcome(absl::Status error);
 // For the failure of a call, or of a change to the broker: says how far it got.
 absl::Status CallError(const absl::Status& failure);
 
+// For a change that is checked first and sent then. Only a lost or late answer leaves its outcome unknown.
+absl::Status ChangeError(const absl::Status& failure);
+
 // For an error that lists several problems, one a line: notes all but the last, and returns that one.
 absl::Status NoteAllButLast(const absl::Status& problems);
 

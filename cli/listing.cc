@@ -17,8 +17,8 @@ namespace {
 
 constexpr int64_t kDefaultLimit = 100;
 constexpr int64_t kLargestPage = 1000;
-constexpr std::array kHeadings{"ID",       "APPLICATION", "STATE", "REASON", "ACCEPTED",
-                               "ATTEMPTS", "METHOD",      "KEY",   "ERROR",  "PAYLOAD"};
+constexpr std::array kHeadings{"ID",     "APPLICATION", "STATE", "REASON",  "ACCEPTED", "ATTEMPTS",
+                               "METHOD", "KEY",         "ERROR", "PAYLOAD", "NODE"};
 
 // Prints JSON as the reports come, or gathers them into a table.
 class ReportPrinter {
@@ -68,7 +68,9 @@ class ReportPrinter {
         return report.has_last_error() ? view::Printable(view::ErrorText(report.last_error()), kWidestCell)
                                        : "";
       case Column::kPayload:
-        return decoder_.Masked(report).ToText(kWidestCell);
+        return (report.message().has_edit() ? "(edited) " : "") + decoder_.Masked(report).ToText(kWidestCell);
+      case Column::kNode:
+        return report.node();
     }
     return "";
   }
@@ -79,9 +81,16 @@ class ReportPrinter {
   std::vector<Row> rows_;
 };
 
+}  // namespace
+
 int64_t LimitOf(const Arguments& arguments) { return arguments.Find(kLimit).value_or(kDefaultLimit); }
 
-}  // namespace
+void PrintReports(const Arguments& arguments, const Admin& admin, std::vector<Column> columns,
+                  const std::vector<admin::MessageReport>& reports) {
+  ReportPrinter printer(admin, std::move(columns), arguments.Has(kJson));
+  for (const admin::MessageReport& report : reports) printer.Add(report);
+  printer.Finish();
+}
 
 absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& admin, const PageRequest& page,
                                       absl::FunctionRef<void(const admin::Response&, int index)> take) {
@@ -92,7 +101,8 @@ absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& a
     const auto wanted = static_cast<uint32_t>(std::min(limit - found, kLargestPage - 1) + 1);
     const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, page(wanted, cursor)));
     if (!response.ok()) return response.status();
-    for (int index = 0; index < std::max(response->messages_size(), response->states_size()); ++index) {
+    const int listed = response->messages_size() + response->states_size() + response->ended_sagas_size();
+    for (int index = 0; index < listed; ++index) {
       if (++found > limit) return found;
       take(*response, index);
     }

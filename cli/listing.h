@@ -19,6 +19,8 @@ inline constexpr Option<int64_t> kLimit{"--limit N", ReadLimit,
 
 inline constexpr size_t kWidestCell = 60;
 
+int64_t LimitOf(const Arguments& arguments);
+
 // Makes the request for one page.
 using PageRequest = std::function<admin::Request(uint32_t limit, const std::string& cursor)>;
 
@@ -39,8 +41,13 @@ enum class Column : uint8_t {
   kMethod,
   kKey,
   kError,
-  kPayload
+  kPayload,
+  kNode
 };
+
+// As a table, or with --json a line for each.
+void PrintReports(const Arguments& arguments, const Admin& admin, std::vector<Column> columns,
+                  const std::vector<admin::MessageReport>& reports);
 
 struct Listing {
   PageRequest page;

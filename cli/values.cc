@@ -1,5 +1,7 @@
 #include "cli/values.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -11,6 +13,7 @@
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 #include "rpc/wire/units.h"
+#include "rpc/wire/utf8.h"
 
 namespace waybill::cli {
 namespace {
@@ -31,6 +34,15 @@ absl::StatusOr<std::string> ReadText(std::string_view text) { return std::string
 absl::StatusOr<std::string> ReadNonEmpty(std::string_view text) {
   if (text.empty()) return absl::InvalidArgumentError("the value is empty");
   return std::string(text);
+}
+
+absl::StatusOr<std::string> ReadUtf8(std::string_view text) {
+  if (wire::ValidUtf8(text) != text) return absl::InvalidArgumentError("it is not UTF-8");
+  return ReadNonEmpty(text);
+}
+
+int64_t UnixMillisOf(std::optional<absl::Time> time) {
+  return time ? std::max<int64_t>(absl::ToUnixMillis(*time), 1) : 0;
 }
 
 absl::StatusOr<std::string> ReadApplication(std::string_view text) {

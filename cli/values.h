@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,9 @@ namespace waybill::cli {
 absl::StatusOr<std::string> ReadText(std::string_view text);
 // For a value whose emptiness would mean "not given", as an unset shell variable would make it.
 absl::StatusOr<std::string> ReadNonEmpty(std::string_view text);
+
+// The same, for a value that must be UTF-8.
+absl::StatusOr<std::string> ReadUtf8(std::string_view text);
 
 absl::StatusOr<std::string> ReadApplication(std::string_view text);
 // An application, or a queue for another node, as TransitStatus in admin.proto names it.
@@ -45,6 +49,9 @@ absl::StatusOr<int64_t> ReadLimit(std::string_view text);
 absl::StatusOr<absl::Time> ReadTime(std::string_view text);
 // A time, or a duration that counts back from now.
 absl::StatusOr<absl::Time> ReadPastTime(std::string_view text);
+
+// As the admin API takes a time: zero for none.
+int64_t UnixMillisOf(std::optional<absl::Time> time);
 
 absl::StatusOr<Delivery> ReadDelivery(std::string_view text);
 absl::StatusOr<wire::Rule> ReadRule(std::string_view text);

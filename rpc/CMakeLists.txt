@@ -1,5 +1,6 @@
 waybill_library(wire
-  SOURCES wire/address.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
+  SOURCES wire/admin_requests.cc
+          wire/address.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
           wire/settings_checks.cc wire/status.cc wire/topics.cc wire/units.cc
   PUBLIC waybill::wire_proto absl::cord absl::status absl::statusor absl::strings absl::time)
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
@@ -35,6 +36,7 @@ waybill_library(client
           client/callback_runner.cc client/caller.cc client/channel.cc client/client.cc client/connection.cc
           client/dial_policy.cc client/direct_calls.cc client/gateway_api.cc client/io_thread.cc
           client/queued_calls.cc
+          client/admin_dead_letters.cc client/admin_sagas.cc
           application/service_application.cc application/service_main.cc application/transactional_router.cc
           ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire

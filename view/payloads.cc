@@ -64,6 +64,12 @@ Payload PayloadDecoder::Masked(const Receiver& owner, const wire::State& state) 
   return FindType(owner, state.type()).Mask(state.value());
 }
 
+std::unique_ptr<google::protobuf::Message> PayloadDecoder::NewRequest(const Receiver& receiver,
+                                                                      const std::string& method) {
+  const Type type = TypeOf(receiver, method, Side::kRequest);
+  return type.descriptor == nullptr ? nullptr : type.schema->New(*type.descriptor);
+}
+
 Payload PayloadDecoder::Type::Decode(const std::string& bytes) const {
   if (descriptor == nullptr) return {bytes};
   return {bytes, schema->ToJson(*descriptor, bytes)};

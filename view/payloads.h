@@ -53,6 +53,10 @@ class PayloadDecoder {
   Payload MaskedReply(const Receiver& receiver, const std::string& method, const std::string& bytes);
   Payload Masked(const Receiver& owner, const wire::State& state);
 
+  // An empty request of the method or typed event, which must not outlive the decoder. Null if the type is
+  // unknown.
+  std::unique_ptr<google::protobuf::Message> NewRequest(const Receiver& receiver, const std::string& method);
+
  private:
   // Both are null if the type is unknown.
   struct Type {

@@ -34,6 +34,8 @@ void AddEnvelope(const wire::Message& message, JsonObject& json) {
     headers.push_back(HeaderJson(header.name(), header.value()));
   if (!headers.empty()) json.Objects("headers", headers);
   json.Time("accepted_at", message.accepted_at_ms());
+  json.Time("edited_at", message.edit().at_ms());
+  if (!message.edit().account().empty()) json.Text("edited_by", message.edit().account());
   json.Time("due_at", message.due_at_ms()).Time("expires_at", message.expires_at_ms());
   const auto hop_json = [](const wire::Hop& hop) {
     return HopJson(hop.node(), hop.arrived_at_ms(), hop.departed_at_ms());
@@ -176,6 +178,11 @@ JsonObject HeaderJson(std::string_view name, std::string_view value) {
 std::string Whereabouts(const Report& report) {
   std::string sentence = absl::StrCat(wire::IdText(report.message().id()), " ", StateText(report), ".");
   if (!report.waiting_for().empty()) absl::StrAppend(&sentence, " Waiting for: ", report.waiting_for(), ".");
+  if (const wire::Edit& edit = report.message().edit(); edit.at_ms() != 0) {
+    absl::StrAppend(&sentence, " Its payload was edited",
+                    edit.account().empty() ? "" : " by " + edit.account(), " at ", TimeText(edit.at_ms()),
+                    ".");
+  }
   if (report.has_last_error()) absl::StrAppend(&sentence, " Last error: ", ErrorText(report.last_error()));
   return sentence;
 }

@@ -119,6 +119,8 @@ const std::vector<BrokerKey>& BrokerKeys() {
       {"keep_sessions", Duration(&Settings::keep_sessions, absl::Seconds(1))},
       {"keep_history", Duration(&Settings::keep_history, absl::ZeroDuration())},
       {"history_size", Size(&Settings::history_bytes, 0)},
+      {"keep_ended_sagas", Duration(&Settings::keep_ended_sagas, absl::ZeroDuration())},
+      {"ended_sagas_size", Size(&Settings::ended_sagas_bytes, 0)},
   };
   return keys;
 }

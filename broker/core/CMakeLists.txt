@@ -20,6 +20,8 @@ waybill_library(core
           routing/router_events.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
           topology/adverts.cc topology/links.cc topology/network.cc topology/routing_table.cc
           topology/topology_config.cc
+          admin/admin_log.cc admin/dead_letter_filter.cc admin/dead_letter_groups.cc admin/dead_letter_requests.cc
+          admin/saga_requests.cc calls/ended_sagas.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 target_sources(waybill_core PRIVATE application/call_recorder.cc telemetry/failure_log.cc telemetry/method_stats.cc

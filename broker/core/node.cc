@@ -11,6 +11,7 @@
 #include "broker/core/application/catalog_publisher.h"
 #include "broker/core/calls/completion_handler.h"
 #include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/ended_sagas.h"
 #include "broker/core/calls/history.h"
 #include "broker/core/calls/pending_sends.h"
 #include "broker/core/calls/result_store.h"
@@ -104,6 +105,7 @@ struct Node::Parts {
   ResultStore results{{settings, retention, disk, drops}, *saved};
   ResultWaiters waiters{{scheduler, effects, queues, locator, results}};
   UndoRecords undo_records{{settings, retention, queues, locator}, *saved};
+  EndedSagas ended_sagas{{settings, retention, disk}, *saved};
   DirectCalls calls{scheduler, now, effects, telemetry.tracer};
   PendingSends pending_sends{settings, now, random};
   CompletionHandler completions{
@@ -118,7 +120,7 @@ struct Node::Parts {
   ApplicationRegistry applications{{scheduler,
                                     queue_deps,
                                     {settings, now, effects, random, telemetry, memory, disk, pending_sends,
-                                     calls, completions, undo_records},
+                                     calls, completions, undo_records, ended_sagas},
                                     locator,
                                     network,
                                     drops},
@@ -140,9 +142,9 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings, now,      effects,       random,       alarms,     disk,
-                      drops,     queues,   locator,  results,       applications, network,    transits,
-                      forwarder, router,   sessions, pending_sends, calls,        idempotency}};
+  AdminService admin{{scheduler, settings, now,      effects,       random,       alarms,      disk,
+                      drops,     queues,   locator,  results,       applications, network,     transits,
+                      forwarder, router,   sessions, pending_sends, calls,        ended_sagas, idempotency}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
@@ -195,6 +197,7 @@ void Node::Reload(Settings settings) {
   parts.history.Schedule();
   parts.results.OnLimitsChanged();
   parts.undo_records.OnSettingsChanged();
+  parts.ended_sagas.OnSettingsChanged();
   parts.applications.ApplyFile();
   parts.network.OnConfigChanged();
   parts.router.OnConfigChanged();

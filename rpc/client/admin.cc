@@ -1,6 +1,8 @@
 #include "waybill/admin.h"
 
 #include "rpc/client/connection.h"
+#include "rpc/client/group_totals.h"
+#include "rpc/wire/admin_requests.h"
 
 namespace waybill {
 namespace {
@@ -22,6 +24,8 @@ Paging PagingOf(admin::Request& request) {
   if (request.has_list_dead()) return PagingOf(request.mutable_list_dead());
   if (request.has_retry_dead()) return PagingOf(request.mutable_retry_dead());
   if (request.has_drop_dead()) return PagingOf(request.mutable_drop_dead());
+  if (request.has_summarize_dead()) return {request.mutable_summarize_dead()->mutable_cursor(), 0};
+  if (request.has_list_ended_sagas()) return PagingOf(request.mutable_list_ended_sagas());
   if (request.has_find()) return PagingOf(request.mutable_find());
   if (request.has_list_states()) return PagingOf(request.mutable_list_states());
   return {};
@@ -33,6 +37,7 @@ absl::StatusOr<admin::Response> Admin::Ask(admin::Request request,
                                            std::optional<absl::Duration> timeout) const {
   internal::Connection& connection = *client_.connection_;
   wire::Question question;
+  wire::MakeStrictIfFiltered(request);
   *question.mutable_request() = std::move(request);
   return connection.control().Ask(std::move(question), timeout.value_or(connection.options().timeout));
 }
@@ -41,6 +46,7 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
   const Paging paging = PagingOf(request);
   const auto limit = static_cast<int>(paging.limit);
   admin::Response all;
+  internal::GroupTotals groups;
   while (true) {
     absl::StatusOr<admin::Response> page = Ask(request);
     if (!page.ok() || paging.cursor == nullptr) return page;
@@ -51,9 +57,16 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
     for (admin::KeyState& state : *page->mutable_states()) {
       if (limit == 0 || all.states_size() < limit) *all.add_states() = std::move(state);
     }
-    if (page->cursor().empty() || (limit > 0 && all.messages_size() + all.states_size() >= limit)) return all;
+    for (admin::EndedSaga& saga : *page->mutable_ended_sagas()) {
+      if (limit == 0 || all.ended_sagas_size() < limit) *all.add_ended_sagas() = std::move(saga);
+    }
+    for (admin::DeadLetterGroup& group : *page->mutable_groups()) groups.Add(std::move(group));
+    const int listed = all.messages_size() + all.states_size() + all.ended_sagas_size();
+    if (page->cursor().empty() || (limit > 0 && listed >= limit)) break;
     *paging.cursor = page->cursor();
   }
+  groups.MoveTo(all);
+  return all;
 }
 
 std::string_view ReasonName(admin::MessageReport::Reason reason) {

@@ -1,10 +1,12 @@
-// Admin::Follow() and Admin::Trace(), which trace a message from node to node.
+// The methods of Admin that look for messages from node to node.
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <set>
 #include <tuple>
 
+#include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 #include "waybill/admin.h"
 
@@ -58,6 +60,34 @@ absl::StatusOr<admin::MessageReport> Admin::Trace(const MessageId& id) const {
   absl::StatusOr<Journey> journey = Follow(id);
   if (!journey.ok()) return journey.status();
   return std::move(journey->reports.back());
+}
+
+absl::StatusOr<Correlated> Admin::FindCorrelated(const std::string& correlation_id, uint32_t limit) const {
+  if (correlation_id.empty()) return absl::InvalidArgumentError("the correlation id is empty");
+  admin::Request request;
+  request.mutable_status();
+  const absl::StatusOr<admin::Response> network = Ask(request);
+  if (!network.ok()) return network.status();
+  limit = std::min<uint32_t>(limit, INT32_MAX - 1);
+  request.mutable_find()->set_correlation_id(correlation_id);
+  request.mutable_find()->set_limit(limit + 1);
+  Correlated found;
+  for (const admin::KnownNode& node : network->status().nodes()) {
+    if (wire::IsFleet(node.name())) continue;
+    request.set_node(node.name());
+    absl::StatusOr<admin::Response> response = AskAll(request);
+    if (!response.ok() && node.name() == client_.node()) return response.status();
+    if (!response.ok()) found.unreachable.push_back({node.name(), response.status()});
+    if (response.ok()) std::ranges::move(*response->mutable_messages(), std::back_inserter(found.reports));
+    std::ranges::stable_sort(found.reports, {}, [](const admin::MessageReport& report) {
+      const wire::Message& message = report.message();
+      return std::tuple(message.accepted_at_ms(), message.has_parent(), message.id().stream(),
+                        message.id().number(), !WasForwarded(report), message.trail_size());
+    });
+    found.more |= found.reports.size() > limit;
+    if (found.reports.size() > limit) found.reports.resize(limit);
+  }
+  return found;
 }
 
 }  // namespace waybill

@@ -40,6 +40,7 @@ absl::Status Invocation::AddEffects(wire::Outcome& outcome) {
   for (Sent& sent : pending.sends) status.Update(AddSend(sent, *outcome.add_sends()));
   for (const MessageId& cancelled_id : pending.cancels) *outcome.add_cancels() = ToWire(cancelled_id);
   status.Update(AddState(outcome));
+  if (!pending.saga_end.empty()) outcome.mutable_saga_end()->ParseFromString(pending.saga_end);
   if (const size_t limit = deliveries_->max_message_bytes() + wire::kOutcomeSlackBytes;
       outcome.ByteSizeLong() > limit) {
     status.Update(absl::InvalidArgumentError(

@@ -10,7 +10,9 @@
 #include "rpc/host/stored_type.h"
 #include "rpc/host/undo_matching.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/saga_messages.h"
 #include "rpc/wire/status.h"
+#include "rpc/wire/topics.h"
 #include "waybill/builtin.pb.h"
 #include "waybill/errors.h"
 
@@ -22,6 +24,18 @@ constexpr uint32_t kMaxPostponements = 10;
 
 std::string TypeNameOf(const google::protobuf::Any& any) {
   return any.type_url().substr(any.type_url().rfind('/') + 1);
+}
+
+static_assert(internal::kSagaCompensate.name == wire::kCompensateMethod);
+
+wire::SagaEnd EndOf(const SagaState& state, const absl::Status& why) {
+  wire::SagaEnd end;
+  end.set_ending(why.ok() ? wire::SagaEnd::COMPLETED : wire::SagaEnd::COMPENSATED);
+  end.set_phase(state.phase());
+  if (why.ok()) return end;
+  *end.mutable_why() = wire::Encode(why, wire::RAN);
+  end.set_undos(state.undos_size());
+  return end;
 }
 
 }  // namespace
@@ -139,6 +153,7 @@ absl::Status SagaRules::Handle(Context& context, std::string_view rpc, const goo
   HandleKeptReplies(step);
 
   if (step.ending_) {
+    context.effects().saga_end = EndOf(state, *step.ending_).SerializeAsString();
     if (const absl::Status why = *step.ending_; !why.ok()) {
       step.SendUndos();
       if (on_compensated) on_compensated(step, why);
@@ -158,6 +173,7 @@ const SagaRules::Rule* SagaRules::Find(const SagaStep& step, std::string_view rp
 
 absl::Status SagaRules::Apply(SagaStep& step, std::string_view rpc,
                               const google::protobuf::Message& event) const {
+  if (rpc == kSagaCompensate.name) return OnCompensate(step);
   if (rpc == kSagaTimeout.name) {
     OnTimeout(step, event);
   } else if (step.context().envelope().request_status) {
@@ -179,6 +195,18 @@ void SagaRules::OnTimeout(SagaStep& step, const google::protobuf::Message& event
   step.state_->clear_timer();
   if (const Rule* rule = Find(step, kSagaTimeout.name)) return (*rule)(step, event);
   step.Compensate(absl::DeadlineExceededError(absl::StrCat("timed out in ", step.phase_name())));
+}
+
+// By now the saga may have ended, or have left the phase in which the admin saw it.
+absl::Status SagaRules::OnCompensate(SagaStep& step) {
+  if (step.context().caller().application() != wire::kBrokerName)
+    return absl::PermissionDeniedError("only an admin, through the broker, can tell a saga to compensate");
+  Headers headers = step.context().headers();
+  const std::string& phase = headers[wire::kCompensatePhaseHeader];
+  if (step.phase_name().empty() || (!phase.empty() && phase != step.phase_name())) return absl::OkStatus();
+  const std::string& reason = headers[wire::kCompensateReasonHeader];
+  step.Compensate(absl::CancelledError(reason.empty() ? "compensated by an admin" : reason));
+  return absl::OkStatus();
 }
 
 // Requests that run side by side answer in any order, so a reply may have to wait for its phase.

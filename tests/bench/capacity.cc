@@ -27,6 +27,8 @@ std::vector<Row> AllRows() {
           {"keyed-20", std::bind_front(KeyedDrain, 20), 125e3},
           {"keyed-10000", std::bind_front(KeyedDrain, 10'000), 125e3},
           {"retrying", RetryingKeys, 1e6},
+          {"dead-letters", DeadLetters, 100e3},
+          {"find", FindByKey, 1e6},
           {"webhooks", IdleWebhooks, 1000},
           {"fan-out", FanOut, 100}};
 }

@@ -20,5 +20,9 @@ Report RetryingKeys(uint64_t count);
 Report IdleWebhooks(uint64_t count);
 // One event of 5 MB goes to `count` subscribers.
 Report FanOut(uint64_t count);
+// Summarises dead letters of two causes, retries the `count` of one by a filter, and drops the others.
+Report DeadLetters(uint64_t count);
+// Finds one of `count` waiting messages by its key.
+Report FindByKey(uint64_t count);
 
 }  // namespace waybill::bench

@@ -58,6 +58,8 @@ TEST(ConfigTest, ReadsEveryKeyOfTheBroker) {
   EXPECT_EQ(settings.keep_sessions, absl::Hours(12));
   EXPECT_EQ(settings.keep_history, absl::ZeroDuration());
   EXPECT_EQ(settings.history_bytes, kMiB);
+  EXPECT_EQ(settings.keep_ended_sagas, absl::Hours(48));
+  EXPECT_EQ(settings.ended_sagas_bytes, 2 * kMiB);
 }
 
 TEST(ConfigTest, ReadsTheKeysOfHttpAndTls) {

@@ -22,6 +22,8 @@ inline constexpr const char* kStuck = "Stuck";
 
 inline constexpr const char* kBulkMethod = "simulation.Work/Many";
 inline constexpr const char* kContinuationMethod = "simulation.Work/Continue";
+// What the operator appends to the payload of a dead letter.
+inline constexpr const char* kEditSuffix = " (edited)";
 
 // One call or event. Its correlation id is its index, and its payload follows from that.
 struct Call {
@@ -74,6 +76,7 @@ struct Call {
   wire::Id id{};
   int copies = 1;
   int runs = 0;
+  bool ran_edited = false;
   Millis last_run_at = 0;
   std::optional<wire::Result> result{};
 };

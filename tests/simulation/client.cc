@@ -60,6 +60,10 @@ void Operator::Ask(admin::Request request) {
 
 void Operator::OnFrame(const wire::Frame& frame) {
   for (const wire::Answer& answer : frame.answers()) {
+    if (requests_[answer.number()].has_list_dead()) {
+      for (const admin::MessageReport& letter : answer.response().messages()) Edit(letter);
+      continue;
+    }
     if (answer.response().cursor().empty()) continue;
     admin::Request next = requests_[answer.number()];
     (next.has_purge()  ? next.mutable_purge()
@@ -80,6 +84,22 @@ void Operator::SetPaused(bool paused) {
 void Operator::RetryDeadLetters() {
   admin::Request request;
   request.mutable_retry_dead()->set_application(kWork);
+  Ask(std::move(request));
+}
+
+void Operator::EditDeadLetters() {
+  admin::Request request;
+  request.mutable_list_dead()->set_application(kWork);
+  Ask(std::move(request));
+}
+
+void Operator::Edit(const admin::MessageReport& letter) {
+  const wire::Message& message = letter.message();
+  if (message.has_edit() || message.has_request_status()) return;
+  admin::Request request;
+  request.mutable_edit_dead()->set_application(kWork);
+  *request.mutable_edit_dead()->mutable_id() = message.id();
+  request.mutable_edit_dead()->set_payload(message.payload() + kEditSuffix);
   Ask(std::move(request));
 }
 

@@ -54,6 +54,8 @@ class Operator final : public Client {
 
   void SetPaused(bool paused);
   void RetryDeadLetters();
+  // Lists the dead letters, and appends kEditSuffix to the payload of each.
+  void EditDeadLetters();
   void Purge(const std::string& queue);
   // Lists what waits, which changes nothing.
   void Peek();
@@ -64,6 +66,7 @@ class Operator final : public Client {
   void OnFrame(const wire::Frame& frame) override;
   // It goes on with each cursor that comes back.
   void Ask(admin::Request request);
+  void Edit(const admin::MessageReport& letter);
 
   std::vector<admin::Request> requests_;
 };

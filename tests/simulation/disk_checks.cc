@@ -53,6 +53,7 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   expect({Kind::kSegment, Kind::kSegmentState},
          [&](const std::string& key) { return locations.contains(records::WithKind(Kind::kSegment, key)); });
   expect({Kind::kLocator}, [&](const std::string& key) { return locations.contains(key.substr(17)); });
+  expect({Kind::kSearchIndex}, [&](const std::string& key) { return locations.contains(key.substr(1)); });
   expect({Kind::kExpiry},
          [&](const std::string& key) { return locations.contains(key.substr(key.find('\0') + 9)); });
   expect({Kind::kPayload, Kind::kPayloadUse}, [&](const std::string& key) {
@@ -61,8 +62,25 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   expect({Kind::kAges}, [](const std::string& key) { return records::QueueOf(key) == kLedger; });
   if (!all_lapsed) return;
   expect({Kind::kHistory, Kind::kHistoryPage, Kind::kFirstCall, Kind::kFirstCallAges, Kind::kFetchedResults,
-          Kind::kUnfetchedResults, Kind::kTrimmedResults},
+          Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges},
          never);
+}
+
+// Each dead letter must be found by its correlation id, which is its call's index.
+void CheckSearchIndexes(const store::Reader& disk, std::vector<std::string>& problems) {
+  records::PayloadCache payloads;
+  records::MessageReader reader(disk, payloads);
+  for (const records::FoundMessage& letter : FoundUnder(disk, records::Prefix(Kind::kDead))) {
+    const records::SearchTerm term{records::SearchTerm::Field::kCorrelation,
+                                   letter.message.envelope().correlation()};
+    if (term.value.empty()) continue;
+    const std::string& list = letter.segment ? letter.segment->contents->location : letter.location;
+    bool is_found = false;
+    for (const records::SearchHit& hit :
+         reader.Search(records::Range::Under(records::SearchIndexKey(list)), term).items)
+      is_found |= std::ranges::count(hit.messages, letter.location, &records::FoundMessage::location) == 1;
+    if (!is_found) problems.push_back("cannot find the dead letter " + wire::Quoted(letter.location));
+  }
 }
 
 void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems) {
@@ -101,6 +119,7 @@ std::vector<std::string> CheckDiskAtRest(const store::Reader& disk, bool all_lap
   std::vector<std::string> problems;
   CheckLeftovers(disk, all_lapsed, problems);
   CheckCounters(disk, problems);
+  CheckSearchIndexes(disk, problems);
   return problems;
 }
 

@@ -69,7 +69,9 @@ void Model::OnRun(const wire::Message& message) {
   call.last_run_at = world_.now();
   if (++call.runs > 1 && call.rule == wire::DIRECT) Violation(call, "is direct, and ran twice");
   if (!allowances_.clock_steps && world_.now() < call.sent_at + call.delay) Violation(call, "ran early");
-  if (message.payload() != call.Payload()) Violation(call, "has another payload");
+  call.ran_edited |= message.has_edit();
+  if (message.payload() != call.Payload() + (message.has_edit() ? kEditSuffix : ""))
+    Violation(call, "has another payload");
 }
 
 void Model::OnCommit(const std::string& node, const store::Batch& batch) {
@@ -196,8 +198,9 @@ void Model::CheckResult(const Call& call) {
     return;
   }
   const auto code = static_cast<absl::StatusCode>(call.result->error().code());
-  if (!call.result->has_error() &&
-      (call.result->payload() != call.Payload() || outcomes_[call.index].committed_on.size() != 1)) {
+  const bool is_own_reply = call.result->payload() == call.Payload() ||
+                            (call.ran_edited && call.result->payload() == call.Payload() + kEditSuffix);
+  if (!call.result->has_error() && (!is_own_reply || outcomes_[call.index].committed_on.size() != 1)) {
     Violation(call, "got a reply that is not its own, or that did not commit");
   } else if (code == absl::StatusCode::kPermissionDenied) {
     Violation(call, "met a message of another account");

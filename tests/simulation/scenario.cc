@@ -107,6 +107,7 @@ class Scenario {
     if (fault == Fault::kRetryDeadLetters && options_.holds_keys) site.admin.RetryDeadLetters();
     if (fault == Fault::kPurge && options_.purges) site.admin.Purge(kWork);
     if (fault == Fault::kPeek) site.admin.Peek();
+    if (fault == Fault::kPeek) site.admin.EditDeadLetters();
   }
 
   void Crash(Machine& machine) {

@@ -161,6 +161,31 @@ TEST_P(MigrationTest, ItRewritesNoMessageResultOrIdempotencyKey) {
   EXPECT_EQ(count(Kind::kUnfetchedResults), count(Kind::kResult));
 }
 
+TEST_P(MigrationTest, EveryKeyedMessageIsFoundThroughTheIndexes) {
+  const std::unique_ptr<store::Store> store = OpenCopy();
+  ASSERT_EQ(records::Migrate(*store, {}), absl::OkStatus());
+  records::PayloadCache payloads;
+  records::MessageReader reader(*store, payloads);
+  const records::Range indexes = records::Range::Under(records::Prefix(Kind::kSearchIndex));
+  std::map<std::string, size_t> counts;
+  for (const Kind kind : {Kind::kSegment, Kind::kParked, Kind::kRetrying, Kind::kDelayed, Kind::kDead,
+                          Kind::kShipped, Kind::kHistory}) {
+    for (const records::FoundMessage& found :
+         reader.ReadMessages(records::Range::Under(records::Prefix(kind))).items)
+      ++counts[found.message.key()];
+  }
+  counts.erase("");
+  ASSERT_FALSE(counts.empty());
+  // The generated store has thousands of keys, in no more than the ways of the first few.
+  while (counts.size() > 20) counts.erase(std::prev(counts.end()));
+  for (const auto& [key, count] : counts) {
+    size_t found = 0;
+    for (const records::SearchHit& hit : reader.Search(indexes, records::SearchTerm{.value = key}).items)
+      found += hit.messages.size();
+    EXPECT_EQ(found, count) << key;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Stores, MigrationTest, ::testing::Values("rocksdb", "backup", "generated"),
                          [](const auto& store) { return store.param; });
 #ifdef WITH_SQL

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/struct.pb.h"
+#include "google/protobuf/unknown_field_set.h"
 #include "rpc/common/encoding.h"
 #include "rpc/wire/names.h"
 #include "view/masking.h"
@@ -176,9 +177,19 @@ absl::Status CheckRequiredFields(const pb::Message& message) {
   return absl::OkStatus();
 }
 
+absl::Status ParseUnknownFields(const JsonValue& json, pb::Message& message) {
+  const JsonValue* text = json.Find("base64");
+  const absl::StatusOr<std::string> bytes = text == nullptr ? Invalid("") : ParseBase64(text->text);
+  if (bytes.ok() && message.GetReflection()->MutableUnknownFields(&message)->ParseFromString(*bytes))
+    return absl::OkStatus();
+  return Invalid("has @unknown_fields that cannot be read");
+}
+
 // Each method stops at the first error and leaves `path_` at its place.
 class Parser {
  public:
+  explicit Parser(bool takes_unknown_fields) : takes_unknown_fields_(takes_unknown_fields) {}
+
   absl::Status Run(const JsonValue& json, pb::Message& message) {
     const absl::Status status = ParseMessage(json, message, 0);
     return status.ok() ? status : Invalid(PathText(), " ", status.message());
@@ -244,6 +255,10 @@ class Parser {
     std::set<const Field*> given;
     for (const JsonValue& member : json.items) {
       if (&member == type_member) continue;
+      if (takes_unknown_fields_ && member.name == "@unknown_fields") {
+        if (absl::Status read = ParseUnknownFields(member, message); !read.ok()) return read;
+        continue;
+      }
       const Field* field = FindField(*message.GetDescriptor(), member.name);
       if (field == nullptr) return UnknownFieldError(*message.GetDescriptor(), member.name);
       absl::Status status = At({.field = field}, [&] {
@@ -341,12 +356,19 @@ class Parser {
     return ParseMessage(*value, packed, depth);
   }
 
+  const bool takes_unknown_fields_;
   TypeCache types_;
   std::vector<Step> path_;
 };
 
 }  // namespace
 
-absl::Status Parse(const JsonValue& json, pb::Message& message) { return Parser().Run(json, message); }
+absl::Status Parse(const JsonValue& json, pb::Message& message) {
+  return Parser(/*takes_unknown_fields=*/false).Run(json, message);
+}
+
+absl::Status ParseWithUnknownFields(const JsonValue& json, pb::Message& message) {
+  return Parser(/*takes_unknown_fields=*/true).Run(json, message);
+}
 
 }  // namespace waybill::view::protojson

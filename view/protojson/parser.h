@@ -14,4 +14,7 @@ namespace waybill::view::protojson {
 // The error is INVALID_ARGUMENT. It starts with the path of the field, and holds no field's value.
 absl::Status Parse(const JsonValue& json, google::protobuf::Message& message);
 
+// The same, but it also takes the "@unknown_fields" that Print() writes.
+absl::Status ParseWithUnknownFields(const JsonValue& json, google::protobuf::Message& message);
+
 }  // namespace waybill::view::protojson

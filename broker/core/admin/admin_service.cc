@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/core/common/revision.h"
+#include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::core {
@@ -27,20 +28,23 @@ absl::Status AnswerIfOk(absl::StatusOr<admin::Response> response, const AdminRes
 
 void AdminService::Ask(const wire::Question& question, const std::string& account,
                        const AdminResponder& responder) {
-  const admin::Request& request = question.request();
-  if (!request.node().empty() && request.node() != deps_.settings.node)
-    return deps_.forwarder.Ask(question, responder);
+  const AdminResponder logged = log_.Watch(question, responder);
+  if (const std::string& node = question.request().node(); !node.empty() && node != deps_.settings.node)
+    return deps_.forwarder.Ask(question, logged);
+  const admin::Request& request = wire::Unwrapped(question.request());
   const CallerFilter callers{{question.callers().begin(), question.callers().end()}};
-  absl::Status begun = CheckQueue(request);
+  absl::Status begun = wire::CheckConditions(question.request());
+  begun.Update(CheckQueue(request));
   begun.Update(checks_.CheckRevision(request));
-  if (begun.ok()) begun = Begin(request, callers, account, responder);
+  if (begun.ok()) begun = Begin(request, callers, account, question.requester(), logged);
   if (!begun.ok()) responder.Fail(begun);
 }
 
 absl::Status AdminService::CheckQueue(const admin::Request& request) {
   std::string name = request.pause().application() + request.find().application();
-  for (const admin::Selection* selection : {&request.peek(), &request.purge(), &request.list_dead(),
-                                            &request.retry_dead(), &request.drop_dead()}) {
+  for (const admin::Selection* selection :
+       {&request.peek(), &request.purge(), &request.list_dead(), &request.summarize_dead(),
+        &request.retry_dead(), &request.drop_dead()}) {
     if (!selection->has_id() || request.has_peek() || request.has_purge()) name += selection->application();
   }
   if ((name.empty() && !request.has_pause()) || deps_.queues.Find(name) != nullptr) return absl::OkStatus();
@@ -50,7 +54,8 @@ absl::Status AdminService::CheckQueue(const admin::Request& request) {
 }
 
 absl::Status AdminService::Begin(const admin::Request& request, const CallerFilter& callers,
-                                 const std::string& account, const AdminResponder& responder) {
+                                 const std::string& account, const wire::Requester& requester,
+                                 const AdminResponder& responder) {
   using enum DeadLetterAction;
   switch (request.kind_case()) {
     case admin::Request::kStatus:
@@ -79,7 +84,11 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kListStates:
       return states_.List(request.list_states(), responder);
     case admin::Request::kDropState:
-      return states_.Drop(request.drop_state(), responder);
+      return states_.Drop(request.drop_state(), requester.account(), responder);
+    case admin::Request::kListEndedSagas:
+      return sagas_.ListEnded(request.list_ended_sagas(), responder);
+    case admin::Request::kChangeSagas:
+      return sagas_.Change(request.change_sagas(), requester.account(), responder);
     case admin::Request::kPause:
       deps_.queues.Find(request.pause().application())->SetPaused(request.pause().paused());
       responder.Answer({});
@@ -91,11 +100,15 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kPurge:
       return scanner_.Purge(request.purge(), responder);
     case admin::Request::kListDead:
-      return OnDeadLetters(request.list_dead(), kList, responder);
+      return dead_letters_.Ask(request.list_dead(), kList, responder);
     case admin::Request::kRetryDead:
-      return OnDeadLetters(request.retry_dead(), kRetry, responder);
+      return dead_letters_.Ask(request.retry_dead(), kRetry, responder);
     case admin::Request::kDropDead:
-      return OnDeadLetters(request.drop_dead(), kDrop, responder);
+      return dead_letters_.Ask(request.drop_dead(), kDrop, responder);
+    case admin::Request::kSummarizeDead:
+      return dead_letters_.Ask(request.summarize_dead(), kSummarize, responder);
+    case admin::Request::kEditDead:
+      return dead_letters_.Edit(request.edit_dead(), requester.account(), responder);
     case admin::Request::kTrace:
       messages_.Trace(request.trace(), callers, responder);
       return absl::OkStatus();
@@ -115,13 +128,6 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       break;
   }
   return absl::UnimplementedError("this broker does not know the request; it may be an older release");
-}
-
-absl::Status AdminService::OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
-                                         const AdminResponder& responder) {
-  if (!selection.has_id()) return scanner_.OnDeadLetters(selection, action, responder);
-  messages_.OnDeadLetter(selection, action, responder);
-  return absl::OkStatus();
 }
 
 absl::StatusOr<admin::Response> AdminService::AddWithConcerns(const admin::Request& request) {

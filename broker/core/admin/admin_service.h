@@ -3,15 +3,17 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "broker/core/admin/admin_log.h"
 #include "broker/core/admin/backup_requests.h"
 #include "broker/core/admin/call_requests.h"
 #include "broker/core/admin/change_checks.h"
-#include "broker/core/admin/dead_letter_action.h"
+#include "broker/core/admin/dead_letter_requests.h"
 #include "broker/core/admin/endpoint_problems.h"
 #include "broker/core/admin/message_reporter.h"
 #include "broker/core/admin/message_requests.h"
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
+#include "broker/core/admin/saga_requests.h"
 #include "broker/core/admin/state_requests.h"
 #include "broker/core/application/application_registry.h"
 #include "broker/core/calls/result_store.h"
@@ -58,6 +60,7 @@ class AdminService {
     const Sessions& sessions;
     PendingSends& pending_sends;
     DirectCalls& calls;
+    EndedSagas& ended_sagas;
     Idempotency& idempotency;
   };
 
@@ -70,13 +73,11 @@ class AdminService {
 
  private:
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
-                     const AdminResponder& responder);
+                     const wire::Requester& requester, const AdminResponder& responder);
   // For a request that adds an application or a route.
   absl::StatusOr<admin::Response> AddWithConcerns(const admin::Request& request);
   // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
   absl::Status CheckQueue(const admin::Request& request);
-  absl::Status OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
-                             const AdminResponder& responder);
   absl::Status Subscribe(const admin::SubscriptionChange& change, const std::string& account);
   admin::Response Status(const admin::GetStatus& request);
 
@@ -90,8 +91,13 @@ class AdminService {
                        deps_.calls, deps_.router, deps_.idempotency}};
   ChangeChecks checks_{{deps_.settings, deps_.applications, deps_.network}};
   EndpointProblems endpoint_problems_;
+  DeadLetterRequests dead_letters_{
+      {deps_.settings, deps_.now, deps_.disk, deps_.locator, reporter_, scanner_}};
+  SagaRequests sagas_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.disk,
+                       deps_.applications, deps_.pending_sends, deps_.ended_sagas, deps_.idempotency}};
+  AdminLog log_{deps_.settings, deps_.now, deps_.effects};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};
-  StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications};
+  StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications, deps_.ended_sagas};
   NetworkRequests network_{{deps_.settings, deps_.now, deps_.queues, deps_.applications, deps_.network,
                             deps_.transits, deps_.router}};
 };

@@ -97,29 +97,4 @@ void MessageRequests::Cancel(const wire::Id& id, const std::string& queue, const
   });
 }
 
-void MessageRequests::OnDeadLetter(const admin::Selection& selection, DeadLetterAction action,
-                                   const AdminResponder& responder) {
-  locator_.Locate(
-      {selection.id()},
-      [this, selection, action, responder](MessageLocator::Found& copies) {
-        admin::Response response;
-        for (records::FoundMessage& found : copies) {
-          if (found.kind() != records::Kind::kDead || !Selects(selection, action, found.message)) continue;
-          const absl::StatusOr<Queue*> queue = locator_.QueueOf(found);
-          if (!queue.ok()) return responder.Fail(queue.status());
-          if (!selection.application().empty() && selection.application() != (*queue)->name()) continue;
-          if (action == DeadLetterAction::kList) {
-            *response.add_messages() = reporter_.Report(found, /*with_payload=*/true);
-          } else if (Apply(action, **queue, found)) {
-            response.set_affected(response.affected() + 1);
-          }
-        }
-        if (response.affected() > 0 || !response.messages().empty())
-          return responder.Answer(std::move(response));
-        responder.Fail(
-            absl::NotFoundError(absl::StrCat("no dead letter ", wire::Quoted(wire::IdText(selection.id())))));
-      },
-      /*with_payloads=*/true);
-}
-
 }  // namespace waybill::core

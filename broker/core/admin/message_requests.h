@@ -3,7 +3,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "broker/core/admin/dead_letter_action.h"
 #include "broker/core/admin/message_reporter.h"
 #include "broker/core/common/admin_responder.h"
 #include "broker/core/common/caller_filter.h"
@@ -26,8 +25,6 @@ class MessageRequests {
   // Removes the copy in `queue`, or every copy if that is empty.
   void Cancel(const wire::Id& id, const std::string& queue, const CallerFilter& callers,
               const AdminResponder& responder);
-  void OnDeadLetter(const admin::Selection& selection, DeadLetterAction action,
-                    const AdminResponder& responder);
 
  private:
   absl::Status CancelCopies(const wire::Id& id, MessageLocator::Found& copies);

@@ -6,11 +6,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "broker/core/admin/dead_letter_groups.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/segment_compactor.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/message_reader.h"
+#include "broker/storage/records/search_index.h"
+#include "rpc/wire/ids.h"
 #include "waybill/message.pb.h"
 
 namespace waybill::core {
@@ -23,21 +26,58 @@ constexpr uint32_t kMaxReports = 1000;
 constexpr size_t kMaxResponseBytes = 2 * kMiB;
 constexpr int kMaxTransientsLookedAt = 10'000;
 
+bool HasCorrelationId(const wire::Message& message, const std::string& id) {
+  return (message.correlation().empty() ? wire::IdText(message.id()) : message.correlation()) == id;
+}
+
 bool Matches(const admin::Find& find, const wire::Message& message) {
   return (find.key().empty() || find.key() == message.key()) &&
+         (find.correlation_id().empty() || HasCorrelationId(message, find.correlation_id())) &&
          (find.idempotency_key().empty() || find.idempotency_key() == message.idempotency_key()) &&
          message.accepted_at_ms() >= find.accepted_since_ms() &&
          (find.accepted_until_ms() == 0 || message.accepted_at_ms() <= find.accepted_until_ms());
 }
 
 // An empty `queue` means all of them.
-absl::StatusOr<ScanCursor> ResumeScan(std::initializer_list<Kind> kinds, const std::string& queue,
-                                      const std::string& cursor) {
+std::vector<std::string> LocationPrefixes(std::initializer_list<Kind> kinds, const std::string& queue) {
   std::vector<std::string> prefixes;
   for (const Kind kind : kinds)
     prefixes.push_back(queue.empty() || kind == Kind::kHistory ? records::Prefix(kind)
                                                                : records::Prefix(kind, queue));
-  return ScanCursor::Resume(std::move(prefixes), cursor);
+  return prefixes;
+}
+
+absl::StatusOr<ScanCursor> ResumeScan(std::initializer_list<Kind> kinds, const std::string& queue,
+                                      const std::string& cursor) {
+  return ScanCursor::Resume(LocationPrefixes(kinds, queue), cursor);
+}
+
+// The condition that the fewest messages are likely to meet. Its value is empty if there is none.
+records::SearchTerm TermOf(const admin::Find& find) {
+  using Field = records::SearchTerm::Field;
+  if (!find.idempotency_key().empty()) return {Field::kIdempotencyKey, find.idempotency_key()};
+  if (!find.key().empty()) return {Field::kKey, find.key()};
+  return {Field::kCorrelation, find.correlation_id()};
+}
+
+absl::StatusOr<ScanCursor> ResumeFind(const admin::Find& find) {
+  // In the order in which a message moves, so that one that moves meanwhile is seen again, not missed.
+  std::vector<std::string> prefixes =
+      LocationPrefixes({Kind::kDelayed, Kind::kSegment, Kind::kParked, Kind::kRetrying, Kind::kShipped,
+                        Kind::kDead, Kind::kHistory},
+                       find.application());
+  ScanCursor::Search search{.term = TermOf(find)};
+  if (search.term.value.empty()) return ScanCursor::Resume(std::move(prefixes), find.cursor());
+  for (std::string& prefix : prefixes) prefix = records::SearchIndexKey(prefix);
+  // The first call's correlation id is its own id, which no search index holds.
+  if (const absl::StatusOr<MessageId> first = MessageId::Parse(search.term.value);
+      first.ok() && search.term.field == records::SearchTerm::Field::kCorrelation) {
+    search.id = ToWire(*first);
+    prefixes.insert(prefixes.begin(), records::LocatorPrefix(search.id));
+  }
+  absl::StatusOr<ScanCursor> cursor = ScanCursor::Resume(std::move(prefixes), find.cursor());
+  if (cursor.ok()) cursor->SetSearch(std::move(search));
+  return cursor;
 }
 
 // Fills a response up to its limits.
@@ -96,11 +136,13 @@ void MessageScanner::ListPage(ScanCursor& cursor, Page& page, const Listing& lis
   uint64_t index = 0;
   for (size_t i = 0; i < page.items.size(); ++i) {
     records::FoundMessage& found = page.items[i];
-    index = i > 0 && page.items[i - 1].location == found.location ? index + 1 : 0;
+    const std::string& source = page.SourceOf(i);
+    index = i > 0 && page.SourceOf(i - 1) == source ? index + 1 : 0;
     // The history has no positions, and never changes.
     const uint64_t mark = found.place == records::Place::kHistory ? index : found.message.position();
-    if (mark < cursor.MarkIn(found.location) || !listing.wanted(found.message)) continue;
-    if (reports.full()) return cursor.StopAt(found.location, mark);
+    if (mark < cursor.MarkIn(source) || !listing.wanted(found.message)) continue;
+    if (listing.wanted_if_stored && !listing.wanted_if_stored(found)) continue;
+    if (reports.full()) return cursor.StopAt(source, mark);
     reports.Add(deps_.reporter.Report(found, listing.with_payloads));
   }
   cursor.Pass(page.next);
@@ -163,20 +205,24 @@ absl::Status MessageScanner::Peek(const admin::Selection& selection, const Admin
 }
 
 absl::Status MessageScanner::Find(const admin::Find& find, const AdminResponder& responder) {
-  // In the order in which a message moves, so that one that moves meanwhile is seen again, not missed.
-  auto cursor = ResumeScan({Kind::kDelayed, Kind::kSegment, Kind::kParked, Kind::kRetrying, Kind::kShipped,
-                            Kind::kDead, Kind::kHistory},
-                           find.application(), find.cursor());
-  const auto wanted = [find](const records::QueuedMessage& message) {
-    const bool ended_elsewhere = message.state.final_state() != admin::MessageReport::STATE_UNKNOWN &&
-                                 !find.application().empty() && find.application() != QueueOfEnded(message);
-    return !ended_elsewhere && Matches(find, message.envelope());
+  const absl::StatusOr<ScanCursor> cursor = ResumeFind(find);
+  if (!cursor.ok()) return cursor.status();
+  const auto matches = [find](const records::QueuedMessage& message) {
+    return Matches(find, message.envelope());
   };
-  if (cursor.ok())
-    List(*cursor,
-         {.queue = find.application(), .limit = find.limit(), .with_payloads = false, .wanted = wanted},
-         responder);
-  return cursor.status();
+  const auto is_in_queue = [queue = find.application()](const records::FoundMessage& found) {
+    if (queue.empty()) return true;
+    return found.place == records::Place::kHistory ? queue == QueueOfEnded(found.message)
+                                                   : queue == found.queue();
+  };
+  List(*cursor,
+       {.queue = find.application(),
+        .limit = find.limit(),
+        .with_payloads = false,
+        .wanted = matches,
+        .wanted_if_stored = is_in_queue},
+       responder);
+  return absl::OkStatus();
 }
 
 absl::Status MessageScanner::Purge(const admin::Selection& selection, const AdminResponder& responder) {
@@ -204,22 +250,39 @@ absl::Status MessageScanner::Purge(const admin::Selection& selection, const Admi
   return absl::OkStatus();
 }
 
-absl::Status MessageScanner::OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
-                                           const AdminResponder& responder) {
+void MessageScanner::Summarize(ScanCursor cursor, const DeadLetterFilter& filter,
+                               const AdminResponder& responder) {
+  if (cursor.in_memory()) return responder.Answer({});
+  ReadPage(std::move(cursor), [filter, responder](ScanCursor& at, Page& page) {
+    admin::Response response;
+    GroupCounter groups(response);
+    for (const records::FoundMessage& letter : page.items) {
+      if (filter.Selects(letter)) groups.Add(letter);
+    }
+    at.Pass(page.next);
+    if (at.in_memory()) at.End();
+    response.set_cursor(at.Encode());
+    responder.Answer(std::move(response));
+  });
+}
+
+absl::Status MessageScanner::OnDeadLetters(const admin::Selection& selection, const DeadLetterFilter& filter,
+                                           DeadLetterAction action, const AdminResponder& responder) {
   auto cursor = ResumeScan({Kind::kDead}, selection.application(), selection.cursor());
   if (!cursor.ok()) return cursor.status();
   if (action == DeadLetterAction::kRetry && !deps_.disk.AllowsRewrite(0))
     return absl::ResourceExhaustedError("the disk is too full to queue dead letters again");
-  const auto selects = [selection, action](const records::QueuedMessage& letter) {
-    return Selects(selection, action, letter);
-  };
+  const auto selects = [filter](const records::FoundMessage& letter) { return filter.Selects(letter); };
   if (action == DeadLetterAction::kList) {
-    List(*cursor, {.limit = selection.limit(), .with_transients = false, .wanted = selects}, responder);
+    List(*cursor, {.limit = selection.limit(), .with_transients = false, .wanted_if_stored = selects},
+         responder);
+  } else if (action == DeadLetterAction::kSummarize) {
+    Summarize(*cursor, filter, responder);
   } else {
     ApplyToAll(
         *cursor,
         [selects, action](Queue& queue, records::FoundMessage& letter) {
-          return selects(letter.message) && Apply(action, queue, letter);
+          return selects(letter) && Apply(action, queue, letter);
         },
         responder);
   }

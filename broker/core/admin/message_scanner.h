@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "broker/core/admin/dead_letter_action.h"
+#include "broker/core/admin/dead_letter_filter.h"
 #include "broker/core/admin/message_reporter.h"
 #include "broker/core/admin/scan_cursor.h"
 #include "broker/core/common/admin_responder.h"
@@ -43,11 +44,11 @@ class MessageScanner final : public Task {
   absl::Status Peek(const admin::Selection& selection, const AdminResponder& responder);
   absl::Status Find(const admin::Find& find, const AdminResponder& responder);
   absl::Status Purge(const admin::Selection& selection, const AdminResponder& responder);
-  absl::Status OnDeadLetters(const admin::Selection& selection, DeadLetterAction action,
-                             const AdminResponder& responder);
+  absl::Status OnDeadLetters(const admin::Selection& selection, const DeadLetterFilter& filter,
+                             DeadLetterAction action, const AdminResponder& responder);
 
  private:
-  using Page = records::Page<records::FoundMessage>;
+  using Page = ScanCursor::Page;
 
   struct Listing {
     // Empty for all.
@@ -58,6 +59,8 @@ class MessageScanner final : public Task {
     std::function<bool(const records::QueuedMessage&)> wanted = [](const records::QueuedMessage&) {
       return true;
     };
+    // A further condition for stored messages, if it is set.
+    std::function<bool(const records::FoundMessage&)> wanted_if_stored{};
   };
   // Does something to a message, and returns whether it has.
   using Action = std::function<bool(Queue&, records::FoundMessage&)>;
@@ -67,6 +70,7 @@ class MessageScanner final : public Task {
   void ListPage(ScanCursor& cursor, Page& page, const Listing& listing, admin::Response& response);
   void ListTransients(ScanCursor& cursor, const Listing& listing, admin::Response& response);
   void ApplyToAll(ScanCursor cursor, Action action, const AdminResponder& responder);
+  void Summarize(ScanCursor cursor, const DeadLetterFilter& filter, const AdminResponder& responder);
 
   const Deps deps_;
 };

@@ -1,6 +1,7 @@
 #include "broker/core/admin/scan_cursor.h"
 
 #include <algorithm>
+#include <iterator>
 #include <string_view>
 #include <utility>
 
@@ -11,6 +12,7 @@ namespace {
 
 // The cursor's stage and mark.
 constexpr size_t kHeaderBytes = 16;
+constexpr size_t kIndexesPerPage = 8192;
 
 }  // namespace
 
@@ -39,10 +41,26 @@ std::string ScanCursor::Encode() const {
   return cursor + key_;
 }
 
-records::Page<records::FoundMessage> ScanCursor::Read(records::MessageReader& reader) {
+ScanCursor::Page ScanCursor::ReadStage(records::MessageReader& reader) const {
+  const std::string& prefix = prefixes_[stage_];
+  records::Range range{.begin = std::max(prefix, key_), .end = records::PrefixEnd(prefix)};
+  if (!search_) return {reader.ReadMessages(range)};
+  range.max_keys = kIndexesPerPage;
+  records::Page<records::SearchHit> read = records::KindOf(prefix) == records::Kind::kLocator
+                                               ? reader.Search(range, search_->id)
+                                               : reader.Search(range, search_->term);
+  Page page;
+  page.next = std::move(read.next);
+  for (records::SearchHit& hit : read.items) {
+    page.hits.insert(page.hits.end(), hit.messages.size(), hit.key);
+    std::ranges::move(hit.messages, std::back_inserter(page.items));
+  }
+  return page;
+}
+
+ScanCursor::Page ScanCursor::Read(records::MessageReader& reader) {
   while (true) {
-    const std::string& prefix = prefixes_[stage_];
-    auto page = reader.ReadMessages({.begin = std::max(prefix, key_), .end = records::PrefixEnd(prefix)});
+    Page page = ReadStage(reader);
     for (records::FoundMessage& found : page.items) reader.AddKeyRecord(found);
     if (!page.items.empty() || page.next || stage_ + 1 == prefixes_.size()) return page;
     Pass(std::nullopt);

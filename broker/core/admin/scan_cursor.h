@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,6 +18,22 @@ namespace waybill::core {
 // It goes through a list of key prefixes in turn, and last through the transient messages in memory.
 class ScanCursor {
  public:
+  struct Page : records::Page<records::FoundMessage> {
+    // The key of the record under the cursor's prefix that led to an item.
+    const std::string& SourceOf(size_t item) const {
+      return hits.empty() ? items[item].location : hits[item];
+    }
+
+    // In a search, that key for each item.
+    std::vector<std::string> hits{};
+  };
+
+  // What a cursor looks for under a prefix of search indexes, and under one of locators.
+  struct Search {
+    records::SearchTerm term{};
+    wire::Id id{};
+  };
+
   static absl::StatusOr<ScanCursor> Resume(std::vector<std::string> prefixes, const std::string& cursor);
 
   // Empty at the end.
@@ -24,7 +41,8 @@ class ScanCursor {
   bool in_memory() const { return stage_ == prefixes_.size(); }
 
   // Reads a bounded page of messages. It skips prefixes that hold none.
-  records::Page<records::FoundMessage> Read(records::MessageReader& reader);
+  Page Read(records::MessageReader& reader);
+  void SetSearch(Search search) { search_ = std::move(search); }
   // Moves past a page that Read() gave.
   void Pass(const std::optional<std::string>& next);
 
@@ -36,6 +54,9 @@ class ScanCursor {
   void End() { stage_ = prefixes_.size() + 1; }
 
  private:
+  Page ReadStage(records::MessageReader& reader) const;
+
+  std::optional<Search> search_;
   std::vector<std::string> prefixes_;
   size_t stage_ = 0;
   uint64_t mark_ = 0;

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "broker/core/application/application_registry.h"
+#include "broker/core/calls/ended_sagas.h"
 #include "broker/core/common/admin_responder.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
@@ -17,12 +18,14 @@ namespace waybill::core {
 // Admin requests about what applications keep for their keys.
 class StateRequests final : public Task {
  public:
-  StateRequests(Scheduler& scheduler, Effects& effects, ApplicationRegistry& applications)
-      : Task(scheduler), effects_(effects), applications_(applications) {}
+  StateRequests(Scheduler& scheduler, Effects& effects, ApplicationRegistry& applications,
+                EndedSagas& ended_sagas)
+      : Task(scheduler), effects_(effects), applications_(applications), ended_sagas_(ended_sagas) {}
 
   // An error means that the request was not begun, and is for the caller to report.
   absl::Status List(const admin::StateSelection& selection, const AdminResponder& responder);
-  absl::Status Drop(const admin::StateSelection& selection, const AdminResponder& responder);
+  absl::Status Drop(const admin::StateSelection& selection, const std::string& account,
+                    const AdminResponder& responder);
   // Refuses one that has state, which would come back with the next application of its name.
   absl::Status RemoveApplication(const std::string& name, const AdminResponder& responder);
 
@@ -33,6 +36,7 @@ class StateRequests final : public Task {
 
   Effects& effects_;
   ApplicationRegistry& applications_;
+  EndedSagas& ended_sagas_;
 };
 
 }  // namespace waybill::core

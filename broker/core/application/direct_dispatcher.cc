@@ -146,6 +146,8 @@ bool DirectDispatcher::OnOutcome(const Instance& instance, wire::Outcome& outcom
                 wire::RAN);
     return false;
   }
+  if (outcome.has_saga_end())
+    context_.deps.ended_sagas.Add(context_.queue.name(), call.message.envelope(), outcome.saga_end());
   if (has_effects) context_.CommitEffects(outcome, call.key());
   wire::Result& result = calls_.Answer(call.caller, outcome.reply().size(),
                                        /*after_commit=*/has_effects || !outcome.cancels().empty());

@@ -8,6 +8,7 @@
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/calls/completion_handler.h"
 #include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/ended_sagas.h"
 #include "broker/core/calls/pending_sends.h"
 #include "broker/core/calls/undo_records.h"
 #include "broker/core/common/disk_budget.h"
@@ -36,6 +37,7 @@ struct DispatchContext {
     DirectCalls& calls;
     const CompletionHandler& completions;
     UndoRecords& undo_records;
+    EndedSagas& ended_sagas;
   };
 
   // A delivery to which the caller adds the messages.

@@ -18,7 +18,7 @@ void Sanitize(wire::Outcome& outcome, uint64_t max_message_bytes);
 
 // Whether the outcome adds to the store.
 inline bool HasEffects(const wire::Outcome& outcome) {
-  return !outcome.sends().empty() || outcome.has_state();
+  return !outcome.sends().empty() || outcome.has_state() || outcome.has_saga_end();
 }
 
 // Why a router's move cannot be made, or OK.

@@ -69,6 +69,8 @@ bool OutcomeHandler::Succeed(const DeliveryBatch& batch, wire::Outcome& outcome)
       queue_.Defer(*entry, kNoRoomPause, "room for what its handler stores, sends or publishes");
     return false;
   }
+  if (outcome.has_saga_end())
+    context_.deps.ended_sagas.Add(queue_.name(), batch[0]->envelope(), outcome.saga_end());
   if (has_effects) context_.CommitEffects(outcome, batch.size() == 1 ? batch[0]->key() : "");
   for (Entry* entry : batch) {
     entry->state.set_attempts(entry->state.attempts() + 1);

@@ -39,7 +39,7 @@ void History::PrepareCommit() {
   storage::HistoryPage page;
   uint64_t bytes = page_.bytes();
   for (std::string& key : page_.Write(location, deps_.effects.writes)) {
-    bytes += 3 * key.size();
+    bytes += (3 * key.size()) + deps_.effects.writes.at(key)->size();
     page.add_keys(std::move(key));
   }
   page.set_bytes(bytes);

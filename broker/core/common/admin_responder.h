@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -14,10 +16,20 @@ namespace waybill::core {
 // that a crash could undo.
 class AdminResponder {
  public:
+  using Observer = std::function<void(const admin::Response&)>;
+
   AdminResponder(Effects& effects, ConnectionId connection, uint64_t number)
       : effects_(&effects), connection_(connection), number_(number) {}
 
+  // The same, but it shows `observer` the response, unless the request fails.
+  AdminResponder WithObserver(Observer observer) const {
+    AdminResponder observed = *this;
+    observed.observer_ = std::make_shared<const Observer>(std::move(observer));
+    return observed;
+  }
+
   void Answer(admin::Response response) const {
+    if (observer_) (*observer_)(response);
     wire::Answer& answer = Start(response.ByteSizeLong());
     *answer.mutable_response() = std::move(response);
   }
@@ -26,6 +38,7 @@ class AdminResponder {
   }
   // Passes on another node's answer.
   void Pass(wire::Answer&& answer) const {
+    if (observer_ && !answer.has_error()) (*observer_)(answer.response());
     answer.set_number(number_);
     wire::Answer& passed = Start(answer.ByteSizeLong());
     passed = std::move(answer);
@@ -42,6 +55,7 @@ class AdminResponder {
   Effects* effects_;
   ConnectionId connection_;
   uint64_t number_;
+  std::shared_ptr<const Observer> observer_;
 };
 
 }  // namespace waybill::core

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
 #include "rpc/wire/topics.h"
@@ -14,13 +15,17 @@ using admin::Request;
 using wire::Absl;
 using Role = Account::Role;
 
+}  // namespace
+
 bool IsReadOnly(const Request& request) {
-  switch (request.kind_case()) {
+  switch (wire::Unwrapped(request).kind_case()) {
     case Request::kStatus:
     case Request::kSchema:
     case Request::kPeek:
     case Request::kPeekResult:
     case Request::kListDead:
+    case Request::kSummarizeDead:
+    case Request::kListEndedSagas:
     case Request::kTrace:
     case Request::kFind:
     case Request::kListRoutes:
@@ -31,6 +36,8 @@ bool IsReadOnly(const Request& request) {
       return false;
   }
 }
+
+namespace {
 
 std::string_view ApplicationIn(std::string_view address) { return address.substr(0, address.find('@')); }
 

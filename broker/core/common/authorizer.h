@@ -51,4 +51,7 @@ class Authorizer {
   Account account_;
 };
 
+// Whether an admin request changes nothing, so that a reader may make it.
+bool IsReadOnly(const admin::Request& request);
+
 }  // namespace waybill::core

@@ -7,6 +7,7 @@
 #include "broker/core/common/trail.h"
 #include "broker/core/telemetry/describe.h"
 #include "broker/core/topology/routing_table.h"
+#include "rpc/wire/admin_requests.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 #include "waybill/wire_id.h"
@@ -127,6 +128,7 @@ void RequestForwarder::Ask(const wire::Question& question, const AdminResponder&
   wire::Question& onward =
       *deps_.effects.immediate.To((*link)->connection, question.ByteSizeLong()).add_questions();
   onward = question;
+  wire::MakeStrictIfFiltered(*onward.mutable_request());
   onward.set_number(++last_token_);
   onward.set_hops(question.hops() + 1);
   open.emplace(onward.number(), responder);

@@ -208,6 +208,10 @@ void ClientProtocol::OnQuestion(Client& client, wire::Question& question) {
   const CallerFilter callers =
       authorizer.account().role == Account::Role::kApplication ? authorizer.callers() : CallerFilter();
   question.mutable_callers()->Assign(callers.patterns.begin(), callers.patterns.end());
+  wire::Requester& requester = *question.mutable_requester();
+  requester.set_account(deps_.settings.accounts.empty() ? "" : authorizer.account().name);
+  requester.set_application(client.session->record.application());
+  requester.set_node(deps_.settings.node);
   deps_.admin.Ask(question, authorizer.restricted_name(), responder);
 }
 

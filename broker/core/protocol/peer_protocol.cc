@@ -83,7 +83,8 @@ absl::Status PeerProtocol::OnFrame(ConnectionId connection, wire::Frame& frame) 
   if (absl::Status taken = OnForwarded(deps_, *link, frame); !taken.ok()) return taken;
   // Last, since a request may remove this very link.
   const Link from{.node = link->node, .leaf = link->leaf};
-  for (const wire::Question& question : frame.questions()) {
+  for (wire::Question& question : *frame.mutable_questions()) {
+    if (!question.has_requester()) question.mutable_requester()->set_node(from.node);
     const AdminResponder responder(deps_.effects, connection, question.number());
     const absl::Status allowed = CheckRequest(from, question.request());
     allowed.ok() ? deps_.admin.Ask(question, "", responder) : responder.Fail(allowed);

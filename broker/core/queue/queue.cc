@@ -306,4 +306,17 @@ bool Queue::Redrive(records::FoundMessage& found) {
   return true;
 }
 
+bool Queue::ReplaceDeadLetter(records::FoundMessage& found, records::EncodedMessage content) {
+  Entry* entry = LoadIfAbsent(found);
+  if (entry == nullptr) return false;
+  const std::unique_ptr<Entry> old = DetachAndUncount(*entry);
+  Erase(*old);
+  deps_.payloads.Release(*old);
+  if (content.envelope().key() != old->key()) LeaveKey(*old);
+  Entry letter({.content = std::move(content), .state = old->state}, {});
+  counters_.Add(letter, Category::kDead, /*stored=*/true);
+  MoveTo(records::DeadKey(name(), letter.position()), letter);
+  return true;
+}
+
 }  // namespace waybill::core

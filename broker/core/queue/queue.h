@@ -133,6 +133,9 @@ class Queue {
   Removal Remove(records::FoundMessage& found, FinalState state);
   // Queues a dead letter again, with fresh attempts and no expiry. False if it has gone since the read.
   bool Redrive(records::FoundMessage& found);
+  // Gives a dead letter other content, in a record of its own. If its key changes, it no longer holds the old
+  // one. False if it has gone since the read.
+  bool ReplaceDeadLetter(records::FoundMessage& found, records::EncodedMessage content);
 
   void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
   void PrepareCommit();

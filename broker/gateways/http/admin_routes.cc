@@ -5,8 +5,10 @@
 #include "broker/gateways/http/routes.h"
 #include "codegen/encoded_schema.h"
 #include "rpc/wire/names.h"
+#include "view/dead_letters.h"
 #include "view/json_value.h"
 #include "view/report.h"
+#include "view/sagas.h"
 #include "view/schema.h"
 #include "view/states.h"
 #include "waybill/wire_id.h"
@@ -35,6 +37,7 @@ absl::Status ExpandShortForms(const pb::Descriptor& type, JsonValue& value) {
   if (&type == wire::Id::descriptor() && value.kind == JsonValue::Kind::kText) return ExpandId(value);
   absl::Status status;
   for (JsonValue& member : value.items) {
+    if (value.kind == JsonValue::Kind::kList) status.Update(ExpandShortForms(type, member));
     const pb::FieldDescriptor* field = type.FindFieldByName(member.name);
     if (field == nullptr) field = type.FindFieldByCamelcaseName(member.name);
     if (field == nullptr) continue;
@@ -46,6 +49,18 @@ absl::Status ExpandShortForms(const pb::Descriptor& type, JsonValue& value) {
   return status;
 }
 
+// Protocol Buffers cannot tell an empty condition from none, and without one a retry or a drop takes every
+// letter.
+absl::Status CheckNamesSomething(const JsonValue& request) {
+  for (const JsonValue& kind : request.items) {
+    const JsonValue* ids = kind.Find("ids");
+    const JsonValue* group = kind.Find("group");
+    if (ids != nullptr && ids->items.empty()) return absl::InvalidArgumentError("the list of ids is empty");
+    if (group != nullptr && group->text.empty()) return absl::InvalidArgumentError("the group's id is empty");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
   // Schema's parser is used because its errors name the nearest known field.
   static const std::unique_ptr<view::Schema> schema =
@@ -53,6 +68,7 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
   absl::StatusOr<JsonValue> json = JsonValue::Parse(body);
   if (!json.ok()) return json.status();
   if (absl::Status ids = ExpandShortForms(*admin::Request::descriptor(), *json); !ids.ok()) return ids;
+  if (absl::Status named = CheckNamesSomething(*json); !named.ok()) return named;
   admin::Request request;
   const auto read = schema->FromJson(*schema->FindType(std::string(request.GetTypeName())), json->ToString());
   if (!read.ok()) return read.status();
@@ -61,14 +77,12 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
     return absl::InvalidArgumentError(R"(the request asks for nothing; write for example {"status": {}})");
   if (request.has_call() || request.has_peek_result())
     return absl::InvalidArgumentError("over HTTP, use /api/v1/call/ with ?node=, and /api/v1/replies/");
+  if (request.has_strict())
+    return absl::InvalidArgumentError("give the request itself; the broker makes it strict where it must");
   if (request.has_backup())
     return absl::InvalidArgumentError(
         "a backup cannot be masked, and so is not for HTTP; use `waybill backup`");
   return request;
-}
-
-JsonObject SummarisedJson(const admin::MessageReport& report) {
-  return view::ReportJson(report).Text("summary", view::Whereabouts(report));
 }
 
 // Decodes and masks the parts of a response that hold users' payloads.
@@ -87,14 +101,9 @@ JsonObject DecodedParts(const RequestContext& context, const admin::Request& req
   };
   return JsonObject()
       .Objects("messages", view::EachAsJson(response.messages(), message_json))
-      .Objects("states", view::EachAsJson(response.states(), state_json));
-}
-
-absl::StatusOr<std::string> NodeParameter(const RequestContext& context) {
-  std::string node = context.Parameter("node").value_or("");
-  if (absl::Status valid = node.empty() ? absl::OkStatus() : wire::CheckName("node", node); !valid.ok())
-    return valid;
-  return node;
+      .Objects("states", view::EachAsJson(response.states(), state_json))
+      .Objects("groups", view::EachAsJson(response.groups(), view::GroupJson))
+      .Objects("ended_sagas", view::EachAsJson(response.ended_sagas(), view::EndedSagaJson));
 }
 
 absl::StatusOr<admin::Response> AskStatus(const RequestContext& context, const std::string& node,
@@ -111,7 +120,9 @@ const char* RoleName(core::Account::Role role) {
 }
 
 absl::Status RespondToAdminRequest(RequestContext& context, const admin::Request& request) {
-  absl::StatusOr<admin::Response> response = Admin(context.client).Ask(request);
+  const Admin admin(context.client);
+  absl::StatusOr<admin::Response> response =
+      request.has_summarize_dead() ? admin.AskAll(request) : admin.Ask(request);
   if (!response.ok()) return response.status();
   JsonObject json = DecodedParts(context, request, *response);
   response->clear_messages();
@@ -120,7 +131,7 @@ absl::Status RespondToAdminRequest(RequestContext& context, const admin::Request
   const absl::StatusOr<JsonValue> rest = printed.ok() ? JsonValue::Parse(*printed) : printed.status();
   if (!rest.ok()) return absl::InternalError(rest.status().message());
   for (const JsonValue& member : rest->items) {
-    if (member.name != "messages" && member.name != "states" && member.name != "records")
+    if (json.Find(member.name) == nullptr && member.name != "records")
       json.Json(member.name, member.ToString());
   }
   context.Respond(json);
@@ -142,16 +153,28 @@ absl::Status RespondWithStatus(RequestContext& context, const std::string& node)
 absl::Status RespondWithTrace(RequestContext& context, const MessageId& id) {
   const absl::StatusOr<Journey> journey = Admin(context.client).Follow(id);
   if (!journey.ok()) return journey.status();
-  const auto unreachable_json = [](const Journey::Unreachable& one) {
-    return JsonObject().Text("node", one.node).Text("why", std::string(one.why.message()));
-  };
   context.Respond(SummarisedJson(journey->reports.back())
                       .Objects("reports", view::EachAsJson(journey->reports, SummarisedJson))
-                      .Objects("unreachable", view::EachAsJson(journey->unreachable, unreachable_json)));
+                      .Objects("unreachable", view::EachAsJson(journey->unreachable, UnreachableJson)));
   return absl::OkStatus();
 }
 
 }  // namespace
+
+JsonObject SummarisedJson(const admin::MessageReport& report) {
+  return view::ReportJson(report).Text("summary", view::Whereabouts(report));
+}
+
+absl::StatusOr<std::string> NodeParameter(const RequestContext& context) {
+  std::string node = context.Parameter("node").value_or("");
+  if (absl::Status valid = node.empty() ? absl::OkStatus() : wire::CheckName("node", node); !valid.ok())
+    return valid;
+  return node;
+}
+
+JsonObject UnreachableJson(const Journey::Unreachable& unreachable) {
+  return JsonObject().Text("node", unreachable.node).Text("why", std::string(unreachable.why.message()));
+}
 
 absl::Status ServeAdminRequest(RequestContext& context) {
   const absl::StatusOr<admin::Request> request = ReadRequest(context.request.body);

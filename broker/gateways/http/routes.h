@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/gateways/http/request_context.h"
+#include "waybill/admin.h"
 
 namespace waybill::http {
 
@@ -23,6 +24,16 @@ absl::Status ShowStatus(RequestContext& context);
 absl::Status ShowMetrics(RequestContext& context);
 absl::Status ShowTrace(RequestContext& context);
 absl::Status ShowAccount(RequestContext& context);
+// The parameter `node`, or nothing.
+absl::StatusOr<std::string> NodeParameter(const RequestContext& context);
+// A report without its payload, and with a sentence about it.
+view::JsonObject SummarisedJson(const admin::MessageReport& report);
+view::JsonObject UnreachableJson(const Journey::Unreachable& unreachable);
+
+// incident_routes.cc
+absl::Status EditDeadLetter(RequestContext& context);
+absl::Status ShowCorrelated(RequestContext& context);
+absl::Status ChangeSagas(RequestContext& context);
 
 // services.cc
 absl::Status ListServices(RequestContext& context);

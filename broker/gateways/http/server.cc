@@ -34,7 +34,7 @@ struct Route {
   std::string_view path;
   absl::Status (*serve)(RequestContext&);
   // The query parameters that it takes. Unused places are empty.
-  std::array<std::string_view, 2> parameters{};
+  std::array<std::string_view, 3> parameters{};
   bool takes_any_content = false;
 };
 
@@ -49,6 +49,9 @@ constexpr std::array kRoutes{
     Route{"GET", "/api/v1/services", ListServices},
     Route{"GET", "/api/v1/status", ShowStatus, {"methods", "node"}},
     Route{"POST", "/api/v1/admin", ServeAdminRequest},
+    Route{"POST", "/api/v1/dead/edit/", EditDeadLetter, {"application", "node", "replace"}},
+    Route{"GET", "/api/v1/correlated/", ShowCorrelated, {"limit"}},
+    Route{"POST", "/api/v1/sagas/", ChangeSagas, {"node"}},
     Route{"GET", "/api/v1/whoami", ShowAccount},
     Route{"POST", "/api/v1/enqueue", EnqueueTask},
     Route{"POST", "/api/v1/retry", RetryTasks, {"reason"}},

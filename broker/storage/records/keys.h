@@ -192,6 +192,9 @@ inline std::string AdvertKey(std::string_view node, std::string_view subject) {
 inline std::string StateKey(std::string_view application, std::string_view key) {
   return Key(Kind::kState).Name(application).Rest(key);
 }
+inline std::string EndedSagaPrefix(std::string_view application, std::string_view key) {
+  return Key(Kind::kEndedSaga).Name(application).Bytes(key);
+}
 inline std::string SessionKey(uint64_t incarnation) { return Key(Kind::kSession).Number(incarnation); }
 inline std::string MarkKey(uint64_t incarnation, uint64_t lane) {
   return Key(Kind::kMark).Number(incarnation).Number(lane);

@@ -15,6 +15,7 @@ void ListIndex::Add(const wire::Message& envelope) {
   lowest = std::min(lowest, number);
   highest = std::max(highest, number);
   if (envelope.expires_at_ms() != 0) expiries_.insert(envelope.expires_at_ms());
+  search_.Add(envelope);
 }
 
 void ListIndex::ForEach(const std::string& location,
@@ -25,6 +26,7 @@ void ListIndex::ForEach(const std::string& location,
     AppendNumber(value, numbers.second);
     emit(Key(Kind::kLocator).Number(range.first).Number(range.second).Rest(location), std::move(value));
   }
+  if (!search_.empty()) emit(SearchIndexKey(location), search_.Encode());
   if (!HoldsWaitingMessages(KindOf(location))) return;
   for (const int64_t time : expiries_)
     emit(Key(Kind::kExpiry).Name(QueueOf(location)).Number(time).Rest(location), "");

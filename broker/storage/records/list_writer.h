@@ -13,6 +13,7 @@
 #include "absl/strings/cord.h"
 #include "broker/storage/records/encoded_message.h"
 #include "broker/storage/records/message_list.h"
+#include "broker/storage/records/search_index.h"
 #include "broker/storage/store/store.h"
 #include "rpc/wire/framing.h"
 #include "waybill/storage.pb.h"
@@ -22,8 +23,13 @@ namespace waybill::records {
 // One locator covers this many ids, which bounds the search for a message.
 inline constexpr uint64_t kIdsPerLocator = 1024;
 
-// The index entries of one message list: a locator for each range of ids, and a timer for each expiry time.
-// They follow from the messages alone, so a list that is read back tells which keys to erase with it.
+inline std::string LocatorPrefix(const wire::Id& id) {
+  return Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
+}
+
+// The index entries of one message list: a locator for each range of ids, a timer for each expiry time, and
+// its search index. They follow from the messages alone, so a list that is read back tells which keys to
+// erase with it.
 class ListIndex {
  public:
   void Add(const wire::Message& envelope);
@@ -35,6 +41,7 @@ class ListIndex {
   // By stream and range: the lowest and the highest number.
   std::map<std::pair<uint64_t, uint64_t>, std::pair<uint64_t, uint64_t>> locators_;
   std::set<int64_t> expiries_;
+  SearchIndex search_;
 };
 
 // Encodes a storage.MessageList as its messages come. One that is like the one before takes only its payload.

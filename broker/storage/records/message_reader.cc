@@ -271,7 +271,7 @@ Page<ExpiryTimer> MessageReader::ReadExpiring(const Range& range) {
 }
 
 std::vector<FoundMessage> MessageReader::Locate(const wire::Id& id, bool with_payloads) {
-  const std::string prefix = Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
+  const std::string prefix = LocatorPrefix(id);
   std::vector<std::string> locations;
   Scan(Range::Under(prefix), [&](std::string_view key, std::string_view value) {
     if (value.size() != 16 || !IsLocation(key.substr(prefix.size()))) {
@@ -294,6 +294,43 @@ std::vector<FoundMessage> MessageReader::Locate(const wire::Id& id, bool with_pa
   }
   with_payloads_ = true;
   return found;
+}
+
+size_t MessageReader::AddHit(std::string_view key, std::string_view location, Filter wanted,
+                             Page<SearchHit>& page) {
+  if (!IsLocation(location)) {
+    ReportDamage(key);
+    return 0;
+  }
+  const size_t parsed_before = parsed_bytes_;
+  SearchHit& hit = page.items.emplace_back(SearchHit{.key = std::string(key), .messages = {}});
+  with_payloads_ = false;
+  AddMatching(std::string(location), wanted, hit.messages);
+  with_payloads_ = true;
+  return std::max(WeightFrom(hit.messages, 0), (parsed_bytes_ - parsed_before) / kParsedBytesPerPageByte);
+}
+
+Page<SearchHit> MessageReader::Search(const Range& range, const SearchTerm& term) {
+  const std::string hash = SearchIndex::HashOf(term.field, term.value);
+  const auto wanted = [&](const wire::Message& message) { return term.Matches(message); };
+  Page<SearchHit> page;
+  page.next = Scan(range, [&](std::string_view key, std::string_view index) {
+    return (index.size() / kParsedBytesPerPageByte) +
+           (SearchIndex::Contains(index, hash) ? AddHit(key, key.substr(1), wanted, page) : 0);
+  });
+  return page;
+}
+
+Page<SearchHit> MessageReader::Search(const Range& range, const wire::Id& id) {
+  const size_t prefix_size = LocatorPrefix(id).size();
+  const auto wanted = [&](const wire::Message& message) { return wire::SameId(message.id(), id); };
+  Page<SearchHit> page;
+  page.next = Scan(range, [&](std::string_view key, std::string_view value) {
+    const bool covers =
+        value.size() == 16 && NumberAt(value) <= id.number() && id.number() <= NumberAt(value.substr(8));
+    return covers ? AddHit(key, key.substr(prefix_size), wanted, page) : 0;
+  });
+  return page;
 }
 
 std::optional<std::string> MessageReader::SourceOfStream(const std::string& node, uint64_t stream) {

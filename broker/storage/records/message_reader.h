@@ -44,6 +44,12 @@ struct ExpiryTimer {
   std::vector<FoundMessage> messages;
 };
 
+// The messages that one record of an index has led to.
+struct SearchHit {
+  std::string key;
+  std::vector<FoundMessage> messages;
+};
+
 // A Reader that also reads messages. It follows references to segments and to separate payloads, and keeps
 // the segments that it has parsed last. So it must not be used across a commit.
 class MessageReader : public Reader {
@@ -56,6 +62,10 @@ class MessageReader : public Reader {
   Page<ExpiryTimer> ReadExpiring(const Range& range);
   // Every copy of the message, the history's last and among those the newest first.
   std::vector<FoundMessage> Locate(const wire::Id& id, bool with_payloads = true);
+  // For a range of search indexes: the messages that have the term, wherever they now wait, without payloads.
+  Page<SearchHit> Search(const Range& range, const SearchTerm& term);
+  // The same for a range of the locators of this id.
+  Page<SearchHit> Search(const Range& range, const wire::Id& id);
   // For a message that was read from the backlog.
   void AddKeyRecord(FoundMessage& found);
   // The sending application of any message that has this node and stream in its id.
@@ -93,6 +103,8 @@ class MessageReader : public Reader {
   FoundMessage& AddFound(storage::StoredMessage stored, Place place, const std::string& location,
                          std::vector<FoundMessage>& found);
 
+  // Returns the bytes that it counts against a page.
+  size_t AddHit(std::string_view key, std::string_view location, Filter wanted, Page<SearchHit>& page);
   std::string OwnRecordOf(std::string_view queue, const storage::StoredMessage& stored, std::string& bytes);
   std::optional<absl::Cord> GetPayload(uint64_t id);
 

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/reader.h"
+#include "broker/storage/records/search_index.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::records {
@@ -18,8 +19,31 @@ namespace {
 // What a store adds to a record's key and value, and to its erasure.
 constexpr uint64_t kBytesPerChange = 64;
 
-// The kinds of record that change, in the order of their keys.
-constexpr std::array kMigratedKinds = {Kind::kQueue, Kind::kBlockedKey, Kind::kFormat1Timer};
+// A commit covers this many times more bytes of messages than of other records, since it writes little for
+// them.
+constexpr size_t kListBytesPerPageByte = 8;
+
+// The kinds of record that change, and then the message lists, which get their search indexes.
+constexpr std::array kMigratedKinds = {Kind::kQueue,   Kind::kBlockedKey, Kind::kFormat1Timer, Kind::kSegment,
+                                       Kind::kParked,  Kind::kRetrying,   Kind::kDelayed,      Kind::kDead,
+                                       Kind::kShipped, Kind::kHistory};
+
+SearchIndex IndexOfList(std::string_view bytes) {
+  SearchIndex index;
+  if (storage::MessageList list; ParseValue(bytes, list)) {
+    for (const storage::StoredMessage& stored : list.messages()) index.Add(stored.message());
+  }
+  return index;
+}
+
+// What the migration writes for one record.
+uint64_t BytesFor(std::string_view key, std::string_view value) {
+  if (!IsLocation(key)) return key.size() + value.size() + kBytesPerChange;
+  const SearchIndex index = IndexOfList(value);
+  if (index.empty()) return 0;
+  // A page of the history also has its list of keys written again.
+  return (KindOf(key) == Kind::kHistory ? 4 : 1) * (key.size() + index.Encode().size() + kBytesPerChange);
+}
 
 // Format 1 told a queue's kind by its name alone.
 void SetKindFromName(std::string_view name, storage::Queue& queue) {
@@ -61,6 +85,7 @@ class PageMigration {
   // Returns the bytes that it has read.
   size_t ConvertRecord(std::string_view key, std::string_view value) {
     if (KindOf(key) == Kind::kFormat1Timer) return ConvertTimer(key);
+    if (IsLocation(key)) return IndexList(key, value);
     if (storage::Queue queue; KindOf(key) == Kind::kQueue && ParseValue(value, queue)) {
       SetKindFromName(QueueOf(key), queue);
       queue.clear_frontier();
@@ -69,6 +94,23 @@ class PageMigration {
       CountBlockedKey(key, value);
     }
     return value.size();
+  }
+
+  size_t IndexList(std::string_view location, std::string_view value) {
+    if (const SearchIndex index = IndexOfList(value); !index.empty()) {
+      batch_[SearchIndexKey(location)] = index.Encode();
+      if (KindOf(location) == Kind::kHistory) AddToHistoryPage(location);
+    }
+    return value.size() / kListBytesPerPageByte;
+  }
+
+  // So that the index is erased with its page.
+  void AddToHistoryPage(std::string_view location) {
+    auto fetched = reader_.Get<storage::HistoryPage>(WithKind(Kind::kHistoryPage, location));
+    if (storage::HistoryPage* page = fetched.Current(batch_)) {
+      page->add_keys(SearchIndexKey(location));
+      batch_[fetched.key()] = page->SerializeAsString();
+    }
   }
 
   void CountBlockedKey(std::string_view key, std::string_view value) {
@@ -122,7 +164,7 @@ absl::StatusOr<uint64_t> MigrationBytes(const store::Reader& store) {
   uint64_t bytes = 0;
   for (const Kind kind : kMigratedKinds) {
     reader.Scan(Range::Under(Prefix(kind)), [&](std::string_view key, std::string_view value) {
-      bytes += 2 * (key.size() + value.size() + kBytesPerChange);
+      bytes += 2 * BytesFor(key, value);
       return 0;
     });
   }

@@ -18,7 +18,7 @@ struct KindOfLoss {
   const char* consequence;
 };
 
-constexpr std::array<KindOfLoss, 12> kKindsOfLoss = {{
+constexpr std::array<KindOfLoss, 13> kKindsOfLoss = {{
     {Kind::kApplication, "application settings",
      "what was added through the CLI or the console must be added again"},
     {Kind::kAdded, "nodes and routes",
@@ -35,6 +35,7 @@ constexpr std::array<KindOfLoss, 12> kKindsOfLoss = {{
      "a dead letter with no message parked behind it no longer holds its key"},
     {Kind::kRoutedTo, "routes of undoable requests", "an undo may not reach its request"},
     {Kind::kUndone, "records of undone requests", "such a request runs if it arrives after all"},
+    {Kind::kEndedSaga, "records of ended sagas", "`waybill saga ended` does not list those sagas"},
     {Kind::kHistory, "history", "`waybill trace` does not find those messages"},
 }};
 

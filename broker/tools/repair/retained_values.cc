@@ -76,13 +76,14 @@ class RetentionRebuilder {
 void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) {
   RetentionRebuilder rebuilder(source, target, now);
   for (const Kind index : {Kind::kUnfetchedResults, Kind::kFetchedResults, Kind::kTrimmedResults,
-                           Kind::kFirstCallAges, Kind::kUndoAges}) {
+                           Kind::kFirstCallAges, Kind::kUndoAges, Kind::kEndedSagaAges}) {
     rebuilder.CopyIndex(index);
   }
   rebuilder.CopyValues(Kind::kResult, Kind::kUnfetchedResults);
   rebuilder.CopyValues(Kind::kFirstCall, Kind::kFirstCallAges);
   rebuilder.CopyValues(Kind::kRoutedTo, Kind::kUndoAges);
   rebuilder.CopyValues(Kind::kUndone, Kind::kUndoAges);
+  rebuilder.CopyValues(Kind::kEndedSaga, Kind::kEndedSagaAges);
   rebuilder.WriteTotals();
 }
 
@@ -97,8 +98,8 @@ void CopyHistory(DamagedStore& source, StoreWriter& target) {
     page.set_bytes(bytes.size());
     index.ForEach(std::string(location), [&](std::string key, const std::string& value) {
       target.Put(key, value);
-      // As core::History counts a locator.
-      page.set_bytes(page.bytes() + (3 * key.size()));
+      // As core::History counts an index.
+      page.set_bytes(page.bytes() + (3 * key.size()) + value.size());
       page.add_keys(std::move(key));
     });
     target.Put(location, bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,15 @@ struct Journey {
   std::vector<Unreachable> unreachable{};
 };
 
+// The messages that descend from one call, from all nodes.
+struct Correlated {
+  // In the order of their acceptance. A message has a report from each node that it has passed.
+  std::vector<admin::MessageReport> reports{};
+  std::vector<Journey::Unreachable> unreachable{};
+  // Whether the limit has left any out.
+  bool more = false;
+};
+
 // Looks into and changes a broker: applications, queues, dead letters, traces. Thread-safe.
 // waybill/admin.proto describes each request.
 class Admin {
@@ -45,10 +55,45 @@ class Admin {
   absl::StatusOr<Journey> Follow(const MessageId& id) const;
   // The journey's last report: where the message is and why it waits, or what became of it.
   absl::StatusOr<admin::MessageReport> Trace(const MessageId& id) const;
+  // Asks every known node. `correlation_id` is what the first caller set, or else that call's id.
+  absl::StatusOr<Correlated> FindCorrelated(const std::string& correlation_id, uint32_t limit = 1000) const;
+
+  // In the rest, `node` is the one to ask, if not the broker's own. One of release 0.1 gives UNIMPLEMENTED
+  // for a filter that it would ignore.
+
+  // The largest group first.
+  absl::StatusOr<std::vector<admin::DeadLetterGroup>> SummarizeDeadLetters(admin::Selection selection = {},
+                                                                           std::string node = "") const;
+  // These return how many there were. After an error, some may have been retried or dropped.
+  absl::StatusOr<uint64_t> RetryDeadLetters(admin::Selection selection, std::string node = "") const;
+  absl::StatusOr<uint64_t> DropDeadLetters(admin::Selection selection, std::string node = "") const;
+
+  // With its payload. `application` is needed if the message is a dead letter in several queues.
+  absl::StatusOr<admin::MessageReport> GetDeadLetter(const MessageId& id, std::string application = "",
+                                                     std::string node = "") const;
+  // Gives a letter from GetDeadLetter() another request, and marks it as edited. A key that came from the
+  // request's key field follows that field. ABORTED if somebody else has edited it since. The response has
+  // the new report, and an `affected` of zero if nothing had to change.
+  absl::StatusOr<admin::Response> EditDeadLetter(const admin::MessageReport& letter,
+                                                 const google::protobuf::Message& request) const;
+  // The same for a raw message.
+  absl::StatusOr<admin::Response> EditDeadLetter(const admin::MessageReport& letter,
+                                                 std::string payload) const;
+
+  // The keys of an application's sagas that are in this phase.
+  absl::StatusOr<std::vector<std::string>> SagasIn(std::string application, std::string phase,
+                                                   std::string node = "") const;
+  // Takes any number of sagas, and changes up to 1,000 in each commit. After an error, repeat the same
+  // change: the sagas that have had it are skipped.
+  absl::StatusOr<admin::Response> ChangeSagas(admin::SagaChange change, std::string node = "") const;
 
  private:
   Client client_;
 };
+
+// Selects the letters of a group that the summary has counted, and none that has failed since. So a retry or
+// a drop with it can be repeated without harm.
+admin::Selection SelectionOf(const admin::DeadLetterGroup& group);
 
 // "exhausted", "failed", "skipped", "undecodable", "expired" or "unroutable".
 std::string_view ReasonName(admin::MessageReport::Reason reason);

@@ -183,6 +183,8 @@ class Context {
     // Set if the stored state could not be read. It replaces the handler's own error too, since the handler
     // went on with an empty state.
     absl::Status unreadable_state;
+    // An encoded wire.SagaEnd, if the handler has ended a saga.
+    std::string saga_end;
   };
   // Release 0.1's name.
   using Deeds = Effects;

@@ -75,7 +75,10 @@ class Saga : public Service {
   };
 
   // `hosted` is the "pkg.Service" of its methods. A saga that takes only typed events needs none.
-  explicit Saga(std::string_view hosted = {}) : Service(hosted, "") { Listen(internal::kSagaTimeout); }
+  explicit Saga(std::string_view hosted = {}) : Service(hosted, "") {
+    Listen(internal::kSagaTimeout);
+    Listen(internal::kSagaCompensate);
+  }
 
   // For an event whose key has no saga. The rule must enter a phase or end the saga.
   template <typename Event>

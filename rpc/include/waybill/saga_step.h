@@ -116,6 +116,9 @@ namespace internal {
 
 inline constexpr Method<google::protobuf::Empty, google::protobuf::Empty> kSagaTimeout{
     .name = "waybill.Saga/OnTimeout", .delivery = Delivery::kPersistent};
+// From the broker, when an admin tells the saga to compensate.
+inline constexpr Method<google::protobuf::Empty, google::protobuf::Empty> kSagaCompensate{
+    .name = "waybill.Saga/OnCompensate", .delivery = Delivery::kPersistent};
 
 // The part of Saga<Data, Phase> that does not depend on the types.
 class SagaRules {
@@ -139,6 +142,7 @@ class SagaRules {
   const Rule* Find(const SagaStep& step, std::string_view rpc) const;
   absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
   void OnTimeout(SagaStep& step, const google::protobuf::Message& event) const;
+  static absl::Status OnCompensate(SagaStep& step);
   void HandleKeptReplies(SagaStep& step) const;
   absl::Status OnUnexpected(SagaStep& step, std::string_view rpc,
                             const google::protobuf::Message& event) const;
