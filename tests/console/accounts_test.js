@@ -59,7 +59,7 @@ suite("Accounts", {
       applications: ["Inbox", []],
       "applications/Inbox": ["No instance is connected", []],
       "queues/Inbox": ["patient", ["Refresh", "Raw message"]],
-      dead: ["Raw message", ["Refresh", "Raw message"]],
+      dead: ["Raw message", ["Filter", "Refresh", "Raw message"]],
       network: ["Links of shop", ["Reset layout"]],
       routes: ["spread", ["Explain"]],
       services: ["SendSms", []],

@@ -4,6 +4,7 @@ import { button, change, dialog, fill, reads, row, sees, submit, suite, visit } 
 const MARKUP = `<img src=x onerror="document.title='run'"><b id="planted">bold</b>`;
 
 const payloads = (page) => page.locator("tbody code");
+const letters = (page) => page.getByRole("region", { name: "Letters" });
 const numbers = (first, last) =>
   Array.from({ length: last - first + 1 }, (_, index) => String(first + index));
 
@@ -61,7 +62,7 @@ suite("Messages", {
       assert.equal(await page.locator("#planted, img[src=x]").count(), 0);
     };
 
-    await showsAsText(row(page, "Worker"), 2);
+    await showsAsText(row(letters(page), "Worker"), 2);
     await button(page, "e2e.Worker/Work").click();
     await showsAsText(dialog(page), 3);
     await sees(dialog(page), `"note": ${JSON.stringify(MARKUP)}`);
@@ -179,14 +180,14 @@ suite("Messages", {
     const page = await open(broker, "dead");
     await change(page, `Drop ${first.id}`, "Drop");
     await page.getByLabel("Queue").selectOption("Inbox");
-    await reads(page.locator("tbody td:nth-child(2)"), ["Inbox", "Inbox"]);
+    await reads(letters(page).locator("tbody td:nth-child(2)"), ["Inbox", "Inbox"]);
     await change(page, "Retry all", "Retry all");
     assert.deepEqual(await counts(), [
       ["Inbox", 2, 0],
       ["Outbox", 0, 2],
     ]);
     await page.getByLabel("Queue").selectOption("");
-    await reads(page.locator("tbody td:nth-child(2)"), ["Outbox", "Outbox"]);
+    await reads(letters(page).locator("tbody td:nth-child(2)"), ["Outbox", "Outbox"]);
     await change(page, "Drop all", "Drop all");
     await sees(page, "No dead letters");
     assert.deepEqual(await counts(), [

@@ -57,6 +57,8 @@ suite("Trails", {
     await sees(page, "A dead letter holds its key");
     await page.getByRole("link", { name: "Show it" }).click();
     await sees(page, "Dead letter at shop");
+    await page.goto(`${broker.url}/#/dead`);
+    await sees(page, "Holds its key");
   },
 
   async "shows a queued call's reply, and fetches no failure by looking"({ site, open }) {

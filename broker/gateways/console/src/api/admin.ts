@@ -1,4 +1,6 @@
+import type { DeadFilter, DeadGroup } from "./dead_letters";
 import { change, Concerns, request, withQuery } from "./http";
+import type { EndedSaga, SagaFilter } from "./sagas";
 import type {
   ApplicationSettings,
   Base64,
@@ -18,16 +20,18 @@ interface PageRequest {
   cursor?: Base64;
 }
 
-type Selection = PageRequest & { id?: string; delayed?: boolean; reason?: string };
+type Selection = PageRequest & DeadFilter & { id?: string; delayed?: boolean };
 
 /** The cases of waybill.admin.Request that the console uses to look. */
 interface Questions {
   peek: Selection;
   list_dead: Selection;
+  summarize_dead: DeadFilter;
   find: PageRequest & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
   list_routes: Record<string, never>;
   explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
-  list_states: PageRequest & { key?: Base64 };
+  list_states: PageRequest & SagaFilter;
+  list_ended_sagas: PageRequest & SagaFilter;
 }
 
 /** And those that change something. */
@@ -53,6 +57,8 @@ interface Response {
   messages: Report[];
   routes: Route[];
   states: KeyState[];
+  ended_sagas?: EndedSaga[];
+  groups?: DeadGroup[];
   explanation?: Explanation;
   concerns: string[];
 }

@@ -1,12 +1,18 @@
 import { utf8Bytes } from "../text/bytes";
 import { request, withQuery } from "./http";
-import type { Catalogue, Encoded, Identity, Trace } from "./types";
+import type { Catalogue, Encoded, Identity, Report, Trace } from "./types";
 
 export type CallAnswer = Encoded<"reply"> & { id: string };
 
 export const whoami = () => request<Identity>("whoami");
 
 export const trace = (id: string) => request<Trace>(`trace/${encodeURIComponent(id)}`);
+
+/** All that descends from one call, on every node. */
+export const correlated = (id: string) =>
+  request<{ messages: Report[]; more: boolean; unreachable: Trace["unreachable"] }>(
+    `correlated/${encodeURIComponent(id)}`,
+  );
 
 export type Reply = Encoded<"reply"> & { failure?: { code: string; message: string } };
 

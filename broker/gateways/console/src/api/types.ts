@@ -179,6 +179,8 @@ export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_i
   expires_at?: Time;
   ended_at?: Time;
   until?: Time;
+  edited_at?: Time;
+  edited_by?: string;
   last_error?: { code: string; message: string };
 }
 

@@ -7,7 +7,7 @@ import { Search } from "../pages/messages/search";
 import { Network } from "../pages/network/network";
 import { Overview } from "../pages/overview";
 import { Routes } from "../pages/routes/routes";
-import { Sagas } from "../pages/sagas";
+import { Sagas } from "../pages/sagas/sagas";
 import { Services } from "../pages/services/services";
 import type { PageLocation } from "../session/location";
 import type { IconName } from "../ui/icon";

@@ -21,8 +21,14 @@ interface Props<Row> {
   empty: ComponentChildren;
 }
 
-export function Table<Row>({ columns, rows, keyOf, empty }: Props<Row> & { rows: Row[] }) {
-  const [shown, setShown] = useState(ROWS_AT_ONCE);
+export function Table<Row>({
+  columns,
+  rows,
+  keyOf,
+  empty,
+  rowsAtOnce = ROWS_AT_ONCE,
+}: Props<Row> & { rows: Row[]; rowsAtOnce?: number }) {
+  const [shown, setShown] = useState(rowsAtOnce);
   if (rows.length === 0) return <>{empty}</>;
   return (
     <>

@@ -11,6 +11,7 @@ import { bytesOf } from "../../text/bytes";
 import { Card } from "../../ui/layout";
 import { hasValue, Payload, PayloadPreview } from "../../ui/payload";
 import { Alert, Await } from "../../ui/states";
+import { EditPayloadButton } from "./edit_payload";
 import { STATES } from "./report";
 
 const HOLDER_SEARCH = { limit: 100, pages: 20, everyMs: 5000 };
@@ -31,9 +32,11 @@ function useWithPayload({ node, application, id, state }: Report) {
 }
 
 export function PayloadCard({ report }: { report: Report }) {
+  const loaded = useWithPayload(report);
+  const edit = loaded.value && <EditPayloadButton letter={loaded.value} onDone={loaded.reload} />;
   return (
-    <Card title="Payload" padded>
-      <Await loaded={useWithPayload(report)}>
+    <Card title="Payload" actions={edit} padded>
+      <Await loaded={loaded}>
         {(whole) =>
           whole ? <Payload of={whole} name="payload" /> : <p class="muted">The message has moved on.</p>
         }

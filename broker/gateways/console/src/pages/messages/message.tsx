@@ -2,6 +2,7 @@ import { useCallback } from "preact/hooks";
 import { trace } from "../../api/calls";
 import type { Report, Trace } from "../../api/types";
 import { LIVE_MS, useLoad } from "../../session/loading";
+import { href } from "../../session/location";
 import { useIdentity } from "../../session/session";
 import { printable } from "../../text/bytes";
 import { count } from "../../text/quantities";
@@ -30,7 +31,7 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
   const mayLook = useIdentity().role !== "application";
   const copies = copiesOf(traced);
   const only = copies.length === 1 ? copies[0] : undefined;
-  const stored = copies.find(hasPayload);
+  const stored = copies.find(({ state }) => state === "dead") ?? copies.find(hasPayload);
   const behindKey = mayLook ? copies.filter(({ state }) => state === "behind_key") : [];
   return (
     <Page
@@ -54,9 +55,14 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
         </Card>
         <Card title="Details" padded>
           <Envelope of={only ?? traced} shared={!only} />
+          {mayLook && (
+            <a href={href("search", "", { correlation_id: traced.correlation_id ?? traced.id })}>
+              All that descends from the same call
+            </a>
+          )}
         </Card>
       </div>
-      {stored && mayLook && <PayloadCard report={stored} />}
+      {stored && mayLook && <PayloadCard key={stored.edited_at} report={stored} />}
       {traced.method && !traced.topic && copies.some(({ state }) => state === "handled") && (
         <ReplyCard id={traced.id} />
       )}

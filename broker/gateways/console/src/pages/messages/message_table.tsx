@@ -9,6 +9,7 @@ import { Dialog } from "../../ui/dialog";
 import { Payload } from "../../ui/payload";
 import { PagedTable, type Column } from "../../ui/table";
 import { KeyHolder } from "./contents";
+import { EditPayloadButton } from "./edit_payload";
 import { MessageActions } from "./message_actions";
 import { Envelope, LastError, rowKeyOf, subjectOf } from "./report";
 
@@ -38,6 +39,7 @@ function MessageDialog({
         <a class="button" href={href("search", report.id)}>
           Show trail
         </a>
+        <EditPayloadButton letter={report} onDone={onDone} />
         <MessageActions report={report} onDone={onDone} />
       </footer>
     </Dialog>
@@ -49,16 +51,20 @@ export function MessageTable({
   pages,
   columns,
   empty,
+  onChanged: onChangedToo,
 }: {
   pages: Pages<Report>;
   columns: Column<Report>[];
   empty: ComponentChildren;
+  /** For what else the page shows of these messages. */
+  onChanged?: () => void;
 }) {
   const { refresh } = useNode();
   const [open, setOpen] = useState<Report>();
   const onChanged = () => {
     pages.reload();
     refresh();
+    onChangedToo?.();
   };
   const all: Column<Report>[] = [
     {

@@ -27,7 +27,7 @@ export const STATES: Record<MessageState, { name: string; tone: Tone; ended?: bo
   unknown: { name: "Unknown", tone: "neutral" },
 };
 
-const REASONS: Record<string, string> = {
+export const REASONS: Record<string, string> = {
   exhausted: "Every attempt failed",
   failed: "Its handler gave a final error",
   skipped: "No instance has its method",
@@ -37,7 +37,7 @@ const REASONS: Record<string, string> = {
   unseen: "It failed, and nobody has fetched the result",
 };
 
-export const reasonOf = ({ reason = "" }: Report) => REASONS[reason] ?? reason;
+export const reasonOf = ({ reason = "" }: { reason?: string }) => REASONS[reason] ?? reason;
 
 export const subjectOf = ({ topic, method }: Report) =>
   topic ? `Event ${topic}` : (method ?? "Raw message");
@@ -107,6 +107,10 @@ export function Envelope({ of: report, shared }: { of: Report; shared?: boolean 
     ["Headers", headers.length > 0 && headers],
   ];
   const ofThisCopy: Fact[] = [
+    [
+      "Edited",
+      report.edited_at && `${moment(report.edited_at)}${report.edited_by ? ` by ${report.edited_by}` : ""}`,
+    ],
     ["Attempts", count(report.attempts)],
     ["Waiting for", printable(report.waiting_for ?? "")],
     ["Set aside because", report.state === "dead" && reasonOf(report)],

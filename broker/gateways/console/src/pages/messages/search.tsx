@@ -1,29 +1,25 @@
 import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Admin } from "../../api/admin";
+import { correlated } from "../../api/calls";
 import type { Report } from "../../api/types";
+import { useLoad } from "../../session/loading";
 import { go, href, type PageLocation } from "../../session/location";
 import { usePages, type Listing } from "../../session/paging";
 import { NodeContext } from "../../session/session";
-import { bytesText, toBase64 } from "../../text/bytes";
-import { moment } from "../../text/quantities";
-import { brokerNow } from "../../text/time";
+import { bytesText, printable, toBase64 } from "../../text/bytes";
+import { count, moment } from "../../text/quantities";
 import { Button } from "../../ui/button";
-import { Input, onSubmit, Select, type Choice, type Entries } from "../../ui/fields";
+import { Input, onSubmit, Select, type Entries } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
-import { Empty } from "../../ui/states";
-import { PagedTable, RefreshButton, type Column } from "../../ui/table";
+import { Alert, Await, Empty } from "../../ui/states";
+import { PagedTable, RefreshButton, Table, type Column } from "../../ui/table";
 import { FetchedPreview, hasPayload } from "./contents";
 import { MessagePage } from "./message";
+import { PERIODS, startOf } from "./periods";
 import { queuesOf, type Queue } from "./queue_list";
 import { rowKeyOf, StateBadge, subjectOf } from "./report";
 
 const MESSAGE_ID = /^[\w.-]+\.[0-9a-f]{16}\.\d+$/i;
-const PERIODS: Choice[] = [
-  ["", "At any time"],
-  ["5", "In the last 5 minutes"],
-  ["60", "In the last hour"],
-  ["1440", "In the last day"],
-];
 
 const COLUMNS: Column<Report>[] = [
   {
@@ -57,12 +53,11 @@ const COLUMNS: Column<Report>[] = [
 function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
   const listing: Listing<Report> = useCallback(
     async (from, limit) => {
-      const minutes = Number(query.get("minutes"));
       const { messages, cursor } = await admin.ask("find", {
         key: toBase64(query.get("key") ?? ""),
         idempotency_key: toBase64(query.get("idempotency_key") ?? ""),
         application: query.get("queue") ?? "",
-        accepted_since_ms: minutes > 0 ? Math.round(brokerNow() - minutes * 60_000) : 0,
+        accepted_since_ms: startOf(query.get("minutes")),
         cursor: from,
         limit,
       });
@@ -84,6 +79,38 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
   );
 }
 
+const WITH_NODES: Column<Report>[] = COLUMNS.map((column) =>
+  column.name === "Queue"
+    ? { ...column, cell: ({ application, node }) => `${application} on ${node}` }
+    : column,
+);
+
+/** Unlike the other searches, this one asks every node. */
+function Correlated({ id }: { id: string }) {
+  const loaded = useLoad(useCallback(() => correlated(id), [id]));
+  const empty = <Empty icon="search" title="No node knows a message with this correlation id" />;
+  return (
+    <Card
+      title="On all nodes, by this correlation id alone"
+      actions={<RefreshButton atMs={loaded.atMs} onClick={loaded.reload} />}
+    >
+      <Await loaded={loaded}>
+        {({ messages, more, unreachable }) => (
+          <>
+            {unreachable.map(({ node, why }) => (
+              <Alert key={node} tone="warn" title={`${node} could not be asked`}>
+                {printable(why)}
+              </Alert>
+            ))}
+            {more && <Alert tone="warn">These are only the first {count(messages.length)}.</Alert>}
+            <Table columns={WITH_NODES} rows={messages} keyOf={rowKeyOf} empty={empty} />
+          </>
+        )}
+      </Await>
+    </Card>
+  );
+}
+
 function Conditions({ queues, query }: { queues: Queue[]; query: URLSearchParams }) {
   return (
     <>
@@ -92,6 +119,7 @@ function Conditions({ queues, query }: { queues: Queue[]; query: URLSearchParams
         name="idempotency_key"
         defaultValue={query.get("idempotency_key") ?? ""}
       />
+      <Input label="Correlation id" name="correlation_id" defaultValue={query.get("correlation_id") ?? ""} />
       <Select
         label="Queue"
         name="queue"
@@ -107,12 +135,13 @@ function SearchPage({ query }: { query: URLSearchParams }) {
   // An application's account sees no node, and can only follow its own calls by their ids.
   const view = useContext(NodeContext);
   const [round, setRound] = useState(0);
+  const correlation = query.get("correlation_id");
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => form.current?.querySelector("input")?.focus(), []);
 
   const search = (entries: Entries) => {
     if (!view || MESSAGE_ID.test(entries.text("key"))) return go("search", entries.text("key"));
-    const names = ["key", "idempotency_key", "queue", "minutes"];
+    const names = ["key", "idempotency_key", "correlation_id", "queue", "minutes"];
     const destination = href(
       "search",
       "",
@@ -130,7 +159,8 @@ function SearchPage({ query }: { query: URLSearchParams }) {
           Search
         </Button>
       </form>
-      {view && <Results key={round} admin={view.admin} query={query} />}
+      {view && correlation && <Correlated key={round} id={correlation} />}
+      {view && !correlation && <Results key={round} admin={view.admin} query={query} />}
     </Page>
   );
 }

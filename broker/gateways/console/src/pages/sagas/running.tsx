@@ -1,0 +1,161 @@
+import type { ComponentChildren } from "preact";
+import { useCallback, useState } from "preact/hooks";
+import type { SagaFilter } from "../../api/sagas";
+import type { KeyState } from "../../api/types";
+import { href } from "../../session/location";
+import { usePages, type Listing } from "../../session/paging";
+import { isRelease01, useMayChange, useNode } from "../../session/session";
+import { bytesOf, bytesText, printable } from "../../text/bytes";
+import { count } from "../../text/quantities";
+import { Button, LinkLikeButton } from "../../ui/button";
+import { Dialog } from "../../ui/dialog";
+import { Badge, Card, Facts } from "../../ui/layout";
+import { hasValue, Payload, PayloadPreview } from "../../ui/payload";
+import { Empty } from "../../ui/states";
+import { PagedTable, RefreshButton, type Column } from "../../ui/table";
+import { DropStateButton, SagaActions } from "./actions";
+
+// A saga's own data is what people look for. The rest of its state is bookkeeping.
+const partOf = (state: KeyState) => (hasValue(state, "data") ? "data" : "state");
+const keyOf = (state: KeyState) => bytesOf(state, "key");
+const phaseOf = ({ phase }: KeyState) => phase && <Badge tone="accent">{printable(phase)}</Badge>;
+
+export const NO_SAGAS = (
+  <Empty icon="sagas" title="No running sagas">
+    A saga is listed from its first step until it ends, as is any state that a handler keeps.
+  </Empty>
+);
+
+function StateDialog({
+  application,
+  state,
+  onChanged,
+  onClose,
+}: {
+  application: string;
+  state: KeyState;
+  onChanged: () => void;
+  onClose: () => void;
+}) {
+  const isSaga = !isRelease01(useNode().status) && !!state.phase;
+  const onDone = () => {
+    onClose();
+    onChanged();
+  };
+  const actions = isSaga ? (
+    <SagaActions application={application} sagas={[state]} onDone={onDone} />
+  ) : (
+    <DropStateButton application={application} state={state} onDone={onDone} />
+  );
+  return (
+    <Dialog title={bytesText(state, "key")} wide onClose={onClose}>
+      <Facts
+        facts={[
+          ["Phase", phaseOf(state)],
+          ["Type", state.data_type ?? state.type],
+        ]}
+      />
+      <Payload of={state} name={partOf(state)} />
+      {partOf(state) === "data" && (
+        <details>
+          <summary>With its timer, open requests and undos</summary>
+          <Payload of={state} name="state" />
+        </details>
+      )}
+      <footer class="row">
+        <Button onClick={onClose}>Close</Button>
+        {state.key && (
+          <a class="button" href={href("search", "", { key: state.key })}>
+            Find its messages
+          </a>
+        )}
+        {useMayChange() && actions}
+      </footer>
+    </Dialog>
+  );
+}
+
+/** The sagas that the user has ticked, on this page or another. */
+function useChosen() {
+  const [chosen, setChosen] = useState(new Map<string, KeyState>());
+  const choose = (states: KeyState[], wanted: boolean) => {
+    const next = new Map(chosen);
+    for (const state of states) {
+      if (wanted) next.set(keyOf(state), state);
+      else next.delete(keyOf(state));
+    }
+    setChosen(next);
+  };
+  return { chosen, choose, clear: () => setChosen(new Map()) };
+}
+
+export function RunningSagas({ filter, tabs }: { filter: SagaFilter; tabs: ComponentChildren }) {
+  const { admin, status } = useNode();
+  const mayChoose = useMayChange() && !isRelease01(status);
+  const [open, setOpen] = useState<KeyState>();
+  const { chosen, choose, clear } = useChosen();
+  const listing: Listing<KeyState> = useCallback(
+    async (from, limit) => {
+      const { states, cursor } = await admin.ask("list_states", { ...filter, cursor: from, limit });
+      return { items: states, cursor };
+    },
+    [admin, filter],
+  );
+  const pages = usePages(listing, { isCostly: !!filter.phase });
+  const sagas = pages.value?.items.filter(({ phase }) => phase) ?? [];
+  const onChanged = () => {
+    clear();
+    pages.reload();
+  };
+  const keyCell = (state: KeyState) => (
+    <>
+      {mayChoose && state.phase && (
+        <input
+          type="checkbox"
+          class="chooser"
+          aria-label={`Choose ${bytesText(state, "key")}`}
+          checked={chosen.has(keyOf(state))}
+          onChange={(event) => choose([state], event.currentTarget.checked)}
+        />
+      )}
+      <LinkLikeButton onClick={() => setOpen(state)}>{bytesText(state, "key")}</LinkLikeButton>
+    </>
+  );
+  const columns: Column<KeyState>[] = [
+    { name: "Key", kind: "clipped", cell: keyCell },
+    { name: "Phase", cell: phaseOf },
+    { name: "Type", kind: "clipped", cell: (state) => state.data_type ?? state.type },
+    { name: "Data", kind: "fill", cell: (state) => <PayloadPreview of={state} name={partOf(state)} /> },
+  ];
+  const empty =
+    filter.key_prefix || filter.phase ? <Empty icon="search" title="No running saga matches" /> : NO_SAGAS;
+  return (
+    <Card>
+      <header>
+        {tabs}
+        <RefreshButton atMs={pages.atMs} onClick={pages.reload} />
+      </header>
+      {mayChoose && sagas.length > 0 && (
+        <div class="padded row">
+          <Button onClick={() => choose(sagas, true)}>Choose this page</Button>
+          {chosen.size > 0 && (
+            <>
+              <Button onClick={clear}>Choose none</Button>
+              <span class="muted">{count(chosen.size)} chosen</span>
+              <SagaActions application={filter.application} sagas={[...chosen.values()]} onDone={onChanged} />
+            </>
+          )}
+        </div>
+      )}
+      <PagedTable pages={pages} columns={columns} keyOf={keyOf} empty={empty} />
+      {open && (
+        <StateDialog
+          application={filter.application}
+          state={open}
+          onChanged={onChanged}
+          onClose={() => setOpen(undefined)}
+        />
+      )}
+    </Card>
+  );
+}
