@@ -142,6 +142,8 @@ suite("Pages", {
     await sees(page, "Handled at shop");
     await sees(page, "gruß-✓");
     await mail.printed(/\+15550100: Grüße/);
+    await page.goto(`${broker.url}/#/applications/Mail`);
+    await sees(row(page, "sample.Mail/IsValidPhone"), "OK 1");
   },
 
   async "lists a running saga with its phase and data, and drops it"({ site, open }) {

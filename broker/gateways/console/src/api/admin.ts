@@ -78,8 +78,8 @@ export interface Progress {
 export class Admin {
   constructor(readonly node: string) {}
 
-  status() {
-    return request<Status>(withQuery("status", { node: this.node }));
+  status({ withMethods = false } = {}) {
+    return request<Status>(withQuery("status", { node: this.node, methods: withMethods ? "true" : "" }));
   }
 
   ask<Kind extends keyof Questions>(kind: Kind, body: Questions[Kind]) {

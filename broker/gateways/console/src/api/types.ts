@@ -27,6 +27,16 @@ export interface ApplicationSettings {
   callers: string[];
 }
 
+/** What has become of one method's queued or direct calls, since the broker started. */
+export interface MethodStats {
+  /** Empty for raw messages. */
+  method: string;
+  direct: boolean;
+  outcomes: { code: string; count: Int64 }[];
+  waited?: { count: Int64; total_us: Int64 };
+  handled?: { count: Int64; total_us: Int64 };
+}
+
 export interface Application {
   settings: ApplicationSettings;
   origin: "FIRST_USE" | "FILE" | "ADDED";
@@ -49,6 +59,8 @@ export interface Application {
   services: { name: string; version: string }[];
   subscriptions: { pattern: string; method: string }[];
   revision: string;
+  /** Only if the request asks for them. */
+  method_stats: MethodStats[];
   endpoint_problems: { url: string; error: Base64; since_at_ms: Int64 }[];
   connected: { description: Base64; since_at_ms: Int64; running: Int64 }[];
 }

@@ -13,6 +13,7 @@ import { deadLetterNote } from "../messages/dead_count";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
 import { Endpoints } from "./endpoints";
+import { Methods } from "./methods";
 import { settingFacts } from "./settings_facts";
 import { SettingsButton } from "./settings_form";
 import { Health, ownServices } from "./table";
@@ -128,6 +129,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       <SummaryTiles of={application} />
       <Endpoints of={application} />
       <TrafficCharts samples={samples} />
+      <Methods application={name} />
       <div class="columns">
         <Card title="Instances">
           <Table
