@@ -55,7 +55,7 @@ suite("Incidents", {
     await reads(causes(page).locator("td a"), [
       "FAILED_PRECONDITION: card * was declined",
       "FAILED_PRECONDITION: the printer has no paper",
-      "FAILED_PRECONDITION: no street *",
+      'FAILED_PRECONDITION: no street "*"',
     ]);
     await reads(sizes(page), ["1,500", "1,000", "500"]);
 
