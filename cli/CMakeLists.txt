@@ -18,7 +18,7 @@ endif()
 
 set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
              publish queue receive repair restore result route send state status trace)
-list(APPEND commands saga)
+list(APPEND commands saga schema)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "broker/config/application_settings.h"
+#include "cli/failure.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/units.h"
@@ -78,6 +79,8 @@ class SettingFlag {
       absl::StrAppend(&help_, " (default: ", description.default_text, ")");
   }
 
+  const config::SettingDescription& description() const { return setting_->description(); }
+
   Parameter AsParameter() const {
     Parameter parameter = Switch{usage_, help_};
     if (!is_switch())
@@ -110,6 +113,20 @@ const std::vector<SettingFlag>& SettingFlags() {
   return flags;
 }
 
+// Takes a setting's flag without its dashes, or its key, and gives its field.
+absl::StatusOr<std::string> ReadSettingName(std::string_view name) {
+  std::vector<std::string> known;
+  for (const SettingFlag& flag : SettingFlags()) {
+    known.push_back(flag.description().flag.substr(2));
+    if (name == known.back() || name == flag.description().key) return flag.description().field;
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no setting ", wire::Quoted(name), wire::DidYouMean(name, known)));
+}
+
+constexpr Option<std::string> kUnset{"--unset SETTING", ReadSettingName,
+                                     "Put a setting back to its default, as in --unset endpoint"};
+
 }  // namespace
 
 std::vector<Parameter> WithSettingFlags(std::vector<Parameter> own) {
@@ -123,6 +140,25 @@ admin::ApplicationSettings SettingsFromFlags(const Arguments& arguments) {
   settings.mutable_retry();
   for (const SettingFlag& flag : SettingFlags()) flag.Apply(arguments, settings);
   return settings;
+}
+
+std::vector<Parameter> WithUpdateFlags(std::vector<Parameter> own) {
+  own.push_back(Repeated(kUnset));
+  return WithSettingFlags(std::move(own));
+}
+
+absl::StatusOr<admin::ApplicationUpdate> UpdateFromFlags(const Arguments& arguments) {
+  admin::ApplicationUpdate update;
+  *update.mutable_settings() = SettingsFromFlags(arguments);
+  const std::vector<std::string> unset = arguments.All(kUnset);
+  for (const SettingFlag& flag : SettingFlags()) {
+    const bool is_given = arguments.Has(flag.AsParameter());
+    const bool is_unset = std::ranges::count(unset, flag.description().field) > 0;
+    if (is_given && is_unset) return UsageError(flag.description().flag + " is both given and unset");
+    if (is_given || is_unset) update.add_fields(flag.description().field);
+  }
+  if (update.fields().empty()) return UsageError("name a setting to change");
+  return update;
 }
 
 }  // namespace waybill::cli

@@ -14,4 +14,8 @@ std::vector<Parameter> WithSettingFlags(std::vector<Parameter> own);
 // Returns the settings that those flags give. The name is left empty.
 admin::ApplicationSettings SettingsFromFlags(const Arguments& arguments);
 
+// The same with --unset, for a command that changes only the settings that it names.
+std::vector<Parameter> WithUpdateFlags(std::vector<Parameter> own);
+absl::StatusOr<admin::ApplicationUpdate> UpdateFromFlags(const Arguments& arguments);
+
 }  // namespace waybill::cli

@@ -101,6 +101,16 @@ void PrintUnseenAndDropped(const admin::NodeStatus& node) {
   PrintUnlessEmpty(std::move(rows));
 }
 
+void PrintWarnings(const admin::NodeStatus& node) {
+  bool is_first = true;
+  for (const Application& application : node.applications()) {
+    for (const std::string& warning : application.warnings()) {
+      if (std::exchange(is_first, false)) Print("");
+      Print(view::Printable(absl::StrCat("WARNING: ", application.settings().name(), ": ", warning)));
+    }
+  }
+}
+
 void PrintMainSettings(const admin::NodeStatus& node) {
   std::vector<Row> rows{Joined({"APPLICATION", "ORIGIN"}, SettingHeadings("main"), {"SUBSCRIPTIONS"})};
   for (const Application& application : node.applications()) {
@@ -145,6 +155,8 @@ view::JsonObject ApplicationJson(const Application& application) {
   json.Number("retried", application.retried()).Number("direct_calls", application.direct_calls());
   if (application.unseen() > 0) json.Number("unseen", application.unseen());
   if (application.dropped() > 0) json.Number("dropped", application.dropped());
+  if (!application.warnings().empty())
+    json.Texts("warnings", {application.warnings().begin(), application.warnings().end()});
   json.Objects("connected", view::EachAsJson(application.connected(), InstanceJson));
   json.Objects("endpoints", EndpointsJson(application));
   json.Objects("subscriptions", view::EachAsJson(application.subscriptions(), SubscriptionJson));
@@ -164,6 +176,7 @@ void PrintQueues(const admin::NodeStatus& node) {
   if (rows.size() > 1) PrintTable(std::move(rows));
   PrintEndpoints(node);
   PrintUnseenAndDropped(node);
+  PrintWarnings(node);
 }
 
 void PrintSettings(const admin::NodeStatus& node) {

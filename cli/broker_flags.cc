@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/storage.h"
+#include "view/proto_files.h"
 
 namespace waybill::cli::broker_command {
 namespace {
@@ -45,6 +46,27 @@ std::vector<std::string> OverrideWarnings(const Config& loaded, const Config& ef
   return warnings;
 }
 
+// Reads the files that each `proto` names. Another node's need not be on this machine.
+absl::Status LoadSchemas(Config& config, std::vector<std::string>& warnings) {
+  const auto in_folder = [&](const auto& paths) {
+    std::vector<std::string> resolved;
+    for (const std::string& path : paths) resolved.push_back(std::filesystem::path(config.folder) / path);
+    return resolved;
+  };
+  for (admin::ApplicationSettings& application : config.settings.applications) {
+    if (application.proto().empty() || !config.settings.IncludesThisNode(application.nodes())) continue;
+    absl::StatusOr<view::ParsedProtos> parsed =
+        view::ParseProtos({in_folder(application.proto()), in_folder(application.proto_import_dirs())});
+    if (!parsed.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("`proto` of application \"", application.name(), "\": ", parsed.status().message()));
+    }
+    *application.mutable_schema() = std::move(parsed->schema);
+    warnings.insert(warnings.end(), parsed->warnings.begin(), parsed->warnings.end());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<EffectiveConfig> LoadWithFlags(const Arguments& arguments) {
@@ -60,7 +82,9 @@ absl::StatusOr<EffectiveConfig> LoadWithFlags(const Arguments& arguments) {
     config.data = arguments.Get(kData);
     config.storage = Config::Storage::kRocksDb;
   }
-  return EffectiveConfig{.config = config, .warnings = OverrideWarnings(*loaded, config)};
+  std::vector<std::string> warnings = OverrideWarnings(*loaded, config);
+  if (absl::Status read = LoadSchemas(config, warnings); !read.ok()) return read;
+  return EffectiveConfig{.config = config, .warnings = std::move(warnings)};
 }
 
 }  // namespace waybill::cli::broker_command

@@ -45,9 +45,9 @@ absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments) {
   return options;
 }
 
-absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure) {
+absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure, bool is_direct) {
   client.Close(absl::ZeroDuration()).IgnoreError();
-  return CallError(failure);
+  return CallError(failure, is_direct);
 }
 
 }  // namespace waybill::cli

@@ -17,6 +17,6 @@ std::vector<Parameter> WithCallFlags(std::vector<Parameter> own);
 absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments);
 
 // For a call that failed: closes the client without waiting for it any longer, and gives the error.
-absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure);
+absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure, bool is_direct = false);
 
 }  // namespace waybill::cli

@@ -33,12 +33,16 @@ absl::Status UsageError(std::string_view text) {
 
 absl::Status WithUnknownOutcome(absl::Status error) { return Marked(std::move(error), kOutcomeUnknown); }
 
-absl::Status CallError(const absl::Status& failure) {
+absl::Status CallError(const absl::Status& failure, bool is_direct) {
   absl::Status error(failure.code(),
                      absl::StrCat(absl::StatusCodeToString(failure.code()), ": ", failure.message()));
   if (ProgressOf(failure) != Progress::kMayHaveRun) return error;
   std::string advice = "the outcome is unknown";
-  if (const auto id = MessageIdOf(failure)) absl::StrAppend(&advice, "; see: waybill trace ", id->ToString());
+  if (is_direct) {
+    advice += "; a direct call leaves no record, so only the service can tell whether it ran";
+  } else if (const auto id = MessageIdOf(failure)) {
+    absl::StrAppend(&advice, "; see: waybill trace ", id->ToString());
+  }
   return WithAdvice(WithUnknownOutcome(std::move(error)), advice);
 }
 

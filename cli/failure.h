@@ -15,7 +15,8 @@ absl::Status UsageError(std::string_view text);
 absl::Status WithUnknownOutcome(absl::Status error);
 
 // For the failure of a call, or of a change to the broker: says how far it got.
-absl::Status CallError(const absl::Status& failure);
+// A direct call leaves no record, so only a queued one is pointed to `waybill trace`.
+absl::Status CallError(const absl::Status& failure, bool is_direct = false);
 
 // For a change that is checked first and sent then. Only a lost or late answer leaves its outcome unknown.
 absl::Status ChangeError(const absl::Status& failure);

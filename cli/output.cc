@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "absl/strings/str_replace.h"
 #include "view/text.h"
 
 namespace waybill::cli {
@@ -58,7 +59,10 @@ void Note(std::string_view text) {
 }
 
 void Warn(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) Note("warning: " + warning);
+  for (const std::string& warning : warnings) {
+    // The generator words its own as a compiler does.
+    Note("warning: " + absl::StrReplaceAll(warning, {{": warning: ", ": "}}));
+  }
 }
 
 }  // namespace waybill::cli

@@ -15,7 +15,8 @@ absl::Status SendOne(const Arguments& arguments, const Client& client, const Sen
   if (!payload.ok()) return payload.status();
   const Call<std::string> call = client.Start(plan.to, plan.CallWith(*std::move(payload)), plan.options);
   const absl::StatusOr<std::string> reply = call.Result(TimeoutOf(arguments));
-  if (!reply.ok()) return CloseAfterFailure(client, reply.status());
+  const bool is_direct = plan.options.delivery.value_or(plan.CallWith({}).delivery) == Delivery::kDirect;
+  if (!reply.ok()) return CloseAfterFailure(client, reply.status(), is_direct);
   OutcomePrinter(plan).Print(call, *reply);
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #include "cli/settings_output.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -94,6 +95,29 @@ std::vector<Row> OtherSettingRows(const admin::ApplicationSettings& settings) {
     }
   }
   return rows;
+}
+
+std::vector<std::string> RemovedSettings(const admin::ApplicationSettings& before,
+                                         const admin::ApplicationSettings& after) {
+  std::vector<std::string> removed;
+  for (const Setting& setting : config::ApplicationSettingList()) {
+    const std::string& key = setting.description().key;
+    if (!setting.is_list()) {
+      if (setting.IsSet(before) && !setting.IsSet(after))
+        removed.push_back(key + " " + ValueText(setting, before));
+      continue;
+    }
+    const auto had = std::get<std::vector<std::string>>(setting.Get(before));
+    const auto kept = std::get<std::vector<std::string>>(setting.Get(after));
+    for (const std::string& item : had) {
+      if (std::ranges::count(kept, item) == 0) removed.push_back(absl::StrCat(key, " ", item));
+    }
+  }
+  for (const admin::MethodSettings& method : before.methods()) {
+    if (std::ranges::count(after.methods(), method.name(), &admin::MethodSettings::name) == 0)
+      removed.push_back("the settings of " + method.name());
+  }
+  return removed;
 }
 
 }  // namespace waybill::cli

@@ -1,6 +1,7 @@
 // An application's settings as JSON and as text, which follow broker/config/application_settings.json.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,5 +21,10 @@ Row SettingCells(std::string_view table, const admin::ApplicationSettings& setti
 // Returns a row of application, key and value for each setting that is set and has no column, and for each
 // that a method overrides.
 std::vector<Row> OtherSettingRows(const admin::ApplicationSettings& settings);
+
+// What `before` has and `after` lacks, each as "key value": a setting that is back at its default, or an item
+// of a list.
+std::vector<std::string> RemovedSettings(const admin::ApplicationSettings& before,
+                                         const admin::ApplicationSettings& after);
 
 }  // namespace waybill::cli

@@ -4,10 +4,13 @@ waybill_library(generator
   PUBLIC absl::status absl::statusor protobuf::libprotoc waybill::options_proto
   PRIVATE absl::algorithm_container absl::strings)
 
+# The broker's core needs only this.
+waybill_library(schema_limits SOURCES schema_limits.cc PUBLIC absl::status absl::strings protobuf::libprotobuf)
+
 waybill_library(codegen
-  SOURCES encoded_schema.cc generate.cc pending_files.cc provided_files.cc schema_limits.cc source_files.cc
+  SOURCES encoded_schema.cc generate.cc pending_files.cc provided_files.cc source_files.cc
           source_schema.cc
-  PUBLIC waybill::generator
+  PUBLIC waybill::generator waybill::schema_limits
   PRIVATE absl::strings waybill::wire_proto)
 
 waybill_program(protoc-gen-waybill SOURCES plugin_main.cc LIBRARIES waybill::generator)

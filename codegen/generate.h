@@ -1,6 +1,7 @@
 // The generator as plain functions, for programs that do not go through protoc. They print nothing.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ namespace waybill::codegen {
 struct ProtoFiles {
   std::vector<std::string> paths{};
   std::vector<std::string> import_dirs{};
+  // Files that are given by name and text. With these and no paths, nothing is read from disk.
+  std::map<std::string, std::string> texts{};
 };
 
 struct Output {

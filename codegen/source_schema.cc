@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "codegen/protobuf_version.h"
+#include "codegen/validation.h"
 
 #if !WAYBILL_OLD_PROTOBUF
 #include "absl/cleanup/cleanup.h"
@@ -44,7 +45,8 @@ SourceSchema::SourceSchema() {
 }
 
 absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const ProtoFiles& protos) {
-  if (protos.paths.empty()) return absl::InvalidArgumentError("no .proto file was given");
+  if (protos.paths.empty() && protos.texts.empty())
+    return absl::InvalidArgumentError("no .proto file was given");
   // The parser logs a missing `syntax` line itself, and not through the error collector.
 #if WAYBILL_OLD_PROTOBUF
   const pb::LogSilencer silencer;
@@ -53,11 +55,20 @@ absl::StatusOr<std::vector<const pb::FileDescriptor*>> SourceSchema::Load(const 
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kError);
 #endif
   AddImportDirs(protos);
-  std::vector<const pb::FileDescriptor*> files;
+  sources_.SetTexts(protos.texts);
+  std::vector<std::string> names;
   for (const std::string& path : protos.paths) {
     const absl::StatusOr<std::string> name = NameOf(path);
     if (!name.ok()) return name.status();
-    const pb::FileDescriptor* file = pool_.FindFileByName(*name);
+    names.push_back(*name);
+  }
+  for (const auto& [name, text] : protos.texts) {
+    if (absl::Status valid = CheckFileName(name); !valid.ok()) return valid;
+    names.push_back(name);
+  }
+  std::vector<const pb::FileDescriptor*> files;
+  for (const std::string& name : names) {
+    const pb::FileDescriptor* file = pool_.FindFileByName(name);
     if (file == nullptr) return absl::InvalidArgumentError(absl::StrJoin(errors_, "\n"));
     if (std::ranges::find(files, file) == files.end()) files.push_back(file);
   }

@@ -1,5 +1,5 @@
 waybill_library(wire
-  SOURCES wire/admin_requests.cc
+  SOURCES wire/admin_requests.cc wire/schema_findings.cc wire/settings_update.cc
           wire/address.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
           wire/settings_checks.cc wire/status.cc wire/topics.cc wire/units.cc
   PUBLIC waybill::wire_proto absl::cord absl::status absl::statusor absl::strings absl::time)
@@ -31,15 +31,17 @@ add_custom_command(
 waybill_library(client
   SOURCES common/control_requests.cc common/encoding.cc common/spinning_condition.cc common/to_wire.cc
           host/context.cc host/delivery_queue.cc host/host.cc host/invocation.cc host/invocation_effects.cc
-          host/method_table.cc host/responder.cc host/saga_step.cc host/service.cc host/undo_matching.cc
+          host/method_table.cc host/responder.cc host/saga_phases.cc host/saga_step.cc host/service.cc host/undo_matching.cc
           client/admin.cc client/admin_trace.cc client/broker_stream.cc client/call.cc client/call_state.cc
           client/callback_runner.cc client/caller.cc client/channel.cc client/client.cc client/connection.cc
           client/dial_policy.cc client/direct_calls.cc client/gateway_api.cc client/io_thread.cc
           client/queued_calls.cc
-          client/admin_dead_letters.cc client/admin_sagas.cc
+          client/admin_dead_letters.cc client/admin_sagas.cc client/schema_check.cc
           application/service_application.cc application/service_main.cc application/transactional_router.cc
           ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::transport)
 set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+# options.pb.h declares waybill::service and waybill::method, which other files use as the names of parameters.
+set_property(SOURCE client/schema_check.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(waybill_client SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -102,6 +102,8 @@ std::string StateText(const Report& report) {
       return absl::StrCat("waits in the queue of ", queue, " behind an earlier message with the key ",
                           wire::Quoted(report.message().key()));
     case Report::RETRYING:
+      if (report.attempts() == 0)
+        return absl::StrCat("is held at ", queue, ", and is tried again at ", TimeText(report.until_ms()));
       return absl::StrCat("waits at ", queue, " after ", Counted(report.attempts(), "failed attempt"),
                           ", and is tried again at ", TimeText(report.until_ms()));
     case Report::DELAYED:

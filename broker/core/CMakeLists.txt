@@ -22,6 +22,11 @@ waybill_library(core
           topology/topology_config.cc
           admin/admin_log.cc admin/dead_letter_filter.cc admin/dead_letter_groups.cc admin/dead_letter_requests.cc
           admin/saga_requests.cc calls/ended_sagas.cc
+          admin/schema_requests.cc application/application_instances.cc application/application_schema.cc
+          application/eligibility.cc application/outcome_holds.cc application/rollout.cc
+          application/schema_gate.cc routing/destination_warnings.cc schema/schema_comparison.cc
+          schema/schema_merge.cc schema/schema_scan.cc schema/schema_types.cc schema/type_changes.cc
+  PRIVATE waybill::options_proto waybill::schema_limits
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 target_sources(waybill_core PRIVATE application/call_recorder.cc telemetry/failure_log.cc telemetry/method_stats.cc

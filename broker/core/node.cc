@@ -133,7 +133,8 @@ struct Node::Parts {
 
   // routing/
   Router router{{scheduler, settings, now, random, telemetry.tracer, memory, disk, payloads, pending_sends,
-                 applications, network, transits, forwarder, calls, waiters, results, undo_records, drops}};
+                 applications, network, transits, forwarder, calls, waiters, results, undo_records, drops,
+                 effects}};
 
   // clients/
   StreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};

@@ -7,6 +7,9 @@
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
+#include "cli/settings_output.h"
+#include "rpc/wire/settings_update.h"
+#include "view/json.h"
 
 namespace waybill::cli::app_command {
 namespace {
@@ -31,11 +34,42 @@ absl::Status List(const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+void PrintChange(const Arguments& arguments, const std::string& verb,
+                 const std::vector<std::string>& removed) {
+  view::JsonObject json;
+  json.Text(verb, arguments.Get(kName));
+  if (!removed.empty()) json.Texts("removed", removed);
+  Print(arguments.Has(kJson) ? json.ToString() : verb + " " + arguments.Get(kName));
+  for (const std::string& setting : removed) Note("removed " + setting);
+}
+
 absl::Status Add(const Arguments& arguments) {
   admin::Request request;
   *request.mutable_add_application() = SettingsFromFlags(arguments);
   request.mutable_add_application()->set_name(arguments.Get(kName));
-  return ChangeNamed(arguments, std::move(request), "added", arguments.Get(kName));
+  const admin::ApplicationSettings settings = request.add_application();
+  const absl::StatusOr<admin::Response> response = Change(arguments, std::move(request));
+  if (!response.ok()) return response.status();
+  const std::vector<std::string> removed = RemovedSettings(response->previous_settings(), settings);
+  Warn({response->concerns().begin(), response->concerns().end()});
+  PrintChange(arguments, "added", removed);
+  if (!removed.empty()) Note("`app add` replaces all settings; `app set` changes only those that it names");
+  return absl::OkStatus();
+}
+
+absl::Status Set(const Arguments& arguments) {
+  absl::StatusOr<admin::ApplicationUpdate> update = UpdateFromFlags(arguments);
+  if (!update.ok()) return update.status();
+  update->mutable_settings()->set_name(arguments.Get(kName));
+  admin::Request request;
+  *request.mutable_update_application() = *update;
+  const absl::StatusOr<admin::Response> response = Change(arguments, std::move(request));
+  if (!response.ok()) return response.status();
+  Warn({response->concerns().begin(), response->concerns().end()});
+  PrintChange(
+      arguments, "changed",
+      RemovedSettings(response->previous_settings(), wire::Updated(response->previous_settings(), *update)));
+  return absl::OkStatus();
 }
 
 bool HasAddedEndpoints(const Arguments& arguments, const std::string& name) {
@@ -75,7 +109,7 @@ absl::Status Unsubscribe(const Arguments& arguments) {
 Command Definition() {
   return {
       .name = "app",
-      .summary = "List, add or remove applications, and subscribe them to events",
+      .summary = "List, add, change or remove applications, and subscribe them to events",
       .examples = {"waybill app list", "waybill app add Mail --attempts 5"},
       .subcommands = {
           {.name = "list",
@@ -89,6 +123,11 @@ Command Definition() {
                         "waybill app add Hook --endpoint https://example.com/hook --subscribe 'orders.*'"},
            .parameters = WithAdminFlags(WithSettingFlags({Required(kName)})),
            .run = Add},
+          {.name = "set",
+           .summary = "Change some settings of an application, and keep the others",
+           .examples = {"waybill app set Mail --attempts 5", "waybill app set Hook --unset subscribe"},
+           .parameters = WithAdminFlags(WithUpdateFlags({Required(kName)})),
+           .run = Set},
           {.name = "remove",
            .summary = "Remove an application that has no instances, endpoints, messages or dead letters",
            .examples = {"waybill app remove Mail"},

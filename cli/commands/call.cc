@@ -130,12 +130,13 @@ absl::Status Run(const Arguments& arguments) {
   absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, *typed);
   if (!raw.ok()) return raw.status();
   if (options->key.empty()) options->key = codegen::KeyOf(*typed->request, typed->rules);
+  const bool is_direct = options->delivery.value_or(raw->delivery) == Delivery::kDirect;
   const absl::Status outcome =
       typed->rules.one_way || arguments.Has(kNoWait)
           ? SendAndPrintId(arguments, *client, *std::move(raw), *options)
           : AwaitReply(arguments, client->Start(arguments.Get(kAddress), *std::move(raw), *options), **schema,
                        *typed->method->output_type());
-  return outcome.ok() ? outcome : CloseAfterFailure(*client, outcome);
+  return outcome.ok() ? outcome : CloseAfterFailure(*client, outcome, is_direct);
 }
 
 }  // namespace

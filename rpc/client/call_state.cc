@@ -46,6 +46,16 @@ bool CallState::done() const {
   return result_.has_value();
 }
 
+std::string CallState::warning() const {
+  const std::scoped_lock lock(mutex_);
+  return warning_ ? *warning_ : "";
+}
+
+void CallState::SetWarning(const std::string& warning) {
+  const std::scoped_lock lock(mutex_);
+  warning_ = std::make_unique<std::string>(warning);
+}
+
 void CallState::Accept() {
   {
     const std::scoped_lock lock(mutex_);

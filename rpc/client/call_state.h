@@ -58,6 +58,8 @@ class CallState : public std::enable_shared_from_this<CallState> {
   bool done() const;
   int subscribers() const { return subscribers_; }
   void SetSubscribers(int count) { subscribers_ = count; }
+  std::string warning() const;
+  void SetWarning(const std::string& warning);
 
   void Accept();
   // Only the first result counts. An error gets the call's id.
@@ -83,6 +85,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   // Never changes once set.
   std::optional<RawResult> result_;
   ReplyMetadata metadata_;
+  std::unique_ptr<std::string> warning_;
   std::vector<Callback> callbacks_;
 };
 

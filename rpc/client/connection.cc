@@ -1,5 +1,6 @@
 #include "rpc/client/connection.h"
 
+#include <cstdio>
 #include <cstdlib>
 #include <system_error>
 #include <thread>
@@ -219,7 +220,19 @@ void Connection::OnLimitsChanged(const wire::Welcome& welcome) {
   host_.deliveries().OnWelcome(welcome);
 }
 
+void Connection::Warn(const std::string& warning) {
+  constexpr size_t kMaxWarnings = 100;
+  if (warned_.size() == kMaxWarnings || !warned_.insert(warning).second) return;
+  if (options_.on_warning) return options_.on_warning(warning);
+  std::string line = "waybill: warning: " + warning;
+  std::ranges::replace_if(line, [](char byte) { return absl::ascii_isprint(byte) == 0; }, '?');
+  std::fprintf(stderr, "%s\n", line.c_str());
+}
+
 void Connection::OnFrame(wire::Frame& frame) {
+  for (const wire::Receipt& receipt : frame.receipts()) {
+    if (!receipt.warning().empty()) Warn(receipt.warning());
+  }
   caller_.OnFrame(frame);
   host_.deliveries().OnFrame(frame);
   // Without its offer the instance would silently get no messages, so it stops with the error.

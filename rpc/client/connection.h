@@ -3,6 +3,7 @@
 #include <any>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   void RegisterAfterCall(const Address& to, const RawCall& call, std::vector<std::any> notes,
                          CallState& state) const;
 
+  void Warn(const std::string& warning);
+
   void OnWelcome(const wire::Welcome& welcome) override;
   void OnLimitsChanged(const wire::Welcome& welcome) override;
   void OnFrame(wire::Frame& frame) override;
@@ -65,6 +68,8 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   Caller caller_;
   ControlRequests control_;
   Host host_;
+  // For the I/O thread.
+  std::set<std::string> warned_;
   std::once_flag closing_;
   absl::Status close_result_;
 };

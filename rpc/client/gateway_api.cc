@@ -8,6 +8,8 @@ namespace waybill::gateway_api {
 
 absl::StatusOr<Client> ConnectInProcess(std::string_view application, ClientOptions options,
                                         const InProcessOptions& in_process) {
+  // The broker logs a warning itself, and a gateway passes it on with each call.
+  options.on_warning = [](const std::string& /*warning*/) {};
   const auto connection = internal::Connection::Open(application, std::move(options), in_process);
   if (!connection.ok()) return connection.status();
   return (*connection)->AsClient();
@@ -44,6 +46,8 @@ absl::StatusOr<MessageId> PendingCall::AwaitAcceptance(absl::Duration timeout) c
 }
 
 bool PendingCall::accepted() const { return state_->accepted(); }
+
+std::string PendingCall::warning() const { return state_->warning(); }
 
 bool PendingCall::done() const { return state_->done(); }
 

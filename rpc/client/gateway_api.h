@@ -62,6 +62,8 @@ class PendingCall {
 
   // Whether the broker has accepted the call. It stays true after StopWaiting().
   bool accepted() const;
+  // Why its destination looks like a mistake, once it is accepted. Mostly empty.
+  std::string warning() const;
   bool done() const;
   // Whether the call is done on acceptance, so that an OK result() is no reply.
   bool ends_on_acceptance() const;

@@ -90,6 +90,7 @@ void QueuedCalls::OnReceipt(const wire::Receipt& receipt, EndedCalls& ended) {
   lane->second->Confirm(receipt,
                         [&](const std::shared_ptr<CallState>& call, const wire::Exception* exception) {
                           --unconfirmed_;
+                          if (!receipt.warning().empty()) call->SetWarning(receipt.warning());
                           ApplyReceipt(call, exception, ended);
                         });
 }

@@ -38,8 +38,13 @@ bool IsWorthRetrying(absl::StatusCode code) {
 
 void SetVerdict(const absl::Status& error, wire::Outcome& outcome) {
   const bool missing = wire::IsMissingMethod(error);
-  *outcome.mutable_error() = wire::Encode(error, missing ? wire::DID_NOT_RUN : wire::RAN);
+  *outcome.mutable_error() =
+      wire::Encode(error, missing || wire::IsHeld(error) ? wire::DID_NOT_RUN : wire::RAN);
   if (missing) return outcome.set_verdict(wire::Outcome::SKIP);
+  if (wire::IsHeld(error)) {
+    outcome.set_hold(true);
+    return outcome.set_verdict(wire::Outcome::RETRY);
+  }
   if (const std::optional<absl::Duration> delay = wire::RetryDelayOf(error)) {
     outcome.set_retry_after_ms(CeilMillis(*delay));
     return outcome.set_verdict(wire::Outcome::RETRY);

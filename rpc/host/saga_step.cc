@@ -147,6 +147,9 @@ absl::Status SagaRules::Handle(Context& context, std::string_view rpc, const goo
   readable.Update(DecodeStored("the saga's data", TypeNameOf(state.data()), state.data().value(),
                                former_data_names, data));
   if (!readable.ok()) return readable;
+  // Compensating needs no rule of the phase, and is an admin's way to end a saga that no release knows.
+  if (absl::Status known = ResolvePhase(context.key(), state); !known.ok() && rpc != kSagaCompensate.name)
+    return known;
   SagaStep step(context, state, data);
   if (absl::Status applied = Apply(step, rpc, event); !applied.ok()) return applied;
   step.EndRule();
@@ -161,6 +164,7 @@ absl::Status SagaRules::Handle(Context& context, std::string_view rpc, const goo
     step.StopTimer();
     state.Clear();
   } else if (!state.phase().empty()) {
+    NotePhaseNumber(state);
     state.mutable_data()->PackFrom(data);
   }
   return absl::OkStatus();

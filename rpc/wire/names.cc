@@ -25,21 +25,6 @@ constexpr std::array<uint8_t, 256> kIsQualifiedNameCharacter = [] {
   return table;
 }();
 
-// Levenshtein's distance, blind to letter case.
-size_t EditDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char from : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace = diagonal + (absl::ascii_tolower(from) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
 }  // namespace
 
 absl::Status CheckName(std::string_view what, std::string_view name) {
@@ -108,6 +93,20 @@ std::vector<std::string> SplitAddresses(std::string_view addresses) {
 std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", absl::CHexEscape(Absl(text.substr(0, kMaxQuotedLength))),
                       text.size() > kMaxQuotedLength ? "...\"" : "\"");
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char from : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (absl::ascii_tolower(from) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
 }
 
 std::string DidYouMean(std::string_view name, const std::vector<std::string>& known) {

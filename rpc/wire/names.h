@@ -36,6 +36,9 @@ std::vector<std::string> SplitAddresses(std::string_view addresses);
 // Untrusted bytes as one short, quoted line of ASCII, for an error or a log.
 std::string Quoted(std::string_view text);
 
+// Levenshtein's distance, blind to letter case.
+size_t EditDistance(std::string_view a, std::string_view b);
+
 // `; did you mean "Mail"?` for the known name nearest to `name`, or nothing if none is near.
 std::string DidYouMean(std::string_view name, const std::vector<std::string>& known);
 

@@ -11,8 +11,11 @@ namespace waybill {
 namespace {
 
 constexpr absl::string_view kOwnPrefix = "waybill/";
-constexpr absl::string_view kRan = "waybill/ran";
-constexpr absl::string_view kDidNotRun = "waybill/did-not-run";
+// Status::ToString() shows the payloads, so these are meant to be read.
+constexpr absl::string_view kProgress = "waybill/progress";
+constexpr absl::string_view kRan = "the handler ran";
+constexpr absl::string_view kDidNotRun = "no handler ran";
+constexpr absl::string_view kHeld = "waybill/held";
 constexpr absl::string_view kMessageId = "waybill/message-id";
 constexpr absl::string_view kRetryAfter = "waybill/retry-after";
 constexpr absl::string_view kPermanent = "waybill/permanent";
@@ -28,8 +31,10 @@ bool Has(const absl::Status& error, absl::string_view mark) { return error.GetPa
 }  // namespace
 
 Progress ProgressOf(const absl::Status& status) {
-  if (status.ok() || Has(status, kRan)) return Progress::kRan;
-  return Has(status, kDidNotRun) ? Progress::kDidNotRun : Progress::kMayHaveRun;
+  if (status.ok()) return Progress::kRan;
+  const auto progress = status.GetPayload(kProgress);
+  if (!progress) return Progress::kMayHaveRun;
+  return *progress == kRan ? Progress::kRan : Progress::kDidNotRun;
 }
 
 std::optional<MessageId> MessageIdOf(const absl::Status& status) {
@@ -81,10 +86,9 @@ absl::Status Decode(const Status& error) {
 }
 
 absl::Status With(absl::Status error, Progress progress) {
-  error.ErasePayload(kRan);
-  error.ErasePayload(kDidNotRun);
-  if (progress == RAN) return Mark(std::move(error), kRan);
-  if (progress == DID_NOT_RUN) return Mark(std::move(error), kDidNotRun);
+  if (progress == RAN) return Mark(std::move(error), kProgress, kRan);
+  if (progress == DID_NOT_RUN) return Mark(std::move(error), kProgress, kDidNotRun);
+  error.ErasePayload(kProgress);
   return error;
 }
 
@@ -102,6 +106,8 @@ std::optional<absl::Duration> RetryDelayOf(const absl::Status& error) {
 bool IsPermanent(const absl::Status& error) { return Has(error, kPermanent); }
 absl::Status AsMissingMethod(absl::Status error) { return Mark(std::move(error), kMissingMethod); }
 bool IsMissingMethod(const absl::Status& error) { return Has(error, kMissingMethod); }
+absl::Status AsHeld(absl::Status error) { return Mark(std::move(error), kHeld); }
+bool IsHeld(const absl::Status& error) { return Has(error, kHeld); }
 
 }  // namespace wire
 }  // namespace waybill

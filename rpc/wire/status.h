@@ -26,5 +26,8 @@ std::optional<absl::Duration> RetryDelayOf(const absl::Status& error);
 bool IsPermanent(const absl::Status& error);
 absl::Status AsMissingMethod(absl::Status error);
 bool IsMissingMethod(const absl::Status& error);
+// For a message that this release of a program cannot handle, and that is to wait for another.
+absl::Status AsHeld(absl::Status error);
+bool IsHeld(const absl::Status& error);
 
 }  // namespace waybill::wire

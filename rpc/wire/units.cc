@@ -247,7 +247,9 @@ absl::StatusOr<absl::TimeZone> TakeZone(Scanner& scanner, absl::TimeZone local) 
   if (scanner.AtEnd()) return local;
   const absl::string_view name = scanner.Word();
   if (!name.empty() && !IsAmong(name, "z utc gmt")) {
-    return Because("a zone's name can have several meanings; write Z or an offset such as +01:00");
+    return Because(
+        "a zone's abbreviation can have several meanings; write Z, an offset such as +01:00, or a name such "
+        "as Europe/Berlin");
   }
   if (scanner.AtEnd()) return absl::UTCTimeZone();
   const bool west = scanner.Take("-");
@@ -259,6 +261,16 @@ absl::StatusOr<absl::TimeZone> TakeZone(Scanner& scanner, absl::TimeZone local) 
     return Because("write the zone's offset as in +01:00");
   }
   return absl::FixedTimeZone((west ? -60 : 60) * (hours * 60 + minutes));
+}
+
+// Such as "Europe/Berlin". It has no dot, since it becomes a path.
+bool IsZoneName(absl::string_view word) {
+  constexpr size_t kLongestZoneName = 64;
+  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("/_+-", c); };
+  const size_t slash = word.find('/');
+  return slash != absl::string_view::npos && slash > 0 && slash + 1 < word.size() &&
+         word.size() <= kLongestZoneName && absl::ascii_isalpha(word[0]) &&
+         absl::ascii_isalpha(word[slash + 1]) && std::ranges::all_of(word, is_allowed);
 }
 
 absl::StatusOr<absl::Time> TakeTime(Scanner& scanner, absl::TimeZone local) {
@@ -298,7 +310,12 @@ absl::StatusOr<uint64_t> ParseSize(std::string_view text) {
 }
 
 absl::StatusOr<absl::Time> ParseTime(std::string_view text, absl::TimeZone local) {
-  Scanner scanner(text);
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(Absl(text));
+  const absl::string_view zone = trimmed.substr(trimmed.rfind(' ') + 1);
+  const bool has_zone = IsZoneName(zone);
+  if (has_zone && !absl::LoadTimeZone(std::string(zone), &local))
+    return Bad("time", text, Because(absl::StrCat("this machine knows no time zone ", zone)));
+  Scanner scanner(has_zone ? text.substr(0, zone.data() - text.data()) : text);
   const absl::StatusOr<absl::Time> time = TakeTime(scanner, local);
   return time.ok() ? time : Bad("time", text, time.status());
 }

@@ -99,11 +99,19 @@ TEST_F(EventTest, SubscriptionsOutliveInstancesAndTheBroker) {
   broker_.Restart();
   EXPECT_EQ(Publish("notes.new", MakeNote("k", "meanwhile")), 2);
 
+  ServiceApplication with("Audit", broker_.client_options());
+  ASSERT_EQ(with.Subscribe<Note>("notes.*", note_down_).Start(), absl::OkStatus());
+  broker_.Settle();
+  ASSERT_EQ(with.Shutdown(), absl::OkStatus());
+
   ServiceApplication without("Audit", broker_.client_options());
   ASSERT_EQ(without.OnEvent<Note>(note_down_).Start(), absl::OkStatus());
-  broker_.Settle();
+  broker_.Advance(absl::Minutes(9));
+  EXPECT_EQ(Publish("notes.new", MakeNote("k")), 2) << "the grace period has not ended";
+  broker_.Advance(absl::Minutes(2));
+  EXPECT_EQ(Publish("notes.new", MakeNote("k")), 1);
   EXPECT_THAT(journal_.entries(), ElementsAre("notes.new k meanwhile"));
-  EXPECT_EQ(Publish("notes.new", MakeNote("k")), 1) << "the newest instance does not declare it";
+  EXPECT_THAT(inspector_.Dead("Audit"), ElementsAre(HasSubstr("has ended")));
 }
 
 TEST(ConfiguredEventTest, ASubscriptionHoldsBeforeAnyInstanceHasRun) {

@@ -23,13 +23,13 @@ std::string ManualSection(const std::string& page, const std::string& heading) {
   return text.substr(start, text.find("\n##", start) - start);
 }
 
-// The paths of a message's settings: every field but its name and its list of methods.
+// The paths of a message's settings: every field but its name, its list of methods and what `proto` gives.
 std::set<std::string> SettingFields(const google::protobuf::Descriptor& type,
                                     const std::string& prefix = "") {
   std::set<std::string> paths;
   for (int i = 0; i < type.field_count(); ++i) {
     const std::string path = prefix + std::string(type.field(i)->name());
-    if (path == "name" || path == "methods") continue;
+    if (path == "name" || path == "methods" || path == "schema") continue;
     if (const auto* nested = type.field(i)->message_type()) {
       paths.merge(SettingFields(*nested, path + "."));
     } else {

@@ -95,6 +95,7 @@ TEST(TimeTest, NamesWhatIsWrong) {
                                      {"2030-01-31 13:00 pm", "no such time"},
                                      {"2030-01-31 9.30", "colons"},
                                      {"2030-01-31 09:00 CST", "several meanings"},
+                                     {"2030-01-31 09:00 Europe/Berlni", "no time zone Europe/Berlni"},
                                      {"2030-01-31 09:00 +25:00", "offset"},
                                      {"2030-01-31 09:00 7", "write it as"}});
 }
@@ -102,6 +103,8 @@ TEST(TimeTest, NamesWhatIsWrong) {
 TEST(TimeTest, RefusesLocalTimesThatTheClocksSkipOrRepeat) {
   absl::TimeZone berlin;
   ASSERT_TRUE(absl::LoadTimeZone("Europe/Berlin", &berlin));
+  EXPECT_EQ(ParseTime("2030-07-01 09:00 Europe/Berlin", absl::UTCTimeZone()).value(),
+            ParseTime("2030-07-01T07:00Z", absl::UTCTimeZone()).value());
   ExpectRefusals(
       [&](std::string_view text) { return ParseTime(text, berlin); },
       {{"2024-03-31 02:30", "change of the clocks"}, {"2024-10-27 02:30", "change of the clocks"}});

@@ -157,8 +157,7 @@ TEST_F(PlainCallTest, AHandlersErrorArrivesWithItsCodeTextAndDetails) {
 
 TEST(GrpcDetailsTest, APeerCannotPoseAsWaybill) {
   plain_grpc::DetailedStatus status;
-  for (const auto& [type, value] :
-       {std::pair("a/B", "first"), {"a/B", "second"}, {"waybill/did-not-run", ""}}) {
+  for (const auto& [type, value] : {std::pair("a/B", "first"), {"a/B", "second"}, {"waybill/progress", ""}}) {
     status.add_details()->set_type_url(type);
     status.mutable_details()->rbegin()->set_value(value);
   }

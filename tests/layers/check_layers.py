@@ -21,8 +21,8 @@ STORE = "broker/storage/store"
 RECORDS = [*WIRE, f"{STORE}/store.h", "broker/storage/records"]
 GATEWAY = [*CLIENT, "rpc/client/gateway_api.h", "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
-CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "application", "forwarding", "routing",
-              "clients", "admin", "protocol"]
+CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "application", "forwarding",
+              "routing", "clients", "admin", "protocol"]
 
 
 def core_below(layer: str | None) -> list[str]:
@@ -54,6 +54,7 @@ LAYERS: Table = {
     # The files at the top of the core, apart from node.*, are the types that it shares with its callers.
     "broker/core": RECORDS,
     **{f"broker/core/{layer}": core_below(layer) for layer in CORE_ORDER},
+    "broker/core/schema": [*core_below("schema"), "codegen/schema_limits.h"],
     "broker/core/node.*": core_below(None),
 
     "broker/config": [*WIRE, "broker/core/settings.h"],

@@ -36,6 +36,8 @@ wire::Message Call::ToMessage() const {
   message.set_undoable(undoable);
   if (bulk) message.set_method(kBulkMethod);
   if (path == Path::kEvent) message.set_topic("news.today");
+  if (needs_new_release) message.set_method(path == Path::kEvent ? kNewEvent : kNewMethod);
+  if (needs_new_release && path == Path::kEvent) message.set_topic(kNewTopic);
   if (has_continuation) message.mutable_continuation()->set_method(kContinuationMethod);
   return message;
 }

@@ -24,6 +24,10 @@ inline constexpr const char* kBulkMethod = "simulation.Work/Many";
 inline constexpr const char* kContinuationMethod = "simulation.Work/Continue";
 // What the operator appends to the payload of a dead letter.
 inline constexpr const char* kEditSuffix = " (edited)";
+// Only the new release of kWork has this method, and subscribes to this event.
+inline constexpr const char* kNewMethod = "simulation.Work/New";
+inline constexpr const char* kNewEvent = "waybill.event/simulation.Request";
+inline constexpr const char* kNewTopic = "release.today";
 
 // One call or event. Its correlation id is its index, and its payload follows from that.
 struct Call {
@@ -50,6 +54,7 @@ struct Call {
   Millis ttl = 0;
   // For a method whose handler takes batches.
   bool bulk = false;
+  bool needs_new_release = false;
 
   // What its handler does.
   Millis handling_time = 0;

@@ -9,8 +9,8 @@ std::string NameOf(int64_t node) { return absl::StrCat("n", node); }
 
 std::vector<core::Account> Accounts() {
   return {{.name = Operator::kName, .role = core::Account::Role::kAdmin, .token = Operator::kName},
-          {.name = Sender::kName, .token = Sender::kName, .call = {"*"}, .publish = {"news.#"}},
-          {.name = kWork, .token = kWork, .call = {"*"}, .receive = {kWork}},
+          {.name = Sender::kName, .token = Sender::kName, .call = {"*"}, .publish = {"news.#", kNewTopic}},
+          {.name = kWork, .token = kWork, .call = {"*"}, .receive = {kWork}, .subscribe = {kNewTopic}},
           {.name = kSorter, .token = kSorter, .call = {kWork}, .receive = {kSorter}},
           {.name = IdThief::kName, .token = IdThief::kName, .call = {IdThief::kName}}};
 }
@@ -34,7 +34,8 @@ RunOptions::RunOptions(World& world)
       purges(world.Chance(20) && !small_disks),
       large_messages(world.Chance(15) || small_disks),
       long_backlogs(world.Chance(25)),
-      stateless(world.Chance(30)) {}
+      stateless(world.Chance(30)),
+      deploys(world.Chance(40) && !store_losses) {}
 
 Cluster::Site::Site(World& world, Model& model, Machine::Options options, Machine::Dialler dialler)
     : machine(world, model, std::move(options), std::move(dialler)),

@@ -31,6 +31,8 @@ struct RunOptions {
   bool long_backlogs;
   // A keyed delivery with state waits for its read, which would hide one that fails to wait for a commit.
   bool stateless;
+  // Workers change between two releases.
+  bool deploys;
 };
 
 // A random network of machines, each with its clients.

@@ -78,9 +78,20 @@ void Model::OnCommit(const std::string& node, const store::Batch& batch) {
   for (const auto& [key, value] : batch) {
     if (!value) continue;
     const records::Kind kind = records::KindOf(key);
+    if (kind == records::Kind::kDead) OnDeadLetters(*value);
     if (kind == records::Kind::kParked) ++report_.parked;
     if (kind == records::Kind::kPayloadUse) ++report_.shared_payloads;
     if (kind == records::Kind::kHistory) OnHistory(node, *value);
+  }
+}
+
+// Every method has an instance again within the grace period.
+void Model::OnDeadLetters(const std::string& record) {
+  storage::MessageList list;
+  list.ParseFromString(record);
+  for (const storage::StoredMessage& letter : list.messages()) {
+    if (letter.reason() == admin::MessageReport::SKIPPED)
+      Violation("a deploy made a dead letter: " + letter.last_error().message());
   }
 }
 
@@ -170,6 +181,9 @@ void Model::CheckEndings(const Call& call) {
   }
   auto ended = static_cast<int>(outcome.endings.size());
   if (ended > 1 && call.has_one_copy()) Violation(call, "was doubled, on two nodes");
+  if (call.needs_new_release && call.path == Call::Path::kEvent && call.answer == Call::Answer::kAccepted &&
+      call.copies != report_.nodes)
+    Violation(call, "missed a subscription in code");
   if (call.answer == Call::Answer::kPending) Violation(call, "never got an answer");
   if (call.answer == Call::Answer::kRefused && (ended > 0 || call.runs > 0))
     Violation(call, "was refused, and yet ran");

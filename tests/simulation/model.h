@@ -35,6 +35,7 @@ struct Report {
   int undos = 0;
   int healthy_calls = 0;
   int spans = 0;
+  int new_release_calls = 0;
 };
 
 // What clients have seen, and what the promises then demand.
@@ -89,6 +90,7 @@ class Model {
 
   void Violation(const Call& call, const std::string& what);
   void RecordEnding(const std::string& node, const wire::Message& message);
+  void OnDeadLetters(const std::string& record);
   void OnHistory(const std::string& node, const std::string& page);
   void ReadLedger(const std::string& node, const std::string& entry);
   void CheckEndings(const Call& call);

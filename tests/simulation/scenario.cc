@@ -13,6 +13,7 @@ constexpr Millis kWarmUp = 2000;
 constexpr Millis kFaultTime = 12'000;
 constexpr int kBursts = 50;
 constexpr int kFaults = 45;
+constexpr int kDeploys = 20;
 
 enum class Fault : uint8_t {
   kCrash,
@@ -48,8 +49,10 @@ class Scenario {
   }
 
   Report Run() {
+    DeployEverywhere(Worker::Release::kNew);
     world_.RunFor(kWarmUp);
     RunWithFaults();
+    DeployEverywhere(Worker::Release::kNew);
     Recover();
     // A quota or a disk that is full is meant to refuse healthy calls too.
     if (!options_.small_quotas && !options_.small_disks) RunWithBadNeighbours();
@@ -59,8 +62,8 @@ class Scenario {
       for (const std::string& problem : CheckDiskAtRest(site.machine.disk(), options_.short_retention))
         model_.Violation(absl::StrCat(site.machine.name(), " ", problem));
     }
-    model_.Check();
     model_.report().nodes = options_.nodes;
+    model_.Check();
     model_.report().fingerprint = world_.fingerprint();
     return model_.report();
   }
@@ -77,7 +80,23 @@ class Scenario {
       });
     }
     for (int i = 0; i < kFaults; ++i) world_.In(world_.Between(0, kFaultTime), [this] { InjectFault(); });
+    for (int i = 0; options_.deploys && i < kDeploys; ++i)
+      world_.In(world_.Between(0, kFaultTime), [this] { DeployOne(); });
     world_.RunFor(kFaultTime + 20);
+  }
+
+  void DeployEverywhere(Worker::Release release) {
+    if (!options_.deploys) return;
+    for (Cluster::Site& site : cluster_.sites()) {
+      for (Worker& worker : site.workers) worker.Deploy(release);
+    }
+  }
+
+  void DeployOne() {
+    Cluster::Site& site = cluster_.AnySite();
+    model_.Note("a deploy at " + site.machine.name());
+    site.workers[world_.Between(0, std::ssize(site.workers) - 1)].Deploy(
+        world_.Chance(50) ? Worker::Release::kOld : Worker::Release::kNew);
   }
 
   void InjectFault() {

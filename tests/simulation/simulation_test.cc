@@ -37,6 +37,7 @@ TEST_P(PromisesTest, HoldThroughEveryFault) {
   EXPECT_GT(total(&Report::undos), 100);
   EXPECT_GT(total(&Report::healthy_calls), 300);
   EXPECT_GT(total(&Report::spans), 5000);
+  EXPECT_GT(total(&Report::new_release_calls), 500);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, PromisesTest, testing::Values(0, 100, 200, 300, 400));

@@ -1,6 +1,7 @@
 #include "tests/simulation/worker.h"
 
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/descriptor.pb.h"
 #include "rpc/wire/features.h"
 #include "rpc/wire/framing.h"
 #include "rpc/wire/status.h"
@@ -14,6 +15,36 @@ namespace {
 wire::Id IdOfSend(const std::string& node, size_t index) {
   constexpr uint64_t kStream = 0x5e4d;
   return ToWire({node, kStream, index + 1});
+}
+
+// As an endpoint with reflection offers it.
+wire::Schema SchemaOf(Worker::Release release) {
+  google::protobuf::FileDescriptorSet files;
+  google::protobuf::FileDescriptorProto& file = *files.add_file();
+  file.set_name("work.proto");
+  file.set_package("simulation");
+  file.add_message_type()->set_name("Request");
+  google::protobuf::ServiceDescriptorProto& work = *file.add_service();
+  work.set_name("Work");
+  for (const std::string name : {"Many", "Continue", "New"}) {
+    if (name == "New" && release != Worker::Release::kNew) continue;
+    google::protobuf::MethodDescriptorProto& added = *work.add_method();
+    added.set_name(name);
+    added.set_input_type("Request");
+    added.set_output_type("Request");
+  }
+  wire::Schema schema;
+  schema.add_services()->set_name("simulation.Work");
+  schema.set_files(files.SerializeAsString());
+  return schema;
+}
+
+void AddRelease(Worker::Release release, wire::Offer& offer) {
+  *offer.mutable_schema() = SchemaOf(release);
+  wire::Offer::Subscriptions& subscriptions = *offer.mutable_subscriptions();
+  if (release != Worker::Release::kNew) return;
+  subscriptions.add_all()->set_pattern(kNewTopic);
+  subscriptions.mutable_all(0)->set_method(kNewEvent);
 }
 
 }  // namespace
@@ -33,6 +64,11 @@ void Worker::ChangeCredit(uint32_t least) {
   Send(frame);
 }
 
+void Worker::Deploy(Release release) {
+  release_ = release;
+  Restart(/*silently=*/world().Chance(30));
+}
+
 void Worker::OnWelcome(const wire::Welcome& /*welcome*/) {
   last_started_ = 0;
   wire::Frame frame;
@@ -44,6 +80,9 @@ void Worker::OnWelcome(const wire::Welcome& /*welcome*/) {
   bulk.set_name(kBulkMethod);
   bulk.set_bulk_messages(static_cast<uint32_t>(world().Between(2, 6)));
   bulk.set_bulk_bytes(10'000);
+  if (release_ != Release::kPlain) AddRelease(release_, offer);
+  // The broker skips its check of the schema for an offer without a number.
+  frame.mutable_questions(0)->set_number(world().Between(0, 1));
   Send(frame);
 }
 
@@ -89,6 +128,11 @@ void Worker::Handle(const wire::Message& message, int count, wire::Outcome& outc
   model().OnRun(message);
   const Call& call = model().CallOf(message);
   time += call.handling_time;
+  if (call.needs_new_release) {
+    ++model().report().new_release_calls;
+    if (release_ != Release::kNew)
+      model().Violation(absl::StrCat("message ", call.index, " went to the old release"));
+  }
   if (call.runs <= call.retries || call.fails_finally) {
     outcome.set_verdict(call.fails_finally ? wire::Outcome::FAIL : wire::Outcome::RETRY);
     *outcome.mutable_error() = wire::Encode(absl::AbortedError("not now"), wire::RAN);

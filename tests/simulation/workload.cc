@@ -31,6 +31,7 @@ Call Workload::Draw(Cluster::Site& from, Cluster::Site& to) {
     call.ttl = world_.Between(1, 2000);
   call.bulk =
       call.key.empty() && call.interest == wire::ONE_WAY && call.path != Path::kEvent && world_.Chance(70);
+  call.needs_new_release = options_.deploys && !call.bulk && world_.Chance(30);
   if (world_.Chance(15)) call.retries = static_cast<int>(world_.Between(1, 4));
   call.fails_finally = !options_.holds_keys && world_.Chance(4);
   if (world_.Chance(15)) call.padding = world_.Between(0, 3000);

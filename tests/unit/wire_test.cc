@@ -71,7 +71,7 @@ TEST(MessageIdTest, RefusesAnythingElse) {
 
 TEST(StatusTest, APeersErrorIsNeverOkAndSetsNoMarkThroughItsDetails) {
   Status error;
-  error.add_details()->set_name("waybill/did-not-run");
+  error.add_details()->set_name("waybill/progress");
   for (const int code : {0, -1, 17}) {
     error.set_code(code);
     EXPECT_TRUE(absl::IsUnknown(Decode(error)));

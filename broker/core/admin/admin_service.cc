@@ -62,6 +62,7 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       responder.Answer(Status(request.status()));
       return absl::OkStatus();
     case admin::Request::kAddApplication:
+    case admin::Request::kUpdateApplication:
     case admin::Request::kAddRoute:
       return AnswerIfOk(AddWithConcerns(request), responder);
     case admin::Request::kCall:
@@ -69,6 +70,10 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kPeekResult:
       calls_.PeekResult(request.peek_result(), responder);
       return absl::OkStatus();
+    case admin::Request::kSetSchema:
+      return schemas_.Set(request.set_schema(), responder);
+    case admin::Request::kCheckSchema:
+      return schemas_.Check(request.check_schema(), responder);
     case admin::Request::kRemoveApplication:
       return states_.RemoveApplication(request.remove_application().name(), responder);
     case admin::Request::kSchema:
@@ -134,10 +139,20 @@ absl::StatusOr<admin::Response> AdminService::AddWithConcerns(const admin::Reque
   admin::Response response;
   for (std::string& concern : checks_.Concerns(request)) response.add_concerns(std::move(concern));
   if (request.stop_at_concerns() && !response.concerns().empty()) return response;
-  const absl::Status added = request.has_add_route() ? network_.Ask(request).status()
-                                                     : deps_.applications.Add(request.add_application());
+  const absl::Status added =
+      request.has_add_route() ? network_.Ask(request).status() : ChangeApplication(request, response);
   if (!added.ok()) return added;
   return response;
+}
+
+absl::Status AdminService::ChangeApplication(const admin::Request& request, admin::Response& response) {
+  const bool is_update = request.has_update_application();
+  const admin::ApplicationSettings& settings =
+      is_update ? request.update_application().settings() : request.add_application();
+  if (const Application* existing = deps_.applications.Find(settings.name()))
+    *response.mutable_previous_settings() = existing->settings();
+  return is_update ? deps_.applications.Update(request.update_application())
+                   : deps_.applications.Add(settings);
 }
 
 absl::Status AdminService::Subscribe(const admin::SubscriptionChange& change, const std::string& account) {
@@ -166,6 +181,7 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
     endpoint_problems_.AddTo(described);
   }
   status.set_now_ms(deps_.now.wall);
+  deps_.router.AddWarnings(status);
   network_.Describe(status);
   return response;
 }

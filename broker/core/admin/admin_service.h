@@ -14,6 +14,7 @@
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
 #include "broker/core/admin/saga_requests.h"
+#include "broker/core/admin/schema_requests.h"
 #include "broker/core/admin/state_requests.h"
 #include "broker/core/application/application_registry.h"
 #include "broker/core/calls/result_store.h"
@@ -74,10 +75,11 @@ class AdminService {
  private:
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
                      const wire::Requester& requester, const AdminResponder& responder);
-  // For a request that adds an application or a route.
+  // For a request that adds a route, or adds or updates an application.
   absl::StatusOr<admin::Response> AddWithConcerns(const admin::Request& request);
   // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
   absl::Status CheckQueue(const admin::Request& request);
+  absl::Status ChangeApplication(const admin::Request& request, admin::Response& response);
   absl::Status Subscribe(const admin::SubscriptionChange& change, const std::string& account);
   admin::Response Status(const admin::GetStatus& request);
 
@@ -98,6 +100,7 @@ class AdminService {
   AdminLog log_{deps_.settings, deps_.now, deps_.effects};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};
   StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications, deps_.ended_sagas};
+  SchemaRequests schemas_{{deps_.settings, deps_.now, deps_.effects, deps_.queues}, deps_.applications};
   NetworkRequests network_{{deps_.settings, deps_.now, deps_.queues, deps_.applications, deps_.network,
                             deps_.transits, deps_.router}};
 };

@@ -9,6 +9,7 @@
 #include "broker/core/topology/routing_table.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
+#include "rpc/wire/settings_update.h"
 
 namespace waybill::core {
 namespace {
@@ -58,8 +59,10 @@ std::string ChangeChecks::RouteRevision(const std::string& name) const {
 absl::Status ChangeChecks::CheckRevision(const admin::Request& request) const {
   if (!request.has_if_revision()) return absl::OkStatus();
   const std::string& expected = request.if_revision();
-  if (request.has_add_application() || request.has_remove_application()) {
-    const std::string name = request.add_application().name() + request.remove_application().name();
+  if (request.has_add_application() || request.has_update_application() || request.has_remove_application()) {
+    const std::string name = request.add_application().name() +
+                             request.update_application().settings().name() +
+                             request.remove_application().name();
     return CompareRevisions("application", name, expected, ApplicationRevision(name));
   }
   if (request.has_add_node() || request.has_remove_node()) {
@@ -119,6 +122,12 @@ std::vector<std::string> ChangeChecks::Concerns(const admin::RouteSettings& rout
 std::vector<std::string> ChangeChecks::Concerns(const admin::Request& request) const {
   if (request.has_add_application() && CheckSettings(request.add_application()).ok())
     return Concerns(request.add_application());
+  const admin::ApplicationUpdate& update = request.update_application();
+  if (const Application* existing = deps_.applications.Find(update.settings().name());
+      existing != nullptr && wire::CheckUpdate(update).ok()) {
+    if (const auto updated = wire::Updated(existing->settings(), update); CheckSettings(updated).ok())
+      return Concerns(updated);
+  }
   if (request.has_add_route() && wire::CheckSettings(request.add_route()).ok())
     return Concerns(request.add_route());
   return {};

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/application/outcome_effects.h"
-#include "broker/core/application/retry_policy.h"
 #include "broker/core/calls/undo_records.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/queue/entry.h"
@@ -23,20 +22,6 @@
 
 namespace waybill::core {
 namespace {
-
-absl::Status CheckOffer(const wire::Offer& offer) {
-  absl::Status status = RetryPolicy::Check(offer.retry());
-  for (const wire::Offer::Method& method : offer.methods()) {
-    status.Update(wire::CheckMethodName(method.name()));
-    status.Update(RetryPolicy::Check(method.retry()));
-  }
-  status.Update(Subscriptions::Check(offer.subscriptions()));
-  if (offer.schema().ByteSizeLong() > wire::kMaxSchemaBytes) {
-    status.Update(absl::InvalidArgumentError(
-        absl::StrCat("the services' schema is over the limit of ", wire::kMaxSchemaBytes, " bytes")));
-  }
-  return status;
-}
 
 template <typename Map>
 typename Map::mapped_type SavedOrNew(const Map& saved, const std::string& name) {
@@ -65,6 +50,12 @@ admin::ApplicationStatus::Origin Application::origin() const {
   return record_.has_settings() ? admin::ApplicationStatus::ADDED : admin::ApplicationStatus::FIRST_USE;
 }
 
+// A store of release 0.1 does not say whether an instance has run.
+bool Application::is_claimed() const {
+  return record_.had_instance() || origin() != admin::ApplicationStatus::FIRST_USE ||
+         !record_.services().empty() || !subscriptions().empty() || queue_.counters().record().handled() > 0;
+}
+
 admin::ApplicationStatus Application::Describe() const {
   const QueueCounters& counters = queue_.counters();
   admin::ApplicationStatus status;
@@ -87,6 +78,9 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_dead_lettered(counters.dead_lettered());
   status.set_lost_instances(context_.recorder.lost_instances());
   instances().Describe(status);
+  schema_.AddWarnings(status);
+  if (std::string held = queued_.HoldWarning(); !held.empty()) status.add_warnings(std::move(held));
+  rollout_.AddWarnings(status);
   *status.mutable_services() = record_.services();
   status.mutable_subscriptions()->Assign(subscriptions().begin(), subscriptions().end());
   return status;
@@ -112,7 +106,9 @@ absl::Status Application::ChangeSubscription(const admin::SubscriptionChange& ch
 
 void Application::SetFileSettings(const admin::ApplicationSettings* settings) {
   from_file_ = settings == nullptr ? std::nullopt : std::optional(*settings);
+  if (from_file_) from_file_->clear_schema();
   ApplySettings();
+  ApplyFileSchema(settings != nullptr && settings->has_schema() ? &settings->schema() : nullptr);
 }
 
 void Application::SetAddedSettings(const admin::ApplicationSettings& settings) {
@@ -127,6 +123,7 @@ void Application::ApplySettings() {
   queue_.SetRules(
       {.dead_letter_holds_key = settings().hold_key_on_dead_letter(), .faults = settings().faults()});
   if (overflow_) overflow_->SetRules({.faults = settings().faults()});
+  if (rollout_.Update()) Save();
   subscriptions_.Update(settings());
   observer_.OnApplicationChanged(*this);
   Schedule();
@@ -244,28 +241,6 @@ void Application::SetDescription(ConnectionId connection, std::string descriptio
   instance.since = since;
 }
 
-absl::Status Application::OnOffer(ConnectionId connection, const wire::Offer& offer,
-                                  const wire::Credit& credit, const std::string& account) {
-  if (absl::Status valid = CheckOffer(offer); !valid.ok()) return valid;
-  context_.instances.Offer(connection, offer).credit = credit;
-  if (!offer.withdrawn()) Register(offer, account);
-  if (instances().CountActive() <= 1) deps_.network.OnProfileChanged();
-  Schedule();
-  return absl::OkStatus();
-}
-
-// The instance that started last decides the application's schema and subscriptions.
-void Application::Register(const wire::Offer& offer, const std::string& account) {
-  queue_.SetOnePerKey(offer.router_batch() == 0);
-  bool changed = offer.has_subscriptions() && subscriptions_.Declare(offer.subscriptions(), account);
-  if (changed) ApplySettings();
-  if (offer.has_schema() && deps_.network.PublishSchema(name(), offer.schema().SerializeAsString())) {
-    *record_.mutable_services() = offer.schema().services();
-    changed = true;
-  }
-  if (changed) Save();
-}
-
 void Application::OnCredit(ConnectionId connection, const wire::Credit& credit) {
   Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return;
@@ -331,7 +306,10 @@ void Application::CommitWithCancels(ConnectionId connection, wire::Outcome& outc
 bool Application::Commit(ConnectionId connection, wire::Outcome& outcome) {
   Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return false;
-  if (outcome.has_state()) SchedulePrepareCommit();
+  if (outcome.has_state()) {
+    outcome.mutable_state()->set_schema_version(instance->schema_version);
+    SchedulePrepareCommit();
+  }
   return direct_.Holds(*instance, outcome.token()) ? direct_.OnOutcome(*instance, outcome)
                                                    : queued_.OnOutcome(*instance, outcome);
 }
@@ -344,12 +322,12 @@ void Application::ReportLost(ConnectionId connection, const absl::Status& why) {
 void Application::OnClosed(ConnectionId connection, CloseKind kind) {
   Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return;
+  gate_.Cancel(connection);
   instance->active = false;
   direct_.OnInstanceGone(*instance);
   kind == CloseKind::kOrderly ? queued_.TakeBack(*instance, 0) : queued_.OnInstanceDied(*instance);
   context_.instances.Remove(connection);
-  if (instances().CountActive() == 0) deps_.network.OnProfileChanged();
-  Schedule();
+  OnInstancesChanged();
 }
 
 // A handler that ran without its key's state would start afresh and overwrite it.
@@ -367,6 +345,8 @@ void Application::FailDamagedDeliveries() {
 }
 
 void Application::Step(Wakeup& wakeup) {
+  if (deps_.queues.now.steady >= rollout_.next_update()) UpdateRollout();
+  wakeup.AtSteady(rollout_.next_update());
   FailDamagedDeliveries();
   if (overflow_) DrainOverflow(wakeup);
   queued_.Dispatch(wakeup);

@@ -7,12 +7,16 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "broker/core/application/application_schema.h"
 #include "broker/core/application/direct_dispatcher.h"
 #include "broker/core/application/dispatch_context.h"
 #include "broker/core/application/instances.h"
 #include "broker/core/application/queue_dispatcher.h"
+#include "broker/core/application/rollout.h"
+#include "broker/core/application/schema_gate.h"
 #include "broker/core/application/subscriptions.h"
 #include "broker/core/calls/direct_calls.h"
+#include "broker/core/common/admin_responder.h"
 #include "broker/core/common/caller_filter.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
@@ -62,6 +66,9 @@ class Application final : public QueueOwner {
   const admin::ApplicationSettings& settings() const { return context_.settings; }
   const Instances& instances() const { return context_.instances; }
   const std::vector<wire::Subscription>& subscriptions() const { return subscriptions_.all(); }
+  const ApplicationSchema& schema() const { return schema_; }
+  // False if it exists only because messages were sent to it.
+  bool is_claimed() const;
   admin::ApplicationStatus::Origin origin() const;
   admin::ApplicationStatus Describe() const;
   void DescribeMethods(admin::ApplicationStatus& status) const { context_.recorder.DescribeMethods(status); }
@@ -73,6 +80,9 @@ class Application final : public QueueOwner {
   void SetAddedSettings(const admin::ApplicationSettings& settings);
   // Here and in OnOffer(), `account` is empty unless it is an application account.
   absl::Status ChangeSubscription(const admin::SubscriptionChange& change, const std::string& account);
+  // A schema must have passed CheckGivenSchema(). Unless this fails, it answers now or later.
+  absl::Status SetSchema(const admin::SchemaChange& change, const AdminResponder& responder);
+  static absl::Status CheckGivenSchema(const wire::Schema& schema);
   void Save();
   // Fails unless it holds nothing.
   absl::Status EraseRecords();
@@ -90,9 +100,9 @@ class Application final : public QueueOwner {
   void PushRemoteEvent(records::QueuedMessage&& event);
   uint64_t overflow_bytes() const { return overflow_ ? overflow_->counters().quota_bytes() : 0; }
 
-  // These are for its instances' connections.
+  // These are for its instances' connections. Unless OnOffer() fails, it answers now or later.
   absl::Status OnOffer(ConnectionId connection, const wire::Offer& offer, const wire::Credit& credit,
-                       const std::string& account);
+                       const std::string& account, const AdminResponder& responder);
   void SetDescription(ConnectionId connection, std::string description, Millis since);
   void OnCredit(ConnectionId connection, const wire::Credit& credit);
   // The outcome may cancel only messages of `callers`.
@@ -106,7 +116,12 @@ class Application final : public QueueOwner {
   void Step(Wakeup& wakeup) override;
   void PrepareCommit() override;
   void ApplySettings();
-  void Register(const wire::Offer& offer, const std::string& account);
+  // See application_instances.cc.
+  void Activate(Instance& instance);
+  void OnInstancesChanged();
+  void UpdateRollout();
+  void ApplyFileSchema(const wire::Schema* schema);
+
   bool Commit(ConnectionId connection, wire::Outcome& outcome);
   void CommitWithCancels(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
   bool CommitAfterRouteLookups(ConnectionId connection, wire::Outcome& outcome);
@@ -117,6 +132,7 @@ class Application final : public QueueOwner {
   Observer& observer_;
   storage::Application record_;
   std::optional<admin::ApplicationSettings> from_file_;
+  bool has_file_schema_ = false;
   uint64_t direct_calls_ = 0;
   uint64_t dropped_events_ = 0;
   Queue queue_;
@@ -127,6 +143,9 @@ class Application final : public QueueOwner {
       deps_.dispatch, queue_, {deps_.queues.effects, *this, queue_.name(), record_.stateful()}};
   DirectDispatcher direct_{context_, *this};
   QueueDispatcher queued_{context_, direct_, *this};
+  Rollout rollout_{context_, record_};
+  ApplicationSchema schema_{context_, rollout_, deps_.network, record_};
+  SchemaGate gate_{context_, deps_.queues.registry, rollout_, schema_, [this] { Save(); }};
 };
 
 }  // namespace waybill::core

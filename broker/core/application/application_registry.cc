@@ -6,12 +6,18 @@
 #include "broker/core/application/effective_settings.h"
 #include "broker/core/common/suggestion.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/settings_update.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::core {
 namespace {
 
 constexpr size_t kMaxApplications = 10'000;
+
+absl::Status InFileError(const std::string& name) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("application \"", name, "\" is in the configuration file; change it there"));
+}
 
 }  // namespace
 
@@ -84,11 +90,18 @@ absl::Status ApplicationRegistry::Add(const admin::ApplicationSettings& settings
   if (existing == nullptr) {
     status.Update(CheckRoomForOne());
   } else if (existing->origin() == admin::ApplicationStatus::FILE) {
-    status.Update(absl::FailedPreconditionError(
-        absl::StrCat("application \"", settings.name(), "\" is in the configuration file; change it there")));
+    status.Update(InFileError(settings.name()));
   }
   if (status.ok()) Ensure(settings.name()).SetAddedSettings(settings);
   return status;
+}
+
+absl::Status ApplicationRegistry::Update(const admin::ApplicationUpdate& update) {
+  if (absl::Status valid = wire::CheckUpdate(update); !valid.ok()) return valid;
+  const absl::StatusOr<Application*> application = Get(update.settings().name());
+  if (!application.ok()) return application.status();
+  if ((*application)->origin() == admin::ApplicationStatus::FILE) return InFileError((*application)->name());
+  return Add(wire::Updated((*application)->settings(), update));
 }
 
 absl::Status ApplicationRegistry::Remove(std::string_view name) {
@@ -114,6 +127,7 @@ void ApplicationRegistry::AddTo(wire::Profile& profile) const {
     if (!TakesSends(application)) continue;
     wire::Profile::Application& described = *profile.add_applications();
     described.set_name(name);
+    described.set_unclaimed(!application.is_claimed());
     described.set_has_instance(application.instances().AnyActive() != nullptr);
     described.mutable_subscriptions()->Assign(application.subscriptions().begin(),
                                               application.subscriptions().end());

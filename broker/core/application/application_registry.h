@@ -42,6 +42,7 @@ class ApplicationRegistry final : private Network::ProfileSource, private Applic
   Application& OpenForDeadLetter(std::string_view name);
 
   absl::Status Add(const admin::ApplicationSettings& settings);
+  absl::Status Update(const admin::ApplicationUpdate& update);
   absl::Status Remove(std::string_view name);
   // Follows a change of the settings.
   void ApplyFile();

@@ -79,8 +79,10 @@ void CallRecorder::TraceQueued(const Instance* instance, Entry& entry, const Run
 
 void CallRecorder::OnOutcome(const Instance& instance, const DeliveryBatch& batch,
                              const wire::Outcome& outcome) {
-  // It is no attempt, and the endpoint logs that it is down.
-  if (outcome.verdict() == wire::Outcome::UNREACHED) return;
+  // Neither is an attempt. An endpoint that is down and a message that is held have log lines of their own.
+  if (outcome.verdict() == wire::Outcome::UNREACHED ||
+      (outcome.verdict() == wire::Outcome::RETRY && outcome.hold()))
+    return;
   const Run run = RunOf(batch[0]->delivery, outcome);
   const bool is_logged = run.code != absl::StatusCode::kOk &&
                          (outcome.verdict() == wire::Outcome::RETRY || IsServerFault(run.code));

@@ -126,10 +126,11 @@ bool DirectDispatcher::OfferToAnother(uint64_t token) {
 }
 
 bool DirectDispatcher::OnOutcome(const Instance& instance, wire::Outcome& outcome) {
-  if (outcome.verdict() == wire::Outcome::UNREACHED && outcome.error().progress() == wire::DID_NOT_RUN &&
-      OfferToAnother(outcome.token())) {
-    return false;
-  }
+  const bool is_unreached =
+      outcome.verdict() == wire::Outcome::UNREACHED && outcome.error().progress() == wire::DID_NOT_RUN;
+  const bool is_for_another_release = outcome.verdict() == wire::Outcome::SKIP ||
+                                      (outcome.verdict() == wire::Outcome::RETRY && outcome.hold());
+  if ((is_unreached || is_for_another_release) && OfferToAnother(outcome.token())) return false;
   const OpenCall call = Remove(outcome.token());
   context_.recorder.OnDirectOutcome(&instance, call.message.envelope(), call.delivery, outcome);
   if (outcome.verdict() != wire::Outcome::DONE) {

@@ -35,6 +35,13 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
   for (const std::string& service : settings.services()) status.Update(wire::CheckServiceName(service));
   for (const std::string& pattern : settings.callers()) status.Update(wire::CheckAddressPattern(pattern));
   status.Update(wire::CheckEndpoints(settings));
+  if (settings.deploy_grace_ms() < 0 || settings.deploy_grace_ms() > wire::kMaxSpanMs)
+    status.Update(absl::InvalidArgumentError("a grace period must be between zero and 100 years"));
+  if (!admin::SchemaChanges_IsValid(settings.schema_changes()))
+    status.Update(absl::InvalidArgumentError("schema_changes must be warn or refuse"));
+  if (!settings.proto().empty() || !settings.proto_import_dirs().empty() || settings.has_schema())
+    status.Update(
+        absl::InvalidArgumentError("`proto` is for the configuration file; use `waybill schema add`"));
   if (!settings.nodes().empty()) {
     status.Update(absl::InvalidArgumentError(
         "an application is added on one node; `nodes` is for the configuration file"));

@@ -32,8 +32,9 @@ bool Instance::TakesMore() const {
 Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   Instance& instance = instances_[connection];
   instance.connection = connection;
-  instance.active = !offer.withdrawn();
+  instance.active = false;
   if (offer.withdrawn()) return instance;
+  instance.schema_version = 0;
   instance.takes_anything = offer.takes_anything() || offer.router_batch() > 0;
   instance.router_batch = offer.router_batch();
   instance.takes_runs = offer.router_batch() == 0 && wire::HasFeature(offer, wire::kRunsFeature);
@@ -67,9 +68,24 @@ size_t Instances::CountHeld() const {
   return count;
 }
 
+bool Instances::Handles(const Instance& instance, const std::string& method) const {
+  return instance.Handler(method) != nullptr &&
+         (!eligibility_.is_mixed || eligibility_.AllowsMethod(*instance.release, method));
+}
+
+bool Instances::MayGet(const Instance& instance, const Entry& entry) const {
+  if (entry.declined_by && std::ranges::count(*entry.declined_by, instance.connection) > 0) return false;
+  return Handles(instance, entry.envelope().method()) &&
+         (!eligibility_.is_mixed || eligibility_.AllowsEvent(*instance.release, entry));
+}
+
+bool Instances::AnyMayGet(const Entry& entry) const {
+  return std::ranges::any_of(instances_, [&](const auto& one) { return MayGet(one.second, entry); });
+}
+
 const Instance* Instances::AnyWith(const std::string& method) const {
   for (const auto& [connection, instance] : instances_) {
-    if (instance.Handler(method) != nullptr) return &instance;
+    if (Handles(instance, method)) return &instance;
   }
   return nullptr;
 }
@@ -102,6 +118,7 @@ void Instances::Describe(admin::ApplicationStatus& status) const {
     admin::InstanceStatus& described = *status.add_connected();
     described.set_description(instance.description);
     described.set_since_at_ms(instance.since);
+    described.set_schema_version(instance.schema_version);
     described.set_running(instance.held.size() + instance.direct_calls);
   }
 }
@@ -125,7 +142,7 @@ Instance* Instances::Pick(Load load) {
 Instance* Instances::PickForQueued(const Entry& entry) {
   return Pick([&](const Instance& instance) {
     const bool fits = instance.TakesMore() && (!entry.is_suspect() || instance.suspect_token == 0) &&
-                      instance.Handler(entry.envelope().method()) != nullptr;
+                      MayGet(instance, entry);
     return fits ? instance.held.size() : kUnfit;
   });
 }
@@ -133,8 +150,7 @@ Instance* Instances::PickForQueued(const Entry& entry) {
 Instance* Instances::PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded) {
   return Pick([&](const Instance& instance) {
     const bool fits = instance.router_batch == 0 && instance.direct_bytes < kMaxDirectBytes &&
-                      std::ranges::count(excluded, instance.connection) == 0 &&
-                      instance.Handler(method) != nullptr;
+                      std::ranges::count(excluded, instance.connection) == 0 && Handles(instance, method);
     return fits ? instance.direct_calls + (instance.held.empty() ? 0 : 1) : kUnfit;
   });
 }

@@ -3,11 +3,15 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/inlined_vector.h"
+#include "broker/core/application/eligibility.h"
+#include "broker/core/application/release.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
@@ -34,8 +38,12 @@ struct Instance {
   std::string description;
   // By the wall clock.
   Millis since = 0;
-  // False once its offer is withdrawn.
+  // False while its schema is checked, and once its offer is refused or withdrawn.
   bool active = false;
+  // Not null while it is active.
+  std::shared_ptr<const Release> release;
+  // The number of its schema's version, or zero.
+  uint32_t schema_version = 0;
   bool takes_anything = false;
   // Whether it may be sent Delivery.next_payloads.
   bool takes_runs = false;
@@ -59,6 +67,7 @@ struct Instance {
 // An application's instances, and which of them gets the next piece of work.
 class Instances {
  public:
+  // The instance is not active afterwards.
   Instance& Offer(ConnectionId connection, const wire::Offer& offer);
   Instance* Find(ConnectionId connection);
   // Null if the instance does not hold it.
@@ -66,11 +75,16 @@ class Instances {
   void Remove(ConnectionId connection) { instances_.erase(connection); }
 
   bool empty() const { return instances_.empty(); }
+  const std::map<ConnectionId, Instance>& all() const { return instances_; }
+  const Eligibility& eligibility() const { return eligibility_; }
+  void SetEligibility(Eligibility eligibility) { eligibility_ = std::move(eligibility); }
   size_t CountActive() const;
   size_t CountHeld() const;
   // The first active one that handles `method`, the first active one, or null.
   const Instance* AnyWith(const std::string& method) const;
   const Instance* AnyActive() const;
+  // Whether some instance may get the message, now or when it has room.
+  bool AnyMayGet(const Entry& entry) const;
   bool AnyTakesMore() const;
   // The same, but for routers.
   bool AnyHandlerTakesMore() const;
@@ -82,10 +96,13 @@ class Instances {
   Instance* PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded);
 
  private:
+  bool Handles(const Instance& instance, const std::string& method) const;
+  bool MayGet(const Instance& instance, const Entry& entry) const;
   template <typename Load>
   Instance* Pick(Load load);
 
   std::map<ConnectionId, Instance> instances_;
+  Eligibility eligibility_;
   ConnectionId last_picked_ = 0;
 };
 

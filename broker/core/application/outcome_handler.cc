@@ -49,6 +49,8 @@ bool OutcomeHandler::Apply(Instance& instance, const DeliveryBatch& batch, wire:
     Skip(instance, batch, std::move(*outcome.mutable_error()));
   } else if (verdict == wire::Outcome::FAIL || verdict == wire::Outcome::UNDECODABLE) {
     FailFinally(batch, outcome);
+  } else if (outcome.hold()) {
+    OnHeld(instance, batch, outcome.error());
   } else if (verdict == wire::Outcome::UNREACHED) {
     const std::string why = "an endpoint that can be reached: " + wire::Quoted(outcome.error().message());
     for (Entry* entry : batch) queue_.Defer(*entry, PauseIn(outcome), why);
@@ -115,11 +117,12 @@ void OutcomeHandler::Move(const DeliveryBatch& batch, const wire::Outcome& outco
   }
 }
 
-// A generated service offers all its methods, so only an attempt shows that one is not implemented.
+// A generated service offers all its methods, and an endpoint without reflection names none. So only an
+// attempt shows that one is not implemented.
 void OutcomeHandler::Skip(Instance& instance, const DeliveryBatch& batch, wire::Status error) {
   const std::string method = batch[0]->envelope().method();
-  const auto lacking = instance.methods.extract(method);
-  if (lacking && context_.instances.AnyWith(method) != nullptr) return GiveBack(batch);
+  instance.methods.erase(method);
+  if (LeaveToOthers(instance, batch)) return;
   FailAttempt(instance, batch, {std::move(error), admin::MessageReport::SKIPPED});
 }
 
@@ -136,6 +139,7 @@ void OutcomeHandler::FailAttempt(const Instance& instance, const DeliveryBatch& 
     *state.mutable_last_error() = failure.error;
     if (ran_before && failure.error.progress() == wire::DID_NOT_RUN)
       state.mutable_last_error()->set_progress(wire::MAY_HAVE_RUN);
+    entry->declined_by.reset();
     state.set_attempts(state.attempts() + 1);
     if (policy.IsExhausted(state.attempts())) {
       queue_.DeadLetter(*entry, failure.reason);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "broker/core/application/dispatch_context.h"
 #include "broker/core/application/instances.h"
@@ -33,7 +34,17 @@ class OutcomeHandler {
   // A router's whole queue waits for room, since a pause for one batch would change the order.
   Millis halted_until() const { return halted_until_; }
 
+  // For a ready message that none of the connected instances may get.
+  void OnNoInstanceFor(Entry& entry);
+  // Why a handler has lately held a message, or empty.
+  std::string HoldWarning() const;
+
  private:
+  // Gives the batch back for the other instances, unless none is left that may get it.
+  bool LeaveToOthers(const Instance& instance, const DeliveryBatch& batch);
+  void OnHeld(const Instance& instance, const DeliveryBatch& batch, const wire::Status& why);
+  // Has it tried again later, without using up an attempt.
+  void Hold(Entry& entry, const wire::Status& why);
   bool Succeed(const DeliveryBatch& batch, wire::Outcome& outcome);
   bool HasRoomToMove(const DeliveryBatch& batch, const wire::Outcome& outcome) const;
   void Move(const DeliveryBatch& batch, const wire::Outcome& outcome);
@@ -43,6 +54,8 @@ class OutcomeHandler {
   DispatchContext& context_;
   Queue& queue_;
   Millis halted_until_ = 0;
+  std::string hold_warning_;
+  Millis hold_warning_until_ = 0;
 };
 
 }  // namespace waybill::core

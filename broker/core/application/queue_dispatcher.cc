@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "broker/core/application/effective_settings.h"
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/queue/queue_loader.h"
@@ -58,11 +57,8 @@ QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry) {
                                                      : Gather(entry, *instance->Handler(method));
     if (batch.empty()) return StartResult::kWaitsForBatch;
     Deliver(*instance, std::move(batch));
-  } else if (context_.instances.AnyWith(method) == nullptr) {
-    queue_.Take(entry);
-    const wire::Status error = wire::Encode(NoSuchMethod(queue_.name(), any, method), wire::DID_NOT_RUN);
-    context_.recorder.OnFailure(nullptr, entry, error);
-    outcomes_.FailAttempt(any, {&entry}, {error, admin::MessageReport::SKIPPED});
+  } else if (!context_.instances.AnyMayGet(entry)) {
+    outcomes_.OnNoInstanceFor(entry);
   } else {
     return StartResult::kNoInstanceFree;
   }

@@ -34,6 +34,7 @@ class QueueDispatcher {
 
   // Why a ready message has not started, if instances are connected and it is not just that they are busy.
   std::string WaitReason() const;
+  std::string HoldWarning() const { return outcomes_.HoldWarning(); }
 
  private:
   // What came of trying to start a message.

@@ -28,23 +28,19 @@ std::string AccountIn(const google::protobuf::Map<std::string, std::string>& acc
 
 }  // namespace
 
-absl::Status Subscriptions::Check(const wire::Offer::Subscriptions& declared) {
+absl::Status Subscriptions::Check(const wire::Offer::Subscriptions& declared) const {
   absl::Status status;
   for (const wire::Subscription& subscription : declared.all())
     status.Update(wire::CheckTopicPattern(subscription.pattern()));
-  if (declared.all_size() > kMaxSubscriptions) status.Update(TooManySubscriptions());
+  if (declared.all_size() > kMaxSubscriptions) return TooManySubscriptions();
+  // Two releases may differ in all of theirs.
+  std::set<std::pair<std::string, std::string>> together;
+  for (const auto* list : {&declared.all(), &std::as_const(record_).declared()}) {
+    for (const wire::Subscription& subscription : *list)
+      together.emplace(subscription.pattern(), subscription.method());
+  }
+  if (std::ssize(together) > 2 * kMaxSubscriptions) status.Update(TooManySubscriptions());
   return status;
-}
-
-bool Subscriptions::Declare(const wire::Offer::Subscriptions& declared, const std::string& account) {
-  const auto same = [](const wire::Subscription& a, const wire::Subscription& b) {
-    return a.pattern() == b.pattern() && a.method() == b.method();
-  };
-  bool changed = !std::ranges::equal(record_.declared(), declared.all(), same);
-  *record_.mutable_declared() = declared.all();
-  for (const wire::Subscription& subscription : declared.all())
-    changed |= std::exchange((*record_.mutable_declared_by())[subscription.pattern()], account) != account;
-  return changed;
 }
 
 absl::Status Subscriptions::Change(const admin::SubscriptionChange& change, const std::string& account) {

@@ -25,13 +25,12 @@ class Subscriptions {
   // The subscriptions that are in force.
   const std::vector<wire::Subscription>& all() const { return effective_; }
 
-  static absl::Status Check(const wire::Offer::Subscriptions& declared);
-  // In these two, `account` is empty unless it is an application account. Declare() returns whether the
-  // record has changed.
-  bool Declare(const wire::Offer::Subscriptions& declared, const std::string& account);
+  // For those that an instance declares, which Rollout then puts into the record.
+  absl::Status Check(const wire::Offer::Subscriptions& declared) const;
+  // `account` is empty unless it is an application account.
   absl::Status Change(const admin::SubscriptionChange& change, const std::string& account);
 
-  // To be called after either, and after the settings or the accounts have changed.
+  // To be called after the record, the settings or the accounts have changed.
   void Update(const admin::ApplicationSettings& settings);
 
  private:

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/common/digest.h"
 #include "broker/core/common/origin.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/ids.h"
@@ -92,6 +93,10 @@ void CompletionHandler::Respond(const Entry& entry, std::string reply) {
   if (entry.reply_metadata) *result.mutable_metadata() = *entry.reply_metadata;
   if (envelope.has_continuation()) Continue(envelope, result);
   const bool keep = envelope.interest() != wire::ONE_WAY;
+  if (keep && !result.payload().empty() && !envelope.method().empty()) {
+    const std::string_view destination = envelope.destination();
+    result.set_reply_of(ReplyDigest(destination.substr(0, destination.find('@')), envelope.method()));
+  }
   if (keep && envelope.id().node() != deps_.settings.node) return SendToOrigin(entry, std::move(result));
   // A transient call promises nothing on disk, unless its handler has stored or sent something.
   const bool is_transient = !entry.is_stored() &&

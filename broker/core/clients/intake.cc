@@ -67,6 +67,7 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
   Session::Lane& lane = session.lanes[stream];
   if (absl::Status in_order = lane.mark.Begin(batch); !in_order.ok()) return in_order;
   const bool listening = session.connection == from;
+  deps_.router.TakeWarning();
   bool stored_any = false;
   uint64_t sequence = batch.first_sequence();
   for (wire::Message& message : *batch.mutable_messages()) {
@@ -89,7 +90,10 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
   }
   OutgoingFrames& frames =
       batch.rule() == wire::TRANSIENT ? deps_.effects.immediate : deps_.effects.after_commit;
-  lane.mark.FillReceipt(batch, *frames.To(from).add_receipts());
+  wire::Receipt& receipt = *frames.To(from).add_receipts();
+  lane.mark.FillReceipt(batch, receipt);
+  if (std::string warning = deps_.router.TakeWarning(); !warning.empty())
+    receipt.set_warning(std::move(warning));
   return absl::OkStatus();
 }
 

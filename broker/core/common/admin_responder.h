@@ -28,6 +28,9 @@ class AdminResponder {
     return observed;
   }
 
+  // That of the question.
+  uint64_t number() const { return number_; }
+
   void Answer(admin::Response response) const {
     if (observer_) (*observer_)(response);
     wire::Answer& answer = Start(response.ByteSizeLong());

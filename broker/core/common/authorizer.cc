@@ -21,6 +21,7 @@ bool IsReadOnly(const Request& request) {
   switch (wire::Unwrapped(request).kind_case()) {
     case Request::kStatus:
     case Request::kSchema:
+    case Request::kCheckSchema:
     case Request::kPeek:
     case Request::kPeekResult:
     case Request::kListDead:

@@ -197,7 +197,11 @@ absl::Status ClientProtocol::OnSends(Client& client, wire::Frame& frame) const {
 
 void ClientProtocol::OnQuestion(Client& client, wire::Question& question) {
   const AdminResponder responder(deps_.effects, client.session->connection, question.number());
-  if (question.has_offer()) return responder.Finish(OnOffer(client, question.offer()));
+  if (question.has_offer()) {
+    if (const absl::Status begun = OnOffer(client, question.offer(), responder); !begun.ok())
+      responder.Fail(begun);
+    return;
+  }
   if (question.has_endpoint_report() && client.hello.account() == kOwnAccount) {
     deps_.admin.endpoint_problems().OnReport(client.session->connection, question.endpoint_report());
     return responder.Answer({});
@@ -215,9 +219,13 @@ void ClientProtocol::OnQuestion(Client& client, wire::Question& question) {
   deps_.admin.Ask(question, authorizer.restricted_name(), responder);
 }
 
-absl::Status ClientProtocol::OnOffer(Client& client, const wire::Offer& offer) const {
+absl::Status ClientProtocol::OnOffer(Client& client, const wire::Offer& offer,
+                                     const AdminResponder& responder) const {
   Application* application = client.application;
-  if (application == nullptr && offer.withdrawn()) return absl::OkStatus();
+  if (application == nullptr && offer.withdrawn()) {
+    responder.Answer({});
+    return absl::OkStatus();
+  }
   if (absl::Status allowed = client.session->authorizer.CheckOffer(client.hello.application(), offer);
       !allowed.ok())
     return allowed;
@@ -228,7 +236,7 @@ absl::Status ClientProtocol::OnOffer(Client& client, const wire::Offer& offer) c
     application = *opened;
   }
   absl::Status status = application->OnOffer(client.session->connection, offer, client.credit,
-                                             client.session->authorizer.restricted_name());
+                                             client.session->authorizer.restricted_name(), responder);
   if (!status.ok()) return status;
   client.application = application;
   application->SetDescription(client.session->connection, client.hello.description(), client.since);

@@ -80,7 +80,8 @@ class ClientProtocol {
   void OnOutcome(Client& client, wire::Outcome& outcome) const;
   absl::Status OnSends(Client& client, wire::Frame& frame) const;
   void OnQuestion(Client& client, wire::Question& question);
-  absl::Status OnOffer(Client& client, const wire::Offer& offer) const;
+  // Unless it fails, it answers now or later.
+  absl::Status OnOffer(Client& client, const wire::Offer& offer, const AdminResponder& responder) const;
   void OnGoodbye(ConnectionId connection);
 
   const Deps deps_;

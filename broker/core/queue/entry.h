@@ -103,6 +103,8 @@ struct Entry : records::QueuedMessage {
   // Set by the CallRecorder.
   bool wait_counted = false;
   DeliveryRecord delivery;
+  // The connections of the instances that could not handle it in this attempt, and have left it to others.
+  std::unique_ptr<std::vector<uint64_t>> declined_by;
 };
 
 }  // namespace waybill::core

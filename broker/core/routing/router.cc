@@ -235,6 +235,7 @@ void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& env
 void Router::Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload) {
   if (!IsHere(destination) || envelope.routed()) envelope.set_destination(destination.ToString());
   if (!IsHere(destination)) {
+    if (!IsResponse(envelope)) NoteWarning(destination);
     Queue& queue = deps_.transits.Open(TransitFor(destination, envelope));
     return queue.Push(deps_.payloads.Attach(std::move(envelope), payload));
   }
@@ -242,12 +243,30 @@ void Router::Enqueue(const Destination& destination, wire::Message&& envelope, P
   const absl::Status allowed = opened.ok() ? (*opened)->CheckCaller(envelope) : opened.status();
   if (!allowed.ok()) return DeadLetter(std::move(envelope), payload, allowed);
   Application& application = **opened;
+  if (!application.is_claimed() && !IsResponse(envelope)) NoteWarning(destination);
   const bool is_event = !envelope.topic().empty();
   if (is_event && application.DropsEvent(payload.bytes().size())) return;
   const bool is_remote_event = is_event && envelope.id().node() != deps_.settings.node;
   records::QueuedMessage message = deps_.payloads.Attach(std::move(envelope), payload);
   is_remote_event ? application.PushRemoteEvent(std::move(message))
                   : application.queue().Push(std::move(message));
+}
+
+void Router::NoteWarning(const Destination& destination) {
+  if (const std::string& warning = warnings_.OnSend(destination); !warning.empty()) warning_ = warning;
+}
+
+void Router::AddWarnings(admin::NodeStatus& status) {
+  // Comparing names takes time, and a node may have thousands that nobody has claimed.
+  constexpr int kMaxCompared = 100;
+  int compared = 0;
+  for (admin::ApplicationStatus& described : *status.mutable_applications()) {
+    const std::string& name = described.settings().name();
+    if (described.messages() == 0 || deps_.applications.Find(name)->is_claimed()) continue;
+    if (++compared > kMaxCompared) return;
+    if (std::string warning = warnings_.For({name, deps_.settings.node}); !warning.empty())
+      described.add_warnings(std::move(warning));
+  }
 }
 
 void Router::DeadLetter(wire::Message&& message, const absl::Status& why) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -19,6 +20,7 @@
 #include "broker/core/now.h"
 #include "broker/core/queue/payload_store.h"
 #include "broker/core/queue/queue_id.h"
+#include "broker/core/routing/destination_warnings.h"
 #include "broker/core/routing/routes.h"
 #include "broker/core/routing/subscription_index.h"
 #include "broker/core/settings.h"
@@ -51,6 +53,7 @@ class Router final : public PendingSends::Consumer {
     ResultStore& results;
     UndoRecords& undo_records;
     admin::Drops& drops;
+    Effects& effects;
   };
 
   explicit Router(const Deps& deps);
@@ -68,6 +71,10 @@ class Router final : public PendingSends::Consumer {
   // Whether a neighbour should send messages like this one now.
   bool HasRoomFor(const wire::Message& message);
   admin::Explanation Explain(const wire::Message& message);
+  // Why the destination of a message that was queued since the last call looks like a mistake, or empty.
+  std::string TakeWarning() { return std::exchange(warning_, {}); }
+  // The same for each application of the status that has messages.
+  void AddWarnings(admin::NodeStatus& status);
 
   void OnConfigChanged();
 
@@ -97,6 +104,7 @@ class Router final : public PendingSends::Consumer {
   void DeadLetter(wire::Message&& envelope, Payload& payload, const absl::Status& why);
   void EnqueueCopies(const Destinations& destinations, wire::Message&& envelope, Payload& payload);
   void Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload);
+  void NoteWarning(const Destination& destination);
   void TakeResult(const wire::Message& envelope, const Payload& payload);
   bool ListAsUnseen(wire::Result& result, const std::string& responder);
 
@@ -116,6 +124,9 @@ class Router final : public PendingSends::Consumer {
   const Deps deps_;
   Routes routes_;
   SubscriptionIndex subscriptions_;
+  DestinationWarnings warnings_{
+      {deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.applications, deps_.network}};
+  std::string warning_;
 };
 
 }  // namespace waybill::core

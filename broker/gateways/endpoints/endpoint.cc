@@ -131,10 +131,18 @@ void Endpoint::Offer(ProbeResult result) {
                           .handler = std::bind_front(&Endpoint::Deliver, this),
                           .on_closed = std::bind_front(&Endpoint::OnInstanceClosed, this)});
   }
+  // What was meant for the release before must not reach a new one that the broker has yet to check.
+  const std::string schema = result.schema ? result.schema->SerializeAsString() : "";
+  if (const size_t hash = std::hash<std::string>()(schema); std::exchange(schema_hash_, hash) != hash)
+    instance_->Withdraw(absl::UnavailableError("its schema has changed"));
   is_awaiting_answer_ = true;
   auto on_answer = [this, has_schema = result.schema.has_value(),
                     warning = result.warning](const absl::Status& answer) {
     if (is_stopping()) return;
+    if (absl::IsFailedPrecondition(answer)) {
+      instance_->Withdraw(UnreachableError(answer));
+      return EndProbe(answer);
+    }
     if (!answer.ok() && has_schema)
       return Offer({.warning = absl::StrCat("gets messages, but its schema is refused: ", answer.message())});
     LogWarning(warning);

@@ -72,6 +72,8 @@ class Endpoint {
   const std::unique_ptr<EndpointClient> client_;
   // Null until the endpoint is first reached, and after the broker has closed the connection.
   std::unique_ptr<Instance> instance_;
+  // Of the schema that it last offered.
+  size_t schema_hash_ = 0;
 
   // From when a probe is queued until it fails or the broker answers its offer.
   bool is_probing_ = false;

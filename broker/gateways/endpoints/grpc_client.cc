@@ -89,6 +89,15 @@ ProbeResult ProbeResultOf(absl::StatusOr<ReflectedSchema> reflected) {
   return result;
 }
 
+// A new connection may lead to a new release, whose schema is checked before it gets a stored message. The
+// code CANCELLED has the endpoint probed without counting it as down.
+Outcome WaitForProbe() {
+  constexpr int64_t kPauseMs = 100;
+  Outcome outcome = Unreached(absl::CancelledError("its connection has closed"));
+  outcome.set_retry_after_ms(kPauseMs);
+  return outcome;
+}
+
 bool IsConnected(const Channel& channel) {
   return channel && channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
 }
@@ -118,6 +127,7 @@ class GrpcClient final : public EndpointClient {
         [this, probe, done](absl::StatusOr<ReflectedSchema> reflected) {
           channel_ = probe->has_answered || IsConnected(probe->channel) ? probe->channel : nullptr;
           if (!channel_) return done(reflected.status());
+          has_schema_ = reflected.ok();
           CheckChannelLater();
           done(ProbeResultOf(std::move(reflected)));
         });
@@ -132,6 +142,8 @@ class GrpcClient final : public EndpointClient {
           done);
     }
     if (!channel_) return FinishWith(Unreached(absl::UnavailableError("it is down")), done);
+    if (message.rule() != wire::DIRECT && has_schema_ && !IsConnected(channel_))
+      return FinishWith(WaitForProbe(), done);
     auto on_result = [this, done, policy = ReplyPolicy::Of(attempt),
                       reconnects = !IsConnected(channel_)](GrpcResult result) {
       // A new connection may lead to a new release. And since servers punish frequent pings, a call without
@@ -211,6 +223,7 @@ class GrpcClient final : public EndpointClient {
   const std::function<void()> request_probe_;
   // Null after a probe has failed.
   Channel channel_;
+  bool has_schema_ = false;
   Timer check_timer_;
   Lifetime lifetime_;
 };

@@ -112,6 +112,8 @@ class UnaryCall final : public ServerCall {
   }
 
   void OnAccepted(absl::StatusOr<std::string> accepted) {
+    if (const std::string warning = call_->warning(); !warning.empty())
+      incoming().AddHeader("waybill-warning", warning);
     if (!accepted.ok() || !plan_.waits_for_result) return OnResult(std::move(accepted));
     slot_->ReleaseBytes();
     AddIdHeader();

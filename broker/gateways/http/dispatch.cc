@@ -79,6 +79,8 @@ class CallResponder {
         {.id = call.id(), .subscribers = call.subscribers(), .reply = has_reply ? &*result : nullptr});
     const std::string id = call.id().ToString();
     response.headers.emplace_back("waybill-id", id);
+    if (const std::string warning = call.warning(); !warning.empty())
+      response.headers.emplace_back("waybill-warning", warning);
     if (!has_reply && keeps_result_) response.headers.emplace_back("Location", "/api/v1/results/" + id);
     writer_->Write(std::move(response));
     return absl::OkStatus();

@@ -35,6 +35,10 @@ absl::Status EditDeadLetter(RequestContext& context);
 absl::Status ShowCorrelated(RequestContext& context);
 absl::Status ChangeSagas(RequestContext& context);
 
+// schema_routes.cc
+absl::Status CheckSchemaFiles(RequestContext& context);
+absl::Status AddSchemaFiles(RequestContext& context);
+
 // services.cc
 absl::Status ListServices(RequestContext& context);
 

@@ -52,6 +52,8 @@ constexpr std::array kRoutes{
     Route{"POST", "/api/v1/dead/edit/", EditDeadLetter, {"application", "node", "replace"}},
     Route{"GET", "/api/v1/correlated/", ShowCorrelated, {"limit"}},
     Route{"POST", "/api/v1/sagas/", ChangeSagas, {"node"}},
+    Route{"POST", "/api/v1/schema/check/", CheckSchemaFiles},
+    Route{"POST", "/api/v1/schema/add/", AddSchemaFiles, {"node"}},
     Route{"GET", "/api/v1/whoami", ShowAccount},
     Route{"POST", "/api/v1/enqueue", EnqueueTask},
     Route{"POST", "/api/v1/retry", RetryTasks, {"reason"}},

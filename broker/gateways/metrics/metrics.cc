@@ -92,6 +92,8 @@ constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_dropped_events_total", Counter, Field<&ApplicationStatus::dropped>,
      "Events that were dropped because the queue was full."},
     {"waybill_queue_paused", Gauge, Field<&ApplicationStatus::paused>, "1 if the queue is paused."},
+    {"waybill_application_warnings", Gauge, Field<&ApplicationStatus::warnings_size>,
+     "Warnings in the status, such as of an incompatible schema or of held sagas."},
     {"waybill_instances", Gauge, Field<&ApplicationStatus::instances>, "Instances that take messages."},
     {"waybill_accepted_total", Counter, Field<&ApplicationStatus::accepted>, "Messages that were queued."},
     {"waybill_handled_total", Counter, Field<&ApplicationStatus::handled>,

@@ -76,6 +76,7 @@ class Saga : public Service {
 
   // `hosted` is the "pkg.Service" of its methods. A saga that takes only typed events needs none.
   explicit Saga(std::string_view hosted = {}) : Service(hosted, "") {
+    rules_.phases = google::protobuf::GetEnumDescriptor<Phase>();
     Listen(internal::kSagaTimeout);
     Listen(internal::kSagaCompensate);
   }
@@ -99,6 +100,14 @@ class Saga : public Service {
   // "shop.Purchase", go on. Without it, their events fail for good with FAILED_PRECONDITION.
   void DataRenamedFrom(std::string former_name) {
     rules_.former_data_names.push_back(std::move(former_name));
+  }
+
+  // A phase that is renamed and keeps its number needs nothing, and neither does one that keeps its name.
+  // This is for a phase that has changed in both or was removed, and for sagas that release 0.1 stored last:
+  // those in `former_name` go on in `phase`. A saga in a phase that is unknown is held until a release knows
+  // it.
+  void PhaseRenamedFrom(std::string former_name, Phase phase) {
+    rules_.former_phase_names[std::move(former_name)] = NameOf(phase);
   }
 
  private:

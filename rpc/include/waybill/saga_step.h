@@ -137,8 +137,15 @@ class SagaRules {
   FailureRule on_compensated;
   Unexpected unexpected = Unexpected::kFail;
   std::vector<std::string> former_data_names;
+  // The map gives the present name for a former one.
+  const google::protobuf::EnumDescriptor* phases = nullptr;
+  std::map<std::string, std::string> former_phase_names;
 
  private:
+  // See saga_phases.cc.
+  absl::Status ResolvePhase(const std::string& key, SagaState& state) const;
+  void NotePhaseNumber(SagaState& state) const;
+
   const Rule* Find(const SagaStep& step, std::string_view rpc) const;
   absl::Status Apply(SagaStep& step, std::string_view rpc, const google::protobuf::Message& event) const;
   void OnTimeout(SagaStep& step, const google::protobuf::Message& event) const;

@@ -54,7 +54,8 @@ class ServiceApplication {
   }
 
   // Subscribes to the events of this type whose topics match, as in Client::Subscribe(). It holds from the
-  // first start, also while no instance runs, until an instance starts that does not declare it.
+  // first start, also while no instance runs. It ends once only instances that do not declare it have run for
+  // the application's `deploy_grace`.
   template <typename Event>
   ServiceApplication& Subscribe(std::string pattern) {
     subscriptions_.emplace_back(std::move(pattern), EventOf<Event>().name);

@@ -1,0 +1,218 @@
+#include "broker/core/schema/schema_comparison.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/common/digest.h"
+#include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
+
+namespace waybill::core {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr size_t kMaxUnknownStateTypes = 20;
+
+std::string RemovalText(const std::string& method) {
+  return absl::StrCat("the method ", method, " is removed");
+}
+
+bool HasEnumLostValues(const pb::EnumDescriptor& before, const SchemaTypes& after) {
+  const pb::EnumDescriptor* now = after.pool().FindEnumTypeByName(before.full_name());
+  for (int i = 0; now != nullptr && i < before.value_count(); ++i) {
+    if (now->FindValueByNumber(before.value(i)->number()) == nullptr) return true;
+  }
+  return false;
+}
+
+// Compares a type, and those declared in it, with the types of the same names. Returns whether an enum has
+// lost a value, which may be a saga's phase.
+bool CompareDeclared(const pb::Descriptor& before, const SchemaTypes& after, TypeComparison& comparison) {
+  if (const pb::Descriptor* now = after.pool().FindMessageTypeByName(before.full_name()))
+    comparison.Compare(before, *now);
+  bool lost = false;
+  for (int i = 0; i < before.nested_type_count(); ++i)
+    lost |= CompareDeclared(*before.nested_type(i), after, comparison);
+  for (int i = 0; i < before.enum_type_count(); ++i) lost |= HasEnumLostValues(*before.enum_type(i), after);
+  return lost;
+}
+
+bool HasChangedDeclarations(const SchemaTypes& before, const SchemaTypes& after) {
+  TypeComparison comparison;
+  bool changed = false;
+  Changes keys;
+  for (const pb::FileDescriptor* file : before.files()) {
+    for (int i = 0; i < file->message_type_count(); ++i) {
+      const pb::Descriptor& type = *file->message_type(i);
+      changed |= CompareDeclared(type, after, comparison);
+      if (const pb::Descriptor* now = after.pool().FindMessageTypeByName(type.full_name()))
+        AddKeyChange(type, *now, keys);
+    }
+    for (int i = 0; i < file->enum_type_count(); ++i)
+      changed |= HasEnumLostValues(*file->enum_type(i), after);
+  }
+  return changed || !keys.empty() || !comparison.changes().empty();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SchemaComparison>> SchemaComparison::Create(const std::string& application,
+                                                                           const wire::Schema& schema,
+                                                                           const SchemaVersions& versions) {
+  absl::StatusOr<std::unique_ptr<SchemaTypes>> types = SchemaTypes::Parse(schema);
+  if (!types.ok()) return types.status();
+  std::unique_ptr<SchemaComparison> comparison(new SchemaComparison());
+  comparison->types_ = *std::move(types);
+  for (const auto& [name, method] : comparison->types_->methods())
+    comparison->replies_[ReplyDigest(application, name)] = name;
+  for (const admin::SchemaVersion& version : versions) comparison->AddVersion(version);
+  return comparison;
+}
+
+void SchemaComparison::AddVersion(const admin::SchemaVersion& version) {
+  absl::StatusOr<std::unique_ptr<SchemaTypes>> types = SchemaTypes::Parse(version.schema());
+  if (!types.ok()) return;
+  Version added{version.number(), version.since_at_ms(),
+                version.until_at_ms() == 0 ? kNever : version.until_at_ms(), *std::move(types)};
+  for (const auto& [name, method] : added.types->methods()) {
+    const pb::Descriptor* now = types_->RequestOf(name);
+    if (now != nullptr && FindKeyField(*method->input_type()) != nullptr)
+      AddKeyChange(*method->input_type(), *now, added.key_changes);
+  }
+  versions_.push_back(std::move(added));
+}
+
+const SchemaComparison::Version* SchemaComparison::Find(uint32_t number) const {
+  const auto found = std::ranges::find(versions_, number, &Version::number);
+  return found == versions_.end() ? nullptr : &*found;
+}
+
+std::vector<const SchemaComparison::Version*> SchemaComparison::WritersAt(Millis time) const {
+  std::vector<const Version*> writers;
+  for (const Version& version : versions_) {
+    if (version.since <= time && time <= version.until) writers.push_back(&version);
+  }
+  if (writers.empty()) writers.push_back(versions_.empty() ? nullptr : &versions_.front());
+  return writers;
+}
+
+bool SchemaComparison::HasChanges() const {
+  return std::ranges::any_of(versions_, [&](const Version& version) {
+    return !MethodsRemovedSince(version.number).empty() || !TypeChangesSince(version.number, {}).empty() ||
+           HasChangedDeclarations(*version.types, *types_);
+  });
+}
+
+Changes SchemaComparison::TypeChangesSince(uint32_t version, const std::set<std::string>& events) const {
+  const Version* before = Find(version);
+  if (before == nullptr) return {};
+  TypeComparison comparison;
+  Changes changes;
+  const auto compare_requests = [&](const std::string& method) {
+    const pb::Descriptor* old_request = before->types->RequestOf(method);
+    const pb::Descriptor* new_request = types_->RequestOf(method);
+    if (old_request == nullptr || new_request == nullptr) return;
+    comparison.Compare(*old_request, *new_request);
+    AddKeyChange(*old_request, *new_request, changes);
+  };
+  for (const std::string& event : events) compare_requests(event);
+  for (const auto& [name, method] : before->types->methods()) {
+    compare_requests(name);
+    if (const auto now = types_->methods().find(name); now != types_->methods().end())
+      comparison.Compare(*method->output_type(), *now->second->output_type());
+  }
+  changes.insert(comparison.changes().begin(), comparison.changes().end());
+  return changes;
+}
+
+Changes SchemaComparison::MethodsRemovedSince(uint32_t version) const {
+  Changes changes;
+  if (const Version* before = Find(version)) {
+    for (const auto& [name, method] : before->types->methods()) {
+      if (IsRemoved(name)) changes.insert(RemovalText(name));
+    }
+  }
+  return changes;
+}
+
+// A method that no version had is a sender's mistake. Before the first version, any may have been meant.
+bool SchemaComparison::IsRemoved(const std::string& method) const {
+  if (method.empty() || method.starts_with("waybill.") || types_->methods().contains(method) ||
+      allowed_missing_.contains(method))
+    return false;
+  return versions_.empty() || std::ranges::any_of(versions_, [&](const Version& version) {
+           return version.types->methods().contains(method);
+         });
+}
+
+Changes SchemaComparison::InMessage(const std::string& method, std::string_view payload,
+                                    Millis accepted_at) const {
+  if (IsRemoved(method)) return {RemovalText(method)};
+  Changes changes;
+  const pb::Descriptor* reader = types_->RequestOf(method);
+  if (reader == nullptr) return changes;
+  for (const Version* version : WritersAt(accepted_at)) {
+    const pb::Descriptor* writer = version == nullptr ? nullptr : version->types->RequestOf(method);
+    AddChangesInValue(payload, writer, *reader, changes);
+    if (writer != nullptr) AddKeyChange(*writer, *reader, changes);
+  }
+  return changes;
+}
+
+Changes SchemaComparison::InResult(const wire::Result& result, Millis written_at) const {
+  Changes changes;
+  const auto method = replies_.find(result.reply_of());
+  if (method == replies_.end()) return changes;
+  const pb::Descriptor& reader = *types_->methods().at(method->second)->output_type();
+  for (const Version* version : WritersAt(written_at)) {
+    if (version == nullptr || !version->types->methods().contains(method->second)) continue;
+    AddChangesInValue(result.payload(), version->types->methods().at(method->second)->output_type(), reader,
+                      changes);
+  }
+  return changes;
+}
+
+Changes SchemaComparison::InState(const wire::State& state) const {
+  const Version* writer = Find(state.schema_version());
+  if (writer == nullptr && !versions_.empty()) writer = &versions_.front();
+  Changes changes = writer == nullptr ? Changes() : writer->key_changes;
+  if (SagaState saga; state.type() == saga.GetTypeName() && saga.ParseFromString(state.value())) {
+    AddSaga(writer, saga, changes);
+  } else {
+    AddStoredValue(writer, state.type(), state.value(), changes);
+  }
+  return changes;
+}
+
+void SchemaComparison::AddStoredValue(const Version* writer, const std::string& type, std::string_view value,
+                                      Changes& changes) const {
+  if (const pb::Descriptor* reader = types_->pool().FindMessageTypeByName(type)) {
+    AddChangesInValue(value, writer == nullptr ? nullptr : writer->types->pool().FindMessageTypeByName(type),
+                      *reader, changes);
+  } else if (!type.empty() && unknown_state_types_.size() < kMaxUnknownStateTypes) {
+    unknown_state_types_.insert(type);
+  }
+}
+
+void SchemaComparison::AddSaga(const Version* writer, const SagaState& saga, Changes& changes) const {
+  const std::string& url = saga.data().type_url();
+  AddStoredValue(writer, url.substr(url.rfind('/') + 1), saga.data().value(), changes);
+  for (const SagaState::Reply& reply : saga.unheard()) {
+    if (const pb::Descriptor* reader = types_->RequestOf(reply.method())) {
+      AddChangesInValue(reply.payload(),
+                        writer == nullptr ? nullptr : writer->types->RequestOf(reply.method()), *reader,
+                        changes);
+    }
+  }
+  const SagaState::PhaseValue& phase = saga.phase_value();
+  const pb::EnumDescriptor* phases = types_->pool().FindEnumTypeByName(phase.type());
+  if (phases != nullptr && phase.name() == saga.phase() && phases->FindValueByName(phase.name()) == nullptr &&
+      phases->FindValueByNumber(phase.number()) == nullptr) {
+    changes.insert(
+        absl::StrCat("the phase ", wire::Quoted(phase.name()), " of ", phase.type(), " is removed"));
+  }
+}
+
+}  // namespace waybill::core
