@@ -24,7 +24,7 @@ bool HasMisplacedFilter(const admin::Request& request) {
 bool IsFiltered(const admin::Request& request) {
   return HasDeadLetterFilter(request.list_dead()) || HasDeadLetterFilter(request.retry_dead()) ||
          HasDeadLetterFilter(request.drop_dead()) || !request.find().correlation_id().empty() ||
-         HasSagaFilter(request.list_states()) || HasMisplacedFilter(request);
+         HasSagaFilter(request.list_states()) || request.peek().has_id() || HasMisplacedFilter(request);
 }
 
 bool HasUnknownFields(const google::protobuf::Message& message) {

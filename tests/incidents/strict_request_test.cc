@@ -22,6 +22,7 @@ TEST(StrictRequestTest, EveryConditionThatRelease01LacksMakesARequestThatItRefus
       [](auto& request) { request.mutable_drop_dead()->set_since_ms(1); },
       [](auto& request) { request.mutable_drop_dead()->set_until_ms(1); },
       [](auto& request) { request.mutable_list_dead()->set_group("g"); },
+      [](auto& request) { request.mutable_peek()->mutable_id(); },
       [](auto& request) { request.mutable_purge()->set_method("Do"); },
       [](auto& request) { request.mutable_find()->set_correlation_id("c"); },
       [](auto& request) { request.mutable_list_states()->set_phase("FIRST"); },

@@ -154,6 +154,14 @@ check_raw_messages() {
   expect '^pong$' as_caller send Inbox ping --request
 }
 
+# check_filters FLAGS...: the old node that the flags lead to refuses a filter that it would ignore.
+check_filters() {
+  local waybill=${bin[new]}/waybill
+  eventually "$waybill" dead drop Inbox "$@"
+  "$waybill" dead drop Inbox --error 'another error' "$@" 2>refusal.log && fail "an old node took a filter"
+  grep -q 'older release' refusal.log || fail "an old node's refusal of a filter does not say why"
+}
+
 # begin TITLE
 begin() {
   stop_children
@@ -169,6 +177,7 @@ check_programs() {
   start_broker "$2" local "$4"
   caller_bin=${bin[$1]} caller_broker=$address service_bin=${bin[$3]} service_broker=$address
   check_typed_calls
+  [[ $2 == new ]] || check_filters --broker "$address"
   check_raw_messages
   [[ $1 == "$3" ]] || return 0
   # It fails unless each call is handled exactly once.
@@ -193,6 +202,7 @@ check_link() {
   caller_bin=${bin[${release[$caller_node]}]} caller_broker=${broker[$caller_node]}
   service_bin=${bin[${release[$3]}]} service_broker=${broker[$3]}
   check_typed_calls
+  [[ ${release[$3]} == new ]] || check_filters --broker "$caller_broker" --node "$3"
   check_raw_messages
 }
 

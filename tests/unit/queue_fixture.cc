@@ -195,7 +195,7 @@ void QueueFixture::OnEnded(const Queue& /*queue*/, Entry& entry, std::string /*r
   // A message that is removed from disk ends without its payload.
   const auto named = std::ranges::find(ids_, entry.envelope().id().number(),
                                        [](const auto& one) { return one.second.number(); });
-  ended_.emplace_back(named->first, entry.state.final_state());
+  ended_.emplace_back(named == ids_.end() ? LabelOf(entry) : named->first, entry.state.final_state());
 }
 
 void QueueFixture::OnDeadLetter(const Queue& /*queue*/, const Entry& letter) {
