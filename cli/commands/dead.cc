@@ -184,9 +184,8 @@ absl::Status Retry(const Arguments& arguments) {
 }
 
 absl::Status Drop(const Arguments& arguments) {
-  if (!NamesQueueOrId(arguments) && !arguments.Has(kAll) &&
-      !wire::HasDeadLetterFilter(SelectionIn(arguments))) {
-    return UsageError("dropping cannot be undone, so say what to drop: APP, --id ID, a filter or --all");
+  if (!NamesQueueOrId(arguments) && !arguments.Has(kAll) && !arguments.Has(kGroup)) {
+    return UsageError("dropping cannot be undone, so say what to drop: APP, --id ID, --group GROUP or --all");
   }
   if (absl::Status valid = CheckSelection(arguments); !valid.ok()) return valid;
   admin::Request request;

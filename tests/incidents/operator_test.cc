@@ -55,8 +55,8 @@ TEST_F(OperatorTest, AGroupOfTheSummaryIsDroppedOnce) {
 TEST_F(OperatorTest, TheCommandLineFiltersByErrorMethodTimeAndIds) {
   const Strings ids{Refused("closed"), Refused("closed"), Refused("late"), Refused("late"), Refused("late")};
   EXPECT_THAT(broker_.Cli({"dead", "list", "--method", "Echo"}).err, HasSubstr("no dead letter matches"));
-  EXPECT_EQ(broker_.Cli({"dead", "drop", "--until", "1h"}).out, "dropped 0 dead letters\n");
-  EXPECT_EQ(broker_.Cli({"dead", "drop", "--error", ""}).exit_code, 2);
+  EXPECT_EQ(broker_.Cli({"dead", "drop", "Bank", "--until", "1h"}).out, "dropped 0 dead letters\n");
+  EXPECT_EQ(broker_.Cli({"dead", "drop", "Bank", "--error", ""}).exit_code, 2);
   EXPECT_EQ(broker_.Cli({"dead", "drop", "--id", ids[2], "--id", ids[3]}).out, "dropped 2 dead letters\n");
   EXPECT_EQ(
       broker_.Cli({"dead", "retry", "Bank", "--error", "CLOSED", "--method", "File", "--since", "1h"}).out,
