@@ -179,6 +179,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         authenticator_.OnSettingsChanged(*settings);
         runtime_.Reload(*std::move(settings), now);
       }
+      if (store_.TakeCommitted()) runtime_.OnCommitted();
       if (std::optional<runtime::StoreJob> job = store_.TakeDone()) {
         if (job->commit_time && on_commit_) on_commit_(absl::FromChrono(*job->commit_time));
         runtime_.OnJobDone(*std::move(job), now);

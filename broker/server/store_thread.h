@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,7 +12,7 @@
 #include <utility>
 
 #include "broker/server/runtime/store_job.h"
-#include "rpc/transport/transport.h"
+#include "rpc/transport/waker.h"
 
 namespace waybill::server {
 
@@ -39,17 +41,25 @@ class StoreThread {
     submitted_.notify_one();
   }
 
+  // Whether the writes of the job that is under way have reached the disk since the last call.
+  bool TakeCommitted() { return committed_.exchange(false); }
+
   // The job, once it is done. The waker is woken at that moment.
   std::optional<runtime::StoreJob> TakeDone() {
     const std::scoped_lock lock(mutex_);
+    if (done_) committed_ = false;
     return std::exchange(done_, std::nullopt);
   }
 
  private:
   void Run() {
     pthread_setname_np(pthread_self(), "wb-store");
+    const std::function<void()> on_committed = [this] {
+      committed_ = true;
+      waker_->Wake();
+    };
     while (std::optional<runtime::StoreJob> job = AwaitJob()) {
-      worker_.Do(*job);
+      worker_.Do(*job, on_committed);
       {
         const std::scoped_lock lock(mutex_);
         done_ = std::move(job);
@@ -70,6 +80,7 @@ class StoreThread {
   std::condition_variable submitted_;
   std::optional<runtime::StoreJob> pending_;
   std::optional<runtime::StoreJob> done_;
+  std::atomic<bool> committed_ = false;
   bool stopping_ = false;
   std::thread thread_{[this] { Run(); }};
 };

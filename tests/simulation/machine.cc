@@ -72,6 +72,10 @@ void Machine::Submit(runtime::StoreJob job) {
   In(world_.Latency() + std::exchange(stall_, 0),
      [this, running = std::make_shared<runtime::StoreJob>(std::move(job))] {
        worker_->Do(*running);
+       if (running->status.ok() && !running->reads.empty() && world_.Chance(30)) {
+         runtime_->OnCommitted();
+         ReadAndTurn();
+       }
        In(world_.Latency(), [this, running] {
          runtime_->OnJobDone(std::move(*running), Now());
          ReadAndTurn();

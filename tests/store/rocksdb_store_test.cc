@@ -89,7 +89,15 @@ TEST_F(RocksDbTest, PowerCutsLoseNoCommittedBatchAndSplitNone) {
       return {{Numbered("m", committed), std::string(20 * kKiB, 'x')},
               {"count", std::to_string(committed + 1)}};
     };
-    while (store_->Commit(next()).ok()) ++committed;
+    // Every other commit has a read beside its fsync, and counts from the moment that it is reported durable.
+    const auto commit = [&] {
+      if (committed % 2 == 0) return store_->Commit(next()).ok() && ++committed > 0;
+      const std::string count = std::to_string(committed + 1);
+      const auto read = [&] { EXPECT_EQ(store_->Get("count").value_or(count), count); };
+      return store_->CommitAndRead(next(), [&] { ++committed; }, read).ok();
+    };
+    while (commit()) {
+    }
 
     ASSERT_NO_FATAL_FAILURE(Open());
     const int stored = std::stoi(store_->Get("count").value().value_or("0"));

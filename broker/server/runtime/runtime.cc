@@ -53,13 +53,13 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
   } else {
     failures_ = 0;
   }
-  OnCommitDone();
+  OnCommitted();
   node_->SetTime(now);
   node_->OnStored(job.free_bytes);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
 }
 
-void Runtime::OnCommitDone() {
+void Runtime::OnCommitted() {
   Send(std::exchange(after_job_, {}));
   node_->effects().last_done_commit = node_->effects().next_commit - 1;
 }
@@ -157,7 +157,7 @@ void Runtime::SubmitNext(Now now, bool flush) {
     job.reads.swap(effects.reads);
     after_job_ = std::exchange(effects.after_commit, {});
     ++effects.next_commit;
-    if (job.writes.empty()) OnCommitDone();
+    if (job.writes.empty()) OnCommitted();
     if (maintenance_due)
       job.maintenance = node_->is_short_of_disk() ? StoreJob::Maintenance::kReclaimUrgently
                                                   : StoreJob::Maintenance::kReclaim;

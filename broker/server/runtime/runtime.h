@@ -61,6 +61,8 @@ class Runtime {
 
   void OnFrame(ConnectionId connection, wire::Frame& frame, Now now);
   void OnClosed(ConnectionId connection, const absl::Status& why, Now now);
+  // Optional. Sends what waits for the job's writes, while its reads are still running.
+  void OnCommitted();
   void OnJobDone(StoreJob job, Now now);
   void Reload(core::Settings settings, Now now);
 
@@ -78,7 +80,6 @@ class Runtime {
  private:
   void Send(core::OutgoingFrames frames);
   void ApplyImmediateEffects();
-  void OnCommitDone();
   void SubmitNext(Now now, bool flush);
   bool CanDelayCommit(Now now);
   void Report(std::vector<store::Finding> findings);

@@ -4,8 +4,8 @@
 
 namespace waybill::runtime {
 
-void StoreWorker::Do(StoreJob& job) {
-  job.status = job.load ? Load(job) : CommitAndRead(job);
+void StoreWorker::Do(StoreJob& job, const std::function<void()>& on_committed) {
+  job.status = job.load ? Load(job) : CommitAndRead(job, on_committed);
   if (job.status.ok() && job.maintenance != StoreJob::Maintenance::kNone) job.status = store_->RenewLease();
   if (store_) std::ranges::move(store_->TakeFindings(), std::back_inserter(job.findings));
   if (!job.status.ok()) return store_.reset();
@@ -25,15 +25,32 @@ absl::Status StoreWorker::Load(StoreJob& job) {
   return absl::OkStatus();
 }
 
-absl::Status StoreWorker::CommitAndRead(StoreJob& job) {
-  if (!job.writes.empty()) {
-    const auto start = std::chrono::steady_clock::now();
-    if (absl::Status committed = store_->Commit(job.writes); !committed.ok()) return committed;
+absl::Status StoreWorker::CommitAndRead(StoreJob& job, const std::function<void()>& on_committed) {
+  if (job.writes.empty()) return Read(job);
+  const auto start = std::chrono::steady_clock::now();
+  const store::Batch writes = std::exchange(job.writes, {});
+  if (job.reads.empty() || !reads_were_slow_ || !on_committed) {
+    if (absl::Status committed = store_->Commit(writes); !committed.ok()) return committed;
     job.commit_time = std::chrono::steady_clock::now() - start;
-    job.writes.clear();
+    return Read(job);
   }
+  const auto on_durable = [&] {
+    job.commit_time = std::chrono::steady_clock::now() - start;
+    on_committed();
+  };
+  absl::Status read;
+  const absl::Status committed = store_->CommitAndRead(writes, on_durable, [&] { read = Read(job); });
+  return committed.ok() ? read : committed;
+}
+
+absl::Status StoreWorker::Read(StoreJob& job) {
+  // Quicker reads take less time than it does to wake another thread.
+  constexpr std::chrono::microseconds kSlowReads{100};
+  if (job.reads.empty()) return absl::OkStatus();
+  const auto start = std::chrono::steady_clock::now();
   records::MessageReader reader(*store_, payloads_);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Run(reader, *store_);
+  reads_were_slow_ = std::chrono::steady_clock::now() - start > kSlowReads;
   for (const std::string& damage : reader.damage())
     job.findings.push_back({.is_alarm = true, .text = damage});
   return reader.status();

@@ -48,17 +48,21 @@ class StoreWorker {
         keep_{settings.keep_results, settings.keep_idempotency_keys},
         open_(std::move(open)) {}
 
-  void Do(StoreJob& job);
+  // If the job's reads are likely to be slow, it calls `on_committed`, on any thread, as soon as the writes
+  // are on disk.
+  void Do(StoreJob& job, const std::function<void()>& on_committed = {});
 
  private:
   absl::Status Load(StoreJob& job);
-  absl::Status CommitAndRead(StoreJob& job);
+  absl::Status CommitAndRead(StoreJob& job, const std::function<void()>& on_committed);
+  absl::Status Read(StoreJob& job);
 
   const std::string node_;
   const records::KeepTimes keep_;
   const Opener open_;
   std::unique_ptr<store::Store> store_;
   records::PayloadCache payloads_;
+  bool reads_were_slow_ = false;
 };
 
 }  // namespace waybill::runtime

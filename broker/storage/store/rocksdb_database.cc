@@ -88,6 +88,7 @@ Database::Database(DataFolder folder, rocksdb::Options options, DamageList damag
 }
 
 void Database::Close() {
+  sync_thread_.Wait();
   for (std::unique_ptr<rocksdb::Iterator>& iterator : iterators_) iterator.reset();
   const std::scoped_lock lock(snapshots_mutex_);
   for (const auto& [id, snapshot] : std::exchange(snapshots_, {})) db_->ReleaseSnapshot(snapshot);
@@ -236,15 +237,26 @@ absl::Status Database::Scan(SnapshotId snapshot, std::string_view begin, std::st
   return scanned;
 }
 
-absl::Status Database::Write(const Batch& batch) {
+absl::Status Database::Write(const Batch& batch, bool sync) {
   // A compaction that has met damage makes RocksDB refuse writes, so they can safely be tried again.
   return RetryOnDamage([&] {
     rocksdb::WriteBatch changes(EncodedSize(batch));
     const rocksdb::Status encoded = EncodeBatch(batch, damage_, changes);
     rocksdb::WriteOptions options;
-    options.sync = true;
+    options.sync = sync;
     return encoded.ok() ? db_->Write(options, &changes) : encoded;
   });
+}
+
+absl::Status Database::SyncWhile(absl::FunctionRef<void()> on_synced, absl::FunctionRef<void()> meanwhile) {
+  rocksdb::Status synced;
+  sync_thread_.Start([&, db = db_.get()] {
+    synced = db->SyncWAL();
+    if (synced.ok()) on_synced();
+  });
+  meanwhile();
+  sync_thread_.Wait();
+  return ToStatus(synced, folder_.path());
 }
 
 absl::StatusOr<Database::SnapshotId> Database::TakeSnapshot() {

@@ -16,6 +16,7 @@
 #include "broker/storage/store/damage_list.h"
 #include "broker/storage/store/data_folder.h"
 #include "broker/storage/store/store.h"
+#include "broker/storage/store/sync_thread.h"
 
 namespace waybill::store {
 
@@ -41,8 +42,10 @@ class Database {
 
   absl::StatusOr<std::optional<std::string>> Get(SnapshotId snapshot, std::string_view key);
   absl::Status Scan(SnapshotId snapshot, std::string_view begin, std::string_view end, Reader::Visitor visit);
-  // Synced.
-  absl::Status Write(const Batch& batch);
+  absl::Status Write(const Batch& batch, bool sync = true);
+  // Syncs the log on another thread while it calls `meanwhile`, which may read. That thread calls `on_synced`
+  // unless it fails.
+  absl::Status SyncWhile(absl::FunctionRef<void()> on_synced, absl::FunctionRef<void()> meanwhile);
 
   absl::StatusOr<SnapshotId> TakeSnapshot();
   void ReleaseSnapshot(SnapshotId snapshot);
@@ -92,6 +95,7 @@ class Database {
   std::vector<Finding> findings_;
 
   std::unique_ptr<rocksdb::DB> db_;
+  SyncThread sync_thread_;
   absl::Status open_status_;
   uint64_t times_opened_ = 0;
   // Those of the scans under way. A visitor's own read may close RocksDB, which must destroy them first.

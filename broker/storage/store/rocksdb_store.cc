@@ -86,16 +86,24 @@ class RocksDbStore final : public Store {
 
   absl::Status Commit(const Batch& batch) override {
     if (batch.empty()) return absl::OkStatus();
-    if (!database_->open_status().ok()) return database_->open_status();
-    if (absl::Status fits = space_.BeforeCommit(batch); !fits.ok()) return fits;
-    if (absl::Status written = database_->Write(batch); !written.ok()) {
-      has_failed_ = true;
-      return written;
-    }
-    last_commit_.sequence = LastSequence();
+    if (absl::Status written = Write(batch, /*sync=*/true); !written.ok()) return written;
     last_commit_file_->Write(last_commit_);
     space_.AfterCommit();
     return absl::OkStatus();
+  }
+
+  absl::Status CommitAndRead(const Batch& batch, absl::FunctionRef<void()> on_durable,
+                             absl::FunctionRef<void()> read) override {
+    if (absl::Status written = Write(batch, /*sync=*/false); !written.ok()) return written;
+    const auto on_synced = [&] {
+      last_commit_file_->Write(last_commit_);
+      on_durable();
+    };
+    absl::Status synced = database_->SyncWhile(on_synced, read);
+    has_failed_ |= !synced.ok();
+    // A read that has met damage may have left the database closed.
+    if (synced.ok() && database_->db() != nullptr) space_.AfterCommit();
+    return synced;
   }
 
   std::optional<uint64_t> FreeBytes() override { return database_->db() == nullptr ? 0 : space_.FreeBytes(); }
@@ -108,6 +116,15 @@ class RocksDbStore final : public Store {
   }
 
  private:
+  absl::Status Write(const Batch& batch, bool sync) {
+    if (!database_->open_status().ok()) return database_->open_status();
+    if (absl::Status fits = space_.BeforeCommit(batch); !fits.ok()) return fits;
+    absl::Status written = database_->Write(batch, sync);
+    has_failed_ |= !written.ok();
+    if (written.ok()) last_commit_.sequence = LastSequence();
+    return written;
+  }
+
   uint64_t LastSequence() const { return database_->db()->GetLatestSequenceNumber(); }
 
   // The number of the log that takes commits now. Nothing if its file is gone.

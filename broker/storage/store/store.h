@@ -59,6 +59,17 @@ class Store : public Reader {
   // or none of it did, and the store must be destroyed and opened again.
   virtual absl::Status Commit(const Batch& batch) = 0;
 
+  // Commits a batch that is not empty, and calls `read`, which sees it. A store may do that while it waits
+  // for the disk, so what was read counts only after OK. `on_durable` is called, on any thread, as soon as
+  // the batch survives a power cut.
+  virtual absl::Status CommitAndRead(const Batch& batch, absl::FunctionRef<void()> on_durable,
+                                     absl::FunctionRef<void()> read) {
+    if (absl::Status committed = Commit(batch); !committed.ok()) return committed;
+    on_durable();
+    read();
+    return absl::OkStatus();
+  }
+
   // The room left for the store to grow, or nothing if it is not on a disk. Quick enough to ask after
   // every commit.
   virtual std::optional<uint64_t> FreeBytes() = 0;
