@@ -17,6 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # Otherwise position-independent code keeps GCC from inlining any function that is visible outside its file.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+# A call makes dozens of calls to shared libraries, such as memcpy.
+add_compile_options(-fno-plt)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

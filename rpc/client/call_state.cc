@@ -87,7 +87,8 @@ void CallState::Finish(RawResult result, EndedCalls& ended, const ReplyMetadata&
 
 // Once there is a result nobody adds a callback, so this needs no lock.
 void CallState::RunCallbacks() {
-  for (const Callback& callback : std::exchange(callbacks_, {})) callback(*result_);
+  for (const Callback& callback : callbacks_) callback(*result_);
+  callbacks_.clear();
 }
 
 absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) const {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "rpc/common/clock.h"
 #include "rpc/common/spinning_condition.h"
 #include "waybill/call.h"
@@ -86,7 +87,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   std::optional<RawResult> result_;
   ReplyMetadata metadata_;
   std::unique_ptr<std::string> warning_;
-  std::vector<Callback> callbacks_;
+  absl::InlinedVector<Callback, 1> callbacks_;
 };
 
 }  // namespace waybill::internal

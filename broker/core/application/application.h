@@ -105,8 +105,8 @@ class Application final : public QueueOwner {
                        const std::string& account, const AdminResponder& responder);
   void SetDescription(ConnectionId connection, std::string description, Millis since);
   void OnCredit(ConnectionId connection, const wire::Credit& credit);
-  // The outcome may cancel only messages of `callers`.
   void OnAcknowledgements(ConnectionId connection, const google::protobuf::RepeatedField<uint64_t>& tokens);
+  // The outcome may cancel only messages of `callers`.
   void OnOutcome(ConnectionId connection, wire::Outcome& outcome, CallerFilter callers);
   // Comes before OnClosed(), for an instance that has not said goodbye.
   void ReportLost(ConnectionId connection, const absl::Status& why);
