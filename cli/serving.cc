@@ -63,7 +63,7 @@ class RunningBroker final : public Serving {
   }
 
   absl::Status Reload(const Config& wanted) override {
-    // The listeners that run decide what is safe, and not those in the file.
+    // Security is checked against the listeners that are running, not those in the new file.
     Config effective = config_;
     effective.settings = wanted.settings;
     effective.settings.links_are_proved = config_.settings.links_are_proved;

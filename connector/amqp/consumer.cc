@@ -158,7 +158,7 @@ class Consumer final : public Source {
   const std::string queue_;
   const FlowContext context_;
   Subscription subscription_;
-  // Oldest first. The batch last taken is its start.
+  // Oldest first. The current batch is at the front.
   std::vector<Delivery> unsettled_;
   // Each with its reason. They are acknowledged once they have been copied.
   std::vector<std::pair<Delivery, std::string>> refused_;

@@ -96,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Source>> OpenReceiver(const BrokerAccess& broker,
   // The worker reconnects, and so the log tells of an outage.
   options.reconnect = false;
   options.prefetch = kMaxHeld;
-  // An outage at the sink is no fault of the message that met it.
+  // An outage of the sink must not make messages dead letters.
   options.retry = {
       .attempts = RetryPolicy::kUnlimited, .first = absl::Milliseconds(10), .max = absl::Seconds(1)};
   absl::StatusOr<Client> client = Client::Connect(application, options);

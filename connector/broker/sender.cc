@@ -107,7 +107,7 @@ class Sender final : public Sink {
 
   bool IsMessagesFault(const absl::Status& reason) const {
     if (absl::IsInvalidArgument(reason) || absl::IsAlreadyExists(reason)) return true;
-    // Where the configuration names the destination, no message is to blame for it.
+    // A wrong destination in the configuration is no reason to refuse a message.
     return !route_ && (absl::IsNotFound(reason) || absl::IsPermissionDenied(reason));
   }
 

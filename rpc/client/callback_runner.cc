@@ -42,7 +42,8 @@ void CallbackRunner::Post(EndedCalls calls) {
                     std::make_move_iterator(calls.end()));
     }
   }
-  thread_.joinable() ? posted_.NotifyOne() : flusher_->Schedule();
+  if (thread_.joinable()) return posted_.NotifyOne();
+  closed_ ? RunInline() : flusher_->Schedule();
 }
 
 void CallbackRunner::RunInline() {

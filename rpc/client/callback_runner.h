@@ -25,6 +25,8 @@ class CallbackRunner {
   void Post(EndedCalls calls);
   // For the I/O thread.
   void RunInline();
+  // From now on no I/O thread runs inline callbacks, so the thread that posts them does.
+  void OnClosed() { closed_ = true; }
   // Whether this thread is running a callback that is one of several.
   bool IsRunningBatchHere() const;
   // Waits until every callback posted so far has run.
@@ -43,6 +45,7 @@ class CallbackRunner {
   std::condition_variable ran_;
   EndedCalls calls_;
   std::atomic<size_t> backlog_ = 0;
+  std::atomic<bool> closed_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -169,6 +169,7 @@ void Caller::OnDisconnected(const absl::Status& why) {
 }
 
 void Caller::OnClosed(const absl::Status& why) {
+  callbacks_.OnClosed();
   Update([&](EndedCalls& ended) {
     closed_ = why;
     direct_.FailAll(why, ended);

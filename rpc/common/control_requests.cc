@@ -41,8 +41,13 @@ absl::Status ControlRequests::Offer(wire::Offer offer, absl::Duration timeout) {
   *question.mutable_offer() = offer;
   std::unique_lock lock(mutex_);
   std::optional<wire::Offer> before = std::exchange(offer_, std::move(offer));
-  must_repeat_offer_ = false;
+  // An inline handler cannot wait for the answer.
+  must_repeat_offer_ = on_io_thread;
   lock.unlock();
+  if (on_io_thread) {
+    flusher_->Schedule();
+    return absl::OkStatus();
+  }
   absl::Status answer = Ask(std::move(question), timeout).status();
   lock.lock();
   if (!closed_.ok()) return closed_;

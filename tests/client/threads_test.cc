@@ -79,6 +79,18 @@ TEST_F(ThreadsTest, AnInlineHandlerThatWouldWaitGetsAnError) {
               Fails(kInvalidArgument, "concurrency"));
 }
 
+TEST_F(ThreadsTest, AnInlineHandlerCanMakeItsClientSendOnly) {
+  const Client service = Connect("Desk", {.run_inline = true});
+  Must(service.OnMessage([&service](Context&, const std::string& text) {
+    service.SetSendOnly(true);
+    return text;
+  }));
+  EXPECT_THAT(shop.Request("Desk", ""), IsOk());
+  AwaitInstances(0);
+  service.SetSendOnly(false);
+  AwaitInstances(1);
+}
+
 TEST_F(ThreadsTest, AReplyLeavesWhileTheNextHandlerBlocks) {
   const Client service = Connect("Echo");
   std::promise<void> second_is_sent;

@@ -16,10 +16,10 @@ class QueuedCallsTest : public ::testing::Test {
   }
 
   wire::Frame NextFrame() {
-    wire::Frame frame;
+    wire::OutgoingFrame frame;
     size_t frame_bytes = 0;
     calls.Fill(frame, frame_bytes);
-    return frame;
+    return std::move(frame).Decode();
   }
 
   QueuedCalls calls;

@@ -93,6 +93,18 @@ TEST_P(RunsTest, DeliveriesReadBackAndAreFew) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RunsTest, ::testing::Range(0, 3));
 
+TEST(RepeatsTest, LargeEnvelopesCloseASegmentEvenIfTheyAreRepeats) {
+  wire::Message message;
+  message.add_headers()->set_value(std::string(16'000, 'x'));
+  ListWriter writer;
+  uint64_t count = 0;
+  while (!writer.full()) {
+    message.mutable_id()->set_number(++count);
+    writer.Add({EncodedMessage(wire::Message(message))});
+  }
+  EXPECT_THAT(count, ::testing::AllOf(::testing::Gt(5), ::testing::Lt(20)));
+}
+
 TEST(RepeatsTest, ADamagedCountIsRefusedBeforeItTakesMemory) {
   storage::MessageList list;
   list.add_messages()->set_repeats(1);

@@ -68,7 +68,7 @@ class EditionConverter {
 
   void Run() {
     file_.set_syntax(to_proto3_ ? "proto3" : "proto2");
-    // The edition itself is among them.
+    // The edition is stored as an unknown field.
     file_.mutable_unknown_fields()->Clear();
     file_features_ = TakeFeatures(file_, kFileFeatures);
     ForEachMessage(file_, [this](const pb::DescriptorProto& message, const std::string& name) {

@@ -50,7 +50,7 @@ class EndpointManager final : public Endpoints {
     env_.broker.WatchCatalog([this] {
       if (!is_update_posted_.exchange(true)) loop_.Post([this] { Update({}); });
     });
-    // The count starts at one, for this function.
+    // The extra one keeps the count from reaching zero before this function has ended.
     const auto unprobed = std::make_shared<size_t>(1);
     const auto count_down = [this, unprobed] {
       if (--*unprobed == 0) first_probes_ended_.set_value();

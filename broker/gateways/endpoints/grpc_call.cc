@@ -44,7 +44,8 @@ void CopyMetadata(const std::multimap<grpc::string_ref, grpc::string_ref>& metad
 }
 
 // To the server this is a unary call. It uses a stream because only a stream reports whether it has got onto
-// a connection before the request is written. It has one operation under way at a time, and is its tag.
+// a connection before the request is written. It has one operation under way at a time, with `this` as the
+// completion queue's tag.
 class UnaryCall {
  public:
   UnaryCall(GrpcRequest request, grpc::CompletionQueue& queue)

@@ -146,8 +146,8 @@ class GrpcClient final : public EndpointClient {
       return FinishWith(WaitForProbe(), done);
     auto on_result = [this, done, policy = ReplyPolicy::Of(attempt),
                       reconnects = !IsConnected(channel_)](GrpcResult result) {
-      // A new connection may lead to a new release. And since servers punish frequent pings, a call without
-      // an answer is the only sign of a connection that has died silently.
+      // After a reconnect the server may be a new release. Servers disconnect clients that ping often, so an
+      // unanswered call is the only sign of a dead connection.
       if (reconnects || absl::IsDeadlineExceeded(result.status) || absl::IsCancelled(result.status))
         request_probe_();
       done(OutcomeOf(std::move(result), policy));

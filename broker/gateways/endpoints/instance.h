@@ -74,7 +74,7 @@ class Instance {
   void OnFinished(uint64_t token, wire::Outcome outcome);
   void OnClosed();
 
-  // Does whatever has become possible. It follows each event.
+  // Starts the work that can start now. It is called after each event.
   void Advance();
   void StartNext();
   void GiveBackQueued();

@@ -69,7 +69,7 @@ void SetRetryAfter(wire::Outcome& failure, absl::Duration delay) {
 absl::string_view Excerpt(absl::string_view text, size_t max_bytes) {
   text = text.substr(0, max_bytes);
   for (size_t tail = 1; tail <= std::min<size_t>(3, text.size()); ++tail) {
-    // A character's first byte starts with as many ones as the character has bytes, and the others with one.
+    // In UTF-8 the leading one bits of a first byte give the length. Later bytes have just one.
     const size_t ones = std::countl_one(static_cast<unsigned char>(text[text.size() - tail]));
     if (ones != 1) return ones > tail ? text.substr(0, text.size() - tail) : text;
   }

@@ -16,8 +16,8 @@ namespace waybill::plain_grpc {
 // Limits the number of calls under way and the bytes that they hold. Thread-safe. Every error is
 // RESOURCE_EXHAUSTED.
 //
-// One connection, or one address, may hold at most four times what it leaves free. Alone it gets four fifths
-// of a limit, and several that have stalled still leave some of it to the others.
+// One connection, or one address, may use four fifths of the capacity that others are not using. So several
+// that have stalled still leave some to the others.
 class CallLimiter : public std::enable_shared_from_this<CallLimiter> {
  private:
   struct Usage {

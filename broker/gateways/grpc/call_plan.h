@@ -18,7 +18,7 @@ struct CallPlan {
   std::string method{};
   // With the delivery rule always set.
   CallOptions options{};
-  // Whether the broker keeps a queued call's result, and whether the caller stays for it.
+  // Whether the broker keeps a queued call's result, and whether the caller waits for it.
   bool has_result = true;
   bool waits_for_result = true;
   // Null if the method's schema is not known. The descriptor belongs to the schema.

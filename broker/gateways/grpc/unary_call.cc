@@ -145,7 +145,7 @@ class UnaryCall final : public ServerCall {
   void Abort(const absl::Status& why) override {
     if (!call_) return Finish(RefusalResponse(why), slot_);
     if (!call_->ends_on_acceptance()) call_->StopWaiting(why);
-    // The call may have ended just before. An acceptance must not pass for the result.
+    // The call may have ended just before. Its acceptance must not be returned as the handler's result.
     const bool only_accepted = call_->ends_on_acceptance() && plan_.waits_for_result;
     if (!call_->done() || (only_accepted && call_->result().ok())) return Fail(wire::With(why, call_->id()));
     OnResult(call_->result());

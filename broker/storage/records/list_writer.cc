@@ -65,6 +65,7 @@ bool ListWriter::IsRepeat(const storage::StoredMessage& state, const EncodedMess
   const bool is_repeat = last_ && count_ < kMaxListedMessages &&
                          position == (last_position_ == 0 ? 0 : last_position_ + 1) &&
                          state_ == last_state_ && content.Follows(*last_);
+  if (is_repeat) repeated_bytes_ += content.encoded_envelope().size();
   last_ = content;
   last_position_ = position;
   last_state_.swap(state_);

@@ -57,13 +57,17 @@ class ListWriter {
   bool empty() const { return count_ == 0; }
   size_t bytes() const { return encoded_.size(); }
   // Whether a segment should take no more. The limit bounds what it costs to read one message back.
-  bool full() const { return count_ >= kMaxListedMessages || bytes() + separate_bytes_ >= kMaxBytes; }
+  bool full() const {
+    return count_ >= kMaxListedMessages || bytes() + separate_bytes_ >= kMaxBytes ||
+           repeated_bytes_ >= kMaxRepeatedBytes;
+  }
 
   // Puts the list and its index into the batch, and starts afresh. Returns the index's keys.
   std::vector<std::string> Write(const std::string& location, store::Batch& batch);
 
  private:
   static constexpr size_t kMaxBytes = size_t{64} << 10;
+  static constexpr size_t kMaxRepeatedBytes = size_t{256} << 10;
 
   void AddParts(const storage::StoredMessage& state, std::string_view envelope, const absl::Cord& payload);
   // Whether the message can be written as a repeat of the last. Either way, it then is the last.
@@ -81,6 +85,8 @@ class ListWriter {
   size_t count_ = 0;
   // Of the payloads that have records of their own.
   size_t separate_bytes_ = 0;
+  // Of the envelopes that repeats stand for, which take memory again when the list is read.
+  size_t repeated_bytes_ = 0;
   ListIndex index_;
 };
 

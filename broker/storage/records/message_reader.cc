@@ -79,9 +79,8 @@ std::shared_ptr<MessageReader::ParsedList> MessageReader::Parse(std::string_view
     return nullptr;
   }
   // A repeat is short on disk, but not in memory.
-  constexpr size_t kMinBytesPerMessage = 64;
   parsed->stored_bytes = bytes.size();
-  parsed->bytes = std::max(bytes.size(), kMinBytesPerMessage * parsed->list.messages_size());
+  parsed->bytes = std::max(bytes.size(), parsed->list.ByteSizeLong());
   parsed_bytes_ += parsed->bytes - bytes.size();
   if (KindOf(location) != Kind::kSegment) return parsed;
   ListIndex index;

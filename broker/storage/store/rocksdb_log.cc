@@ -85,8 +85,8 @@ class LogParser {
     record_.reset();
     if (condition_.damage_offset) return;
     condition_.damage_offset = condition_.file_bytes + at;
-    // A record starts only once the one before it is synced, so damage that a record follows is no torn
-    // write.
+    // A record starts only once the one before it is synced. Damage before a later record is therefore
+    // corruption, and not an interrupted write.
     condition_.is_torn_tail = LooksUnfinished(block, at) && !HasRecordStart(block.substr(at));
   }
 

@@ -74,7 +74,7 @@ absl::Status RocksDbSpace::BeforeCommit(const Batch& batch) {
                                                    " bytes"));
 }
 
-// As the disk fills, new data stops first, then the little that a start writes, and erasures last.
+// As the disk fills, new data stops first, then the writes of a startup, and erasures last.
 bool RocksDbSpace::Admit(const BatchSize& size) {
   const uint64_t bytes = size.total();
   const uint64_t spare = spare_.full_bytes();
@@ -257,7 +257,8 @@ RocksDbSpace::Overlap RocksDbSpace::TablesAt(int level, std::string_view first_k
   return overlap;
 }
 
-// A compaction takes the tables beneath this one, and with them this one's neighbours that lie above those.
+// A compaction also rewrites the overlapping tables of the next level, and the tables of this level that
+// overlap those.
 double RocksDbSpace::RewritesPerTombstone(const Table& table) const {
   const Overlap beneath = TablesAt(table.level + 1, table.first_key, table.last_key);
   const auto values = static_cast<double>(beneath.counts.entries - beneath.counts.tombstones);

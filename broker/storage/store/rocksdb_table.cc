@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kFooterBytes = 53;
 constexpr size_t kChecksumBytes = 4;
 constexpr char kValueType = 1;
-// The first offset. No entry starts so, as it would have an empty key.
+// The first offset. No entry begins with these bytes, as it would have an empty key.
 constexpr std::string_view kEndOfEntries("\0\0\0\0", 4);
 constexpr size_t kPageBytes = 4096;
 

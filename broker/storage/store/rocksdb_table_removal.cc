@@ -72,7 +72,7 @@ absl::StatusOr<RemovalPlan> PlanRemoval(const DataFolder& folder, const Manifest
   return plan;
 }
 
-// Past the log, so that the changes take their room on the disk only once.
+// Bypasses the write-ahead log, so that the changes take their room on the disk only once.
 rocksdb::Status WriteToTable(rocksdb::DB& db, rocksdb::WriteBatch& changes) {
   rocksdb::WriteOptions options;
   options.disableWAL = true;

@@ -52,7 +52,7 @@ class DamagedStore {
   // Whether a value that was read for this key may be an older one.
   bool MayBeOlder(std::string_view key) const;
 
-  // What the damage has taken, other than messages and the records that a repair rebuilds.
+  // The lost records, other than messages and the records that a repair rebuilds.
   std::vector<Loss> Losses() const;
 
  private:

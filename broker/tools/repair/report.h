@@ -17,7 +17,7 @@ struct QueueReport {
   uint64_t may_run_again = 0;
   // Of the kept messages: those that were unconfirmed on a link, and are dead letters now.
   uint64_t new_dead_letters = 0;
-  // Keys that are taken to wait for a dead letter, since the record that would tell is lost.
+  // Keys that are assumed to be blocked by a dead letter, because their own record is lost.
   uint64_t held_keys = 0;
   // Its counters are lost, and with them whether it was paused.
   bool record_lost = false;

@@ -204,7 +204,7 @@ class Context {
     sent.payload = Encode(request);
     return Add(std::move(sent), options);
   }
-  // What `options` sets comes before what `sent` has.
+  // `options` overrides those in `sent`.
   MessageId Add(Sent sent, const CallOptions& options);
   std::string Encode(const google::protobuf::Message& message);
   google::protobuf::Message& StateLike(const google::protobuf::Message& prototype,

@@ -58,7 +58,7 @@ void SocketStream::Connect(absl::StatusOr<SocketAddresses> addresses) {
   if (!addresses.ok()) return Abort(absl::UnavailableError(addresses.status().message()));
   untried_.assign(addresses->rbegin(), addresses->rend());
   // Each gets its share, so that one which never answers does not use up the others' time.
-  connect_timeout_ /= std::ssize(untried_);
+  timeout_per_address_ = connect_timeout_ / std::ssize(untried_);
   ConnectToNext();
 }
 
@@ -214,13 +214,17 @@ void SocketStream::Refuse(const absl::Status& why) {
 }
 
 void SocketStream::CheckHeartbeat(std::chrono::milliseconds elapsed) {
+  // The lookup of a name has the resolver's own timeout.
+  if (!socket_.valid()) return;
   silence_ += elapsed;
+  // The first check may have come at once.
+  const std::chrono::milliseconds waited = silence_ - elapsed;
   if (connecting_) {
-    if (silence_ < connect_timeout_) return;
+    if (waited < timeout_per_address_) return;
     return untried_.empty() ? Abort(Unavailable(ETIMEDOUT)) : ConnectToNext();
   }
   if (!accepted_ && !decoder_.has_preface()) {
-    if (silence_ >= std::min(connect_timeout_, kPrefaceTimeout))
+    if (waited >= std::min(connect_timeout_, kPrefaceTimeout))
       Abort(absl::DeadlineExceededError("the peer has taken the connection, but does not answer"));
     return;
   }

@@ -84,6 +84,7 @@ class SocketStream {
   bool connecting_ = false;
   SocketAddresses untried_;
   std::chrono::milliseconds connect_timeout_{};
+  std::chrono::milliseconds timeout_per_address_{};
   std::chrono::milliseconds silence_{};
 
   FrameDecoder decoder_;

@@ -146,6 +146,8 @@ void SocketTransport::Poll(std::chrono::milliseconds timeout, std::mutex* held) 
   }
   for (const Task& task : tasks_->TakeAll()) task(*this);
   CheckHeartbeats();
+  // Pings and pongs go now, so that the caller finds those streams idle.
+  Flush();
   ReportChanges();
 }
 

@@ -14,7 +14,7 @@ using sql::Bytes;
 // PostgreSQL indexes about 2,700 bytes at most. The broker's keys stay under 1,500.
 constexpr size_t kMaxKeyBytes = 2048;
 constexpr size_t kMaxShortBytes = 2048;
-// Large enough that the broker's batches of messages, which close at 256 KiB, mostly take one part.
+// Large enough that a segment mostly takes one part.
 constexpr size_t kPartBytes = 320 << 10;
 // A driver that sends a statement as text may double it.
 constexpr size_t kStatementBytes = 400 << 10;

@@ -39,7 +39,7 @@ absl::Status ConfigureSession(sql::Connection& session) {
       return RunAll(session, {"SET enable_seqscan = off", "SET enable_bitmapscan = off", "SET jit = off",
                               "SET statement_timeout = 0", "SET lock_timeout = '10s'"});
     case Dialect::kMySql:
-      // A broker that freezes while the server writes to it does not look silent to a standby.
+      // Without this, the session of a broker that freezes while the server sends to it would never time out.
       if (absl::Status set = session.Execute("SET SESSION net_write_timeout = 4"); !set.ok()) return set;
       return CheckPacketSize(session);
     default:

@@ -24,7 +24,7 @@ absl::Status CheckSqlDialect(sql::Dialect dialect);
 // Opens the store in a PostgreSQL, MySQL or SQLite database, and creates its tables if need be. A broker that
 // had it open before can commit nothing more. Keys take at most 2,048 bytes.
 //
-// UNAVAILABLE: the database cannot be reached, or another broker is active on it. Either may pass.
+// UNAVAILABLE: the database cannot be reached, or another broker is active on it. Both may be temporary.
 absl::StatusOr<std::unique_ptr<Store>> OpenSql(const sql::Database& database, const SqlOptions& options = {});
 
 }  // namespace waybill::store
