@@ -118,6 +118,12 @@ void Write(const JsonValue& value, std::string& json) {
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
   while (!text.empty()) {
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    if (const size_t plain = std::ranges::find_if_not(text, is_plain) - text.begin(); plain > 0) {
+      json += text.substr(0, plain);
+      text.remove_prefix(plain);
+      continue;
+    }
     const Character next = TakeCharacter(text);
     if (!next.code || IsControl(*next.code)) {
       absl::StrAppend(&json, "\\u", absl::Hex(next.code.value_or(kReplacementCharacter), absl::kZeroPad4));

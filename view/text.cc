@@ -1,5 +1,6 @@
 #include "view/text.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -51,7 +52,8 @@ bool IsControl(uint32_t code) {
 
 bool IsUtf8(std::string_view bytes) {
   while (!bytes.empty()) {
-    if (!TakeCharacter(bytes).code) return false;
+    bytes.remove_prefix(std::ranges::find_if(bytes, [](char c) { return (c & 0x80) != 0; }) - bytes.begin());
+    if (!bytes.empty() && !TakeCharacter(bytes).code) return false;
   }
   return true;
 }

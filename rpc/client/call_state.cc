@@ -56,6 +56,11 @@ void CallState::SetWarning(const std::string& warning) {
   warning_ = std::make_unique<std::string>(warning);
 }
 
+size_t CallState::reply_size() const {
+  const std::scoped_lock lock(mutex_);
+  return result_ && result_->ok() ? (*result_)->size() : 0;
+}
+
 void CallState::Accept() {
   {
     const std::scoped_lock lock(mutex_);
@@ -102,7 +107,7 @@ absl::StatusOr<MessageId> CallState::AwaitAcceptance(absl::Duration timeout) con
 
 RawResult CallState::AwaitResult(absl::Duration timeout) const {
   std::unique_lock lock(mutex_);
-  if (!changed_.Wait(lock, [this] { return result_.has_value(); }, WaitDeadline(timeout))) {
+  if (!result_ && !changed_.Wait(lock, [this] { return result_.has_value(); }, WaitDeadline(timeout))) {
     return TimedOut(timeout);
   }
   return *result_;

@@ -57,6 +57,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   void SetId(MessageId id);
   bool accepted() const;
   bool done() const;
+  size_t reply_size() const;
   int subscribers() const { return subscribers_; }
   void SetSubscribers(int count) { subscribers_ = count; }
   std::string warning() const;

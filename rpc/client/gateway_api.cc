@@ -55,6 +55,8 @@ bool PendingCall::ends_on_acceptance() const { return state_->kind() == internal
 
 absl::StatusOr<std::string> PendingCall::result() const { return state_->AwaitResult(absl::ZeroDuration()); }
 
+size_t PendingCall::reply_size() const { return state_->reply_size(); }
+
 std::shared_ptr<const wire::ReplyMetadata> PendingCall::metadata() const { return state_->metadata(); }
 
 void PendingCall::OnDone(std::function<void(const PendingCall&)> callback) const {

@@ -69,6 +69,8 @@ class PendingCall {
   bool ends_on_acceptance() const;
   // The reply or the error. DEADLINE_EXCEEDED while the call is not done.
   absl::StatusOr<std::string> result() const;
+  // Zero unless it is done with a reply.
+  size_t reply_size() const;
   // The headers and trailers that a plain gRPC server sent with the result. Null if there are none.
   std::shared_ptr<const wire::ReplyMetadata> metadata() const;
 

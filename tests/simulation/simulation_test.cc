@@ -82,7 +82,7 @@ TEST(PlantedFaultTest, UnsavedBlockedKeysBreakTheirOrder) {
 }
 
 TEST(PlantedFaultTest, UnsavedUsesLoseSharedPayloads) {
-  EXPECT_TRUE(IsCaught(kForgetPayloadUses, "was lost"));
+  EXPECT_TRUE(IsCaught(kForgetPayloadUses, "has lost messages"));
 }
 
 TEST(PlantedFaultTest, UnsavedUndosLetLateRequestsRun) {

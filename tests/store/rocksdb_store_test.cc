@@ -1,10 +1,12 @@
 #include "broker/storage/store/rocksdb_store.h"
 
 #include <atomic>
+#include <bit>
 #include <iterator>
 #include <thread>
 
 #include "broker/storage/store/memory_store.h"
+#include "broker/storage/store/rocksdb_coding.h"
 #include "tests/store/conformance_test.h"
 #include "tests/store/rocksdb_fixture.h"
 
@@ -73,6 +75,11 @@ TEST_F(RocksDbTest, DoesNotStartAfreshBesideDataThatLostItsManifest) {
   fs::rename(folder_ / "aside", folder_ / "CURRENT");
   Open();
   EXPECT_THAT(Read(), ElementsAre(Key("a")));
+}
+
+// RocksDB's own checksums go through the same function.
+TEST(ChecksumTest, GivesTheCheckValueOfCrc32c) {
+  EXPECT_EQ(MaskedCrc32c("123456789"), std::rotr(0xe3069283U, 15) + 0xa282ead8U);
 }
 
 TEST_F(RocksDbTest, PowerCutsLoseNoCommittedBatchAndSplitNone) {

@@ -105,9 +105,12 @@ Labels QueueFixture::Drain(const std::string& name) {
 }
 
 void QueueFixture::Locate(const std::string& label, std::function<void(records::FoundMessage&)> then) {
-  parts_->locator.Locate({ids_.at(label)}, [then = std::move(then)](MessageLocator::Found& copies) {
-    for (records::FoundMessage& found : copies) then(found);
-  });
+  parts_->locator.Locate(
+      {ids_.at(label)},
+      [then = std::move(then)](MessageLocator::Found& copies) {
+        for (records::FoundMessage& found : copies) then(found);
+      },
+      /*with_payloads=*/true);
 }
 
 std::optional<Queue::Removal> QueueFixture::Remove(const std::string& label, FinalState state) {

@@ -39,6 +39,7 @@ Retention::Retention(const Deps& deps, records::Kind index, const absl::Duration
       index_(index),
       keep_for_(keep_for),
       limit_(limit),
+      last_version_(deps.random() >> 1),
       oldest_(records::Prefix(index)) {
   if (const auto found = saved.retained_bytes.find(index); found != saved.retained_bytes.end())
     bytes_ = found->second;
@@ -51,7 +52,7 @@ std::string Retention::EntryKey(records::Kind index, const std::string& key, con
 void Retention::Keep(const std::string& key, storage::Retained& value) {
   if (value.written_steady_ms() == 0) value.set_written_steady_ms(deps_.now.steady);
   value.set_until_steady_ms(value.written_steady_ms() + absl::ToInt64Milliseconds(keep_for_));
-  value.set_version(deps_.random() | 1);
+  value.set_version(++last_version_);
   std::string encoded = value.SerializeAsString();
   AddEntry(EntryKey(index_, key, value), records::RetainedBytes(key, encoded.size()));
   deps_.effects.Put(key, std::move(encoded));

@@ -75,6 +75,8 @@ class Retention final : public Task {
   const records::Kind index_;
   const absl::Duration& keep_for_;
   SizeLimit* const limit_;
+  // Versions rise from a random start, since a store takes keys faster in their order.
+  uint64_t last_version_;
   Cursor oldest_;
   uint64_t bytes_ = 0;
 };

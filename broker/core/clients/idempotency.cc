@@ -19,7 +19,7 @@ uint64_t DigestOf(const wire::Message& message, std::string_view payload) {
   return Digest({message.topic(), message.method(), std::string_view("\0", 1), payload});
 }
 
-// A first call from before the schema was known has only the digest of its bytes, which may be canonical.
+// A call has only the digest of its bytes if those are canonical, or if the schema was not known.
 bool IsSameRequest(const storage::FirstCall& first, const storage::FirstCall& repeat) {
   if (first.digest() == repeat.digest()) return true;
   return (first.has_canonical_digest() ? first.canonical_digest() : first.digest()) ==
@@ -59,7 +59,8 @@ Idempotency::Claim Idempotency::ClaimOf(const wire::Message& message) {
       .call = {}};
   *claim.call.mutable_id() = message.id();
   claim.call.set_digest(DigestOf(message, message.payload()));
-  if (const std::optional<std::string> canonical = encoder_.Encode(message.method(), message.payload()))
+  const std::optional<std::string> canonical = encoder_.Encode(message.method(), message.payload());
+  if (canonical && *canonical != message.payload())
     claim.call.set_canonical_digest(DigestOf(message, *canonical));
   if (message.rule() == wire::TRANSIENT) claim.call.set_boot(deps_.boot);
   return claim;

@@ -68,11 +68,13 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
   if (absl::Status in_order = lane.mark.Begin(batch); !in_order.ok()) return in_order;
   const bool listening = session.connection == from;
   deps_.router.TakeWarning();
+  Router::BatchRoute route;
   bool stored_any = false;
   uint64_t sequence = batch.first_sequence();
   for (wire::Message& message : *batch.mutable_messages()) {
     const bool awaits = listening && message.interest() == wire::AWAIT_RESULT;
-    const bool stored = !lane.mark.IsRepeat(sequence) && TakeNew(session, batch, message, lane.mark, found);
+    const bool stored =
+        !lane.mark.IsRepeat(sequence) && TakeNew(session, batch, message, lane.mark, found, route);
     stored_any |= stored;
     if (awaits && stored) {
       deps_.waiters.Expect(from, IdAt(deps_.settings.node, stream, sequence));
@@ -98,7 +100,7 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
 }
 
 bool Intake::TakeNew(const Session& session, const wire::Batch& batch, wire::Message& message,
-                     wire::LaneMark& mark, Idempotency::Found& found) {
+                     wire::LaneMark& mark, Idempotency::Found& found, Router::BatchRoute& route) {
   const auto refuse = [&](const absl::Status& why) {
     mark.Refuse(wire::Encode(why, wire::DID_NOT_RUN));
     return false;
@@ -122,7 +124,7 @@ bool Intake::TakeNew(const Session& session, const wire::Batch& batch, wire::Mes
     }
   }
   const bool is_event = !message.topic().empty();
-  const absl::StatusOr<size_t> copies = deps_.router.Accept(std::move(message));
+  const absl::StatusOr<size_t> copies = deps_.router.Accept(std::move(message), &route);
   if (!copies.ok()) return refuse(copies.status());
   const auto subscribers = static_cast<uint32_t>(is_event ? *copies : 0);
   if (claim) {

@@ -42,7 +42,7 @@ class Intake {
   absl::Status Take(Session& session, ConnectionId from, wire::Batch& batch, Idempotency::Found& found);
   // Moves the mark past one new message. Returns whether it was stored.
   bool TakeNew(const Session& session, const wire::Batch& batch, wire::Message& message, wire::LaneMark& mark,
-               Idempotency::Found& found);
+               Idempotency::Found& found, Router::BatchRoute& route);
   void SetOriginOf(wire::Message& message, const Session& session, wire::Rule rule) const;
 
   const Deps deps_;

@@ -119,18 +119,31 @@ absl::Status Router::CheckDestination(const Destination& destination, const wire
   return status;
 }
 
-absl::StatusOr<size_t> Router::Accept(wire::Message&& message) {
-  if (!deps_.tracer.enabled()) return Admit(std::move(message));
+absl::StatusOr<size_t> Router::Accept(wire::Message&& message, BatchRoute* batch_route) {
+  if (!deps_.tracer.enabled()) return Admit(std::move(message), batch_route);
   std::optional<Span> span = deps_.tracer.Begin(message);
-  absl::StatusOr<size_t> copies = Admit(std::move(message));
+  absl::StatusOr<size_t> copies = Admit(std::move(message), batch_route);
   if (span) deps_.tracer.End(*std::move(span), copies.status().code());
   return copies;
 }
 
-absl::StatusOr<size_t> Router::Admit(wire::Message&& message) {
+absl::Status Router::AdmitTo(Application& application, wire::Message&& envelope, Payload& payload) {
+  absl::Status room = application.CheckRoom(payload.bytes().size());
+  if (room.ok()) room = CheckSpace(envelope, payload, /*copies=*/1);
+  if (room.ok()) application.queue().Push(deps_.payloads.Attach(std::move(envelope), payload));
+  return room;
+}
+
+absl::StatusOr<size_t> Router::Admit(wire::Message&& message, BatchRoute* batch_route) {
   Payload payload(records::TakePayload(message));
   payload.MarkFromClient();
   if (!message.topic().empty()) return AcceptEvent(std::move(message), payload);
+  if (batch_route != nullptr && batch_route->application != nullptr &&
+      batch_route->method == message.method()) {
+    if (absl::Status room = AdmitTo(*batch_route->application, std::move(message), payload); !room.ok())
+      return room;
+    return 1;
+  }
   const Destinations destinations = Route(message, payload.bytes().size());
   payload.ExpectCopies(destinations.size());
   absl::Status room;
@@ -143,6 +156,11 @@ absl::StatusOr<size_t> Router::Admit(wire::Message&& message) {
   }
   room = CheckSpace(message, payload, destinations.size());
   if (!room.ok()) return room;
+  if (batch_route != nullptr && !message.routed() && IsHere(destinations[0])) {
+    Application* application = deps_.applications.Find(destinations[0].application);
+    if (application != nullptr && application->instances().AnyActive() != nullptr)
+      *batch_route = {message.method(), application};
+  }
   EnqueueCopies(destinations, std::move(message), payload);
   return destinations.size();
 }

@@ -56,11 +56,19 @@ class Router final : public PendingSends::Consumer {
     Effects& effects;
   };
 
+  // The decision for one message of a batch, which holds for the next if that has the same method: the
+  // messages of a batch share their sender, destination and rule.
+  struct BatchRoute {
+    std::string method{};
+    // Null unless no route applies, and the destination is an application on this node with an instance.
+    Application* application = nullptr;
+  };
+
   explicit Router(const Deps& deps);
 
   // For a client's message, which may be refused as a whole. Returns how many copies it became: for an event,
   // its number of subscribers.
-  absl::StatusOr<size_t> Accept(wire::Message&& message);
+  absl::StatusOr<size_t> Accept(wire::Message&& message, BatchRoute* batch_route = nullptr);
   // For a message from a neighbour. It ignores queue limits, and waits for a path to a node that is not known
   // here.
   void Forward(wire::Message&& message);
@@ -87,7 +95,8 @@ class Router final : public PendingSends::Consumer {
     return QueueId::ForRemote(destination.application, destination.node, message);
   }
 
-  absl::StatusOr<size_t> Admit(wire::Message&& message);
+  absl::StatusOr<size_t> Admit(wire::Message&& message, BatchRoute* batch_route);
+  absl::Status AdmitTo(Application& application, wire::Message&& envelope, Payload& payload);
   void TraceCall(const CallKey& caller, wire::Message& message);
 
   // Marks the message as routed if a route chose the destinations.

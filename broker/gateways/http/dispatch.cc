@@ -29,13 +29,14 @@ constexpr absl::Duration kRelayGrace = absl::Seconds(2);
 // Writes the response to one request when its call is done.
 class CallResponder {
  public:
-  CallResponder(const RequestContext& context, Renderer render, bool keeps_result)
+  CallResponder(const RequestContext& context, Renderer render, bool keeps_result, bool may_block)
       : client_(context.client),
         server_(context.server),
         worker_group_(context.worker_group),
         writer_(context.writer),
         render_(std::move(render)),
-        keeps_result_(keeps_result) {}
+        keeps_result_(keeps_result),
+        may_block_(may_block) {}
   CallResponder(const CallResponder&) = delete;
   CallResponder& operator=(const CallResponder&) = delete;
   ~CallResponder() {
@@ -59,11 +60,14 @@ class CallResponder {
       call.StopWaiting(why);
     });
     call.OnDone([responder = std::move(responder)](const PendingCall& done) mutable {
-      const std::shared_ptr<ServerState> server = responder->server_;
+      // A quick response is not worth a switch of threads. A slow one would delay the client's other
+      // callbacks.
+      constexpr size_t kMaxQuickReplyBytes = 4096;
       const std::shared_ptr<ResponseWriter> writer = responder->writer_;
+      if (!responder->may_block_ && done.reply_size() <= kMaxQuickReplyBytes)
+        return RunRequestJob(*writer, [&] { return responder->Respond(done); });
+      const std::shared_ptr<ServerState> server = responder->server_;
       const std::string group = responder->worker_group_;
-      // The responder moves to the worker, since it may hold the last copy of the client whose thread this
-      // is.
       PostRequestJob(server->workers, group, writer,
                      [responder = std::move(responder), done] { return responder->Respond(done); });
     });
@@ -93,6 +97,8 @@ class CallResponder {
   const std::shared_ptr<ResponseWriter> writer_;
   const Renderer render_;
   const bool keeps_result_;
+  // Whether `render_` may ask a broker.
+  const bool may_block_;
   bool is_counted_ = false;
 };
 
@@ -180,7 +186,8 @@ absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, 
   const absl::Duration age = absl::FromChrono(std::chrono::steady_clock::now() - context.received_at);
   if (!is_direct) options->timeout = std::clamp(kMaxWaitToStart - age, absl::ZeroDuration(), timeout);
 
-  auto responder = std::make_shared<CallResponder>(context, std::move(render), call.wants_result);
+  auto responder =
+      std::make_shared<CallResponder>(context, std::move(render), call.wants_result, /*may_block=*/false);
   if (absl::Status room = waits ? responder->CountAsWaiting() : absl::OkStatus(); !room.ok()) return room;
   const PendingCall started =
       PendingCall::Start(context.client, to, std::move(call), *options,
@@ -191,7 +198,8 @@ absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, 
 
 absl::Status AttachToCall(RequestContext& context, const MessageId& id, absl::Duration timeout,
                           Renderer render) {
-  auto responder = std::make_shared<CallResponder>(context, std::move(render), /*keeps_result=*/true);
+  auto responder =
+      std::make_shared<CallResponder>(context, std::move(render), /*keeps_result=*/true, /*may_block=*/true);
   if (absl::Status room = responder->CountAsWaiting(); !room.ok()) return room;
   CallResponder::RespondWhenDone(std::move(responder), PendingCall::Attach(context.client, id), timeout);
   return absl::OkStatus();

@@ -24,7 +24,7 @@ inline constexpr absl::Duration kMaxWait = absl::Minutes(5);
 
 // Starts `call`, whose `delivery` and `wants_result` are its method's defaults, with the options in the
 // request's headers. The response is the call's error, or else comes from `render`. An accepted call that has
-// no result in time counts as a success without a reply.
+// no result in time counts as a success without a reply. `render` must not block.
 absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, Renderer render);
 
 // As Dispatch(), but another node is the call's first broker, so its routes apply. It takes an admin, and a

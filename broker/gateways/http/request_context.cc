@@ -18,17 +18,19 @@ void RequestContext::Respond(const view::JsonObject& json) const {
   writer->Write(JsonResponse(json.ToString()));
 }
 
+void RunRequestJob(ResponseWriter& writer, absl::FunctionRef<absl::Status()> job) {
+  absl::Status status;
+  try {
+    status = job();
+  } catch (const std::exception& error) {
+    status = absl::InternalError(absl::StrCat("the request has failed in the broker: ", error.what()));
+  }
+  if (!status.ok()) writer.Write(ErrorResponse(status));
+}
+
 void PostRequestJob(WorkerPool& workers, const std::string& group, std::shared_ptr<ResponseWriter> writer,
                     std::function<absl::Status()> job) {
-  workers.Post(group, [writer = std::move(writer), job = std::move(job)] {
-    absl::Status status;
-    try {
-      status = job();
-    } catch (const std::exception& error) {
-      status = absl::InternalError(absl::StrCat("the request has failed in the broker: ", error.what()));
-    }
-    if (!status.ok()) writer->Write(ErrorResponse(status));
-  });
+  workers.Post(group, [writer = std::move(writer), job = std::move(job)] { RunRequestJob(*writer, job); });
 }
 
 absl::Status ContinueInGroup(RequestContext& context, const std::string& group, RouteHandler next) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "broker/config/config.h"
 #include "broker/gateways/common/gateway.h"
 #include "broker/gateways/common/request_options.h"
@@ -59,6 +60,8 @@ using RouteHandler = std::function<absl::Status(RequestContext&)>;
 // Runs `job` on a worker. If it returns an error or throws, that becomes the response.
 void PostRequestJob(WorkerPool& workers, const std::string& group, std::shared_ptr<ResponseWriter> writer,
                     std::function<absl::Status()> job);
+// The same on this thread.
+void RunRequestJob(ResponseWriter& writer, absl::FunctionRef<absl::Status()> job);
 
 // Goes on with `next` in another group of the worker pool. It moves from `context`.
 absl::Status ContinueInGroup(RequestContext& context, const std::string& group, RouteHandler next);

@@ -33,11 +33,10 @@ absl::StatusOr<HostedMethod> HostedMethod::Find(const RequestContext& context, c
 
 absl::StatusOr<std::string> EncodeJson(view::Schema& schema, const google::protobuf::Descriptor& type,
                                        const std::string& json, CallOptions& options) {
-  // Parse it here first, since protobuf's parser has no limits and accepts a name that is given twice.
   const absl::StatusOr<view::JsonValue> value =
       view::JsonValue::Parse(absl::StripAsciiWhitespace(json).empty() ? std::string_view("{}") : json);
   if (!value.ok()) return value.status();
-  const auto message = schema.FromJson(type, value->ToString());
+  const auto message = schema.FromJson(type, *value);
   if (!message.ok()) return message.status();
   if (options.key.empty()) options.key = gateway_api::KeyFieldOf(**message);
   return gateway_api::EncodePayload(**message);

@@ -18,9 +18,16 @@ void WorkerPool::Post(const std::string& group, std::function<void()> job) {
   if (stopped_) return;
   Group& state = groups_[group];
   state.queue.push_back(std::move(job));
-  if (state.threads == kMaxThreadsPerGroup) return;
-  ++state.threads;
-  boost::asio::post(*pool_, [this, group] { RunGroup(group); });
+  AddThreadIfNeeded(group, state);
+}
+
+// One thread at a time is on its way. If the jobs are quick, those that run empty the queue before it comes,
+// and no further one is woken.
+void WorkerPool::AddThreadIfNeeded(const std::string& name, Group& group) {
+  if (group.queue.empty() || group.is_adding_thread || group.threads == kMaxThreadsPerGroup) return;
+  ++group.threads;
+  group.is_adding_thread = true;
+  boost::asio::post(*pool_, [this, name] { RunGroup(name, /*is_new=*/true); });
   if (++threads_wanted_ <= threads_.size() || threads_.size() == kMaxThreads) return;
   try {
     threads_.emplace_back([this] { pool_->attach(); });
@@ -29,27 +36,25 @@ void WorkerPool::Post(const std::string& group, std::function<void()> job) {
   }
 }
 
-// Runs one job and then queues up again, so that groups take turns when all threads are busy.
-void WorkerPool::RunGroup(const std::string& name) {
-  const std::function<void()> job = TakeJob(name);
-  if (!job) return;
-  job();
-  boost::asio::post(*pool_, [this, name] { RunGroup(name); });
-}
-
-// If the group has no job left, it gives up one thread.
-std::function<void()> WorkerPool::TakeJob(const std::string& name) {
-  const std::scoped_lock lock(mutex_);
-  if (stopped_) return nullptr;
+void WorkerPool::RunGroup(const std::string& name, bool is_new) {
+  std::unique_lock lock(mutex_);
+  if (stopped_) return;
   Group& group = groups_.at(name);
-  if (group.queue.empty()) {
-    --threads_wanted_;
-    if (--group.threads == 0) groups_.erase(name);
-    return nullptr;
+  if (is_new) group.is_adding_thread = false;
+  while (!group.queue.empty()) {
+    std::function<void()> job = std::move(group.queue.front());
+    group.queue.pop_front();
+    AddThreadIfNeeded(name, group);
+    lock.unlock();
+    std::exchange(job, nullptr)();
+    lock.lock();
+    if (stopped_) return;
+    // When all threads are busy, the groups take turns.
+    if (threads_wanted_ > threads_.size())
+      return boost::asio::post(*pool_, [this, name] { RunGroup(name, /*is_new=*/false); });
   }
-  std::function<void()> job = std::move(group.queue.front());
-  group.queue.pop_front();
-  return job;
+  --threads_wanted_;
+  if (--group.threads == 0) groups_.erase(name);
 }
 
 size_t WorkerPool::QueueLength(const std::string& group) const {

@@ -37,11 +37,13 @@ class WorkerPool {
  private:
   struct Group {
     size_t threads = 0;
+    // Whether one of those has yet to start.
+    bool is_adding_thread = false;
     std::deque<std::function<void()>> queue;
   };
 
-  void RunGroup(const std::string& name);
-  std::function<void()> TakeJob(const std::string& name);
+  void AddThreadIfNeeded(const std::string& name, Group& group);
+  void RunGroup(const std::string& name, bool is_new);
 
   const std::unique_ptr<boost::asio::thread_pool> pool_;
   mutable std::mutex mutex_;

@@ -1,8 +1,21 @@
 #include "broker/storage/store/rocksdb_coding.h"
 
-#include <rocksdb/file_checksum.h>
+#include <isa-l/crc.h>
 
 #include <bit>
+
+// Distributions build RocksDB without the processor's CRC instruction, and its log's checksums then take a
+// third of the store's thread. The dynamic linker binds RocksDB's own calls to this definition. Where it does
+// not, RocksDB uses its own, with the same results.
+namespace rocksdb::crc32c {
+
+uint32_t Extend(uint32_t crc, const char* data, size_t size) {
+  // ISA-L only reads the data.
+  return ~crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(data)), static_cast<int>(size),
+                      ~crc);
+}
+
+}  // namespace rocksdb::crc32c
 
 namespace waybill::store {
 
@@ -44,12 +57,7 @@ void AppendVarint(std::string& bytes, uint64_t number) {
 }
 
 uint32_t MaskedCrc32c(std::string_view bytes) {
-  const auto generator = rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
-  generator->Update(bytes.data(), bytes.size());
-  generator->Finalize();
-  const std::string big_endian = generator->GetChecksum();
-  const std::string little_endian(big_endian.rbegin(), big_endian.rend());
-  return std::rotr(static_cast<uint32_t>(ByteReader(little_endian).Fixed(4)), 15) + 0xa282ead8U;
+  return std::rotr(rocksdb::crc32c::Extend(0, bytes.data(), bytes.size()), 15) + 0xa282ead8U;
 }
 
 }  // namespace waybill::store

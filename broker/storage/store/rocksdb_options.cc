@@ -93,6 +93,10 @@ void SetSizes(uint64_t memtable, rocksdb::Options& options) {
   // Never reached. RocksDB would start a flush whether or not the disk has room, even while it opens.
   options.write_buffer_size = 4095 * kMiB;
   options.max_write_buffer_number = 3;
+  // Most lookups are for a new idempotency key, and this filter spares them a search of the memtable.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio =
+      static_cast<double>(memtable) / 64 / static_cast<double>(options.write_buffer_size);
   options.arena_block_size = memtable / 32;
   // Small, since a compaction may rewrite the table at the head of each queue that drains.
   options.target_file_size_base = memtable / 8;
