@@ -65,7 +65,8 @@ void OutgoingFrames::AddDelivery(ConnectionId connection, const wire::Delivery& 
                                wire::Delivery::kMessagesFieldNumber, messages);
   }
   out.Open(messages[0].encoded_size());
-  fields.SerializeToString(&encoded_fields_);
+  encoded_fields_.resize(fields.ByteSizeLong());
+  fields.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded_fields_.data()));
   // The token is the first field, and is never zero.
   const std::string_view other_fields =
       std::string_view(encoded_fields_)

@@ -184,6 +184,8 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         if (job->commit_time && on_commit_) on_commit_(absl::FromChrono(*job->commit_time));
         runtime_.OnJobDone(*std::move(job), now);
       }
+      // Callers can then work while the loop takes its turn.
+      transport_->Flush();
       const bool backed_up = runtime_.is_backed_up();
       if (!stopping && !backed_up) ReadLocalConnections(now);
       const core::Millis wait = runtime_.Turn(now, /*flush=*/stopping || idle_wanted);

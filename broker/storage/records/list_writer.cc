@@ -57,11 +57,16 @@ void ListWriter::AddParts(const storage::StoredMessage& state, std::string_view 
 }
 
 bool ListWriter::IsRepeat(const storage::StoredMessage& state, const EncodedMessage& content) {
-  using google::protobuf::io::CodedOutputStream;
   const uint64_t position = state.position();
-  state.SerializeToString(&state_);
-  // The position is the first field, with a tag of one byte.
-  if (position != 0) state_.erase(0, 1 + CodedOutputStream::VarintSize64(position));
+  const size_t position_size =
+      position == 0 ? 0 : wire::NumberFieldSize(storage::StoredMessage::kPositionFieldNumber, position);
+  // The position is the first field, and mostly the only one.
+  const size_t size = state.ByteSizeLong();
+  state_.resize(size == position_size ? 0 : size);
+  if (!state_.empty()) {
+    state.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(state_.data()));
+    state_.erase(0, position_size);
+  }
   const bool is_repeat = last_ && count_ < kMaxListedMessages &&
                          position == (last_position_ == 0 ? 0 : last_position_ + 1) &&
                          state_ == last_state_ && content.Follows(*last_);

@@ -10,7 +10,8 @@
 namespace waybill::transport {
 namespace {
 
-constexpr size_t kReadBufferBytes = size_t{256} << 10;
+// Small enough that handling one read does not keep a broker's loop from a finished commit for long.
+constexpr size_t kReadBufferBytes = size_t{64} << 10;
 // Short enough for the shortest timeout that a peer may have, whatever this end's own is.
 constexpr std::chrono::milliseconds kMaxCheckInterval{500};
 
