@@ -10,14 +10,14 @@ waybill_library(core
           application/retry_policy.cc application/subscriptions.cc application/undo_gate.cc
           calls/completion_handler.cc calls/direct_calls.cc calls/history.cc calls/result_store.cc
           calls/result_waiters.cc calls/retention.cc calls/undo_records.cc clients/canonical_encoder.cc
-          clients/idempotency.cc clients/intake.cc clients/sessions.cc clients/stream_owners.cc
+          clients/idempotency.cc clients/intake.cc clients/sessions.cc clients/id_stream_owners.cc
           common/authorizer.cc common/disk_budget.cc common/memory_budget.cc common/scheduler.cc effects.cc
           forwarding/link_sender.cc forwarding/request_forwarder.cc forwarding/transit_queue.cc
           forwarding/transit_queues.cc node.cc protocol/client_protocol.cc protocol/link_receiver.cc
           protocol/peer_protocol.cc queue/entry_table.cc queue/key_order.cc queue/message_locator.cc
           queue/payload_store.cc queue/queue.cc queue/queue_counters.cc queue/queue_keys.cc
           queue/queue_loader.cc queue/queue_storage.cc queue/segment_compactor.cc routing/router.cc
-          routing/router_events.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
+          routing/router_fan_out.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
           topology/adverts.cc topology/links.cc topology/network.cc topology/routing_table.cc
           topology/topology_config.cc
           admin/admin_log.cc admin/dead_letter_filter.cc admin/dead_letter_groups.cc admin/dead_letter_requests.cc
@@ -29,6 +29,6 @@ waybill_library(core
   PRIVATE waybill::options_proto waybill::schema_limits
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
-target_sources(waybill_core PRIVATE application/call_recorder.cc telemetry/failure_log.cc telemetry/method_stats.cc
+target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc
                                     telemetry/trace_parent.cc telemetry/tracer.cc)
 target_link_libraries(waybill_core PUBLIC absl::flat_hash_map)

@@ -18,10 +18,10 @@
 #include "broker/core/calls/result_waiters.h"
 #include "broker/core/calls/retention.h"
 #include "broker/core/calls/undo_records.h"
+#include "broker/core/clients/id_stream_owners.h"
 #include "broker/core/clients/idempotency.h"
 #include "broker/core/clients/intake.h"
 #include "broker/core/clients/sessions.h"
-#include "broker/core/clients/stream_owners.h"
 #include "broker/core/common/alarms.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/common/memory_budget.h"
@@ -137,7 +137,7 @@ struct Node::Parts {
                  effects}};
 
   // clients/
-  StreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
+  IdStreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
   Sessions sessions{{scheduler, settings, now, effects, random, stream_owners}, *saved};
   Idempotency idempotency{{settings, retention, catalog, boot}, *saved};
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "broker/core/common/revision.h"
+#include "broker/core/common/settings_revision.h"
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
 

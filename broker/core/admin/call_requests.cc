@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/calls/result_store.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"

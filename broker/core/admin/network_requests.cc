@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/common/revision.h"
+#include "broker/core/common/settings_revision.h"
 #include "broker/core/queue/queue_counters.h"
 #include "broker/core/topology/routing_table.h"
 #include "broker/core/topology/topology_config.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "broker/core/application/effective_settings.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::core {

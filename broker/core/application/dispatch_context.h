@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "broker/core/application/call_recorder.h"
+#include "broker/core/application/call_telemetry.h"
 #include "broker/core/application/instances.h"
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/calls/completion_handler.h"
@@ -54,7 +54,7 @@ struct DispatchContext {
   KeyStateStore states;
   admin::ApplicationSettings settings{};
   Instances instances{};
-  CallRecorder recorder{deps.telemetry, deps.now, queue.name(), instances};
+  CallTelemetry recorder{deps.telemetry, deps.now, queue.name(), instances};
   uint64_t last_token = 0;
   // Failed attempts that were not a message's last.
   uint64_t retried = 0;

@@ -10,7 +10,7 @@
 #include "broker/core/application/effective_settings.h"
 #include "broker/core/application/outcome_effects.h"
 #include "broker/core/application/retry_policy.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/digest.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "broker/core/common/cursor.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/common/random.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
@@ -43,7 +43,7 @@ class History final : public Task {
 
   const Deps deps_;
   records::ListWriter page_;
-  Cursor oldest_{records::Prefix(records::Kind::kHistoryPage)};
+  ReadCursor oldest_{records::Prefix(records::Kind::kHistoryPage)};
   uint64_t bytes_;
 };
 

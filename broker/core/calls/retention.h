@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "broker/core/common/cursor.h"
 #include "broker/core/common/random.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
@@ -77,7 +77,7 @@ class Retention final : public Task {
   SizeLimit* const limit_;
   // Versions rise from a random start, since a store takes keys faster in their order.
   uint64_t last_version_;
-  Cursor oldest_;
+  ReadCursor oldest_;
   uint64_t bytes_ = 0;
 };
 

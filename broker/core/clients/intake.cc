@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"

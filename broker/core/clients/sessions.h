@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "broker/core/clients/stream_owners.h"
+#include "broker/core/clients/id_stream_owners.h"
 #include "broker/core/common/authorizer.h"
 #include "broker/core/common/random.h"
 #include "broker/core/common/scheduler.h"
@@ -41,7 +41,7 @@ struct Session {
   storage::Session record;
   // Zero while the client is away.
   ConnectionId connection = 0;
-  StreamOwners::Streams streams;
+  IdStreamOwners::Streams streams;
   // By stream.
   std::map<uint64_t, Lane> lanes;
 };
@@ -55,7 +55,7 @@ class Sessions final : public Task {
     const Now& now;
     Effects& effects;
     Random& random;
-    StreamOwners& stream_owners;
+    IdStreamOwners& stream_owners;
   };
 
   Sessions(const Deps& deps, const records::StartupState& saved);

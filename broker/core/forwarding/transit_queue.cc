@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "broker/core/common/trail.h"
 #include "broker/core/queue/payload_store.h"
 #include "broker/core/queue/queue_loader.h"

@@ -13,13 +13,13 @@
 #include "broker/core/calls/direct_calls.h"
 #include "broker/core/calls/result_waiters.h"
 #include "broker/core/calls/undo_records.h"
+#include "broker/core/clients/id_stream_owners.h"
 #include "broker/core/clients/intake.h"
 #include "broker/core/clients/sessions.h"
-#include "broker/core/clients/stream_owners.h"
 #include "broker/core/effects.h"
 #include "broker/core/forwarding/request_forwarder.h"
 #include "broker/core/now.h"
-#include "broker/core/protocol/lookup_queue.h"
+#include "broker/core/protocol/input_buffer.h"
 #include "broker/core/settings.h"
 #include "waybill/wire.pb.h"
 
@@ -35,7 +35,7 @@ class ClientProtocol {
     // New whenever the node's memory is.
     uint64_t boot;
     Sessions& sessions;
-    StreamOwners& stream_owners;
+    IdStreamOwners& stream_owners;
     ApplicationRegistry& applications;
     Intake& intake;
     ResultWaiters& waiters;
@@ -65,7 +65,7 @@ class ClientProtocol {
     // Set once it has made an offer.
     Application* application = nullptr;
     wire::Credit credit{};
-    LookupQueue<wire::Frame> waiting{};
+    InputBuffer<wire::Frame> waiting{};
     bool said_goodbye = false;
   };
 

@@ -37,7 +37,7 @@ absl::Status LinkReceiver::OnShipment(const Link& link, wire::Shipment& shipment
     needs_reads |= UndoRecords::NeedsRoute(message) || IsResultFromLeaf(link, message);
   }
   Arrival arrival{std::move(shipment)};
-  LookupQueue<Arrival>& waiting = waiting_[link.connection];
+  InputBuffer<Arrival>& waiting = waiting_[link.connection];
   if (!needs_reads && waiting.empty()) {
     Take(link, arrival);
     return absl::OkStatus();

@@ -12,7 +12,7 @@
 #include "broker/core/common/summary_log.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
-#include "broker/core/protocol/lookup_queue.h"
+#include "broker/core/protocol/input_buffer.h"
 #include "broker/core/routing/router.h"
 #include "broker/core/settings.h"
 #include "broker/core/topology/links.h"
@@ -72,7 +72,7 @@ class LinkReceiver final : private Network::Observer {
 
   const Deps deps_;
   Marks marks_;
-  std::map<ConnectionId, LookupQueue<Arrival>> waiting_;
+  std::map<ConnectionId, InputBuffer<Arrival>> waiting_;
 };
 
 // PERMISSION_DENIED if the link's node is a leaf, and the id another node's.

@@ -100,7 +100,7 @@ struct Entry : records::QueuedMessage {
   std::unique_ptr<wire::ReplyMetadata> reply_metadata;
   // Set by the UndoGate.
   bool undo_checked = false;
-  // Set by the CallRecorder.
+  // Set by the CallTelemetry.
   bool wait_counted = false;
   DeliveryRecord delivery;
   // The connections of the instances that could not handle it in this attempt, and have left it to others.

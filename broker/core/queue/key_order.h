@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "broker/core/common/cursor.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/effects.h"
 #include "broker/core/queue/queue_counters.h"
 #include "broker/core/queue/queue_storage.h"
@@ -72,7 +72,7 @@ class KeyOrder {
   void Restore(const std::string& key, records::StoreValue<storage::BlockedKey>& record);
 
   // Keys on disk whose turn is free. Want() has such a key's record read.
-  Cursor& runnable() { return runnable_; }
+  ReadCursor& runnable() { return runnable_; }
   bool wants_runnable_keys() const;
   void Want(const std::string& key) { Open(key); }
 
@@ -130,7 +130,7 @@ class KeyOrder {
   std::set<std::string> touched_;
   std::vector<std::string> to_look_up_;
   int lookups_ = 0;
-  Cursor runnable_;
+  ReadCursor runnable_;
   std::deque<std::string> to_read_;
   std::set<std::pair<uint64_t, std::string>> waiting_for_backlog_;
 };

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "broker/core/common/cursor.h"
 #include "broker/core/common/random.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/storage/records/encoded_message.h"
@@ -61,7 +61,7 @@ class PayloadStore final : public Task {
 
   Effects& effects_;
   Random& random_;
-  Cursor releases_{records::Prefix(records::Kind::kPayloadRelease)};
+  ReadCursor releases_{records::Prefix(records::Kind::kPayloadRelease)};
 };
 
 }  // namespace waybill::core

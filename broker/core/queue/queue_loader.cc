@@ -213,7 +213,7 @@ void QueueLoader::ReadBacklog() {
 
 void QueueLoader::OnBacklog(Page& page) {
   QueueStorage& storage = queue_.storage_;
-  Cursor& cursor = storage.backlog();
+  ReadCursor& cursor = storage.backlog();
   for (records::FoundMessage& found : page.items) {
     // Earlier messages have left memory during the read, and must come back first.
     if (cursor.IsMarkedUpTo(found.location)) return cursor.EndRead(found.location);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "broker/core/common/cursor.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/storage/records/found_message.h"
 #include "broker/storage/records/message_reader.h"
@@ -71,7 +71,7 @@ class QueueLoader {
   bool Expire(records::ExpiryTimer& timer);
 
   Queue& queue_;
-  Cursor unchecked_holders_;
+  ReadCursor unchecked_holders_;
   Demand demand_ = Demand::kNone;
   bool reading_parked_ = false;
   bool waits_for_disk_ = false;

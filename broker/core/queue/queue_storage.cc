@@ -20,7 +20,7 @@ QueueStorage::QueueStorage(const Deps& deps, const std::string& queue, const sto
       loaded_below_(saved.head()) {
   backlog_.SkipTo(records::SegmentKey(queue, saved.head()));
   if (saved.messages() > 0) return;
-  for (Cursor* cursor : {&backlog_, &retrying_, &delayed_, &expiring_}) cursor->SkipTo(std::nullopt);
+  for (ReadCursor* cursor : {&backlog_, &retrying_, &delayed_, &expiring_}) cursor->SkipTo(std::nullopt);
 }
 
 Segment& QueueStorage::OpenSegment(uint64_t position) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/container/btree_set.h"
-#include "broker/core/common/cursor.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/effects.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/payload_store.h"
@@ -37,10 +37,10 @@ class QueueStorage {
 
   QueueStorage(const Deps& deps, const std::string& queue, const storage::Queue& saved);
 
-  Cursor& backlog() { return backlog_; }
-  Cursor& retrying() { return retrying_; }
-  Cursor& delayed() { return delayed_; }
-  Cursor& expiring() { return expiring_; }
+  ReadCursor& backlog() { return backlog_; }
+  ReadCursor& retrying() { return retrying_; }
+  ReadCursor& delayed() { return delayed_; }
+  ReadCursor& expiring() { return expiring_; }
 
   // Every message of the backlog below this position is in memory.
   uint64_t frontier() const { return backlog_.exhausted() ? UINT64_MAX : loaded_below_; }
@@ -82,10 +82,10 @@ class QueueStorage {
 
   const Deps deps_;
   const std::string& queue_;
-  Cursor backlog_;
-  Cursor retrying_;
-  Cursor delayed_;
-  Cursor expiring_;
+  ReadCursor backlog_;
+  ReadCursor retrying_;
+  ReadCursor delayed_;
+  ReadCursor expiring_;
   uint64_t loaded_below_;
 
   // By first position.

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/common/cursor.h"
 #include "broker/core/common/disk_budget.h"
+#include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
@@ -41,7 +41,7 @@ class SegmentCompactor final : public Task {
   std::set<std::string> waiting_;
   bool reading_ = false;
   // The segments that waited before a restart.
-  Cursor saved_{records::Prefix(records::Kind::kSparseSegment)};
+  ReadCursor saved_{records::Prefix(records::Kind::kSparseSegment)};
 };
 
 }  // namespace waybill::core

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/application/application.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "broker/core/common/peer_checks.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/topology/routing_table.h"

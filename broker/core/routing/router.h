@@ -117,7 +117,7 @@ class Router final : public PendingSends::Consumer {
   void TakeResult(const wire::Message& envelope, const Payload& payload);
   bool ListAsUnseen(wire::Result& result, const std::string& responder);
 
-  // Events; see router_events.cc.
+  // Events; see router_fan_out.cc.
   static bool NeedsFanOut(const wire::Message& message) {
     return !message.topic().empty() && !message.routed();
   }

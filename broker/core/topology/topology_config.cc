@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "broker/core/common/revision.h"
+#include "broker/core/common/settings_revision.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"

@@ -13,7 +13,7 @@ namespace waybill::core {
 // Holds back something that a peer has sent until the reads that it needs have finished, and with it all that
 // the peer sends later, so that the order stays.
 template <typename Item>
-class LookupQueue {
+class InputBuffer {
  public:
   bool empty() const { return slots_.empty(); }
 

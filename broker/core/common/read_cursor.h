@@ -13,10 +13,10 @@ namespace waybill::core {
 
 // How far a range of keys on disk has been read. It keeps a lower bound for the unread keys, so that no read
 // walks over erased keys, and an empty range is not read at all.
-class Cursor {
+class ReadCursor {
  public:
   // Everything under `prefix` is unread.
-  explicit Cursor(std::string prefix) : prefix_(std::move(prefix)), next_(prefix_) {}
+  explicit ReadCursor(std::string prefix) : prefix_(std::move(prefix)), next_(prefix_) {}
 
   bool is_reading() const { return reading_from_.has_value(); }
   bool can_read() const { return next_.has_value() && !is_reading(); }

@@ -15,10 +15,10 @@
 namespace waybill::core {
 
 // Puts what becomes of an application's calls into its statistics, the log and the spans.
-class CallRecorder {
+class CallTelemetry {
  public:
-  CallRecorder(Telemetry& telemetry, const Now& now, const std::string& application,
-               const Instances& instances)
+  CallTelemetry(Telemetry& telemetry, const Now& now, const std::string& application,
+                const Instances& instances)
       : telemetry_(telemetry), now_(now), application_(application), instances_(instances) {}
 
   // `delivered` is the copy of the message that goes to the instance.

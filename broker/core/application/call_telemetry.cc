@@ -1,4 +1,4 @@
-#include "broker/core/application/call_recorder.h"
+#include "broker/core/application/call_telemetry.h"
 
 #include <algorithm>
 
@@ -32,8 +32,8 @@ const std::string& DescriptionOf(const Instance* instance) {
 
 // An instance buffers deliveries, so only it knows how long the handler ran. Without its word, the run counts
 // from the delivery.
-CallRecorder::Run CallRecorder::RunOf(const DeliveryRecord& record, absl::StatusCode code, bool ran,
-                                      uint64_t run_us) const {
+CallTelemetry::Run CallTelemetry::RunOf(const DeliveryRecord& record, absl::StatusCode code, bool ran,
+                                        uint64_t run_us) const {
   const int64_t now_us = now_.wall * 1000;
   if (!ran) return {code, false, now_us, now_us};
   const int64_t delivered_us = std::min(record.at * 1000, now_us);
@@ -43,14 +43,14 @@ CallRecorder::Run CallRecorder::RunOf(const DeliveryRecord& record, absl::Status
   return {code, true, start_us, start_us + took};
 }
 
-CallRecorder::Run CallRecorder::RunOf(const DeliveryRecord& record, const wire::Outcome& outcome) const {
+CallTelemetry::Run CallTelemetry::RunOf(const DeliveryRecord& record, const wire::Outcome& outcome) const {
   if (outcome.verdict() == wire::Outcome::DONE)
     return RunOf(record, absl::StatusCode::kOk, /*ran=*/true, outcome.run_us());
   return RunOf(record, ErrorCode(outcome.error()), outcome.error().progress() != wire::DID_NOT_RUN,
                outcome.run_us());
 }
 
-MethodCounters& CallRecorder::Count(MethodTable& table, const std::string& method, const Run& run) {
+MethodCounters& CallTelemetry::Count(MethodTable& table, const std::string& method, const Run& run) {
   const bool is_offered =
       run.code != absl::StatusCode::kUnimplemented && (run.ran || instances_.AnyWith(method) != nullptr);
   MethodCounters& counters = table.For(method, is_offered);
@@ -59,7 +59,7 @@ MethodCounters& CallRecorder::Count(MethodTable& table, const std::string& metho
   return counters;
 }
 
-void CallRecorder::RecordQueued(const Instance* instance, Entry& entry, const Run& run) {
+void CallTelemetry::RecordQueued(const Instance* instance, Entry& entry, const Run& run) {
   MethodCounters& counters = Count(queued_, entry.envelope().method(), run);
   if (entry.state.attempts() == 0 && !entry.wait_counted) {
     entry.wait_counted = true;
@@ -69,7 +69,7 @@ void CallRecorder::RecordQueued(const Instance* instance, Entry& entry, const Ru
   if (entry.delivery.span != 0) TraceQueued(instance, entry, run);
 }
 
-void CallRecorder::TraceQueued(const Instance* instance, Entry& entry, const Run& run) {
+void CallTelemetry::TraceQueued(const Instance* instance, Entry& entry, const Run& run) {
   if (!telemetry_.tracer.enabled()) return;
   telemetry_.tracer.OnAttempt(application_, entry.envelope(), entry.state.waiting_since_ms(),
                               {entry.delivery.span, entry.state.attempts() + 1, run.start_us, run.end_us,
@@ -77,8 +77,8 @@ void CallRecorder::TraceQueued(const Instance* instance, Entry& entry, const Run
   if (run.code != absl::StatusCode::kOk) entry.state.set_waiting_since_ms(now_.wall);
 }
 
-void CallRecorder::OnOutcome(const Instance& instance, const DeliveryBatch& batch,
-                             const wire::Outcome& outcome) {
+void CallTelemetry::OnOutcome(const Instance& instance, const DeliveryBatch& batch,
+                              const wire::Outcome& outcome) {
   // Neither is an attempt. An endpoint that is down and a message that is held have log lines of their own.
   if (outcome.verdict() == wire::Outcome::UNREACHED ||
       (outcome.verdict() == wire::Outcome::RETRY && outcome.hold()))
@@ -92,7 +92,7 @@ void CallRecorder::OnOutcome(const Instance& instance, const DeliveryBatch& batc
   }
 }
 
-void CallRecorder::OnFailure(const Instance* instance, Entry& entry, const wire::Status& error) {
+void CallTelemetry::OnFailure(const Instance* instance, Entry& entry, const wire::Status& error) {
   if (instance == nullptr) {
     records::EncodedMessage undelivered = entry.content;
     OnDeliver(entry.delivery, undelivered);
@@ -101,8 +101,8 @@ void CallRecorder::OnFailure(const Instance* instance, Entry& entry, const wire:
   telemetry_.log.OnFailure(application_, entry.envelope(), error);
 }
 
-void CallRecorder::RecordDirect(const Instance* instance, const wire::Message& call,
-                                const DeliveryRecord& record, const Run& run) {
+void CallTelemetry::RecordDirect(const Instance* instance, const wire::Message& call,
+                                 const DeliveryRecord& record, const Run& run) {
   MethodCounters& counters = Count(direct_, call.method(), run);
   if (run.ran) counters.waited.Add(MicrosBetween(ArrivedAt(call), run.start_us));
   if (record.span == 0 || !telemetry_.tracer.enabled()) return;
@@ -110,21 +110,21 @@ void CallRecorder::RecordDirect(const Instance* instance, const wire::Message& c
                               {record.span, 1, run.start_us, run.end_us, run.code, DescriptionOf(instance)});
 }
 
-void CallRecorder::OnDirectOutcome(const Instance* instance, const wire::Message& call,
-                                   const DeliveryRecord& record, const wire::Outcome& outcome) {
+void CallTelemetry::OnDirectOutcome(const Instance* instance, const wire::Message& call,
+                                    const DeliveryRecord& record, const wire::Outcome& outcome) {
   const Run run = RunOf(record, outcome);
   RecordDirect(instance, call, record, run);
   if (IsServerFault(run.code)) telemetry_.log.OnFailure(application_, call, outcome.error());
 }
 
-void CallRecorder::OnDirectFailure(const Instance* instance, const wire::Message& call,
-                                   const DeliveryRecord& record, const absl::Status& why) {
+void CallTelemetry::OnDirectFailure(const Instance* instance, const wire::Message& call,
+                                    const DeliveryRecord& record, const absl::Status& why) {
   RecordDirect(instance, call, record, RunOf(record, why.code(), /*ran=*/instance != nullptr));
   if (IsServerFault(why.code()))
     telemetry_.log.OnFailure(application_, call, wire::Encode(why, wire::MAY_HAVE_RUN));
 }
 
-void CallRecorder::OnInstanceLost(const Instance& instance, const absl::Status& why) {
+void CallTelemetry::OnInstanceLost(const Instance& instance, const absl::Status& why) {
   ++lost_instances_;
   size_t held = instance.direct_calls;
   for (const auto& [token, batch] : instance.held) held += batch.size();
@@ -132,14 +132,14 @@ void CallRecorder::OnInstanceLost(const Instance& instance, const absl::Status& 
 }
 
 // Its handler may have started, and made spans of its own that need this parent.
-void CallRecorder::OnInterrupted(const Instance& instance, const DeliveryBatch& batch) {
+void CallTelemetry::OnInterrupted(const Instance& instance, const DeliveryBatch& batch) {
   for (Entry* entry : batch) {
     if (entry->delivery.span != 0)
       TraceQueued(&instance, *entry, RunOf(entry->delivery, absl::StatusCode::kAborted, /*ran=*/true));
   }
 }
 
-void CallRecorder::DescribeMethods(admin::ApplicationStatus& status) const {
+void CallTelemetry::DescribeMethods(admin::ApplicationStatus& status) const {
   queued_.Describe(/*direct=*/false, status);
   direct_.Describe(/*direct=*/true, status);
 }

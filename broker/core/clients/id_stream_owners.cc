@@ -1,4 +1,4 @@
-#include "broker/core/clients/stream_owners.h"
+#include "broker/core/clients/id_stream_owners.h"
 
 #include <utility>
 
@@ -28,19 +28,19 @@ std::optional<std::string> OwnerInStore(records::MessageReader& reader, const st
 
 }  // namespace
 
-void StreamOwners::Claim(uint64_t stream, const std::string& application) {
+void IdStreamOwners::Claim(uint64_t stream, const std::string& application) {
   ++owners_.try_emplace(stream, Owner{application}).first->second.sessions;
 }
 
-std::optional<std::string> StreamOwners::OwnerInMemory(uint64_t stream) const {
+std::optional<std::string> IdStreamOwners::OwnerInMemory(uint64_t stream) const {
   if (const auto owner = owners_.find(stream); owner != owners_.end()) return owner->second.application;
   const auto transient = deps_.queues.transients().FindAnyOfStream(stream);
   if (!transient) return std::nullopt;
   return deps_.queues.Find(transient->queue)->entries().Find(transient->position)->envelope().source();
 }
 
-void StreamOwners::LookUp(std::weak_ptr<void> owner, const std::string& application, uint64_t picked,
-                          Streams& streams) {
+void IdStreamOwners::LookUp(std::weak_ptr<void> owner, const std::string& application, uint64_t picked,
+                            Streams& streams) {
   deps_.effects.ReadThen(
       std::move(owner),
       [node = deps_.settings.node, picked](records::MessageReader& reader) {
@@ -60,12 +60,12 @@ void StreamOwners::LookUp(std::weak_ptr<void> owner, const std::string& applicat
       });
 }
 
-void StreamOwners::Restore(const std::string& application, uint64_t stream, Streams& streams) {
+void IdStreamOwners::Restore(const std::string& application, uint64_t stream, Streams& streams) {
   streams[stream] = stream;
   Claim(stream, application);
 }
 
-void StreamOwners::Release(const Streams& streams) {
+void IdStreamOwners::Release(const Streams& streams) {
   for (const auto& [picked, stream] : streams) {
     if (const auto owner = owners_.find(stream); --owner->second.sessions == 0) owners_.erase(owner);
   }

@@ -17,7 +17,7 @@ namespace waybill::core {
 //
 // A client picks the stream in its ids at random, so two never meet by chance. With accounts, a client that
 // picks the stream of another application's messages has its own filed under a different one.
-class StreamOwners {
+class IdStreamOwners {
  public:
   struct Deps {
     const Settings& settings;
@@ -29,7 +29,9 @@ class StreamOwners {
   using Streams = std::map<uint64_t, uint64_t>;
 
   // `own_stream` is that of the broker's own messages.
-  StreamOwners(const Deps& deps, uint64_t own_stream) : deps_(deps) { Claim(own_stream, wire::kBrokerName); }
+  IdStreamOwners(const Deps& deps, uint64_t own_stream) : deps_(deps) {
+    Claim(own_stream, wire::kBrokerName);
+  }
 
   bool is_enabled() const { return !deps_.settings.accounts.empty(); }
 
