@@ -72,6 +72,20 @@ class EndpointTest(Test):
         broker.cli("schema", "remove", "Notes")
         eventually(lambda: broker.post("call/Notes/t.Notes/Fresh", {})[0] == 404)
 
+    def test_a_call_is_held_while_the_only_server_with_its_method_restarts(self):
+        broker = Broker(self)
+        old, new = self.free_address(), self.free_address()
+        self.serve(OLD, old)
+        new_server = self.serve(NEW, new)
+        self.add(broker, [old, new])
+        broker.cli("schema", "add", "Notes", self.write("new.proto", NEW))
+        new_server.kill()
+        eventually(lambda: broker.status("Notes")["instances"] == 1)
+        call = broker.post("call/Notes/t.Notes/Fresh", {}, {**QUEUED, "waybill-wait": "accepted"})[1]
+        eventually(lambda: "Method not found" in broker.cli("trace", call["id"]))
+        self.assertEqual(broker.status("Notes")["dead"], "0")
+        self.serve(NEW, new).await_output("got Fresh")
+
     def test_the_file_can_name_the_schema(self):
         address = self.free_address()
         self.serve(NEW, address)

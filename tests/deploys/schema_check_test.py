@@ -37,6 +37,30 @@ class OneNodeTest(Test):
         self.broker.serve(1)
         self.assertIn("this affects 1 running instance", self.check(proto_of(3), 1))
 
+    def test_a_widened_field_is_incompatible_while_the_old_release_runs(self):
+        widened = self.changed_proto("int32 cents = 2;", "int64 cents = 2;")
+        self.check(widened, 0)
+        self.broker.serve(1)
+        self.assertIn("that runs, shop.Bill.cents changes from int64 to int32", self.check(widened, 1))
+
+    def test_a_renamed_event_type_counts(self):
+        self.broker.serve(2).stop()
+        self.broker.post("publish/paid.card?type=shop.Paid", BILL)
+        self.assertIn("the event type shop.Paid is removed; this affects 1 queued message",
+                      self.check(self.changed_proto("message Paid", "message Settled", release=2), 1))
+
+    def test_a_refusal_ends_with_the_setting(self):
+        self.broker.cli("app", "set", "Billing", "--schema-changes", "refuse")
+        self.broker.call("shop.Billing/Book", BILL)
+
+        def refusal():
+            refused = self.broker.launch(3, "Billing")
+            self.assertEqual(refused.wait(), 1)
+            return refused.output()
+        eventually(lambda: "found by an earlier check" in refusal())
+        self.broker.cli("app", "set", "Billing", "--schema-changes", "warn")
+        self.broker.serve(3)
+
     def test_results_and_states_count(self):
         service = self.broker.serve(1)
         self.broker.call("shop.Billing/Charge", BILL)
@@ -117,7 +141,8 @@ class OneNodeTest(Test):
         output = self.broker.cli("schema", "check", "Biling", proto_of(1), code=1)
         self.assertIn('did you mean "Billing"', output)
         self.assertIn("bad.proto:1:", self.check(self.write("bad.proto", "message {"), 1))
-        for request in ({"cursor": "AAAA"}, {"schema": {"files": "/w=="}}):
+        too_many = {"services": [{"name": f"t.S{number}"} for number in range(1001)]}
+        for request in ({"cursor": "AAAA"}, {"schema": {"files": "/w=="}}, {"schema": too_many}):
             request["address"] = "Billing"
             self.assertEqual(self.broker.post("admin", {"check_schema": request})[0], 400)
 

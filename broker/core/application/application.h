@@ -133,6 +133,8 @@ class Application final : public QueueOwner {
   storage::Application record_;
   std::optional<admin::ApplicationSettings> from_file_;
   bool has_file_schema_ = false;
+  // As OnInstancesChanged() last counted them.
+  size_t active_instances_ = 0;
   uint64_t direct_calls_ = 0;
   uint64_t dropped_events_ = 0;
   Queue queue_;

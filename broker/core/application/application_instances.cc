@@ -16,7 +16,7 @@ namespace waybill::core {
 namespace {
 
 absl::Status CheckSchemaSize(const wire::Schema& schema) {
-  if (schema.ByteSizeLong() <= wire::kMaxSchemaBytes) return absl::OkStatus();
+  if (schema.ByteSizeLong() <= wire::kMaxSchemaBytes) return CheckHostedServiceCount(schema);
   return absl::InvalidArgumentError(
       absl::StrCat("the services' schema is over the limit of ", wire::kMaxSchemaBytes, " bytes"));
 }
@@ -75,7 +75,10 @@ void Application::Activate(Instance& instance) {
 }
 
 void Application::OnInstancesChanged() {
-  if (instances().CountActive() <= 1) deps_.network.OnProfileChanged();
+  const size_t active = instances().CountActive();
+  if (active > 0 && active < active_instances_) context_.instance_left_at = context_.deps.now.steady;
+  active_instances_ = active;
+  if (active <= 1) deps_.network.OnProfileChanged();
   Schedule();
   if (!rollout_.FindConnected()) return;
   if (schema_.Update()) Save();

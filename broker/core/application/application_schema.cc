@@ -142,7 +142,9 @@ void ApplicationSchema::CompareWithCurrent(const SchemaComparison& comparison,
   for (const admin::SchemaVersion& version : versions()) {
     if (version.until_at_ms() != 0) continue;
     const uint64_t count = instances[version.number()];
-    for (const std::string& change : comparison.TypeChangesSince(version.number(), events))
+    for (const std::string& change :
+         count > 0 ? comparison.TypeChangesBeside(version.number(), events, record_.stateful())
+                   : comparison.TypeChangesSince(version.number(), events))
       findings.Add(change, count > 0 ? admin::SchemaFinding::INSTANCES : admin::SchemaFinding::NOTHING, count,
                    node);
     for (const std::string& change : comparison.MethodsRemovedSince(version.number()))

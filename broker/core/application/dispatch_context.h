@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "broker/core/application/call_telemetry.h"
@@ -49,6 +50,11 @@ struct DispatchContext {
   // Commits a successful outcome's state and sends, for a message with this key.
   void CommitEffects(wire::Outcome& outcome, const std::string& key);
 
+  Millis DeployGrace() const {
+    constexpr Millis kDefault = Millis{10} * 60 * 1000;
+    return settings.deploy_grace_ms() == 0 ? kDefault : settings.deploy_grace_ms();
+  }
+
   const Deps& deps;
   Queue& queue;
   KeyStateStore states;
@@ -58,6 +64,9 @@ struct DispatchContext {
   uint64_t last_token = 0;
   // Failed attempts that were not a message's last.
   uint64_t retried = 0;
+  // On the steady clock: when this was made, and when an active instance last left while another stayed.
+  Millis started_at = deps.now.steady;
+  std::optional<Millis> instance_left_at{};
 };
 
 }  // namespace waybill::core

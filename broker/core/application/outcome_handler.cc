@@ -123,6 +123,10 @@ void OutcomeHandler::Skip(Instance& instance, const DeliveryBatch& batch, wire::
   const std::string method = batch[0]->envelope().method();
   instance.methods.erase(method);
   if (LeaveToOthers(instance, batch)) return;
+  if (MayInstanceReturn()) {
+    for (Entry* entry : batch) Hold(*entry, error);
+    return;
+  }
   FailAttempt(instance, batch, {std::move(error), admin::MessageReport::SKIPPED});
 }
 

@@ -43,6 +43,9 @@ class OutcomeHandler {
   // Gives the batch back for the other instances, unless none is left that may get it.
   bool LeaveToOthers(const Instance& instance, const DeliveryBatch& batch);
   void OnHeld(const Instance& instance, const DeliveryBatch& batch, const wire::Status& why);
+  // Whether an instance that implements more than the connected ones may be restarting.
+  bool MayInstanceReturn() const;
+  Millis LongestHold() const;
   // Has it tried again later, without using up an attempt.
   void Hold(Entry& entry, const wire::Status& why);
   bool Succeed(const DeliveryBatch& batch, wire::Outcome& outcome);

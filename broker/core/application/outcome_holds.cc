@@ -19,7 +19,8 @@ namespace {
 // A held message is tried again after a quarter of its age, within these bounds.
 constexpr Millis kShortestHold = 100;
 constexpr Millis kLongestHold = 10'000;
-constexpr Millis kHoldWarningLife = 3 * kLongestHold;
+// In a long queue the upper bound grows, so that held messages are not rewritten faster than this.
+constexpr uint64_t kHoldsPerSecond = 2000;
 
 // What an earlier attempt may have done still stands.
 void SetErrorWithoutRun(const wire::Status& why, storage::StoredMessage& state) {
@@ -52,7 +53,7 @@ void OutcomeHandler::OnHeld(const Instance& instance, const DeliveryBatch& batch
   if (LeaveToOthers(instance, batch)) return;
   const Millis now = context_.deps.now.steady;
   hold_warning_ = "messages are held: " + AsPlainText(why.message());
-  if (std::exchange(hold_warning_until_, now + kHoldWarningLife) <= now) {
+  if (std::exchange(hold_warning_until_, now + 3 * LongestHold()) <= now) {
     context_.deps.effects.Log(Severity::kWarning,
                               absl::StrCat("application \"", queue_.name(), "\": ", hold_warning_));
   }
@@ -64,11 +65,23 @@ std::string OutcomeHandler::HoldWarning() const {
                                                                                             : "";
 }
 
+bool OutcomeHandler::MayInstanceReturn() const {
+  const Millis grace_began = context_.deps.now.steady - context_.DeployGrace();
+  if (context_.instance_left_at && *context_.instance_left_at > grace_began) return true;
+  // After a start, only the settings tell that one is missing.
+  return context_.started_at > grace_began &&
+         context_.instances.CountActive() < static_cast<size_t>(context_.settings.endpoints_size());
+}
+
+Millis OutcomeHandler::LongestHold() const {
+  return std::max(kLongestHold, static_cast<Millis>(queue_.counters().messages() * 1000 / kHoldsPerSecond));
+}
+
 void OutcomeHandler::Hold(Entry& entry, const wire::Status& why) {
   entry.declined_by.reset();
   SetErrorWithoutRun(why, entry.state);
   const Millis due = std::max(entry.envelope().accepted_at_ms(), entry.envelope().due_at_ms());
-  queue_.Retry(entry, std::clamp((context_.deps.now.wall - due) / 4, kShortestHold, kLongestHold));
+  queue_.Retry(entry, std::clamp((context_.deps.now.wall - due) / 4, kShortestHold, LongestHold()));
 }
 
 void OutcomeHandler::OnNoInstanceFor(Entry& entry) {
@@ -84,7 +97,9 @@ void OutcomeHandler::OnNoInstanceFor(Entry& entry) {
     SetErrorWithoutRun(wire::Encode(why, wire::DID_NOT_RUN), entry.state);
     return queue_.DeadLetter(entry, admin::MessageReport::SKIPPED);
   }
-  if (eligibility.IsAwaited(entry)) {
+  // A method that is offered, and that no instance may get, has been answered with "not implemented".
+  if (eligibility.IsAwaited(entry) ||
+      (eligibility.connected_methods.contains(envelope.method()) && MayInstanceReturn())) {
     const absl::Status why =
         absl::UnavailableError(absl::StrCat("no connected instance of application \"", queue_.name(), "\" ",
                                             envelope.topic().empty() ? "has the method " + envelope.method()

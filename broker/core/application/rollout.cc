@@ -13,7 +13,6 @@
 namespace waybill::core {
 namespace {
 
-constexpr Millis kDefaultDeployGrace = Millis{10} * 60 * 1000;
 constexpr int kMaxEndedSubscriptions = 1000;
 constexpr int kMaxGraceWarnings = 10;
 
@@ -33,9 +32,7 @@ std::string WholeSecondsText(Millis span) {
 
 }  // namespace
 
-Millis Rollout::grace() const {
-  return context_.settings.deploy_grace_ms() == 0 ? kDefaultDeployGrace : context_.settings.deploy_grace_ms();
-}
+Millis Rollout::grace() const { return context_.DeployGrace(); }
 
 std::shared_ptr<const Release> Rollout::ReleaseOf(const wire::Offer& offer,
                                                   const std::string& account) const {

@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "broker/core/notice.h"
+#include "broker/core/queue/queue_counters.h"
+#include "rpc/wire/topics.h"
 
 namespace waybill::core {
 namespace {
@@ -13,20 +15,55 @@ namespace {
 // After this long, a check that has found something stops counting, and one that could only warn lets its
 // instances start.
 constexpr Millis kLongestWaitForCheck = 2000;
+constexpr Millis kSchemaRefusalLife = 10'000;
 
 }  // namespace
+
+bool SchemaGate::HasOtherAppearedSince(Millis time) const {
+  return last_admitted_at_ >= time ||
+         std::ranges::any_of(schema_.versions(), [time](const admin::SchemaVersion& other) {
+           return other.since_at_ms() >= time;
+         });
+}
+
+void SchemaGate::RememberRefusal(uint64_t digest, const absl::Status& verdict,
+                                 const std::vector<std::string>& reasons) {
+  const QueueCounters& counters = context_.queue.counters();
+  refusal_ = Refusal{.digest = digest,
+                     .verdict = absl::FailedPreconditionError(absl::StrCat(
+                         verdict.message(), " (found by an earlier check; the next is made within ",
+                         kSchemaRefusalLife / 1000, " s)")),
+                     .reasons = reasons,
+                     .until = context_.deps.now.steady + kSchemaRefusalLife,
+                     .last_version = LastVersion(),
+                     .messages = counters.messages(),
+                     .dead = counters.record().dead(),
+                     .instances = context_.instances.CountActive()};
+}
+
+// Not if an operator may have removed the cause.
+bool SchemaGate::IsStillRefused(uint64_t digest) const {
+  const QueueCounters& counters = context_.queue.counters();
+  return refusal_ && refusal_->digest == digest && context_.deps.now.steady < refusal_->until &&
+         context_.settings.schema_changes() == admin::REFUSE && refusal_->last_version == LastVersion() &&
+         counters.messages() >= refusal_->messages && counters.record().dead() >= refusal_->dead &&
+         context_.instances.CountActive() == refusal_->instances;
+}
 
 bool SchemaGate::NeedsCheck(const Release& release, const Applicant& applicant) const {
   if (!release.schema || schema_.versions().empty()) return false;
   const admin::SchemaVersion* version = schema_.VersionOf(release);
   if (version == nullptr) return true;
   const bool has_just_left = context_.deps.now.wall < version->until_at_ms() + rollout_.grace();
-  return version->until_at_ms() != 0 && !(applicant.is_reconnecting && has_just_left);
+  if (version->until_at_ms() == 0) return false;
+  return !applicant.is_reconnecting || !has_just_left || HasOtherAppearedSince(version->until_at_ms());
 }
 
 void SchemaGate::Check(const std::shared_ptr<const Release>& release, Applicant applicant) {
   if (!NeedsCheck(*release, applicant)) return applicant.on_decided(absl::OkStatus(), {});
   const uint64_t digest = release->outline->digest;
+  if (applicant.connection != 0 && applicant.may_be_refused && IsStillRefused(digest))
+    return applicant.on_decided(refusal_->verdict, refusal_->reasons);
   const auto [entry, is_new] = pending_.try_emplace(digest, Pending{.release = release});
   entry->second.applicants.push_back(std::move(applicant));
   if (is_new) Start(digest);
@@ -67,6 +104,10 @@ void SchemaGate::AllowMethodsOfOthers(const Release& release, SchemaComparison& 
         comparison.AllowMissing(name);
     }
   }
+  // The type of an event that it handles need not be in its services' files.
+  for (const std::string& name : release.methods) {
+    if (name.starts_with(wire::kEventMethodPrefix)) comparison.AllowMissing(name);
+  }
 }
 
 void SchemaGate::Start(uint64_t digest) {
@@ -84,8 +125,8 @@ void SchemaGate::Start(uint64_t digest) {
     return Finish(digest);
   }
   AllowMethodsOfOthers(*pending.release, **comparison);
-  if (!(*comparison)->HasChanges()) return Finish(digest);
   schema_.CompareWithCurrent(**comparison, pending.findings);
+  if (!(*comparison)->HasChanges()) return Finish(digest);
   pending.scan =
       std::make_shared<SchemaScan>(SchemaScan::Deps{deps.settings, deps.now, deps.effects, queues_},
                                    application + "@" + deps.settings.node, *std::move(comparison));
@@ -138,6 +179,12 @@ void SchemaGate::Finish(uint64_t digest) {
         Severity::kInfo,
         absl::StrCat("application \"", application, "\" has a new schema: ", notes.front(),
                      notes.size() == 1 ? "" : absl::StrCat(" (and ", notes.size() - 1, " more)")));
+  }
+  if (is_refused) {
+    RememberRefusal(digest, verdict, reasons);
+  } else {
+    refusal_.reset();
+    last_admitted_at_ = context_.deps.now.wall;
   }
   for (const Applicant& applicant : pending.applicants) applicant.on_decided(verdict, reasons);
 }

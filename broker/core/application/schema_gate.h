@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,22 @@ class SchemaGate {
     bool is_admitted = false;
   };
 
+  // The last one, and how things stood then.
+  struct Refusal {
+    uint64_t digest = 0;
+    absl::Status verdict{};
+    std::vector<std::string> reasons{};
+    // On the steady clock.
+    Millis until = 0;
+    uint32_t last_version = 0;
+    uint64_t messages = 0;
+    uint64_t dead = 0;
+    size_t instances = 0;
+  };
+
+  bool HasOtherAppearedSince(Millis time) const;
+  void RememberRefusal(uint64_t digest, const absl::Status& verdict, const std::vector<std::string>& reasons);
+  bool IsStillRefused(uint64_t digest) const;
   bool NeedsCheck(const Release& release, const Applicant& applicant) const;
   bool Refuses(const Pending& pending) const;
   uint32_t LastVersion() const;
@@ -73,6 +90,9 @@ class SchemaGate {
   const std::function<void()> save_;
   // By the schema's digest.
   std::map<uint64_t, Pending> pending_;
+  std::optional<Refusal> refusal_;
+  // When a check last admitted a schema, by the wall clock. That may be a version that has come back.
+  Millis last_admitted_at_ = 0;
 };
 
 }  // namespace waybill::core

@@ -27,12 +27,12 @@ bool HasEnumLostValues(const pb::EnumDescriptor& before, const SchemaTypes& afte
   return false;
 }
 
-// Compares a type, and those declared in it, with the types of the same names. Returns whether an enum has
-// lost a value, which may be a saga's phase.
+// Compares a type, and those declared in it, with the types of the same names. Returns whether a type has
+// gone, which may be an event's, or an enum has lost a value, which may be a saga's phase.
 bool CompareDeclared(const pb::Descriptor& before, const SchemaTypes& after, TypeComparison& comparison) {
-  if (const pb::Descriptor* now = after.pool().FindMessageTypeByName(before.full_name()))
-    comparison.Compare(before, *now);
-  bool lost = false;
+  const pb::Descriptor* now = after.pool().FindMessageTypeByName(before.full_name());
+  if (now != nullptr) comparison.Compare(before, *now);
+  bool lost = now == nullptr;
   for (int i = 0; i < before.nested_type_count(); ++i)
     lost |= CompareDeclared(*before.nested_type(i), after, comparison);
   for (int i = 0; i < before.enum_type_count(); ++i) lost |= HasEnumLostValues(*before.enum_type(i), after);
@@ -54,6 +54,32 @@ bool HasChangedDeclarations(const SchemaTypes& before, const SchemaTypes& after)
       changed |= HasEnumLostValues(*file->enum_type(i), after);
   }
   return changed || !keys.empty() || !comparison.changes().empty();
+}
+
+// What `reader` would misread of the requests, replies, events and states that `writer` writes.
+Changes ChangesBetween(const SchemaTypes& writer, const SchemaTypes& reader,
+                       const std::set<std::string>& events, bool has_states) {
+  TypeComparison comparison;
+  Changes changes;
+  const auto compare_requests = [&](const std::string& method) {
+    const pb::Descriptor* written = writer.RequestOf(method);
+    const pb::Descriptor* expected = reader.RequestOf(method);
+    if (written == nullptr || expected == nullptr) return;
+    comparison.Compare(*written, *expected);
+    AddKeyChange(*written, *expected, changes);
+  };
+  for (const std::string& event : events) compare_requests(event);
+  for (const auto& [name, method] : writer.methods()) {
+    compare_requests(name);
+    if (const auto same = reader.methods().find(name); same != reader.methods().end())
+      comparison.Compare(*method->output_type(), *same->second->output_type());
+  }
+  for (const pb::FileDescriptor* file : writer.files()) {
+    for (int i = 0; has_states && i < file->message_type_count(); ++i)
+      CompareDeclared(*file->message_type(i), reader, comparison);
+  }
+  changes.insert(comparison.changes().begin(), comparison.changes().end());
+  return changes;
 }
 
 }  // namespace
@@ -108,22 +134,18 @@ bool SchemaComparison::HasChanges() const {
 Changes SchemaComparison::TypeChangesSince(uint32_t version, const std::set<std::string>& events) const {
   const Version* before = Find(version);
   if (before == nullptr) return {};
-  TypeComparison comparison;
-  Changes changes;
-  const auto compare_requests = [&](const std::string& method) {
-    const pb::Descriptor* old_request = before->types->RequestOf(method);
-    const pb::Descriptor* new_request = types_->RequestOf(method);
-    if (old_request == nullptr || new_request == nullptr) return;
-    comparison.Compare(*old_request, *new_request);
-    AddKeyChange(*old_request, *new_request, changes);
-  };
-  for (const std::string& event : events) compare_requests(event);
-  for (const auto& [name, method] : before->types->methods()) {
-    compare_requests(name);
-    if (const auto now = types_->methods().find(name); now != types_->methods().end())
-      comparison.Compare(*method->output_type(), *now->second->output_type());
-  }
-  changes.insert(comparison.changes().begin(), comparison.changes().end());
+  return ChangesBetween(*before->types, *types_, events, /*has_states=*/false);
+}
+
+Changes SchemaComparison::TypeChangesBeside(uint32_t version, const std::set<std::string>& events,
+                                            bool has_states) const {
+  const Version* running = Find(version);
+  if (running == nullptr) return {};
+  Changes changes = ChangesBetween(*running->types, *types_, events, has_states);
+  // The other direction would mostly repeat these.
+  if (!changes.empty()) return changes;
+  for (const std::string& change : ChangesBetween(*types_, *running->types, events, has_states))
+    changes.insert(absl::StrCat("from this schema back to the one that runs, ", change));
   return changes;
 }
 
@@ -147,9 +169,21 @@ bool SchemaComparison::IsRemoved(const std::string& method) const {
          });
 }
 
+bool SchemaComparison::IsRemovedEvent(const std::string& method, Millis accepted_at) const {
+  if (!method.starts_with(wire::kEventMethodPrefix) || types_->RequestOf(method) != nullptr ||
+      allowed_missing_.contains(method))
+    return false;
+  return std::ranges::any_of(WritersAt(accepted_at), [&](const Version* version) {
+    const pb::Descriptor* type = version == nullptr ? nullptr : version->types->RequestOf(method);
+    return type != nullptr && !IsLibraryFile(std::string(type->file()->name()));
+  });
+}
+
 Changes SchemaComparison::InMessage(const std::string& method, std::string_view payload,
                                     Millis accepted_at) const {
   if (IsRemoved(method)) return {RemovalText(method)};
+  if (IsRemovedEvent(method, accepted_at))
+    return {absl::StrCat("the event type ", method.substr(wire::kEventMethodPrefix.size()), " is removed")};
   Changes changes;
   const pb::Descriptor* reader = types_->RequestOf(method);
   if (reader == nullptr) return changes;

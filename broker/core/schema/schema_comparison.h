@@ -30,13 +30,16 @@ class SchemaComparison {
                                                                   const wire::Schema& schema,
                                                                   const SchemaVersions& versions);
 
-  // Makes it no change that the new schema lacks this method.
+  // Makes it no change that the new schema lacks this method, or the type of this event.
   void AllowMissing(const std::string& method) { allowed_missing_.insert(method); }
 
   // Whether anything stored could be affected. If not, the store need not be read.
   bool HasChanges() const;
   // The changes since one version, in the requests and replies of its methods and in these typed events.
   Changes TypeChangesSince(uint32_t version, const std::set<std::string>& events) const;
+  // The same for a version that still runs, and so also reads what the new schema writes. Any declared type
+  // may be that of a state.
+  Changes TypeChangesBeside(uint32_t version, const std::set<std::string>& events, bool has_states) const;
   Changes MethodsRemovedSince(uint32_t version) const;
 
   // Each gives the changes that affect one stored thing.
@@ -64,6 +67,7 @@ class SchemaComparison {
   // Null stands for an unknown writer, if there is no version.
   std::vector<const Version*> WritersAt(Millis time) const;
   bool IsRemoved(const std::string& method) const;
+  bool IsRemovedEvent(const std::string& method, Millis accepted_at) const;
   void AddStoredValue(const Version* writer, const std::string& type, std::string_view value,
                       Changes& changes) const;
   void AddSaga(const Version* writer, const SagaState& saga, Changes& changes) const;

@@ -1,6 +1,5 @@
 #include "broker/core/schema/schema_types.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -26,11 +25,11 @@ class SilentErrors final : public pb::DescriptorPool::ErrorCollector {
 #endif
 };
 
-void AddHostedMethods(const pb::FileDescriptorProto& file, const wire::Schema& schema,
+void AddHostedMethods(const pb::FileDescriptorProto& file, const std::set<std::string>& hosted,
                       std::set<std::string>& methods) {
   for (const pb::ServiceDescriptorProto& service : file.service()) {
     const std::string name = absl::StrCat(file.package(), file.package().empty() ? "" : ".", service.name());
-    if (std::ranges::count(schema.services(), name, &wire::HostedService::name) == 0) continue;
+    if (!hosted.contains(name)) continue;
     for (const pb::MethodDescriptorProto& method : service.method()) {
       if (std::string full = absl::StrCat(name, "/", method.name()); wire::CheckMethodName(full).ok())
         methods.insert(std::move(full));
@@ -40,12 +39,20 @@ void AddHostedMethods(const pb::FileDescriptorProto& file, const wire::Schema& s
 
 }  // namespace
 
+absl::Status CheckHostedServiceCount(const wire::Schema& schema) {
+  constexpr int kMaxHostedServices = 1000;
+  if (schema.services_size() <= kMaxHostedServices) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the schema is over the limit of ", kMaxHostedServices, " hosted services"));
+}
+
 bool IsLibraryFile(const std::string& name) {
   return (name.starts_with("google/protobuf/") || name.starts_with("waybill/")) &&
          pb::DescriptorPool::generated_pool()->FindFileByName(name) != nullptr;
 }
 
 absl::StatusOr<std::unique_ptr<SchemaTypes>> SchemaTypes::Parse(const wire::Schema& schema) {
+  if (absl::Status counted = CheckHostedServiceCount(schema); !counted.ok()) return counted;
   pb::FileDescriptorSet set;
   if (!set.ParseFromString(schema.files()))
     return absl::InvalidArgumentError("the schema is not an encoded google.protobuf.FileDescriptorSet");
@@ -90,9 +97,11 @@ SchemaOutline::SchemaOutline(const wire::Schema& whole) {
   *schema.mutable_services() = whole.services();
   pb::FileDescriptorSet all;
   if (all.ParseFromString(whole.files())) {
+    std::set<std::string> hosted;
+    for (const wire::HostedService& service : whole.services()) hosted.insert(service.name());
     pb::FileDescriptorSet own;
     for (pb::FileDescriptorProto& file : *all.mutable_file()) {
-      AddHostedMethods(file, whole, methods);
+      AddHostedMethods(file, hosted, methods);
       file.clear_source_code_info();
       if (!IsLibraryFile(file.name())) *own.add_file() = std::move(file);
     }

@@ -41,6 +41,9 @@ class SchemaTypes {
   Methods methods_;
 };
 
+// Fails with INVALID_ARGUMENT if the schema hosts too many services.
+absl::Status CheckHostedServiceCount(const wire::Schema& schema);
+
 // Whether it is a file of Protocol Buffers or Waybill that this program has too.
 bool IsLibraryFile(const std::string& name);
 

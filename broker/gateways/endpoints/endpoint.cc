@@ -116,9 +116,23 @@ void Endpoint::Probe() {
 
 void Endpoint::OnProbed(absl::StatusOr<ProbeResult> result) {
   if (is_stopping()) return;
-  if (result.ok()) return Offer(*std::move(result));
+  // Offered without a schema, it would get messages unchecked.
+  if (result.ok() && !result->unanswered.ok() && (had_schema_ || RefusesIncompatibleSchemas()))
+    result = absl::Status(result->unanswered);
+  if (result.ok()) {
+    had_schema_ = result->schema.has_value();
+    return Offer(*std::move(result));
+  }
   if (instance_) instance_->Withdraw(UnreachableError(result.status()));
   EndProbe(result.status());
+}
+
+bool Endpoint::RefusesIncompatibleSchemas() const {
+  const std::shared_ptr<const core::Catalog> catalog = env_.broker.catalog();
+  return catalog &&
+         std::ranges::any_of(catalog->with_endpoints, [this](const admin::ApplicationSettings& one) {
+           return one.name() == settings_.application && one.schema_changes() == admin::REFUSE;
+         });
 }
 
 void Endpoint::Offer(ProbeResult result) {

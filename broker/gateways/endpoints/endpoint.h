@@ -51,6 +51,7 @@ class Endpoint {
   void QueueProbe();
   void Probe();
   void OnProbed(absl::StatusOr<ProbeResult> result);
+  bool RefusesIncompatibleSchemas() const;
   void Offer(ProbeResult result);
   void EndProbe(const absl::Status& status);
   void OnInstanceClosed(const absl::Status& why);
@@ -74,6 +75,8 @@ class Endpoint {
   std::unique_ptr<Instance> instance_;
   // Of the schema that it last offered.
   size_t schema_hash_ = 0;
+  // Whether the last probe that reached it found a schema.
+  bool had_schema_ = false;
 
   // From when a probe is queued until it fails or the broker answers its offer.
   bool is_probing_ = false;

@@ -32,6 +32,8 @@ struct ProbeResult {
   std::optional<wire::Schema> schema{};
   // Something that the operator should put right, or empty.
   std::string warning{};
+  // Not OK if reflection gave no answer, so that it is unknown whether there is a schema.
+  absl::Status unanswered{};
 };
 
 using ProbeCallback = std::function<void(absl::StatusOr<ProbeResult>)>;

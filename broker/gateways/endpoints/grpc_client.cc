@@ -78,9 +78,14 @@ Outcome OutcomeOf(GrpcResult result, const ReplyPolicy& policy) {
 
 ProbeResult ProbeResultOf(absl::StatusOr<ReflectedSchema> reflected) {
   if (absl::IsUnimplemented(reflected.status())) return {};
-  if (!reflected.ok())
-    return {.warning =
-                absl::StrCat("gets messages, but its schema cannot be read: ", reflected.status().message())};
+  if (!reflected.ok()) {
+    const absl::Status& why = reflected.status();
+    ProbeResult unread{.warning =
+                           absl::StrCat("gets messages, but its schema cannot be read: ", why.message())};
+    if (absl::IsDeadlineExceeded(why) || absl::IsUnavailable(why))
+      unread.unanswered = absl::UnavailableError(absl::StrCat("its schema cannot be read: ", why.message()));
+    return unread;
+  }
   ProbeResult result{.schema = std::move(reflected->schema)};
   if (!reflected->error.ok()) {
     result.warning = absl::StrCat("gets messages, but some of its methods are known only by name: ",
