@@ -108,6 +108,65 @@ absl::Status CheckNamesMaskedMembers(const JsonValue& object, const OldValue& ol
   return absl::OkStatus();
 }
 
+// Adds to `names`, a tree of names, the members of `shown` that are masked or hold a masked value. All items
+// of a list count as one.
+void AddMaskedNames(const JsonValue& shown, JsonValue& names) {
+  for (const JsonValue& part : shown.items) {
+    if (!HasMask(part)) continue;
+    if (shown.kind == JsonValue::Kind::kList) {
+      AddMaskedNames(part, names);
+      continue;
+    }
+    const auto known = std::ranges::find(names.items, part.name, &JsonValue::name);
+    JsonValue& inner = known != names.items.end() ? *known : names.items.emplace_back();
+    inner.name = part.name;
+    AddMaskedNames(part, inner);
+  }
+}
+
+// The masked members of those items of an old list that no new item stands for.
+JsonValue MaskedNamesOfUnmatched(const OldValue& old, const std::vector<std::optional<size_t>>& matches) {
+  JsonValue names;
+  if (!old.is_list()) return names;
+  const std::set<std::optional<size_t>> matched(matches.begin(), matches.end());
+  for (size_t i = 0; i < old.shown->items.size(); ++i) {
+    if (!matched.contains(std::optional<size_t>(i))) AddMaskedNames(old.shown->items[i], names);
+  }
+  return names;
+}
+
+// An item that stands for no old one may be a changed one, whose masked members would be lost unseen.
+absl::Status CheckUnmatchedItem(const JsonValue& value, const JsonValue& names, const std::string& path) {
+  absl::Status status;
+  if (value.kind == JsonValue::Kind::kList) {
+    for (size_t i = 0; i < value.items.size(); ++i)
+      status.Update(CheckUnmatchedItem(value.items[i], names, absl::StrCat(path, "[", i, "]")));
+  }
+  if (value.kind != JsonValue::Kind::kObject) return status;
+  for (const JsonValue& masked : names.items) {
+    const JsonValue* member = value.Find(masked.name);
+    if (member == nullptr) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, " leaves out ", wire::Quoted(masked.name),
+                       ", which is masked in an item that the patch removes; give it a value or null, or "
+                       "change the list's length and its items in separate patches"));
+    }
+    status.Update(CheckUnmatchedItem(*member, masked, absl::StrCat(path, ".", masked.name)));
+  }
+  return status;
+}
+
+// Another type might show the values that the old type of an Any masks.
+absl::Status CheckKeepsMaskingType(const JsonValue& object, const OldValue& old, const std::string& path) {
+  const JsonValue* type = object.Find("@type");
+  if (type == nullptr || old.real == nullptr) return absl::OkStatus();
+  const JsonValue* old_type = old.shown->Find("@type");
+  if (old_type == nullptr || old_type->text == type->text || !HasMask(*old.shown)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      path.empty() ? std::string("the message") : path,
+      " has masked fields, so its type cannot change; remove it with one patch, and set it with another"));
+}
+
 // Puts the real value in place of each "***" in a patch.
 absl::Status RestoreMasked(JsonValue& patch, const OldValue& old, const std::string& path, bool in_list) {
   if (IsMask(patch)) {
@@ -122,16 +181,20 @@ absl::Status RestoreMasked(JsonValue& patch, const OldValue& old, const std::str
   }
   absl::Status status;
   if (patch.kind == JsonValue::Kind::kObject) {
-    if (in_list) status = CheckNamesMaskedMembers(patch, old, path);
+    status = CheckKeepsMaskingType(patch, old, path);
+    if (in_list) status.Update(CheckNamesMaskedMembers(patch, old, path));
     for (JsonValue& member : patch.items) {
       status.Update(RestoreMasked(member, old.Member(member.name),
                                   absl::StrCat(path, path.empty() ? "" : ".", member.name), in_list));
     }
   } else if (patch.kind == JsonValue::Kind::kList) {
     const auto matches = MatchItems(patch, old.is_list() ? *old.shown : JsonValue());
+    const JsonValue lost = MaskedNamesOfUnmatched(old, matches);
     for (size_t i = 0; i < matches.size(); ++i) {
-      status.Update(RestoreMasked(patch.items[i], matches[i] ? old.Item(*matches[i]) : OldValue(),
-                                  absl::StrCat(path, "[", i, "]"), /*in_list=*/true));
+      const std::string item_path = absl::StrCat(path, "[", i, "]");
+      status.Update(RestoreMasked(patch.items[i], matches[i] ? old.Item(*matches[i]) : OldValue(), item_path,
+                                  /*in_list=*/true));
+      if (!matches[i]) status.Update(CheckUnmatchedItem(patch.items[i], lost, item_path));
     }
   }
   return status;

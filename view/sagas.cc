@@ -18,6 +18,9 @@
 namespace waybill::view {
 namespace {
 
+// The events for all sagas are in memory together, and over HTTP that is the broker's memory.
+constexpr size_t kMaxSagaEventsMiB = 256;
+
 absl::StatusOr<const google::protobuf::Descriptor*> EventTypeOf(const Schema& schema,
                                                                 const std::string& method) {
   if (!method.starts_with(wire::kEventMethodPrefix)) {
@@ -55,11 +58,18 @@ absl::Status AddEventPayloads(const Admin& admin, SagaChangeRequest& request) {
   if (!schema.ok()) return schema.status();
   const absl::StatusOr<const google::protobuf::Descriptor*> type = EventTypeOf(**schema, change.method());
   if (!type.ok()) return type.status();
+  size_t bytes = 0;
   for (admin::SagaChange::Saga& saga : *change.mutable_sagas()) {
     const auto event = (*schema)->FromJson(**type, WithKeyField(request.event, **type, saga.key()));
     if (!event.ok()) return event.status();
     absl::StatusOr<std::string> payload = internal::EncodePayload(**event);
     if (!payload.ok()) return payload.status();
+    bytes += payload->size();
+    if (bytes > (kMaxSagaEventsMiB << 20)) {
+      return absl::InvalidArgumentError(absl::StrCat("the events for ", change.sagas_size(),
+                                                     " sagas take more than ", kMaxSagaEventsMiB,
+                                                     " MiB; choose fewer sagas by their keys"));
+    }
     saga.set_payload(*std::move(payload));
   }
   return absl::OkStatus();

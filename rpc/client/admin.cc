@@ -49,7 +49,8 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
   internal::GroupTotals groups;
   while (true) {
     absl::StatusOr<admin::Response> page = Ask(request);
-    if (!page.ok() || paging.cursor == nullptr) return page;
+    if (!page.ok()) return wire::AfterPartialChange(page.status(), all.affected());
+    if (paging.cursor == nullptr) return page;
     all.set_affected(all.affected() + page->affected());
     for (admin::MessageReport& report : *page->mutable_messages()) {
       if (limit == 0 || all.messages_size() < limit) *all.add_messages() = std::move(report);

@@ -45,8 +45,8 @@ absl::StatusOr<admin::Response> Admin::ChangeSagas(admin::SagaChange change, std
       bytes += next->ByteSizeLong();
       *part.add_sagas() = std::move(*next);
     }
-    absl::StatusOr<admin::Response> response = Ask(request);
-    if (!response.ok()) return response;
+    const absl::StatusOr<admin::Response> response = Ask(request);
+    if (!response.ok()) return wire::AfterPartialChange(response.status(), all.affected());
     all.set_affected(all.affected() + response->affected());
     all.mutable_skipped_sagas()->MergeFrom(response->skipped_sagas());
   }

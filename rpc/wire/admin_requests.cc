@@ -1,11 +1,14 @@
 #include "rpc/wire/admin_requests.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "google/protobuf/message.h"
 #include "google/protobuf/unknown_field_set.h"
+#include "rpc/wire/status.h"
 
 namespace waybill::wire {
 namespace {
@@ -18,7 +21,8 @@ bool HasSagaFilter(const admin::StateSelection& selection) {
 bool HasMisplacedFilter(const admin::Request& request) {
   return HasDeadLetterFilter(request.peek()) || HasDeadLetterFilter(request.purge()) ||
          HasDeadLetterFilter(request.cancel_copy()) || HasSagaFilter(request.drop_state()) ||
-         request.list_states().ending() != SagaEnd::NO_ENDING;
+         request.list_states().ending() != SagaEnd::NO_ENDING || request.purge().has_id() ||
+         request.purge().delayed() || request.retry_dead().delayed() || request.drop_dead().delayed();
 }
 
 bool IsFiltered(const admin::Request& request) {
@@ -60,6 +64,13 @@ absl::Status CheckConditions(const admin::Request& request) {
         "this broker does not know all of the request; it may be an older release");
   if (!HasMisplacedFilter(Unwrapped(request))) return absl::OkStatus();
   return absl::InvalidArgumentError("the request has a filter that does not apply to its kind");
+}
+
+absl::Status AfterPartialChange(const absl::Status& error, uint64_t changed) {
+  if (changed == 0) return error;
+  const std::string text =
+      absl::StrCat(error.message(), "; ", changed, " had been changed before this error");
+  return With(absl::Status(error.code(), text), MAY_HAVE_RUN);
 }
 
 }  // namespace waybill::wire

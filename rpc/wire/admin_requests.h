@@ -1,6 +1,8 @@
 // Keeps a node from ignoring part of an admin request, and so from acting on more than was selected.
 #pragma once
 
+#include <cstdint>
+
 #include "absl/status/status.h"
 #include "waybill/admin.pb.h"
 
@@ -25,5 +27,8 @@ inline const admin::Request& Unwrapped(const admin::Request& request) {
 // Refuses a strict request with a field that this release does not know, and any request with a condition
 // that does not apply to its kind.
 absl::Status CheckConditions(const admin::Request& request);
+
+// The error of a change that takes several requests, of which the earlier ones had changed `changed` things.
+absl::Status AfterPartialChange(const absl::Status& error, uint64_t changed);
 
 }  // namespace waybill::wire

@@ -161,6 +161,17 @@ TEST_F(DeadLetterTest, ManyIdsAreTakenOnceEachAndNotFoundOnlyIfNoneIsDead) {
   EXPECT_THAT(Summary(), ElementsAre("1 INVALID_ARGUMENT: another"));
 }
 
+TEST_F(DeadLetterTest, LargeLettersThatAreListedByIdsComeInPages) {
+  admin::Request request;
+  for (int i = 0; i < 5; ++i)
+    *request.mutable_list_dead()->add_ids() = ToWire(Fail("bad" + std::string(800'000, '.')));
+  const admin::Response page = Must(broker_.admin().Ask(request));
+  EXPECT_EQ(page.messages_size(), 3);
+  EXPECT_FALSE(page.cursor().empty());
+  const admin::Response all = Must(broker_.admin().AskAll(request));
+  EXPECT_EQ(all.messages_size(), 5);
+}
+
 TEST_F(DeadLetterTest, ARepeatedRequestForAGroupLeavesWhatHasFailedSince) {
   Fail("bad 1");
   const admin::Selection group = SelectionOf(Must(broker_.admin().SummarizeDeadLetters()).at(0));

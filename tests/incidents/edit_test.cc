@@ -87,6 +87,8 @@ TEST_F(EditTest, APatchThatDoesNotFitChangesNothing) {
            {"{", "JSON"},
            {R"({"by_holder": {"new": {"card_number": "***"}}})", "not clear which masked value"},
            {R"({"spares": [{"holder": "changed", "card_number": "***"}]})", "spares[0].card_number"},
+           {R"({"spares": [{"holder": "changed"}]})", "spares[0] leaves out"},
+           {R"({"attachment": {"@type": "type.googleapis.com/bank.Slip"}})", "its type cannot change"},
            {R"({"spares": [{"holder": "two"}, {"holder": "three"}]})", "leaves out"}}) {
     const Response refused = Edit(patch);
     EXPECT_TRUE(IsError(refused, 400, cause)) << patch;

@@ -44,7 +44,9 @@ TEST_F(OperatorTest, AGroupOfTheSummaryIsDroppedOnce) {
                                         R"(", "until_ms": )", summary.At("groups 0 until_ms"), "}}");
   EXPECT_EQ(http_.Admin(drop).At("affected"), "2");
   EXPECT_EQ(http_.Admin(drop).At("affected"), "0");
-  for (const char* empty : {R"({"drop_dead": {"ids": []}})", R"({"drop_dead": {"group": ""}})"})
+  for (const char* empty :
+       {R"({"drop_dead": {"ids": []}})", R"({"drop_dead": {"group": ""}})", R"({"drop_dead": {"error": ""}})",
+        R"({"retryDead": {"method": ""}})", R"({"drop_dead": {"id": null}})"})
     EXPECT_TRUE(IsError(http_.Admin(empty), 400, "is empty"));
   EXPECT_TRUE(IsError(http_.Admin(R"({"strict": {"list_dead": {}}})"), 400, "the request itself"));
   EXPECT_EQ(http_.Admin(absl::StrCat(R"({"list_dead": {"ids": [")", first, R"(", ")", other, R"("]}})"))

@@ -4,6 +4,7 @@
 
 #include "google/protobuf/unknown_field_set.h"
 #include "rpc/wire/admin_requests.h"
+#include "rpc/wire/status.h"
 #include "tests/atomic/fixture.h"
 #include "tests/client/matchers.h"
 
@@ -39,6 +40,25 @@ TEST(StrictRequestTest, EveryConditionThatRelease01LacksMakesARequestThatItRefus
   plain.mutable_retry_dead()->mutable_id()->set_number(1);
   wire::MakeStrictIfFiltered(plain);
   EXPECT_TRUE(plain.has_retry_dead());
+}
+
+TEST(StrictRequestTest, AChangeRefusesAConditionThatItWouldIgnore) {
+  std::vector<admin::Request> requests(4);
+  requests[0].mutable_purge()->mutable_id()->set_number(1);
+  requests[1].mutable_purge()->set_delayed(true);
+  requests[2].mutable_retry_dead()->set_delayed(true);
+  requests[3].mutable_drop_dead()->set_delayed(true);
+  for (const admin::Request& request : requests)
+    EXPECT_TRUE(absl::IsInvalidArgument(wire::CheckConditions(request))) << request.DebugString();
+}
+
+TEST(PartialChangeTest, AnErrorAfterAChangeCountsItAndMayHaveRun) {
+  const absl::Status refusal = wire::With(absl::UnavailableError("no link"), wire::DID_NOT_RUN);
+  EXPECT_FALSE(MayHaveRun(wire::AfterPartialChange(refusal, 0)));
+  const absl::Status late = wire::AfterPartialChange(refusal, 16);
+  EXPECT_TRUE(MayHaveRun(late));
+  EXPECT_TRUE(absl::IsUnavailable(late));
+  EXPECT_EQ(std::string(late.message()), "no link; 16 had been changed before this error");
 }
 
 using StrictChainTest = ChainTest;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "rpc/wire/ids.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
+#include "waybill/wire_id.h"
 
 namespace waybill::core {
 namespace {
@@ -33,6 +35,26 @@ struct IdCursor {
   size_t next = 0;
   bool found_any = false;
 };
+
+// Keeps the reports of as many of the first `ids` as fit into one response, and returns the number of those
+// ids, which is at least one.
+size_t KeepReportsThatFit(const std::vector<wire::Id>& ids, admin::Response& response) {
+  std::set<MessageId> left_out;
+  size_t bytes = 0;
+  for (const wire::Id& id : ids) {
+    const MessageId wanted = FromWire(id);
+    if (bytes >= kMaxResponseBytes) left_out.insert(wanted);
+    for (const admin::MessageReport& report : response.messages()) {
+      if (FromWire(report.message().id()) == wanted) bytes += report.ByteSizeLong();
+    }
+  }
+  google::protobuf::RepeatedPtrField<admin::MessageReport> reports;
+  reports.Swap(response.mutable_messages());
+  for (admin::MessageReport& report : reports) {
+    if (!left_out.contains(FromWire(report.message().id()))) *response.add_messages() = std::move(report);
+  }
+  return ids.size() - left_out.size();
+}
 
 absl::Status NoDeadLetter(const std::vector<wire::Id>& ids) {
   if (ids.size() > 1)
@@ -72,14 +94,15 @@ absl::Status DeadLetterRequests::AskByIds(const DeadLetterFilter& filter, const 
   const size_t end = std::min(filter.ids().size(), from->next + kIdsPerPage);
   const std::vector<wire::Id> ids(filter.ids().begin() + static_cast<std::ptrdiff_t>(from->next),
                                   filter.ids().begin() + static_cast<std::ptrdiff_t>(end));
-  const auto act = [this, filter, action, responder, end,
+  const auto act = [this, filter, action, responder, ids, first = from->next,
                     found_before = from->found_any](MessageLocator::Found& copies) {
     absl::StatusOr<admin::Response> response = ActOn(copies, filter, action);
     if (!response.ok()) return responder.Fail(response.status(), wire::MAY_HAVE_RUN);
-    const IdCursor next{.next = end,
+    const size_t done = first + KeepReportsThatFit(ids, *response);
+    const IdCursor next{.next = done,
                         .found_any = found_before || response->affected() > 0 ||
                                      !response->messages().empty() || !response->groups().empty()};
-    if (end < filter.ids().size()) {
+    if (done < filter.ids().size()) {
       response->set_cursor(next.Encode());
     } else if (!next.found_any) {
       return responder.Fail(NoDeadLetter(filter.ids()));

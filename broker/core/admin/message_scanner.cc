@@ -23,7 +23,6 @@ using records::Kind;
 
 constexpr uint32_t kDefaultReports = 100;
 constexpr uint32_t kMaxReports = 1000;
-constexpr size_t kMaxResponseBytes = 2 * kMiB;
 constexpr int kMaxTransientsLookedAt = 10'000;
 
 bool HasCorrelationId(const wire::Message& message, const std::string& id) {

@@ -24,6 +24,9 @@
 
 namespace waybill::core {
 
+// A listing takes no further report once it has this many bytes.
+inline constexpr size_t kMaxResponseBytes = size_t{2} << 20;
+
 // Admin requests that go through many messages, a bounded page at a time.
 class MessageScanner final : public Task {
  public:

@@ -49,6 +49,15 @@ absl::Status ExpandShortForms(const pb::Descriptor& type, JsonValue& value) {
   return status;
 }
 
+absl::Status CheckNoEmptyCondition(const JsonValue& selection) {
+  for (const JsonValue& member : selection.items) {
+    const bool is_text = member.name == "error" || member.name == "method";
+    if ((is_text && member.text.empty()) || (member.name == "id" && member.kind == JsonValue::Kind::kNull))
+      return absl::InvalidArgumentError("the condition " + wire::Quoted(member.name) + " is empty");
+  }
+  return absl::OkStatus();
+}
+
 // Protocol Buffers cannot tell an empty condition from none, and without one a retry or a drop takes every
 // letter.
 absl::Status CheckNamesSomething(const JsonValue& request) {
@@ -57,6 +66,11 @@ absl::Status CheckNamesSomething(const JsonValue& request) {
     const JsonValue* group = kind.Find("group");
     if (ids != nullptr && ids->items.empty()) return absl::InvalidArgumentError("the list of ids is empty");
     if (group != nullptr && group->text.empty()) return absl::InvalidArgumentError("the group's id is empty");
+  }
+  for (const char* name : {"retry_dead", "retryDead", "drop_dead", "dropDead"}) {
+    const JsonValue* selection = request.Find(name);
+    if (selection == nullptr) continue;
+    if (absl::Status given = CheckNoEmptyCondition(*selection); !given.ok()) return given;
   }
   return absl::OkStatus();
 }
