@@ -146,6 +146,28 @@ suite("Pages", {
     await sees(row(page, "sample.Mail/IsValidPhone"), "OK 1");
   },
 
+  async "warns of a schema that would misread the backlog"({ site, open }) {
+    const broker = await site.broker("shop");
+    const proto = (type) => `syntax = "proto3"; package shop; import "google/protobuf/empty.proto";
+      service Billing { rpc Book(Bill) returns (google.protobuf.Empty); }
+      message Money { int64 cents = 1; } message Bill { ${type} cents = 1; }`;
+    const addSchema = (type) => {
+      site.write("billing.proto", proto(type));
+      return broker.run(["schema", "add", "Billing", "billing.proto"]);
+    };
+    await broker.run(["app", "add", "Billing"]);
+    await addSchema("int32");
+    await eventually(() => broker.post("Billing", "shop.Billing/Book", { cents: 4200 }));
+    await addSchema("Money");
+
+    const page = await open(broker);
+    await sees(page, "shop.Bill.cents changes from int32 to shop.Money");
+    await sees(row(page, "Billing"), /\d warning/);
+    await page.getByRole("link", { name: "Open", exact: true }).click();
+    await page.getByRole("region", { name: "Settings" }).waitFor();
+    await sees(page, "shop.Bill.cents changes");
+  },
+
   async "lists a running saga with its phase and data, and drops it"({ site, open }) {
     const broker = await site.broker("shop");
     await broker.run(["app", "add", "Archive"]);

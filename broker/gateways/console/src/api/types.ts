@@ -58,11 +58,12 @@ export interface Application {
   dropped: Int64;
   services: { name: string; version: string }[];
   subscriptions: { pattern: string; method: string }[];
+  warnings: string[];
   revision: string;
   /** Only if the request asks for them. */
   method_stats: MethodStats[];
   endpoint_problems: { url: string; error: Base64; since_at_ms: Int64 }[];
-  connected: { description: Base64; since_at_ms: Int64; running: Int64 }[];
+  connected: { description: Base64; since_at_ms: Int64; running: Int64; schema_version: number }[];
 }
 
 export interface Link {

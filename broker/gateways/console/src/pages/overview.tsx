@@ -6,6 +6,7 @@ import { age, compact, count, counted, elapsed, size, total } from "../text/quan
 import { Card, Facts, Page, Tile, type Fact } from "../ui/layout";
 import { Alert } from "../ui/states";
 import { ApplicationTable } from "./applications/table";
+import { AllWarnings } from "./applications/warnings";
 import { deadLetterNote } from "./messages/dead_count";
 import { queuesOf } from "./messages/queue_list";
 import { TrafficCharts } from "./traffic";
@@ -121,6 +122,7 @@ export function Overview() {
   return (
     <Page title="Overview" lead={lead.filter(Boolean).join(" · ")}>
       <Alarms status={status} />
+      <AllWarnings applications={status.applications} />
       <SummaryTiles />
       <TrafficCharts samples={samples} ofNode />
       {status.drops && <Dropped drops={status.drops} />}

@@ -17,6 +17,7 @@ import { Methods } from "./methods";
 import { settingFacts } from "./settings_facts";
 import { SettingsButton } from "./settings_form";
 import { Health, ownServices } from "./table";
+import { Warnings } from "./warnings";
 
 const ORIGINS = {
   FIRST_USE: "Came into being on first use.",
@@ -29,6 +30,11 @@ const INSTANCE_COLUMNS: Column<Application["connected"][number]>[] = [
     name: "Instance",
     kind: "wrapped",
     cell: ({ description }) => <code>{printable(fromBase64(description))}</code>,
+  },
+  {
+    name: "Schema",
+    kind: "number",
+    cell: ({ schema_version }) => schema_version > 0 && `Version ${schema_version}`,
   },
   { name: "Connected for", kind: "number", cell: ({ since_at_ms }) => age(since_at_ms) },
   { name: "Holds", kind: "number", cell: ({ running }) => <Amount of={running} /> },
@@ -126,6 +132,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       lead={ORIGINS[application.origin]}
       actions={<Actions application={application} />}
     >
+      <Warnings of={application} />
       <SummaryTiles of={application} />
       <Endpoints of={application} />
       <TrafficCharts samples={samples} />

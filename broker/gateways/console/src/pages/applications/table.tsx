@@ -1,6 +1,6 @@
 import { BUILT_IN_SERVICE, type Application } from "../../api/types";
 import { href } from "../../session/location";
-import { age } from "../../text/quantities";
+import { age, counted } from "../../text/quantities";
 import { Badge } from "../../ui/layout";
 import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
@@ -26,7 +26,17 @@ const COLUMNS: Column<Application>[] = [
     kind: "clipped",
     cell: ({ settings: { name } }) => <a href={href("applications", name)}>{name}</a>,
   },
-  { name: "State", cell: (application) => <Health of={application} /> },
+  {
+    name: "State",
+    cell: (application) => (
+      <>
+        <Health of={application} />{" "}
+        {application.warnings.length > 0 && (
+          <Badge tone="warn">{counted(application.warnings.length, "warning")}</Badge>
+        )}
+      </>
+    ),
+  },
   {
     name: "Services",
     kind: "fill",
