@@ -25,8 +25,7 @@ function useWithPayload({ node, application, id, state }: Report) {
   return useLoad(
     useCallback(async () => {
       const { messages } = await new Admin(node).ask(kind, { application, id });
-      // A node of release 0.1 ignores the id of a peek.
-      return messages.find((message) => message.id === id) ?? null;
+      return messages[0] ?? null;
     }, [node, application, id, kind]),
   );
 }
