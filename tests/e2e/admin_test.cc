@@ -159,6 +159,7 @@ TEST_F(AdminTest, TheFileAndTheFlagsGiveTheSameSettings) {
   const std::string settings =
       R"("settings":{"attempts":3,"retry_first_ms":2000,"retry_max_ms":60000,"handler_timeout_ms":1,)"
       R"("max_messages":7,"max_bytes":1024,"overflow":"drop","hold_key_on_dead_letter":true,"faults":"Alarms",)"
+      R"("schema_changes":"warn","deploy_grace_ms":0,"proto":[],"proto_import_dirs":[],)"
       R"("nodes":[],"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
       R"("endpoint_options":{"concurrency":2,"timeout_ms":0,"max_reply_bytes":0,"secret_file":"",)"
       R"("secret_env":"","authority":"/ca.pem"},"methods":[]})";

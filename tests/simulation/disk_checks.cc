@@ -115,6 +115,8 @@ std::vector<wire::Message> MessagesUnder(const store::Reader& disk, const std::s
   return messages;
 }
 
+bool HasBlockedKey(const store::Reader& disk) { return !RecordsOf(disk, Kind::kBlockedKey).empty(); }
+
 std::vector<std::string> CheckDiskAtRest(const store::Reader& disk, bool all_lapsed) {
   std::vector<std::string> problems;
   CheckLeftovers(disk, all_lapsed, problems);

@@ -1,5 +1,7 @@
 #include "tests/simulation/scenario.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "tests/simulation/disk_checks.h"
 #include "tests/simulation/workload.h"
@@ -162,8 +164,9 @@ class Scenario {
               });
   }
 
+  // Each round frees a held key only as far as its next dead letter.
   void Recover() {
-    for (int round = 0; round < 15; ++round) {
+    for (int round = 0; round < 15 || (round < 100 && AnyKeyIsHeld()); ++round) {
       for (Cluster::Site& site : cluster_.sites()) {
         if (options_.clock_steps) site.machine.SetWallOffset(2 * kHour);
         site.admin.SetPaused(false);
@@ -171,6 +174,12 @@ class Scenario {
       }
       world_.RunFor(3000);
     }
+  }
+
+  bool AnyKeyIsHeld() {
+    return options_.holds_keys && std::ranges::any_of(cluster_.sites(), [](Cluster::Site& site) {
+             return HasBlockedKey(site.machine.disk());
+           });
   }
 
   void RunWithBadNeighbours() {

@@ -99,8 +99,9 @@ void Workload::SendBurst() {
     if (call->rule == wire::DIRECT || !call->has_one_copy()) continue;
     if (world_.Chance(6)) world_.In(world_.Between(0, 500), [&from, call] { from.sender.Cancel(*call); });
     if (!options_.accounts || call->rule != wire::PERSISTENT || !world_.Chance(10)) continue;
-    world_.In(world_.Between(0, 500), [&from, call] {
-      if (call->answer == Call::Answer::kAccepted) from.thief.Reuse(call->id);
+    world_.In(world_.Between(0, 500), [this, &from, call] {
+      // The record of an id's owner does not outlive its store.
+      if (call->answer == Call::Answer::kAccepted && model_.IsPromised(*call)) from.thief.Reuse(call->id);
     });
   }
 }
