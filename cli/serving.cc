@@ -47,7 +47,7 @@ class RunningBroker final : public Serving {
                   .log = Log,
                   .on_commit = [this](auto took) { metrics_.OnCommit(took); },
                   .waits_for_store = IsWorthWaitingFor(config_),
-                  .on_spans = [this](auto&& spans) { exporter_.Add(std::move(spans)); }});
+                  .on_spans = [this](std::vector<core::Span>&& spans) { exporter_.Add(std::move(spans)); }});
     if (!broker.ok()) return broker.status();
     broker_ = *std::move(broker);
     gateway_ = std::make_unique<gateway::Gateway>(*broker_);

@@ -42,6 +42,7 @@ endfunction()
 
 # Runs each case of a test program a second time, with clients that dial gRPC in place of a framed socket.
 function(waybill_test_over_grpc_too name)
+  include(GoogleTest)
   gtest_discover_tests(${name} TEST_PREFIX OverGrpc. DISCOVERY_MODE PRE_TEST
                        PROPERTIES TIMEOUT 300 ENVIRONMENT WAYBILL_TRANSPORT=grpc)
 endfunction()

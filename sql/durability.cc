@@ -47,8 +47,8 @@ absl::StatusOr<Warnings> ConfigurePostgres(Connection& session, bool may_fail_ov
         absl::StrCat("synchronous_commit is ", level, ", which can lose commits; Waybill's session uses on"));
   }
   // Set in any case, so that a reload of the server's configuration cannot lower it.
-  const absl::Status set = session.Execute(level == "remote_apply" ? "SET synchronous_commit = remote_apply"
-                                                                   : "SET synchronous_commit = on");
+  absl::Status set = session.Execute(level == "remote_apply" ? "SET synchronous_commit = remote_apply"
+                                                             : "SET synchronous_commit = on");
   if (!set.ok()) return set;
   return warnings;
 }

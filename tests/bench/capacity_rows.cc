@@ -221,6 +221,7 @@ Report FanOut(uint64_t count) {
 
   std::atomic<uint64_t> intact = 0;
   std::vector<Client> subscribers;
+  subscribers.reserve(count);
   for (uint64_t i = 0; i < count; ++i) subscribers.push_back(broker.Connect(ApplicationName(i)));
   for (const Client& subscriber : subscribers) {
     Must(subscriber.OnMessage([&](Context&, const std::string& event) {

@@ -6,6 +6,8 @@
 
 #include <map>
 
+#include "absl/strings/str_cat.h"
+
 namespace waybill::config {
 namespace {
 
@@ -287,7 +289,8 @@ TEST(ConfigTest, RefusesDeepNestingOfEveryKind) {
 TEST(ConfigTest, TextsAndCommentsDoNotCountAsNesting) {
   const std::string path = Repeated("../[{", 50);
   for (const std::string quote : {"'", "\"", "'''", R"(""")"})
-    EXPECT_EQ(Parse("# " + path + "\nbroker.data = " + quote + path + quote, "w.toml").value().data, path);
+    EXPECT_EQ(Parse(absl::StrCat("# ", path, "\nbroker.data = ", quote, path, quote), "w.toml").value().data,
+              path);
 }
 
 TEST(ConfigTest, ReportsEveryProblemInTheOrderOfTheFile) {

@@ -154,6 +154,7 @@ amqp::Server RabbitMqLogin() {
           .create_queues = true};
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): Put changes the batch.
 void Publish(const std::string& queue, Batch messages) {
   OrThrow(OrThrow(amqp::OpenPublisher(RabbitMqLogin(), {.routing_key = queue}))->Put(messages));
   for (const Message& message : messages) OrThrow(message.reason);

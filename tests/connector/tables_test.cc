@@ -174,6 +174,7 @@ TEST_P(SqliteTablesTest, AFullQueueIsPassedOverHoweverLongItsBatchTook) {
 
 TEST_P(TablesTest, AMessageThatComesAgainMakesNoRowEvenAfterItsRowWasDeleted) {
   const DatabaseAccess access{OrThrow(sql::Database::Parse(database_.url()))};
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): Put changes the batch.
   const auto put = [&](Batch batch) {
     OrThrow(OrThrow(OpenInbox(access, {.application = "Ledger"}))->Put(batch));
   };

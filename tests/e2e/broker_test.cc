@@ -4,6 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "absl/strings/substitute.h"
 #include "tests/e2e/fixture.h"
 
 namespace waybill::e2e_test {
@@ -74,7 +75,7 @@ TEST(BrokerStartTest, RefusesAPipeOrADeviceInPlaceOfACertificate) {
   ASSERT_EQ(mkfifo(folder.PathOf("pipe").c_str(), 0600), 0);
   for (const std::string path : {"pipe", "/dev/zero"}) {
     const std::string file = folder.Write(
-        "a.toml", "tls = { certificate = '" + path + "', key = '" + path + "', authority = '" + path + "' }");
+        "a.toml", absl::Substitute("tls = { certificate = '$0', key = '$0', authority = '$0' }", path));
     EXPECT_THAT(RunCli({"broker", "--check", "--config", file}), Fails(1, "must be a regular file"));
   }
 }

@@ -31,7 +31,8 @@ def act(script, context):
     elif step == "refuse":
         context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, " ".join(details))
     elif step == "stop":
-        threading.Thread(target=lambda: (server.stop(60).wait(), server_support.print_line("stopped"))).start()
+        stopped = server.stop(60)
+        threading.Thread(target=lambda: (stopped.wait(), server_support.print_line("stopped"))).start()
     elif step == "crash":
         os._exit(1)
     elif step == "hang":

@@ -64,6 +64,7 @@ TEST_F(FindTest, AKeysMessagesAreFoundInEveryStateAndEachOnce) {
 
 TEST_F(FindTest, SmallPagesGiveEachMessageOnce) {
   std::vector<Call<std::string>> sends;
+  sends.reserve(50);
   for (int i = 0; i < 50; ++i) sends.push_back(client_.Start("Desk", {}, {.key = i % 2 == 0 ? "k" : "j"}));
   for (const auto& send : sends) Must(send.Accepted());
   for (const bool has_ended : {false, true}) {
@@ -124,6 +125,7 @@ TEST(SearchIndexTest, ASearchReadsLittleOfTheBacklogAndPlainMessagesHaveNoIndex)
   EXPECT_EQ(store.CountIndexes(), 0);
 
   std::vector<Call<std::string>> sends;
+  sends.reserve(kMessages);
   for (size_t i = 0; i < kMessages; ++i)
     sends.push_back(
         client.Start("Desk", {.payload = std::string(kBytes, 'p')}, {.key = absl::StrCat("order-", i)}));

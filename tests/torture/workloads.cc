@@ -225,7 +225,7 @@ absl::Status CheckDrained(const waybill::Admin& node) {
 std::vector<Workload> WorkloadsOn(const Cluster& cluster) {
   const Driver driver(cluster, "Driver");
   const auto with = [&](auto workload, auto... arguments) {
-    return std::bind_front(workload, driver, arguments...);
+    return std::bind_front(workload, driver, std::move(arguments)...);
   };
   return {{"two hops", with(InOrder, "Ledger@c")},
           {"a route", with(InOrder, "Alias")},

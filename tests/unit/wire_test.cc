@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 #include "rpc/wire/framing.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
@@ -94,7 +95,7 @@ TEST(StatusTest, ALongTextIsCutBetweenCharactersAndKeepsItsCode) {
     for (size_t shift = 0; shift < character.size(); ++shift) {
       std::string text(shift, 'x');
       while (text.size() + character.size() <= kMaxErrorTextBytes) text += character;
-      EXPECT_EQ(Decode(Encode(absl::NotFoundError(text + character + character), MAY_HAVE_RUN)),
+      EXPECT_EQ(Decode(Encode(absl::NotFoundError(absl::StrCat(text, character, character)), MAY_HAVE_RUN)),
                 absl::NotFoundError(text));
     }
   }

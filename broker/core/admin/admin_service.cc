@@ -139,7 +139,7 @@ absl::StatusOr<admin::Response> AdminService::AddWithConcerns(const admin::Reque
   admin::Response response;
   for (std::string& concern : checks_.Concerns(request)) response.add_concerns(std::move(concern));
   if (request.stop_at_concerns() && !response.concerns().empty()) return response;
-  const absl::Status added =
+  absl::Status added =
       request.has_add_route() ? network_.Ask(request).status() : ChangeApplication(request, response);
   if (!added.ok()) return added;
   return response;

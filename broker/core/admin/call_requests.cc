@@ -86,7 +86,7 @@ void CallRequests::Enqueue(wire::Message message, const AdminResponder& responde
 }
 
 absl::StatusOr<wire::Id> CallRequests::AcceptOnce(wire::Message message, Idempotency::Found& found) {
-  const wire::Id id = *message.mutable_id() = deps_.pending_sends.NextId();
+  wire::Id id = *message.mutable_id() = deps_.pending_sends.NextId();
   std::optional<Idempotency::Claim> claim;
   if (!message.idempotency_key().empty()) {
     claim = deps_.idempotency.ClaimOf(message);

@@ -35,7 +35,8 @@ void MemoryBudget::Share::Add(uint64_t bytes) {
 void MemoryBudget::Share::Subtract(uint64_t bytes) {
   if (bytes == 0) return;
   budget_.cached_bytes_ -= bytes;
-  if ((bytes_ -= bytes) > 0) return;
+  bytes_ -= bytes;
+  if (bytes_ > 0) return;
   std::vector<Share*>& shares = budget_.shares_;
   shares.back()->index_ = index_;
   shares[index_] = shares.back();

@@ -66,6 +66,7 @@ void LinkSender::Stamp(absl::FunctionRef<Entry*()> next) {
 void LinkSender::Load() {
   if (std::exchange(loading_, true)) return;
   std::vector<std::string> locations;
+  locations.reserve(shipments_.size());
   for (const Shipment& shipment : shipments_) locations.push_back(LocationOf(shipment));
   deps_.effects.ReadThen(
       deps_.owner.lifetime(),

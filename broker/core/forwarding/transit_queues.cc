@@ -21,12 +21,10 @@ TransitQueues::TransitQueues(const TransitQueue::Deps& deps, const records::Star
   }
 }
 
-Queue& TransitQueues::Open(QueueId id) {
+Queue& TransitQueues::Open(const QueueId& id) {
   auto found = queues_.find(id.name);
-  if (found == queues_.end()) {
-    const std::string name = id.name;
-    found = queues_.try_emplace(name, deps_, index_, std::move(id), records::SavedQueue()).first;
-  }
+  if (found == queues_.end())
+    found = queues_.try_emplace(id.name, deps_, index_, id, records::SavedQueue()).first;
   return found->second.queue();
 }
 

@@ -29,7 +29,7 @@ class TransitQueues final : public Task, private Network::Observer {
   TransitQueues(const TransitQueue::Deps& deps, const records::StartupState& saved);
 
   const All& all() const { return queues_; }
-  Queue& Open(QueueId id);
+  Queue& Open(const QueueId& id);
   // RESOURCE_EXHAUSTED if that queue is full, or would be one too many.
   absl::Status CheckRoom(const QueueId& id);
   uint64_t QuotaBytes(const QueueId& id) const;

@@ -60,6 +60,7 @@ view::JsonObject LossJson(const Loss& loss) {
 
 std::vector<std::string> ReportLines(const Report& report) {
   std::vector<std::string> lines;
+  lines.reserve(report.findings.size());
   for (const std::string& finding : report.findings) lines.push_back("found: " + finding);
   if (lines.empty() && report.losses.empty()) lines.emplace_back("found no damaged file");
   if (report.may_lack_commits) {
