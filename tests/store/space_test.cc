@@ -97,6 +97,14 @@ TEST_F(SpaceTest, DrainingAQueueRewritesLittleOfIt) {
   constexpr uint64_t kValueBytes = 64 * kKiB;
   for (int i = 0; i < kValues; ++i)
     Commit({{Numbered("q", i), std::string(kValueBytes, 'x')}, {Numbered("i", i), "1"}});
+  // The compactions that filling has caused must not count. On a busy machine they lag far behind.
+  std::vector<fs::path> tables;
+  int unchanged = 0;
+  ASSERT_TRUE(ReclaimUntil([&] {
+    const std::vector<fs::path> before = std::exchange(tables, Files(".sst"));
+    unchanged = tables == before ? unchanged + 1 : 0;
+    return unchanged == 30;
+  }));
   Open();
   const uint64_t written_before = BytesWritten();
   uint64_t peak = 0;

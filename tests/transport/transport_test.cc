@@ -85,15 +85,19 @@ TEST_P(TransportTest, BothEndsNoticeASilentNetwork) {
 }
 
 TEST_P(TransportTest, APausedReaderHoldsItsPeerBackAndKeepsTheStream) {
-  constexpr size_t kFrames = 100;
+  // gRPC widens its window by the bandwidth and delay that it measures, to at most 1 GiB.
+  const size_t max_frames = std::get<Protocol>(GetParam()) == Protocol::kGrpc ? 1200 : 100;
   Connect(address_);
   server_.transport->PauseReading(true);
-  for (size_t i = 0; i < kFrames; ++i) client_.Send(std::string(1'000'000, 'x'));
-  RunForHeartbeats(2);
+  size_t frames = 0;
+  do {
+    for (int i = 0; i < 100; ++i, ++frames) client_.Send(std::string(1'000'000, 'x'));
+    RunForHeartbeats(2);
+  } while (frames < max_frames && client_.transport->IsIdle(client_.stream));
   EXPECT_THAT(server_.received, IsEmpty());
   EXPECT_FALSE(client_.transport->IsIdle(client_.stream));
   server_.transport->PauseReading(false);
-  EXPECT_TRUE(Run([&] { return server_.received.size() == kFrames || !client_.closed.empty(); }));
+  EXPECT_TRUE(Run([&] { return server_.received.size() == frames || !client_.closed.empty(); }));
   EXPECT_THAT(client_.closed, IsEmpty());
 }
 
