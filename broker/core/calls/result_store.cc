@@ -40,6 +40,11 @@ void ResultStore::MarkPending(const wire::Message& call, const std::string& sent
   deps_.retention.effects.Put(records::ResultKey(call.id()), pending);
 }
 
+bool ResultStore::StaysPending(const wire::Message& call) const {
+  return call.id().node() == deps_.settings.node && call.rule() == wire::PERSISTENT &&
+         call.interest() != wire::ONE_WAY && call.topic().empty();
+}
+
 ResultStore::Found ResultStore::Read(records::Reader& reader, const wire::Id& id) {
   Found found{reader.Get<storage::Retained>(records::ResultKey(id))};
   if (const storage::Retained* value = reader.Peek(found.value); value != nullptr && value->has_result())

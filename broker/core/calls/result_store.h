@@ -48,6 +48,8 @@ class ResultStore final : private Retention::SizeLimit {
   // The call's result is yet to come, from the node `sent_to` or from another run. It replaces any earlier
   // one. Ignores a call that began elsewhere.
   void MarkPending(const wire::Message& call, const std::string& sent_to);
+  // Whether such a call has a record here from when it leaves this node until its result is dropped.
+  bool StaysPending(const wire::Message& call) const;
 
   // For the store's thread.
   static Found Read(records::Reader& reader, const wire::Id& id);

@@ -131,7 +131,11 @@ void ResultWaiters::OnLookup(ConnectionId connection, const MessageId& id, Looku
       lookup.kept.value.IsDamaged(deps_.effects.writes)
           ? absl::DataLossError("the broker's store has lost the result to damage")
           : absl::NotFoundError("the broker has neither the message nor its result; they may be too old"));
-  if (lookup.message) {
+  // A result can arrive, and be dropped at the limit, before the neighbour confirms the call's shipment.
+  const bool was_answered = lookup.message && lookup.message->place == records::Place::kShipment &&
+                            !lookup.kept.value.IsDamaged(deps_.effects.writes) &&
+                            deps_.store.StaysPending(lookup.message->message.envelope());
+  if (lookup.message && !was_answered) {
     const records::QueuedMessage& message = lookup.message->message;
     const bool is_dead = lookup.message->kind() == records::Kind::kDead;
     if (!is_dead && lookup.message->place != records::Place::kHistory) return;
