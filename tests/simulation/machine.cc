@@ -69,6 +69,7 @@ void Machine::ReadAndTurn() {
 
 // A crash before the first step loses the job's writes. One before the second loses only its results.
 void Machine::Submit(runtime::StoreJob job) {
+  if (stall_ > 0) stalled_until_ = world_.now() + stall_;
   In(world_.Latency() + std::exchange(stall_, 0),
      [this, running = std::make_shared<runtime::StoreJob>(std::move(job))] {
        worker_->Do(*running);

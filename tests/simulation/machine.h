@@ -43,6 +43,7 @@ class Machine final : private runtime::Shell {
 
   // The next job at the store takes this much longer.
   void StallDisk(Millis time) { stall_ = time; }
+  bool is_disk_stalled() const { return stall_ > 0 || world_.now() < stalled_until_; }
   void SetWallOffset(Millis offset);
 
  private:
@@ -67,6 +68,7 @@ class Machine final : private runtime::Shell {
   const Dialler dialler_;
   Disk disk_;
   Millis stall_ = 0;
+  Millis stalled_until_ = 0;
   Millis wall_offset_ = 0;
   std::set<uint64_t> span_ids_;
 

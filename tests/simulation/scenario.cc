@@ -122,7 +122,7 @@ class Scenario {
     if (fault == Fault::kReload) cluster_.Reconfigure(site);
     if (fault == Fault::kClockStep && options_.clock_steps)
       machine.SetWallOffset(kHour * world_.Between(-1, 1));
-    if (fault == Fault::kFullDisk && options_.small_disks) FillDisk(machine.disk());
+    if (fault == Fault::kFullDisk && options_.small_disks) FillDisk(machine);
     if (fault == Fault::kStoreLoss && options_.store_losses && world_.now() < kWarmUp + (kFaultTime / 2))
       LoseStore(machine);
     if (fault == Fault::kRetryDeadLetters && options_.holds_keys) site.admin.RetryDeadLetters();
@@ -142,11 +142,14 @@ class Scenario {
     world_.In(world_.Between(1, 1000), [&site] { site.admin.SetPaused(false); });
   }
 
-  // The broker learns of it with its next job, so the disk keeps room for what that one writes.
-  void FillDisk(Disk& disk) {
+  // The broker learns of it with its next job, so the disk keeps room for what that one writes. During
+  // a stall it learns nothing, so the disk then fills no further.
+  void FillDisk(Machine& machine) {
+    Disk& disk = machine.disk();
     for (int step = 0; step < 8; ++step) {
       const uint64_t floor = Cluster::kDiskReserve * world_.Between(3, 8) / 8;
-      world_.In(step * 100, [&disk, floor] {
+      world_.In(step * 100, [&machine, &disk, floor] {
+        if (machine.is_disk_stalled()) return;
         disk.LeaveFree(std::max(floor, *disk.FreeBytes() - (*disk.FreeBytes() / 4)));
       });
     }
