@@ -212,13 +212,15 @@ void Model::CheckResult(const Call& call) {
     return;
   }
   const auto code = static_cast<absl::StatusCode>(call.result->error().code());
+  // A wiped node has to learn the network again.
+  const bool is_unroutable = last_loss_ > 0 && call.result->error().message().starts_with("no node ");
   const bool is_own_reply = call.result->payload() == call.Payload() ||
                             (call.ran_edited && call.result->payload() == call.Payload() + kEditSuffix);
   if (!call.result->has_error() && (!is_own_reply || outcomes_[call.index].committed_on.size() != 1)) {
     Violation(call, "got a reply that is not its own, or that did not commit");
   } else if (code == absl::StatusCode::kPermissionDenied) {
     Violation(call, "met a message of another account");
-  } else if (code == absl::StatusCode::kNotFound && call.rule == wire::PERSISTENT &&
+  } else if (code == absl::StatusCode::kNotFound && !is_unroutable && call.rule == wire::PERSISTENT &&
              !allowances_.results_are_dropped && report_.full_disks == 0) {
     Violation(call, "was unknown to its broker");
   }
