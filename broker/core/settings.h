@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "waybill/admin.pb.h"
 
 namespace waybill::core {
+
+class RequestEncoder;
 
 inline constexpr uint64_t kMiB = uint64_t{1} << 20;
 
@@ -66,6 +69,12 @@ struct Settings {
   // Whether the node makes spans, and for which share of the calls that come without a trace context.
   bool makes_spans = false;
   double trace_sample = 0.01;
+
+  std::vector<admin::ScheduleSettings> schedules{};
+  // The shell supplies it, for schedules whose requests are in JSON.
+  std::shared_ptr<RequestEncoder> request_encoder{};
+  // Whether deliveries carry the node's time, for a clock that is not the machine's.
+  bool delivers_time = false;
 };
 
 }  // namespace waybill::core

@@ -32,6 +32,9 @@ enum class Kind : char {
   kLinkMark = 'L',     // neighbour, lane                  -> wire.Landing
   kLinkTotals = 'l',   // neighbour                        -> wire.LinkTotals
 
+  kSchedule = 'D',          // name -> Schedule
+  kScheduleProgress = 'J',  // name -> ScheduleProgress
+
   // Where a message can be. Such a key is a "location", and its value is a MessageList.
   kSegment = 'q',   // queue, first position
   kParked = 'k',    // queue, key, position
@@ -46,6 +49,8 @@ enum class Kind : char {
   kRetryTime = 'r',   // queue, position                 -> the time in the key of a reference under kRetrying
   kBlockedKey = 'b',  // queue, key                      -> BlockedKey
   kRunnableKey = 'u',  // as kBlockedKey                  -> nothing; the key's next message is parked
+  kFifo = 'o',         // queue, number -> Fifo
+  kDebounced = 'm',    // queue, key, method, topic, position -> the message's location
   kExpiry = 'x',       // queue, wall time, location      -> nothing
   kLocator = 'i',      // stream, number / 1024, location -> lowest and highest number there
   kHistoryPage = 'H',  // as kHistory                     -> HistoryPage

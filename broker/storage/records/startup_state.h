@@ -28,11 +28,19 @@ struct SavedQueue {
   Ages ages;
   // In the order of their lanes.
   std::vector<SavedShipment> shipments;
+  // By number.
+  std::map<uint32_t, storage::Fifo> fifos{};
 };
 
 struct SavedSession {
   storage::Session record;
   std::map<uint64_t, wire::Receipt> marks;
+};
+
+// An encoded storage::Schedule and its storage::ScheduleProgress, which is empty if it was lost.
+struct SavedSchedule {
+  std::string record;
+  std::string progress;
 };
 
 // What a node loads at its start. It does not grow with the backlog.
@@ -45,6 +53,7 @@ struct StartupState {
   // By retention index.
   std::map<Kind, uint64_t> retained_bytes;
   storage::AddedTopology added;
+  std::map<std::string, SavedSchedule, std::less<>> schedules;
   std::vector<wire::Advert> adverts;
   // By neighbour and lane.
   std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;

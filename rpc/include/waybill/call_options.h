@@ -21,6 +21,9 @@ enum class Delivery : uint8_t {
   kDirect,
 };
 
+// Higher priorities start first, but never pass an earlier message with the same key.
+enum class Priority : int8_t { kLow = -1, kNormal = 0, kHigh = 1, kUrgent = 2 };
+
 // Names and values are any bytes: at most 64 headers, and 16 KiB in all.
 using Headers = std::map<std::string, std::string, std::less<>>;
 
@@ -45,6 +48,19 @@ struct CallOptions {
   // On a handler's thread these two default to those of the message being handled.
   std::string correlation_id{};
   MessageId parent{};
+
+  Priority priority = Priority::kNormal;
+  // Tenants take turns within a priority, and each can have limits. Overrides the request's tenant field.
+  // At most 256 bytes.
+  std::string tenant{};
+  // How many messages the tenant starts in one turn, from 1 to 1,000. The latest message decides.
+  int tenant_weight = 1;
+
+  // Delays a persistent message that has a key. It replaces the debounced message of that key and method
+  // that is not yet due, which ends as CANCELLED. Not together with `delay` or `at`.
+  absl::Duration debounce = absl::ZeroDuration();
+  // The longest that one message after another can put the run off. By default ten times `debounce`.
+  std::optional<absl::Duration> debounce_max{};
 };
 
 }  // namespace waybill

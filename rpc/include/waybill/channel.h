@@ -59,12 +59,17 @@ class Channel {
     std::string key;
     Delivery delivery;
     bool one_way;
+    std::string tenant;
   };
 
   template <typename Request, typename Response>
   static TypedCall Describe(const Method<Request, Response>& rpc, const Request& request) {
-    return {rpc.name, request, rpc.key_of == nullptr ? std::string() : rpc.key_of(request), rpc.delivery,
-            std::is_same_v<Response, google::protobuf::Empty>};
+    return {rpc.name,
+            request,
+            rpc.key_of == nullptr ? std::string() : rpc.key_of(request),
+            rpc.delivery,
+            std::is_same_v<Response, google::protobuf::Empty>,
+            rpc.tenant_of == nullptr ? std::string() : rpc.tenant_of(request)};
   }
 
   std::shared_ptr<internal::CallState> Begin(TypedCall call, const CallOptions& options, bool await) const;

@@ -55,6 +55,10 @@ class Context {
     std::string topic{};
     // Set for a continuation: how the request, which is `parent`, ended.
     std::optional<absl::Status> request_status{};
+    // What now() gives, in place of this machine's time.
+    std::optional<absl::Time> now{};
+    Priority priority = Priority::kNormal;
+    std::string tenant{};
   };
 
   // The request that a saga's undo belongs to.
@@ -87,9 +91,15 @@ class Context {
   const std::string& method() const { return envelope_.method; }
   Delivery delivery() const { return envelope_.delivery; }
   const std::string& key() const { return envelope_.key; }
+  Priority priority() const { return envelope_.priority; }
+  const std::string& tenant() const { return envelope_.tenant; }
   const Headers& headers() const { return envelope_.headers; }
   int attempt() const { return envelope_.attempt; }
   absl::Time accepted_at() const { return envelope_.accepted_at; }
+  // This machine's time or, under a TestBroker, that broker's.
+  absl::Time now() const;
+  // For a run of a schedule, the time at which it was due. Like any header, a sender can set it.
+  std::optional<absl::Time> scheduled_at() const;
   const std::vector<Hop>& trail() const { return envelope_.trail; }
   const std::string& topic() const { return envelope_.topic; }
   // The message whose handler sent this one, or an empty id.
@@ -201,6 +211,7 @@ class Context {
     sent.method = rpc.name;
     if (rpc.delivery == Delivery::kTransient) sent.options.delivery = rpc.delivery;
     if (rpc.key_of != nullptr && !rpc.key_of(request).empty()) sent.options.key = rpc.key_of(request);
+    if (rpc.tenant_of != nullptr) sent.options.tenant = rpc.tenant_of(request);
     sent.payload = Encode(request);
     return Add(std::move(sent), options);
   }

@@ -31,6 +31,12 @@ std::optional<MessageId> MessageIdOf(const absl::Status& status);
 // It uses up an attempt. A negative delay counts as zero.
 absl::Status RetryAfter(absl::Status error, absl::Duration delay);
 
+// For a handler to return when something that it calls asks it to slow down. The whole application gets no
+// queued message for `delay`, or at most five minutes, and then one at a time until one is not throttled.
+// It uses up no attempt, unless this message is throttled while others succeed. Without a delay, the pause
+// starts at one second and doubles.
+absl::Status Throttled(absl::Status error, absl::Duration delay = absl::ZeroDuration());
+
 // For a handler to return: do not try this message again, whatever the error's code.
 absl::Status Permanent(absl::Status error);
 

@@ -18,6 +18,8 @@ struct Method {
   Delivery delivery = Delivery::kDirect;
   // Reads the request's key field. Null if it has none.
   std::string (*key_of)(const Request&) = nullptr;
+  // The same for its tenant field.
+  std::string (*tenant_of)(const Request&) = nullptr;
 };
 
 }  // namespace waybill
