@@ -24,21 +24,56 @@ bool IsTextOrInteger(const pb::FieldDescriptor& field) {
   }
 }
 
-absl::Status CheckKeyField(const pb::FieldDescriptor& field) {
+absl::Status CheckField(const pb::FieldDescriptor& field, const char* role) {
   const auto refuse = [&](const std::string& why) {
-    return absl::InvalidArgumentError(absl::StrCat("field ", field.full_name(), " cannot be a key: ", why));
+    return absl::InvalidArgumentError(
+        absl::StrCat("field ", field.full_name(), " cannot be a ", role, ": ", why));
   };
-  const char* const kRule = "; a key is one string, bytes or integer field";
-  if (field.is_repeated())
-    return refuse(absl::StrCat("it is ", field.is_map() ? "a map" : "repeated", kRule));
-  if (!IsTextOrInteger(field)) return refuse(absl::StrCat("its type is ", field.type_name(), kRule));
+  const std::string rule = absl::StrCat("; a ", role, " is one string, bytes or integer field");
+  if (field.is_repeated()) return refuse(absl::StrCat("it is ", field.is_map() ? "a map" : "repeated", rule));
+  if (!IsTextOrInteger(field)) return refuse(absl::StrCat("its type is ", field.type_name(), rule));
 #if WAYBILL_OLD_PROTOBUF
   if (field.options().ctype() != pb::FieldOptions::STRING)
     return refuse("its ctype option hides it from C++");
 #endif
   if (field.options().GetExtension(waybill::field).sensitive())
-    return refuse("it is sensitive, and keys are shown to operators");
+    return refuse(absl::StrCat("it is sensitive, and ", role, "s are shown to operators"));
   return absl::OkStatus();
+}
+
+absl::StatusOr<const pb::FieldDescriptor*> MarkedFieldOf(const pb::Descriptor& message,
+                                                         bool (FieldRules::*is_marked)() const,
+                                                         const char* role) {
+  const pb::FieldDescriptor* marked = nullptr;
+  for (int i = 0; i < message.field_count(); ++i) {
+    const pb::FieldDescriptor& field = *message.field(i);
+    if (!(field.options().GetExtension(waybill::field).*is_marked)()) continue;
+    if (absl::Status usable = CheckField(field, role); !usable.ok()) return usable;
+    if (marked != nullptr) {
+      return absl::InvalidArgumentError(absl::StrCat("message ", message.full_name(), " has two ", role,
+                                                     "s, ", marked->name(), " and ", field.name(),
+                                                     "; mark only one"));
+    }
+    marked = &field;
+  }
+  return marked;
+}
+
+std::string TextOf(const pb::Message& request, const pb::FieldDescriptor* field) {
+  const pb::Reflection& fields = *request.GetReflection();
+  if (field == nullptr || (field->has_presence() && !fields.HasField(request, field))) return "";
+  switch (field->cpp_type()) {
+    case pb::FieldDescriptor::CPPTYPE_INT32:
+      return std::to_string(fields.GetInt32(request, field));
+    case pb::FieldDescriptor::CPPTYPE_INT64:
+      return std::to_string(fields.GetInt64(request, field));
+    case pb::FieldDescriptor::CPPTYPE_UINT32:
+      return std::to_string(fields.GetUInt32(request, field));
+    case pb::FieldDescriptor::CPPTYPE_UINT64:
+      return std::to_string(fields.GetUInt64(request, field));
+    default:
+      return fields.GetString(request, field);
+  }
 }
 
 absl::StatusOr<Delivery> DeliveryOf(const pb::MethodDescriptor& method, bool one_way) {
@@ -67,40 +102,25 @@ absl::StatusOr<CallRules> CallRulesOf(const pb::MethodDescriptor& method) {
   if (!delivery.ok()) return delivery.status();
   const absl::StatusOr<const pb::FieldDescriptor*> key = KeyFieldOf(*method.input_type());
   if (!key.ok()) return key.status();
-  return CallRules{.delivery = *delivery, .one_way = one_way, .key_field = *key};
+  const absl::StatusOr<const pb::FieldDescriptor*> tenant = TenantFieldOf(*method.input_type());
+  if (!tenant.ok()) return tenant.status();
+  return CallRules{.delivery = *delivery, .one_way = one_way, .key_field = *key, .tenant_field = *tenant};
 }
 
 absl::StatusOr<const pb::FieldDescriptor*> KeyFieldOf(const pb::Descriptor& message) {
-  const pb::FieldDescriptor* key = nullptr;
-  for (int i = 0; i < message.field_count(); ++i) {
-    const pb::FieldDescriptor& field = *message.field(i);
-    if (!field.options().GetExtension(waybill::field).key()) continue;
-    if (absl::Status usable = CheckKeyField(field); !usable.ok()) return usable;
-    if (key != nullptr) {
-      return absl::InvalidArgumentError(absl::StrCat("message ", message.full_name(), " has two keys, ",
-                                                     key->name(), " and ", field.name(), "; mark only one"));
-    }
-    key = &field;
-  }
-  return key;
+  return MarkedFieldOf(message, &FieldRules::key, "key");
+}
+
+absl::StatusOr<const pb::FieldDescriptor*> TenantFieldOf(const pb::Descriptor& message) {
+  return MarkedFieldOf(message, &FieldRules::tenant, "tenant");
 }
 
 std::string KeyOf(const pb::Message& request, const CallRules& rules) {
-  const pb::FieldDescriptor* key = rules.key_field;
-  const pb::Reflection& fields = *request.GetReflection();
-  if (key == nullptr || (key->has_presence() && !fields.HasField(request, key))) return "";
-  switch (key->cpp_type()) {
-    case pb::FieldDescriptor::CPPTYPE_INT32:
-      return std::to_string(fields.GetInt32(request, key));
-    case pb::FieldDescriptor::CPPTYPE_INT64:
-      return std::to_string(fields.GetInt64(request, key));
-    case pb::FieldDescriptor::CPPTYPE_UINT32:
-      return std::to_string(fields.GetUInt32(request, key));
-    case pb::FieldDescriptor::CPPTYPE_UINT64:
-      return std::to_string(fields.GetUInt64(request, key));
-    default:
-      return fields.GetString(request, key);
-  }
+  return TextOf(request, rules.key_field);
+}
+
+std::string TenantOf(const pb::Message& request, const CallRules& rules) {
+  return TextOf(request, rules.tenant_field);
 }
 
 }  // namespace waybill::codegen

@@ -25,6 +25,8 @@ struct CallRules {
   bool one_way = false;
   // Null if the request has no key.
   const google::protobuf::FieldDescriptor* key_field = nullptr;
+  // Null if it has no tenant.
+  const google::protobuf::FieldDescriptor* tenant_field = nullptr;
 };
 
 // INVALID_ARGUMENT if an option is unusable. The method may belong to any pool.
@@ -37,5 +39,10 @@ absl::StatusOr<const google::protobuf::FieldDescriptor*> KeyFieldOf(
 // The key that a generated proxy would send with `request`, which has the method's own request type.
 // An integer is written in decimal. Empty, which means no key, also for an optional field that is not set.
 std::string KeyOf(const google::protobuf::Message& request, const CallRules& rules);
+
+// The same two for (waybill.field).tenant.
+absl::StatusOr<const google::protobuf::FieldDescriptor*> TenantFieldOf(
+    const google::protobuf::Descriptor& message);
+std::string TenantOf(const google::protobuf::Message& request, const CallRules& rules);
 
 }  // namespace waybill::codegen

@@ -60,6 +60,7 @@ absl::StatusOr<model::Method> DescribeMethod(const pb::MethodDescriptor& method)
                        .delivery = rules->delivery,
                        .one_way = rules->one_way,
                        .key = DescribeKey(rules->key_field),
+                       .tenant = DescribeKey(rules->tenant_field),
                        .bulk = *bulk};
 }
 

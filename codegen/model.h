@@ -39,6 +39,8 @@ struct Method {
   Delivery delivery = Delivery::kDirect;
   bool one_way = false;
   std::optional<Key> key;
+  // Its field is read as that of a key is.
+  std::optional<Key> tenant;
   std::optional<Bulk> bulk;
 };
 

@@ -77,6 +77,9 @@ Variables MethodVariables(const model::Service& service, const model::Method& me
           {"$post_guarantee$", PostGuarantee(method.delivery)},
           {"$key_of$", method.key ? "KeyOf" + method.constant.substr(1) : "nullptr"},
           {"$key$", method.key ? KeyExpression(*method.key) : ""},
+          {"$tenant_of$", "TenantOf" + method.constant.substr(1)},
+          {"$and_tenant_of$", method.tenant ? ", TenantOf" + method.constant.substr(1) : ""},
+          {"$tenant$", method.tenant ? KeyExpression(*method.tenant) : ""},
           {"$limits$", method.bulk ? BulkLimits(*method.bulk) : ""}};
 }
 
@@ -86,6 +89,8 @@ void AddMethod(const model::Service& service, const model::Method& method, Varia
   const auto add = [&](const char* list, const char* text) { lists[list] += Substitute(text, variables); };
   add("$key_declarations$", method.key ? templates::kKeyDeclaration : "");
   add("$key_definitions$", method.key ? templates::kKeyDefinition : "");
+  add("$key_declarations$", method.tenant ? templates::kTenantDeclaration : "");
+  add("$key_definitions$", method.tenant ? templates::kTenantDefinition : "");
   add("$constants$", templates::kConstant);
   add("$call_declarations$", templates::kCallDeclaration);
   add("$post_declarations$", templates::kPostDeclaration);
@@ -122,7 +127,9 @@ Variables ServiceVariables(const model::File& file, const model::Service& servic
 }
 
 bool HasDeprecatedKey(const model::Service& service) {
-  return std::ranges::any_of(service.methods, [](const auto& rpc) { return rpc.key && rpc.key->deprecated; });
+  return std::ranges::any_of(service.methods, [](const auto& rpc) {
+    return (rpc.key && rpc.key->deprecated) || (rpc.tenant && rpc.tenant->deprecated);
+  });
 }
 
 std::string Render(const model::File& file, const char* file_template, const char* service_template) {

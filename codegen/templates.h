@@ -95,8 +95,11 @@ $handler_declarations$};
 inline constexpr char kKeyDeclaration[] = R"(  static ::std::string $key_of$(const $Request$& request);
 )";
 
+inline constexpr char kTenantDeclaration[] = R"(  static ::std::string $tenant_of$(const $Request$& request);
+)";
+
 inline constexpr char kConstant[] = R"(  static constexpr ::waybill::Method<$Request$, $Response$> $kMethod${
-      "$wire_name$", ::waybill::Delivery::$delivery$, $key_of$};
+      "$wire_name$", ::waybill::Delivery::$delivery$, $key_of$$and_tenant_of$};
 )";
 
 inline constexpr char kCallDeclaration[] = R"(
@@ -160,6 +163,12 @@ $handler_definitions$)";
 inline constexpr char kKeyDefinition[] = R"(
 ::std::string $Service$Methods::$key_of$(const $Request$& request) {
   return $key$;
+}
+)";
+
+inline constexpr char kTenantDefinition[] = R"(
+::std::string $Service$Methods::$tenant_of$(const $Request$& request) {
+  return $tenant$;
 }
 )";
 

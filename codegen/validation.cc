@@ -55,6 +55,7 @@ absl::Status CheckEnumsAndExtensions(const Scope& scope) {
 absl::Status CheckMessage(const pb::Descriptor& message) {
   absl::Status status = CheckName("message", message);
   status.Update(KeyFieldOf(message).status());
+  status.Update(TenantFieldOf(message).status());
   status.Update(CheckEnumsAndExtensions(message));
   for (int i = 0; i < message.field_count(); ++i) {
     const std::string accessor = pb::compiler::cpp::FieldName(message.field(i));

@@ -1,6 +1,6 @@
 waybill_library(wire
   SOURCES wire/admin_requests.cc wire/schema_findings.cc wire/settings_update.cc
-          wire/address.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
+          wire/address.cc wire/flow.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
           wire/settings_checks.cc wire/status.cc wire/topics.cc wire/units.cc
   PUBLIC waybill::wire_proto absl::cord absl::status absl::statusor absl::strings absl::time)
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "rpc/wire/flow.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
@@ -26,6 +27,8 @@ void AddEnvelope(const wire::Message& message, JsonObject& json) {
   if (!message.method().empty()) json.Text("method", message.method());
   if (!message.topic().empty()) json.Text("topic", message.topic());
   if (!message.key().empty()) json.Bytes("key", message.key());
+  if (message.priority() != wire::NORMAL) json.Text("priority", wire::PriorityName(message.priority()));
+  if (!message.tenant().empty()) json.Bytes("tenant", message.tenant());
   if (!message.idempotency_key().empty()) json.Bytes("idempotency_key", message.idempotency_key());
   if (!message.correlation().empty()) json.Bytes("correlation_id", message.correlation());
   if (message.has_parent()) json.Text("parent", wire::IdText(message.parent()));
@@ -118,6 +121,9 @@ std::string StateText(const Report& report) {
     case Report::FAILED:
       return absl::StrCat("failed in ", queue, when, ", and that error is its result");
     case Report::CANCELLED:
+      if (report.has_replaced_by())
+        return absl::StrCat("was debounced", when, " while it waited for ", queue, ", and replaced by ",
+                            wire::IdText(report.replaced_by()));
       return absl::StrCat("was cancelled", when, " while it waited for ", queue);
     case Report::PURGED:
       return absl::StrCat("was purged from the queue of ", queue, when);
@@ -160,6 +166,7 @@ JsonObject ReportJson(const Report& report) {
       .Text("node", report.node())
       .Number("attempts", report.attempts());
   if (!report.next_node().empty()) json.Text("next_node", report.next_node());
+  if (report.has_replaced_by()) json.Text("replaced_by", wire::IdText(report.replaced_by()));
   AddEnvelope(report.message(), json);
   json.Time("until", report.until_ms()).Time("ended_at", report.ended_at_ms());
   if (report.has_last_error()) json.Object("last_error", ErrorJson(report.last_error()));

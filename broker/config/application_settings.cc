@@ -24,6 +24,7 @@ using google::protobuf::Message;
 
 constexpr std::string_view kDescriptions =
 #include "application_settings.inc"
+#include "rpc/wire/flow.h"
     ;
 
 absl::Status CheckAddressText(std::string_view address) { return Address(address).Check(); }
@@ -42,6 +43,7 @@ constexpr std::array kValueTypes{
     ValueType{"node_pattern", ValueType::Kind::kText, "NODE", wire::CheckNodePattern},
     ValueType{"topic_pattern", ValueType::Kind::kText, "PATTERN", wire::CheckTopicPattern},
     ValueType{"service", ValueType::Kind::kText, "pkg.Service", wire::CheckServiceName},
+    ValueType{"rate", ValueType::Kind::kText, "N/TIME", wire::CheckRate},
     ValueType{"url", ValueType::Kind::kText, "URL", wire::CheckEndpoint},
 };
 

@@ -19,6 +19,8 @@ waybill_library(core
           queue/queue_loader.cc queue/queue_storage.cc queue/segment_compactor.cc routing/router.cc
           routing/router_fan_out.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
           topology/adverts.cc topology/links.cc topology/network.cc topology/routing_table.cc
+          application/limiter.cc application/throttle_handler.cc queue/debouncer.cc queue/fifo_loader.cc
+          queue/fifo_scheduler.cc queue/fifo_table.cc queue/key_placement.cc
           topology/topology_config.cc
           admin/admin_log.cc admin/dead_letter_filter.cc admin/dead_letter_groups.cc admin/dead_letter_requests.cc
           admin/saga_requests.cc calls/ended_sagas.cc

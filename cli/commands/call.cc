@@ -130,6 +130,7 @@ absl::Status Run(const Arguments& arguments) {
   absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, *typed);
   if (!raw.ok()) return raw.status();
   if (options->key.empty()) options->key = codegen::KeyOf(*typed->request, typed->rules);
+  if (options->tenant.empty()) options->tenant = codegen::TenantOf(*typed->request, typed->rules);
   const bool is_direct = options->delivery.value_or(raw->delivery) == Delivery::kDirect;
   const absl::Status outcome =
       typed->rules.one_way || arguments.Has(kNoWait)

@@ -32,6 +32,7 @@ view::JsonObject MessageJson(const Context& context, const view::Payload& payloa
   if (!context.method().empty()) json.Text("method", context.method());
   if (!context.topic().empty()) json.Text("topic", context.topic());
   if (!context.key().empty()) json.Bytes("key", context.key());
+  if (!context.tenant().empty()) json.Bytes("tenant", context.tenant());
   json.Bytes("correlation_id", context.correlation_id());
   if (!context.parent().empty()) json.Text("parent", context.parent().ToString());
   std::vector<view::JsonObject> headers;

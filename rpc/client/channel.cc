@@ -20,9 +20,11 @@ std::shared_ptr<internal::CallState> Channel::Begin(TypedCall call, const CallOp
   if (!await && raw.delivery == Delivery::kDirect) raw.delivery = Delivery::kPersistent;
 
   internal::Connection& connection = *client_->connection_;
-  if (call.key.empty() && !options_.timeout) return connection.Start(to_, std::move(raw), options, await);
+  if (call.key.empty() && call.tenant.empty() && !options_.timeout)
+    return connection.Start(to_, std::move(raw), options, await);
   CallOptions amended = options;
   if (amended.key.empty()) amended.key = std::move(call.key);
+  if (amended.tenant.empty()) amended.tenant = std::move(call.tenant);
   if (!amended.timeout) amended.timeout = options_.timeout;
   return connection.Start(to_, std::move(raw), amended, await);
 }

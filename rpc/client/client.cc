@@ -36,6 +36,7 @@ absl::StatusOr<Published> Client::Publish(std::string_view topic, const google::
   if (!payload.ok()) return wire::With(payload.status(), wire::DID_NOT_RUN);
   CallOptions keyed = options;
   if (keyed.key.empty()) keyed.key = internal::KeyFieldOf(event);
+  if (keyed.tenant.empty()) keyed.tenant = internal::TenantFieldOf(event);
   const std::string name = internal::EventMethodOf(event);
   return connection_->Publish({.method = name, .payload = *std::move(payload), .topic = topic}, keyed);
 }

@@ -77,6 +77,10 @@ absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& m
 
 std::string KeyFieldOf(const google::protobuf::Message& message) { return internal::KeyFieldOf(message); }
 
+std::string TenantFieldOf(const google::protobuf::Message& message) {
+  return internal::TenantFieldOf(message);
+}
+
 std::chrono::steady_clock::time_point DeadlineIn(absl::Duration timeout) {
   return internal::DeadlineIn(timeout);
 }

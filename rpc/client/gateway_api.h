@@ -97,6 +97,8 @@ wire::Message MessageOf(const Address& to, RawCall call, const CallOptions& opti
 
 // The value of the field marked (waybill.field).key, as a generated proxy reads it. Empty if there is none.
 std::string KeyFieldOf(const google::protobuf::Message& message);
+// The same for (waybill.field).tenant.
+std::string TenantFieldOf(const google::protobuf::Message& message);
 
 // The time `timeout` from now. A negative timeout counts as zero, and an infinite one as 100 years.
 std::chrono::steady_clock::time_point DeadlineIn(absl::Duration timeout);

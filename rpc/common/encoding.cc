@@ -36,13 +36,15 @@ std::string EventMethodOf(const google::protobuf::Message& event) {
   return std::string(wire::kEventMethodPrefix) + std::string(event.GetTypeName());
 }
 
-std::string KeyFieldOf(const google::protobuf::Message& message) {
+namespace {
+
+std::string MarkedFieldOf(const google::protobuf::Message& message, bool (FieldRules::*is_marked)() const) {
   using google::protobuf::FieldDescriptor;
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   const google::protobuf::Reflection& values = *message.GetReflection();
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor* key = type.field(i);
-    if (key->is_repeated() || !key->options().GetExtension(waybill::field).key()) continue;
+    if (key->is_repeated() || !(key->options().GetExtension(waybill::field).*is_marked)()) continue;
     if (key->has_presence() && !values.HasField(message, key)) break;
     if (key->cpp_type() == FieldDescriptor::CPPTYPE_STRING) return values.GetString(message, key);
     std::string number;
@@ -50,6 +52,16 @@ std::string KeyFieldOf(const google::protobuf::Message& message) {
     return number;
   }
   return "";
+}
+
+}  // namespace
+
+std::string KeyFieldOf(const google::protobuf::Message& message) {
+  return MarkedFieldOf(message, &FieldRules::key);
+}
+
+std::string TenantFieldOf(const google::protobuf::Message& message) {
+  return MarkedFieldOf(message, &FieldRules::tenant);
 }
 
 }  // namespace waybill::internal

@@ -18,5 +18,7 @@ absl::StatusOr<std::string> EncodePayload(const google::protobuf::MessageLite& m
 
 // The value of the field marked (waybill.field).key, as a generated proxy would read it. Empty if none is.
 std::string KeyFieldOf(const google::protobuf::Message& message);
+// The same for (waybill.field).tenant.
+std::string TenantFieldOf(const google::protobuf::Message& message);
 
 }  // namespace waybill::internal

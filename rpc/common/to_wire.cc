@@ -5,8 +5,24 @@
 
 #include "rpc/common/clock.h"
 #include "rpc/wire/ids.h"
+#include "rpc/wire/limits.h"
 
 namespace waybill::internal {
+
+namespace {
+
+// Options that contradict each other give a message that wire::CheckMessage() refuses.
+void SetDebounce(const CallOptions& options, wire::Message& message) {
+  constexpr int kDefaultMaxFactor = 10;
+  if (options.delay > absl::ZeroDuration() || options.at) return message.set_debounce_max_ms(-1);
+  message.set_delay_ms(CeilMillis(options.debounce));
+  const absl::Duration longest = options.debounce_max.value_or(kDefaultMaxFactor * options.debounce);
+  const bool is_too_short = longest < options.debounce;
+  message.set_debounce_max_ms(
+      is_too_short ? -1 : CeilMillis(std::min(longest, absl::Milliseconds(wire::kMaxSpanMs))));
+}
+
+}  // namespace
 
 wire::Rule RuleOf(Delivery delivery) {
   if (delivery == Delivery::kDirect) return wire::DIRECT;
@@ -39,6 +55,11 @@ wire::Message ToWireMessage(std::string_view method, std::string payload, const 
   if (options.at) message.set_due_at_ms(std::max<int64_t>(1, CeilMillis(*options.at - absl::UnixEpoch())));
   if (options.ttl != absl::InfiniteDuration())
     message.set_ttl_ms(std::max<int64_t>(1, CeilMillis(options.ttl)));
+  message.set_priority(static_cast<wire::Priority>(options.priority));
+  if (!options.tenant.empty()) message.set_tenant(options.tenant);
+  if (options.tenant_weight != 1)
+    message.set_tenant_weight(options.tenant_weight < 1 ? UINT32_MAX : options.tenant_weight);
+  if (options.debounce > absl::ZeroDuration()) SetDebounce(options, message);
   return message;
 }
 

@@ -39,7 +39,7 @@ MessageId Context::Publish(std::string_view topic, const google::protobuf::Messa
   return Add({.topic = std::string(topic),
               .method = internal::EventMethodOf(event),
               .payload = Encode(event),
-              .options = {.key = internal::KeyFieldOf(event)}},
+              .options = {.key = internal::KeyFieldOf(event), .tenant = internal::TenantFieldOf(event)}},
              options);
 }
 
@@ -51,6 +51,7 @@ MessageId Context::Publish(std::string_view topic, std::string payload, const Ca
 MessageId Context::Add(Sent sent, const CallOptions& options) {
   CallOptions defaults = std::exchange(sent.options, options);
   if (sent.options.key.empty()) sent.options.key = std::move(defaults.key);
+  if (sent.options.tenant.empty()) sent.options.tenant = std::move(defaults.tenant);
   if (!sent.options.delivery) sent.options.delivery = defaults.delivery.value_or(Delivery::kPersistent);
   internal::InheritFromHandler(*this, sent.options);
   effects_.misuse.Update(wire::CheckSend(WithoutPayload(sent), UINT64_MAX));

@@ -119,6 +119,9 @@ void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outco
       prefetch_window_.OnFinished(invocation.tracking().started, now);
       has_sent_outcomes_.store(true, std::memory_order_relaxed);
     }
+    // The messages in the buffer must wait for the pause too.
+    if (outcome && outcome->throttle() != wire::Outcome::NOT_THROTTLED && !invocation.direct())
+      ReturnBuffered();
     if (outcome || !broker_has_runs_ || run_us > wire::kMaxAcknowledgedMicros) {
       if (!outcome) outcome = std::make_unique<wire::Outcome>();
       outcome->set_token(invocation.token());
@@ -158,14 +161,16 @@ void DeliveryQueue::Reject(uint64_t token, const absl::Status& why, wire::Progre
   emptied_.notify_all();
 }
 
+uint32_t DeliveryQueue::Workers() const { return std::max(consumers_, polled_ ? 1 : 0) + deferred_; }
+
 uint32_t DeliveryQueue::Window() const {
   if (!accepting_) return 0;
-  return static_cast<uint32_t>(std::clamp(
-      std::max(consumers_, polled_ ? 1 : 0) + deferred_ + prefetch_window_.extra(), 0, max_prefetch_));
+  return static_cast<uint32_t>(
+      std::clamp(static_cast<int>(Workers()) + prefetch_window_.extra(), 0, max_prefetch_));
 }
 
 void DeliveryQueue::WakeIfWindowGrew() {
-  if (Window() > credit_.window()) flusher_->Schedule();
+  if (Window() > credit_.window() || Workers() > credit_.workers()) flusher_->Schedule();
 }
 
 void DeliveryQueue::ReturnBuffered() {
@@ -233,7 +238,9 @@ void DeliveryQueue::Cancel(uint64_t token) {
 
 void DeliveryQueue::Fill(wire::Frame& frame, size_t& frame_bytes) {
   const std::scoped_lock lock(mutex_);
-  if (const uint32_t window = Window(); window != credit_.window() || !credit_sent_) {
+  if (const uint32_t window = Window();
+      window != credit_.window() || Workers() != credit_.workers() || !credit_sent_) {
+    credit_.set_workers(Workers());
     credit_.set_window(window);
     credit_sent_ = true;
     *frame.mutable_credit() = credit_;

@@ -66,6 +66,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   };
 
   bool has_work() const { return !direct_.empty() || !queued_.empty(); }
+  uint32_t Workers() const;
   uint32_t Window() const;
   void WakeIfWindowGrew();
   std::shared_ptr<Invocation> Start(bool on_worker);

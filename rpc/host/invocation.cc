@@ -1,5 +1,6 @@
 #include "rpc/host/invocation.h"
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -46,7 +47,9 @@ void SetVerdict(const absl::Status& error, wire::Outcome& outcome) {
     return outcome.set_verdict(wire::Outcome::RETRY);
   }
   if (const std::optional<absl::Duration> delay = wire::RetryDelayOf(error)) {
-    outcome.set_retry_after_ms(CeilMillis(*delay));
+    const bool throttled = wire::IsThrottled(error);
+    if (throttled) outcome.set_throttle(wire::Outcome::ALL_INSTANCES);
+    if (!throttled || *delay > absl::ZeroDuration()) outcome.set_retry_after_ms(CeilMillis(*delay));
     return outcome.set_verdict(wire::Outcome::RETRY);
   }
   const bool retry = IsWorthRetrying(error.code()) && !wire::IsPermanent(error);
@@ -57,16 +60,19 @@ void SetVerdict(const absl::Status& error, wire::Outcome& outcome) {
 
 Context::Envelope EnvelopeOf(const wire::Message& message, int attempt, int id_offset) {
   const wire::Id& id = message.id();
-  Context::Envelope envelope{.id = MessageId(id.node(), id.stream(), id.number() + id_offset),
-                             .caller = absl::StrCat(message.source(), "@", message.id().node()),
-                             .method = message.method(),
-                             .delivery = DeliveryOf(message.rule()),
-                             .key = message.key(),
-                             .attempt = attempt,
-                             .parent = FromWire(message.parent()),
-                             .correlation_id = message.correlation(),
-                             .accepted_at = absl::FromUnixMillis(message.accepted_at_ms()),
-                             .topic = message.topic()};
+  Context::Envelope envelope{
+      .id = MessageId(id.node(), id.stream(), id.number() + id_offset),
+      .caller = absl::StrCat(message.source(), "@", message.id().node()),
+      .method = message.method(),
+      .delivery = DeliveryOf(message.rule()),
+      .key = message.key(),
+      .attempt = attempt,
+      .parent = FromWire(message.parent()),
+      .correlation_id = message.correlation(),
+      .accepted_at = absl::FromUnixMillis(message.accepted_at_ms()),
+      .topic = message.topic(),
+      .priority = static_cast<Priority>(std::clamp<int>(message.priority(), wire::LOW, wire::URGENT)),
+      .tenant = message.tenant()};
   for (const wire::Header& header : message.headers())
     envelope.headers.emplace(header.name(), header.value());
   for (const wire::Hop& hop : message.trail()) {

@@ -1,5 +1,7 @@
 #include "rpc/wire/limits.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
@@ -31,6 +33,10 @@ absl::Status CheckSizes(const Message& message) {
   if (message.correlation().size() > kMaxKeyBytes) {
     return OverLimit("the correlation id's size", message.correlation().size(), kMaxKeyBytes);
   }
+  if (message.tenant().size() > kMaxTenantBytes)
+    return OverLimit("the tenant's size", message.tenant().size(), kMaxTenantBytes);
+  if (message.tenant_weight() > kMaxTenantWeight)
+    return absl::InvalidArgumentError(absl::StrCat("a tenant's weight must be from 1 to ", kMaxTenantWeight));
   if (message.headers_size() > kMaxHeaders) {
     return OverLimit("the number of headers", message.headers_size(), kMaxHeaders);
   }
@@ -40,7 +46,23 @@ absl::Status CheckSizes(const Message& message) {
   return absl::OkStatus();
 }
 
+absl::Status CheckDebounce(const Message& message, Rule rule) {
+  if (message.key().empty())
+    return absl::InvalidArgumentError("a debounced message needs a key, which says what it replaces");
+  if (rule != PERSISTENT) return absl::InvalidArgumentError("only a persistent message can be debounced");
+  if (message.debounce_max_ms() < std::max<int64_t>(message.delay_ms(), 1) ||
+      message.debounce_max_ms() > kMaxSpanMs) {
+    return absl::InvalidArgumentError(
+        "a debounced message has no delay or due time, and its longest wait is between its debounce time and "
+        "100 years");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckTiming(const Message& message, Rule rule) {
+  if (message.debounce_max_ms() != 0) {
+    if (absl::Status valid = CheckDebounce(message, rule); !valid.ok()) return valid;
+  }
   const auto is_span = [](int64_t ms) { return ms >= 0 && ms <= kMaxSpanMs; };
   if (!is_span(message.delay_ms()) || !is_span(message.ttl_ms())) {
     return absl::InvalidArgumentError("a delay or time to live must be between zero and 100 years");
@@ -64,7 +86,7 @@ size_t Weight(const Message& message) {
   return kMessageOverhead + message.payload().size() + message.method().size() + message.key().size() +
          message.idempotency_key().size() + message.correlation().size() + HeaderBytes(message) +
          message.continuation().key().size() + message.request_status().message().size() +
-         message.topic().size() +
+         message.topic().size() + message.tenant().size() +
          (kPartOverhead * (message.headers_size() + message.trail_size() + message.subscribers_size()));
 }
 

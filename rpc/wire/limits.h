@@ -27,6 +27,8 @@ inline constexpr size_t kMaxUnwrittenBytes = size_t{64} << 20;
 // For one client: a lane for each address and rule.
 inline constexpr size_t kMaxLanes = 65'536;
 inline constexpr size_t kMaxKeyBytes = 1024;
+inline constexpr size_t kMaxTenantBytes = 256;
+inline constexpr uint32_t kMaxTenantWeight = 1000;
 inline constexpr int kMaxHeaders = 64;
 inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;
 inline constexpr size_t kMaxErrorTextBytes = size_t{4} << 10;

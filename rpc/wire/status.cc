@@ -18,6 +18,7 @@ constexpr absl::string_view kDidNotRun = "no handler ran";
 constexpr absl::string_view kHeld = "waybill/held";
 constexpr absl::string_view kMessageId = "waybill/message-id";
 constexpr absl::string_view kRetryAfter = "waybill/retry-after";
+constexpr absl::string_view kThrottled = "waybill/throttled";
 constexpr absl::string_view kPermanent = "waybill/permanent";
 constexpr absl::string_view kMissingMethod = "waybill/missing-method";
 
@@ -46,10 +47,16 @@ std::optional<MessageId> MessageIdOf(const absl::Status& status) {
 
 absl::Status RetryAfter(absl::Status error, absl::Duration delay) {
   error.ErasePayload(kPermanent);
+  error.ErasePayload(kThrottled);
   return Mark(std::move(error), kRetryAfter, absl::FormatDuration(delay));
 }
 
+absl::Status Throttled(absl::Status error, absl::Duration delay) {
+  return Mark(RetryAfter(std::move(error), delay), kThrottled);
+}
+
 absl::Status Permanent(absl::Status error) {
+  error.ErasePayload(kThrottled);
   error.ErasePayload(kRetryAfter);
   return Mark(std::move(error), kPermanent);
 }
@@ -102,6 +109,8 @@ std::optional<absl::Duration> RetryDelayOf(const absl::Status& error) {
   if (!text || !absl::ParseDuration(std::string(*text), &delay)) return std::nullopt;
   return std::clamp(delay, absl::ZeroDuration(), absl::Milliseconds(kMaxSpanMs));
 }
+
+bool IsThrottled(const absl::Status& error) { return Has(error, kThrottled); }
 
 bool IsPermanent(const absl::Status& error) { return Has(error, kPermanent); }
 absl::Status AsMissingMethod(absl::Status error) { return Mark(std::move(error), kMissingMethod); }

@@ -21,8 +21,10 @@ absl::Status Decode(const Status& error);
 absl::Status With(absl::Status error, Progress progress);
 absl::Status With(absl::Status error, const MessageId& id);
 
-// These read the marks of RetryAfter() and Permanent(), and that of a method which is not implemented.
+// These read the marks of RetryAfter(), Throttled() and Permanent(), and that of a method which is not
+// implemented.
 std::optional<absl::Duration> RetryDelayOf(const absl::Status& error);
+bool IsThrottled(const absl::Status& error);
 bool IsPermanent(const absl::Status& error);
 absl::Status AsMissingMethod(absl::Status error);
 bool IsMissingMethod(const absl::Status& error);

@@ -82,6 +82,10 @@ bool MessageReporter::IsBehindKey(const Queue& queue, records::FoundMessage& fou
 void MessageReporter::DescribeOnDisk(const Queue& queue, records::FoundMessage& found,
                                      admin::MessageReport& report) const {
   if (found.place == records::Place::kShipment) return queue.owner().DescribeShipment(report);
+  if (records::IsUnplaced(found.location)) {
+    report.set_state(admin::MessageReport::QUEUED);
+    return report.set_waiting_for("the broker to read which keys the queue holds");
+  }
   if (found.kind() == records::Kind::kDelayed) return DescribeDelay(report);
   if (IsBehindKey(queue, found)) return report.set_state(admin::MessageReport::BEHIND_KEY);
   if (found.kind() != records::Kind::kRetrying) return DescribeWait(queue, report);

@@ -77,6 +77,13 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_dropped(dropped_events_);
   status.set_dead_lettered(counters.dead_lettered());
   status.set_lost_instances(context_.recorder.lost_instances());
+  status.set_tenants(queue_.fifos().tenants());
+  status.set_throttled(context_.throttled);
+  if (counters.messages() > counters.delayed() + status.running() && status.instances() > 0) {
+    const Entry* ready = queue_.entries().NextReady(0);
+    status.set_limited_by(
+        queued_.LimitReason(ready != nullptr ? ready->envelope() : wire::Message::default_instance()));
+  }
   instances().Describe(status);
   schema_.AddWarnings(status);
   if (std::string held = queued_.HoldWarning(); !held.empty()) status.add_warnings(std::move(held));
@@ -93,7 +100,7 @@ void Application::DescribeWait(const Queue& queue, admin::MessageReport& report)
   }
   const bool served = instances().AnyActive() != nullptr;
   report.set_state(served ? admin::MessageReport::QUEUED : admin::MessageReport::NO_INSTANCE);
-  if (served) report.set_waiting_for(queued_.WaitReason());
+  if (served) report.set_waiting_for(queued_.WaitReason(report.message()));
 }
 
 absl::Status Application::ChangeSubscription(const admin::SubscriptionChange& change,
@@ -117,11 +124,23 @@ void Application::SetAddedSettings(const admin::ApplicationSettings& settings) {
   ApplySettings();
 }
 
+void Application::ApplyLimits() {
+  Limiter& limiter = context_.limiter;
+  limiter.Configure(settings());
+  context_.instances.ForEachHeld(
+      [&](const DeliveryBatch& batch) { limiter.CountRunning(batch[0]->envelope()); });
+  direct_.CountRunning();
+  context_.instances.SetMayBuffer(!limiter.has_rates());
+  queue_.fifos().WakeAll();
+}
+
 void Application::ApplySettings() {
   context_.settings = from_file_.value_or(record_.settings());
   context_.settings.set_name(name());
-  queue_.SetRules(
-      {.dead_letter_holds_key = settings().hold_key_on_dead_letter(), .faults = settings().faults()});
+  ApplyLimits();
+  queue_.SetRules({.dead_letter_holds_key = settings().hold_key_on_dead_letter(),
+                   .faults = settings().faults(),
+                   .limited_methods = context_.limiter.LimitedMethods()});
   if (overflow_) overflow_->SetRules({.faults = settings().faults()});
   if (rollout_.Update()) Save();
   subscriptions_.Update(settings());
@@ -229,6 +248,7 @@ void Application::DrainOverflow(Wakeup& wakeup) {
       wakeup.AtSteady(deps_.queues.now.steady + DiskBudget::kRetryInterval);
       break;
     }
+    overflow_->CountStart(*event);
     queue_.Push(overflow_->Withdraw(*event));
   }
   overflow_->Step(CheckRoom(0).ok() ? QueueLoader::Demand::kSteady : QueueLoader::Demand::kNone, wakeup);
@@ -349,12 +369,15 @@ void Application::Step(Wakeup& wakeup) {
   wakeup.AtSteady(rollout_.next_update());
   FailDamagedDeliveries();
   if (overflow_) DrainOverflow(wakeup);
+  if (!context_.direct_started_last) direct_.ResumeLimited(wakeup);
   queued_.Dispatch(wakeup);
   direct_.ResumeFreed();
+  direct_.ResumeLimited(wakeup);
   context_.states.ReadNext();
   QueueLoader::Demand demand = QueueLoader::Demand::kNone;
   if (instances().AnyActive() != nullptr)
-    demand = instances().AnyTakesMore() ? QueueLoader::Demand::kStarving : QueueLoader::Demand::kSteady;
+    demand = instances().AnyTakesMore() && !queued_.is_held_back() ? QueueLoader::Demand::kStarving
+                                                                   : QueueLoader::Demand::kSteady;
   queue_.Step(demand, wakeup);
 }
 

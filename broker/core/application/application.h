@@ -89,6 +89,10 @@ class Application final : public QueueOwner {
 
   // RESOURCE_EXHAUSTED if the queue is at a limit.
   absl::Status CheckRoom(size_t payload_bytes) const;
+  // The same if the message's tenant is.
+  absl::Status CheckTenantRoom(const wire::Message& message) const {
+    return context_.limiter.CheckRoom(message, queue_.fifos());
+  }
   // PERMISSION_DENIED if its `callers` leave the sender out.
   absl::Status CheckCaller(const wire::Message& message) const;
   void Call(const CallKey& caller, wire::Message&& message);
@@ -116,6 +120,7 @@ class Application final : public QueueOwner {
   void Step(Wakeup& wakeup) override;
   void PrepareCommit() override;
   void ApplySettings();
+  void ApplyLimits();
   // See application_instances.cc.
   void Activate(Instance& instance);
   void OnInstancesChanged();

@@ -19,8 +19,9 @@ constexpr size_t kMaxWaitingBytes = 64 * kMiB;
 void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
   const bool waits =
       !message.key().empty() && (keys_.contains(message.key()) || context_.queue.IsKeyTaken(message.key()));
-  if (waits && waiting_bytes_ >= kMaxWaitingBytes) {
-    const absl::Status why = absl::ResourceExhaustedError("too many direct calls wait for their keys");
+  if ((waits || !limited_.empty()) && waiting_bytes_ >= kMaxWaitingBytes) {
+    const absl::Status why =
+        absl::ResourceExhaustedError("too many direct calls wait for their keys or for limits");
     context_.recorder.OnDirectFailure(nullptr, message, {}, why);
     return calls_.Fail(caller, why, wire::DID_NOT_RUN);
   }
@@ -37,7 +38,50 @@ void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
   waiting_bytes_ += call.message.weight();
 }
 
+void DirectDispatcher::WaitForLimits(uint64_t token, const OpenCall& call) {
+  limited_.emplace(-int64_t{call.message.envelope().priority()}, token);
+  waiting_bytes_ += call.message.weight();
+  if (!call.key().empty()) keys_[call.key()].running = true;
+  owner_.Schedule();
+}
+
+bool DirectDispatcher::EndWaitForLimits(uint64_t token, const OpenCall& call) {
+  if (limited_.empty() || limited_.erase({-int64_t{call.message.envelope().priority()}, token}) == 0)
+    return false;
+  waiting_bytes_ -= call.message.weight();
+  return true;
+}
+
+void DirectDispatcher::ResumeLimited(Wakeup& wakeup) {
+  const Millis now = context_.deps.now.steady;
+  for (auto next = limited_.begin(); next != limited_.end();) {
+    const uint64_t token = (next++)->second;
+    OpenCall& call = open_.find(token)->second;
+    // It is about to be withdrawn.
+    if (call.deadline <= now) continue;
+    const wire::Message& envelope = call.message.envelope();
+    Instance* instance = context_.instances.PickForDirect(envelope.method(), {});
+    if (instance == nullptr) {
+      Fail(token, WhyNobodyTakes(envelope.method()), wire::DID_NOT_RUN);
+    } else if (const std::optional<Limiter::Wait> wait = context_.limiter.Check(envelope, now)) {
+      wakeup.AtSteady(wait->until);
+      if (!wait->of_method && !wait->of_tenant) return;
+    } else if (instance->may_buffer || instance->direct_calls < instance->workers()) {
+      EndWaitForLimits(token, call);
+      context_.CountStart(envelope);
+      Send(token, call, *instance);
+    }
+  }
+}
+
+void DirectDispatcher::CountRunning() {
+  for (const auto& [token, call] : open_) {
+    if (call.instance != 0) context_.limiter.CountRunning(call.message.envelope());
+  }
+}
+
 void DirectDispatcher::Start(uint64_t token, OpenCall& call) {
+  if (!context_.limiter.empty()) return WaitForLimits(token, call);
   const std::string& method = call.message.envelope().method();
   if (Instance* instance = context_.instances.PickForDirect(method, {})) return Send(token, call, *instance);
   Fail(token, WhyNobodyTakes(method), wire::DID_NOT_RUN);
@@ -88,9 +132,14 @@ void DirectDispatcher::ReleaseInstance(uint64_t token, const OpenCall& call) {
 DirectDispatcher::OpenCall DirectDispatcher::Remove(uint64_t token) {
   OpenCall call = std::move(open_.extract(token).mapped());
   ReleaseInstance(token, call);
+  const bool was_limited = EndWaitForLimits(token, call);
+  if (call.instance != 0 && !context_.limiter.empty()) {
+    context_.CountEnd(call.message.envelope());
+    owner_.Schedule();
+  }
   if (const auto key = keys_.find(call.key()); key != keys_.end()) {
     if (key->second.waiting.erase(token) > 0) waiting_bytes_ -= call.message.weight();
-    if (call.instance != 0) key->second.running = false;
+    if (call.instance != 0 || was_limited) key->second.running = false;
     if (!key->second.running) context_.queue.ResumeKey(call.key());
     freed_.push_back(call.key());
     owner_.Schedule();

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_map.h"
@@ -21,7 +22,8 @@ namespace waybill::core {
 
 // Hands an application's direct calls to its instances.
 //
-// A call with a key waits while any handler runs for that key, but not for the key's backlog.
+// A call with a key waits while any handler runs for that key, but not for the key's backlog. A call that
+// is over a limit waits until its deadline.
 class DirectDispatcher final : public DirectTarget {
  public:
   DirectDispatcher(DispatchContext& context, Task& owner)
@@ -41,6 +43,10 @@ class DirectDispatcher final : public DirectTarget {
   // The same for keys that a direct call has freed. It runs after the queue's dispatch, so that queued
   // messages get such a key first.
   void ResumeFreed();
+  // Starts the calls that the limits allow now, higher priorities first.
+  void ResumeLimited(Wakeup& wakeup);
+  // Tells the limiter of the calls that instances hold.
+  void CountRunning();
 
  private:
   struct OpenCall {
@@ -49,7 +55,7 @@ class DirectDispatcher final : public DirectTarget {
     CallKey caller;
     records::EncodedMessage message;
     Millis deadline = 0;
-    // Zero while it waits for its key.
+    // Zero while it waits for its key or for a limit.
     ConnectionId instance = 0;
     // The instances that could not reach their endpoints with it.
     std::vector<ConnectionId> unreached{};
@@ -63,6 +69,9 @@ class DirectDispatcher final : public DirectTarget {
 
   absl::Status WhyNobodyTakes(const std::string& method) const;
   void Start(uint64_t token, OpenCall& call);
+  void WaitForLimits(uint64_t token, const OpenCall& call);
+  // Returns whether it was waiting.
+  bool EndWaitForLimits(uint64_t token, const OpenCall& call);
   void Send(uint64_t token, OpenCall& call, Instance& instance);
   bool OfferToAnother(uint64_t token);
   void ReleaseInstance(uint64_t token, const OpenCall& call);
@@ -77,6 +86,8 @@ class DirectDispatcher final : public DirectTarget {
   absl::btree_map<uint64_t, OpenCall> open_;
   std::map<std::string, KeyCalls> keys_;
   std::vector<std::string> freed_;
+  // By negated priority, and token. Each has its key already.
+  std::set<std::pair<int64_t, uint64_t>> limited_;
   size_t waiting_bytes_ = 0;
 };
 

@@ -18,6 +18,18 @@ OutgoingDelivery DispatchContext::NewDelivery(const Instance& instance, uint64_t
   return delivery;
 }
 
+void DispatchContext::CountStart(const wire::Message& call) {
+  if (limiter.empty()) return;
+  limiter.OnStarted(call, deps.now.steady);
+  direct_started_last = call.rule() == wire::DIRECT;
+}
+
+void DispatchContext::CountEnd(const wire::Message& call) {
+  if (limiter.empty()) return;
+  limiter.OnEnded(call);
+  queue.fifos().WakeTenant(call.tenant());
+}
+
 bool DispatchContext::HasRoomFor(const wire::Outcome& outcome, uint64_t reply_bytes,
                                  uint64_t freed_bytes) const {
   uint64_t added = reply_bytes + outcome.state().value().size();

@@ -4,9 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "broker/core/application/back_off.h"
 #include "broker/core/application/call_telemetry.h"
 #include "broker/core/application/instances.h"
 #include "broker/core/application/key_state_store.h"
+#include "broker/core/application/limiter.h"
 #include "broker/core/calls/completion_handler.h"
 #include "broker/core/calls/direct_calls.h"
 #include "broker/core/calls/ended_sagas.h"
@@ -54,6 +56,9 @@ struct DispatchContext {
     constexpr Millis kDefault = Millis{10} * 60 * 1000;
     return settings.deploy_grace_ms() == 0 ? kDefault : settings.deploy_grace_ms();
   }
+  // For each delivery, with its first message. They do nothing without limits.
+  void CountStart(const wire::Message& call);
+  void CountEnd(const wire::Message& call);
 
   const Deps& deps;
   Queue& queue;
@@ -67,6 +72,13 @@ struct DispatchContext {
   // On the steady clock: when this was made, and when an active instance last left while another stayed.
   Millis started_at = deps.now.steady;
   std::optional<Millis> instance_left_at{};
+
+  Limiter limiter{};
+  // For the whole application. Each endpoint also has its own.
+  BackOff back_off{};
+  uint64_t throttled = 0;
+  // While calls wait for a limit, direct and queued ones take turns.
+  bool direct_started_last = false;
 };
 
 }  // namespace waybill::core

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/wire/flow.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
@@ -30,6 +31,7 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
   absl::Status status = wire::CheckName("application", settings.name());
   status.Update(RetryPolicy::Check(settings.retry()));
   status.Update(CheckTimeLimit(settings.handler_timeout_ms()));
+  status.Update(wire::CheckLimits(settings));
   if (!settings.faults().empty()) status.Update(Address(settings.faults()).Check());
   for (const std::string& pattern : settings.subscribe()) status.Update(wire::CheckTopicPattern(pattern));
   for (const std::string& service : settings.services()) status.Update(wire::CheckServiceName(service));
@@ -50,6 +52,7 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
     status.Update(wire::CheckMethodName(method.name()));
     status.Update(RetryPolicy::Check(method.retry()));
     status.Update(CheckTimeLimit(method.handler_timeout_ms()));
+    status.Update(wire::CheckLimits(method));
   }
   return status;
 }

@@ -26,12 +26,14 @@ const wire::Offer::Method* Instance::Handler(const std::string& method) const {
 }
 
 bool Instance::TakesMore() const {
-  return active && held.size() < std::min<size_t>(credit.window(), kMaxHeld) && held_bytes < kMaxHeldBytes;
+  return active && held.size() < std::min<size_t>(credit.window(), kMaxHeld) && held_bytes < kMaxHeldBytes &&
+         !back_off.blocks() && (may_buffer || held.size() < workers());
 }
 
 Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   Instance& instance = instances_[connection];
   instance.connection = connection;
+  instance.may_buffer = may_buffer_;
   instance.active = false;
   if (offer.withdrawn()) return instance;
   instance.schema_version = 0;
@@ -109,6 +111,26 @@ bool Instances::AnyHandlerTakesMore() const {
 
 bool Instances::AnyHolds() const {
   return std::ranges::any_of(instances_, [](const auto& entry) { return !entry.second.held.empty(); });
+}
+
+bool Instances::AnyWithoutBackOff() const {
+  return std::ranges::any_of(
+      instances_, [](const auto& entry) { return entry.second.active && !entry.second.back_off.blocks(); });
+}
+
+void Instances::StepBackOffs(Millis now, Wakeup& wakeup) {
+  for (auto& [connection, instance] : instances_) instance.back_off.Step(now, wakeup);
+}
+
+void Instances::SetMayBuffer(bool may_buffer) {
+  may_buffer_ = may_buffer;
+  for (auto& [connection, instance] : instances_) instance.may_buffer = may_buffer;
+}
+
+void Instances::ForEachHeld(absl::FunctionRef<void(const DeliveryBatch&)> visit) const {
+  for (const auto& [connection, instance] : instances_) {
+    for (const auto& [token, batch] : instance.held) visit(batch);
+  }
 }
 
 void Instances::Describe(admin::ApplicationStatus& status) const {

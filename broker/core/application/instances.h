@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -10,6 +11,8 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "broker/core/application/back_off.h"
 #include "broker/core/application/eligibility.h"
 #include "broker/core/application/release.h"
 #include "broker/core/effects.h"
@@ -33,6 +36,10 @@ struct Instance {
   // What it handles, or null.
   const wire::Offer::Method* Handler(const std::string& method) const;
   bool TakesMore() const;
+  // How many deliveries it can run at once.
+  size_t workers() const {
+    return std::max<size_t>(credit.workers() != 0 ? credit.workers() : credit.window(), 1);
+  }
 
   ConnectionId connection = 0;
   std::string description;
@@ -52,6 +59,9 @@ struct Instance {
   std::map<std::string, wire::Offer::Method, std::less<>> methods;
   wire::RetryPolicy retry;
   wire::Credit credit;
+  // Whether it may hold more than it can start.
+  bool may_buffer = true;
+  BackOff back_off;
 
   // Queued deliveries without an outcome, by token.
   absl::btree_map<uint64_t, DeliveryBatch> held;
@@ -89,6 +99,12 @@ class Instances {
   // The same, but for routers.
   bool AnyHandlerTakesMore() const;
   bool AnyHolds() const;
+  bool AnyWithoutBackOff() const;
+  void StepBackOffs(Millis now, Wakeup& wakeup);
+  // Under a rate, instances get only what they can start at once, since a buffer would start in a burst.
+  void SetMayBuffer(bool may_buffer);
+  // Calls `visit` with each queued delivery that has no outcome.
+  void ForEachHeld(absl::FunctionRef<void(const DeliveryBatch&)> visit) const;
   void Describe(admin::ApplicationStatus& status) const;
 
   // The least busy one that can take the message now, or null. Equals take turns.
@@ -104,6 +120,7 @@ class Instances {
   std::map<ConnectionId, Instance> instances_;
   Eligibility eligibility_;
   ConnectionId last_picked_ = 0;
+  bool may_buffer_ = true;
 };
 
 }  // namespace waybill::core

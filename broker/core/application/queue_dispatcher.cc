@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "broker/core/application/key_state_store.h"
+#include "broker/core/application/throttle_handler.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/queue/queue_loader.h"
 #include "broker/core/settings.h"
@@ -27,25 +28,77 @@ bool MustBeUnbatched(const Entry& entry) { return entry.state.crashes() > 0 || e
 }  // namespace
 
 void QueueDispatcher::Dispatch(Wakeup& wakeup) {
-  if (context_.deps.now.steady < outcomes_.halted_until()) return wakeup.AtSteady(outcomes_.halted_until());
+  const Millis now = context_.deps.now.steady;
+  held_back_ = false;
+  context_.back_off.Step(now, wakeup);
+  context_.instances.StepBackOffs(now, wakeup);
+  if (now < outcomes_.halted_until()) return wakeup.AtSteady(outcomes_.halted_until());
   if (context_.instances.AnyActive() == nullptr) return;
+
+  FifoScheduler& scheduler = queue_.fifos().scheduler();
+  if (scheduler.in_use()) {
+    scheduler.ReleaseGroups();
+    scheduler.WakeDue(now);
+  }
   for (Entry* suspect = queue_.FrontSuspect();
-       suspect != nullptr && TryStart(*suspect) == StartResult::kTaken;)
+       suspect != nullptr && TryStart(*suspect, wakeup) == StartResult::kTaken;)
     suspect = queue_.FrontSuspect();
-  // A busy instance that alone has a method must not hold up the messages that others can take.
+  DispatchInTurn(wakeup);
+  if (scheduler.in_use()) wakeup.AtSteady(scheduler.WakeDue(now));
+}
+
+// A busy instance that alone has a method must not hold up the messages that others can take. So this looks
+// past a message that cannot start: first in its FIFO, and then in the next one.
+void QueueDispatcher::DispatchInTurn(Wakeup& wakeup) {
+  FifoTable& fifos = queue_.fifos();
   uint64_t after = 0;
-  for (size_t passed_over = 0; Entry* entry = queue_.Front(after);) {
+  for (size_t passed_over = 0; passed_over < kMaxPassedOver;) {
+    Entry* entry = queue_.Front(after);
+    if (entry == nullptr) {
+      if (after == 0 || !fifos.in_use()) return;
+      fifos.scheduler().Sleep(fifos.Of(std::exchange(after, 0)), context_.deps.now.steady);
+      continue;
+    }
     const uint64_t position = entry->position();
-    const StartResult result = TryStart(*entry);
-    if (result == StartResult::kTaken) continue;
-    if (result == StartResult::kWaitsForBatch || ++passed_over == kMaxPassedOver ||
+    const StartResult result = TryStart(*entry, wakeup);
+    if (result == StartResult::kTaken || result == StartResult::kFifoLimited) {
+      if (fifos.in_use()) after = passed_over = 0;
+      continue;
+    }
+    if (result == StartResult::kWaitsForBatch || result == StartResult::kAllLimited ||
         !context_.instances.AnyHandlerTakesMore())
       return;
+    ++passed_over;
     after = position;
   }
 }
 
-QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry) {
+QueueDispatcher::StartResult QueueDispatcher::OnLimit(const Entry& entry, const Limiter::Wait& wait,
+                                                      Wakeup& wakeup) {
+  wakeup.AtSteady(wait.until);
+  held_back_ = !wait.of_method && !wait.of_tenant;
+  if (held_back_) return StartResult::kAllLimited;
+  // A message is in another's FIFO if it has followed its key, or has come before its method had limits.
+  Fifo& fifo = queue_.fifos().Of(entry.position());
+  if ((wait.of_method && fifo.group->method != entry.envelope().method()) ||
+      (wait.of_tenant && fifo.tenant != entry.envelope().tenant()) || fifo.is_asleep() || fifo.group->held) {
+    return StartResult::kMessageLimited;
+  }
+  if (wait.of_tenant) {
+    queue_.fifos().scheduler().Sleep(fifo, wait.until);
+  } else {
+    fifo.group->held = true;
+  }
+  return StartResult::kFifoLimited;
+}
+
+QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry, Wakeup& wakeup) {
+  held_back_ = context_.back_off.blocks();
+  if (held_back_) return StartResult::kAllLimited;
+  if (!context_.limiter.empty()) {
+    if (const auto wait = context_.limiter.Check(entry.envelope(), context_.deps.now.steady))
+      return OnLimit(entry, *wait, wakeup);
+  }
   const std::string& method = entry.envelope().method();
   const Instance& any = *context_.instances.AnyActive();
   if (any.router_batch == 0 && UndoGate::MustCheck(entry)) {
@@ -73,7 +126,7 @@ DeliveryBatch QueueDispatcher::Gather(Entry& first, const wire::Offer::Method& h
   size_t passed_over = 0;
   for (Entry* next = queue_.Front(first.position()); next != nullptr; next = queue_.Front(next->position())) {
     if (next->envelope().method() != handler.name() || MustBeUnbatched(*next) || UndoGate::MustCheck(*next) ||
-        direct_.IsRunning(next->key())) {
+        direct_.IsRunning(next->key()) || next->envelope().tenant() != first.envelope().tenant()) {
       if (++passed_over == kMaxPassedOver) return batch;
       continue;
     }
@@ -114,6 +167,10 @@ void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
   waiting_batch_size_ = 0;
   const uint64_t token = ++context_.last_token;
   const Entry& first = *batch[0];
+  queue_.CountStart(first);
+  context_.CountStart(first.envelope());
+  context_.back_off.OnDelivered(token);
+  instance.back_off.OnDelivered(token);
   OutgoingDelivery delivery = context_.NewDelivery(instance, token, first.envelope().method());
   delivery.fields.set_attempt(first.state.attempts() + 1);
   const Effects& effects = context_.deps.effects;
@@ -146,7 +203,10 @@ void QueueDispatcher::Release(Instance& instance, uint64_t token, Finish finish)
   for (const Entry* entry : batch) {
     if (!direct_.empty() && !entry->key().empty()) keys.push_back(entry->key());
   }
+  context_.CountEnd(batch[0]->envelope());
   finish(batch);
+  context_.back_off.OnReleased(token);
+  instance.back_off.OnReleased(token);
   for (const std::string& key : keys) direct_.Resume(key);
 }
 
@@ -154,6 +214,10 @@ bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
   bool succeeded = false;
   Release(instance, outcome.token(), [&](const DeliveryBatch& batch) {
     context_.recorder.OnOutcome(instance, batch, outcome);
+    if (IsThrottled(outcome)) return HandleThrottled(context_, outcomes_, instance, batch, outcome);
+    const bool is_done = outcome.verdict() == wire::Outcome::DONE;
+    context_.back_off.OnAnswered(outcome.token(), is_done);
+    instance.back_off.OnAnswered(outcome.token(), is_done);
     succeeded = outcomes_.Apply(instance, batch, outcome);
   });
   return succeeded;
@@ -188,9 +252,15 @@ void QueueDispatcher::OnInstanceDied(Instance& instance) {
   TakeBack(instance, 0);
 }
 
-std::string QueueDispatcher::WaitReason() const {
+std::string QueueDispatcher::LimitReason(const wire::Message& message) const {
+  if (context_.back_off.blocks() || !context_.instances.AnyWithoutBackOff()) return kBackOffReason;
+  const std::optional<Limiter::Wait> wait = context_.limiter.Check(message, context_.deps.now.steady);
+  return wait ? context_.limiter.Describe(*wait, message) : "";
+}
+
+std::string QueueDispatcher::WaitReason(const wire::Message& message) const {
   const bool halted = context_.deps.now.steady < outcomes_.halted_until();
-  return halted || queue_.loader().waits_for_disk() ? DiskBudget::kWaitReason : "";
+  return halted || queue_.loader().waits_for_disk() ? DiskBudget::kWaitReason : LimitReason(message);
 }
 
 }  // namespace waybill::core

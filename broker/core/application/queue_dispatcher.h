@@ -33,14 +33,29 @@ class QueueDispatcher {
   void OnInstanceDied(Instance& instance);
 
   // Why a ready message has not started, if instances are connected and it is not just that they are busy.
-  std::string WaitReason() const;
+  std::string WaitReason(const wire::Message& message) const;
+  // The same, but only for a limit or a back-off.
+  std::string LimitReason(const wire::Message& message) const;
+  // Whether a limit or a back-off of the whole application has ended the last Dispatch().
+  bool is_held_back() const { return held_back_; }
   std::string HoldWarning() const { return outcomes_.HoldWarning(); }
 
  private:
   // What came of trying to start a message.
-  enum class StartResult : uint8_t { kTaken, kNoInstanceFree, kWaitsForBatch };
+  enum class StartResult : uint8_t {
+    kTaken,
+    kNoInstanceFree,
+    kWaitsForBatch,
+    // A limit holds back this message, its whole FIFO, or everything.
+    kMessageLimited,
+    kFifoLimited,
+    kAllLimited,
+  };
 
-  StartResult TryStart(Entry& entry);
+  void DispatchInTurn(Wakeup& wakeup);
+  StartResult TryStart(Entry& entry, Wakeup& wakeup);
+  // Has the queue pass over all that the limit holds back.
+  StartResult OnLimit(const Entry& entry, const Limiter::Wait& wait, Wakeup& wakeup);
   // Empty if more of a batch is on its way from disk.
   DeliveryBatch Gather(Entry& first, const wire::Offer::Method& handler);
   DeliveryBatch GatherForRouter(Entry& first, size_t max_messages);
@@ -55,6 +70,7 @@ class QueueDispatcher {
   DirectDispatcher& direct_;
   UndoGate undo_gate_;
   OutcomeHandler outcomes_{context_};
+  bool held_back_ = false;
   // A batch that waits for more from disk.
   size_t waiting_batch_size_ = 0;
   uint64_t batch_grew_at_page_ = 0;

@@ -45,6 +45,7 @@ admin::MessageReport ReportOf(const records::QueuedMessage& message, std::string
   if (state.has_last_error()) *report.mutable_last_error() = state.last_error();
   report.set_reason(state.reason());
   report.set_next_node(state.next_node());
+  if (state.has_replaced_by()) *report.mutable_replaced_by() = state.replaced_by();
   return report;
 }
 

@@ -31,6 +31,9 @@ wire::Result ResultWithoutCaller(const records::QueuedMessage& message) {
   const storage::StoredMessage& state = message.state;
   switch (state.final_state()) {
     case Report::CANCELLED:
+      if (state.has_replaced_by())
+        return ErrorResult(id, absl::CancelledError("the message was debounced, and replaced by " +
+                                                    wire::IdText(state.replaced_by())));
       return ErrorResult(id, absl::CancelledError("the message was cancelled"));
     case Report::PURGED:
       return ErrorResult(id, absl::CancelledError("the message's queue was purged"));

@@ -44,6 +44,9 @@ class MemoryBudget {
 
   explicit MemoryBudget(const Settings& settings) : settings_(settings) {}
 
+  // What each queue may hold.
+  uint64_t ShareLimit() const;
+
   bool AllowsNewTransient(uint64_t bytes) const {
     return transient_bytes_ + bytes <= settings_.transient_bytes;
   }
@@ -55,7 +58,6 @@ class MemoryBudget {
   void SubtractTransient(uint64_t bytes) { transient_bytes_ -= bytes; }
 
  private:
-  uint64_t ShareLimit() const;
   bool is_over() const { return cached_bytes_ > settings_.cache_bytes; }
   void Rebalance();
 

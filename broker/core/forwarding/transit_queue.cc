@@ -183,6 +183,7 @@ void TransitQueue::RouteAgain() {
 Entry* TransitQueue::TakeNextFor(const Link& link) {
   while (Entry* entry = queue_.Front()) {
     queue_.Take(*entry);
+    queue_.CountStart(*entry);
     absl::Status fits = CheckHops(entry->envelope(), deps_.queues.settings);
     if (const size_t size = entry->content.payload().size();
         size > link.max_message_bytes + wire::kWrappingBytes) {

@@ -86,6 +86,11 @@ struct Entry : records::QueuedMessage {
 
   bool is_stored() const { return placement.place != records::Place::kMemory; }
   bool is_suspect() const { return state.crashes() >= kCrashesOfASuspect; }
+  // A message stays in memory while its attempts or crashes are counted only there.
+  bool CanBeEvicted() const {
+    return is_stored() && (phase == Phase::kReady || phase == Phase::kBehindKey) && state.crashes() == 0 &&
+           !state.unbatched() && (state.attempts() == 0 || placement.place == records::Place::kOwnRecord);
+  }
   bool IsExpired(Millis now) const {
     return envelope().expires_at_ms() != 0 && envelope().expires_at_ms() <= now;
   }
@@ -105,6 +110,8 @@ struct Entry : records::QueuedMessage {
   DeliveryRecord delivery;
   // The connections of the instances that could not handle it in this attempt, and have left it to others.
   std::unique_ptr<std::vector<uint64_t>> declined_by;
+  // Of its last delivery that was throttled, or zero.
+  uint64_t throttled_token = 0;
 };
 
 }  // namespace waybill::core

@@ -20,6 +20,7 @@ Entry& EntryTable::Add(records::QueuedMessage&& message, Placement&& placement) 
   auto owned = std::make_unique<Entry>(std::move(message), std::move(placement));
   Entry& entry = *owned;
   entries_.emplace_hint(entries_.end(), entry.position(), std::move(owned));
+  ++fifos_.Of(entry.position()).entries;
   if (!entry.is_stored()) {
     ++transient_count_;
     memory_.AddTransient(entry.weight);
@@ -30,6 +31,7 @@ Entry& EntryTable::Add(records::QueuedMessage&& message, Placement&& placement) 
 
 std::unique_ptr<Entry> EntryTable::Remove(Entry& entry) {
   SetPhase(entry, Entry::Phase::kTaken);
+  --fifos_.Of(entry.position()).entries;
   if (!entry.is_stored()) {
     --transient_count_;
     memory_.SubtractTransient(entry.weight);
@@ -44,7 +46,20 @@ void EntryTable::SetPhase(Entry& entry, Entry::Phase phase) {
   if (entry.phase != Entry::Phase::kTaken) List(entry);
 }
 
+void EntryTable::CountInFifo(const Entry& entry, int sign) {
+  const bool is_ready = entry.phase == Entry::Phase::kReady;
+  if (is_ready && entry.is_suspect()) return;
+  Fifo& fifo = fifos_.Of(entry.position());
+  if (is_ready) fifo.ready += sign;
+  if (entry.placement.place == records::Place::kBacklog) {
+    fifo.cached_bytes += sign * entry.weight;
+    fifo.group->cached_bytes += sign * entry.weight;
+  }
+  fifos_.scheduler().Update(fifo);
+}
+
 void EntryTable::List(Entry& entry) {
+  CountInFifo(entry, +1);
   const uint64_t position = entry.position();
   if (entry.phase == Entry::Phase::kReady && entry.is_suspect()) {
     suspect_bytes_ += entry.weight;
@@ -66,6 +81,7 @@ void EntryTable::List(Entry& entry) {
 }
 
 void EntryTable::Unlist(Entry& entry) {
+  CountInFifo(entry, -1);
   const uint64_t position = entry.position();
   if (entry.phase == Entry::Phase::kReady && entry.is_suspect()) {
     suspect_bytes_ -= entry.weight;

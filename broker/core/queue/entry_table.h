@@ -12,6 +12,7 @@
 #include "broker/core/common/scheduler.h"
 #include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
+#include "broker/core/queue/fifo_table.h"
 #include "broker/core/queue/transient_index.h"
 #include "broker/storage/records/encoded_message.h"
 
@@ -22,8 +23,9 @@ class EntryTable {
  public:
   using Entries = absl::btree_map<uint64_t, std::unique_ptr<Entry>>;
 
-  EntryTable(const std::string& queue, Task& owner, MemoryBudget& memory, TransientIndex& transients)
-      : queue_(queue), memory_(memory), transients_(transients), cache_(memory, owner) {}
+  EntryTable(const std::string& queue, Task& owner, MemoryBudget& memory, TransientIndex& transients,
+             FifoTable& fifos)
+      : queue_(queue), memory_(memory), transients_(transients), fifos_(fifos), cache_(memory, owner) {}
 
   const Entries& all() const { return entries_; }
   Entry* Find(uint64_t position) const;
@@ -60,10 +62,13 @@ class EntryTable {
   Entry* FirstDue(const Timers& timers, Millis now) const;
   void List(Entry& entry);
   void Unlist(Entry& entry);
+  // `sign` is +1 when the entry is listed, and -1 when it is unlisted.
+  void CountInFifo(const Entry& entry, int sign);
 
   const std::string& queue_;
   MemoryBudget& memory_;
   TransientIndex& transients_;
+  FifoTable& fifos_;
   MemoryBudget::Share cache_;
   std::array<uint64_t, Entry::kPhases> bytes_by_phase_{};
   uint64_t suspect_bytes_ = 0;

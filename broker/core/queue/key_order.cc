@@ -11,11 +11,11 @@ constexpr size_t kMaxQueuedReads = 4096;
 }  // namespace
 
 KeyOrder::KeyOrder(Effects& effects, const std::string& queue, QueueCounters& counters,
-                   const QueueStorage& storage)
+                   const FifoTable& fifos)
     : effects_(effects),
       queue_(queue),
       counters_(counters),
-      storage_(storage),
+      fifos_(fifos),
       runnable_(records::Prefix(records::Kind::kRunnableKey, queue)) {
   if (counters.record().blocked_keys() == 0) runnable_.SkipTo(std::nullopt);
 }
@@ -69,7 +69,7 @@ void KeyOrder::MarkChanged(const std::string& key, KeyState& state) {
 bool KeyOrder::Join(const std::string& key, uint64_t position, bool stored) {
   KeyState& state = Open(key);
   const bool is_free = state.known && state.holder == 0 && state.waiting.empty() && state.parked == 0;
-  if (state.holder == position || (is_free && (!stored || position < storage_.frontier()))) {
+  if (state.holder == position || (is_free && (!stored || fifos_.IsLoadedUpTo(position)))) {
     state.holder = position;
     state.holder_in_memory = true;
     return true;
@@ -88,7 +88,7 @@ uint64_t KeyOrder::Advance(const std::string& key) {
   }
   const auto next = state.waiting.begin();
   if (next != state.waiting.end() && (!next->second || next->first < state.first_on_disk())) {
-    if (next->second && next->first >= storage_.frontier()) {
+    if (next->second && !fifos_.IsLoadedUpTo(next->first)) {
       waiting_for_backlog_.emplace(next->first, key);
       return 0;
     }
@@ -209,9 +209,12 @@ void KeyOrder::EndParkedRead(const std::string& key, std::optional<uint64_t> nex
 }
 
 std::optional<std::string> KeyOrder::TakeKeyPastBacklog() {
-  if (waiting_for_backlog_.empty() || waiting_for_backlog_.begin()->first >= storage_.frontier())
-    return std::nullopt;
-  return std::move(waiting_for_backlog_.extract(waiting_for_backlog_.begin()).value().second);
+  // Within a FIFO, the first one is the first to be reached.
+  for (auto next = waiting_for_backlog_.begin(); next != waiting_for_backlog_.end();
+       next = waiting_for_backlog_.lower_bound({records::FifoBase(records::FifoOf(next->first) + 1), ""})) {
+    if (fifos_.IsLoadedUpTo(next->first)) return std::move(waiting_for_backlog_.extract(next).value().second);
+  }
+  return std::nullopt;
 }
 
 void KeyOrder::Save(const std::string& key, KeyState& state) {

@@ -14,8 +14,8 @@
 #include "absl/container/btree_map.h"
 #include "broker/core/common/read_cursor.h"
 #include "broker/core/effects.h"
+#include "broker/core/queue/fifo_table.h"
 #include "broker/core/queue/queue_counters.h"
-#include "broker/core/queue/queue_storage.h"
 #include "broker/storage/records/reader.h"
 #include "waybill/storage.pb.h"
 
@@ -38,7 +38,7 @@ class KeyOrder {
     uint64_t from;
   };
 
-  KeyOrder(Effects& effects, const std::string& queue, QueueCounters& counters, const QueueStorage& storage);
+  KeyOrder(Effects& effects, const std::string& queue, QueueCounters& counters, const FifoTable& fifos);
 
   bool empty() const { return keys_.empty() && counters_.record().blocked_keys() == 0; }
   bool Contains(const std::string& key) const { return keys_.contains(key); }
@@ -124,7 +124,7 @@ class KeyOrder {
   Effects& effects_;
   const std::string& queue_;
   QueueCounters& counters_;
-  const QueueStorage& storage_;
+  const FifoTable& fifos_;
   std::map<std::string, KeyState, std::less<>> keys_;
   // Those that the next commit writes or drops.
   std::set<std::string> touched_;

@@ -2,6 +2,7 @@
 
 #include "broker/core/queue/queue.h"
 
+#include <iterator>
 #include <optional>
 
 #include "absl/status/status.h"
@@ -27,7 +28,8 @@ Queue::Queue(const Deps& deps, QueueOwner& owner, QueueId id, const records::Sav
       owner_(owner),
       id_(std::move(id)),
       counters_(id_, saved),
-      storage_({deps.effects, deps.payloads, deps.compactor}, id_.name, saved.record) {
+      fifos_(deps.memory, id_.name, counters_, saved),
+      storage_({deps.effects, deps.payloads, deps.compactor}, id_.name, fifos_, saved.record) {
   deps_.registry.queues_[name()] = this;
 }
 
@@ -54,6 +56,7 @@ void Queue::EraseRecords() {
 }
 
 void Queue::PrepareCommit() {
+  placement_.PrepareCommit();
   storage::Queue& record = counters_.record();
   const auto before = std::pair(record.head(), record.blocked_keys());
   storage_.PrepareCommit(record);
@@ -65,62 +68,117 @@ void Queue::PrepareCommit() {
   owner_.Schedule();
 }
 
-uint64_t Queue::NextPosition() {
+Fifo& Queue::OwnFifo(const wire::Message& envelope) {
+  const bool is_limited =
+      !rules_.limited_methods.empty() && rules_.limited_methods.contains(envelope.method());
+  if (!is_limited && envelope.priority() == wire::NORMAL && envelope.tenant().empty())
+    return fifos_.default_fifo();
+  owner_.SchedulePrepareCommit();
+  return fifos_.Open(envelope, is_limited ? std::string_view(envelope.method()) : std::string_view());
+}
+
+uint64_t Queue::NextPosition(Fifo& fifo) {
+  if (fifo.number != 0) return fifos_.NextPosition(fifo);
   uint64_t position = counters_.record().last_position() + 1;
-  if (!entries_.all().empty() && position <= entries_.all().rbegin()->first) {
+  const EntryTable::Entries& all = entries_.all();
+  const auto end = fifos_.in_use() ? all.lower_bound(records::kFifoBit) : all.end();
+  if (end != all.begin() && position <= std::prev(end)->first) {
     deps_.alarms.Raise("the store has lost a write: \"" + name() +
                        "\" holds messages past its last position");
-    position = entries_.all().rbegin()->first + 1;
+    position = std::prev(end)->first + 1;
   }
   counters_.record().set_last_position(position);
   return position;
 }
 
+void Queue::Count(const records::QueuedMessage& message, Category category, bool stored, int sign) {
+  storage::Queue& record = counters_.record();
+  if (sign > 0 && stored && category != Category::kDead)
+    record.set_keyless(message.key().empty() && (record.keyless() || record.messages() == 0));
+  sign > 0 ? counters_.Add(message, category, stored) : counters_.Subtract(message, category, stored);
+  if (records::FifoOf(message.position()) == 0) return;
+  fifos_.Count(message.position(), category, stored, sign);
+  owner_.SchedulePrepareCommit();
+}
+
 void Queue::Push(records::QueuedMessage&& message) {
   counters_.CountPush();
-  const Millis due = message.envelope().due_at_ms();
+  const wire::Message& envelope = message.envelope();
+  const Millis due = envelope.due_at_ms();
   if (due <= deps_.now.wall) return Enqueue(std::move(message));
+  // Debounced messages are compared by their positions, so all take those from one FIFO.
+  Fifo& fifo = envelope.debounce_max_ms() != 0 ? fifos_.default_fifo() : OwnFifo(envelope);
+  Delay(std::move(message), due, fifo);
+}
+
+void Queue::Delay(records::QueuedMessage&& message, Millis due, Fifo& fifo) {
   const bool stored = message.envelope().rule() == wire::PERSISTENT;
-  message.state.set_position(NextPosition());
-  counters_.Add(message, Category::kDelayed, stored);
-  if (stored) {
-    storage_.MoveTo(records::DelayedKey(name(), due, message.position()), message, {});
-    MarkChanged();
-  } else {
+  message.state.set_position(NextPosition(fifo));
+  Count(message, Category::kDelayed, stored, +1);
+  if (!stored) {
     entries_.SetPhase(entries_.Add(std::move(message), {}), Entry::Phase::kDelayed);
-    owner_.Schedule();
+    return owner_.Schedule();
   }
+  const std::string location = records::DelayedKey(name(), due, message.position());
+  storage_.MoveTo(location, message, {});
+  if (message.envelope().debounce_max_ms() != 0 && due != records::kUnplacedTime)
+    debouncer_.Check(message.key(), location);
+  MarkChanged();
 }
 
 // For a message that is due.
 void Queue::Enqueue(records::QueuedMessage&& message) {
+  Fifo& fifo = OwnFifo(message.envelope());
+  if (!message.key().empty() &&
+      (fifos_.in_use() || placement_.is_active() || counters_.record().unplaced() > 0))
+    return placement_.Add(std::move(message));
+  message.state.set_position(NextPosition(fifo));
+  Append(std::move(message));
+}
+
+// For a message that is due, and has its position.
+void Queue::Append(records::QueuedMessage&& message) {
   const bool stored = message.envelope().rule() == wire::PERSISTENT;
-  message.state.set_position(NextPosition());
-  counters_.Add(message, Category::kDue, stored);
+  Count(message, Category::kDue, stored, +1);
   if (!stored) return Join(entries_.Add(std::move(message), {}));
+
   MarkChanged();
-  if (std::optional<Placement> placement = storage_.Append(message, loader_.has_room()))
+  const bool keep = loader_.HasRoomIn(fifos_.Of(message.position()));
+  if (std::optional<Placement> placement = storage_.Append(message, keep))
     Join(entries_.Add(std::move(message), *std::move(placement)));
 }
 
 void Queue::PushDead(records::QueuedMessage&& message, DeadLetterReason reason,
                      std::unique_ptr<wire::ReplyMetadata> reply_metadata) {
-  message.state.set_position(NextPosition());
+  message.state.set_position(NextPosition(OwnFifo(message.envelope())));
   message.state.set_reason(reason);
   Entry letter(std::move(message), {});
   letter.reply_metadata = std::move(reply_metadata);
   WriteDeadLetter(letter);
 }
 
+const Fifo* Queue::FrontFifo() {
+  const Entry* suspect = one_per_key_ ? nullptr : entries_.NextSuspect(0);
+  return suspect != nullptr ? &fifos_.Of(suspect->position()) : fifos_.scheduler().Next();
+}
+
 Entry* Queue::FirstUnexpired(uint64_t position, bool suspect) {
   // An owner that keeps the whole order must not get a later message while an earlier one's key is looked up.
   while (!is_paused() && (one_per_key_ || !keys_.is_looking_up())) {
-    Entry* entry = suspect ? entries_.NextSuspect(position) : entries_.NextReady(position);
-    if (Entry* other = one_per_key_ ? nullptr : entries_.NextSuspect(position);
+    uint64_t after = position;
+    if (after == 0 && !suspect && fifos_.in_use()) {
+      const Fifo* fifo = FrontFifo();
+      if (fifo == nullptr) return nullptr;
+      after = records::FifoBase(fifo->number);
+    }
+    Entry* entry = suspect ? entries_.NextSuspect(after) : entries_.NextReady(after);
+    if (Entry* other = one_per_key_ ? nullptr : entries_.NextSuspect(after);
         other != nullptr && (entry == nullptr || other->position() < entry->position())) {
       entry = other;
     }
-    if (entry == nullptr || !entry->IsExpired(deps_.now.wall)) return entry;
+    if (entry == nullptr || (!suspect && records::FifoOf(entry->position()) != records::FifoOf(after)))
+      return nullptr;
+    if (!entry->IsExpired(deps_.now.wall)) return entry;
     Expire(*entry);
   }
   return nullptr;
@@ -132,7 +190,12 @@ std::unique_ptr<Entry> Queue::Detach(Entry& entry) {
 }
 
 std::unique_ptr<Entry> Queue::DetachAndUncount(Entry& entry) {
-  counters_.Subtract(entry, CategoryOf(entry), entry.is_stored());
+  Count(entry, CategoryOf(entry), entry.is_stored(), -1);
+  if (storage::Queue& record = counters_.record();
+      record.unplaced() > 0 && records::IsUnplaced(entry.placement.location))
+    record.set_unplaced(record.unplaced() - 1);
+  if (placement_.is_active() && keys_.HolderOf(entry.key()) == entry.position())
+    placement_.OnLeftInOrder(entry);
   changed_ |= entry.is_stored();
   return Detach(entry);
 }
@@ -171,7 +234,11 @@ void Queue::EndDeferral(Entry& entry) {
 }
 
 // A delayed message takes its place in the queue, and so in its key, when it is due.
-void Queue::EndDelay(Entry& entry) { entry.lost ? DropLost(entry) : Enqueue(Withdraw(entry)); }
+void Queue::EndDelay(Entry& entry) {
+  if (entry.lost) return DropLost(entry);
+  const bool was_unplaced = records::IsUnplaced(entry.placement.location) && placement_.is_active();
+  was_unplaced ? placement_.Place(Withdraw(entry)) : Enqueue(Withdraw(entry));
+}
 
 void Queue::Retry(Entry& entry, Millis delay) {
   if (entry.IsExpired(deps_.now.wall)) return Expire(entry);
@@ -203,7 +270,7 @@ void Queue::DeadLetter(Entry& entry, DeadLetterReason reason) {
 void Queue::WriteDeadLetter(Entry& detached) {
   detached.state.set_ended_at_ms(deps_.now.wall);
   detached.state.clear_departed_at_ms();
-  counters_.Add(detached, Category::kDead, /*stored=*/true);
+  Count(detached, Category::kDead, /*stored=*/true, +1);
   if (detached.state.reason() != admin::MessageReport::UNSEEN) counters_.CountDeadLetter();
   MoveTo(records::DeadKey(name(), detached.position()), detached);
   const bool holds_key = rules_.dead_letter_holds_key &&
@@ -214,6 +281,7 @@ void Queue::WriteDeadLetter(Entry& detached) {
 }
 
 void Queue::End(Entry& entry, FinalState state, std::string reply) {
+  if (state == admin::MessageReport::FORWARDED) placement_.OnLeftInOrder(entry);
   const std::unique_ptr<Entry> ended = DetachAndUncount(entry);
   Erase(*ended);
   deps_.payloads.Release(*ended);
@@ -237,6 +305,7 @@ void Queue::DropLost(Entry& entry) {
 }
 
 records::QueuedMessage Queue::Withdraw(Entry& entry) {
+  placement_.OnLeftInOrder(entry);
   const std::unique_ptr<Entry> withdrawn = DetachAndUncount(entry);
   Erase(*withdrawn);
   LeaveKey(*withdrawn);
@@ -269,6 +338,7 @@ Entry* Queue::LoadIfAbsent(records::FoundMessage& found) {
   MarkTouched();
   if (found.key_record && counters_.record().blocked_keys() > 0)
     keys_.Restore(found.message.key(), *found.key_record);
+  fifos_.Ensure(found.message);
   Placement placement = storage_.Load(found);
   return &entries_.Add(std::move(found.message), std::move(placement));
 }
@@ -301,7 +371,8 @@ bool Queue::Redrive(records::FoundMessage& found) {
   state.clear_ended_at_ms();
   if (letter->envelope().expires_at_ms() != 0)
     letter->content = letter->content.With([](wire::Message& envelope) { envelope.clear_expires_at_ms(); });
-  counters_.Add(*letter, Category::kDue, /*stored=*/true);
+  Count(*letter, Category::kDue, /*stored=*/true, +1);
+  placement_.Note(*letter, /*stored=*/true);
   MoveTo(records::RetryingKey(name(), deps_.now.steady, letter->position()), *letter);
   return true;
 }

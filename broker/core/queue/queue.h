@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,9 +15,13 @@
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
+#include "broker/core/queue/debouncer.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/entry_table.h"
+#include "broker/core/queue/fifo_loader.h"
+#include "broker/core/queue/fifo_table.h"
 #include "broker/core/queue/key_order.h"
+#include "broker/core/queue/key_placement.h"
 #include "broker/core/queue/payload_store.h"
 #include "broker/core/queue/queue_counters.h"
 #include "broker/core/queue/queue_id.h"
@@ -32,14 +38,19 @@
 
 namespace waybill::core {
 
-// The messages that wait for one receiver: oldest first, one at a time for each key, and each no sooner than
-// it is due. This class moves a message from one state to the next. Its parts do the rest:
+// The messages that wait for one receiver: by priority, tenants in turn, then oldest first; one at a time for
+// each key, and each no sooner than it is due. This class moves a message from one state to the next. Its
+// parts do the rest:
 //
 //   QueueStorage   the records on disk
 //   EntryTable     the messages in memory, which are the head of the queue
 //   QueueLoader    which messages those are
 //   KeyOrder       whose turn it is within each key
 //   QueueCounters  counts and ages
+//   FifoTable      a FIFO for each priority and tenant, and whose turn it is among those
+//   FifoLoader     which of their messages are in memory, while there are several
+//   KeyPlacement   which FIFO a message with a key joins
+//   Debouncer      which debounced messages are replaced
 //
 // The owner takes the front message and later says what became of it. The queue schedules the owner whenever
 // there may be a new front, and the owner passes its own Step() and PrepareCommit() on.
@@ -62,6 +73,8 @@ class Queue {
     bool dead_letter_holds_key = false;
     // Where dead letters are reported, if anywhere.
     std::string faults{};
+    // These get FIFOs of their own, so that one which waits for a limit holds up no other method.
+    std::set<std::string, std::less<>> limited_methods{};
   };
 
   // What came of removing a message that was found in the store.
@@ -79,10 +92,14 @@ class Queue {
   const QueueCounters& counters() const { return counters_; }
   const EntryTable& entries() const { return entries_; }
   const KeyOrder& keys() const { return keys_; }
+  const FifoTable& fifos() const { return fifos_; }
+  FifoTable& fifos() { return fifos_; }
   const QueueLoader& loader() const { return loader_; }
   bool is_paused() const { return counters_.record().paused(); }
   // Whether it holds no message and no dead letter.
-  bool empty() const { return counters_.messages() == 0 && counters_.record().dead() == 0; }
+  bool empty() const {
+    return counters_.messages() == 0 && counters_.record().dead() == 0 && !placement_.has_arrivals();
+  }
 
   void SetRules(Rules rules) { rules_ = std::move(rules); }
   void SetPaused(bool paused);
@@ -97,11 +114,16 @@ class Queue {
   void PushDead(records::QueuedMessage&& message, DeadLetterReason reason,
                 std::unique_ptr<wire::ReplyMetadata> reply_metadata = nullptr);
 
-  // The oldest message after `position` that may start. Null if there is none in memory. With one message for
-  // each key, suspects are not among these, so that they hold up no others.
+  // The message that starts next or, given a `position`, the one after that in the same FIFO. Null if there
+  // is none in memory. With one message for each key, suspects are not among these, so that they hold up no
+  // others.
   Entry* Front(uint64_t position = 0) { return FirstUnexpired(position, /*suspect=*/false); }
   Entry* FrontSuspect() { return one_per_key_ ? FirstUnexpired(0, /*suspect=*/true) : nullptr; }
   void Take(Entry& entry) { entries_.SetPhase(entry, Entry::Phase::kTaken); }
+  // For each message, or first of a batch, that the owner starts. It moves the turn on.
+  void CountStart(const Entry& entry) {
+    if (fifos_.in_use()) fifos_.scheduler().CountStart(fifos_.Of(entry.position()));
+  }
   // Holds a ready message back until ResumeKey().
   void WaitForDirectCall(Entry& entry) { entries_.SetPhase(entry, Entry::Phase::kBehindDirectCall); }
   void ResumeKey(const std::string& key);
@@ -142,13 +164,23 @@ class Queue {
   void OnDamage() { loader_.OnDamage(); }
 
  private:
+  friend class Debouncer;
+  friend class FifoLoader;
+  friend class KeyPlacement;
   friend class QueueLoader;
 
   // The counters have changed, or only what is in memory has.
   void MarkChanged();
   void MarkTouched();
-  uint64_t NextPosition();
+  // The FIFO for its priority, tenant and method, whatever its key.
+  Fifo& OwnFifo(const wire::Message& envelope);
+  uint64_t NextPosition(Fifo& fifo);
+  void Count(const records::QueuedMessage& message, QueueCounters::Category category, bool stored, int sign);
+  void Delay(records::QueuedMessage&& message, Millis due, Fifo& fifo);
   void Enqueue(records::QueuedMessage&& message);
+  void Append(records::QueuedMessage&& message);
+  // Where to look for the front message, while there are several FIFOs.
+  const Fifo* FrontFifo();
   Entry* FirstUnexpired(uint64_t position, bool suspect);
   // Takes the entry out of memory. It is still counted and recorded, and still has its place in its key.
   std::unique_ptr<Entry> Detach(Entry& entry);
@@ -179,10 +211,14 @@ class Queue {
   bool one_per_key_ = true;
   bool changed_ = false;
   QueueCounters counters_;
+  FifoTable fifos_;
   QueueStorage storage_;
-  KeyOrder keys_{deps_.effects, id_.name, counters_, storage_};
-  EntryTable entries_{id_.name, owner_, deps_.memory, deps_.registry.transients()};
+  KeyOrder keys_{deps_.effects, id_.name, counters_, fifos_};
+  EntryTable entries_{id_.name, owner_, deps_.memory, deps_.registry.transients(), fifos_};
   QueueLoader loader_{*this};
+  FifoLoader fifo_loader_{*this};
+  KeyPlacement placement_{*this};
+  Debouncer debouncer_{*this};
 };
 
 }  // namespace waybill::core

@@ -28,6 +28,7 @@ constexpr size_t kMaxPageBytes = kMiB;
 constexpr size_t kMaxSuspectBytes = 64 * kMiB;
 constexpr size_t kMaxKeysPerParkedRead = 256;
 constexpr size_t kMaxParkedPerKey = 32;
+constexpr size_t kPagesOfUnplacedPerRead = 16;
 // About what the records of one page of dead letters take.
 constexpr size_t kDeadLetterPageBytes = size_t{64} << 10;
 
@@ -57,15 +58,29 @@ void QueueLoader::OnDamage() {
   queue_.owner_.Schedule();
 }
 
+uint64_t QueueLoader::OwnBytes() const {
+  const FifoTable& fifos = queue_.fifos_;
+  return queue_.entries_.cache().bytes() - (fifos.in_use() ? fifos.scheduler().cached_bytes() : 0);
+}
+
 bool QueueLoader::has_room() const {
-  return demand_ != Demand::kNone && queue_.entries_.cache().has_room() &&
-         queue_.entries_.suspect_bytes() < kMaxSuspectBytes;
+  const MemoryBudget::Share& cache = queue_.entries_.cache();
+  return demand_ != Demand::kNone && queue_.entries_.suspect_bytes() < kMaxSuspectBytes &&
+         (queue_.fifos_.in_use() ? OwnBytes() <= cache.limit() / 2 : cache.has_room());
+}
+
+bool QueueLoader::HasRoomIn(const Fifo& fifo) const {
+  if (!queue_.fifos_.in_use()) return has_room();
+  return demand_ != Demand::kNone && queue_.entries_.suspect_bytes() < kMaxSuspectBytes &&
+         queue_.fifos_.scheduler().HasRoom(fifo);
 }
 
 bool QueueLoader::is_filling() const {
   QueueStorage& storage = queue_.storage_;
   const Now now = queue_.deps_.now;
-  return has_room() && (!storage.backlog().exhausted() || storage.delayed().is_reading() ||
+  // One FIFO's batch must not make the others wait.
+  if (queue_.fifos_.in_use() || queue_.placement_.is_reading_keys()) return false;
+  return has_room() && (!queue_.fifos_.default_fifo().backlog.exhausted() || storage.delayed().is_reading() ||
                         storage.retrying().is_reading() || storage.delayed().due() <= now.wall ||
                         storage.retrying().due() <= now.steady || queue_.keys_.is_looking_up());
 }
@@ -73,9 +88,12 @@ bool QueueLoader::is_filling() const {
 void QueueLoader::Step(Demand demand, Wakeup& wakeup) {
   demand_ = queue_.is_paused() ? Demand::kNone : demand;
   FireTimers(wakeup);
+  queue_.placement_.Step();
+  if (queue_.fifos_.in_use()) queue_.fifo_loader_.Trim();
   if (queue_.entries_.cache().must_shrink()) Shrink();
   while (const std::optional<std::string> key = queue_.keys_.TakeKeyPastBacklog()) queue_.PassTurn(*key);
   ReadDueRecords(wakeup);
+  queue_.debouncer_.Step();
   ParkToLookAhead(wakeup);
   if (demand_ != Demand::kNone) ReadAhead(wakeup);
   LookUpKeys();
@@ -98,7 +116,8 @@ void QueueLoader::ReadDueRecords(Wakeup& wakeup) {
   DiskBudget& disk = queue_.deps_.disk;
   const Now now = queue_.deps_.now;
   if (storage.expiring().due() <= now.wall && disk.AllowsGrowth(kDeadLetterPageBytes)) ReadExpiring();
-  if (storage.delayed().due() <= now.wall && disk.AllowsRewrite(0)) ReadDelayed();
+  if (storage.delayed().due() <= now.wall && disk.AllowsRewrite(0) && !queue_.placement_.is_reading_keys())
+    ReadDelayed();
   for (const Millis due : {storage.expiring().due(), storage.delayed().due()})
     due > now.wall ? wakeup.AtWall(due) : wakeup.AtSteady(now.steady + DiskBudget::kRetryInterval);
 }
@@ -108,8 +127,11 @@ void QueueLoader::ReadDueRecords(Wakeup& wakeup) {
 void QueueLoader::ReadAhead(Wakeup& wakeup) {
   const EntryTable& entries = queue_.entries_;
   QueueStorage& storage = queue_.storage_;
+  FifoTable& fifos = queue_.fifos_;
+  if (fifos.in_use() && entries.suspect_bytes() < kMaxSuspectBytes) queue_.fifo_loader_.Read();
   const bool is_stuck =
-      demand_ == Demand::kStarving && entries.NextReady(0) == nullptr &&
+      demand_ == Demand::kStarving &&
+      (fifos.in_use() ? fifos.scheduler().Next() == nullptr : entries.NextReady(0) == nullptr) &&
       entries.cached_bytes(Entry::Phase::kDeferred) + entries.cached_bytes(Entry::Phase::kReady) <
           entries.cache().limit();
   if (!has_room() && !is_stuck) return;
@@ -117,23 +139,22 @@ void QueueLoader::ReadAhead(Wakeup& wakeup) {
   wakeup.AtSteady(storage.retrying().due());
   ReadParked();
   if (queue_.keys_.wants_runnable_keys()) ReadRunnableKeys();
-  if (storage.backlog().can_read() && (has_room() || queue_.keys_.waits_for_backlog())) ReadBacklog();
+  if (!fifos.in_use() && fifos.default_fifo().backlog.can_read() &&
+      (has_room() || queue_.keys_.waits_for_backlog()))
+    ReadBacklog();
 }
 
-// Evicts messages, newest first, until the queue is within its share. A message stays if its attempts or
-// crashes are counted only in memory.
+// Evicts messages, newest first, until the queue is within its share.
 void QueueLoader::Shrink() {
   const EntryTable& entries = queue_.entries_;
   std::vector<Entry*> newest;
-  uint64_t left = entries.cache().bytes();
+  uint64_t left = OwnBytes();
+  if (left <= entries.cache().limit()) return;
   for (auto next = entries.all().rbegin(); next != entries.all().rend(); ++next) {
     Entry& entry = *next->second;
-    if (!entry.is_stored()) continue;
-    const bool waits = entry.phase == Entry::Phase::kReady || entry.phase == Entry::Phase::kBehindKey;
-    const bool as_stored =
-        entry.state.crashes() == 0 && !entry.state.unbatched() &&
-        (entry.state.attempts() == 0 || entry.placement.place == records::Place::kOwnRecord);
-    if (waits && as_stored) {
+    if (!entry.is_stored() || (queue_.fifos_.in_use() && entry.placement.place == records::Place::kBacklog))
+      continue;
+    if (entry.CanBeEvicted()) {
       if (left - entry.weight < entries.cache().limit()) break;
       left -= entry.weight;
       newest.push_back(&entry);
@@ -151,8 +172,14 @@ void QueueLoader::ParkToLookAhead(Wakeup& wakeup) {
   const auto behind_keys = [&] { return entries.cached_bytes(Entry::Phase::kBehindKey); };
   const uint64_t share = entries.cache().limit();
   waits_for_disk_ = false;
+  if (queue_.fifos_.in_use()) {
+    waits_for_disk_ =
+        demand_ == Demand::kStarving && !queue_.keys_.is_looking_up() && !queue_.fifo_loader_.Park();
+    if (waits_for_disk_) wakeup.AtSteady(queue_.deps_.now.steady + DiskBudget::kRetryInterval);
+    return;
+  }
   if (demand_ != Demand::kStarving || has_room() || behind_keys() <= share / 2 ||
-      queue_.storage_.backlog().exhausted() || queue_.keys_.is_looking_up()) {
+      queue_.fifos_.default_fifo().backlog.exhausted() || queue_.keys_.is_looking_up()) {
     return;
   }
   std::vector<Entry*> newest;
@@ -173,13 +200,14 @@ void QueueLoader::CheckForLostMessages() {
   QueueStorage& storage = queue_.storage_;
   const uint64_t counted = queue_.counters_.record().messages();
   if (counted == 0 || queue_.id().leaves_node() || queue_.entries_.has_stored() ||
-      !storage.backlog().exhausted() || !storage.retrying().exhausted() || !storage.delayed().exhausted() ||
-      !queue_.keys_.empty()) {
+      !storage.retrying().exhausted() || !storage.delayed().exhausted() || !queue_.keys_.empty() ||
+      !queue_.debouncer_.is_idle() || !queue_.fifos_.AllBacklogsExhausted()) {
     return;
   }
   queue_.deps_.alarms.Raise(
       absl::StrCat("the store has lost ", counted, " messages of \"", queue_.name(), "\""));
   queue_.counters_.ForgetStoredMessages();
+  queue_.fifos_.ForgetStoredMessages();
   queue_.MarkChanged();
 }
 
@@ -206,22 +234,21 @@ size_t QueueLoader::PageBytes() const {
 }
 
 void QueueLoader::ReadBacklog() {
-  records::Range range = queue_.storage_.backlog().BeginRead();
-  range.max_bytes = PageBytes();
-  ReadPage(std::move(range), [this](Page& page) { OnBacklog(page); });
+  ReadPage(queue_.storage_.BeginBacklogRead(queue_.fifos_.default_fifo(), PageBytes()),
+           [this](Page& page) { OnBacklog(page); });
 }
 
 void QueueLoader::OnBacklog(Page& page) {
   QueueStorage& storage = queue_.storage_;
-  ReadCursor& cursor = storage.backlog();
+  Fifo& fifo = queue_.fifos_.default_fifo();
   for (records::FoundMessage& found : page.items) {
     // Earlier messages have left memory during the read, and must come back first.
-    if (cursor.IsMarkedUpTo(found.location)) return cursor.EndRead(found.location);
-    storage.AdvanceFrontier(found.message.position() + 1);
+    if (const uint64_t segment = records::PositionOf(found.location); fifo.backlog.IsMarkedUpTo(segment))
+      return storage.EndBacklogRead(fifo, segment);
+    fifo.AdvanceFrontier(found.message.position() + 1);
     if (Entry* entry = queue_.LoadIfAbsent(found)) queue_.Join(*entry);
   }
-  cursor.EndRead(page.next);
-  if (!cursor.exhausted()) storage.AdvanceFrontier(records::PositionOf(cursor.lowest()));
+  storage.EndBacklogRead(fifo, page.next ? records::PositionOf(*page.next) : BacklogCursor::kEnd);
 }
 
 void QueueLoader::ReadRetrying() {
@@ -330,9 +357,19 @@ void QueueLoader::CheckHolders() {
 }
 
 void QueueLoader::ReadDelayed() {
-  ReadPage(queue_.storage_.delayed().BeginReadDue(queue_.deps_.now.wall), [this](Page& page) {
+  records::Range range = queue_.storage_.delayed().BeginReadDue(queue_.deps_.now.wall);
+  // New messages stay unplaced for as long as others are, so these reads must outrun the senders.
+  if (queue_.counters_.record().unplaced() > 0) {
+    range.max_keys *= kPagesOfUnplacedPerRead;
+    range.max_bytes *= kPagesOfUnplacedPerRead;
+  }
+  ReadPage(std::move(range), [this](Page& page) {
     for (records::FoundMessage& found : page.items) {
-      if (Entry* entry = queue_.LoadIfAbsent(found)) queue_.EndDelay(*entry);
+      if (found.message.envelope().debounce_max_ms() != 0 && !records::IsUnplaced(found.location)) {
+        queue_.debouncer_.Check(found.message.key(), found.location);
+      } else if (Entry* entry = queue_.LoadIfAbsent(found)) {
+        queue_.EndDelay(*entry);
+      }
     }
     queue_.storage_.delayed().EndRead(page.next);
   });

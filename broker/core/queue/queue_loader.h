@@ -5,6 +5,7 @@
 
 #include "broker/core/common/read_cursor.h"
 #include "broker/core/common/scheduler.h"
+#include "broker/core/queue/fifo.h"
 #include "broker/storage/records/found_message.h"
 #include "broker/storage/records/message_reader.h"
 #include "broker/storage/records/reader.h"
@@ -37,6 +38,8 @@ class QueueLoader {
 
   // Whether the queue may take more stored messages into memory.
   bool has_room() const;
+  // The same for the backlog of one FIFO.
+  bool HasRoomIn(const Fifo& fifo) const;
   // Whether messages that are due are about to come from disk.
   bool is_filling() const;
   // Whether the backlog cannot be read further, because the disk has no room to park what fills the memory.
@@ -50,6 +53,8 @@ class QueueLoader {
   void ReadDueRecords(Wakeup& wakeup);
   void ReadAhead(Wakeup& wakeup);
   void Shrink();
+  // The memory that this class controls. With several FIFOs, the FifoLoader controls that of their backlogs.
+  uint64_t OwnBytes() const;
   void ParkToLookAhead(Wakeup& wakeup);
   void CheckForLostMessages();
 

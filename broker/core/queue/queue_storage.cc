@@ -10,56 +10,77 @@ namespace waybill::core {
 using records::Kind;
 using records::Place;
 
-QueueStorage::QueueStorage(const Deps& deps, const std::string& queue, const storage::Queue& saved)
+QueueStorage::QueueStorage(const Deps& deps, const std::string& queue, FifoTable& fifos,
+                           const storage::Queue& saved)
     : deps_(deps),
       queue_(queue),
-      backlog_(records::Prefix(Kind::kSegment, queue)),
+      fifos_(fifos),
       retrying_(records::Prefix(Kind::kRetrying, queue)),
       delayed_(records::Prefix(Kind::kDelayed, queue)),
-      expiring_(records::Prefix(Kind::kExpiry, queue)),
-      loaded_below_(saved.head()) {
-  backlog_.SkipTo(records::SegmentKey(queue, saved.head()));
+      expiring_(records::Prefix(Kind::kExpiry, queue)) {
   if (saved.messages() > 0) return;
-  for (ReadCursor* cursor : {&backlog_, &retrying_, &delayed_, &expiring_}) cursor->SkipTo(std::nullopt);
+  for (ReadCursor* cursor : {&retrying_, &delayed_, &expiring_}) cursor->SkipTo(std::nullopt);
 }
 
-Segment& QueueStorage::OpenSegment(uint64_t position) {
-  if (open_writer_.full()) CloseSegment();
-  if (open_ != nullptr) return *open_;
-  open_contents_ = std::make_shared<records::SegmentContents>();
-  open_contents_->location = records::SegmentKey(queue_, position);
-  open_ = &segments_[position];
-  open_->contents = open_contents_;
-  Touch(*open_);
-  return *open_;
+records::Range QueueStorage::BeginBacklogRead(Fifo& fifo, size_t max_bytes) {
+  records::Range range{.begin = records::SegmentKey(queue_, fifo.backlog.BeginRead()),
+                       .end = records::SegmentKey(queue_, records::FifoBase(fifo.number + 1)),
+                       .max_bytes = max_bytes};
+  fifos_.scheduler().Update(fifo);
+  return range;
 }
 
-void QueueStorage::CloseSegment() {
-  if (open_ == nullptr) return;
-  if (open_->live > 0) {
-    open_contents_->index_keys = Write(open_writer_, open_contents_->location);
+void QueueStorage::EndBacklogRead(Fifo& fifo, uint64_t next) {
+  fifo.backlog.EndRead(next);
+  if (!fifo.backlog.exhausted()) fifo.AdvanceFrontier(fifo.backlog.lowest());
+  fifos_.scheduler().Update(fifo);
+  fifos_.Touch(fifo);
+}
+
+QueueStorage::OpenSegment& QueueStorage::OpenSegmentFor(uint64_t position) {
+  // With many FIFOs, each read takes only a few messages of a segment.
+  constexpr size_t kMaxMessagesOutsideDefaultFifo = 128;
+  const uint32_t fifo = records::FifoOf(position);
+  OpenSegment& open = open_[fifo];
+  if (open.writer.full() || (fifo != 0 && open.writer.count() >= kMaxMessagesOutsideDefaultFifo)) Close(open);
+  if (open.segment != nullptr) return open;
+  open.contents = std::make_shared<records::SegmentContents>();
+  open.contents->location = records::SegmentKey(queue_, position);
+  open.segment = &segments_[position];
+  open.segment->contents = open.contents;
+  Touch(*open.segment);
+  return open;
+}
+
+void QueueStorage::Close(OpenSegment& open) {
+  if (open.segment->live > 0) {
+    open.contents->index_keys = Write(open.writer, open.contents->location);
   } else {
-    open_writer_ = {};
+    open.writer = {};
   }
-  open_ = nullptr;
+  open.segment = nullptr;
 }
 
 std::optional<Placement> QueueStorage::Append(const records::QueuedMessage& message, bool keep) {
-  Segment& segment = OpenSegment(message.position());
-  const size_t bytes = open_writer_.Add(message);
+  OpenSegment& open = OpenSegmentFor(message.position());
+  Segment& segment = *open.segment;
+  const size_t bytes = open.writer.Add(message);
   deps_.effects.pending_bytes += bytes;
-  open_contents_->items.push_back({message.position(), bytes});
+  open.contents->items.push_back({message.position(), bytes});
   ++segment.live;
   segment.live_bytes += bytes;
   segment.total_bytes += bytes;
-  if (backlog_.exhausted()) {
+
+  Fifo& fifo = fifos_.Of(message.position());
+  if (fifo.backlog.exhausted()) {
     if (keep) {
       Pin(segment, /*in_backlog=*/true);
       return Placement{.place = Place::kBacklog, .segment = &segment};
     }
-    loaded_below_ = message.position();
+    fifo.loaded_below = message.position();
   }
-  backlog_.MarkUnread(open_contents_->location);
+  fifo.backlog.MarkUnread(segment.first_position());
+  fifos_.scheduler().Update(fifo);
   return std::nullopt;
 }
 
@@ -205,8 +226,10 @@ Placement QueueStorage::Load(records::FoundMessage& found) {
 void QueueStorage::Unload(const Entry& entry) {
   const Placement& placement = entry.placement;
   if (placement.place == Place::kBacklog) {
-    loaded_below_ = std::min(frontier(), entry.position());
-    backlog_.MarkUnread(placement.segment->contents->location);
+    Fifo& fifo = fifos_.Of(entry.position());
+    fifo.loaded_below = std::min(fifo.frontier(), entry.position());
+    fifo.backlog.MarkUnread(placement.segment->first_position());
+    fifos_.scheduler().Update(fifo);
   } else if (placement.IsIn(Kind::kRetrying)) {
     retrying_.MarkUnread(placement.location);
   }
@@ -230,16 +253,22 @@ void QueueStorage::SaveOrErase(Segment& segment) {
   if (segment.loaded == 0) deps_.compactor.Consider(segment);
 }
 
+uint64_t QueueStorage::HeadOf(const Fifo& fifo, uint64_t last_position) const {
+  const uint64_t head = std::min(last_position + 1, fifo.backlog.lowest());
+  const auto in_memory = with_backlog_in_memory_.lower_bound(records::FifoBase(fifo.number));
+  return in_memory == with_backlog_in_memory_.end() ? head : std::min(head, *in_memory);
+}
+
 void QueueStorage::PrepareCommit(storage::Queue& record) {
-  CloseSegment();
+  for (auto& [fifo, open] : open_) Close(open);
+  open_.clear();
   for (Segment* segment : std::exchange(touched_, {})) {
     segment->touched = false;
     SaveOrErase(*segment);
     if (segment->loaded == 0) segments_.erase(segment->first_position());
   }
-  uint64_t head = backlog_.exhausted() ? record.last_position() + 1 : records::PositionOf(backlog_.lowest());
-  if (!with_backlog_in_memory_.empty()) head = std::min(head, *with_backlog_in_memory_.begin());
-  record.set_head(head);
+  record.set_head(HeadOf(fifos_.default_fifo(), record.last_position()));
+  fifos_.PrepareCommit(deps_.effects, [this](const Fifo& fifo) { return HeadOf(fifo, fifo.last_position); });
 }
 
 }  // namespace waybill::core

@@ -13,6 +13,7 @@
 #include "broker/core/common/read_cursor.h"
 #include "broker/core/effects.h"
 #include "broker/core/queue/entry.h"
+#include "broker/core/queue/fifo_table.h"
 #include "broker/core/queue/payload_store.h"
 #include "broker/core/queue/segment_compactor.h"
 #include "broker/storage/records/encoded_message.h"
@@ -25,8 +26,8 @@ namespace waybill::core {
 // One queue's messages on disk. It writes and erases their records, and keeps the cursors by which they are
 // read back.
 //
-// The backlog is a sequence of segments. A message's bytes stay in its segment until it ends: when it leaves
-// the backlog to wait elsewhere, only a small reference to it is written.
+// The backlog of each FIFO is a sequence of segments. A message's bytes stay in its segment until it ends:
+// when it leaves the backlog to wait elsewhere, only a small reference to it is written.
 class QueueStorage {
  public:
   struct Deps {
@@ -35,19 +36,18 @@ class QueueStorage {
     SegmentCompactor& compactor;
   };
 
-  QueueStorage(const Deps& deps, const std::string& queue, const storage::Queue& saved);
+  QueueStorage(const Deps& deps, const std::string& queue, FifoTable& fifos, const storage::Queue& saved);
 
-  ReadCursor& backlog() { return backlog_; }
   ReadCursor& retrying() { return retrying_; }
   ReadCursor& delayed() { return delayed_; }
   ReadCursor& expiring() { return expiring_; }
 
-  // Every message of the backlog below this position is in memory.
-  uint64_t frontier() const { return backlog_.exhausted() ? UINT64_MAX : loaded_below_; }
-  void AdvanceFrontier(uint64_t position) { loaded_below_ = std::max(loaded_below_, position); }
+  // `next` is the first segment that was not read, or BacklogCursor::kEnd.
+  records::Range BeginBacklogRead(Fifo& fifo, size_t max_bytes);
+  void EndBacklogRead(Fifo& fifo, uint64_t next);
 
-  // Adds a message to the backlog, in the segment of the present commit. Returns its placement if it is to
-  // stay in memory, which it is if `keep` is set and nothing older is on disk alone.
+  // Adds a message to the backlog of its FIFO, in the segment of the present commit. Returns its placement if
+  // it is to stay in memory, which it is if `keep` is set and nothing older is on disk alone.
   std::optional<Placement> Append(const records::QueuedMessage& message, bool keep);
   // Gives a message a record of its own, in place of wherever it was. The message then leaves memory.
   void MoveTo(const std::string& location, records::QueuedMessage& message, const Placement& from);
@@ -68,8 +68,17 @@ class QueueStorage {
   void PrepareCommit(storage::Queue& record);
 
  private:
-  Segment& OpenSegment(uint64_t position);
-  void CloseSegment();
+  // A FIFO's segment of the present commit.
+  struct OpenSegment {
+    Segment* segment = nullptr;
+    std::shared_ptr<records::SegmentContents> contents;
+    records::ListWriter writer;
+  };
+
+  OpenSegment& OpenSegmentFor(uint64_t position);
+  void Close(OpenSegment& open);
+  // The first position of the first segment that may have messages in the FIFO's backlog.
+  uint64_t HeadOf(const Fifo& fifo, uint64_t last_position) const;
   Segment& Attach(records::FoundSegment& found);
   void Touch(Segment& segment);
   void SaveOrErase(Segment& segment);
@@ -82,21 +91,18 @@ class QueueStorage {
 
   const Deps deps_;
   const std::string& queue_;
-  ReadCursor backlog_;
+  FifoTable& fifos_;
   ReadCursor retrying_;
   ReadCursor delayed_;
   ReadCursor expiring_;
-  uint64_t loaded_below_;
 
   // By first position.
   std::map<uint64_t, Segment> segments_;
   absl::btree_set<uint64_t> with_backlog_in_memory_;
   std::vector<Segment*> touched_;
 
-  // The segment of the present commit.
-  Segment* open_ = nullptr;
-  std::shared_ptr<records::SegmentContents> open_contents_;
-  records::ListWriter open_writer_;
+  // By the number of the FIFO.
+  std::map<uint32_t, OpenSegment> open_;
 };
 
 }  // namespace waybill::core

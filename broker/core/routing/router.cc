@@ -112,7 +112,8 @@ absl::Status Router::CheckDestination(const Destination& destination, const wire
   if (IsHere(destination)) {
     const absl::StatusOr<Application*> application = deps_.applications.Peek(destination.application);
     if (!application.ok() || *application == nullptr || !queued) return application.status();
-    return (*application)->CheckRoom(payload_bytes);
+    const absl::Status room = (*application)->CheckRoom(payload_bytes);
+    return room.ok() && !message.tenant().empty() ? (*application)->CheckTenantRoom(message) : room;
   }
   absl::Status status = deps_.network.routing_table().CheckKnown(destination.node);
   if (status.ok() && queued) status = deps_.transits.CheckRoom(TransitFor(destination, message));

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "broker/gateways/common/trace_context.h"
+#include "rpc/wire/flow.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/units.h"
 
@@ -52,10 +53,16 @@ absl::Status ReadOption(const std::string& name, const std::string& value, Reque
   if (name == "at") return Set(options.at, wire::ParseTime(value));
   if (name == "ttl") return Set(options.ttl, wire::ParseDuration(value));
   if (name == "timeout") return Set(options.timeout, wire::ParseDuration(value));
+  if (name == "priority") return Set(options.priority, wire::ParsePriority(value));
+  if (name == "tenant") return Set(options.tenant, text);
+  if (name == "tenant-weight") return Set(options.tenant_weight, wire::ParseTenantWeight(value));
+  if (name == "debounce") return Set(options.debounce, wire::ParseDuration(value));
+  if (name == "debounce-max") return Set(options.debounce_max, wire::ParseDuration(value));
   if (std::ranges::count(kAddedForEndpoints, name) > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
       "it is unknown" + wire::DidYouMean(name, {"to", "as", "wait", "delivery", "key", "idempotency-key",
-                                                "correlation-id", "delay", "at", "ttl", "timeout"}));
+                                                "correlation-id", "delay", "at", "ttl", "timeout", "priority",
+                                                "tenant", "tenant-weight", "debounce", "debounce-max"}));
 }
 
 }  // namespace

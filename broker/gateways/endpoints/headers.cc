@@ -115,6 +115,7 @@ HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protoc
   add("waybill-method", message.method());
   add("waybill-attempt", absl::StrCat(std::max(attempt, 1)));
   add("waybill-key", message.key());
+  add("waybill-tenant", message.tenant());
   add("waybill-topic", message.topic());
   add("waybill-correlation-id", message.correlation());
   if (protocol == Protocol::kHttp) headers.emplace_back("content-type", ContentTypeOf(message));

@@ -95,6 +95,7 @@ void Instance::SendOutcome(uint64_t token, wire::Outcome outcome) {
 
 void Instance::SendCredit() {
   credit_.set_window(Window());
+  credit_.set_workers(static_cast<uint32_t>(options_.concurrency));
   wire::Frame frame;
   *frame.mutable_credit() = credit_;
   Send(std::move(frame));
@@ -153,7 +154,10 @@ void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
   if (!finished) return;
   if (!finished.mapped().is_direct) prefetch_.OnFinished(finished.mapped().started);
   outcome.set_run_us(absl::ToInt64Microseconds(TimeSince(finished.mapped().started)) + 1);
+  const bool pauses = outcome.throttle() != wire::Outcome::NOT_THROTTLED && !finished.mapped().is_direct;
   SendOutcome(token, std::move(outcome));
+  // The messages in the buffer must wait for the pause too.
+  if (pauses) GiveBackQueued();
   Advance();
 }
 

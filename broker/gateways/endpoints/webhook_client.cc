@@ -64,6 +64,8 @@ Outcome OutcomeOfErrorStatus(const HttpResult& result) {
   // The answer may be a proxy's.
   Outcome outcome = Failed(mapping.verdict, absl::Status(mapping.code, text), wire::MAY_HAVE_RUN);
   if (!redirects) SetRetryAfter(outcome, result.retry_after);
+  if (result.status == 429 || (result.status == 503 && outcome.has_retry_after_ms()))
+    outcome.set_throttle(Outcome::THIS_INSTANCE);
   return outcome;
 }
 

@@ -83,14 +83,18 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
   return plan;
 }
 
-absl::Status AddKey(const std::string& request, CallPlan& plan) {
-  if (plan.descriptor == nullptr || !plan.options.key.empty()) return absl::OkStatus();
+absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan) {
+  if (plan.descriptor == nullptr) return absl::OkStatus();
   const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*plan.descriptor);
-  if (!rules.ok() || rules->key_field == nullptr) return rules.status();
+  if (!rules.ok()) return rules.status();
+  const bool needs_key = rules->key_field != nullptr && plan.options.key.empty();
+  const bool needs_tenant = rules->tenant_field != nullptr && plan.options.tenant.empty();
+  if (!needs_key && !needs_tenant) return absl::OkStatus();
   const std::unique_ptr<pb::Message> parsed = plan.schema->New(*plan.descriptor->input_type());
   if (!parsed->ParsePartialFromString(request))
     return absl::InvalidArgumentError(absl::StrCat("the request is not a valid ", parsed->GetTypeName()));
-  plan.options.key = codegen::KeyOf(*parsed, *rules);
+  if (needs_key) plan.options.key = codegen::KeyOf(*parsed, *rules);
+  if (needs_tenant) plan.options.tenant = codegen::TenantOf(*parsed, *rules);
   return absl::OkStatus();
 }
 

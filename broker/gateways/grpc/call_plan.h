@@ -31,8 +31,8 @@ struct CallPlan {
 // Authenticates the caller, and decides from the metadata, the settings and the schema. May block.
 absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& incoming);
 
-// Takes the key from the request's key field, unless the metadata has given one.
-absl::Status AddKey(const std::string& request, CallPlan& plan);
+// Takes the key and the tenant from the request's fields, unless the metadata has given them.
+absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan);
 
 // UNIMPLEMENTED. `evidence` is what shows that the method streams.
 absl::Status NotUnary(const std::string& name, const std::string& evidence);

@@ -75,7 +75,7 @@ class UnaryCall final : public ServerCall {
 
   void Forward() {
     ClearTimer();
-    if (const absl::Status keyed = AddKey(request_, plan_); !keyed.ok()) return Refuse(keyed);
+    if (const absl::Status keyed = AddKeyAndTenant(request_, plan_); !keyed.ok()) return Refuse(keyed);
     absl::StatusOr<gateway::ClientPool::Lease> client = gateway_.LeaseClient(plan_.account, plan_.source);
     if (!client.ok()) return Refuse(client.status());
     client_ = *std::move(client);

@@ -120,7 +120,7 @@ absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
 // Whether the request asks for something that only a stored message can do.
 bool NeedsQueue(const RequestContext& context, const CallOptions& options) {
   return context.request_options.waits_for_result == false || options.delay > absl::ZeroDuration() ||
-         options.at || !options.idempotency_key.empty();
+         options.at || options.debounce > absl::ZeroDuration() || !options.idempotency_key.empty();
 }
 
 // Has `request.node()` make the call, and responds.

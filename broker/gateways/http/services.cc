@@ -55,6 +55,7 @@ JsonObject FieldJson(const pb::FieldDescriptor& described) {
   if (is_optional) json.Flag("optional", true);
   if (const pb::OneofDescriptor* oneof = described.real_containing_oneof()) json.Text("oneof", oneof->name());
   if (described.options().GetExtension(waybill::field).key()) json.Flag("key", true);
+  if (described.options().GetExtension(waybill::field).tenant()) json.Flag("tenant", true);
   if (view::IsSensitive(described)) json.Flag("sensitive", true);
   return json;
 }

@@ -39,6 +39,7 @@ absl::StatusOr<std::string> EncodeJson(view::Schema& schema, const google::proto
   const auto message = schema.FromJson(type, *value);
   if (!message.ok()) return message.status();
   if (options.key.empty()) options.key = gateway_api::KeyFieldOf(**message);
+  if (options.tenant.empty()) options.tenant = gateway_api::TenantFieldOf(**message);
   return gateway_api::EncodePayload(**message);
 }
 

@@ -104,6 +104,13 @@ constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
      "Messages that became dead letters, without unseen failures."},
     {"waybill_lost_instances_total", Counter, Field<&ApplicationStatus::lost_instances>,
      "Instances that crashed, froze or were cut off."},
+    {"waybill_queue_tenants", Gauge, Field<&ApplicationStatus::tenants>,
+     "Tenants that have messages or dead letters."},
+    {"waybill_queue_limited", Gauge,
+     [](const ApplicationStatus& status) { return status.limited_by().empty() ? 0.0 : 1.0; },
+     "1 if messages wait for a limit or a back-off."},
+    {"waybill_throttled_total", Counter, Field<&ApplicationStatus::throttled>,
+     "Deliveries that were answered with a request to slow down."},
     {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
 };
 

@@ -50,7 +50,7 @@ enum class Kind : char {
   kBlockedKey = 'b',  // queue, key                      -> BlockedKey
   kRunnableKey = 'u',  // as kBlockedKey                  -> nothing; the key's next message is parked
   kFifo = 'o',         // queue, number -> Fifo
-  kDebounced = 'm',    // queue, key, method, topic, position -> the message's location
+  kDebounced = 'm',    // queue, key, position -> the location of a delayed message that is debounced
   kExpiry = 'x',       // queue, wall time, location      -> nothing
   kLocator = 'i',      // stream, number / 1024, location -> lowest and highest number there
   kHistoryPage = 'H',  // as kHistory                     -> HistoryPage
@@ -169,6 +169,9 @@ inline std::string PayloadKey(uint64_t id) { return Key(Kind::kPayload).Number(i
 
 inline std::string DelayedKey(std::string_view queue, int64_t wall, uint64_t position) {
   return Key(Kind::kDelayed).Name(queue).Number(wall).Number(position);
+}
+inline std::string DebouncedPrefix(std::string_view queue, std::string_view key) {
+  return Key(Kind::kDebounced).Name(queue).Bytes(key);
 }
 inline std::string DeadKey(std::string_view queue, uint64_t position) {
   return Key(Kind::kDead).Name(queue).Number(position);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/keys.h"
 
 namespace waybill::records {
@@ -16,6 +17,7 @@ void ListIndex::Add(const wire::Message& envelope) {
   highest = std::max(highest, number);
   if (envelope.expires_at_ms() != 0) expiries_.insert(envelope.expires_at_ms());
   search_.Add(envelope);
+  if (envelope.debounce_max_ms() != 0) debounced_key_ = envelope.key();
 }
 
 void ListIndex::ForEach(const std::string& location,
@@ -28,6 +30,8 @@ void ListIndex::ForEach(const std::string& location,
   }
   if (!search_.empty()) emit(SearchIndexKey(location), search_.Encode());
   if (!HoldsWaitingMessages(KindOf(location))) return;
+  if (!debounced_key_.empty() && KindOf(location) == Kind::kDelayed && !IsUnplaced(location))
+    emit(DebouncedPrefix(QueueOf(location), debounced_key_) + EncodeNumber(PositionOf(location)), location);
   for (const int64_t time : expiries_)
     emit(Key(Kind::kExpiry).Name(QueueOf(location)).Number(time).Rest(location), "");
 }

@@ -27,9 +27,9 @@ inline std::string LocatorPrefix(const wire::Id& id) {
   return Key(Kind::kLocator).Number(id.stream()).Number(id.number() / kIdsPerLocator);
 }
 
-// The index entries of one message list: a locator for each range of ids, a timer for each expiry time, and
-// its search index. They follow from the messages alone, so a list that is read back tells which keys to
-// erase with it.
+// The index entries of one message list: a locator for each range of ids, a timer for each expiry time, its
+// search index, and the key of a message that is being debounced. They follow from the messages alone, so a
+// list that is read back tells which keys to erase with it.
 class ListIndex {
  public:
   void Add(const wire::Message& envelope);
@@ -42,6 +42,8 @@ class ListIndex {
   std::map<std::pair<uint64_t, uint64_t>, std::pair<uint64_t, uint64_t>> locators_;
   std::set<int64_t> expiries_;
   SearchIndex search_;
+  // Empty unless a message is debounced.
+  std::string debounced_key_;
 };
 
 // Encodes a storage.MessageList as its messages come. One that is like the one before takes only its payload.
@@ -55,6 +57,7 @@ class ListWriter {
   void AddReference(const storage::StoredMessage& state, uint64_t segment, const std::string& key = "");
 
   bool empty() const { return count_ == 0; }
+  size_t count() const { return count_; }
   size_t bytes() const { return encoded_.size(); }
   // Whether a segment should take no more. The limit bounds what it costs to read one message back.
   bool full() const {

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/reader.h"
 #include "rpc/wire/names.h"
 
@@ -29,9 +30,9 @@ absl::Status CheckFormat(store::Store& store, const std::string& node) {
 }
 
 // A node that has lost any of these could repeat, reorder or misroute messages without knowing it.
-constexpr std::array kEssentialKinds = {Kind::kFormat, Kind::kNode,     Kind::kApplication,
-                                        Kind::kQueue,  Kind::kSession,  Kind::kMark,
-                                        Kind::kAdded,  Kind::kLinkMark, Kind::kShipped};
+constexpr std::array kEssentialKinds = {Kind::kFormat,  Kind::kNode, Kind::kApplication, Kind::kQueue,
+                                        Kind::kSession, Kind::kMark, Kind::kAdded,       Kind::kLinkMark,
+                                        Kind::kShipped, Kind::kFifo};
 
 absl::Status NeedsRepair(std::string_view why) {
   return absl::DataLossError(
@@ -64,6 +65,12 @@ void LoadEssentials(Reader& reader, StartupState& saved) {
   });
   ForEach<storage::Queue>(reader, Kind::kQueue, [&](KeyReader key, auto& value) {
     saved.queues[std::string(key.Name())].record = std::move(value);
+  });
+  ForEach<storage::Fifo>(reader, Kind::kFifo, [&](KeyReader key, auto& value) {
+    const std::string queue(key.Name());
+    const uint64_t number = key.Number();
+    if (number == 0 || number > kMaxFifoNumber) return reader.ReportDamage(Prefix(Kind::kFifo, queue));
+    saved.queues[queue].fifos[static_cast<uint32_t>(number)] = std::move(value);
   });
   ForEach<storage::Session>(reader, Kind::kSession, [&](KeyReader key, auto& value) {
     saved.sessions[key.Number()].record = std::move(value);

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "broker/core/common/scheduler.h"
+#include "broker/core/now.h"
+
+namespace waybill::core {
+
+// What a message waits for meanwhile.
+inline constexpr const char* kBackOffReason = "the end of a pause that the receiver has asked for";
+
+// Holds queued messages back from an endpoint or an application that has asked for a pause. After the pause
+// it lets one delivery through at a time, the probe, until one is not throttled.
+class BackOff {
+ public:
+  static constexpr Millis kFirstPause = 1000;
+  static constexpr Millis kMaxPause = 300'000;
+
+  bool blocks() const { return paused_ || probe_ != 0; }
+  bool is_probing() const { return probing_; }
+  bool IsProbe(uint64_t token) const { return token == probe_; }
+  // Whether a delivery that was made after this one has succeeded.
+  bool HasSucceededSince(uint64_t token) const { return last_success_ > token; }
+
+  void Step(Millis now, Wakeup& wakeup) {
+    paused_ = now < until_;
+    if (paused_) wakeup.AtSteady(until_);
+  }
+
+  void OnDelivered(uint64_t token) {
+    if (probing_) probe_ = token;
+  }
+  // For any outcome but a throttled one.
+  void OnAnswered(uint64_t token, bool succeeded) {
+    if (succeeded) last_success_ = std::max(last_success_, token);
+    if (IsProbe(token) && !paused_) probing_ = false;
+  }
+  // Follows every delivery, with an outcome or without.
+  void OnReleased(uint64_t token) {
+    if (IsProbe(token)) probe_ = 0;
+  }
+
+  // Starts or extends the pause, and returns what is left of it. `asked` is zero if no time was named.
+  Millis Pause(uint64_t token, Millis asked, Millis now) {
+    // The deliveries that were under way when the pause began say nothing new.
+    if (!probing_) {
+      own_pause_ = kFirstPause;
+    } else if (IsProbe(token)) {
+      own_pause_ = std::clamp(2 * own_pause_, kFirstPause, kMaxPause);
+    }
+    until_ = std::max(until_, now + (asked > 0 ? std::min(asked, kMaxPause) : own_pause_));
+    paused_ = probing_ = true;
+    return until_ - now;
+  }
+  // Has the next delivery probe, without a pause.
+  void ProbeNext() {
+    probing_ = true;
+    own_pause_ = kFirstPause / 2;
+  }
+
+ private:
+  bool paused_ = false;
+  bool probing_ = false;
+  Millis until_ = 0;
+  Millis own_pause_ = 0;
+  // Tokens, or zero.
+  uint64_t probe_ = 0;
+  uint64_t last_success_ = 0;
+};
+
+}  // namespace waybill::core
