@@ -16,7 +16,7 @@ namespace {
 struct Row {
   std::string name;
   std::function<Report(uint64_t count)> run;
-  // Of messages, keys, webhooks or subscribers.
+  // Of messages, keys, tenants, webhooks or subscribers.
   double full_count;
 };
 
@@ -29,6 +29,8 @@ std::vector<Row> AllRows() {
           {"retrying", RetryingKeys, 1e6},
           {"dead-letters", DeadLetters, 100e3},
           {"find", FindByKey, 1e6},
+          {"fairness", Fairness, 1e6},
+          {"tenants", ManyTenants, 1e5},
           {"webhooks", IdleWebhooks, 1000},
           {"fan-out", FanOut, 100}};
 }

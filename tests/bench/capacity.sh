@@ -4,8 +4,8 @@
 #
 #   ./dev bench capacity [SCALE] [ROW...]
 #
-# The rows are queued, delayed, blocked, keyed-20, keyed-10000, retrying, dead-letters, find, webhooks and fan-out;
-# by default all run.
+# The rows are queued, delayed, blocked, keyed-20, keyed-10000, retrying, dead-letters, find, fairness, tenants,
+# schedules, webhooks and fan-out; by default all run.
 # SCALE is the share of the full size, such as 0.01. The targets are for the full size: a small backlog
 # misses those for the disk, because of the store's fixed costs.
 #

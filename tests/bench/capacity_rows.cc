@@ -188,6 +188,66 @@ Report RetryingKeys(uint64_t count) {
   return broker.report();
 }
 
+Report Fairness(uint64_t count) {
+  constexpr int kCalls = 20;
+  constexpr double kMaxStartMs = 100;
+  MeasuredBroker broker;
+  for (uint64_t i = 0; i < count; ++i) broker.Send({.tenant = "big"});
+  broker.AwaitSent();
+  broker.CrashAndRestart();
+
+  // Its handlers take a millisecond, so that the backlog lasts, and its buffer is full.
+  std::atomic<int64_t> started_micros = 0;
+  const Client worker = broker.Connect(MeasuredBroker::kQueue);
+  Must(worker.OnMessage([&](Context&, const std::string& payload) {
+    payload.empty() ? void(started_micros = absl::ToUnixMicros(absl::Now()))
+                    : absl::SleepFor(absl::Milliseconds(1));
+    return std::string();
+  }));
+  AwaitCount([&] { return broker.QueueStatus().handled(); }, std::min<uint64_t>(count / 100, 1000));
+  const auto slowest_start_ms = [&](CallOptions options) {
+    options.delivery = Delivery::kPersistent;
+    absl::Duration slowest;
+    for (int i = 0; i < kCalls; ++i) {
+      const absl::Time sent = absl::Now();
+      Must(broker.client().Request(MeasuredBroker::kQueue, "", options));
+      slowest = std::max(slowest, absl::FromUnixMicros(started_micros) - sent);
+    }
+    return absl::ToDoubleMilliseconds(slowest);
+  };
+  Report& report = broker.report();
+  report.AddAtMost("other_tenant_start_ms", slowest_start_ms({.tenant = "small"}), kMaxStartMs);
+  report.AddAtMost("urgent_start_ms", slowest_start_ms({.priority = Priority::kUrgent, .tenant = "big"}),
+                   kMaxStartMs);
+  const uint64_t left = broker.QueueStatus().messages();
+  Require(left > 0, "the backlog ran out during the measurement");
+  report.Add("backlog_left", left);
+  worker.Close(absl::ZeroDuration()).IgnoreError();
+  return report;
+}
+
+Report ManyTenants(uint64_t count) {
+  constexpr uint64_t kMessagesEach = 3;
+  MeasuredBroker broker(
+      absl::StrCat("[[application]]\nname = '", MeasuredBroker::kQueue, "'\nrate_per_tenant = '1/h'\n"));
+  for (uint64_t i = 0; i < kMessagesEach * count; ++i)
+    broker.Send({.tenant = absl::StrCat("tenant-", i % count)});
+  broker.AwaitSent();
+  broker.CrashAndRestart();
+
+  const absl::Time start = absl::Now();
+  const Counter counter(broker);
+  counter.AwaitOthers(count);
+  broker.report().Add("one_of_each_seconds", absl::ToDoubleSeconds(absl::Now() - start));
+  broker.report().Add("healthy_seconds", HandleHealthyMessages(broker));
+  broker.AwaitStoreIdle();
+  const admin::ApplicationStatus status = broker.QueueStatus();
+  Require(status.tenants() == count && status.messages() == (kMessagesEach - 1) * count,
+          "not every tenant has run exactly one message");
+  CheckMemoryAndThreads(broker.usage(), broker.report());
+  return broker.report();
+}
+
 Report IdleWebhooks(uint64_t count) {
   constexpr absl::Duration kIdleTime = absl::Seconds(10);
   const test_support::LoopbackPort port;

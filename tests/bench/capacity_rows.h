@@ -17,6 +17,10 @@ Report Blocked(uint64_t count);
 Report KeyedDrain(uint64_t keys, uint64_t count);
 // `count` keys each have a message that waits for its retry.
 Report RetryingKeys(uint64_t count);
+// Times another tenant's call, and an urgent one, behind one tenant's `count` messages.
+Report Fairness(uint64_t count);
+// `count` tenants each have messages that wait for a rate.
+Report ManyTenants(uint64_t count);
 Report IdleWebhooks(uint64_t count);
 // One event of 5 MB goes to `count` subscribers.
 Report FanOut(uint64_t count);

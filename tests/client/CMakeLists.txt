@@ -8,3 +8,8 @@ waybill_test(client_test
             waybill::server waybill::test_support waybill::testing waybill::transport)
 add_dependencies(client_test waybill)
 waybill_test_over_grpc_too(client_test)
+
+waybill_generate(billing_api PROTOS billing.proto)
+waybill_test(flow_test
+  SOURCES desk_service.cc fixture.cc limits_test.cc priority_test.cc
+  LIBRARIES billing_api story_api waybill::test_support waybill::testing)

@@ -143,17 +143,18 @@ TEST_F(LimitsTest, ADirectCallOverALimitWaitsWithinItsDeadline) {
   auto patient = desk.async().Ask(NoteOf("patient", "k"), {.timeout = Minutes(5)});
   ASSERT_TRUE(Eventually([&] { return StatusOfDesk().direct_calls() == 3; }));
   EXPECT_THAT(HandledWithin(Seconds(59)), ElementsAre("first"));
-  EXPECT_THAT(hasty.Get(), FailsHaving(Progress::kDidNotRun));
+  EXPECT_THAT(hasty.Result(), FailsHaving(Progress::kDidNotRun));
   EXPECT_THAT(HandledWithin(Seconds(1)), ElementsAre("patient"));
-  EXPECT_THAT(patient.Get(), IsOk());
+  EXPECT_THAT(patient.Result(), IsOk());
 }
 
 TEST_F(LimitsTest, ABadRateIsRefusedWithTheReason) {
-  const std::map<std::string, std::string> reasons{{"5", "a number and a time"},  {"0/s", "above zero"},
-                                                   {"-1/s", "above zero"},        {"fast/s", "start with a number"},
-                                                   {"nan/s", "start with a number"}, {"5/", "a time must follow"},
-                                                   {"5/0s", "a time must follow"}, {"5/fortnight", "a time must follow"},
-                                                   {"2000000/s", "over the limit"}, {"1e-30/s", "one start a year"}};
+  const std::map<std::string, std::string> reasons{
+      {"5", "a number and a time"},     {"0/s", "above zero"},
+      {"-1/s", "above zero"},           {"fast/s", "start with a number"},
+      {"nan/s", "start with a number"}, {"5/", "a time must follow"},
+      {"5/0s", "a time must follow"},   {"5/fortnight", "a time must follow"},
+      {"2000000/s", "over the limit"},  {"1e-30/s", "one start a year"}};
   const auto configure = [&](const std::string& rate) {
     return TryAskAdmin(absl::StrCat("add_application { name: 'Desk' rate_per_tenant: '", rate, "' }"));
   };

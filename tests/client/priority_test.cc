@@ -75,7 +75,7 @@ TEST_F(DebounceTest, TheLastMessageRunsAndTheReplacedOneNamesIt) {
   ASSERT_TRUE(Eventually([&] { return StatusOfDesk().delayed() == 1; }));
   broker.Advance(Seconds(4));
   const MessageId second = Must(desk.PostOrder(NoteOf("second"), debounced));
-  EXPECT_THAT(first.Get(), Fails(absl::StatusCode::kCancelled, "replaced by " + second.ToString()));
+  EXPECT_THAT(first.Result(), Fails(absl::StatusCode::kCancelled, "replaced by " + second.ToString()));
   Restart();
   const MessageId third = Must(desk.PostOrder(NoteOf("third"), debounced));
   EXPECT_THAT(HandledWithin(Seconds(5) - Milliseconds(1)), IsEmpty());

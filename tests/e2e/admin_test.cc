@@ -158,7 +158,9 @@ TEST_F(AdminTest, TheFileAndTheFlagsGiveTheSameSettings) {
   ASSERT_TRUE(EventuallyPrints(broker_, {"app", "list"}, "ByFile +file"));
   const std::string settings =
       R"("settings":{"attempts":3,"retry_first_ms":2000,"retry_max_ms":60000,"handler_timeout_ms":1,)"
-      R"("max_messages":7,"max_bytes":1024,"overflow":"drop","hold_key_on_dead_letter":true,"faults":"Alarms",)"
+      R"("max_messages":7,"max_bytes":1024,"overflow":"drop","rate":"","burst":0,"max_running":0,)"
+      R"("rate_per_tenant":"","max_running_per_tenant":0,"max_messages_per_tenant":0,)"
+      R"("hold_key_on_dead_letter":true,"faults":"Alarms",)"
       R"("schema_changes":"warn","deploy_grace_ms":0,"proto":[],"proto_import_dirs":[],)"
       R"("nodes":[],"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
       R"("endpoint_options":{"concurrency":2,"timeout_ms":0,"max_reply_bytes":0,"secret_file":"",)"
@@ -176,7 +178,9 @@ TEST_F(AdminTest, ListsWhatAMethodOverrides) {
   EXPECT_THAT(
       CliLine({"app", "list", "--json"}),
       HasSubstr(
-          R"([{"attempts":-1,"retry_first_ms":0,"retry_max_ms":0,"handler_timeout_ms":0,"name":"a.B/C"}])"));
+          R"([{"attempts":-1,"retry_first_ms":0,"retry_max_ms":0,"handler_timeout_ms":0,"rate":"","burst":0,)"
+          R"("max_running":0,"rate_per_tenant":"","max_running_per_tenant":0,"max_messages_per_tenant":0,)"
+          R"("name":"a.B/C"}])"));
 }
 
 TEST_F(AdminTest, APausedQueueAcceptsAndShowsButDoesNotDeliver) {

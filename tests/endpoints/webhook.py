@@ -1,6 +1,7 @@
 """A webhook that answers as each request's body tells it to."""
 
 import base64
+import collections
 import email.utils
 import hmac
 import http.server
@@ -22,6 +23,25 @@ def is_signed(headers, body):
     return is_fresh and signature in headers["webhook-signature"].split(" ")
 
 
+class Quota:
+    """Allows five requests in each twentieth of a second."""
+
+    def __init__(self):
+        self.lock = threading.Lock()
+        self.used = collections.Counter()
+
+    def allows(self):
+        with self.lock:
+            period = int(time.monotonic() * 20)
+            self.used[period] += 1
+            return self.used[period] <= 5
+
+
+quota = Quota()
+# By message: its answers of 429, which use up no attempt.
+throttled = collections.Counter()
+
+
 class Hook(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -33,9 +53,15 @@ class Hook(http.server.BaseHTTPRequestHandler):
         if arguments.secret:
             fields.append(("signed", is_signed(self.headers, body)))
         server_support.record(fields)
-        self.act(*server_support.step_of(script, self.headers["waybill-attempt"]))
+        attempt = int(self.headers["waybill-attempt"]) + throttled[self.headers["waybill-id"]]
+        step = server_support.step_of(script, attempt)
+        if step[0] == "429":
+            throttled[self.headers["waybill-id"]] += 1
+        self.act(*step)
 
     def act(self, step, detail="", *_):
+        if step == "quota":
+            step = "ok" if quota.allows() else "429"
         if step == "hold":
             holder.hold()
         if step == "hang":

@@ -114,11 +114,35 @@ TEST_F(WebhookTest, TheStatusDecidesWhatBecomesOfTheMessage) {
 
 TEST_F(WebhookTest, RetryAfterSetsThePause) {
   Serve();
-  EXPECT_LE(AwaitRetryDelay(Send("429 3600"), absl::Minutes(50)), absl::Minutes(61));
-  EXPECT_LE(AwaitRetryDelay(Send("503 date"), absl::Minutes(110)), absl::Minutes(121));
+  EXPECT_LE(AwaitRetryDelay(Send("500 date"), absl::Minutes(110)), absl::Minutes(121));
   EXPECT_LE(AwaitRetryDelay(Send("403 999999999999"), absl::Hours(23)), absl::Hours(25));
   for (const char* script : {"503 soon;ok", "503 -5;ok", "503 0;ok"})
     EXPECT_EQ(AwaitState(Send(script), Report::HANDLED).attempts(), 2);
+  EXPECT_LE(AwaitRetryDelay(Send("429 3600"), absl::Minutes(50)), absl::Minutes(61));
+}
+
+TEST_F(WebhookTest, A503WithRetryAfterHoldsBackTheBacklogAndUsesNoAttempt) {
+  for (int i = 0; i < 299; ++i) Send("503 60");
+  const MessageId last = Send("503 60");
+  Serve();
+  ASSERT_TRUE(test_support::Eventually([&] { return Status().throttled() > 0 && Status().running() == 0; }));
+  EXPECT_LE(hook_.requests().size(), 8);
+  EXPECT_EQ(Status().retried(), 0);
+  EXPECT_THAT(AwaitState(last, Report::QUEUED).waiting_for(), HasSubstr("pause"));
+}
+
+TEST_F(WebhookTest, ARateKeepsABacklogWithinTheQuotaOfAWebhook) {
+  for (int i = 0; i < 100; ++i) Send("quota");
+  Serve({"--rate", "60/s", "--attempts", "1"});
+  AwaitHandled(100);
+  EXPECT_EQ(Status().dead(), 0);
+}
+
+TEST_F(WebhookTest, AnswersOf429AloneKeepABacklogWithinTheQuotaOfAWebhook) {
+  for (int i = 0; i < 30; ++i) Send("quota");
+  Serve({"--attempts", "1"});
+  AwaitHandled(30);
+  EXPECT_EQ(Status().dead(), 0);
 }
 
 TEST_F(WebhookTest, ADirectCallIsNotSentAgainWhenAKeptConnectionEnds) {

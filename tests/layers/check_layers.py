@@ -14,7 +14,8 @@ Table = Mapping[str, list[str]]
 
 PUBLIC = "rpc/include/waybill"
 # The installed headers that hold plain values, and so need nothing of the client.
-VALUES = [f"{PUBLIC}/{name}.h" for name in ("address", "client_options", "errors", "message_id", "wire_id")]
+VALUES = [f"{PUBLIC}/{name}.h"
+          for name in ("address", "call_options", "client_options", "errors", "message_id", "wire_id")]
 WIRE = ["protos/**", "rpc/wire", *VALUES]
 CLIENT = [*WIRE, PUBLIC]
 STORE = "broker/storage/store"

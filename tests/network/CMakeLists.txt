@@ -4,7 +4,7 @@ waybill_library(test_site
 target_compile_options(waybill_test_site PRIVATE -O0)
 
 waybill_test(network_test
-  SOURCES fixture.cc bounds_test.cc hops_test.cc links_test.cc outage_test.cc routes_test.cc
+  SOURCES fixture.cc bounds_test.cc hops_test.cc links_test.cc outage_test.cc priority_test.cc routes_test.cc
   LIBRARIES story_api waybill::test_site waybill::testing)
 add_dependencies(network_test waybill)
 waybill_test_over_grpc_too(network_test)

@@ -1,6 +1,6 @@
 waybill_library(simulation
   SOURCES call.cc client.cc cluster.cc disk.cc disk_checks.cc machine.cc model.cc scenario.cc sender.cc
-          worker.cc workload.cc world.cc
+          worker.cc workload.cc world.cc flow_checks.cc
   PUBLIC waybill::memory_store waybill::runtime)
 waybill_program(simulate SOURCES simulate.cc LIBRARIES waybill::simulation)
 waybill_test(simulation_test SOURCES simulation_test.cc LIBRARIES waybill::simulation)

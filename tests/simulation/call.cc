@@ -34,6 +34,9 @@ wire::Message Call::ToMessage() const {
   message.set_delay_ms(delay);
   message.set_ttl_ms(ttl);
   message.set_undoable(undoable);
+  message.set_priority(priority);
+  message.set_tenant(tenant);
+  if (debounced) message.set_debounce_max_ms(100 * delay);
   if (bulk) message.set_method(kBulkMethod);
   if (path == Path::kEvent) message.set_topic("news.today");
   if (needs_new_release) message.set_method(path == Path::kEvent ? kNewEvent : kNewMethod);

@@ -55,11 +55,15 @@ struct Call {
   // For a method whose handler takes batches.
   bool bulk = false;
   bool needs_new_release = false;
+  wire::Priority priority = wire::NORMAL;
+  std::string tenant{};
+  bool debounced = false;
 
   // What its handler does.
   Millis handling_time = 0;
   int retries = 0;
   std::optional<Millis> retry_after{};
+  wire::Outcome::Throttle throttle = wire::Outcome::NOT_THROTTLED;
   bool fails_finally = false;
   // These are indexes of other calls.
   std::optional<size_t> sends{};
@@ -83,6 +87,8 @@ struct Call {
   int runs = 0;
   bool ran_edited = false;
   Millis last_run_at = 0;
+  // Of the last delivery that it was the first message of.
+  uint64_t last_token = 0;
   std::optional<wire::Result> result{};
 };
 

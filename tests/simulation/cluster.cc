@@ -34,6 +34,8 @@ RunOptions::RunOptions(World& world)
       purges(world.Chance(20) && !small_disks),
       large_messages(world.Chance(15) || small_disks),
       long_backlogs(world.Chance(25)),
+      flow_control(world.Chance(50)),
+      limits(flow_control && world.Chance(50)),
       stateless(world.Chance(30)),
       deploys(world.Chance(40) && !store_losses) {}
 
@@ -121,6 +123,7 @@ core::Settings Cluster::SettingsOf(int node) {
   work.add_subscribe("news.*");
   work.mutable_retry()->set_attempts(3);
   work.set_hold_key_on_dead_letter(options_.holds_keys);
+  if (options_.limits) DrawFlowLimits(work);
   settings.applications[1].add_subscribe("noise.*");
   settings.applications[1].set_max_messages(2);
   if (options_.short_retention)
@@ -141,6 +144,33 @@ void Cluster::DrawLimits(core::Settings& settings) {
   if (!options_.small_quotas) return;
   work.set_max_messages(world_.Between(5, 100));
   settings.transit_bytes = world_.Between(1000, 10'000);
+}
+
+void Cluster::DrawFlowLimits(admin::ApplicationSettings& work) {
+  if (world_.Chance(50)) work.set_rate("50/s");
+  if (world_.Chance(50)) work.set_rate_per_tenant("20/s");
+  work.set_burst(static_cast<uint32_t>(world_.Between(1, 4)));
+  if (world_.Chance(50)) work.set_max_running(static_cast<uint32_t>(world_.Between(2, 5)));
+  if (world_.Chance(50)) work.set_max_running_per_tenant(static_cast<uint32_t>(world_.Between(1, 2)));
+  if (world_.Chance(25)) work.set_max_messages_per_tenant(world_.Between(5, 50));
+  if (world_.Chance(50)) return;
+  admin::MethodSettings& bulk = *work.add_methods();
+  bulk.set_name(kBulkMethod);
+  bulk.set_rate("10/s");
+}
+
+void Cluster::LiftFlowLimits() {
+  for (Site& site : sites_) {
+    core::Settings settings = site.machine.settings();
+    admin::ApplicationSettings& work = settings.applications[0];
+    work.clear_rate();
+    work.clear_rate_per_tenant();
+    work.clear_max_running();
+    work.clear_max_running_per_tenant();
+    work.clear_max_messages_per_tenant();
+    work.clear_methods();
+    site.machine.Reload(std::move(settings));
+  }
 }
 
 void Cluster::Reconfigure(Site& site) {

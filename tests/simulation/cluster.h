@@ -29,6 +29,9 @@ struct RunOptions {
   bool purges;
   bool large_messages;
   bool long_backlogs;
+  // Priorities, tenants, back-off and debounce; and with those, limits on starts and running handlers.
+  bool flow_control;
+  bool limits;
   // A keyed delivery with state waits for its read, which would hide one that fails to wait for a commit.
   bool stateless;
   // Workers change between two releases.
@@ -59,6 +62,8 @@ class Cluster {
   Site& AnySite() { return sites_[world_.Between(0, std::ssize(sites_) - 1)]; }
   // Reloads the site's settings, with other limits.
   void Reconfigure(Site& site);
+  // Reloads every site without limits on starts and running handlers.
+  void LiftFlowLimits();
   // Cuts one link for a while.
   void Partition();
 
@@ -70,6 +75,7 @@ class Cluster {
   void AddTopology(int node, core::Settings& settings) const;
   void AddRoutes(core::Settings& settings);
   void DrawLimits(core::Settings& settings);
+  void DrawFlowLimits(admin::ApplicationSettings& work);
 
   World& world_;
   const RunOptions& options_;

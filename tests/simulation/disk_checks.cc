@@ -1,7 +1,9 @@
 #include "tests/simulation/disk_checks.h"
 
+#include <map>
 #include <set>
 
+#include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/message_reader.h"
 #include "rpc/wire/names.h"
 #include "tests/simulation/call.h"
@@ -47,7 +49,7 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   };
   const auto never = [](const std::string& /*key*/) { return false; };
   expect({Kind::kParked, Kind::kRetrying, Kind::kRetryTime, Kind::kDelayed, Kind::kShipped, Kind::kBlockedKey,
-          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment},
+          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced},
          never);
   expect({Kind::kDead}, [&](const std::string& key) { return locations.contains(key); });
   expect({Kind::kSegment, Kind::kSegmentState},
@@ -83,6 +85,22 @@ void CheckSearchIndexes(const store::Reader& disk, std::vector<std::string>& pro
   }
 }
 
+// Only dead letters keep a FIFO.
+void CheckFifos(const store::Reader& disk, std::vector<std::string>& problems) {
+  std::map<std::string, uint64_t> found;
+  for (const records::FoundMessage& letter : FoundUnder(disk, records::Prefix(Kind::kDead))) {
+    if (const uint32_t fifo = records::FifoOf(letter.message.position()))
+      ++found[records::FifoKey(letter.queue(), fifo)];
+  }
+  std::map<std::string, uint64_t> counted;
+  for (const auto& [key, value] : RecordsOf(disk, Kind::kFifo)) {
+    storage::Fifo fifo;
+    fifo.ParseFromString(value);
+    counted[key] = fifo.dead() + fifo.messages();
+  }
+  if (found != counted) problems.emplace_back("has miscounted its FIFOs");
+}
+
 void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems) {
   for (const auto& [key, value] : RecordsOf(disk, Kind::kQueue)) {
     const std::string name(records::QueueOf(key));
@@ -92,8 +110,8 @@ void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems
     const auto unseen = std::ranges::count(dead, admin::MessageReport::UNSEEN,
                                            [](const auto& found) { return found.message.state.reason(); });
     if (queue.messages() != FoundUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
-        queue.delayed() != 0 || queue.blocked_keys() != 0 || queue.dead() != dead.size() ||
-        std::cmp_not_equal(queue.unseen(), unseen)) {
+        queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 ||
+        queue.dead() != dead.size() || std::cmp_not_equal(queue.unseen(), unseen)) {
       problems.push_back("has miscounted the queue " + name);
     }
     if (!queue.node().empty() && dead.empty()) problems.push_back("has not freed the queue " + name);
@@ -122,6 +140,7 @@ std::vector<std::string> CheckDiskAtRest(const store::Reader& disk, bool all_lap
   CheckLeftovers(disk, all_lapsed, problems);
   CheckCounters(disk, problems);
   CheckSearchIndexes(disk, problems);
+  CheckFifos(disk, problems);
   return problems;
 }
 

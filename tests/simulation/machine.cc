@@ -31,6 +31,7 @@ void Machine::Start() {
 void Machine::Crash() {
   ++crashes_;
   runtime_.reset();
+  flow_checks_.OnCrash();
   unread_.clear();
   for (const auto& [connection, end] : std::exchange(ends_, {})) end.Abandon();
   disk_.OnCrash();
@@ -52,6 +53,7 @@ void Machine::In(Millis delay, std::function<void()> event) {
 void Machine::ReadAndTurn() {
   for (; !unread_.empty() && !runtime_->is_backed_up(); unread_.pop_front()) {
     auto& [connection, frame] = unread_.front();
+    frame ? flow_checks_.OnReceived(connection, *frame) : flow_checks_.OnClosed(connection);
     frame ? runtime_->OnFrame(connection, *frame, Now())
           : runtime_->OnClosed(connection, absl::UnavailableError("the connection was closed"), Now());
   }
@@ -115,6 +117,7 @@ Pipe* Machine::AnyPipe() {
 
 void Machine::Send(core::ConnectionId connection, wire::OutgoingFrame&& outgoing) {
   const wire::Frame frame = std::move(outgoing).Decode();
+  flow_checks_.OnSent(connection, frame, settings().applications[0]);
   if (!frame.deliveries().empty()) CheckDurable(frame.deliveries().rbegin()->messages(0));
   if (!frame.shipments().empty() && !frame.shipments().rbegin()->messages().empty())
     CheckDurable(frame.shipments().rbegin()->messages(0));
@@ -145,6 +148,7 @@ void Machine::CheckDurable(const wire::Message& message) {
 }
 
 void Machine::Close(core::ConnectionId connection) {
+  flow_checks_.OnClosed(connection);
   if (const auto end = ends_.find(connection); end != ends_.end()) end->second.Close();
 }
 

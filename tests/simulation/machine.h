@@ -8,6 +8,7 @@
 
 #include "broker/server/runtime/runtime.h"
 #include "tests/simulation/disk.h"
+#include "tests/simulation/flow_checks.h"
 #include "tests/simulation/model.h"
 #include "tests/simulation/world.h"
 
@@ -67,6 +68,7 @@ class Machine final : private runtime::Shell {
   Options options_;
   const Dialler dialler_;
   Disk disk_;
+  FlowChecks flow_checks_{world_, model_};
   Millis stall_ = 0;
   Millis stalled_until_ = 0;
   Millis wall_offset_ = 0;

@@ -113,7 +113,8 @@ void Model::OnHistory(const std::string& node, const std::string& page) {
                ended.final_state() == admin::MessageReport::DROPPED) {
       const Call& call = CallOf(ended.message());
       outcomes_[call.index].cancelled = true;
-      if (!call.cancel_requested && !call.undoable)
+      if (ended.has_replaced_by()) ++report_.debounced;
+      if (!call.cancel_requested && !call.undoable && !(call.debounced && ended.has_replaced_by()))
         Violation(call, "was cancelled, and nobody asked for that");
     }
   }
@@ -194,7 +195,7 @@ void Model::CheckEndings(const Call& call) {
   if (call.fails_finally && call.runs > 0 && told && ended == 0) ended = 1;
   // A disk that is short of room keeps no history, so there a cancel that was asked for may have happened.
   const bool removed = outcome.cancelled || call.cancel_confirmed ||
-                       (report_.full_disks > 0 && (call.cancel_requested || call.undoable));
+                       (report_.full_disks > 0 && (call.cancel_requested || call.undoable || call.debounced));
   if (call.answer == Call::Answer::kAccepted && call.rule != wire::TRANSIENT && !removed &&
       ended != call.copies)
     Violation(call, "was lost");

@@ -36,6 +36,9 @@ struct Report {
   int healthy_calls = 0;
   int spans = 0;
   int new_release_calls = 0;
+  int at_limit = 0;
+  int debounced = 0;
+  int fair_calls = 0;
 };
 
 // What clients have seen, and what the promises then demand.

@@ -46,6 +46,14 @@ fault undo-not-checked application/queue_dispatcher.cc \
   'UndoGate::MustCheck(entry)' '!FAULT && @'
 fault suspect-blocks-all-others application/queue_dispatcher.cc \
   'for (Entry* suspect =' 'if (FAULT && queue_.FrontSuspect() && context_.instances.AnyHolds()) { return; } @'
+fault rate-ignored application/limiter.cc \
+  'next > now' '!FAULT && @'
+fault max-running-ignored application/limiter.cc \
+  'running >= rule.max_running' '!FAULT && @'
+fault tenant-keeps-its-turn queue/fifo_scheduler.cc \
+  '++fifo.started_in_turn < fifo.weight' 'FAULT || @'
+fault key-ignores-its-fifo queue/key_placement.cc \
+  'found == last_positions_.end() ||' 'FAULT || @'
 fault disk-budget-ignored routing/router.cc \
   'deps_.disk.AllowsNewMessage(' 'FAULT || @'
 fault purge-empties-every-queue admin/message_scanner.cc \

@@ -56,6 +56,8 @@ class Scenario {
     RunWithFaults();
     DeployEverywhere(Worker::Release::kNew);
     Recover();
+    if (options_.limits) cluster_.LiftFlowLimits();
+    if (options_.flow_control && !options_.small_quotas && !options_.small_disks) RunWithUnequalTenants();
     // A quota or a disk that is full is meant to refuse healthy calls too.
     if (!options_.small_quotas && !options_.small_disks) RunWithBadNeighbours();
     CheckIdle();
@@ -183,6 +185,21 @@ class Scenario {
     return options_.holds_keys && std::ranges::any_of(cluster_.sites(), [](Cluster::Site& site) {
              return HasBlockedKey(site.machine.disk());
            });
+  }
+
+  // The backlog gathers in a paused queue, which may lose its memory in a crash.
+  void RunWithUnequalTenants() {
+    for (Cluster::Site& one : cluster_.sites()) one.machine.disk().CancelFailure();
+    Cluster::Site& site = cluster_.AnySite();
+    site.admin.SetPaused(true);
+    world_.RunFor(1000);
+    workload_.SendUnequalTenants(site);
+    world_.RunFor(4000);
+    if (world_.Chance(50)) Crash(site.machine);
+    world_.RunFor(3000);
+    site.admin.SetPaused(false);
+    world_.RunFor(12'000);
+    workload_.CheckFairness();
   }
 
   void RunWithBadNeighbours() {

@@ -38,6 +38,9 @@ TEST_P(PromisesTest, HoldThroughEveryFault) {
   EXPECT_GT(total(&Report::healthy_calls), 300);
   EXPECT_GT(total(&Report::spans), 5000);
   EXPECT_GT(total(&Report::new_release_calls), 500);
+  EXPECT_GT(total(&Report::at_limit), 200);
+  EXPECT_GT(total(&Report::debounced), 20);
+  EXPECT_GT(total(&Report::fair_calls), 100);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, PromisesTest, testing::Values(0, 100, 200, 300, 400));

@@ -137,6 +137,7 @@ void Worker::Handle(const wire::Message& message, int count, wire::Outcome& outc
     outcome.set_verdict(call.fails_finally ? wire::Outcome::FAIL : wire::Outcome::RETRY);
     *outcome.mutable_error() = wire::Encode(absl::AbortedError("not now"), wire::RAN);
     if (call.retry_after) outcome.set_retry_after_ms(*call.retry_after);
+    outcome.set_throttle(call.throttle);
   }
   AddEntry(message, count, outcome);
   for (const std::optional<size_t>& sent : {call.sends, call.also_sends}) {

@@ -17,6 +17,24 @@ void Workload::DrawPath(Call& call) {
   if (call.path != Path::kAddress && call.path != Path::kRouter) call.to.clear();
 }
 
+// It is drawn apart from the key, so the calls of one key have all kinds of priorities and tenants.
+void Workload::DrawFifo(Call& call) {
+  if (!options_.flow_control) return;
+  if (world_.Chance(40)) call.priority = static_cast<wire::Priority>(world_.Between(wire::LOW, wire::URGENT));
+  if (world_.Chance(60)) call.tenant = absl::StrCat("t", world_.Between(0, 2));
+}
+
+void Workload::DrawThrottleAndDebounce(Call& call) {
+  if (!options_.flow_control || call.rule == wire::DIRECT) return;
+  if (call.retries > 0 && world_.Chance(25)) {
+    call.throttle = world_.Chance(50) ? wire::Outcome::THIS_INSTANCE : wire::Outcome::ALL_INSTANCES;
+    call.retry_after = world_.Between(1, 200);
+  }
+  call.debounced =
+      call.rule == wire::PERSISTENT && call.path == Path::kAddress && !call.key.empty() && world_.Chance(20);
+  if (call.debounced) call.delay = 1000;
+}
+
 // While dead letters hold their keys, they are retried until none is left. So nothing may then fail for good,
 // or expire and come back out of its order.
 Call Workload::Draw(Cluster::Site& from, Cluster::Site& to) {
@@ -34,6 +52,8 @@ Call Workload::Draw(Cluster::Site& from, Cluster::Site& to) {
   call.needs_new_release = options_.deploys && !call.bulk && world_.Chance(30);
   if (world_.Chance(15)) call.retries = static_cast<int>(world_.Between(1, 4));
   call.fails_finally = !options_.holds_keys && world_.Chance(4);
+  DrawFifo(call);
+  DrawThrottleAndDebounce(call);
   if (world_.Chance(15)) call.padding = world_.Between(0, 3000);
   if (options_.large_messages && world_.Chance(options_.small_disks ? 15 : 3)) {
     // Replies and dead letters stay, and must not fill a small disk for good.
@@ -112,11 +132,13 @@ void Workload::SendBacklog() {
   const int64_t keys = world_.Between(1, 6);
   const size_t padding = world_.Between(0, 2000);
   for (int64_t count = world_.Between(50, 200); count > 0; --count) {
-    from.sender.Start(model_.Add({.from = from.machine.name(),
-                                  .to = to,
-                                  .key = absl::StrCat("k", world_.Between(0, keys - 1)),
-                                  .padding = padding,
-                                  .retries = world_.Chance(3) ? static_cast<int>(world_.Between(1, 3)) : 0}));
+    Call& call = model_.Add({.from = from.machine.name(),
+                             .to = to,
+                             .key = absl::StrCat("k", world_.Between(0, keys - 1)),
+                             .padding = padding,
+                             .retries = world_.Chance(3) ? static_cast<int>(world_.Between(1, 3)) : 0});
+    DrawFifo(call);
+    from.sender.Start(call);
   }
 }
 
@@ -157,6 +179,36 @@ void Workload::StartBadNeighbours(Millis duration) {
   // A worker that dies, twice, beside the one with the long job.
   for (const Millis time : {300, 700})
     world_.In(time, [&site] { site.workers.back().Restart(/*silently=*/false); });
+}
+
+void Workload::SendUnequalTenants(Cluster::Site& to) {
+  Cluster::Site& from = cluster_.AnySite();
+  const auto send = [&](int count, wire::Priority priority, const char* tenant,
+                        std::vector<const Call*>& sent) {
+    for (; count > 0; --count) {
+      Call& call = model_.Add(
+          {.from = from.machine.name(), .to = to.machine.name(), .priority = priority, .tenant = tenant});
+      if (world_.Chance(50)) call.key = absl::StrCat("fair-", call.index);
+      sent.push_back(&call);
+      from.sender.Start(call);
+    }
+  };
+  send(120, wire::NORMAL, "big", backlog_);
+  send(4, wire::NORMAL, "small", behind_backlog_);
+  send(4, wire::URGENT, "big", behind_backlog_);
+}
+
+void Workload::CheckFairness() {
+  // The instances can take this many while another FIFO is being read.
+  constexpr int kMaxAhead = 60;
+  for (const Call* call : behind_backlog_) {
+    ++model_.report().fair_calls;
+    const auto ahead = std::ranges::count_if(
+        backlog_, [&](const Call* other) { return other->last_token < call->last_token; });
+    if (ahead > kMaxAhead)
+      model_.Violation(
+          absl::StrCat("message ", call->index, " waited for ", ahead, " of a backlog that it should pass"));
+  }
 }
 
 void Workload::SendHealthy(Millis limit) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "tests/simulation/cluster.h"
 
 namespace waybill::simulation {
@@ -21,10 +23,16 @@ class Workload {
   void StartBadNeighbours(Millis duration);
   // A call that shares no key with those, and must start within `limit`.
   void SendHealthy(Millis limit);
+  // A backlog of one tenant for that site, and behind it a few calls of another tenant and a few urgent ones.
+  void SendUnequalTenants(Cluster::Site& to);
+  // Those few must not have waited for the backlog.
+  void CheckFairness();
 
  private:
   Call Draw(Cluster::Site& from, Cluster::Site& to);
   void DrawPath(Call& call);
+  void DrawFifo(Call& call);
+  void DrawThrottleAndDebounce(Call& call);
   void DrawHandlerSends(Call& parent);
   // Adds a call that the handler of `parent` sends.
   Call& AddChild(const Call& parent, Call child);
@@ -36,6 +44,8 @@ class Workload {
   Cluster& cluster_;
   const RunOptions& options_;
   const PlantedFault planted_;
+  std::vector<const Call*> backlog_;
+  std::vector<const Call*> behind_backlog_;
 };
 
 }  // namespace waybill::simulation

@@ -67,7 +67,8 @@ TEST_F(QueueFifoTest, WeightsHoldOnABacklogThatIsOnDisk) {
   SendAll(Numbered("light", 2000), {.tenant = "light"});
   Restart();
   const Labels order = Drain();
-  EXPECT_NEAR(StartingWith("light", std::span(order).first(2000)).size(), 500, 50);
+  EXPECT_THAT(StartingWith("light", std::span(order).first(2000)).size(),
+              ::testing::AllOf(::testing::Ge(450), ::testing::Le(550)));
 }
 
 TEST_F(QueueFifoTest, MoreTenantsThanFitInMemoryAllGetTheirTurns) {
@@ -96,7 +97,7 @@ TEST_F(QueueFifoTest, AKeyOnDiskKeepsItsOrderAndANewKeyStillPasses) {
   Send("second", {.key = "k", .priority = wire::URGENT});
   Send("free", {.key = "j", .priority = wire::URGENT});
   Send("third", {.key = "k", .tenant = "t"});
-  const Labels order = (RunUntilIdle(), Drain());
+  const Labels order = Drain();
   EXPECT_EQ(order.front(), "free");
   EXPECT_THAT(std::vector(order.end() - 3, order.end()), ElementsAre("first", "second", "third"));
 }

@@ -55,6 +55,10 @@ wire::Message QueueFixture::NewEnvelope(const std::string& label, const SendOpti
   envelope.mutable_id()->set_number(ids_.size() + 1);
   if (!ids_.emplace(label, envelope.id()).second) throw std::logic_error("the label is in use: " + label);
   envelope.set_key(options.key);
+  envelope.set_priority(options.priority);
+  envelope.set_tenant(options.tenant);
+  envelope.set_tenant_weight(options.tenant_weight);
+  envelope.set_debounce_max_ms(absl::ToInt64Milliseconds(options.debounce_max));
   envelope.set_rule(options.transient ? wire::TRANSIENT : wire::PERSISTENT);
   envelope.set_accepted_at_ms(now_.wall);
   if (options.delay > absl::ZeroDuration())
@@ -89,6 +93,7 @@ Entry& QueueFixture::Take(const std::string& name) {
   Entry* entry = queue(name).Front();
   if (entry == nullptr) throw std::runtime_error("no message may start in " + name);
   queue(name).Take(*entry);
+  queue(name).CountStart(*entry);
   return *entry;
 }
 
@@ -98,6 +103,7 @@ Labels QueueFixture::Drain(const std::string& name) {
     while (Entry* entry = queue(name).Front()) {
       labels.push_back(LabelOf(*entry));
       queue(name).Take(*entry);
+      queue(name).CountStart(*entry);
       Acknowledge(*entry, name);
     }
   }

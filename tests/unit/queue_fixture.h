@@ -34,6 +34,10 @@ struct SendOptions {
   absl::Duration ttl{};
   bool transient = false;
   std::string queue = "Mail";
+  wire::Priority priority = wire::NORMAL;
+  std::string tenant{};
+  uint32_t tenant_weight = 0;
+  absl::Duration debounce_max{};
 };
 
 // Queues on a MemoryStore. The fixture plays the runtime and the receivers, and time moves by hand.

@@ -6,6 +6,8 @@
 namespace waybill::core {
 namespace {
 
+constexpr int kFirstSeedWithFifos = 40;
+
 class QueueModelTest : public QueueFixture, public ::testing::WithParamInterface<int> {
  protected:
   QueueModelTest() {
@@ -54,6 +56,10 @@ class QueueModelTest : public QueueFixture, public ::testing::WithParamInterface
     if (Below(4) > 0) options.key = absl::StrCat("k", Below(4));
     if (options.key.empty()) options.delay = SometimesATime();
     if (options.key.empty()) options.ttl = SometimesATime();
+    if (GetParam() >= kFirstSeedWithFifos && Below(3) > 0) {
+      options.priority = static_cast<wire::Priority>(wire::LOW + static_cast<int>(Below(4)));
+      options.tenant = std::string(Below(3), 't');
+    }
     const std::string label = absl::StrCat("m", sent_++);
     waiting_[options.key].push_back(label);
     Send(label, options);
@@ -69,6 +75,7 @@ class QueueModelTest : public QueueFixture, public ::testing::WithParamInterface
       EXPECT_EQ(LabelOf(*entry), waiting.front());
     }
     queue().Take(*entry);
+    queue().CountStart(*entry);
     taken_.push_back(entry);
   }
 
@@ -119,9 +126,10 @@ TEST_P(QueueModelTest, EachMessageEndsOnceInTheOrderOfItsKey) {
   EXPECT_TRUE(queue().empty());
   EXPECT_THAT(alarms(), ::testing::IsEmpty());
   EXPECT_EQ(MessageRecords(), "");
+  EXPECT_EQ(CountRecords(records::Kind::kFifo), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, QueueModelTest, ::testing::Range(0, 40));
+INSTANTIATE_TEST_SUITE_P(Seeds, QueueModelTest, ::testing::Range(0, 3 * kFirstSeedWithFifos));
 
 }  // namespace
 }  // namespace waybill::core

@@ -12,34 +12,43 @@ namespace waybill::core {
 inline constexpr const char* kBackOffReason = "the end of a pause that the receiver has asked for";
 
 // Holds queued messages back from an endpoint or an application that has asked for a pause. After the pause
-// it lets one delivery through at a time, the probe, until one is not throttled.
+// it lets one delivery through at a time, the probe, until one is not throttled. A probe that takes
+// long is joined by another each second, so that one slow handler does not stop all others.
 class BackOff {
  public:
   static constexpr Millis kFirstPause = 1000;
   static constexpr Millis kMaxPause = 300'000;
+  static constexpr Millis kProbeInterval = 1000;
 
   bool blocks() const { return paused_ || probe_ != 0; }
   bool is_probing() const { return probing_; }
-  bool IsProbe(uint64_t token) const { return token == probe_; }
+  bool IsProbe(uint64_t token) const { return first_probe_ != 0 && token >= first_probe_; }
   // Whether a delivery that was made after this one has succeeded.
   bool HasSucceededSince(uint64_t token) const { return last_success_ > token; }
 
   void Step(Millis now, Wakeup& wakeup) {
     paused_ = now < until_;
     if (paused_) wakeup.AtSteady(until_);
+    if (now >= probed_at_ + kProbeInterval) probe_ = 0;
+    if (probe_ != 0) wakeup.AtSteady(probed_at_ + kProbeInterval);
   }
 
-  void OnDelivered(uint64_t token) {
-    if (probing_) probe_ = token;
+  void OnDelivered(uint64_t token, Millis now) {
+    if (!probing_) return;
+    if (first_probe_ == 0) first_probe_ = token;
+    probe_ = token;
+    probed_at_ = now;
   }
   // For any outcome but a throttled one.
   void OnAnswered(uint64_t token, bool succeeded) {
     if (succeeded) last_success_ = std::max(last_success_, token);
-    if (IsProbe(token) && !paused_) probing_ = false;
+    if (!IsProbe(token)) return;
+    probing_ = false;
+    first_probe_ = probe_ = 0;
   }
   // Follows every delivery, with an outcome or without.
   void OnReleased(uint64_t token) {
-    if (IsProbe(token)) probe_ = 0;
+    if (token == probe_) probe_ = 0;
   }
 
   // Starts or extends the pause, and returns what is left of it. `asked` is zero if no time was named.
@@ -52,11 +61,13 @@ class BackOff {
     }
     until_ = std::max(until_, now + (asked > 0 ? std::min(asked, kMaxPause) : own_pause_));
     paused_ = probing_ = true;
+    first_probe_ = 0;
     return until_ - now;
   }
   // Has the next delivery probe, without a pause.
   void ProbeNext() {
     probing_ = true;
+    first_probe_ = 0;
     own_pause_ = kFirstPause / 2;
   }
 
@@ -65,7 +76,9 @@ class BackOff {
   bool probing_ = false;
   Millis until_ = 0;
   Millis own_pause_ = 0;
-  // Tokens, or zero.
+  Millis probed_at_ = 0;
+  // Tokens, or zero: the first probe since the pause, and the one that holds others back.
+  uint64_t first_probe_ = 0;
   uint64_t probe_ = 0;
   uint64_t last_success_ = 0;
 };

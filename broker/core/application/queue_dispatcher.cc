@@ -27,11 +27,16 @@ bool MustBeUnbatched(const Entry& entry) { return entry.state.crashes() > 0 || e
 
 }  // namespace
 
+void QueueDispatcher::StepBackOffs(Wakeup& wakeup) {
+  if (context_.throttled == 0) return;
+  context_.back_off.Step(context_.deps.now.steady, wakeup);
+  context_.instances.StepBackOffs(context_.deps.now.steady, wakeup);
+}
+
 void QueueDispatcher::Dispatch(Wakeup& wakeup) {
   const Millis now = context_.deps.now.steady;
   held_back_ = false;
-  context_.back_off.Step(now, wakeup);
-  context_.instances.StepBackOffs(now, wakeup);
+  StepBackOffs(wakeup);
   if (now < outcomes_.halted_until()) return wakeup.AtSteady(outcomes_.halted_until());
   if (context_.instances.AnyActive() == nullptr) return;
 
@@ -44,6 +49,7 @@ void QueueDispatcher::Dispatch(Wakeup& wakeup) {
        suspect != nullptr && TryStart(*suspect, wakeup) == StartResult::kTaken;)
     suspect = queue_.FrontSuspect();
   DispatchInTurn(wakeup);
+  StepBackOffs(wakeup);
   if (scheduler.in_use()) wakeup.AtSteady(scheduler.WakeDue(now));
 }
 
@@ -169,8 +175,8 @@ void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
   const Entry& first = *batch[0];
   queue_.CountStart(first);
   context_.CountStart(first.envelope());
-  context_.back_off.OnDelivered(token);
-  instance.back_off.OnDelivered(token);
+  context_.back_off.OnDelivered(token, context_.deps.now.steady);
+  instance.back_off.OnDelivered(token, context_.deps.now.steady);
   OutgoingDelivery delivery = context_.NewDelivery(instance, token, first.envelope().method());
   delivery.fields.set_attempt(first.state.attempts() + 1);
   const Effects& effects = context_.deps.effects;

@@ -52,6 +52,7 @@ class QueueDispatcher {
     kAllLimited,
   };
 
+  void StepBackOffs(Wakeup& wakeup);
   void DispatchInTurn(Wakeup& wakeup);
   StartResult TryStart(Entry& entry, Wakeup& wakeup);
   // Has the queue pass over all that the limit holds back.

@@ -64,10 +64,8 @@ void ApplyPushback(const std::string& pushback, Outcome& failure) {
   if (!absl::SimpleAtoi(pushback, &milliseconds) || milliseconds < 0)
     return failure.set_verdict(Outcome::FAIL);
   SetRetryAfter(failure, absl::Milliseconds(milliseconds));
-  // These are what HTTP says with 429 and 503.
-  const auto code = static_cast<absl::StatusCode>(failure.error().code());
-  if (milliseconds > 0 &&
-      (code == absl::StatusCode::kResourceExhausted || code == absl::StatusCode::kUnavailable))
+  // This is gRPC's 429.
+  if (milliseconds > 0 && failure.error().code() == static_cast<int>(absl::StatusCode::kResourceExhausted))
     failure.set_throttle(Outcome::THIS_INSTANCE);
 }
 

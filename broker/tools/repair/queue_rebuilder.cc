@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/time/clock.h"
+#include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/position_set.h"
 #include "rpc/wire/status.h"
 
@@ -39,7 +40,9 @@ void SetKindAndNode(std::string_view name, storage::Queue& queue) {
 bool IsWellFormed(std::string_view location, const MessageList& list) {
   const auto& messages = list.messages();
   const auto is_complete = [](const StoredMessage& stored) {
-    return stored.position() != 0 && stored.has_message() == (stored.segment() == 0);
+    return records::SequenceOf(stored.position()) != 0 &&
+           records::FifoOf(stored.position()) <= records::kMaxFifoNumber &&
+           stored.has_message() == (stored.segment() == 0);
   };
   if (!records::IsLocation(location) || !std::ranges::all_of(messages, is_complete)) return false;
   if (records::KindOf(location) == Kind::kShipped) return true;
@@ -113,7 +116,8 @@ QueueRebuilder::Summary QueueRebuilder::Summarize(const StoredMessage& stored) {
   const wire::Message& message = stored.message();
   return {.bytes = stored.has_payload() ? stored.payload().size() : message.payload().size(),
           .due_since = std::max(message.accepted_at_ms(), message.due_at_ms()),
-          .key = message.key()};
+          .key = message.key(),
+          .fifo = {message.priority(), message.tenant(), message.tenant_weight()}};
 }
 
 void QueueRebuilder::ForEachList(Kind kind, ListVisitor visit) {
@@ -121,8 +125,12 @@ void QueueRebuilder::ForEachList(Kind kind, ListVisitor visit) {
     std::optional<MessageList> list = source_.Parse<MessageList>(location, bytes);
     if (!list || !records::ExpandRepeats(*list) || !IsWellFormed(location, *list))
       return source_.MarkDamaged(location);
-    for (const StoredMessage& stored : list->messages())
-      record_.set_last_position(std::max(record_.last_position(), stored.position()));
+    for (const StoredMessage& stored : list->messages()) {
+      const uint64_t sequence = records::SequenceOf(stored.position());
+      records::FifoOf(stored.position()) == 0
+          ? record_.set_last_position(std::max(record_.last_position(), sequence))
+          : record_.set_last_fifo_sequence(std::max(record_.last_fifo_sequence(), sequence));
+    }
     if (target_.ok()) visit(std::string(location), *list, bytes);
   });
 }
@@ -191,6 +199,7 @@ void QueueRebuilder::CopySegment(const std::string& location, const MessageList&
     } else {
       Count(Kind::kSegment, stored, Summarize(stored));
       first_backlog_segment_ = std::min(first_backlog_segment_, segment);
+      fifos_.AddBacklog(segment);
       timers.insert(stored.message().expires_at_ms());
       if (state_is_lost || was_moved.Contains(position)) ++report_.may_run_again;
       may_include_ended_ |= state_is_lost;
@@ -238,6 +247,7 @@ void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList
     } else {
       if (source_.MayBeOlder(location)) ++report_.may_run_again;
       Count(kind, stored, *summary);
+      if (records::IsUnplaced(location)) record_.set_unplaced(record_.unplaced() + 1);
       *kept.add_messages() = std::move(stored);
     }
   }
@@ -275,6 +285,7 @@ void QueueRebuilder::WriteList(const std::string& location, const MessageList& l
 
 void QueueRebuilder::Count(Kind place, const StoredMessage& stored, const Summary& summary) {
   const bool has_turns = !summary.key.empty() && record_.kind() == storage::Queue::APPLICATION;
+  fifos_.Add(stored.position(), summary.fifo, place == Kind::kDead);
   if (place == Kind::kDead) {
     const bool is_unseen = stored.reason() == admin::MessageReport::UNSEEN;
     record_.set_dead(record_.dead() + 1);
@@ -282,6 +293,7 @@ void QueueRebuilder::Count(Kind place, const StoredMessage& stored, const Summar
     if (has_turns && !is_unseen) keys_.AddDead(summary.key, stored.position());
     return;
   }
+  has_keys_ |= !summary.key.empty();
   record_.set_messages(record_.messages() + 1);
   record_.set_bytes(record_.bytes() + summary.bytes);
   if (place == Kind::kDelayed) return record_.set_delayed(record_.delayed() + 1);
@@ -293,11 +305,14 @@ void QueueRebuilder::Count(Kind place, const StoredMessage& stored, const Summar
 void QueueRebuilder::WriteQueueRecords(const std::optional<storage::Queue>& old) {
   if (old) {
     record_.set_last_position(std::max(record_.last_position(), old->last_position()));
+    record_.set_last_fifo_sequence(std::max(record_.last_fifo_sequence(), old->last_fifo_sequence()));
+    record_.set_keyless(old->keyless() && !has_keys_);
     record_.set_handled(old->handled());
     record_.set_paused(old->paused());
   }
   record_.set_head(
       std::min({first_backlog_segment_, record_.last_position() + 1, old ? old->head() : UINT64_MAX}));
+  fifos_.Write();
   record_.set_blocked_keys(keys_.Write(report_));
   target_.Put(records::Prefix(Kind::kQueue, queue_), record_);
   if (!ages_.empty()) target_.Put(records::Prefix(Kind::kAges, queue_), ages_.Encode());

@@ -12,6 +12,7 @@
 #include "broker/storage/records/ages.h"
 #include "broker/storage/records/list_writer.h"
 #include "broker/tools/repair/damaged_store.h"
+#include "broker/tools/repair/fifo_records.h"
 #include "broker/tools/repair/key_records.h"
 #include "broker/tools/repair/report.h"
 #include "broker/tools/repair/store_writer.h"
@@ -57,6 +58,7 @@ class QueueRebuilder {
     uint64_t bytes = 0;
     int64_t due_since = 0;
     std::string key;
+    FifoRecords::Label fifo;
   };
   // A message that a record outside the backlog lists.
   struct Claim {
@@ -95,6 +97,7 @@ class QueueRebuilder {
   PayloadCopier& payloads_;
   const std::string queue_;
   KeyRecords keys_{source_, target_, queue_};
+  FifoRecords fifos_{source_, target_, queue_};
 
   // By position.
   absl::btree_map<uint64_t, Claim> claims_;
@@ -106,6 +109,7 @@ class QueueRebuilder {
   uint64_t first_backlog_segment_ = UINT64_MAX;
   // Whether the kept messages may include some that had ended, and so hide losses from the counters.
   bool may_include_ended_ = false;
+  bool has_keys_ = false;
   QueueReport report_;
 };
 
