@@ -196,7 +196,8 @@ class Scenario {
     workload_.SendUnequalTenants(site);
     world_.RunFor(4000);
     if (world_.Chance(50)) Crash(site.machine);
-    world_.RunFor(3000);
+    // The operator may take 8 s to notice the crash.
+    world_.RunFor(10'000);
     site.admin.SetPaused(false);
     world_.RunFor(12'000);
     workload_.CheckFairness();

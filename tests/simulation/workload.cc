@@ -205,6 +205,7 @@ void Workload::CheckFairness() {
     ++model_.report().fair_calls;
     const auto ahead = std::ranges::count_if(
         backlog_, [&](const Call* other) { return other->last_token < call->last_token; });
+    if (call->last_token == 0) model_.Violation(absl::StrCat("message ", call->index, " never got its turn"));
     if (ahead > kMaxAhead)
       model_.Violation(
           absl::StrCat("message ", call->index, " waited for ", ahead, " of a backlog that it should pass"));
