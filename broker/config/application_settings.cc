@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "broker/config/files.h"
 #include "google/protobuf/reflection.h"
+#include "rpc/wire/flow.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
 #include "rpc/wire/topics.h"
@@ -24,7 +25,6 @@ using google::protobuf::Message;
 
 constexpr std::string_view kDescriptions =
 #include "application_settings.inc"
-#include "rpc/wire/flow.h"
     ;
 
 absl::Status CheckAddressText(std::string_view address) { return Address(address).Check(); }
