@@ -61,7 +61,8 @@ void KeyPlacement::Activate() {
   uint64_t stored_in_memory = 0;
   for (const auto& [position, entry] : queue_.entries_.all()) {
     if (entry->phase == Entry::Phase::kDelayed || entry->placement.IsIn(Kind::kDelayed)) continue;
-    Note(*entry, entry->is_stored());
+    // While it was a dead letter, its key's later messages may have joined another FIFO.
+    if (!entry->state.redriven()) Note(*entry, entry->is_stored());
     if (entry->is_stored()) ++stored_in_memory;
   }
   const storage::Queue& record = queue_.counters_.record();
@@ -83,7 +84,7 @@ void KeyPlacement::ReadKeys() {
         const records::Page<records::FoundMessage> page = reader.ReadMessages(range);
         Positions positions{.items = {}, .next = page.next};
         for (const records::FoundMessage& found : page.items) {
-          if (!found.message.key().empty())
+          if (!found.message.key().empty() && !found.message.state.redriven())
             positions.items.emplace_back(HashOf(found.message.key(), true), found.message.position());
         }
         return positions;

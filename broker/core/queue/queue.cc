@@ -372,7 +372,6 @@ bool Queue::Redrive(records::FoundMessage& found) {
   if (letter->envelope().expires_at_ms() != 0)
     letter->content = letter->content.With([](wire::Message& envelope) { envelope.clear_expires_at_ms(); });
   Count(*letter, Category::kDue, /*stored=*/true, +1);
-  placement_.Note(*letter, /*stored=*/true);
   MoveTo(records::RetryingKey(name(), deps_.now.steady, letter->position()), *letter);
   return true;
 }

@@ -365,6 +365,8 @@ void QueueLoader::ReadDelayed() {
   }
   ReadPage(std::move(range), [this](Page& page) {
     for (records::FoundMessage& found : page.items) {
+      // The read began before the keys were asked for, and has found what must wait for them.
+      if (queue_.placement_.is_reading_keys()) return queue_.storage_.delayed().EndRead(found.location);
       if (found.message.envelope().debounce_max_ms() != 0 && !records::IsUnplaced(found.location)) {
         queue_.debouncer_.Check(found.message.key(), found.location);
       } else if (Entry* entry = queue_.LoadIfAbsent(found)) {
