@@ -58,7 +58,7 @@ if(WAYBILL_BUILD_TESTS)
   add_subdirectory(samples)
   foreach(part support codegen view store config unit transport simulation client e2e network atomic security grpc
                endpoints http console node faults operations guides compatibility servers bench torture fuzz layers
-               telemetry deploys)
+               schedules telemetry deploys)
     add_subdirectory(tests/${part})
   endforeach()
   add_subdirectory(tests/incidents)

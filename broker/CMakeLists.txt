@@ -1,4 +1,4 @@
 # Each part depends only on parts before it.
-foreach(part storage core config server gateways tools testing)
+foreach(part storage calendar core config server gateways tools testing)
   add_subdirectory(${part})
 endforeach()

@@ -18,15 +18,16 @@ endif()
 
 set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
              publish queue receive repair restore result route send state status trace)
-list(APPEND commands saga schema)
+list(APPEND commands saga schedule schema)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
   SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
           main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
-          states.cc
-  LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::certificates waybill::client
+          schedule_output.cc states.cc
+  LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
+            waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
 target_sources(waybill PRIVATE method_stats.cc)
 if(WAYBILL_CONNECTOR)

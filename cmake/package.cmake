@@ -27,7 +27,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For the scripts, and for the unit's ExecReload.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, passwd, procps")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, passwd, procps, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
     "cmake, g++, libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkgconf, protobuf-compiler, protobuf-compiler-grpc")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libsqliteodbc, odbc-mariadb, odbc-postgresql")

@@ -123,6 +123,13 @@ groups:
         annotations:
           summary: "A message for {{ $labels.queue }} has waited at {{ $labels.instance }} for over an hour."
 
+      - alert: WaybillSchedulesBlocked
+        expr: waybill_schedules_blocked > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Schedules at {{ $labels.instance }} cannot fire; `waybill schedule list` says why."
+
       - alert: WaybillSlowCommits
         expr: histogram_quantile(0.99, rate(waybill_commit_duration_seconds_bucket[5m])) > 0.5
         for: 10m

@@ -1,9 +1,14 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
-waybill_library(view
-  SOURCES json.cc json_value.cc masking.cc payloads.cc report.cc schema.cc states.cc text.cc
-          dead_letters.cc merge_patch.cc proto_files.cc sagas.cc
-          protojson/parser.cc protojson/printer.cc protojson/scalars.cc protojson/types.cc
-          protojson/well_known.cc
+# JSON to and from messages. waybill::testing links it, so it must need no library that users lack.
+waybill_library(protojson
+  SOURCES json_value.cc masking.cc text.cc protojson/parser.cc protojson/printer.cc protojson/scalars.cc
+          protojson/types.cc protojson/well_known.cc
   PUBLIC waybill::client
+  PRIVATE absl::str_format $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+waybill_library(view
+  SOURCES dead_letters.cc json.cc merge_patch.cc payloads.cc proto_files.cc report.cc sagas.cc schedules.cc schema.cc
+          states.cc
+  PUBLIC waybill::client waybill::protojson
   PRIVATE absl::str_format nlohmann_json::nlohmann_json waybill::codegen)

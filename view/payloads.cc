@@ -55,6 +55,20 @@ Payload PayloadDecoder::Masked(const admin::MessageReport& report) {
   return TypeOf(Receiver::Of(report), message.method(), Side::kRequest).Mask(message.payload());
 }
 
+Payload PayloadDecoder::MaskedRequest(const Receiver& receiver, const std::string& method,
+                                      const std::string& payload, bool is_json) {
+  const Type type = TypeOf(receiver, method, Side::kRequest);
+  if (!is_json) return type.Mask(payload);
+  if (type.descriptor != nullptr) {
+    const auto request = type.schema->FromJson(*type.descriptor, payload);
+    if (request.ok()) {
+      auto json = type.schema->ToJson(*type.descriptor, (*request)->SerializePartialAsString(), Masking::kOn);
+      if (json) return {.bytes = "", .json = std::move(json)};
+    }
+  }
+  return {.bytes = "", .hidden_bytes = payload.size()};
+}
+
 Payload PayloadDecoder::MaskedReply(const Receiver& receiver, const std::string& method,
                                     const std::string& bytes) {
   return method.empty() ? Payload{bytes} : TypeOf(receiver, method, Side::kReply).Mask(bytes);

@@ -50,6 +50,8 @@ class PayloadDecoder {
   // These are for operators. They mask sensitive fields, and hide a payload that may hold one and has no
   // JSON form.
   Payload Masked(const admin::MessageReport& report);
+  Payload MaskedRequest(const Receiver& receiver, const std::string& method, const std::string& payload,
+                        bool is_json);
   Payload MaskedReply(const Receiver& receiver, const std::string& method, const std::string& bytes);
   Payload Masked(const Receiver& owner, const wire::State& state);
 

@@ -10,6 +10,7 @@
 #include "broker/config/files.h"
 #include "broker/config/listen_address.h"
 #include "broker/config/network_tables.h"
+#include "broker/config/schedule_tables.h"
 #include "broker/config/section.h"
 #include "broker/config/security_tables.h"
 #include "broker/config/telemetry_table.h"
@@ -31,11 +32,16 @@ absl::Status CheckExposure(const Config& config, const std::string& address) {
 }
 
 void ReadTop(Section& top, Config& config) {
-  top.Table("broker", [&](Section& table) { ReadBroker(table, config); });
+  bool names_node = false;
+  top.Table("broker", [&](Section& table) {
+    ReadBroker(table, config);
+    names_node = table.Has("node");
+  });
   ReadApplications(top, config);
   ReadSecurity(top, config);
   ReadNetwork(top, config.settings);
   top.Table("telemetry", [&](Section& table) { ReadTelemetry(table, config); });
+  ReadSchedules(top, names_node, config.settings);
 }
 
 // A node listens where its neighbours dial it, if the file says where. With a standby that is a list of

@@ -26,6 +26,7 @@ std::set<std::string> DeclaredItems(const Config& config) {
   for (const core::Account& account : config.settings.accounts) add("account", account.name);
   for (const admin::NodeSettings& node : config.settings.nodes) add("node", node.name());
   for (const admin::RouteSettings& route : config.settings.routes) add("route", route.name());
+  for (const admin::ScheduleSettings& schedule : config.settings.schedules) add("schedule", schedule.name());
   for (const Task& task : config.tasks) add("task", task.type);
   for (const admin::ApplicationSettings& application : config.settings.applications) {
     add("application", application.name());

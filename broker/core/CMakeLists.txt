@@ -34,3 +34,7 @@ target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSI
 target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc
                                     telemetry/trace_parent.cc telemetry/tracer.cc)
 target_link_libraries(waybill_core PUBLIC absl::flat_hash_map)
+target_sources(waybill_core PRIVATE
+  admin/schedule_requests.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
+  schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc)
+target_link_libraries(waybill_core PUBLIC waybill::calendar)

@@ -40,6 +40,7 @@
 #include "broker/core/queue/queue_registry.h"
 #include "broker/core/queue/segment_compactor.h"
 #include "broker/core/routing/router.h"
+#include "broker/core/schedules/schedules.h"
 #include "broker/core/telemetry/telemetry.h"
 #include "broker/core/topology/network.h"
 #include "broker/storage/records/keys.h"
@@ -136,6 +137,9 @@ struct Node::Parts {
                  applications, network, transits, forwarder, calls, waiters, results, undo_records, drops,
                  effects}};
 
+  // schedules/
+  Schedules schedules{{scheduler, settings, now, effects, alarms, disk, catalog, router}, *saved, random()};
+
   // clients/
   IdStreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
   Sessions sessions{{scheduler, settings, now, effects, random, stream_owners}, *saved};
@@ -143,9 +147,10 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings, now,      effects,       random,       alarms,      disk,
-                      drops,     queues,   locator,  results,       applications, network,     transits,
-                      forwarder, router,   sessions, pending_sends, calls,        ended_sagas, idempotency}};
+  AdminService admin{{scheduler, settings,    now,         effects,  random,   alarms,
+                      disk,      drops,       queues,      locator,  results,  applications,
+                      network,   transits,    forwarder,   router,   sessions, pending_sends,
+                      calls,     ended_sagas, idempotency, schedules}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
@@ -166,7 +171,12 @@ Node::~Node() = default;
 
 Effects& Node::effects() { return parts_->effects; }
 
-void Node::SetTime(Now now) { parts_->now = {now.wall, now.steady + parts_->steady_offset}; }
+void Node::SetTime(Now now) {
+  constexpr Millis kSmallestStep = 1000;
+  const Now before = std::exchange(parts_->now, {now.wall, now.steady + parts_->steady_offset});
+  if ((parts_->now.steady - before.steady) - (now.wall - before.wall) >= kSmallestStep)
+    parts_->schedules.OnClockSteppedBack();
+}
 
 void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
   const bool is_peer = parts_->network.links().Owns(connection) ||
@@ -202,6 +212,7 @@ void Node::Reload(Settings settings) {
   parts.applications.ApplyFile();
   parts.network.OnConfigChanged();
   parts.router.OnConfigChanged();
+  parts.schedules.OnSettingsChanged();
   parts.sessions.Schedule();
   parts.idempotency.OnSettingsChanged();
   parts.clients.OnSettingsChanged();

@@ -1,6 +1,6 @@
 add_subdirectory(runtime)
 
 waybill_library(server
-  SOURCES authenticator.cc broker.cc local_transport.cc
+  SOURCES authenticator.cc broker.cc json_request_encoder.cc local_transport.cc
   PUBLIC waybill::client waybill::runtime
-  PRIVATE Threads::Threads waybill::transport)
+  PRIVATE Threads::Threads waybill::protojson waybill::transport)

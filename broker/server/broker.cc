@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/server/authenticator.h"
+#include "broker/server/json_request_encoder.h"
 #include "broker/server/local_transport.h"
 #include "broker/server/runtime/runtime.h"
 #include "broker/server/store_thread.h"
@@ -44,6 +45,11 @@ int DefaultSocketThreads() {
   return std::clamp((static_cast<int>(std::thread::hardware_concurrency()) - 2) / 3, 0, kMaxThreads);
 }
 
+core::Settings WithRequestEncoder(core::Settings settings) {
+  settings.request_encoder = NewJsonRequestEncoder();
+  return settings;
+}
+
 // The loop thread, which owns the transports and the runtime.
 class ThreadedBroker final : public Broker, private transport::Listener, private runtime::Shell {
  public:
@@ -58,7 +64,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
         heartbeat_timeout_(absl::ToChronoMilliseconds(config.heartbeat_timeout)),
         authenticator_(config),
         worker_(config.settings, std::move(env.open_store)),
-        runtime_(config.settings, RandomSeed(), *this),
+        runtime_(WithRequestEncoder(config.settings), RandomSeed(), *this),
         transport_(transport::CombinedTransport::Create(
             *this, {.heartbeat_timeout = heartbeat_timeout_,
                     .tls = tls_,
@@ -177,7 +183,7 @@ class ThreadedBroker final : public Broker, private transport::Listener, private
       if (settings) {
         RaiseFrameLimit(*settings);
         authenticator_.OnSettingsChanged(*settings);
-        runtime_.Reload(*std::move(settings), now);
+        runtime_.Reload(WithRequestEncoder(*std::move(settings)), now);
       }
       if (store_.TakeCommitted()) runtime_.OnCommitted();
       if (std::optional<runtime::StoreJob> job = store_.TakeDone()) {

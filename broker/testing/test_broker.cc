@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/calendar/schedule_checks.h"
+#include "broker/calendar/zones.h"
 #include "broker/server/broker.h"
 #include "broker/storage/store/borrowed_store.h"
 #include "broker/storage/store/memory_store.h"
@@ -59,6 +61,13 @@ TestBroker::TestBroker(const TestBrokerOptions& options) : impl_(std::make_uniqu
   impl_->config.settings.applications = options.applications;
   impl_->config.settings.nodes = options.nodes;
   impl_->config.settings.routes = options.routes;
+  impl_->config.settings.schedules = options.schedules;
+  impl_->config.settings.delivers_time = true;
+  for (const admin::ScheduleSettings& schedule : options.schedules) {
+    absl::Status valid = calendar::CheckSchedule(schedule);
+    valid.Update(calendar::LoadZone(schedule.zone()).status());
+    if (!valid.ok()) throw std::runtime_error(absl::StrCat("TestBroker: ", valid.message()));
+  }
   impl_->config.listen = {"127.0.0.1:0"};
   impl_->wall_start = absl::ToUnixMillis(options.start);
   impl_->Start();

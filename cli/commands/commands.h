@@ -29,6 +29,7 @@ namespace restore_command { Command Definition(); }
 namespace result_command { Command Definition(); }
 namespace route_command { Command Definition(); }
 namespace saga_command { Command Definition(); }
+namespace schedule_command { Command Definition(); }
 namespace schema_command { Command Definition(); }
 namespace send_command { Command Definition(); }
 namespace state_command { Command Definition(); }

@@ -26,6 +26,7 @@ Paging PagingOf(admin::Request& request) {
   if (request.has_drop_dead()) return PagingOf(request.mutable_drop_dead());
   if (request.has_summarize_dead()) return {request.mutable_summarize_dead()->mutable_cursor(), 0};
   if (request.has_list_ended_sagas()) return PagingOf(request.mutable_list_ended_sagas());
+  if (request.has_list_schedules()) return PagingOf(request.mutable_list_schedules());
   if (request.has_find()) return PagingOf(request.mutable_find());
   if (request.has_list_states()) return PagingOf(request.mutable_list_states());
   return {};
@@ -55,6 +56,10 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
     for (admin::MessageReport& report : *page->mutable_messages()) {
       if (limit == 0 || all.messages_size() < limit) *all.add_messages() = std::move(report);
     }
+    for (admin::ScheduleStatus& schedule : *page->mutable_schedules()) {
+      if (limit == 0 || all.schedules_size() < limit) *all.add_schedules() = std::move(schedule);
+    }
+    if (limit > 0 && all.schedules_size() >= limit) return all;
     for (admin::KeyState& state : *page->mutable_states()) {
       if (limit == 0 || all.states_size() < limit) *all.add_states() = std::move(state);
     }

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "rpc/common/encoding.h"
 #include "rpc/common/to_wire.h"
 #include "rpc/host/stored_type.h"
 #include "rpc/wire/limits.h"
+#include "rpc/wire/schedule_headers.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill {
@@ -21,6 +23,16 @@ wire::Message WithoutPayload(const Context::Sent& sent) {
 }
 
 }  // namespace
+
+absl::Time Context::now() const { return envelope_.now ? *envelope_.now : absl::Now(); }
+
+std::optional<absl::Time> Context::scheduled_at() const {
+  const auto header = headers().find(wire::kScheduleTimeHeader);
+  absl::Time time;
+  if (header == headers().end() || !absl::ParseTime(absl::RFC3339_full, header->second, &time, nullptr))
+    return std::nullopt;
+  return time;
+}
 
 Context::Sent Context::ToApplication(const Address& to) {
   effects_.misuse.Update(to.Check());

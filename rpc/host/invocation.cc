@@ -87,9 +87,19 @@ Context::Envelope EnvelopeOf(const wire::Message& message, int attempt, int id_o
   return envelope;
 }
 
+namespace {
+
+Context::Envelope DeliveredEnvelope(const wire::Delivery& delivery, int index) {
+  Context::Envelope envelope = EnvelopeOf(delivery.messages(0), static_cast<int>(delivery.attempt()), index);
+  if (delivery.has_now_ms()) envelope.now = absl::FromUnixMillis(delivery.now_ms());
+  return envelope;
+}
+
+}  // namespace
+
 Invocation::Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::shared_ptr<wire::Delivery> delivery,
                        int index)
-    : Context(EnvelopeOf(delivery->messages(0), static_cast<int>(delivery->attempt()), index)),
+    : Context(DeliveredEnvelope(*delivery, index)),
       deliveries_(std::move(deliveries)),
       delivery_(std::move(delivery)),
       index_(index) {

@@ -6,7 +6,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "rpc/host/stored_type.h"
 #include "rpc/host/undo_matching.h"
 #include "rpc/wire/names.h"
@@ -85,7 +84,7 @@ void SagaStep::EndRule() {
   const auto first = std::ranges::partition_point(
       sends, [&](const Context::Sent& sent) { return sent.id.number() <= before; });
   // This machine's clock may be behind the broker's.
-  const absl::Time now = std::max(absl::Now(), context_->accepted_at());
+  const absl::Time now = std::max(context_->now(), context_->accepted_at());
   int index = state_->undos_size() - static_cast<int>(rule_undos_.size());
   for (Context::Sent* request : internal::MatchUndos(rule_undos_, {first, sends.end()})) {
     SagaState::Undo& undo = *state_->mutable_undos(index++);

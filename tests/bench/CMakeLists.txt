@@ -1,5 +1,5 @@
 waybill_program(capacity_bench
-  SOURCES capacity.cc capacity_rows.cc incident_rows.cc measured_broker.cc trial.cc usage_monitor.cc
+  SOURCES capacity.cc capacity_rows.cc capacity_schedules.cc incident_rows.cc measured_broker.cc trial.cc usage_monitor.cc
   LIBRARIES absl::cleanup absl::str_format waybill::client waybill::test_support)
 waybill_program(shapes_bench
   SOURCES shapes.cc trial.cc ../security/vault.cc

@@ -32,6 +32,7 @@ std::vector<Row> AllRows() {
           {"fairness", Fairness, 1e6},
           {"tenants", ManyTenants, 1e5},
           {"webhooks", IdleWebhooks, 1000},
+          {"schedules", ManySchedules, 100e3},
           {"fan-out", FanOut, 100}};
 }
 

@@ -22,6 +22,8 @@ Report Fairness(uint64_t count);
 // `count` tenants each have messages that wait for a rate.
 Report ManyTenants(uint64_t count);
 Report IdleWebhooks(uint64_t count);
+// `count` schedules fire each minute, and the broker is killed and restarted.
+Report ManySchedules(uint64_t count);
 // One event of 5 MB goes to `count` subscribers.
 Report FanOut(uint64_t count);
 // Summarises dead letters of two causes, retries the `count` of one by a filter, and drops the others.

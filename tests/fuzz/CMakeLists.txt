@@ -20,6 +20,7 @@ function(waybill_fuzzer name)
 endfunction()
 
 waybill_fuzzer(config waybill::config)
+waybill_fuzzer(cron waybill::calendar)
 waybill_fuzzer(frames waybill::fuzz_rig)
 waybill_fuzzer(http waybill::http)
 waybill_fuzzer(names waybill::wire)

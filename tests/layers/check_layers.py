@@ -23,13 +23,13 @@ RECORDS = [*WIRE, f"{STORE}/store.h", "broker/storage/records"]
 GATEWAY = [*CLIENT, "rpc/client/gateway_api.h", "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
 CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "application", "forwarding",
-              "routing", "clients", "admin", "protocol"]
+              "routing", "schedules", "clients", "admin", "protocol"]
 
 
 def core_below(layer: str | None) -> list[str]:
     """What a folder of the core may include. None stands for the top, above every folder."""
     lower = CORE_ORDER if layer is None else CORE_ORDER[:CORE_ORDER.index(layer)]
-    return [*RECORDS, "broker/core", *(f"broker/core/{name}" for name in lower)]
+    return [*RECORDS, "broker/calendar", "broker/core", *(f"broker/core/{name}" for name in lower)]
 
 
 # Each layer, and what it may include besides itself: other layers, or single headers. Nothing is inherited.
@@ -52,17 +52,20 @@ LAYERS: Table = {
     f"{STORE}/sql": [STORE, "sql"],
     "broker/storage/records": [*WIRE, f"{STORE}/store.h"],
 
+    "broker/calendar": WIRE,
+
     # The files at the top of the core, apart from node.*, are the types that it shares with its callers.
     "broker/core": RECORDS,
     **{f"broker/core/{layer}": core_below(layer) for layer in CORE_ORDER},
     "broker/core/schema": [*core_below("schema"), "codegen/schema_limits.h"],
     "broker/core/node.*": core_below(None),
 
-    "broker/config": [*WIRE, "broker/core/settings.h"],
+    "broker/config": [*WIRE, "view/json_value.h", "broker/calendar", "broker/core/settings.h"],
     "broker/server/runtime": [*RECORDS, "broker/core", "broker/core/node.*"],
     "broker/server": [*CLIENT, "rpc/transport/**", "rpc/client/gateway_api.h", f"{STORE}/store.h",
+                      "rpc/common/encoding.h", "view/json_value.h", "view/protojson/parser.h",
                       "broker/core", "broker/config", "broker/server/runtime"],
-    "broker/testing/**": [*CLIENT, STORE, "broker/server"],
+    "broker/testing/**": [*CLIENT, STORE, "broker/calendar", "broker/server"],
 
     "broker/gateways/common": GATEWAY,
     "broker/gateways/console/**": [],
@@ -86,7 +89,7 @@ LAYERS: Table = {
     "cli/**": [*CLIENT, "codegen", "view/**", STORE, f"{STORE}/sql", "broker/storage/records", "broker/core",
                "broker/config", "broker/gateways/endpoints", "broker/gateways/grpc", "broker/gateways/http",
                "broker/tools/backup", "broker/tools/certificates", "broker/tools/repair", "import",
-               "broker/gateways/otlp", "connector/**", "rpc/client/gateway_api.h"],
+               "broker/gateways/otlp", "connector/**", "rpc/client/gateway_api.h", "broker/calendar"],
     "samples/**": ["protos/**", PUBLIC, "broker/testing/**"],
 }
 

@@ -11,6 +11,7 @@
 #include "tests/sql/traffic.h"
 #include "tests/support/broker_process.h"
 #include "tests/support/eventually.h"
+#include "waybill/schedules.h"
 
 namespace waybill::sql_test {
 namespace {
@@ -99,6 +100,34 @@ TEST_P(FailoverTest, StandbyTakesOverFromAKilledBrokerAndHandsBack) {
   EXPECT_EQ(pair_.standby.Stop(), 0);
   AwaitTakeover(traffic_, Clock::now());
   EXPECT_EQ(traffic_.Finish(), absl::OkStatus());
+}
+
+TEST_P(FailoverTest, EachFiringOfAScheduleHappensOnceThroughATakeover) {
+  const auto started = [](const Schedules& schedules) {
+    return schedules.Get("tick").value().counts().started();
+  };
+  const Schedules before(ConnectTo(pair_.active.address(), "Operator"));
+  ASSERT_EQ(before.Add("tick", "Ticks", "",
+                       {.every = absl::Milliseconds(100),
+                        .overlap = admin::ScheduleSettings::QUEUE,
+                        .catch_up = admin::ScheduleSettings::ALL}),
+            absl::OkStatus());
+  ASSERT_TRUE(Eventually([&] { return started(before) > 1; }));
+  pair_.active.Kill();
+  pair_.standby.process().AwaitLine(kServes);
+  const Client client = ConnectTo(pair_.standby.address(), "Ticks");
+  const Schedules after(client);
+  const uint64_t at_takeover = started(after);
+  ASSERT_TRUE(Eventually([&] { return started(after) > at_takeover; }));
+  ASSERT_EQ(after.Pause("tick"), absl::OkStatus());
+  std::optional<absl::Time> last;
+  for (uint64_t left = started(after); left > 0; --left) {
+    Received run = client.Receive(absl::Seconds(60)).value();
+    const absl::Time due = run.context().scheduled_at().value();
+    EXPECT_EQ(due - last.value_or(due - absl::Milliseconds(100)), absl::Milliseconds(100));
+    last = due;
+    run.Acknowledge();
+  }
 }
 
 TEST_P(FailoverTest, StandbyTakesOverFromAFrozenBroker) {

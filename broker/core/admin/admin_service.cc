@@ -127,6 +127,10 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       return absl::OkStatus();
     case admin::Request::kFind:
       return scanner_.Find(request.find(), responder);
+    case admin::Request::kAddSchedule:
+    case admin::Request::kChangeSchedule:
+    case admin::Request::kListSchedules:
+      return schedules_.Ask(request, account, responder);
     case admin::Request::kBackup:
       return backups_.Ask(request.backup(), responder);
     default:
@@ -172,6 +176,7 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
   status.set_disk(deps_.disk.level());
   if (const std::optional<uint64_t> free = deps_.disk.free_bytes()) status.set_disk_free_bytes(*free);
   *status.mutable_drops() = deps_.drops;
+  *status.mutable_schedules() = deps_.schedules.Totals();
   status.set_result_bytes(deps_.results.bytes());
   status.mutable_alarms()->Assign(deps_.alarms.all().begin(), deps_.alarms.all().end());
   for (const auto& [name, application] : deps_.applications.all()) {

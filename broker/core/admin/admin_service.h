@@ -14,6 +14,7 @@
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
 #include "broker/core/admin/saga_requests.h"
+#include "broker/core/admin/schedule_requests.h"
 #include "broker/core/admin/schema_requests.h"
 #include "broker/core/admin/state_requests.h"
 #include "broker/core/application/application_registry.h"
@@ -63,6 +64,7 @@ class AdminService {
     DirectCalls& calls;
     EndedSagas& ended_sagas;
     Idempotency& idempotency;
+    Schedules& schedules;
   };
 
   explicit AdminService(const Deps& deps) : deps_(deps) {}
@@ -98,6 +100,7 @@ class AdminService {
   SagaRequests sagas_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.disk,
                        deps_.applications, deps_.pending_sends, deps_.ended_sagas, deps_.idempotency}};
   AdminLog log_{deps_.settings, deps_.now, deps_.effects};
+  ScheduleRequests schedules_{{deps_.now, deps_.effects, deps_.disk, deps_.schedules}};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};
   StateRequests states_{deps_.scheduler, deps_.effects, deps_.applications, deps_.ended_sagas};
   SchemaRequests schemas_{{deps_.settings, deps_.now, deps_.effects, deps_.queues}, deps_.applications};

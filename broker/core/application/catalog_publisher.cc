@@ -1,5 +1,7 @@
 #include "broker/core/application/catalog_publisher.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "waybill/admin.pb.h"
 
@@ -20,6 +22,17 @@ CatalogPublisher::CatalogPublisher(const Deps& deps) : Task(deps.scheduler), dep
 std::shared_ptr<const wire::Schema> CatalogPublisher::SchemaWith(std::string_view service) const {
   const auto found = by_service_.find(service);
   return found == by_service_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<const wire::Schema> CatalogPublisher::SchemaFor(const Address& address,
+                                                                std::string_view service) const {
+  const Adverts::Name name(address.node().empty() ? deps_.settings.node : address.node(),
+                           address.application());
+  const auto found = schemas_.lower_bound({name, 0});
+  const bool hosts_it =
+      found != schemas_.end() && found->first.first == name && found->second &&
+      std::ranges::count(found->second->services(), service, &wire::HostedService::name) > 0;
+  return hosts_it ? found->second : SchemaWith(service);
 }
 
 void CatalogPublisher::OnSchemaChanged() {

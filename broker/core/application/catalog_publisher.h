@@ -16,6 +16,7 @@
 #include "broker/core/settings.h"
 #include "broker/core/topology/adverts.h"
 #include "broker/core/topology/network.h"
+#include "waybill/address.h"
 #include "waybill/message.pb.h"
 
 namespace waybill::core {
@@ -36,6 +37,8 @@ class CatalogPublisher final : public Task, private Network::Observer {
 
   // The schema of some application in the network that hosts "pkg.Service", or null.
   std::shared_ptr<const wire::Schema> SchemaWith(std::string_view service) const;
+  // The same, but that of the application at `address` if it hosts the service. A route may lead elsewhere.
+  std::shared_ptr<const wire::Schema> SchemaFor(const Address& address, std::string_view service) const;
 
  private:
   void OnTopologyChanged() override { OnSchemaChanged(); }

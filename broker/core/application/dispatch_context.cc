@@ -13,6 +13,7 @@ OutgoingDelivery DispatchContext::NewDelivery(const Instance& instance, uint64_t
   OutgoingDelivery delivery{.connection = instance.connection, .may_join_run = instance.takes_runs};
   delivery.fields.set_token(token);
   delivery.fields.set_attempt(1);
+  if (deps.settings.delivers_time) delivery.fields.set_now_ms(deps.now.wall);
   delivery.fields.set_round(instance.credit.round());
   delivery.fields.set_time_limit_ms(TimeLimitFor(settings, method));
   return delivery;

@@ -11,6 +11,7 @@
 #include "broker/core/application/outcome_effects.h"
 #include "broker/core/application/retry_policy.h"
 #include "broker/core/common/origin_fields.h"
+#include "broker/core/common/schedule_runs.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
@@ -166,7 +167,8 @@ void OutcomeHandler::FailFinally(const DeliveryBatch& batch, wire::Outcome& outc
   *entry.state.mutable_last_error() = std::move(*outcome.mutable_error());
   if (outcome.verdict() == wire::Outcome::UNDECODABLE)
     return queue_.DeadLetter(entry, admin::MessageReport::UNDECODABLE);
-  if (!ExpectsResponse(entry.envelope()))
+  // A schedule only notes the error, so its run stays for an operator to retry.
+  if (!ExpectsResponse(entry.envelope()) || IsScheduleRun(entry.envelope()))
     return queue_.DeadLetter(entry, admin::MessageReport::FAILED_FINALLY);
   KeepMetadata(outcome, entry);
   context_.deps.completions.WouldBeUnseen(entry.envelope())

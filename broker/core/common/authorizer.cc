@@ -30,6 +30,7 @@ bool IsReadOnly(const Request& request) {
     case Request::kTrace:
     case Request::kFind:
     case Request::kListRoutes:
+    case Request::kListSchedules:
     case Request::kExplain:
     case Request::kListStates:
       return true;
@@ -119,6 +120,11 @@ absl::Status Authorizer::CheckRequest(const Request& request) const {
     if (request.has_schema()) {
       const std::string& address = request.schema().address();
       return MayReceive(ApplicationIn(address)) ? absl::OkStatus() : CheckCall(address);
+    }
+    // ScheduleRequests holds it to its own schedules, and those to its rights. Another node could not.
+    if ((request.has_add_schedule() || request.has_change_schedule() || request.has_list_schedules()) &&
+        request.node().empty()) {
+      return absl::OkStatus();
     }
     if (request.has_subscribe() && request.node().empty()) {
       const admin::SubscriptionChange& change = request.subscribe();

@@ -11,6 +11,7 @@
 #include "broker/core/application/application.h"
 #include "broker/core/common/origin_fields.h"
 #include "broker/core/common/peer_checks.h"
+#include "broker/core/common/schedule_runs.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/topology/routing_table.h"
 #include "broker/storage/records/encoded_message.h"
@@ -202,6 +203,7 @@ void Router::Forward(wire::Message&& envelope, Payload& payload) {
   if (NeedsFanOut(envelope)) return FanOut(std::move(envelope), payload);
   const Destinations destinations = Route(envelope, payload.bytes().size());
   if (envelope.carries_result() && IsHere(destinations[0])) return TakeResult(envelope, payload);
+  if (IsEndOfScheduleRun(envelope) && IsHere(destinations[0])) return on_run_end_(envelope);
   payload.ExpectCopies(destinations.size());
   EnqueueCopies(destinations, std::move(envelope), payload);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -85,6 +86,10 @@ class Router final : public PendingSends::Consumer {
   void AddWarnings(admin::NodeStatus& status);
 
   void OnConfigChanged();
+  // It takes the continuations that tell a schedule of this node how a run has ended.
+  void SetRunEndHandler(std::function<void(const wire::Message&)> handler) {
+    on_run_end_ = std::move(handler);
+  }
 
  private:
   using Destinations = absl::InlinedVector<Destination, 1>;
@@ -136,6 +141,7 @@ class Router final : public PendingSends::Consumer {
   DestinationWarnings warnings_{
       {deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.applications, deps_.network}};
   std::string warning_;
+  std::function<void(const wire::Message&)> on_run_end_;
 };
 
 }  // namespace waybill::core

@@ -14,7 +14,7 @@ waybill_library(http
   SOURCES admin_routes.cc call_routes.cc dispatch.cc enqueue_request.cc fire_and_forget.cc openapi.cc
           request_context.cc schema_index.cc server.cc services.cc site_checks.cc idempotency_key.cc
           typed_call.cc
-          incident_routes.cc schema_routes.cc
+          incident_routes.cc schedule_json.cc schema_routes.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
   PRIVATE waybill::codegen)
 target_compile_definitions(waybill_http PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

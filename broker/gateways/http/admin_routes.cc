@@ -3,12 +3,14 @@
 #include "broker/gateways/http/reasons.h"
 #include "broker/gateways/http/responses.h"
 #include "broker/gateways/http/routes.h"
+#include "broker/gateways/http/schedule_json.h"
 #include "codegen/encoded_schema.h"
 #include "rpc/wire/names.h"
 #include "view/dead_letters.h"
 #include "view/json_value.h"
 #include "view/report.h"
 #include "view/sagas.h"
+#include "view/schedules.h"
 #include "view/schema.h"
 #include "view/states.h"
 #include "waybill/wire_id.h"
@@ -83,6 +85,7 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
   if (!json.ok()) return json.status();
   if (absl::Status ids = ExpandShortForms(*admin::Request::descriptor(), *json); !ids.ok()) return ids;
   if (absl::Status named = CheckNamesSomething(*json); !named.ok()) return named;
+  if (absl::Status forms = ExpandScheduleForms(*json); !forms.ok()) return forms;
   admin::Request request;
   const auto read = schema->FromJson(*schema->FindType(std::string(request.GetTypeName())), json->ToString());
   if (!read.ok()) return read.status();
@@ -113,7 +116,11 @@ JsonObject DecodedParts(const RequestContext& context, const admin::Request& req
   const auto state_json = [&](const admin::KeyState& entry) {
     return view::StateJson(entry, owner, decoder);
   };
+  const auto schedule_json = [&](const admin::ScheduleStatus& status) {
+    return view::ScheduleJson(status, owner.schema_node, decoder);
+  };
   return JsonObject()
+      .Objects("schedules", view::EachAsJson(response.schedules(), schedule_json))
       .Objects("messages", view::EachAsJson(response.messages(), message_json))
       .Objects("states", view::EachAsJson(response.states(), state_json))
       .Objects("groups", view::EachAsJson(response.groups(), view::GroupJson))
@@ -140,6 +147,7 @@ absl::Status RespondToAdminRequest(RequestContext& context, const admin::Request
   if (!response.ok()) return response.status();
   JsonObject json = DecodedParts(context, request, *response);
   response->clear_messages();
+  response->clear_schedules();
   response->clear_states();
   const absl::StatusOr<std::string> printed = ProtoJson(*response);
   const absl::StatusOr<JsonValue> rest = printed.ok() ? JsonValue::Parse(*printed) : printed.status();

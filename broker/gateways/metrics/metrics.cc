@@ -57,6 +57,33 @@ constexpr Definition<NodeStatus> kNodeMetrics[] = {
     {"waybill_result_bytes", Gauge, Field<&NodeStatus::result_bytes>, "The size of the kept results."},
 };
 
+template <auto field>
+double ScheduleTotal(const NodeStatus& node) {
+  return Field<field>(node.schedules());
+}
+
+template <auto field>
+double ScheduleCount(const NodeStatus& node) {
+  return Field<field>(node.schedules().counts());
+}
+
+constexpr Definition<NodeStatus> kScheduleMetrics[] = {
+    {"waybill_schedules", Gauge, ScheduleTotal<&admin::ScheduleTotals::schedules>, "Schedules."},
+    {"waybill_schedules_paused", Gauge, ScheduleTotal<&admin::ScheduleTotals::paused>, "Paused schedules."},
+    {"waybill_schedules_blocked", Gauge, ScheduleTotal<&admin::ScheduleTotals::blocked>,
+     "Schedules that cannot fire, and keep trying."},
+    {"waybill_schedules_failing", Gauge, ScheduleTotal<&admin::ScheduleTotals::failing>,
+     "Schedules whose last run to end has failed."},
+    {"waybill_schedule_runs_total", Counter, ScheduleCount<&admin::ScheduleCounts::started>,
+     "Runs that schedules have started."},
+    {"waybill_schedule_failures_total", Counter, ScheduleCount<&admin::ScheduleCounts::failed>,
+     "Runs of schedules that have failed."},
+    {"waybill_schedule_skipped_total", Counter, ScheduleCount<&admin::ScheduleCounts::skipped>,
+     "Firings that were skipped because an earlier run had not ended."},
+    {"waybill_schedule_missed_total", Counter, ScheduleCount<&admin::ScheduleCounts::missed>,
+     "Firings whose time had passed, and that catch_up left out."},
+};
+
 // Something that the broker drops because its settings ask for that.
 struct DropCount {
   const char* kind;
@@ -206,6 +233,7 @@ std::string Metrics::Render(const NodeStatus& status) const {
                       {commits_->Collect()}});
   const std::span node(&status, 1);
   Collect(kNodeMetrics, node, families);
+  Collect(kScheduleMetrics, node, families);
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);

@@ -100,6 +100,12 @@ void LoadOthers(Reader& reader, StartupState& saved) {
     ages ? void(queue->second.ages = *std::move(ages))
          : reader.ReportDamage(Prefix(Kind::kAges, queue->first));
   });
+  ForEach<std::string>(reader, Kind::kSchedule, [&](KeyReader key, std::string& bytes) {
+    saved.schedules[std::string(key.Name())].record = std::move(bytes);
+  });
+  ForEach<std::string>(reader, Kind::kScheduleProgress, [&](KeyReader key, std::string& bytes) {
+    saved.schedules[std::string(key.Name())].progress = std::move(bytes);
+  });
   ForEach<wire::Advert>(reader, Kind::kAdvert,
                         [&](KeyReader, auto& value) { saved.adverts.push_back(std::move(value)); });
   ForEach<wire::LinkTotals>(reader, Kind::kLinkTotals, [&](KeyReader key, auto& value) {

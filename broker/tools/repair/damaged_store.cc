@@ -18,11 +18,14 @@ struct KindOfLoss {
   const char* consequence;
 };
 
-constexpr std::array<KindOfLoss, 13> kKindsOfLoss = {{
+constexpr std::array<KindOfLoss, 15> kKindsOfLoss = {{
     {Kind::kApplication, "application settings",
      "what was added through the CLI or the console must be added again"},
     {Kind::kAdded, "nodes and routes",
      "those that were added through the CLI or the console must be added again"},
+    {Kind::kSchedule, "schedules", "those that are not in the configuration file must be added again"},
+    {Kind::kScheduleProgress, "progress of schedules",
+     "they go on from the next start, and are no longer paused"},
     {Kind::kState, "state", "handlers find none for those keys"},
     {Kind::kResult, "results", "callers can no longer fetch them"},
     {Kind::kFirstCall, "idempotency keys", "a call that repeats one runs again"},

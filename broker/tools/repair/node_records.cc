@@ -100,6 +100,8 @@ void CopySessions(DamagedStore& source, StoreWriter& target, Report& report) {
 
 void CopyNetwork(DamagedStore& source, StoreWriter& target) {
   CopyValid<storage::AddedTopology>(source, target, records::Prefix(Kind::kAdded));
+  CopyValid<storage::Schedule>(source, target, records::Prefix(Kind::kSchedule));
+  CopyValid<storage::ScheduleProgress>(source, target, records::Prefix(Kind::kScheduleProgress));
   CopyValid<wire::Advert>(source, target, records::Prefix(Kind::kAdvert));
   CopyValid<wire::LinkTotals>(source, target, records::Prefix(Kind::kLinkTotals));
   for (const std::string& neighbour : source.Names(Kind::kLinkMark))

@@ -21,6 +21,8 @@ struct TestBrokerOptions {
   // As [[node]] and [[route]]. Each broker of a network has its own clock, and settles by itself.
   std::vector<admin::NodeSettings> nodes{};
   std::vector<admin::RouteSettings> routes{};
+  // As [[schedule]]. They fire as Advance() moves the clock.
+  std::vector<admin::ScheduleSettings> schedules{};
 };
 
 // The real broker inside the test's process, with its store in memory and a clock that moves only when
