@@ -11,14 +11,15 @@
 
 namespace waybill::simulation {
 
-// Watches the frames of one machine, and checks that the queued deliveries of kWork keep within its limits. It
-// also numbers those deliveries, for the checks of fairness.
+// Watches the frames of one machine, and checks that the queued deliveries of kWork keep within its limits.
+// It also numbers those deliveries, for the checks of fairness.
 class FlowChecks {
  public:
   FlowChecks(World& world, Model& model) : world_(world), model_(model) {}
 
   // `limits` are the settings of kWork.
-  void OnSent(core::ConnectionId connection, const wire::Frame& frame, const admin::ApplicationSettings& limits);
+  void OnSent(core::ConnectionId connection, const wire::Frame& frame,
+              const admin::ApplicationSettings& limits);
   void OnReceived(core::ConnectionId connection, const wire::Frame& frame);
   void OnClosed(core::ConnectionId connection) { instances_.erase(connection); }
   void OnCrash();

@@ -10,7 +10,7 @@
 
 namespace waybill::core {
 
-// How far the segments of a FIFO have been read. It is like a Cursor, but holds the first positions of
+// How far the segments of a FIFO have been read. It is like a ReadCursor, but holds the first positions of
 // segments and no keys, since a queue can have very many FIFOs.
 class BacklogCursor {
  public:

@@ -13,7 +13,7 @@ constexpr size_t kMaxFifoBytesPerRead = kMiB;
 
 // Reads the ranges in turn, and stops at one when it has enough.
 std::vector<records::Page<records::FoundMessage>> ReadFifoPages(records::MessageReader& reader,
-                                                            const std::vector<records::Range>& ranges) {
+                                                                const std::vector<records::Range>& ranges) {
   std::vector<records::Page<records::FoundMessage>> pages;
   for (size_t bytes = 0; pages.size() < ranges.size() && bytes < kMaxFifoBytesPerRead;) {
     for (const records::FoundMessage& found :

@@ -78,7 +78,9 @@ void FifoTable::Ensure(const records::QueuedMessage& message) {
 
 uint32_t FifoTable::FreeNumber() {
   if (free_numbers_.empty())
-    return by_number_.size() > records::kMaxFifoNumber ? 0 : std::max<uint32_t>(static_cast<uint32_t>(by_number_.size()), 1);
+    return by_number_.size() > records::kMaxFifoNumber
+               ? 0
+               : std::max<uint32_t>(static_cast<uint32_t>(by_number_.size()), 1);
   const uint32_t number = free_numbers_.back();
   free_numbers_.pop_back();
   return number;

@@ -107,7 +107,7 @@ void KeyPlacement::Step() {
   if (!active_ && record.unplaced() > 0) Activate();
   if (!active_) return;
   if (is_reading_keys() && !reading_) ReadKeys();
-  const Cursor& delayed = queue_.storage_.delayed();
+  const ReadCursor& delayed = queue_.storage_.delayed();
   if (record.unplaced() > 0 && !delayed.is_reading() && delayed.due() > records::kUnplacedTime) {
     // None is left to read, so damage has taken the rest.
     record.clear_unplaced();

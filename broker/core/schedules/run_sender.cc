@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "broker/core/common/authorizer.h"
 #include "broker/core/common/digest.h"
-#include "broker/core/common/origin.h"
+#include "broker/core/common/origin_fields.h"
 #include "broker/core/common/schedule_runs.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/limits.h"
