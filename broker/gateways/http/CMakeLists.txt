@@ -4,7 +4,7 @@ find_package(OpenSSL 3 REQUIRED)
 # HTTP itself. All code that includes Boost is here, since it is slow to compile.
 waybill_library(http_listener
   SOURCES boost_url.cc certificates.cc connection.cc listener.cc request_reader.cc responses.cc target.cc
-          worker_pool.cc
+          response_stream.cc worker_pool.cc
   PUBLIC waybill::view
   PRIVATE Boost::headers OpenSSL::SSL)
 set_source_files_properties(boost_url.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -13,7 +13,7 @@ set_source_files_properties(boost_url.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 waybill_library(http
   SOURCES admin_routes.cc call_routes.cc dispatch.cc enqueue_request.cc fire_and_forget.cc openapi.cc
           request_context.cc schema_index.cc server.cc services.cc site_checks.cc idempotency_key.cc
-          typed_call.cc
+          typed_call.cc event_stream.cc
           incident_routes.cc schedule_json.cc schema_routes.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
   PRIVATE waybill::codegen)

@@ -10,12 +10,14 @@
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "broker/gateways/http/rate_deadline.h"
 #include "broker/gateways/http/request_reader.h"
+#include "broker/gateways/http/response_stream.h"
 #include "broker/gateways/http/responses.h"
 
 namespace waybill::http {
@@ -39,12 +41,18 @@ BeastResponse ToBeast(Response response, bool keep_alive, bool omit_body) {
   BeastResponse message;
   message.result(response.status);
   if (!response.content_type.empty()) message.set(beast::http::field::content_type, response.content_type);
-  message.content_length(response.body.size());
+  if (!response.stream) message.content_length(response.body.size());
   message.set(beast::http::field::connection, keep_alive ? "keep-alive" : "close");
   AddCommonHeaders(response);
   for (const auto& [name, value] : response.headers) message.insert(name, value);
   if (!omit_body) message.body() = std::move(response.body);
   return message;
+}
+
+std::string Chunked(const ResponseStream::Chunk& chunk) {
+  const char* last = chunk.ending == ResponseStream::Ending::kComplete ? "0\r\n\r\n" : "";
+  if (chunk.bytes.empty()) return last;
+  return absl::StrCat(absl::Hex(chunk.bytes.size()), "\r\n", chunk.bytes, "\r\n", last);
 }
 
 // Run() is the whole life of a connection. An I/O error is an exception, which ends it.
@@ -118,6 +126,10 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
       });
     }
 
+    void Wake() {
+      Update([](Pending* /*pending*/) {});
+    }
+
    private:
     // `change` gets null if the connection no longer waits for this response.
     void Update(std::function<void(Pending*)> change) {
@@ -171,8 +183,13 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
     Response response = co_await ReadAndHandle();
     owes_response_ = true;
     keep_alive_ = keep_alive_ && !has_unread_body_ && !closing_ && !(input_ended_ && input_.empty());
+    const std::shared_ptr<ResponseStream> stream = response.stream;
+    // Without chunks, only the end of the connection can end a streamed body.
+    if (stream && !takes_chunks_) keep_alive_ = false;
     BeastResponse message = ToBeast(std::move(response), keep_alive_, is_head_request_);
-    co_await Send(message);
+    if (stream && takes_chunks_) message.chunked(true);
+    co_await Send(message, /*only_head=*/stream != nullptr);
+    if (stream && !is_head_request_) co_await SendStream(*stream);
     owes_response_ = false;
   }
 
@@ -186,6 +203,7 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
     if (early) co_return *std::move(early);
 
     keep_alive_ = reader.keeps_alive();
+    takes_chunks_ = reader.takes_chunks();
     has_unread_body_ = request.has_body;
     if (tls_) request.certified_name = CertifiedNameIn(tls_->native_handle());
     early = shared_.handler.HandleHead(request);
@@ -245,13 +263,14 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
     co_return *std::move(pending->response);
   }
 
-  awaitable<void> Send(BeastResponse& message) {
+  awaitable<void> Send(BeastResponse& message, bool only_head = false) {
     waiting_since_ = Clock::now();
     // A reader may get further ahead than a sender: its buffer takes bytes in bursts, however evenly it
     // reads.
     RateDeadline deadline(Clock::now() + shared_.timeouts.lag, shared_.timeouts.idle);
     beast::http::response_serializer<beast::http::string_body> serializer(message);
-    while (!serializer.is_done()) {
+    serializer.split(only_head);
+    while (!(only_head ? serializer.is_header_done() : serializer.is_done())) {
       CloseAt(deadline.at());
       awaitable<size_t> write = tls_ ? beast::http::async_write_some(*tls_, serializer, use_awaitable)
                                      : beast::http::async_write_some(socket_, serializer, use_awaitable);
@@ -259,6 +278,41 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
       deadline.OnTransferred(bytes, Clock::now());
     }
     CloseAt(Clock::time_point::max());
+  }
+
+  awaitable<void> SendStream(ResponseStream& stream) {
+    stream.SetWaker([writer = std::make_shared<Writer>(shared_.io, weak_from_this(),
+                                                       std::weak_ptr<Pending>())] { writer->Wake(); });
+    Clock::time_point give_up_at = Clock::time_point::max();
+    for (Clock::time_point heartbeat_at = Clock::now() + shared_.timeouts.heartbeat;;) {
+      if (input_ended_) give_up_at = std::min(give_up_at, Clock::now() + kHalfCloseGrace);
+      if (!socket_.is_open() || Clock::now() >= give_up_at)
+        throw boost::system::system_error(asio::error::eof);
+      ResponseStream::Chunk chunk = stream.Take();
+      if (closing_ && !chunk.ending) {
+        chunk.bytes += stream.options().on_listener_stop;
+        chunk.ending = ResponseStream::Ending::kBroken;
+      }
+      if (chunk.bytes.empty() && Clock::now() >= heartbeat_at) chunk.bytes = stream.options().heartbeat;
+      if (chunk.bytes.empty() && !chunk.ending) {
+        waiting_since_.reset();
+        co_await AwaitEvent(std::min(heartbeat_at, give_up_at));
+        continue;
+      }
+      co_await SendChunk(chunk);
+      if (chunk.ending == ResponseStream::Ending::kBroken) keep_alive_ = false;
+      if (chunk.ending) co_return;
+      heartbeat_at = Clock::now() + shared_.timeouts.heartbeat;
+    }
+  }
+
+  // It has no deadline, since the reader of a stream may pause. The listener closes it if it needs the room.
+  awaitable<void> SendChunk(const ResponseStream::Chunk& chunk) {
+    waiting_since_ = Clock::now();
+    const std::string bytes = takes_chunks_ ? Chunked(chunk) : chunk.bytes;
+    awaitable<size_t> write = tls_ ? asio::async_write(*tls_, asio::buffer(bytes), use_awaitable)
+                                   : asio::async_write(socket_, asio::buffer(bytes), use_awaitable);
+    co_await std::move(write);
   }
 
   // Lets the client close first. Closing with unread input resets the connection, which can destroy the last
@@ -321,6 +375,7 @@ class AsioConnection final : public Connection, public std::enable_shared_from_t
 
   // These describe the latest request.
   bool is_head_request_ = false;
+  bool takes_chunks_ = true;
   bool has_unread_body_ = false;
   bool owes_response_ = false;
   bool keep_alive_ = true;

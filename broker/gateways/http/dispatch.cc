@@ -46,9 +46,7 @@ class CallResponder {
   // Counts the request among those that wait for a result, and fails if they are too many.
   absl::Status CountAsWaiting() {
     is_counted_ = true;
-    if (++server_->waiting_requests <= server_->max_waiting_requests) return absl::OkStatus();
-    return absl::ResourceExhaustedError(
-        absl::StrCat(server_->max_waiting_requests, " requests wait for results already"));
+    return server_->AddWaitingRequest();
   }
 
   static void RespondWhenDone(std::shared_ptr<CallResponder> responder, const PendingCall& call,

@@ -17,7 +17,8 @@ inline size_t MaxConnections() {
   return std::min<size_t>(files.rlim_cur / 4, 2000);
 }
 
-// Requests that wait for a result. They are fewer, so that long polls leave connections for other requests.
+// Requests that wait for a result or read a stream. They are fewer, so that they leave connections for other
+// requests.
 inline size_t MaxWaitingRequests() { return MaxConnections() * 3 / 4; }
 // Requests that wait for their turn to ask one other node.
 inline constexpr size_t kMaxQueuedPerNode = 100;
@@ -37,6 +38,8 @@ struct Timeouts {
   std::chrono::milliseconds lag = std::chrono::seconds(10);
   // How long a connection may be idle between requests.
   std::chrono::milliseconds idle = std::chrono::seconds(75);
+  // How long a streamed response may be silent before it gets a heartbeat.
+  std::chrono::milliseconds heartbeat = std::chrono::seconds(15);
 };
 
 }  // namespace waybill::http

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,8 @@
 #include "broker/gateways/http/target.h"
 
 namespace waybill::http {
+
+class ResponseStream;
 
 struct Request {
   // The value of the first header with that name. Empty if there is none.
@@ -37,6 +40,8 @@ struct Response {
   std::string body{};
   // They are not escaped, so they must not hold a client's text.
   std::vector<std::pair<std::string, std::string>> headers{};
+  // If set, it takes the place of `body`. It must come from ResponseStream::ForConnection().
+  std::shared_ptr<ResponseStream> stream{};
 };
 
 // Sends the response to one request. Thread-safe; it may outlive the listener.

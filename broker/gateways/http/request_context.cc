@@ -9,6 +9,12 @@
 
 namespace waybill::http {
 
+absl::Status ServerState::AddWaitingRequest() {
+  if (++waiting_requests <= max_waiting_requests) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat(max_waiting_requests, " requests wait for results already"));
+}
+
 std::optional<std::string> RequestContext::Parameter(const std::string& name) const {
   const auto found = request.target.query.find(name);
   return found == request.target.query.end() ? std::nullopt : std::optional(found->second);

@@ -21,6 +21,9 @@ namespace waybill::http {
 
 // The part of the server that calls under way use. They may outlive the server.
 struct ServerState {
+  // Counts one more request that waits, even if it fails because they are too many.
+  absl::Status AddWaitingRequest();
+
   WorkerPool workers;
   const size_t max_waiting_requests = MaxWaitingRequests();
   std::atomic<size_t> waiting_requests = 0;

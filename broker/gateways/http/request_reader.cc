@@ -108,6 +108,8 @@ Request& RequestReader::request() { return parser_->request; }
 
 bool RequestReader::keeps_alive() const { return parser_->keep_alive(); }
 
+bool RequestReader::takes_chunks() const { return !parser_->is_http_1_0; }
+
 bool RequestReader::expects_continue() const {
   const Request& head = parser_->request;
   return !parser_->is_http_1_0 && head.has_body &&

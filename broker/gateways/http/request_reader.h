@@ -27,9 +27,10 @@ class RequestReader {
   Step Read(std::string& input);
 
   Request& request();
-  // These two are valid after kHead.
+  // These three are valid after kHead.
   bool keeps_alive() const;
   bool expects_continue() const;
+  bool takes_chunks() const;
   // Valid after kError.
   const Response& error() const { return error_; }
 

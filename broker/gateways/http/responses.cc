@@ -50,17 +50,20 @@ Response JsonResponse(std::string json, int status) {
   return {.status = status, .content_type = "application/json", .body = std::move(json)};
 }
 
-Response ErrorResponse(const absl::Status& error) {
+view::JsonObject ErrorBody(const absl::Status& error) {
   const wire::Status encoded = wire::Encode(error, wire::MAY_HAVE_RUN);
   const std::optional<MessageId> id = MessageIdOf(error);
   view::JsonObject json;
   json.Text("code", absl::StatusCodeToString(error.code())).Text("message", encoded.message());
   if (id) json.Text("id", id->ToString()).Text("progress", ProgressName(ProgressOf(error)));
   if (!encoded.details().empty()) json.Objects("details", view::EachAsJson(encoded.details(), DetailJson));
+  return view::JsonObject().Object("error", json);
+}
 
-  Response response =
-      JsonResponse(view::JsonObject().Object("error", json).ToString(), StatusOf(error.code()));
-  if (id) response.headers.emplace_back("waybill-id", id->ToString());
+Response ErrorResponse(const absl::Status& error) {
+  Response response = JsonResponse(ErrorBody(error).ToString(), StatusOf(error.code()));
+  if (const std::optional<MessageId> id = MessageIdOf(error))
+    response.headers.emplace_back("waybill-id", id->ToString());
   if (absl::IsUnauthenticated(error)) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   return response;
 }

@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "broker/gateways/http/message.h"
+#include "view/json.h"
 
 namespace waybill::http {
 
@@ -18,7 +19,9 @@ inline constexpr int kHeaderFieldsTooLarge = 431;
 
 Response JsonResponse(std::string json, int status = kOk);
 
-// Every error has this JSON body. The HTTP status follows from the error's code.
+// Every error has this JSON body.
+view::JsonObject ErrorBody(const absl::Status& error);
+// The HTTP status follows from the error's code.
 Response ErrorResponse(const absl::Status& error);
 // An INVALID_ARGUMENT error for which HTTP has a more exact status than 400.
 Response ClientErrorResponse(int status, const std::string& why);
