@@ -21,5 +21,6 @@ function(waybill_schemas name)
 endfunction()
 
 waybill_schemas(options_proto PROTOS options)
+waybill_schemas(endpoint_proto PROTOS endpoint)
 waybill_schemas(wire_proto PROTOS message admin wire builtin)
 waybill_schemas(storage_proto PROTOS storage PUBLIC waybill::wire_proto)

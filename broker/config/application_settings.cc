@@ -28,6 +28,7 @@ constexpr std::string_view kDescriptions =
     ;
 
 absl::Status CheckAddressText(std::string_view address) { return Address(address).Check(); }
+absl::Status CheckAccountText(std::string_view name) { return wire::CheckName("account", name); }
 
 constexpr std::array kValueTypes{
     ValueType{"boolean", ValueType::Kind::kBoolean},
@@ -37,6 +38,7 @@ constexpr std::array kValueTypes{
     ValueType{"size", ValueType::Kind::kSize, "SIZE"},
     ValueType{"choice", ValueType::Kind::kChoice},
     ValueType{"path", ValueType::Kind::kPath, "PATH", CheckPath},
+    ValueType{"account", ValueType::Kind::kText, "ACCOUNT", CheckAccountText},
     ValueType{"variable", ValueType::Kind::kText, "NAME", CheckVariableName},
     ValueType{"address", ValueType::Kind::kText, "ADDRESS", CheckAddressText},
     ValueType{"caller_pattern", ValueType::Kind::kText, "APP[@NODE]", wire::CheckAddressPattern},

@@ -25,6 +25,12 @@ bool HasMisplacedFilter(const admin::Request& request) {
          request.purge().delayed() || request.retry_dead().delayed() || request.drop_dead().delayed();
 }
 
+// A broker that ignored these would take an answer's new state and sends for a plain reply.
+bool ChangesEndpointProtocol(const admin::ApplicationSettings& settings) {
+  const admin::EndpointOptions& options = settings.endpoint_options();
+  return options.atomic() || options.format() != admin::EndpointOptions::PROTOBUF;
+}
+
 bool IsFiltered(const admin::Request& request) {
   return HasDeadLetterFilter(request.list_dead()) || HasDeadLetterFilter(request.retry_dead()) ||
          HasDeadLetterFilter(request.drop_dead()) || !request.find().correlation_id().empty() ||
@@ -51,7 +57,9 @@ bool HasDeadLetterFilter(const admin::Selection& selection) {
 }
 
 void MakeStrictIfFiltered(admin::Request& request) {
-  if (!IsFiltered(request)) return;
+  if (!IsFiltered(request) && !ChangesEndpointProtocol(request.add_application()) &&
+      !ChangesEndpointProtocol(request.update_application().settings()))
+    return;
   admin::Request strict;
   strict.set_node(request.node());
   *strict.mutable_strict() = std::move(request);

@@ -54,6 +54,18 @@ absl::Status CheckTarget(const admin::RouteSettings::Target& target) {
   return address.starts_with('@') ? CheckName("node", address.substr(1)) : Address(address).Check();
 }
 
+absl::Status CheckClientCertificate(const admin::ApplicationSettings& application) {
+  const admin::EndpointOptions& options = application.endpoint_options();
+  if (options.certificate().empty() != options.key().empty())
+    return absl::InvalidArgumentError("an endpoint's `certificate` and `key` go together");
+  const auto has_tls = [](const std::string& url) {
+    return absl::StartsWithIgnoreCase(url, "https:") || absl::StartsWithIgnoreCase(url, "grpcs:");
+  };
+  if (options.certificate().empty() || std::ranges::all_of(application.endpoints(), has_tls))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("with a client certificate, each endpoint must be https:// or grpcs://");
+}
+
 }  // namespace
 
 absl::Status CheckEndpoint(std::string_view url) {
@@ -86,6 +98,10 @@ absl::Status CheckEndpoints(const admin::ApplicationSettings& application) {
     status.Update(absl::InvalidArgumentError("an endpoint's timeout must be between zero and 100 years"));
   if (!options.secret_file().empty() && !options.secret_env().empty())
     status.Update(absl::InvalidArgumentError("a secret comes from a file or from the environment, not both"));
+  if (!admin::EndpointOptions::Format_IsValid(options.format()))
+    status.Update(absl::InvalidArgumentError("an endpoint's format must be protobuf or json"));
+  if (!options.account().empty()) status.Update(CheckName("account", options.account()));
+  status.Update(CheckClientCertificate(application));
   return status;
 }
 

@@ -30,6 +30,8 @@ std::set<std::string> SettingFields(const google::protobuf::Descriptor& type,
   for (int i = 0; i < type.field_count(); ++i) {
     const std::string path = prefix + std::string(type.field(i)->name());
     if (path == "name" || path == "methods" || path == "schema") continue;
+    // A table with keys of the user's choice, which endpoint_headers.h reads.
+    if (path == "endpoint_options.headers") continue;
     if (const auto* nested = type.field(i)->message_type()) {
       paths.merge(SettingFields(*nested, path + "."));
     } else {

@@ -164,7 +164,8 @@ TEST_F(AdminTest, TheFileAndTheFlagsGiveTheSameSettings) {
       R"("schema_changes":"warn","deploy_grace_ms":0,"proto":[],"proto_import_dirs":[],)"
       R"("nodes":[],"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
       R"("endpoint_options":{"concurrency":2,"timeout_ms":0,"max_reply_bytes":0,"secret_file":"",)"
-      R"("secret_env":"","authority":"/ca.pem"},"methods":[]})";
+      R"("secret_env":"","authority":"/ca.pem","format":"protobuf","atomic":false,"account":"",)"
+      R"("certificate":"","key":""},"methods":[]})";
   EXPECT_THAT(Lines(Cli({"app", "list", "--json"}).out),
               ElementsAre(HasSubstr(settings), HasSubstr(settings)));
   EXPECT_THAT(Cli({"app", "list"}), Prints(ContainsRegex("ByFlags +overflow +drop\n")));

@@ -44,6 +44,12 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
   if (!settings.proto().empty() || !settings.proto_import_dirs().empty() || settings.has_schema())
     status.Update(
         absl::InvalidArgumentError("`proto` is for the configuration file; use `waybill schema add`"));
+  // Otherwise an admin could have any file or variable of the broker sent to any server.
+  if (const admin::EndpointOptions& options = settings.endpoint_options();
+      !options.headers().empty() || !options.certificate().empty() || !options.key().empty()) {
+    status.Update(absl::InvalidArgumentError(
+        "an endpoint's `headers`, `certificate` and `key` are for the configuration file"));
+  }
   if (!settings.nodes().empty()) {
     status.Update(absl::InvalidArgumentError(
         "an application is added on one node; `nodes` is for the configuration file"));
