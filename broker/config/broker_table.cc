@@ -114,6 +114,8 @@ const std::vector<BrokerKey>& BrokerKeys() {
       {"disk_reserve", Size(&Settings::disk_reserve_bytes, kMiB)},
       {"keep_results", Duration(&Settings::keep_results, absl::Seconds(1))},
       {"results_size", Size(&Settings::results_bytes, 1)},
+      {"max_stream_size", Size(&Settings::max_stream_bytes, 1024)},
+      {"streams_size", Size(&Settings::streams_bytes, 1024)},
       {"keep_undo_records", Duration(&Settings::keep_undo_records, absl::Seconds(1))},
       {"keep_idempotency_keys", Duration(&Settings::keep_idempotency_keys, absl::Seconds(1))},
       {"keep_sessions", Duration(&Settings::keep_sessions, absl::Seconds(1))},

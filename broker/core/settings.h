@@ -54,6 +54,9 @@ struct Settings {
   absl::Duration keep_results = absl::Hours(24);
   // For all kept results together. Past it fetched results go first, and then the oldest replies.
   uint64_t results_bytes = 1024 * kMiB;
+  // For the stored replies of one call, and for those of all calls. They are kept as long as results.
+  uint64_t max_stream_bytes = 64 * kMiB;
+  uint64_t streams_bytes = 1024 * kMiB;
   // How long a node remembers where it routed a saga's request, and that a request has been undone.
   absl::Duration keep_undo_records = absl::Hours(24 * 30);
   absl::Duration keep_idempotency_keys = absl::Hours(24);

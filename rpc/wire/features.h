@@ -7,6 +7,8 @@
 // checks the list in the peer's handshake, offer or profile before it relies on a new field.
 namespace waybill::wire {
 
+// Acts on Message.stores_replies, and answers ReplyWrite and ReplyRead.
+inline constexpr std::string_view kStoredRepliesFeature = "stored-replies";
 // Acts on Message.undo.
 inline constexpr std::string_view kUndoFeature = "undo";
 // Understands Frame.acknowledgements and Delivery.next_payloads.
@@ -15,7 +17,7 @@ inline constexpr std::string_view kRunsFeature = "runs";
 // Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
 template <typename Greeting>
 void ListFeatures(Greeting& greeting) {
-  for (const std::string_view feature : {kUndoFeature, kRunsFeature})
+  for (const std::string_view feature : {kUndoFeature, kStoredRepliesFeature, kRunsFeature})
     greeting.add_features(feature.data(), feature.size());
 }
 

@@ -61,6 +61,15 @@ enum class Kind : char {
   kPayloadUse = 'P',      // id, copy -> nothing
   kPayloadRelease = 'g',  // id, copy -> nothing; the payload may have no use left
 
+  // Durable reply streams. reply_keys.h builds these keys, each of which starts with a call's id.
+  kReplyStream = '!',  // -> ReplyStream
+  kReplyChunk = '#',   // the number of its last reply -> ReplyChunk
+  kReplyEnd = '$',     // -> Retained, with a result unless a router has moved the call; `unseen` until read
+  kReplyRoute = '%',   // -> Retained, whose `sent_to` is the neighbour that has taken the call
+  // The last two are in these indexes, whose keys are like those of kUnfetchedResults.
+  kUnreadStreams = '&',
+  kReadStreams = '+',
+
   // Values that are kept for a time. Each is a Retained.
   kResult = 'R',     // node, stream, number
   kFirstCall = 'I',  // application, address, idempotency key

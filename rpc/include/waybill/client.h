@@ -13,6 +13,7 @@
 #include "waybill/errors.h"
 #include "waybill/event.h"
 #include "waybill/received.h"
+#include "waybill/watch.h"
 
 namespace waybill {
 namespace internal {
@@ -62,6 +63,10 @@ class Client {
   // pattern, '*' stands for any one word, and a final '#' for any number of words.
   absl::Status Subscribe(std::string_view pattern) const;
   absl::Status Unsubscribe(std::string_view pattern) const;
+
+  // Follows the events that match the pattern, on every node, from when this returns. Unlike a subscription
+  // it stores nothing, and never holds a publisher back.
+  absl::StatusOr<Watcher> Watch(std::string_view pattern) const;
 
   // Starts any call without waiting for it.
   Call<std::string> Start(const Address& to, RawCall call, const CallOptions& options = {}) const;
