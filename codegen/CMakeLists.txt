@@ -1,6 +1,6 @@
 # The plugin links only this half, since the rest of the build waits for it.
 waybill_library(generator
-  SOURCES call_rules.cc cpp_names.cc cpp_text.cc describe.cc generator.cc render.cc validation.cc
+  SOURCES call_rules.cc cpp_names.cc cpp_text.cc describe.cc generator.cc render.cc validation.cc workflow_rules.cc
   PUBLIC absl::status absl::statusor protobuf::libprotoc waybill::options_proto
   PRIVATE absl::algorithm_container absl::strings)
 

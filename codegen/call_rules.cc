@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "codegen/protobuf_version.h"
+#include "codegen/workflow_rules.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"
 #include "waybill/options.pb.h"
@@ -77,7 +78,9 @@ std::string TextOf(const pb::Message& request, const pb::FieldDescriptor* field)
 }
 
 absl::StatusOr<Delivery> DeliveryOf(const pb::MethodDescriptor& method, bool one_way) {
-  DeliveryRule::Value rule = method.options().GetExtension(waybill::method).delivery();
+  const MethodRules& rules = method.options().GetExtension(waybill::method);
+  if (rules.workflow() || rules.signal()) return Delivery::kPersistent;
+  DeliveryRule::Value rule = rules.delivery();
   if (rule == DeliveryRule::DEFAULT) rule = method.service()->options().GetExtension(service).delivery();
   switch (rule) {
     case DeliveryRule::DEFAULT:
@@ -104,7 +107,14 @@ absl::StatusOr<CallRules> CallRulesOf(const pb::MethodDescriptor& method) {
   if (!key.ok()) return key.status();
   const absl::StatusOr<const pb::FieldDescriptor*> tenant = TenantFieldOf(*method.input_type());
   if (!tenant.ok()) return tenant.status();
-  return CallRules{.delivery = *delivery, .one_way = one_way, .key_field = *key, .tenant_field = *tenant};
+  if (absl::Status usable = CheckWorkflowOptions(method); !usable.ok()) return usable;
+  const MethodRules& rules = method.options().GetExtension(waybill::method);
+  return CallRules{.delivery = *delivery,
+                   .one_way = one_way,
+                   .key_field = *key,
+                   .tenant_field = *tenant,
+                   .workflow = rules.workflow(),
+                   .signal = rules.signal()};
 }
 
 absl::StatusOr<const pb::FieldDescriptor*> KeyFieldOf(const pb::Descriptor& message) {

@@ -27,6 +27,9 @@ struct CallRules {
   const google::protobuf::FieldDescriptor* key_field = nullptr;
   // Null if it has no tenant.
   const google::protobuf::FieldDescriptor* tenant_field = nullptr;
+  // Whether the method starts a workflow, or is a signal to one. Both are persistent.
+  bool workflow = false;
+  bool signal = false;
 };
 
 // INVALID_ARGUMENT if an option is unusable. The method may belong to any pool.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "codegen/cpp_names.h"
 #include "codegen/validation.h"
+#include "codegen/workflow_rules.h"
 #include "google/protobuf/compiler/cpp/names.h"
 #include "waybill/options.pb.h"
 
@@ -61,7 +62,9 @@ absl::StatusOr<model::Method> DescribeMethod(const pb::MethodDescriptor& method)
                        .one_way = rules->one_way,
                        .key = DescribeKey(rules->key_field),
                        .tenant = DescribeKey(rules->tenant_field),
-                       .bulk = *bulk};
+                       .bulk = *bulk,
+                       .workflow = rules->workflow,
+                       .signal_of = rules->signal ? ConstantName(WorkflowOfSignal(method)->name()) : ""};
 }
 
 absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& service,
@@ -73,6 +76,7 @@ absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& serv
                            .methods = {}};
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& rpc = *service.method(i);
+    if (absl::Status usable = CheckWorkflowOptions(rpc); !usable.ok()) return usable;
     if (IsStreaming(rpc)) {
       warnings.push_back(absl::StrCat(service.file()->name(), ": warning: rpc ", rpc.full_name(),
                                       " is left out, since Waybill has no streaming calls"));

@@ -42,6 +42,9 @@ struct Method {
   // Its field is read as that of a key is.
   std::optional<Key> tenant;
   std::optional<Bulk> bulk;
+  bool workflow = false;
+  // For a signal, the constant of its workflow. Otherwise empty.
+  std::string signal_of{};
 };
 
 struct Service {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "codegen/cpp_text.h"
 #include "codegen/templates.h"
+#include "codegen/workflow_templates.h"
 
 namespace waybill::codegen {
 namespace {
@@ -63,6 +64,33 @@ std::string CommentEntry(const std::string& name, const std::string& comment) {
              : Substitute(templates::kDocument, {{"$name$", name}, {"$text$", StringLiteral(comment)}});
 }
 
+// Further arguments of a workflow's registration.
+std::string SignalArguments(const model::Service& service, const model::Method& workflow) {
+  std::string arguments;
+  for (const model::Method& signal : service.methods) {
+    if (signal.signal_of == workflow.constant)
+      absl::StrAppend(&arguments, ",\n      ", service.name, "Methods::", signal.constant);
+  }
+  return arguments;
+}
+
+struct HandlerTemplates {
+  const char* declaration;
+  const char* definition;
+  const char* registration;
+};
+
+HandlerTemplates HandlerTemplatesOf(const model::Method& method) {
+  if (!method.signal_of.empty()) return {"", "", ""};
+  if (method.workflow)
+    return {templates::kWorkflowDeclaration, templates::kWorkflowDefinition,
+            templates::kWorkflowRegistration};
+  if (method.bulk)
+    return {templates::kBulkHandlerDeclaration, templates::kBulkHandlerDefinition,
+            templates::kBulkRegistration};
+  return {templates::kHandlerDeclaration, templates::kHandlerDefinition, templates::kRegistration};
+}
+
 Variables MethodVariables(const model::Service& service, const model::Method& method) {
   return {{"$Service$", service.name},
           {"$Method$", method.function},
@@ -80,6 +108,7 @@ Variables MethodVariables(const model::Service& service, const model::Method& me
           {"$tenant_of$", "TenantOf" + method.constant.substr(1)},
           {"$and_tenant_of$", method.tenant ? ", TenantOf" + method.constant.substr(1) : ""},
           {"$tenant$", method.tenant ? KeyExpression(*method.tenant) : ""},
+          {"$signals$", method.workflow ? SignalArguments(service, method) : ""},
           {"$limits$", method.bulk ? BulkLimits(*method.bulk) : ""}};
 }
 
@@ -91,16 +120,15 @@ void AddMethod(const model::Service& service, const model::Method& method, Varia
   add("$key_definitions$", method.key ? templates::kKeyDefinition : "");
   add("$key_declarations$", method.tenant ? templates::kTenantDeclaration : "");
   add("$key_definitions$", method.tenant ? templates::kTenantDefinition : "");
-  add("$constants$", templates::kConstant);
+  add("$constants$", method.signal_of.empty() ? templates::kConstant : templates::kSignalConstant);
   add("$call_declarations$", templates::kCallDeclaration);
   add("$post_declarations$", templates::kPostDeclaration);
   add("$async_declarations$", templates::kAsyncDeclaration);
   add("$call_definitions$", templates::kCallDefinitions);
-  add("$handler_declarations$",
-      method.bulk ? templates::kBulkHandlerDeclaration : templates::kHandlerDeclaration);
-  add("$handler_definitions$",
-      method.bulk ? templates::kBulkHandlerDefinition : templates::kHandlerDefinition);
-  add("$registrations$", method.bulk ? templates::kBulkRegistration : templates::kRegistration);
+  const HandlerTemplates handler = HandlerTemplatesOf(method);
+  add("$handler_declarations$", handler.declaration);
+  add("$handler_definitions$", handler.definition);
+  add("$registrations$", handler.registration);
   lists["$documents$"] +=
       CommentEntry(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
   add("$call_mocks$", templates::kCallMock);
@@ -132,6 +160,10 @@ bool HasDeprecatedKey(const model::Service& service) {
   });
 }
 
+bool HasWorkflow(const model::Service& service) {
+  return std::ranges::any_of(service.methods, &model::Method::workflow);
+}
+
 std::string Render(const model::File& file, const char* file_template, const char* service_template) {
   std::string body;
   for (const model::Service& service : file.services)
@@ -140,7 +172,9 @@ std::string Render(const model::File& file, const char* file_template, const cha
     body = Substitute(templates::kNamespace, {{"$namespace$", file.cpp_namespace}, {"$body$", body}});
   }
   const bool deprecated = std::ranges::any_of(file.services, HasDeprecatedKey);
+  const bool has_workflow = std::ranges::any_of(file.services, HasWorkflow);
   return Substitute(file_template, {{"$file$", file.name},
+                                    {"$workflow_include$", has_workflow ? templates::kWorkflowInclude : ""},
                                     {"$stem$", file.stem},
                                     {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
                                     {"$body$", body}});

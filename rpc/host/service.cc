@@ -11,6 +11,8 @@ Service::Service(std::string_view name, std::string_view version) {
   table_.version = version;
 }
 
+const internal::ServiceTable& internal::TableOf(const Service& hosted) { return hosted.table_; }
+
 absl::Status internal::NotImplemented(std::string_view rpc) {
   return wire::AsMissingMethod(
       absl::UnimplementedError(absl::StrCat("the application does not implement ", wire::Absl(rpc))));

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <coroutine>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -19,6 +22,13 @@ using ResultOf = std::conditional_t<std::is_same_v<Response, google::protobuf::E
                                     absl::StatusOr<Response>>;
 
 namespace internal {
+
+// Inside a co_await expression, g++ 12 destroys a temporary aggregate or lambda twice.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+inline constexpr bool kAwaitedTemporariesAreSafe = false;
+#else
+inline constexpr bool kAwaitedTemporariesAreSafe = true;
+#endif
 
 class CallState;
 using RawResult = absl::StatusOr<std::string>;
@@ -55,6 +65,28 @@ ResultOf<Response> Decode(const RawResult& raw) {
     return reply;
   }
 }
+
+template <typename Response>
+class CallAwaiter {
+ public:
+  explicit CallAwaiter(UntypedCall call) : call_(std::move(call)) {}
+
+  bool await_ready() const noexcept { return false; }
+  // Of this function and the callback, the one that ends last lets the coroutine go on.
+  bool await_suspend(std::coroutine_handle<> coroutine) {
+    call_.OnDone([this, coroutine](const RawResult& raw) {
+      result_.emplace(Decode<Response>(raw));
+      if (other_has_ended_.exchange(true)) coroutine.resume();
+    });
+    return !other_has_ended_.exchange(true);
+  }
+  ResultOf<Response> await_resume() { return *std::move(result_); }
+
+ private:
+  UntypedCall call_;
+  std::optional<ResultOf<Response>> result_;
+  std::atomic<bool> other_has_ended_ = false;
+};
 
 }  // namespace internal
 
@@ -102,6 +134,17 @@ class Call {
     call_.OnDone([callback = std::move(callback)](const internal::RawResult& raw) {
       callback(internal::Decode<Response>(raw));
     });
+  }
+
+  // In a coroutine of your own, gives the result. The coroutine goes on where OnDone() would run a callback,
+  // and must not be destroyed while it waits. A workflow uses Workflow::Call() instead.
+  internal::CallAwaiter<Response> operator co_await() const& {
+    return internal::CallAwaiter<Response>(call_);
+  }
+  internal::CallAwaiter<Response> operator co_await() && {
+    static_assert(internal::kAwaitedTemporariesAreSafe || sizeof(Response) == 0,
+                  "g++ 12 destroys a call's options twice inside co_await: name the call first");
+    return internal::CallAwaiter<Response>(call_);
   }
 
   // For a queued message, OK means that it was removed and will not run; FAILED_PRECONDITION, that an

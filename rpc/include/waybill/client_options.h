@@ -79,6 +79,10 @@ struct ClientOptions {
   // Is told once of each warning from the broker, such as that a destination looks mistyped. It runs on an
   // I/O thread, so it must be quick and must not throw. By default a warning goes to standard error.
   std::function<void(const std::string&)> on_warning{};
+
+  // About how much memory an instance spends on keeping workflows' coroutines between their turns. A run that
+  // is not kept is replayed from its journal.
+  size_t workflow_cache_bytes = size_t{64} << 20;
 };
 
 }  // namespace waybill

@@ -22,7 +22,11 @@ struct BulkLimits {
   size_t max_bytes = size_t{1} << 20;
 };
 
+class Service;
+
 namespace internal {
+
+struct WorkflowDefinition;
 
 using Requests = std::vector<std::unique_ptr<google::protobuf::Message>>;
 
@@ -41,7 +45,10 @@ struct ServiceTable {
   // By method; the service's own has an empty name.
   std::vector<std::pair<std::string, std::string>> comments;
   std::vector<MethodHandler> methods;
+  std::vector<std::shared_ptr<const WorkflowDefinition>> workflows;
 };
+
+const ServiceTable& TableOf(const Service& hosted);
 
 // What a skeleton's method returns unless it is overridden.
 absl::Status NotImplemented(std::string_view rpc);
@@ -94,8 +101,13 @@ class Service {
          }});
   }
 
+  void ServeWorkflow(std::shared_ptr<const internal::WorkflowDefinition> definition) {
+    table_.workflows.push_back(std::move(definition));
+  }
+
  private:
   friend class ServiceApplication;
+  friend const internal::ServiceTable& internal::TableOf(const Service& hosted);
   internal::ServiceTable table_;
 };
 
