@@ -22,5 +22,5 @@ endfunction()
 
 waybill_schemas(options_proto PROTOS options)
 waybill_schemas(endpoint_proto PROTOS endpoint)
-waybill_schemas(wire_proto PROTOS message admin wire builtin)
+waybill_schemas(wire_proto PROTOS message workflow admin wire builtin)
 waybill_schemas(storage_proto PROTOS storage PUBLIC waybill::wire_proto)

@@ -62,6 +62,8 @@ std::string DeadLetterCause(const Report& report) {
       return "it could not be taken any further";
     case Report::UNSEEN:
       return "its handler gave a final error, and nobody has fetched that result";
+    case Report::NO_RUN:
+      return "it is a signal, and no run of its workflow has started for its key";
     default:
       return "this version of waybill does not know why";
   }

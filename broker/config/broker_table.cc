@@ -123,6 +123,9 @@ const std::vector<BrokerKey>& BrokerKeys() {
       {"history_size", Size(&Settings::history_bytes, 0)},
       {"keep_ended_sagas", Duration(&Settings::keep_ended_sagas, absl::ZeroDuration())},
       {"ended_sagas_size", Size(&Settings::ended_sagas_bytes, 0)},
+      {"keep_ended_runs", Duration(&Settings::keep_ended_runs, absl::ZeroDuration())},
+      {"ended_runs_size", Size(&Settings::ended_runs_bytes, 0)},
+      {"keep_early_signals", Duration(&Settings::keep_early_signals, absl::ZeroDuration())},
   };
   return keys;
 }

@@ -68,6 +68,11 @@ struct Settings {
   // The same for the records of how sagas ended.
   absl::Duration keep_ended_sagas = absl::Hours(24 * 7);
   uint64_t ended_sagas_bytes = 64 * kMiB;
+  // The same for ended runs of workflows, with their journals.
+  absl::Duration keep_ended_runs = absl::Hours(24 * 7);
+  uint64_t ended_runs_bytes = 1024 * kMiB;
+  // How long a signal waits for its run to start.
+  absl::Duration keep_early_signals = absl::Hours(1);
 
   // Whether the node makes spans, and for which share of the calls that come without a trace context.
   bool makes_spans = false;

@@ -26,7 +26,8 @@ absl::StatusOr<Report::Reason> ReadReason(std::string_view text) {
   if (Report::Reason reason{}; Report::Reason_Parse(word, &reason) && reason != Report::NO_REASON)
     return reason;
   return absl::InvalidArgumentError(
-      wire::Quoted(text) + " is not exhausted, failed, skipped, undecodable, expired, unroutable or unseen");
+      wire::Quoted(text) +
+      " is not exhausted, failed, skipped, undecodable, expired, unroutable, unseen or no_run");
 }
 
 constexpr Option<std::string> kApplication{"APP", ReadQueue,

@@ -91,6 +91,8 @@ std::string_view ReasonName(admin::MessageReport::Reason reason) {
       return "unroutable";
     case admin::MessageReport::UNSEEN:
       return "unseen";
+    case admin::MessageReport::NO_RUN:
+      return "no_run";
     default:
       return "";
   }

@@ -13,11 +13,14 @@ inline constexpr std::string_view kStoredRepliesFeature = "stored-replies";
 inline constexpr std::string_view kUndoFeature = "undo";
 // Understands Frame.acknowledgements and Delivery.next_payloads.
 inline constexpr std::string_view kRunsFeature = "runs";
+// Understands workflow.proto, and Undo.cancel_only.
+inline constexpr std::string_view kWorkflowsFeature = "workflows";
 
 // Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
 template <typename Greeting>
 void ListFeatures(Greeting& greeting) {
-  for (const std::string_view feature : {kUndoFeature, kStoredRepliesFeature, kRunsFeature})
+  for (const std::string_view feature :
+       {kUndoFeature, kStoredRepliesFeature, kRunsFeature, kWorkflowsFeature})
     greeting.add_features(feature.data(), feature.size());
 }
 

@@ -35,6 +35,10 @@ enum class Kind : char {
   kSchedule = 'D',          // name -> Schedule
   kScheduleProgress = 'J',  // name -> ScheduleProgress
 
+  kRun = 'W',      // application, key, workflow -> WorkflowRun
+  kHeldRun = '1',  // as kRun                    -> nothing
+  kJournal = '2',  // run, entry                 -> wire.JournalEntry
+
   // Where a message can be. Such a key is a "location", and its value is a MessageList.
   kSegment = 'q',   // queue, first position
   kParked = 'k',    // queue, key, position
@@ -76,6 +80,8 @@ enum class Kind : char {
   kRoutedTo = 'Y',   // sender, node, stream, number
   kUndone = 'U',     // application, sender, node, stream, number
   kEndedSaga = 'E',  // application, key, wall time, commit
+  kEndedRun = '3',   // application, key, inverted wall time, inverted run
+  kRunResult = '4',  // application, sender, node, idempotency key
 
   // Their indexes, oldest first: steady time, version, the value's key -> the value's size.
   kUnfetchedResults = 'n',
@@ -84,6 +90,8 @@ enum class Kind : char {
   kFirstCallAges = 'j',
   kUndoAges = 'y',
   kEndedSagaAges = 'Z',
+  kEndedRunAges = '5',
+  kRunResultAges = '6',
   kRetainedBytes = 'B',  // the index's kind                     -> the sum of its sizes
   kFormat1Timer = 'e',   // steady time, the key of a Retained   -> nothing; only the migration reads it
 };
