@@ -97,9 +97,24 @@ absl::StatusOr<Delivery> DeliveryOf(const pb::MethodDescriptor& method, bool one
   }
 }
 
+absl::StatusOr<CallRules> StreamingRulesOf(const pb::MethodDescriptor& method) {
+  if (method.client_streaming())
+    return CallRules{.streaming = method.server_streaming() ? Streaming::kTwoWay : Streaming::kClient};
+  const absl::StatusOr<const pb::FieldDescriptor*> key = KeyFieldOf(*method.input_type());
+  if (!key.ok()) return key.status();
+  const absl::StatusOr<const pb::FieldDescriptor*> tenant = TenantFieldOf(*method.input_type());
+  if (!tenant.ok()) return tenant.status();
+  const DeliveryRule::Value rule = method.options().GetExtension(waybill::method).delivery();
+  return CallRules{.delivery = rule == DeliveryRule::PERSISTENT ? Delivery::kPersistent : Delivery::kDirect,
+                   .key_field = *key,
+                   .tenant_field = *tenant,
+                   .streaming = Streaming::kServer};
+}
+
 }  // namespace
 
 absl::StatusOr<CallRules> CallRulesOf(const pb::MethodDescriptor& method) {
+  if (method.client_streaming() || method.server_streaming()) return StreamingRulesOf(method);
   const bool one_way = method.output_type()->full_name() == "google.protobuf.Empty";
   const absl::StatusOr<Delivery> delivery = DeliveryOf(method, one_way);
   if (!delivery.ok()) return delivery.status();

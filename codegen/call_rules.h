@@ -17,6 +17,8 @@ namespace waybill::codegen {
 
 // A copy of waybill::Delivery. The client library cannot be used here, because the generator builds it.
 enum class Delivery : uint8_t { kPersistent, kTransient, kDirect };
+// The same for waybill::Streaming, with the same values.
+enum class Streaming : uint8_t { kNone, kServer, kClient, kTwoWay };
 
 struct CallRules {
   // From the method's option, else the service's, else the return type.
@@ -30,6 +32,9 @@ struct CallRules {
   // Whether the method starts a workflow, or is a signal to one. Both are persistent.
   bool workflow = false;
   bool signal = false;
+  // A streaming method is never one-way. It is direct, unless it streams only replies and its own option says
+  // persistent. If the caller streams, there is no key or tenant field; a direct call ignores the key field.
+  Streaming streaming = Streaming::kNone;
 };
 
 // INVALID_ARGUMENT if an option is unusable. The method may belong to any pool.

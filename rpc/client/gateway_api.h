@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "rpc/transport/local_connection.h"
 #include "waybill/client.h"
+#include "waybill/method.h"
 
 namespace waybill::wire {
 class Message;
@@ -86,6 +88,49 @@ class PendingCall {
   explicit PendingCall(std::shared_ptr<internal::CallState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<internal::CallState> state_;
+};
+
+// A streaming call under way, for a thread that serves many. Thread-safe, and only Start() blocks. Destroying
+// it cancels a call that has not ended. It does not keep its client open.
+class PendingStream {
+ public:
+  // Starts a direct call, whose only deadline is the options' timeout. `call` has a method and, unless the
+  // caller streams, the request. It blocks as PendingCall::Start() does, and a call that is refused in this
+  // process is done at once.
+  //
+  // `on_change` is called whenever headers, items, room or the end may have come: on any thread, perhaps
+  // before Start() returns, and under the library's locks. So it must only wake a thread of its own, and must
+  // neither use nor destroy a stream or a client. It is not called once the stream is destroyed.
+  static std::unique_ptr<PendingStream> Start(const Client& client, const Address& to, RawCall call,
+                                              Streaming streaming, const CallOptions& options,
+                                              std::function<void()> on_change);
+  virtual ~PendingStream() = default;
+
+  virtual MessageId id() const = 0;
+
+  // False until the handler asks for requests, while it is behind, and once the writes or the call have
+  // ended.
+  virtual bool writable() const = 0;
+  // Only while writable(). After an error the call has ended, and result() says how.
+  virtual absl::Status Write(std::string request) = 0;
+  // At any time.
+  virtual void CloseWrites() = 0;
+
+  // The handler's headers, or null. They come before its first reply, or never. So look at them after a
+  // TryRead() that gives a reply, and before passing that on.
+  virtual std::shared_ptr<const wire::ReplyMetadata> headers() const = 0;
+  // The next reply, if one has come. The handler gets room for more only as they are taken.
+  virtual std::optional<std::string> TryRead() = 0;
+
+  // Whether the call has ended and every reply is taken.
+  virtual bool done() const = 0;
+  // Once done(): the error, or else the reply of a handler that does not stream.
+  virtual absl::StatusOr<std::string> result() const = 0;
+  // Once done(): the metadata that came with the result, or null.
+  virtual std::shared_ptr<const wire::ReplyMetadata> metadata() const = 0;
+
+  // Makes it done with the error `why`, unless it is done, and tells the handler.
+  virtual void Cancel(const absl::Status& why) = 0;
 };
 
 // Encodes a request or an event as a generated proxy does: equal messages give equal bytes, whatever the

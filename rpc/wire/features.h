@@ -15,12 +15,14 @@ inline constexpr std::string_view kUndoFeature = "undo";
 inline constexpr std::string_view kRunsFeature = "runs";
 // Understands workflow.proto, and Undo.cancel_only.
 inline constexpr std::string_view kWorkflowsFeature = "workflows";
+// Understands Message.streaming and StreamPart.
+inline constexpr std::string_view kStreamsFeature = "streams";
 
 // Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
 template <typename Greeting>
 void ListFeatures(Greeting& greeting) {
   for (const std::string_view feature :
-       {kUndoFeature, kStoredRepliesFeature, kRunsFeature, kWorkflowsFeature})
+       {kUndoFeature, kStoredRepliesFeature, kRunsFeature, kWorkflowsFeature, kStreamsFeature})
     greeting.add_features(feature.data(), feature.size());
 }
 

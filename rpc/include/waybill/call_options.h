@@ -42,7 +42,7 @@ struct CallOptions {
   // first call's id and result. With another payload it is ALREADY_EXISTS. Not for direct calls.
   std::string idempotency_key{};
   // How long a blocking call waits; by default ClientOptions::timeout. It is also a direct call's
-  // deadline. For a queued message it only stops the waiting.
+  // deadline. For a queued message it only stops the waiting. A streaming call has no deadline but this one.
   std::optional<absl::Duration> timeout{};
   Headers headers{};
   // On a handler's thread these two default to those of the message being handled.

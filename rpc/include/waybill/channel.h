@@ -11,6 +11,7 @@
 #include "waybill/call.h"
 #include "waybill/client.h"
 #include "waybill/method.h"
+#include "waybill/stream.h"
 
 namespace waybill {
 
@@ -52,6 +53,30 @@ class Channel {
         internal::UntypedCall(Begin(Describe(rpc, request), options, /*await=*/true)));
   }
 
+  // As Post() above: the call is persistent, and its replies are stored for a reader.
+  template <typename Request, typename Response>
+  absl::StatusOr<MessageId> Post(const StreamMethod<Request, Response, Streaming::kServer>& rpc,
+                                 const Request& request, const CallOptions& options = {}) const {
+    return PostForReplies(Describe(rpc, request), options);
+  }
+
+  // These start a streaming call, and do not wait.
+  template <typename Request, typename Response>
+  ReplyStream<Response> Open(const StreamMethod<Request, Response, Streaming::kServer>& rpc,
+                             const Request& request, const CallOptions& options = {}) const {
+    return ReplyStream<Response>(OpenReplies(Describe(rpc, request), options));
+  }
+  template <typename Request, typename Response>
+  RequestStream<Request, Response> Open(const StreamMethod<Request, Response, Streaming::kClient>& rpc,
+                                        const CallOptions& options = {}) const {
+    return RequestStream<Request, Response>(OpenDirect({.method = rpc.name}, Streaming::kClient, options));
+  }
+  template <typename Request, typename Response>
+  TwoWayStream<Request, Response> Open(const StreamMethod<Request, Response, Streaming::kTwoWay>& rpc,
+                                       const CallOptions& options = {}) const {
+    return TwoWayStream<Request, Response>(OpenDirect({.method = rpc.name}, Streaming::kTwoWay, options));
+  }
+
  private:
   struct TypedCall {
     std::string_view method;
@@ -62,19 +87,24 @@ class Channel {
     std::string tenant;
   };
 
-  template <typename Request, typename Response>
-  static TypedCall Describe(const Method<Request, Response>& rpc, const Request& request) {
+  // `Rpc` is a Method or a StreamMethod.
+  template <typename Rpc>
+  static TypedCall Describe(const Rpc& rpc, const typename Rpc::Request& request) {
     return {rpc.name,
             request,
             rpc.key_of == nullptr ? std::string() : rpc.key_of(request),
             rpc.delivery,
-            std::is_same_v<Response, google::protobuf::Empty>,
+            std::is_same_v<typename Rpc::Response, google::protobuf::Empty>,
             rpc.tenant_of == nullptr ? std::string() : rpc.tenant_of(request)};
   }
 
   std::shared_ptr<internal::CallState> Begin(TypedCall call, const CallOptions& options, bool await) const;
   internal::RawResult Finish(const std::shared_ptr<internal::CallState>& call) const;
   absl::StatusOr<MessageId> Accept(TypedCall call, const CallOptions& options) const;
+  absl::StatusOr<MessageId> PostForReplies(TypedCall call, const CallOptions& options) const;
+  std::shared_ptr<internal::CallerStream> OpenReplies(TypedCall call, const CallOptions& options) const;
+  std::shared_ptr<internal::CallerStream> OpenDirect(RawCall call, Streaming streaming,
+                                                     const CallOptions& options) const;
 
   std::optional<Client> client_;
   Address to_;

@@ -83,6 +83,10 @@ struct ClientOptions {
   // About how much memory an instance spends on keeping workflows' coroutines between their turns. A run that
   // is not kept is replayed from its journal.
   size_t workflow_cache_bytes = size_t{64} << 20;
+
+  // How many streaming calls this instance handles at once. Each runs on a thread of its own, beside the
+  // `concurrency` others. One more goes to another instance, or fails with RESOURCE_EXHAUSTED.
+  int max_streams = 256;
 };
 
 }  // namespace waybill

@@ -36,6 +36,15 @@ class Obligation {
 
 RawResult EncodeReply(const google::protobuf::MessageLite& reply);
 
+// Encodes what a handler returns.
+inline RawResult EncodeResult(const absl::Status& result) {
+  return result.ok() ? RawResult(std::string()) : result;
+}
+template <typename Response>
+RawResult EncodeResult(const absl::StatusOr<Response>& result) {
+  return result.ok() ? EncodeReply(*result) : result.status();
+}
+
 }  // namespace internal
 
 // Finishes a call after its handler has returned, from any thread. The handler's context and request
@@ -46,13 +55,7 @@ class Responder {
   explicit Responder(internal::Obligation obligation) : obligation_(std::move(obligation)) {}
 
   // Only the first call counts.
-  void Finish(const ResultOf<Response>& result) {
-    if constexpr (std::is_same_v<Response, google::protobuf::Empty>) {
-      obligation_.Finish(result.ok() ? internal::RawResult(std::string()) : result);
-    } else {
-      obligation_.Finish(result.ok() ? internal::EncodeReply(*result) : result.status());
-    }
-  }
+  void Finish(const ResultOf<Response>& result) { obligation_.Finish(internal::EncodeResult(result)); }
 
  private:
   internal::Obligation obligation_;

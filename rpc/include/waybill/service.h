@@ -13,6 +13,7 @@
 #include "waybill/context.h"
 #include "waybill/method.h"
 #include "waybill/responder.h"
+#include "waybill/stream.h"
 
 namespace waybill {
 
@@ -35,7 +36,11 @@ struct MethodHandler {
   const google::protobuf::Message* prototype = nullptr;
   // Zero messages for a handler that takes one request.
   BulkLimits bulk{.max_messages = 0, .max_bytes = 0};
-  std::function<void(Context&, Requests&, Obligation)> run;
+  std::function<void(Context&, Requests&, Obligation)> run{};
+  // A streaming method has `run_stream` in place of `run`. It gets a request only if the caller does not
+  // stream.
+  Streaming streaming = Streaming::kNone;
+  std::function<RawResult(Context&, Requests&, HandlerStream&)> run_stream{};
 };
 
 struct ServiceTable {
@@ -105,9 +110,48 @@ class Service {
     table_.workflows.push_back(std::move(definition));
   }
 
+  // `handler` is called as handler(Context&, const Request&, StreamWriter<Response>&) and returns a status.
+  template <typename Request, typename Response, typename Handler>
+  void ServeStream(const StreamMethod<Request, Response, Streaming::kServer>& rpc, Handler handler) {
+    AddStream(rpc, [handler](Context& context, internal::Requests& requests,
+                             internal::HandlerStream& stream) {
+      StreamWriter<Response> writer(stream);
+      return internal::EncodeResult(handler(context, static_cast<const Request&>(*requests.front()), writer));
+    });
+  }
+
+  // `handler` is called as handler(Context&, StreamReader<Request>&) and returns a ResultOf<Response>.
+  template <typename Request, typename Response, typename Handler>
+  void ServeStream(const StreamMethod<Request, Response, Streaming::kClient>& rpc, Handler handler) {
+    AddStream(rpc, [handler](Context& context, internal::Requests&, internal::HandlerStream& stream) {
+      StreamReader<Request> reader(stream);
+      return internal::EncodeResult(handler(context, reader));
+    });
+  }
+
+  // `handler` is called as handler(Context&, StreamReader<Request>&, StreamWriter<Response>&) and returns a
+  // status.
+  template <typename Request, typename Response, typename Handler>
+  void ServeStream(const StreamMethod<Request, Response, Streaming::kTwoWay>& rpc, Handler handler) {
+    AddStream(rpc, [handler](Context& context, internal::Requests&, internal::HandlerStream& stream) {
+      StreamReader<Request> reader(stream);
+      StreamWriter<Response> writer(stream);
+      return internal::EncodeResult(handler(context, reader, writer));
+    });
+  }
+
  private:
   friend class ServiceApplication;
   friend const internal::ServiceTable& internal::TableOf(const Service& hosted);
+
+  template <typename Request, typename Response, Streaming kStreaming, typename Run>
+  void AddStream(const StreamMethod<Request, Response, kStreaming>& rpc, Run run) {
+    table_.methods.push_back({.name = rpc.name,
+                              .prototype = &Request::default_instance(),
+                              .streaming = kStreaming,
+                              .run_stream = std::move(run)});
+  }
+
   internal::ServiceTable table_;
 };
 
