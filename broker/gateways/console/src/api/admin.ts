@@ -1,6 +1,7 @@
 import type { DeadFilter, DeadGroup } from "./dead_letters";
 import { change, Concerns, request, withQuery } from "./http";
 import type { EndedSaga, SagaFilter } from "./sagas";
+import type { NewSchedule, Schedule } from "./schedules";
 import type {
   ApplicationSettings,
   Base64,
@@ -28,6 +29,7 @@ interface Questions {
   list_dead: Selection;
   summarize_dead: DeadFilter;
   find: PageRequest & { key?: Base64; idempotency_key?: Base64; accepted_since_ms?: number };
+  list_schedules: PageRequest & { name?: string; next_count?: number };
   list_routes: Record<string, never>;
   explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
   list_states: PageRequest & SagaFilter;
@@ -48,6 +50,8 @@ interface Changes {
   link: { from: string; to: string; remove?: boolean };
   add_route: RouteSettings;
   remove_route: string;
+  add_schedule: NewSchedule;
+  change_schedule: { name: string; action: "pause" | "resume" | "remove" | "run" };
   drop_state: { application: string; key: Base64 };
 }
 
@@ -60,6 +64,7 @@ interface Response {
   ended_sagas?: EndedSaga[];
   groups?: DeadGroup[];
   explanation?: Explanation;
+  schedules?: Schedule[];
   concerns: string[];
 }
 

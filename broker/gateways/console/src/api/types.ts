@@ -129,6 +129,7 @@ export interface Status {
   /** They dial this node, which declares no link to them. */
   refused_nodes: string[];
   links_use_tls: boolean;
+  schedules?: Record<"blocked" | "failing", Int64>;
 }
 
 /** What the broker has dropped as its settings ask, since it started. */

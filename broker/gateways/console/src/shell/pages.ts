@@ -8,6 +8,7 @@ import { Network } from "../pages/network/network";
 import { Overview } from "../pages/overview";
 import { Routes } from "../pages/routes/routes";
 import { Sagas } from "../pages/sagas/sagas";
+import { Schedules } from "../pages/schedules/schedules";
 import { Services } from "../pages/services/services";
 import type { PageLocation } from "../session/location";
 import type { IconName } from "../ui/icon";
@@ -30,6 +31,7 @@ const PAGES: PageEntry[] = [
   { name: "queues", title: "Queues", icon: "queue", shortcut: "q", View: Queues },
   { name: "dead", title: "Dead letters", icon: "alert", shortcut: "d", View: DeadLetters },
   { name: "sagas", title: "Sagas", icon: "sagas", shortcut: "g", View: Sagas },
+  { name: "schedules", title: "Schedules", icon: "clock", shortcut: "t", View: Schedules },
   { name: "network", title: "Network", icon: "network", shortcut: "n", View: Network },
   { name: "routes", title: "Routes", icon: "routes", shortcut: "r", View: Routes },
   { name: "services", title: "Services", icon: "code", shortcut: "s", View: Services, standsAlone: true },

@@ -31,6 +31,9 @@ function ProblemBadge({ page, view: { samples, status } }: { page: string; view:
     applications: total(status.applications, (each) => each.endpoint_problems.length),
   }[page];
   if (page === "dead" && dead > 0) return <Badge tone="bad">{count(dead)}</Badge>;
+  const { blocked = 0, failing = 0 } = status.schedules ?? {};
+  if (page === "schedules" && Number(blocked) > 0) return <Badge tone="warn">{count(blocked)} blocked</Badge>;
+  if (page === "schedules" && Number(failing) > 0) return <Badge tone="bad">{count(failing)} failing</Badge>;
   return down ? <Badge tone="warn">{count(down)} down</Badge> : null;
 }
 

@@ -4,6 +4,7 @@ const PATHS = {
   alert: "M12 3.5l9.5 17h-19zM12 10v4.5M12 17.5v.1",
   applications: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   check: "M4.5 12.5l5 5 10-11",
+  clock: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7.5V12l3 2",
   close: "M6 6l12 12M18 6L6 18",
   code: "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",
   edit: "M4 20l1-5L16 4l4 4L9 19zM13.5 6.5l4 4",

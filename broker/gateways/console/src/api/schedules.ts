@@ -1,0 +1,44 @@
+import type { Encoded, Time } from "./types";
+
+export interface NewSchedule {
+  name: string;
+  /** It needs either `cron` or `every`. */
+  cron?: string;
+  zone?: string;
+  every?: string;
+  to: string;
+  method?: string;
+  /** The request, or without a method the text of a raw message. */
+  payload?: unknown;
+  overlap: string;
+  catch_up: string;
+}
+
+/** A run, or a series of `count` firings that made none. */
+export interface ScheduleRun {
+  state: "open" | "succeeded" | "failed" | "skipped" | "missed";
+  due_at?: Time;
+  id?: string;
+  sent_at?: Time;
+  ended_at?: Time;
+  error?: { code: string; message: string };
+  manual?: boolean;
+  count?: number;
+}
+
+export interface Schedule extends Omit<NewSchedule, "payload">, Encoded<"payload"> {
+  from: string;
+  key?: string;
+  owner?: string;
+  from_file: boolean;
+  paused: boolean;
+  /** Why it cannot fire now. */
+  problem?: string;
+  next: Time[];
+  /** The newest first. */
+  runs: ScheduleRun[];
+  started: number;
+  failed: number;
+  skipped: number;
+  missed: number;
+}

@@ -1,0 +1,98 @@
+import type { Admin } from "../../api/admin";
+import { hasCode } from "../../api/http";
+import type { NewSchedule } from "../../api/schedules";
+import { useNode } from "../../session/session";
+import { printable } from "../../text/bytes";
+import { parseObject } from "../../text/json";
+import { FormButton } from "../../ui/dialog";
+import { Input, Select, TextArea, type Choice, type Entries } from "../../ui/fields";
+import { notify } from "../../ui/notices";
+
+const OVERLAPS: Choice[] = [
+  ["skip", "Skip the firing"],
+  ["queue", "Queue it behind that run"],
+];
+const CATCH_UPS: Choice[] = [
+  ["last", "Make up for the last firing"],
+  ["none", "Make up for none"],
+  ["all", "Make up for all"],
+];
+
+function scheduleFrom(entries: Entries): NewSchedule {
+  const optional = (name: string) => entries.text(name) || undefined;
+  const method = optional("method");
+  return {
+    name: entries.text("name"),
+    cron: optional("cron"),
+    zone: optional("zone"),
+    every: optional("every"),
+    to: entries.text("to"),
+    method,
+    payload: method ? parseObject(optional("payload") ?? "{}") : entries.exact("payload"),
+    overlap: entries.text("overlap"),
+    catch_up: entries.text("catch_up"),
+  };
+}
+
+const exists = (admin: Admin, name: string) =>
+  admin.ask("list_schedules", { name }).then(
+    ({ schedules = [] }) => schedules.length > 0,
+    (error) => (hasCode(error, "NOT_FOUND") ? false : Promise.reject(error)),
+  );
+
+export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
+  const { admin, status } = useNode();
+  const add = async (entries: Entries) => {
+    const schedule = scheduleFrom(entries);
+    // Adding would replace it.
+    if (await exists(admin, schedule.name)) throw new Error(`${schedule.name} exists already.`);
+    const { concerns } = await admin.change("add_schedule", schedule);
+    notify(printable([`Added ${schedule.name}.`, ...concerns].join("\n")), concerns.length ? "warn" : "good");
+    onAdded();
+  };
+  return (
+    <FormButton
+      text="Add schedule"
+      icon="plus"
+      kind="primary"
+      title="Add a schedule"
+      verb="Add"
+      wide
+      action={add}
+    >
+      <Input label="Name" name="name" required />
+      <fieldset class="fields">
+        <legend>When: by a cron expression, or at an interval</legend>
+        <Input label="Cron" name="cron" placeholder="0 2 * * *" />
+        <Input
+          label="Zone"
+          name="zone"
+          placeholder="UTC"
+          suggestions={[Intl.DateTimeFormat().resolvedOptions().timeZone]}
+        />
+        <Input label="Every" name="every" placeholder="Such as 10m" />
+      </fieldset>
+      <div class="fields">
+        <Input
+          label="To"
+          name="to"
+          placeholder="NAME or NAME@NODE"
+          suggestions={status.applications.map(({ settings }) => settings.name)}
+          required
+        />
+        <Input label="Method" name="method" placeholder="None: a raw message" />
+      </div>
+      <TextArea
+        label="Payload"
+        name="payload"
+        defaultValue=""
+        rows={4}
+        hint="The request in JSON, or the text of a raw message"
+      />
+      <div class="fields">
+        <Select label="While a run is open" name="overlap" choices={OVERLAPS} />
+        <Select label="After an outage" name="catch_up" choices={CATCH_UPS} />
+      </div>
+    </FormButton>
+  );
+}
