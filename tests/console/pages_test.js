@@ -85,6 +85,32 @@ suite("Pages", {
     assert.equal(await page.getByRole("alert").count(), 0);
   },
 
+  async "sets a limit, and shows who waits for it"({ site, open }) {
+    const broker = await site.broker("shop");
+    await broker.host("Worker", "e2e_worker");
+    const page = await open(broker, "applications/Worker");
+    await button(page, "Edit").click();
+    await dialog(page).getByText("More settings").click();
+    await dialog(page).locator("[name=rate]").fill("1/h");
+    await button(dialog(page), "Save").click();
+    await sees(page.getByRole("region", { name: "Settings" }), "1/h");
+    await broker.post("Worker", "e2e.Worker/Work", { number: 1 });
+    await broker.reaches("Worker", ({ handled }) => handled === 1);
+
+    await visit(page, "Services");
+    await button(page.getByRole("listitem", { name: "Work", exact: true }), "Call").click();
+    await dialog(page).getByLabel("Priority").selectOption("urgent");
+    await fill(dialog(page), { Tenant: "acme" });
+    await button(dialog(page), "Call").click();
+    await page.getByRole("link", { name: "Show trail" }).click();
+    await sees(page.locator(".timeline"), "1/h");
+    await page.goto(`${broker.url}/#/queues/Worker`);
+    await sees(row(page, "1/h"), "urgent priority · tenant acme");
+    await page.goto(`${broker.url}/#/applications/Worker`);
+    await sees(page, "Messages wait for a limit");
+    await reads(figure(page, "Tenants"), ["1"]);
+  },
+
   async "adds an application, edits its endpoints and removes it"({ site, open }) {
     const broker = await site.broker("shop");
     const page = await open(broker, "applications");

@@ -54,6 +54,12 @@ export interface Application {
   accepted: Int64;
   retried: Int64;
   direct_calls: Int64;
+  /** Those that have messages or dead letters in the queue. */
+  tenants: Int64;
+  /** The limit or back-off that holds messages back now. */
+  limited_by: string;
+  /** Deliveries that were answered with a request to slow down. */
+  throttled: Int64;
   /** Events that were dropped because the queue was full. */
   dropped: Int64;
   services: { name: string; version: string }[];
@@ -168,7 +174,8 @@ export type MessageState =
   | "forwarded"
   | "unknown";
 
-export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_id">, Encoded<"payload"> {
+export interface Report
+  extends Bytes<"key" | "idempotency_key" | "correlation_id" | "tenant">, Encoded<"payload"> {
   id: string;
   state: MessageState;
   summary: string;
@@ -185,6 +192,9 @@ export interface Report extends Bytes<"key" | "idempotency_key" | "correlation_i
   delivery: string;
   method?: string;
   topic?: string;
+  priority?: string;
+  /** For a debounced message: the id of its successor. */
+  replaced_by?: string;
   parent?: string;
   headers?: Bytes<"name" | "value">[];
   trail?: { node: string; arrived_at?: Time; departed_at?: Time }[];

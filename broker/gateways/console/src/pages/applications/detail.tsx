@@ -7,7 +7,7 @@ import { age, count, size } from "../../text/quantities";
 import { FormButton } from "../../ui/dialog";
 import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
 import { notify } from "../../ui/notices";
-import { Empty } from "../../ui/states";
+import { Alert, Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { deadLetterNote } from "../messages/dead_count";
 import { PauseButton } from "../messages/queue_actions";
@@ -103,6 +103,10 @@ function SummaryTiles({ of }: { of: Application }) {
         note={deadLetterNote(Number(of.dead), Number(of.unseen))}
       />
       <Tile name="Handled" figure={count(of.handled)} note="Queued messages, in all" />
+      {Number(of.tenants) > 0 && <Tile name="Tenants" figure={count(of.tenants)} note="With messages here" />}
+      {Number(of.throttled) > 0 && (
+        <Tile name="Throttled" figure={count(of.throttled)} tone="warn" note="Asked to slow down" />
+      )}
       {Number(of.dropped) > 0 && (
         <Tile name="Dropped events" figure={count(of.dropped)} tone="warn" note="The queue was full" />
       )}
@@ -133,6 +137,11 @@ export function ApplicationDetail({ name }: { name: string }) {
       actions={<Actions application={application} />}
     >
       <Warnings of={application} />
+      {application.limited_by && (
+        <Alert tone="neutral" title="Messages wait for a limit">
+          {printable(application.limited_by)}
+        </Alert>
+      )}
       <SummaryTiles of={application} />
       <Endpoints of={application} />
       <TrafficCharts samples={samples} />

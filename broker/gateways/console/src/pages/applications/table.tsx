@@ -31,6 +31,11 @@ const COLUMNS: Column<Application>[] = [
     cell: (application) => (
       <>
         <Health of={application} />{" "}
+        {application.limited_by && (
+          <>
+            <Badge>At a limit</Badge>{" "}
+          </>
+        )}
         {application.warnings.length > 0 && (
           <Badge tone="warn">{counted(application.warnings.length, "warning")}</Badge>
         )}

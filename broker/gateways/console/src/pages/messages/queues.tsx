@@ -13,7 +13,7 @@ import { DeadCount } from "./dead_count";
 import { MessageTable } from "./message_table";
 import { PauseButton, PurgeButton } from "./queue_actions";
 import { queuesOf, type Queue } from "./queue_list";
-import { StateBadge } from "./report";
+import { PriorityAndTenant, StateBadge } from "./report";
 
 function consumerOf({ instances, next_node }: Queue) {
   if (instances !== undefined) return instances ? counted(instances, "instance") : "No instance";
@@ -47,6 +47,7 @@ const MESSAGE_COLUMNS: Column<Report>[] = [
     cell: (report) => (
       <>
         <StateBadge of={report} /> {report.until && <span class="muted">until {moment(report.until)}</span>}
+        <PriorityAndTenant of={report} />
       </>
     ),
   },

@@ -61,6 +61,16 @@ export function StateBadge({ of }: { of: Report }) {
   );
 }
 
+/** Only what differs from an ordinary message. */
+export function PriorityAndTenant({ of: report }: { of: Report }) {
+  const tenant = bytesText(report, "tenant");
+  const parts = [
+    report.priority && report.priority !== "normal" && `${report.priority} priority`,
+    tenant && `tenant ${tenant}`,
+  ].filter(Boolean);
+  return parts.length > 0 ? <div class="muted">{parts.join(" · ")}</div> : null;
+}
+
 export function LastError({ of: { last_error, state } }: { of: Report }) {
   if (!last_error) return null;
   const overcome = state === "handled";
@@ -91,6 +101,8 @@ export function Envelope({ of: report, shared }: { of: Report; shared?: boolean 
     ["Method", report.method],
     ["Topic", report.topic],
     ["Delivery", report.delivery],
+    ["Priority", report.priority],
+    ["Tenant", bytesText(report, "tenant")],
     ["Key", bytesText(report, "key")],
     ["Idempotency key", bytesText(report, "idempotency_key")],
     ["Correlation", bytesText(report, "correlation_id")],
@@ -110,6 +122,14 @@ export function Envelope({ of: report, shared }: { of: Report; shared?: boolean 
     [
       "Edited",
       report.edited_at && `${moment(report.edited_at)}${report.edited_by ? ` by ${report.edited_by}` : ""}`,
+    ],
+    [
+      "Replaced by",
+      report.replaced_by && (
+        <a href={href("search", report.replaced_by)}>
+          <code>{report.replaced_by}</code>
+        </a>
+      ),
     ],
     ["Attempts", count(report.attempts)],
     ["Waiting for", printable(report.waiting_for ?? "")],

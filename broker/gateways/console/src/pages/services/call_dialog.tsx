@@ -112,7 +112,10 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
     isWaiting.current = true;
     setOutcome("waiting");
     const options = Object.fromEntries(
-      ["delivery", "key", "idempotency-key", "delay"].map((name) => [name, entries.text(name)]),
+      ["delivery", "key", "idempotency-key", "delay", "priority", "tenant"].map((name) => [
+        name,
+        entries.text(name),
+      ]),
     );
     const delivery = deliveryOf(method, options);
     const entered = {
@@ -150,6 +153,12 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
           <Input label="Key" name="key" placeholder="Its key field" />
           <Input label="Idempotency key" name="idempotency-key" />
           <Input label="Delay" name="delay" placeholder="Such as 5m" />
+          <Select
+            label="Priority"
+            name="priority"
+            choices={[["", "Its own"], "low", "normal", "high", "urgent"]}
+          />
+          <Input label="Tenant" name="tenant" placeholder="Its tenant field" />
         </div>
         {typeof outcome === "object" && <Result outcome={outcome} />}
         <footer class="row">
