@@ -53,6 +53,7 @@ suite("Accounts", {
     const page = await open(broker);
     await broker.host("Mail", "mail_service");
     const [letter] = await broker.run(["dead", "list"]);
+    await broker.run(["schedule", "add", "nightly", "Inbox", "--every", "24h"]);
     await signIn(page, tokenOf("auditor"));
     await sees(page, "reader");
     const buttonsAt = {
@@ -60,6 +61,8 @@ suite("Accounts", {
       "applications/Inbox": ["No instance is connected", []],
       "queues/Inbox": ["patient", ["Refresh", "Raw message"]],
       dead: ["Raw message", ["Filter", "Refresh", "Raw message"]],
+      schedules: ["nightly", []],
+      "schedules/nightly": ["It has not fired yet", []],
       network: ["Links of shop", ["Reset layout"]],
       routes: ["spread", ["Explain"]],
       services: ["SendSms", []],

@@ -140,42 +140,6 @@ suite("Pages", {
     await sees(page, "No applications yet");
   },
 
-  async "adds a schedule, shows its next times and last runs, and pauses and removes it"({ site, open }) {
-    const broker = await site.broker("shop");
-    await broker.host("Worker", "e2e_worker");
-    const page = await open(broker, "schedules");
-    const entries = {
-      Name: "nightly",
-      Cron: "0 2 1 3 *",
-      Zone: "Europe/Berlin",
-      To: "Worker",
-      Method: "e2e.Worker/Work",
-      Payload: '{"action": "FAIL", "note": "no such ledger"}',
-    };
-    await submit(page, "Add schedule", "Add", { ...entries, Cron: "0 25 * * *" });
-    await sees(dialog(page).getByRole("alert"), "25");
-    await fill(dialog(page), entries);
-    await button(dialog(page), "Add").click();
-    await sees(row(page, "nightly"), "0 2 1 3 * (Europe/Berlin)");
-    await submit(page, "Add schedule", "Add", entries);
-    await sees(dialog(page), "exists already");
-    await page.keyboard.press("Escape");
-
-    await page.getByRole("link", { name: "nightly" }).click();
-    await sees(page, "It has not fired yet");
-    const times = await page
-      .locator("time")
-      .evaluateAll((all) => all.map(({ dateTime }) => dateTime.slice(4)));
-    assert.deepEqual(times, Array(5).fill("-03-01T01:00:00.000Z"));
-    await change(page, "Run now", "Run");
-    await sees(row(page, "Failed"), "no such ledger");
-    await sees(page.getByRole("navigation", { name: "Pages" }), "1 failing");
-    await button(page, "Pause").click();
-    await sees(page, "None while it is paused.");
-    await change(page, "Remove", "Remove");
-    await sees(page, "No schedules");
-  },
-
   async "shows a service's docs and instance, and calls its methods"({ site, open }) {
     const broker = await site.broker("shop");
     const mail = await broker.host("Mail", "mail_service");

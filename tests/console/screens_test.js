@@ -34,6 +34,8 @@ suite("Screens", {
       "--to",
       "Inbox@hub",
     ]);
+    await broker.run(["schedule", "add", "nightly", "Inbox", note, "--cron", "0 2 * * *"]);
+    await broker.run(["schedule", "run", "nightly"]);
     const page = await open(broker);
     await page.setViewportSize(PHONE);
     const texts = {
@@ -44,6 +46,8 @@ suite("Screens", {
       "queues/Inbox": note,
       dead: note,
       sagas: "No running sagas",
+      schedules: "nightly",
+      "schedules/nightly": note,
       network: "unix:hub.sock",
       services: "SquareLater",
       search: id,

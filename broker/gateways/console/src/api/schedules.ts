@@ -1,4 +1,4 @@
-import type { Encoded, Time } from "./types";
+import type { Bytes, Encoded, Time } from "./types";
 
 export interface NewSchedule {
   name: string;
@@ -8,9 +8,11 @@ export interface NewSchedule {
   every?: string;
   to: string;
   method?: string;
-  /** The request, or without a method the text of a raw message. */
-  payload?: unknown;
+  /** The request as JSON, or without a method the text of a raw message. */
+  payload?: string;
+  key?: string;
   overlap: string;
+  overlap_limit?: string;
   catch_up: string;
 }
 
@@ -26,9 +28,8 @@ export interface ScheduleRun {
   count?: number;
 }
 
-export interface Schedule extends Omit<NewSchedule, "payload">, Encoded<"payload"> {
+export interface Schedule extends Omit<NewSchedule, "payload" | "key">, Encoded<"payload">, Bytes<"key"> {
   from: string;
-  key?: string;
   owner?: string;
   from_file: boolean;
   paused: boolean;

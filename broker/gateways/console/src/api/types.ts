@@ -23,6 +23,7 @@ export interface ApplicationSettings {
   faults: string;
   subscribe: string[];
   endpoints: string[];
+  endpoint_options?: { headers?: { name: string }[] };
   services: string[];
   callers: string[];
 }
@@ -135,7 +136,7 @@ export interface Status {
   /** They dial this node, which declares no link to them. */
   refused_nodes: string[];
   links_use_tls: boolean;
-  schedules?: Record<"blocked" | "failing", Int64>;
+  schedules?: Record<"schedules" | "blocked" | "failing", Int64>;
 }
 
 /** What the broker has dropped as its settings ask, since it started. */

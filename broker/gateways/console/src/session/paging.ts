@@ -54,16 +54,19 @@ const hasSomething = ({ items, next }: Page<unknown>) => items.length > 0 || !!n
 
 /**
  * Starts at the first page whenever `listing` is another function, so memoise it. A page holds still, so that no row
- * moves under the pointer. An empty one fills by itself, unless the listing `isCostly`.
+ * moves under the pointer, unless it `isLive`. An empty one fills by itself, unless the listing `isCostly`.
  */
-export function usePages<Item>(listing: Listing<Item>, { isCostly = false } = {}): Pages<Item> {
+export function usePages<Item>(
+  listing: Listing<Item>,
+  { isCostly = false, isLive = false } = {},
+): Pages<Item> {
   const [visited, setVisited] = useState({ listing, starts: [FIRST] });
   const starts = visited.listing === listing ? visited.starts : [FIRST];
   const start = starts.at(-1) ?? FIRST;
   const loaded = useLoad<Page<Item>>(
     useCallback((signal) => readPage(listing, start, signal), [listing, start]),
     isCostly ? undefined : LIVE_MS,
-    hasSomething,
+    isLive ? undefined : hasSomething,
   );
   const next = loaded.value?.next;
   // Previous skips a page that was empty.

@@ -60,6 +60,8 @@ export const elapsed = (ms: Amount) =>
 /** How long ago a time in Unix milliseconds was. Zero means "not set". */
 export const age = (atMs: Amount) => (Number(atMs) ? elapsed(brokerNow() - Number(atMs)) : "");
 
+export const BROWSER_ZONE = CLOCK.resolvedOptions().timeZone;
+
 export const clock = (unixMs: number) => CLOCK.format(unixMs);
 
 /** In the browser's zone, with the date unless it is today's. */

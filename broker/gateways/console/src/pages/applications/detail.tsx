@@ -7,9 +7,10 @@ import { age, count, size } from "../../text/quantities";
 import { FormButton } from "../../ui/dialog";
 import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
 import { notify } from "../../ui/notices";
-import { Alert, Empty } from "../../ui/states";
+import { Empty } from "../../ui/states";
 import { Amount, Table, type Column } from "../../ui/table";
 import { deadLetterNote } from "../messages/dead_count";
+import { LimitAlert } from "../messages/limit";
 import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
 import { Endpoints } from "./endpoints";
@@ -137,11 +138,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       actions={<Actions application={application} />}
     >
       <Warnings of={application} />
-      {application.limited_by && (
-        <Alert tone="neutral" title="Messages wait for a limit">
-          {printable(application.limited_by)}
-        </Alert>
-      )}
+      <LimitAlert of={application} />
       <SummaryTiles of={application} />
       <Endpoints of={application} />
       <TrafficCharts samples={samples} />

@@ -36,6 +36,7 @@ export function settingFacts(application: Application): Fact[] {
   const { methods = [] } = application.settings as { name: string; methods?: { name: string }[] };
   return [
     ...SETTINGS.map((setting): Fact => [setting.label, applicationValue(application, setting)]),
+    ["Endpoint headers", application.settings.endpoint_options?.headers?.map(({ name }) => name).join(", ")],
     ...methods.flatMap((method) =>
       SETTINGS.map((setting): Fact => [`${setting.label} for ${method.name}`, valueText(method, setting)]),
     ),

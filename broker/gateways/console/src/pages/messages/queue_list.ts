@@ -12,6 +12,7 @@ export interface Queue {
   running?: Int64;
   paused?: boolean;
   instances?: number;
+  limited_by?: string;
   /** Only queues for other nodes have this. It is empty if there is no path. */
   next_node?: string;
 }

@@ -10,6 +10,7 @@ import { PayloadPreview } from "../../ui/payload";
 import { Empty } from "../../ui/states";
 import { Amount, RefreshButton, Table, type Column } from "../../ui/table";
 import { DeadCount } from "./dead_count";
+import { LimitAlert } from "./limit";
 import { MessageTable } from "./message_table";
 import { PauseButton, PurgeButton } from "./queue_actions";
 import { queuesOf, type Queue } from "./queue_list";
@@ -116,6 +117,7 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
       lead={`A queue of ${counted(queue.messages, "message")}, ${size(queue.bytes)}.`}
       actions={actions}
     >
+      <LimitAlert of={queue} />
       <Card>
         <header>
           <Tabs queue={queue} delayed={delayed} />

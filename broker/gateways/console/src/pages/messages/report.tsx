@@ -56,7 +56,7 @@ export function StateBadge({ of }: { of: Report }) {
           <Badge tone="warn">Holds its key</Badge>
         </>
       )}
-      {of.waiting_for && <span class="muted"> {printable(of.waiting_for)}</span>}
+      {of.waiting_for && <span class="muted remark"> {printable(of.waiting_for)}</span>}
     </>
   );
 }
@@ -68,7 +68,7 @@ export function PriorityAndTenant({ of: report }: { of: Report }) {
     report.priority && report.priority !== "normal" && `${report.priority} priority`,
     tenant && `tenant ${tenant}`,
   ].filter(Boolean);
-  return parts.length > 0 ? <div class="muted">{parts.join(" · ")}</div> : null;
+  return parts.length > 0 ? <div class="muted remark">{parts.join(" · ")}</div> : null;
 }
 
 export function LastError({ of: { last_error, state } }: { of: Report }) {

@@ -3,33 +3,25 @@ import { hasCode } from "../../api/http";
 import type { NewSchedule } from "../../api/schedules";
 import { useNode } from "../../session/session";
 import { printable } from "../../text/bytes";
-import { parseObject } from "../../text/json";
+import { BROWSER_ZONE } from "../../text/quantities";
 import { FormButton } from "../../ui/dialog";
-import { Input, Select, TextArea, type Choice, type Entries } from "../../ui/fields";
+import { Input, Select, TextArea, type Entries } from "../../ui/fields";
 import { notify } from "../../ui/notices";
-
-const OVERLAPS: Choice[] = [
-  ["skip", "Skip the firing"],
-  ["queue", "Queue it behind that run"],
-];
-const CATCH_UPS: Choice[] = [
-  ["last", "Make up for the last firing"],
-  ["none", "Make up for none"],
-  ["all", "Make up for all"],
-];
+import { CATCH_UPS, OVERLAPS } from "./parts";
 
 function scheduleFrom(entries: Entries): NewSchedule {
   const optional = (name: string) => entries.text(name) || undefined;
-  const method = optional("method");
   return {
     name: entries.text("name"),
     cron: optional("cron"),
     zone: optional("zone"),
     every: optional("every"),
     to: entries.text("to"),
-    method,
-    payload: method ? parseObject(optional("payload") ?? "{}") : entries.exact("payload"),
+    method: optional("method"),
+    payload: entries.exact("payload"),
+    key: entries.exact("key") || undefined,
     overlap: entries.text("overlap"),
+    overlap_limit: optional("overlap_limit"),
     catch_up: entries.text("catch_up"),
   };
 }
@@ -64,12 +56,7 @@ export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
       <fieldset class="fields">
         <legend>When: by a cron expression, or at an interval</legend>
         <Input label="Cron" name="cron" placeholder="0 2 * * *" />
-        <Input
-          label="Zone"
-          name="zone"
-          placeholder="UTC"
-          suggestions={[Intl.DateTimeFormat().resolvedOptions().timeZone]}
-        />
+        <Input label="Zone" name="zone" placeholder="UTC" suggestions={[BROWSER_ZONE]} />
         <Input label="Every" name="every" placeholder="Such as 10m" />
       </fieldset>
       <div class="fields">
@@ -81,6 +68,7 @@ export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
           required
         />
         <Input label="Method" name="method" placeholder="None: a raw message" />
+        <Input label="Key" name="key" placeholder="Its key field" />
       </div>
       <TextArea
         label="Payload"
@@ -90,8 +78,14 @@ export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
         hint="The request in JSON, or the text of a raw message"
       />
       <div class="fields">
-        <Select label="While a run is open" name="overlap" choices={OVERLAPS} />
-        <Select label="After an outage" name="catch_up" choices={CATCH_UPS} />
+        <Select label="While a run is open" name="overlap" choices={Object.entries(OVERLAPS)} />
+        <Input
+          label="Skip for at most"
+          name="overlap_limit"
+          placeholder="24h"
+          hint="Raise it for a run that may take longer"
+        />
+        <Select label="After an outage" name="catch_up" choices={Object.entries(CATCH_UPS)} />
       </div>
     </FormButton>
   );

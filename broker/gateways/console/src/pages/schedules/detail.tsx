@@ -3,8 +3,8 @@ import type { Schedule, ScheduleRun } from "../../api/schedules";
 import { LIVE_MS, useLoad } from "../../session/loading";
 import { go, href } from "../../session/location";
 import { useMayChange, useNode } from "../../session/session";
-import { printable } from "../../text/bytes";
-import { count, duration, moment } from "../../text/quantities";
+import { bytesText, printable } from "../../text/bytes";
+import { BROWSER_ZONE, count, duration, moment } from "../../text/quantities";
 import { Button } from "../../ui/button";
 import { FormButton } from "../../ui/dialog";
 import { Card, Facts, Page, type Fact } from "../../ui/layout";
@@ -12,7 +12,7 @@ import { notify, useAction } from "../../ui/notices";
 import { hasValue, Payload } from "../../ui/payload";
 import { Alert, Await, Empty } from "../../ui/states";
 import { Table, type Column } from "../../ui/table";
-import { RunBadge, ScheduleBadge, timingOf } from "./parts";
+import { CATCH_UPS, OVERLAPS, RunBadge, ScheduleBadge, timingOf } from "./parts";
 
 const NEXT_TIMES = 5;
 
@@ -34,15 +34,16 @@ const RUN_COLUMNS: Column<ScheduleRun>[] = [
 ];
 
 function factsOf(schedule: Schedule): Fact[] {
-  const { to, method, key, from, owner, overlap, catch_up, started, failed, skipped, missed } = schedule;
+  const { to, method, from, owner, overlap, catch_up, started, failed, skipped, missed } = schedule;
   return [
     ["Sends to", to],
     ["Method", method],
-    ["Key", printable(key ?? "")],
+    ["Key", bytesText(schedule, "key")],
     ["Sent as", from],
     ["Added by", owner],
-    ["While a run is open", overlap],
-    ["Catches up on", catch_up],
+    ["While a run is open", OVERLAPS[overlap]],
+    ["Skips for at most", schedule.overlap_limit],
+    ["After an outage", CATCH_UPS[catch_up]],
     ["Runs", `${count(started)} started, ${count(failed)} failed`],
     ["Firings without a run", `${count(skipped)} skipped, ${count(missed)} missed`],
   ];
@@ -116,7 +117,7 @@ function SchedulePage({ schedule, onChanged }: { schedule: Schedule; onChanged: 
         />
       </Card>
       <div class="columns">
-        <Card title="Next times" padded>
+        <Card title="Next times" actions={<span class="muted">In your zone, {BROWSER_ZONE}</span>} padded>
           {paused ? (
             <p class="muted">None while it is paused.</p>
           ) : (

@@ -1,4 +1,4 @@
-// What the list of schedules and a schedule's own page both show.
+// The wording that the pages of schedules share.
 import type { Schedule, ScheduleRun } from "../../api/schedules";
 import { count } from "../../text/quantities";
 import { Badge, type Tone } from "../../ui/layout";
@@ -11,6 +11,17 @@ const RUN_STATES: Record<ScheduleRun["state"], [name: string, tone: Tone]> = {
   missed: ["Missed", "warn"],
 };
 
+export const OVERLAPS: Record<string, string> = {
+  skip: "Skip the firing",
+  queue: "Queue it behind that run",
+};
+
+export const CATCH_UPS: Record<string, string> = {
+  last: "Make up for the last firing",
+  none: "Make up for none",
+  all: "Make up for all",
+};
+
 export const timingOf = ({ cron, zone, every }: Schedule) =>
   cron ? `${cron} (${zone || "UTC"})` : `Every ${every}`;
 
@@ -21,5 +32,5 @@ export function RunBadge({ of: run }: { of: ScheduleRun }) {
 
 export function ScheduleBadge({ of: { paused, problem } }: { of: Schedule }) {
   if (paused) return <Badge tone="warn">Paused</Badge>;
-  return problem ? <Badge tone="bad">Cannot fire</Badge> : <Badge tone="good">Active</Badge>;
+  return problem ? <Badge tone="bad">Blocked</Badge> : <Badge tone="good">Active</Badge>;
 }

@@ -1,17 +1,17 @@
 import { useCallback } from "preact/hooks";
 import type { Schedule } from "../../api/schedules";
-import { LIVE_MS, useLoad } from "../../session/loading";
-import { href, type PageLocation } from "../../session/location";
+import { go, href, type PageLocation } from "../../session/location";
+import { PAGE_SIZE, usePages, type Listing } from "../../session/paging";
 import { useMayChange, useNode } from "../../session/session";
-import { count, moment } from "../../text/quantities";
+import { moment } from "../../text/quantities";
+import { Button } from "../../ui/button";
+import { Input, onSubmit } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
-import { Alert, Await, Empty } from "../../ui/states";
-import { Table, type Column } from "../../ui/table";
+import { Empty } from "../../ui/states";
+import { PagedTable, type Column } from "../../ui/table";
 import { AddScheduleButton } from "./add";
 import { ScheduleDetail } from "./detail";
 import { RunBadge, ScheduleBadge, timingOf } from "./parts";
-
-const MOST_LISTED = 1000;
 
 const COLUMNS: Column<Schedule>[] = [
   { name: "Schedule", kind: "clipped", cell: ({ name }) => <a href={href("schedules", name)}>{name}</a> },
@@ -46,29 +46,30 @@ const NONE = (
 
 function ScheduleList() {
   const { admin, status } = useNode();
-  const loaded = useLoad(
-    useCallback(() => admin.ask("list_schedules", { limit: MOST_LISTED }), [admin]),
-    LIVE_MS,
+  const listing: Listing<Schedule> = useCallback(
+    async (from, limit) => {
+      const { schedules = [], cursor } = await admin.ask("list_schedules", { cursor: from, limit });
+      return { items: schedules, cursor };
+    },
+    [admin],
   );
+  const pages = usePages(listing, { isLive: true });
   return (
     <Page
       title="Schedules"
       lead={`What ${status.node} sends at set times.`}
-      actions={useMayChange() && <AddScheduleButton onAdded={loaded.reload} />}
+      actions={useMayChange() && <AddScheduleButton onAdded={pages.reload} />}
     >
+      {Number(status.schedules?.schedules) > PAGE_SIZE && (
+        <form class="toolbar short" onSubmit={onSubmit((entries) => go("schedules", entries.text("name")))}>
+          <Input label="Schedule's name" name="name" required />
+          <Button icon="search" submits>
+            Open
+          </Button>
+        </form>
+      )}
       <Card>
-        <Await loaded={loaded}>
-          {({ schedules = [], cursor }) => (
-            <>
-              {cursor && (
-                <Alert tone="warn">
-                  These are the first {count(schedules.length)}. <code>waybill schedule list</code> shows all.
-                </Alert>
-              )}
-              <Table columns={COLUMNS} rows={schedules} keyOf={({ name }) => name} empty={NONE} />
-            </>
-          )}
-        </Await>
+        <PagedTable pages={pages} columns={COLUMNS} keyOf={({ name }) => name} empty={NONE} />
       </Card>
     </Page>
   );

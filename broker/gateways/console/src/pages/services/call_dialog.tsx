@@ -11,6 +11,8 @@ import { hasValue, Payload } from "../../ui/payload";
 import { Alert, errorText } from "../../ui/states";
 import { exampleOf } from "./example";
 
+const OPTIONS = ["delivery", "key", "idempotency-key", "delay", "priority", "tenant", "debounce"];
+
 const PROGRESS = {
   did_not_run: "The call did not run.",
   ran: "The handler ran.",
@@ -32,9 +34,11 @@ const adviceFor = (delivery: string) =>
     ? "Calling again without a change is safe: the call keeps its idempotency key, and runs once."
     : `Calling again may run it twice, since a ${delivery} call is not stored.`;
 
-/** As the broker decides it: only a stored call can be delayed or have an idempotency key. */
-function deliveryOf(method: Method, { delivery, delay, "idempotency-key": key }: Call["options"]) {
-  return delivery || (method.delivery === "direct" && (delay || key) ? "persistent" : method.delivery);
+/** As the broker decides it: only a stored call can be delayed, be debounced or have an idempotency key. */
+function deliveryOf(method: Method, { delivery, delay, debounce, "idempotency-key": key }: Call["options"]) {
+  return (
+    delivery || (method.delivery === "direct" && (delay || debounce || key) ? "persistent" : method.delivery)
+  );
 }
 
 /** Gives each queued call an idempotency key, and the same one again while that call's fate is unknown. */
@@ -111,12 +115,7 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
     if (isWaiting.current) return;
     isWaiting.current = true;
     setOutcome("waiting");
-    const options = Object.fromEntries(
-      ["delivery", "key", "idempotency-key", "delay", "priority", "tenant"].map((name) => [
-        name,
-        entries.text(name),
-      ]),
-    );
+    const options = Object.fromEntries(OPTIONS.map((name) => [name, entries.text(name)]));
     const delivery = deliveryOf(method, options);
     const entered = {
       node,
@@ -156,9 +155,11 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
           <Select
             label="Priority"
             name="priority"
-            choices={[["", "Its own"], "low", "normal", "high", "urgent"]}
+            choices={["low", ["", "normal"], "high", "urgent"]}
+            chosen=""
           />
           <Input label="Tenant" name="tenant" placeholder="Its tenant field" />
+          <Input label="Debounce" name="debounce" placeholder="Such as 5s" />
         </div>
         {typeof outcome === "object" && <Result outcome={outcome} />}
         <footer class="row">
