@@ -73,11 +73,12 @@ install(TARGETS protoc-gen-waybill ${waybill_libraries} EXPORT waybill
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT waybill NAMESPACE waybill:: FILE waybillTargets.cmake DESTINATION ${WAYBILL_INSTALL_PACKAGE_DIR})
 
-# Only the broker uses the storage format, and the C++ of endpoint.proto.
+# Only the broker uses the storage format, and the C++ of endpoint.proto and workflow_service.proto.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_BINARY_DIR}/protos/waybill
                   ${PROJECT_BINARY_DIR}/rpc/generated/waybill
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}
-        FILES_MATCHING PATTERN "*.h" PATTERN "storage.pb.h" EXCLUDE PATTERN "endpoint.pb.h" EXCLUDE)
+        FILES_MATCHING PATTERN "*.h" PATTERN "storage.pb.h" EXCLUDE PATTERN "endpoint.pb.h" EXCLUDE
+        PATTERN "workflow_service.pb.h" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INSTALL_PROTO_DIR}
         FILES_MATCHING PATTERN "*.proto" PATTERN "storage.proto" EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)

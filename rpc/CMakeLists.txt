@@ -36,6 +36,7 @@ waybill_library(client
           client/callback_runner.cc client/caller.cc client/channel.cc client/client.cc client/connection.cc
           client/dial_policy.cc client/direct_calls.cc client/gateway_api.cc client/io_thread.cc
           client/queued_calls.cc
+          client/admin_runs.cc
           client/admin_dead_letters.cc client/admin_sagas.cc client/schedules.cc client/schema_check.cc
           application/service_application.cc application/service_main.cc application/transactional_router.cc
           ${generated}/waybill/builtin.waybill.cc

@@ -2,15 +2,11 @@
 
 #include <utility>
 
+#include "rpc/client/change_in_parts.h"
 #include "rpc/wire/admin_requests.h"
 #include "waybill/admin.h"
 
 namespace waybill {
-namespace {
-
-constexpr size_t kMaxSagaChangeBytes = size_t{4} << 20;
-
-}  // namespace
 
 absl::StatusOr<std::vector<std::string>> Admin::SagasIn(std::string application, std::string phase,
                                                         std::string node) const {
@@ -32,25 +28,10 @@ absl::StatusOr<std::vector<std::string>> Admin::SagasIn(std::string application,
 }
 
 absl::StatusOr<admin::Response> Admin::ChangeSagas(admin::SagaChange change, std::string node) const {
-  google::protobuf::RepeatedPtrField<admin::SagaChange::Saga> sagas;
-  sagas.Swap(change.mutable_sagas());
   admin::Request request;
   request.set_node(std::move(node));
-  admin::SagaChange& part = *request.mutable_change_sagas() = std::move(change);
-  admin::Response all;
-  for (auto next = sagas.begin(); next != sagas.end(); part.clear_sagas()) {
-    for (size_t bytes = 0;
-         next != sagas.end() && part.sagas_size() < wire::kMaxSelected && bytes < kMaxSagaChangeBytes;
-         ++next) {
-      bytes += next->ByteSizeLong();
-      *part.add_sagas() = std::move(*next);
-    }
-    const absl::StatusOr<admin::Response> response = Ask(request);
-    if (!response.ok()) return wire::AfterPartialChange(response.status(), all.affected());
-    all.set_affected(all.affected() + response->affected());
-    all.mutable_skipped_sagas()->MergeFrom(response->skipped_sagas());
-  }
-  return all;
+  admin::SagaChange& moved = *request.mutable_change_sagas() = std::move(change);
+  return internal::ChangeInParts(*this, request, *moved.mutable_sagas());
 }
 
 }  // namespace waybill

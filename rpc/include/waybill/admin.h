@@ -87,6 +87,20 @@ class Admin {
   // change: the sagas that have had it are skipped.
   absl::StatusOr<admin::Response> ChangeSagas(admin::SagaChange change, std::string node = "") const;
 
+  // The runs of workflows; waybill/workflow.proto describes the arguments. Payloads are not masked.
+
+  // All that are selected, or as many as the selection's `limit`.
+  absl::StatusOr<std::vector<wire::RunReport>> ListRuns(wire::RunSelection selection,
+                                                        std::string node = "") const;
+  // The state, the status and any result of the key's latest run. An account that may call the application
+  // may ask this.
+  absl::StatusOr<wire::RunReport> GetRun(wire::RunSelection selection, const std::string& node = "") const;
+  // The same with the run's whole journal.
+  absl::StatusOr<wire::ExportedRun> GetJournal(wire::RunSelection selection,
+                                               const std::string& node = "") const;
+  // As ChangeSagas().
+  absl::StatusOr<admin::Response> ChangeRuns(wire::RunChange change, std::string node = "") const;
+
  private:
   Client client_;
 };
