@@ -49,12 +49,12 @@ std::string Retention::EntryKey(records::Kind index, const std::string& key, con
   return records::RetentionKey(index, value.written_steady_ms(), VersionOf(value), key);
 }
 
-void Retention::Keep(const std::string& key, storage::Retained& value) {
+void Retention::Keep(const std::string& key, storage::Retained& value, uint64_t attached_bytes) {
   if (value.written_steady_ms() == 0) value.set_written_steady_ms(deps_.now.steady);
   value.set_until_steady_ms(value.written_steady_ms() + absl::ToInt64Milliseconds(keep_for_));
   value.set_version(++last_version_);
   std::string encoded = value.SerializeAsString();
-  AddEntry(EntryKey(index_, key, value), records::RetainedBytes(key, encoded.size()));
+  AddEntry(EntryKey(index_, key, value), records::RetainedBytes(key, encoded.size()) + attached_bytes);
   deps_.effects.Put(key, std::move(encoded));
 }
 
@@ -124,6 +124,7 @@ bool Retention::Remove(IndexEntry& entry) {
   // A younger value may have replaced the one that the entry was for.
   if (value == nullptr || VersionOf(*value) != key.version) return true;
   deps_.effects.Erase(entry.value.key());
+  if (limit_ != nullptr) limit_->OnErased(entry.value.key(), *value);
   value->set_written_steady_ms(key.written);
   if (!lapsed) limit_->OnEvicted(*this, entry.value.key(), *value);
   return true;

@@ -37,6 +37,8 @@ class Retention final : public Task {
     // The value has left the index and has been erased.
     virtual void OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) = 0;
     virtual void OnShrunk() = 0;
+    // The value has lapsed or was evicted. Other records that belong to it can go with it.
+    virtual void OnErased(const std::string& /*key*/, const storage::Retained& /*value*/) {}
   };
 
   // `keep_for` is a setting, and is read again at each use.
@@ -45,8 +47,9 @@ class Retention final : public Task {
 
   uint64_t bytes() const { return bytes_; }
 
-  // Replaces whatever the key held. A value that has been kept before keeps its age.
-  void Keep(const std::string& key, storage::Retained& value);
+  // Replaces whatever the key held. A value that has been kept before keeps its age. `attached_bytes` is the
+  // size of other records that belong to it.
+  void Keep(const std::string& key, storage::Retained& value, uint64_t attached_bytes = 0);
 
   // The key of a value's entry in an index.
   static std::string EntryKey(records::Kind index, const std::string& key, const storage::Retained& value);
