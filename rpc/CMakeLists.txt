@@ -30,6 +30,9 @@ add_custom_command(
 # Each folder includes only those listed before it.
 waybill_library(client
   SOURCES common/control_requests.cc common/encoding.cc common/spinning_condition.cc common/to_wire.cc
+          workflow/command_log.cc workflow/operation.cc workflow/run_sender.cc workflow/step_table.cc
+          workflow/workflow.cc workflow/workflow_run.cc
+          host/run_cache.cc host/workflow_host.cc
           host/context.cc host/delivery_queue.cc host/host.cc host/invocation.cc host/invocation_effects.cc
           host/method_table.cc host/responder.cc host/saga_phases.cc host/saga_step.cc host/service.cc host/undo_matching.cc
           client/admin.cc client/admin_trace.cc client/broker_stream.cc client/call.cc client/call_state.cc

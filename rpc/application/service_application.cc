@@ -38,7 +38,7 @@ ServiceApplication& ServiceApplication::Add(Service& service) {
 
 absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
   if (router_serve_) return router_serve_;
-  auto table = std::make_shared<internal::MethodTable>();
+  auto table = std::make_shared<internal::MethodTable>(options_);
   absl::Status status = table->Add(events_.table_);
   for (const Service* hosted : services_) status.Update(table->Add(hosted->table_));
   ping_ = std::make_unique<PingService>(name_, table->schema());
@@ -47,6 +47,8 @@ absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
   status.Update(offer.status());
   if (!status.ok()) return status;
   return [table, offer = *std::move(offer)](internal::Host& host) {
+    if (table->has_workflows() && !host.deliveries().broker_has_workflows())
+      return absl::FailedPreconditionError("workflows need a broker of release 0.2 or later");
     return host.Serve(offer, [table](const std::shared_ptr<internal::Invocation>& invocation) {
       table->Dispatch(invocation);
     });

@@ -63,6 +63,12 @@ wire::Message ToWireMessage(std::string_view method, std::string payload, const 
   return message;
 }
 
+absl::Status CheckOptionsOf(const Context::Sent& sent) {
+  wire::Message message = ToWireMessage(sent.method, "", sent.options);
+  message.set_rule(RuleOf(*sent.options.delivery));
+  return wire::CheckSend(message, UINT64_MAX);
+}
+
 void InheritFromHandler(const Context& context, CallOptions& options) {
   if (options.parent.empty()) options.parent = context.id();
   if (options.correlation_id.empty()) options.correlation_id = context.correlation_id();

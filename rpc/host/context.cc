@@ -13,17 +13,6 @@
 
 namespace waybill {
 
-namespace {
-
-// The send as a message without its payload, so that its options are checked at once, also in a unit test.
-wire::Message WithoutPayload(const Context::Sent& sent) {
-  wire::Message message = internal::ToWireMessage(sent.method, "", sent.options);
-  message.set_rule(internal::RuleOf(*sent.options.delivery));
-  return message;
-}
-
-}  // namespace
-
 absl::Time Context::now() const { return envelope_.now ? *envelope_.now : absl::Now(); }
 
 std::optional<absl::Time> Context::scheduled_at() const {
@@ -66,7 +55,7 @@ MessageId Context::Add(Sent sent, const CallOptions& options) {
   if (sent.options.tenant.empty()) sent.options.tenant = std::move(defaults.tenant);
   if (!sent.options.delivery) sent.options.delivery = defaults.delivery.value_or(Delivery::kPersistent);
   internal::InheritFromHandler(*this, sent.options);
-  effects_.misuse.Update(wire::CheckSend(WithoutPayload(sent), UINT64_MAX));
+  effects_.misuse.Update(internal::CheckOptionsOf(sent));
   sent.id = NextId();
   return effects_.sends.emplace_back(std::move(sent)).id;
 }

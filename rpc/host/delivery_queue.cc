@@ -96,6 +96,7 @@ std::shared_ptr<Invocation> DeliveryQueue::Start(bool on_worker) {
 
   auto invocation = std::make_shared<Invocation>(shared_from_this(), std::move(next.delivery), next.index);
   invocation->tracking().started = now;
+  invocation->tracking().connection = connection_;
   invocation->tracking().occupies_worker = on_worker;
   if (limit != absl::InfiniteDuration()) {
     invocation->tracking().limit = DeadlineIn(limit);
@@ -204,6 +205,8 @@ void DeliveryQueue::OnWelcome(const wire::Welcome& welcome) {
   node_ = welcome.node();
   max_message_bytes_ = welcome.max_message_bytes();
   broker_has_undo_ = wire::HasFeature(welcome, wire::kUndoFeature);
+  broker_has_workflows_ = wire::HasFeature(welcome, wire::kWorkflowsFeature);
+  ++connection_;
   broker_has_runs_ = wire::HasFeature(welcome, wire::kRunsFeature);
 }
 

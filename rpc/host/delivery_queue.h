@@ -26,6 +26,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   uint64_t max_message_bytes() const { return max_message_bytes_; }
   // Whether the broker acts on Message.undo. Release 0.1 does not.
   bool broker_has_undo() const { return broker_has_undo_; }
+  bool broker_has_workflows() const { return broker_has_workflows_; }
   // Makes the id for a message that a handler sends.
   MessageId NextId();
 
@@ -83,6 +84,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   const std::shared_ptr<Flusher> flusher_;
   std::atomic<uint64_t> max_message_bytes_ = 0;
   std::atomic<bool> broker_has_undo_ = false;
+  std::atomic<bool> broker_has_workflows_ = false;
   std::atomic<bool> has_sent_outcomes_ = false;
 
   std::mutex mutex_;
@@ -92,6 +94,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   std::string node_;
   const uint64_t id_stream_;
   uint64_t last_id_ = 0;
+  uint64_t connection_ = 0;
   bool accepting_ = true;
   std::deque<Waiting> direct_;
   std::deque<Waiting> queued_;

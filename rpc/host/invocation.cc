@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "rpc/common/exceptions.h"
 #include "rpc/host/delivery_queue.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/status.h"
@@ -17,18 +18,6 @@ thread_local Invocation* current_invocation = nullptr;
 Delivery DeliveryOf(wire::Rule rule) {
   if (rule == wire::DIRECT) return Delivery::kDirect;
   return rule == wire::TRANSIENT ? Delivery::kTransient : Delivery::kPersistent;
-}
-
-// Runs users' code, and returns an exception from it as an error.
-absl::Status CatchExceptions(const char* who, absl::FunctionRef<void()> code) {
-  try {
-    code();
-    return absl::OkStatus();
-  } catch (const std::exception& exception) {
-    return absl::UnknownError(absl::StrCat(who, " threw: ", exception.what()));
-  } catch (...) {
-    return absl::UnknownError(absl::StrCat(who, " threw"));
-  }
 }
 
 bool IsWorthRetrying(absl::StatusCode code) {
@@ -110,6 +99,15 @@ Invocation::Invocation(std::shared_ptr<DeliveryQueue> deliveries, std::shared_pt
 
 Invocation* Invocation::current() { return current_invocation; }
 
+bool Invocation::DecodeRequest(const google::protobuf::Message& prototype, const std::string& encoded) {
+  google::protobuf::Message& request = *requests_.emplace_back(prototype.New());
+  if (request.ParsePartialFromString(encoded) && (!request_status().ok() || request.IsInitialized())) return true;
+  Refuse(wire::Outcome::UNDECODABLE,
+         absl::InvalidArgumentError(
+             absl::StrCat("the payload is not a valid ", request.GetTypeName(), ", which ", method(), " takes")));
+  return false;
+}
+
 bool Invocation::PassInterceptors() {
   for (const auto& interceptor : deliveries_->interceptors()) {
     if (absl::Status allowed = interceptor->BeforeHandler(*this); !allowed.ok()) {
@@ -140,6 +138,7 @@ void Invocation::Finish(RawResult result) {
   }
   if (status.ok()) status = wire::CheckPayloadSize(result->size(), deliveries_->max_message_bytes());
 
+  if (status.ok() && turn_outcome_) return deliveries_->Complete(*this, std::move(turn_outcome_));
   if (status.ok() && result->empty() && !HasEffects()) return deliveries_->Complete(*this, nullptr);
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
@@ -152,6 +151,14 @@ void Invocation::Finish(RawResult result) {
     SetVerdict(status, *outcome);
   }
   deliveries_->Complete(*this, std::move(outcome));
+}
+
+void Invocation::FinishTurn(absl::StatusOr<std::unique_ptr<wire::Outcome>> outcome) {
+  if (!outcome.ok()) return Finish(outcome.status());
+  if (HasEffects())
+    return Finish(wire::AsHeld(absl::FailedPreconditionError("an interceptor cannot send in a workflow's turn")));
+  turn_outcome_ = *std::move(outcome);
+  Finish(std::string());
 }
 
 void Invocation::FinishWith(std::unique_ptr<wire::Outcome> outcome) {

@@ -30,6 +30,8 @@ class Invocation final : public Context, public ReplySink {
     bool occupies_worker = false;
     // Cancelled while it occupied a worker.
     bool cancelled_on_worker = false;
+    // Counts the client's connections. It never changes.
+    uint64_t connection = 0;
   };
 
   // With an `index` above zero, it is the delivery that one of `next_payloads` stands for, counted from 1.
@@ -49,6 +51,8 @@ class Invocation final : public Context, public ReplySink {
   }
   Requests& requests() { return requests_; }
 
+  // Adds to requests(). False if the payload is invalid, which finishes the invocation.
+  bool DecodeRequest(const google::protobuf::Message& prototype, const std::string& encoded);
   // False if an interceptor has finished the invocation in the handler's place.
   bool PassInterceptors();
   // Calls `handler`. An exception from it fails the invocation.
@@ -62,6 +66,13 @@ class Invocation final : public Context, public ReplySink {
   // Finishes with this outcome, and runs no interceptor.
   void FinishWith(std::unique_ptr<wire::Outcome> outcome);
 
+  // Null unless the delivery is for a workflow's run.
+  const wire::Turn* turn() const { return delivery_->has_turn() ? &delivery_->turn() : nullptr; }
+  // Adds messages to the outcome. Fails if it cannot commit with them.
+  absl::Status AddSends(std::vector<Sent>& sends, wire::Outcome& outcome) const;
+  // As Finish(), with an outcome that is complete.
+  void FinishTurn(absl::StatusOr<std::unique_ptr<wire::Outcome>> outcome);
+
   void ForbidState() { effects().may_have_state = false; }
   using Context::MarkCancelled;
 
@@ -72,12 +83,14 @@ class Invocation final : public Context, public ReplySink {
   // Adds the handler's sends, cancels and state to the outcome. Fails if they cannot commit.
   absl::Status AddEffects(wire::Outcome& outcome);
   absl::Status AddSend(Sent& sent, wire::Message& message) const;
+  absl::Status CheckSize(const wire::Outcome& outcome) const;
   absl::Status AddState(wire::Outcome& outcome);
 
   const std::shared_ptr<DeliveryQueue> deliveries_;
   const std::shared_ptr<wire::Delivery> delivery_;
   const int index_;
   Requests requests_;
+  std::unique_ptr<wire::Outcome> turn_outcome_;
   size_t interceptors_passed_ = 0;
   bool dropped_by_exception_ = false;
   std::atomic<bool> finished_ = false;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/common/encoding.h"
+#include "rpc/common/exceptions.h"
 #include "rpc/common/to_wire.h"
 #include "rpc/host/delivery_queue.h"
 #include "rpc/host/invocation.h"
@@ -41,12 +42,25 @@ absl::Status Invocation::AddEffects(wire::Outcome& outcome) {
   for (const MessageId& cancelled_id : pending.cancels) *outcome.add_cancels() = ToWire(cancelled_id);
   status.Update(AddState(outcome));
   if (!pending.saga_end.empty()) outcome.mutable_saga_end()->ParseFromString(pending.saga_end);
-  if (const size_t limit = deliveries_->max_message_bytes() + wire::kOutcomeSlackBytes;
-      outcome.ByteSizeLong() > limit) {
-    status.Update(absl::InvalidArgumentError(
-        absl::StrCat("a handler's reply, state and sends together are over the limit of ", limit, " bytes")));
-  }
+  status.Update(CheckSize(outcome));
   return status;
+}
+
+absl::Status Invocation::AddSends(std::vector<Sent>& sends, wire::Outcome& outcome) const {
+  absl::Status status;
+  const absl::Status threw = CatchExceptions("an interceptor", [&] {
+    for (Sent& sent : sends) status.Update(AddSend(sent, *outcome.add_sends()));
+  });
+  status.Update(threw);
+  status.Update(CheckSize(outcome));
+  return status;
+}
+
+absl::Status Invocation::CheckSize(const wire::Outcome& outcome) const {
+  const size_t limit = deliveries_->max_message_bytes() + wire::kOutcomeSlackBytes;
+  if (outcome.ByteSizeLong() <= limit) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("a handler's reply, state and sends together are over the limit of ", limit, " bytes"));
 }
 
 absl::Status Invocation::AddSend(Sent& sent, wire::Message& message) const {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/common/to_wire.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/status.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::internal {
@@ -28,16 +29,41 @@ void AddComments(const ServiceTable& table, const pb::ServiceDescriptor& service
   }
 }
 
+void RefuseWithoutTurn(Context& context, Requests& /*requests*/, Obligation reply) {
+  const bool is_persistent = context.delivery() == Delivery::kPersistent;
+  absl::Status error = absl::FailedPreconditionError(
+      absl::StrCat(context.method(), " belongs to a workflow, so ",
+                   is_persistent ? "it needs a broker of release 0.2 or later" : "its calls must be persistent"));
+  reply.Finish(is_persistent ? wire::AsHeld(std::move(error)) : error);
+}
+
 }  // namespace
 
-absl::Status MethodTable::Add(const ServiceTable& service) {
-  for (const MethodHandler& handler : service.methods) {
-    if (!handlers_.emplace(std::string(handler.name), &handler).second) {
-      return absl::AlreadyExistsError(absl::StrCat(wire::Absl(handler.name), " was added twice"));
-    }
-    // With the file of each request type, the broker can also show the payloads of events.
-    AddFile(*handler.prototype->GetDescriptor()->file());
+absl::Status MethodTable::AddHandler(const MethodHandler& handler) {
+  if (!handlers_.emplace(std::string(handler.name), &handler).second) {
+    return absl::AlreadyExistsError(absl::StrCat(wire::Absl(handler.name), " was added twice"));
   }
+  // With the file of each request type, the broker can also show the payloads of events.
+  AddFile(*handler.prototype->GetDescriptor()->file());
+  return absl::OkStatus();
+}
+
+absl::Status MethodTable::AddWorkflow(const WorkflowDefinition& definition) {
+  workflows_.Add(definition);
+  const auto add = [this](const WorkflowDefinition::TypedMethod& rpc) {
+    return AddHandler(refusing_handlers_.emplace_back(
+        MethodHandler{.name = rpc.name, .prototype = rpc.prototype, .run = RefuseWithoutTurn}));
+  };
+  absl::Status status = add(definition.start);
+  for (const WorkflowDefinition::TypedMethod& signal : definition.signals) status.Update(add(signal));
+  return status;
+}
+
+absl::Status MethodTable::Add(const ServiceTable& service) {
+  absl::Status added;
+  for (const MethodHandler& handler : service.methods) added.Update(AddHandler(handler));
+  for (const auto& definition : service.workflows) added.Update(AddWorkflow(*definition));
+  if (!added.ok()) return added;
   if (service.name.empty()) return absl::OkStatus();
   const auto* descriptor =
       google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(service.name);
@@ -85,6 +111,7 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
   for (const auto& [name, handler] : handlers_) {
     wire::Offer::Method& method = *offer.add_methods();
     method.set_name(name);
+    workflows_.Mark(method);
     method.set_bulk_messages(static_cast<uint32_t>(handler->bulk.max_messages));
     method.set_bulk_bytes(handler->bulk.max_bytes);
     if (const auto retry = retries.find(name); retry != retries.end())
@@ -95,20 +122,14 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
   return offer;
 }
 
-void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation) const {
+void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation) {
+  if (invocation->turn() != nullptr) return workflows_.Dispatch(*invocation);
   const auto found = handlers_.find(invocation->method());
   if (found == handlers_.end()) return invocation->Finish(NotImplemented(invocation->method()));
   const MethodHandler& handler = *found->second;
   if (handler.bulk.max_messages > 0) invocation->ForbidState();
   for (int i = 0; i < invocation->messages().size(); ++i) {
-    google::protobuf::Message& request = *invocation->requests().emplace_back(handler.prototype->New());
-    if (!request.ParsePartialFromString(invocation->payload(i)) ||
-        (invocation->request_status().ok() && !request.IsInitialized())) {
-      return invocation->Refuse(
-          wire::Outcome::UNDECODABLE,
-          absl::InvalidArgumentError(absl::StrCat("the payload is not a valid ", request.GetTypeName(),
-                                                  ", which ", invocation->method(), " takes")));
-    }
+    if (!invocation->DecodeRequest(*handler.prototype, invocation->payload(i))) return;
   }
   if (invocation->PassInterceptors())
     handler.run(*invocation, invocation->requests(), Obligation(invocation));

@@ -186,7 +186,7 @@ void WorkflowHost::Dispatch(Invocation& invocation) {
   invocation.ForbidState();
   if (!AdmitInput(*found->second, invocation)) return;
 
-  const RunCache::Key key(invocation.connection(), turn.run());
+  const RunCache::Key key(invocation.tracking().connection, turn.run());
   const std::shared_ptr<CachedRun> cached = cache_.Get(key);
   TurnAnswer answer;
   size_t weight = 0;

@@ -43,7 +43,8 @@ LAYERS: Table = {
     "rpc/wire": ["protos/**", *VALUES],
     "rpc/transport/**": WIRE,
     "rpc/common": CLIENT,
-    "rpc/host": [*CLIENT, "rpc/common"],
+    "rpc/workflow": [*CLIENT, "rpc/common"],
+    "rpc/host": [*CLIENT, "rpc/common", "rpc/workflow"],
     "rpc/client": [*CLIENT, "rpc/transport/**", "rpc/common", "rpc/host"],
     "rpc/application": [*CLIENT, "rpc/host", "rpc/client"],
     "view/**": [*CLIENT, "codegen", "rpc/common/encoding.h"],
@@ -65,7 +66,7 @@ LAYERS: Table = {
     "broker/server": [*CLIENT, "rpc/transport/**", "rpc/client/gateway_api.h", f"{STORE}/store.h",
                       "rpc/common/encoding.h", "view/json_value.h", "view/protojson/parser.h",
                       "broker/core", "broker/config", "broker/server/runtime"],
-    "broker/testing/**": [*CLIENT, STORE, "broker/calendar", "broker/server"],
+    "broker/testing/**": [*CLIENT, "rpc/workflow", STORE, "broker/calendar", "broker/server"],
 
     "broker/gateways/common": GATEWAY,
     "broker/gateways/console/**": [],

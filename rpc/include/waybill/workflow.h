@@ -184,6 +184,9 @@ struct WorkflowDefinition {
     const google::protobuf::Message* prototype = nullptr;
   };
 
+  // The prototype of a signal's request, or null.
+  const google::protobuf::Message* FindSignal(std::string_view name) const;
+
   TypedMethod start;
   std::vector<TypedMethod> signals;
   std::function<TypedOperation<RawResult>(Workflow&, google::protobuf::Message& input)> create;
