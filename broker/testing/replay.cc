@@ -31,7 +31,8 @@ absl::Status ReplayExportedRun(const internal::ServiceTable& table, const wire::
   if (definition == table.workflows.end()) return absl::NotFoundError("the service has no such workflow");
   internal::JournalSpan entries = internal::SpanOf(exported.entries());
   // An admin has ended such a run, and not its code.
-  if (exported.run().state() == wire::RunReport::TERMINATED && entries.back()->kind() == wire::JournalEntry::END)
+  if (exported.run().state() == wire::RunReport::TERMINATED &&
+      entries.back()->kind() == wire::JournalEntry::END)
     entries = entries.first(entries.size() - 1);
   return internal::WorkflowRun(**definition, exported.run().run()).Replay(entries);
 }
@@ -62,7 +63,8 @@ absl::StatusOr<size_t> ReplayJournals(const Service& hosted, const std::string& 
   }
   if (replayed == 0) return absl::NotFoundError(absl::StrCat(path, " has no run of ", table.name));
   if (failed == 0) return replayed;
-  return absl::FailedPreconditionError(absl::StrCat(failed, " of ", replayed, " runs would be held:", problems));
+  return absl::FailedPreconditionError(
+      absl::StrCat(failed, " of ", replayed, " runs would be held:", problems));
 }
 
 }  // namespace waybill::testing

@@ -17,8 +17,8 @@ wire::RetryPolicy ToWireRetry(const RetryPolicy& policy);
 // The caller sets the message's id, destination and rule.
 wire::Message ToWireMessage(std::string_view method, std::string payload, const CallOptions& options);
 
-// Checks a handler's send, which has its rule, without its payload. That needs no broker, so it is done at once,
-// also in a unit test.
+// Checks a handler's send, which has its rule, without its payload. That needs no broker, so it is done at
+// once, also in a unit test.
 absl::Status CheckOptionsOf(const Context::Sent& sent);
 
 // Makes a message a child of the one being handled, unless its options say otherwise.

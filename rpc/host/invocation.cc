@@ -101,10 +101,11 @@ Invocation* Invocation::current() { return current_invocation; }
 
 bool Invocation::DecodeRequest(const google::protobuf::Message& prototype, const std::string& encoded) {
   google::protobuf::Message& request = *requests_.emplace_back(prototype.New());
-  if (request.ParsePartialFromString(encoded) && (!request_status().ok() || request.IsInitialized())) return true;
+  if (request.ParsePartialFromString(encoded) && (!request_status().ok() || request.IsInitialized()))
+    return true;
   Refuse(wire::Outcome::UNDECODABLE,
-         absl::InvalidArgumentError(
-             absl::StrCat("the payload is not a valid ", request.GetTypeName(), ", which ", method(), " takes")));
+         absl::InvalidArgumentError(absl::StrCat("the payload is not a valid ", request.GetTypeName(),
+                                                 ", which ", method(), " takes")));
   return false;
 }
 
@@ -156,7 +157,8 @@ void Invocation::Finish(RawResult result) {
 void Invocation::FinishTurn(absl::StatusOr<std::unique_ptr<wire::Outcome>> outcome) {
   if (!outcome.ok()) return Finish(outcome.status());
   if (HasEffects())
-    return Finish(wire::AsHeld(absl::FailedPreconditionError("an interceptor cannot send in a workflow's turn")));
+    return Finish(
+        wire::AsHeld(absl::FailedPreconditionError("an interceptor cannot send in a workflow's turn")));
   turn_outcome_ = *std::move(outcome);
   Finish(std::string());
 }

@@ -31,9 +31,9 @@ void AddComments(const ServiceTable& table, const pb::ServiceDescriptor& service
 
 void RefuseWithoutTurn(Context& context, Requests& /*requests*/, Obligation reply) {
   const bool is_persistent = context.delivery() == Delivery::kPersistent;
-  absl::Status error = absl::FailedPreconditionError(
-      absl::StrCat(context.method(), " belongs to a workflow, so ",
-                   is_persistent ? "it needs a broker of release 0.2 or later" : "its calls must be persistent"));
+  absl::Status error = absl::FailedPreconditionError(absl::StrCat(
+      context.method(), " belongs to a workflow, so ",
+      is_persistent ? "it needs a broker of release 0.2 or later" : "its calls must be persistent"));
   reply.Finish(is_persistent ? wire::AsHeld(std::move(error)) : error);
 }
 

@@ -84,7 +84,8 @@ class TurnHandler {
     *outcome->mutable_turn() = std::move(effects.outcome);
     for (Context::Sent& send : effects.sends) InheritFromHandler(invocation_, send.options);
     if (absl::Status added = invocation_.AddSends(effects.sends, *outcome); !added.ok()) {
-      return wire::AsHeld(absl::Status(added.code(), absl::StrCat("the turn cannot commit: ", added.message())));
+      return wire::AsHeld(
+          absl::Status(added.code(), absl::StrCat("the turn cannot commit: ", added.message())));
     }
     return outcome;
   }
@@ -109,12 +110,13 @@ class TurnHandler {
   }
 
   RawResult CallFunction(WorkflowRun& run, const StepFunction& function) {
-    Step step(absl::StrCat(absl::Hex(turn_.run(), absl::kZeroPad16), "-", turn_.step()), invocation_.attempt(),
-              [this] { return invocation_.cancelled(); });
+    Step step(absl::StrCat(absl::Hex(turn_.run(), absl::kZeroPad16), "-", turn_.step()),
+              invocation_.attempt(), [this] { return invocation_.cancelled(); });
     RawResult returned;
     run.BeginFunction();
     lock_.unlock();
-    const absl::Status threw = CatchExceptions("the step's function", [&] { returned = function.call(step); });
+    const absl::Status threw =
+        CatchExceptions("the step's function", [&] { returned = function.call(step); });
     lock_.lock();
     run.EndFunction();
     if (run.used_from_outside()) {
@@ -124,8 +126,9 @@ class TurnHandler {
     }
     if (!threw.ok()) return threw;
     if (!returned.ok() || returned->size() <= wire::kMaxJournalPayloadBytes) return returned;
-    return Permanent(absl::ResourceExhaustedError(absl::StrCat(
-        "the step's result has ", returned->size(), " bytes, over the limit of ", wire::kMaxJournalPayloadBytes)));
+    return Permanent(absl::ResourceExhaustedError(absl::StrCat("the step's result has ", returned->size(),
+                                                               " bytes, over the limit of ",
+                                                               wire::kMaxJournalPayloadBytes)));
   }
 
   wire::JournalEntry ResultEntry(std::string payload) {
@@ -134,8 +137,9 @@ class TurnHandler {
     wire::JournalEntry result;
     result.set_kind(wire::JournalEntry::RESULT);
     result.set_step(turn_.step());
-    result.set_at_ms(turn_.now_ms() +
-                     (has_own_clock ? 0 : absl::ToInt64Milliseconds(absl::FromChrono(Clock::now() - began_))));
+    result.set_at_ms(
+        turn_.now_ms() +
+        (has_own_clock ? 0 : absl::ToInt64Milliseconds(absl::FromChrono(Clock::now() - began_))));
     result.set_attempts(invocation_.attempt());
     result.set_payload(std::move(payload));
     return result;

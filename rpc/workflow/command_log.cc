@@ -101,7 +101,8 @@ void CommandLog::FailWithMismatch(const std::string& in_journal, const std::stri
 }
 
 void CommandLog::FailWithMisuse(const std::string& problem) {
-  failure_.Update(wire::AsHeld(absl::FailedPreconditionError(absl::StrCat("at step ", size_, ": ", problem))));
+  failure_.Update(
+      wire::AsHeld(absl::FailedPreconditionError(absl::StrCat("at step ", size_, ": ", problem))));
 }
 
 }  // namespace waybill::internal

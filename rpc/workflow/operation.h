@@ -8,8 +8,8 @@
 
 namespace waybill::internal {
 
-// A node in the tree of what a run waits for. A coroutine's one member is what it awaits, a group's members are
-// its arguments, and steps are the leaves. Each node is owned by its parent.
+// A node in the tree of what a run waits for. A coroutine's one member is what it awaits, a group's members
+// are its arguments, and steps are the leaves. Each node is owned by its parent.
 class Operation {
  public:
   Operation() = default;

@@ -69,7 +69,8 @@ void RunSender::EndTurn() {
 }
 
 void RunSender::SendUndos() {
-  for (Context::Sent& undo : std::views::reverse(undos_)) AddCommand(wire::JournalEntry::SEND, std::move(undo));
+  for (Context::Sent& undo : std::views::reverse(undos_))
+    AddCommand(wire::JournalEntry::SEND, std::move(undo));
   undos_.clear();
   unbound_.clear();
 }

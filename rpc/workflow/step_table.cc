@@ -23,9 +23,13 @@ void StepOperation::Finish(RawResult result) {
   End();
 }
 
-const RawResult& ResultOfStep(const Operation& step) { return static_cast<const StepOperation&>(step).result(); }
+const RawResult& ResultOfStep(const Operation& step) {
+  return static_cast<const StepOperation&>(step).result();
+}
 
-int64_t StepTable::DueIn(absl::Duration duration) const { return log_.now_ms() + CeilMillis(Bounded(duration)); }
+int64_t StepTable::DueIn(absl::Duration duration) const {
+  return log_.now_ms() + CeilMillis(Bounded(duration));
+}
 
 void StepTable::Open(StepOperation& step) {
   if (!cancel_.ok()) return deferred_.push_back(&step);
@@ -88,8 +92,9 @@ void StepTable::OnResult(const JournalEntry& result) {
   StepOperation& step = *found->second;
   Close(step, result.step());
   if (result.step() == step.timer_) {
-    return step.Finish(absl::DeadlineExceededError(absl::StrCat(
-        DescribeCommand(step.request_.command), " timed out after ", absl::FormatDuration(step.request_.duration))));
+    return step.Finish(
+        absl::DeadlineExceededError(absl::StrCat(DescribeCommand(step.request_.command), " timed out after ",
+                                                 absl::FormatDuration(step.request_.duration))));
   }
   if (result.error().code() == 0) return step.Finish(result.payload());
   absl::Status error = wire::Decode(result.error());
@@ -100,7 +105,8 @@ void StepTable::OnResult(const JournalEntry& result) {
 
 void StepTable::OnSignal(const JournalEntry& signal) {
   const auto waiter = std::ranges::find_if(open_, [&](const auto& entry) {
-    return entry.second->kind() == JournalEntry::WAIT && entry.second->request_.command.method() == signal.method();
+    return entry.second->kind() == JournalEntry::WAIT &&
+           entry.second->request_.command.method() == signal.method();
   });
   if (waiter == open_.end()) {
     signals_[signal.method()].emplace_back(log_.size() - 1, signal);

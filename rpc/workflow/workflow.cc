@@ -102,7 +102,8 @@ internal::OperationPtr Workflow::NewRun(std::string_view name, internal::StepFun
                                         const RetryPolicy& retry) {
   wire::JournalEntry command = NamedCommand(wire::JournalEntry::RUN, name);
   *command.mutable_retry() = internal::ToWireRetry(retry);
-  if (function.result_type != nullptr) command.set_result_type(std::string(function.result_type->full_name()));
+  if (function.result_type != nullptr)
+    command.set_result_type(std::string(function.result_type->full_name()));
   return NewStep({.command = std::move(command), .function = std::move(function)});
 }
 
@@ -119,9 +120,9 @@ void Workflow::SendUntyped(const Address& to, internal::TypedRequest request, co
 void Workflow::Publish(std::string_view topic, const google::protobuf::Message& event,
                        const CallOptions& options) {
   const std::string event_method = internal::EventMethodOf(event);
-  absl::StatusOr<Context::Sent> send =
-      CompleteSend({.topic = std::string(topic)},
-                   {event_method, &event, internal::KeyFieldOf(event), internal::TenantFieldOf(event)}, options);
+  absl::StatusOr<Context::Sent> send = CompleteSend(
+      {.topic = std::string(topic)},
+      {event_method, &event, internal::KeyFieldOf(event), internal::TenantFieldOf(event)}, options);
   if (MayCommand(run_, "Publish", send.ok() ? wire::CheckTopic(topic) : send.status()))
     run_.sender().Send(wire::JournalEntry::PUBLISH, *std::move(send));
 }
@@ -140,7 +141,8 @@ uint64_t Workflow::Random() {
 }
 
 void Workflow::SetStatus(std::string_view status) {
-  if (run_.AcceptsCommand()) run_.SetStatus(std::string(wire::TruncateUtf8(status, wire::kMaxRunStatusBytes)));
+  if (run_.AcceptsCommand())
+    run_.SetStatus(std::string(wire::TruncateUtf8(status, wire::kMaxRunStatusBytes)));
 }
 
 bool Workflow::Changed(std::string_view name) {
@@ -167,7 +169,7 @@ absl::Status Workflow::Restart(const google::protobuf::Message& input) {
   }
   absl::Status restart = absl::AbortedError("the workflow restarts once it returns this status");
   if (MayCommand(run_, "Restart", payload.status()))
-    restart.SetPayload(internal::kRestartMark, absl::Cord(*std::move(payload)));
+    restart.SetPayload(internal::kRestartMark, absl::Cord(absl::string_view(*payload)));
   return restart;
 }
 

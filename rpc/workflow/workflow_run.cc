@@ -61,7 +61,8 @@ absl::Status WorkflowRun::ReplayTurn(const wire::JournalEntry& input, JournalSpa
   if (!advanced.ok()) log_.FailWithMisuse(absl::StrCat("in a replay, ", advanced.message()));
   log_.EndTurn(ended_ ? "has returned" : "has no step here");
   if (ended_ && !is_last) log_.FailWithMismatch("a run that goes on", "has returned");
-  if (!ended_ && is_last) log_.FailWithMismatch("the run's end", absl::StrCat("waits for ", steps_.Describe()));
+  if (!ended_ && is_last)
+    log_.FailWithMismatch("the run's end", absl::StrCat("waits for ", steps_.Describe()));
   new_status_.reset();
   return log_.failure();
 }
@@ -74,7 +75,8 @@ absl::StatusOr<TurnEffects> WorkflowRun::TakeTurn(const wire::JournalEntry& inpu
   if (!log_.failure().ok()) return log_.failure();
   if (!advanced.ok()) return advanced;
   if (new_status_) effects.outcome.set_status(*std::exchange(new_status_, std::nullopt));
-  effects.outcome.set_waiting_for(std::string(wire::TruncateUtf8(steps_.Describe(), wire::kMaxWaitingForBytes)));
+  effects.outcome.set_waiting_for(
+      std::string(wire::TruncateUtf8(steps_.Describe(), wire::kMaxWaitingForBytes)));
   return effects;
 }
 

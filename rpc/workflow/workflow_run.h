@@ -56,8 +56,8 @@ class WorkflowRun {
   // An estimate of its memory.
   size_t weight() const;
 
-  // A step's function reads the coroutines' variables, so none may go on while one runs. A turn or replay that
-  // would resume one then fails, and sets blocked(): another WorkflowRun must take that input.
+  // A step's function reads the coroutines' variables, so none may go on while one runs. A turn or replay
+  // that would resume one then fails, and sets blocked(): another WorkflowRun must take that input.
   void BeginFunction() { ++running_functions_; }
   void EndFunction() { --running_functions_; }
   bool has_running_functions() const { return running_functions_ > 0; }

@@ -5,7 +5,7 @@ target_compile_definitions(generate_test PRIVATE WAYBILL_GOLDEN_DIR="${golden}")
 
 add_custom_target(refresh_golden
   COMMAND protobuf::protoc -I ${golden} -I ${PROJECT_SOURCE_DIR}/protos --waybill_out=mocks:${golden}
-          --plugin=$<TARGET_FILE:protoc-gen-waybill> mail.proto
+          --plugin=$<TARGET_FILE:protoc-gen-waybill> mail.proto shipping.proto
   VERBATIM)
 
 add_test(NAME WaybillGenerate.FollowsImportedFiles
@@ -16,14 +16,17 @@ add_test(NAME WaybillGenerate.FollowsImportedFiles
 set(messages ${CMAKE_CURRENT_BINARY_DIR}/golden_messages)
 file(MAKE_DIRECTORY ${messages})
 add_custom_command(
-  OUTPUT ${messages}/mail.pb.cc ${messages}/mail.pb.h
+  OUTPUT ${messages}/mail.pb.cc ${messages}/mail.pb.h ${messages}/shipping.pb.cc ${messages}/shipping.pb.h
   COMMAND protobuf::protoc -I ${golden} -I ${PROJECT_SOURCE_DIR}/protos --cpp_out=${messages} mail.proto
-  DEPENDS golden/mail.proto protobuf::protoc
+          shipping.proto
+  DEPENDS golden/mail.proto golden/shipping.proto protobuf::protoc
   VERBATIM)
 waybill_test(golden_test
   SOURCES golden_test.cc golden/mail.waybill.cc ${messages}/mail.pb.cc
+          golden/shipping.waybill.cc ${messages}/shipping.pb.cc
   LIBRARIES waybill::client)
 set_property(SOURCE golden/mail.waybill.cc ${messages}/mail.pb.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE golden/shipping.waybill.cc ${messages}/shipping.pb.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(golden_test SYSTEM PRIVATE ${messages})
 
 configure_file(pitfalls/comments.proto crlf/comments.proto @ONLY NEWLINE_STYLE CRLF)

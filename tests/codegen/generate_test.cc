@@ -95,7 +95,9 @@ class GenerateTest : public ::testing::Test {
 
 TEST_F(GenerateTest, MatchesTheGoldenFiles) {
   ASSERT_EQ(Generate({{kGolden / "mail.proto"}}).status(), absl::OkStatus());
-  for (const char* name : {"mail.waybill.h", "mail.waybill.cc", "mail.waybill_mock.h"}) {
+  ASSERT_EQ(Generate({{kGolden / "shipping.proto"}}).status(), absl::OkStatus());
+  for (const char* name : {"mail.waybill.h", "mail.waybill.cc", "mail.waybill_mock.h", "shipping.waybill.h",
+                           "shipping.waybill.cc", "shipping.waybill_mock.h"}) {
     EXPECT_EQ(Read(out() / name), Read(kGolden / name))
         << "if this is meant, build the target refresh_golden";
   }
@@ -108,6 +110,38 @@ TEST_F(GenerateTest, WarnsOfEachStreamingMethod) {
   EXPECT_THAT(generated->warnings,
               ElementsAre(HasSubstr("S.Up is left out"), HasSubstr("S.Down is left out")));
   EXPECT_THAT(Read(out() / "x.waybill.h"), AllOf(HasSubstr("kPlain"), Not(HasSubstr("kUp"))));
+}
+
+// A service with these rpcs, whose message K has a key and whose message M has none.
+std::string ServiceWith(const std::string& rpcs) {
+  return "message M {} message K { string id = 1 [(waybill.field).key = true]; } service S {" + rpcs + "}";
+}
+
+TEST_F(GenerateTest, RefusesAWorkflowThatCannotRun) {
+  const auto refusal = [this](const std::string& types, const std::string& more) {
+    return RefusalOf(
+        ServiceWith("rpc W" + types + " { option (waybill.method) = { workflow: true " + more + " }; }"));
+  };
+  EXPECT_THAT(refusal("(M) returns (M)", ""), HasSubstr("rpc S.W is a workflow but M has no key"));
+  EXPECT_THAT(refusal("(K) returns (stream M)", ""), HasSubstr("is a workflow but streams"));
+  EXPECT_THAT(refusal("(K) returns (M)", "delivery: DIRECT"), HasSubstr("another delivery rule"));
+  EXPECT_THAT(refusal("(K) returns (M)", "signal: true"), HasSubstr("also a signal"));
+  EXPECT_THAT(refusal("(K) returns (google.protobuf.Empty)", "bulk: {}"), HasSubstr("also bulk"));
+  EXPECT_THAT(refusal("(K) returns (M)", "signal_of: 'W'"), HasSubstr("has signal_of but is no signal"));
+}
+
+TEST_F(GenerateTest, ASignalNeedsOneWorkflow) {
+  const std::string a = "rpc A(K) returns (M) { option (waybill.method).workflow = true; }";
+  const std::string b = "rpc B(K) returns (M) { option (waybill.method).workflow = true; }";
+  const auto signal = [](const std::string& more, const std::string& response = "google.protobuf.Empty") {
+    return "rpc N(K) returns (" + response + ") { option (waybill.method) = { signal: true " + more + " }; }";
+  };
+  EXPECT_THAT(RefusalOf(ServiceWith(signal(""))), HasSubstr("is a signal but its service has no workflow"));
+  EXPECT_THAT(RefusalOf(ServiceWith(a + b + signal(""))), HasSubstr("signal_of to one of A, B"));
+  EXPECT_THAT(RefusalOf(ServiceWith(a + signal("signal_of: 'N'"))), HasSubstr("N is no workflow"));
+  EXPECT_THAT(RefusalOf(ServiceWith(a + signal("", "M"))), HasSubstr("must return google.protobuf.Empty"));
+  EXPECT_THAT(HeaderOf(ServiceWith("option (waybill.service).delivery = DIRECT;" + a + signal(""))),
+              AllOf(HasSubstr("SignalMethod<::K> kN"), Not(HasSubstr("kDirect"))));
 }
 
 TEST_F(GenerateTest, WritesAllFourFilesWithoutAService) {

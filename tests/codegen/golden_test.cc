@@ -4,6 +4,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/codegen/golden/mail.waybill_mock.h"
+#include "tests/codegen/golden/shipping.waybill_mock.h"
 
 namespace golden {
 namespace {
@@ -60,6 +61,17 @@ TEST_F(MockProxyTest, TakesAsyncCalls) {
   pdf.set_content("%PDF");
   EXPECT_CALL(mock_.async(), Render).WillOnce(Return(waybill::Call<Pdf>::Finished(pdf)));
   EXPECT_EQ(mail_.async().Render(Page()).Result().value().content(), "%PDF");
+}
+
+TEST(GoldenTest, ACallerOfAWorkflowCanBeMocked) {
+  static_assert(ShippingMethods::kShip.delivery == waybill::Delivery::kPersistent);
+  static_assert(std::is_same_v<decltype(ShippingMethods::kApprove), const waybill::SignalMethod<Order>>);
+  MockShippingProxy mock;
+  const ShippingProxy& shipping = mock;
+  EXPECT_CALL(mock, Approve).WillOnce(Return(absl::OkStatus()));
+  EXPECT_CALL(mock, Ship).WillOnce(Return(absl::AlreadyExistsError("running")));
+  EXPECT_EQ(shipping.Approve(Order()), absl::OkStatus());
+  EXPECT_EQ(shipping.Ship(Order()).status(), absl::AlreadyExistsError("running"));
 }
 
 }  // namespace

@@ -17,7 +17,10 @@ waybill_test(workflow_host_test
 # portable_workflow.cc is built by this build's compiler and by the other one, against the same libraries.
 find_program(WAYBILL_GCC NAMES g++-12 g++)
 find_program(WAYBILL_CLANG NAMES clang++-19 clang++)
-set(other_compiler $<IF:$<CXX_COMPILER_ID:GNU>,${WAYBILL_CLANG},${WAYBILL_GCC}>)
+set(other_compiler ${WAYBILL_GCC})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(other_compiler ${WAYBILL_CLANG})
+endif()
 set(includes $<TARGET_PROPERTY:test_journal,INCLUDE_DIRECTORIES>)
 set(flags -std=c++20 -fPIC "-I$<JOIN:${includes},$<SEMICOLON>-I>")
 

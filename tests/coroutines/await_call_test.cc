@@ -35,7 +35,8 @@ FutureText CallInTurn(WorkProxy work) {
 
 TEST(AwaitCallTest, GivesRepliesAndErrors) {
   const Deployment deployment;
-  EXPECT_EQ(CallInTurn(WorkProxy(deployment.broker.Connect("Shop"), "Work")).text.get(), "did one, OK, a bad job");
+  EXPECT_EQ(CallInTurn(WorkProxy(deployment.broker.Connect("Shop"), "Work")).text.get(),
+            "did one, OK, a bad job");
 }
 
 FutureText AwaitOften(waybill::Call<Job> call, int times) {

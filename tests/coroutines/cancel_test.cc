@@ -15,7 +15,8 @@ Task<Job> ChargeThenShip(Workflow& flow, Job job) {
 TEST_F(CancelTest, EveryOpenAwaitEndsAndLaterOnesWork) {
   Start([](Workflow& flow, Job) -> Task<Job> {
     EXPECT_FALSE(flow.cancelled());
-    auto [called, signal] = co_await flow.All(CallDo(flow, "Stock"), flow.Signal(FlowsMethods::kNote, absl::Hours(1)));
+    auto [called, signal] =
+        co_await flow.All(CallDo(flow, "Stock"), flow.Signal(FlowsMethods::kNote, absl::Hours(1)));
     EXPECT_TRUE(flow.cancelled());
     EXPECT_EQ(called.status(), signal.status());
     const absl::StatusOr<Job> cleaned = co_await CallDo(flow, "Cleanup");
@@ -49,8 +50,9 @@ TEST_F(CancelTest, OtherStepsWaitForAStartedRun) {
     co_return slept;
   });
   EXPECT_THAT(journal_.Cancel(), ElementsAre("4 the cancelling of step 1"));
-  EXPECT_THAT(journal_.CallFunction(1), ElementsAre("6 undo flows.Work/Undo at Bank", "7 the cancelling of step 2",
-                                                    "8 send flows.Work/Undo to Bank"));
+  EXPECT_THAT(journal_.CallFunction(1),
+              ElementsAre("6 undo flows.Work/Undo at Bank", "7 the cancelling of step 2",
+                          "8 send flows.Work/Undo to Bank"));
 }
 
 TEST_F(CancelTest, AnyGivesItOnce) {

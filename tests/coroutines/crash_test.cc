@@ -62,14 +62,16 @@ Task<Job> Crashing(Workflow& flow, Job job, CrashPoint* crash, Record* charges) 
     crash->Pass(6);
     return Text("label");
   };
-  auto [child, labelled] = co_await flow.All(flow.Call("Flows", FlowsMethods::kChild, job), flow.Run("label", label));
+  auto [child, labelled] =
+      co_await flow.All(flow.Call("Flows", FlowsMethods::kChild, job), flow.Run("label", label));
   crash->Pass(8);
   const auto first = co_await flow.Any(flow.Signal(FlowsMethods::kStop), flow.Sleep(absl::Hours(1)));
   crash->Pass(9);
   const absl::StatusOr<Job> refused = co_await flow.Call("Work", WorkMethods::kDo, Text("bad"));
   crash->Pass(10);
-  co_return absl::NotFoundError(absl::StrCat(held.value().text(), ", ", note.value().text(), ", ", slept.ToString(), ", ",
-                                             child.value().text(), ", ", labelled.value().text(), ", ", first.index(), ", ",
+  co_return absl::NotFoundError(absl::StrCat(held.value().text(), ", ", note.value().text(), ", ",
+                                             slept.ToString(), ", ", child.value().text(), ", ",
+                                             labelled.value().text(), ", ", first.index(), ", ",
                                              refused.status().message(), ", ", random, ", ", charge.value()));
 }
 
@@ -79,13 +81,16 @@ enum class Recovery : uint8_t { kSameInstance, kNewInstanceAndBroker };
 class CrashTest : public ::testing::TestWithParam<std::tuple<int, Recovery>>, protected Deployment {
  protected:
   void SetUp() override {
-    flows.main = [this](Workflow& flow, Job job) { return Crashing(flow, std::move(job), &crash_, &charges_); };
+    flows.main = [this](Workflow& flow, Job job) {
+      return Crashing(flow, std::move(job), &crash_, &charges_);
+    };
     flows.child = [this](Workflow& flow, Job) -> Task<Job> {
       (co_await flow.Sleep(absl::Minutes(1))).IgnoreError();
       crash_.Pass(7);
       co_return Text("child");
     };
-    instance = std::make_unique<waybill::ServiceApplication>("Flows", waybill::ClientOptions{.broker = relay_.address()});
+    instance = std::make_unique<waybill::ServiceApplication>(
+        "Flows", waybill::ClientOptions{.broker = relay_.address()});
     ASSERT_EQ(instance->Add(flows).Start(), absl::OkStatus());
   }
   void TearDown() override { instance = nullptr; }
@@ -100,7 +105,8 @@ class CrashTest : public ::testing::TestWithParam<std::tuple<int, Recovery>>, pr
 
   bool HasEnded() {
     if (crash_.TakeCrash()) Recover();
-    if (instance->client().connected() && work_application.client().connected()) broker.Advance(absl::Minutes(10));
+    if (instance->client().connected() && work_application.client().connected())
+      broker.Advance(absl::Minutes(10));
     return Report("a").state() == waybill::wire::RunReport::FAILED;
   }
 
@@ -128,7 +134,8 @@ TEST_P(CrashTest, TheRunEndsAsWithoutIt) {
 
 INSTANTIATE_TEST_SUITE_P(AtEveryStep, CrashTest,
                          ::testing::Combine(::testing::Range(0, kCrashPoints),
-                                            ::testing::Values(Recovery::kSameInstance, Recovery::kNewInstanceAndBroker)));
+                                            ::testing::Values(Recovery::kSameInstance,
+                                                              Recovery::kNewInstanceAndBroker)));
 
 }  // namespace
 }  // namespace flows

@@ -37,7 +37,8 @@ class EngineTest : public ::testing::Test {
     if (!journal_.outcome().has_end()) return "it has not ended";
     const auto& end = journal_.outcome().end();
     if (end.has_error())
-      return absl::Status(static_cast<absl::StatusCode>(end.error().code()), end.error().message()).ToString();
+      return absl::Status(static_cast<absl::StatusCode>(end.error().code()), end.error().message())
+          .ToString();
     Job reply;
     return reply.ParseFromString(end.reply()) ? reply.text() : "an invalid reply";
   }

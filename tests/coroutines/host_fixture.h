@@ -28,7 +28,8 @@ struct Deployment {
 
   std::unique_ptr<waybill::ServiceApplication> AddInstance(waybill::Service& hosted,
                                                            waybill::ClientOptions options = {}) const {
-    auto added = std::make_unique<waybill::ServiceApplication>("Flows", broker.client_options(std::move(options)));
+    auto added =
+        std::make_unique<waybill::ServiceApplication>("Flows", broker.client_options(std::move(options)));
     EXPECT_EQ(added->Add(hosted).Start(), absl::OkStatus());
     return added;
   }

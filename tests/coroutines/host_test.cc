@@ -207,7 +207,8 @@ TEST_F(HostTest, CodeThatDoesNotMatchHoldsTheRunUntilMatchingCodeConnects) {
   Deploy([](Workflow& flow, Job job) { return flow.Call("Work", WorkMethods::kDo, job); });
   Approve("a");
   EXPECT_EQ(Report("a").state(), RunReport::HELD);
-  EXPECT_THAT(Report("a").error().message(), HasSubstr("at step 1: the journal has undo flows.Work/Undo at Work"));
+  EXPECT_THAT(Report("a").error().message(),
+              HasSubstr("at step 1: the journal has undo flows.Work/Undo at Work"));
   Deploy(Ship);
   broker.Advance(absl::Minutes(10));
   EXPECT_EQ(TextOf(run), "did apples, approved");

@@ -42,9 +42,10 @@ absl::Status RunAndPrint() {
 int main(int argc, char** argv) {
   namespace support = waybill::test_support;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  const absl::Status status = arguments.size() == 2
-                                  ? waybill::testing::ReplayJournals(support::PortableService(), arguments[1]).status()
-                                  : support::RunAndPrint();
+  const absl::Status status =
+      arguments.size() == 2
+          ? waybill::testing::ReplayJournals(support::PortableService(), arguments[1]).status()
+          : support::RunAndPrint();
   if (!status.ok()) std::cerr << status << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -39,8 +39,9 @@ Task<> AwaitInLoopCondition(Workflow& flow) {
 }
 
 Task<> ArgumentsInOrder(Workflow& flow) {
-  auto [first, second, third] = co_await flow.All(
-      flow.Call("First", kEcho, TextOf("first")), AwaitInCondition(flow, "Second"), flow.Call("Third", kEcho, TextOf("third")));
+  auto [first, second, third] =
+      co_await flow.All(flow.Call("First", kEcho, TextOf("first")), AwaitInCondition(flow, "Second"),
+                        flow.Call("Third", kEcho, TextOf("third")));
   if (first.value().value() != Long("first") || !second.ok() || third.value().value() != Long("third"))
     co_return absl::InternalError("All() has mixed up its results");
   const auto winner = co_await flow.Any(flow.Signal(kNote, absl::Hours(1)), AwaitInCondition(flow, "Dropped"),
@@ -59,7 +60,8 @@ Task<Text> Main(Workflow& flow, Text input) {
   std::vector<Task<Text>> steps;
   steps.push_back(flow.Run(Long("named"), named));
   steps.push_back(flow.Signal(kNote));
-  for (const absl::StatusOr<Text>& result : co_await flow.All(std::move(steps))) status.Update(result.status());
+  for (const absl::StatusOr<Text>& result : co_await flow.All(std::move(steps)))
+    status.Update(result.status());
   if (!status.ok()) co_return status;
   co_return co_await flow.Run(Long("last"), [&](Step&) { return input; }, {.attempts = 3});
 }

@@ -50,9 +50,10 @@ TEST_F(ReplayTest, NamesEachRunThatNewCodeWouldHold) {
     if (shipped.ok()) flow.Send("Work", WorkMethods::kTell, job);
     co_return shipped;
   };
-  EXPECT_THAT(ProblemOf(ExportFourRuns()),
-              ::testing::MatchesRegex("1 of 4 runs would be held:\nflows.Flows/Main \"completed\": .* at step "
-                                      "[0-9]+: .* but the code has send flows.Work/Tell to Work"));
+  EXPECT_THAT(
+      ProblemOf(ExportFourRuns()),
+      ::testing::MatchesRegex("1 of 4 runs would be held:\nflows.Flows/Main \"completed\": .* at step "
+                              "[0-9]+: .* but the code has send flows.Work/Tell to Work"));
 }
 
 TEST_F(ReplayTest, AFileThatChecksNothingIsAnError) {

@@ -116,11 +116,12 @@ Task<std::string> TwoCalls(Workflow& flow, const char* to) {
 }
 
 TEST_F(StepsTest, AllRunsTasksSideBySide) {
-  EXPECT_THAT(Start([](Workflow& flow, Job) -> Task<Job> {
-                auto [a, b, c] = co_await flow.All(TwoCalls(flow, "A"), CallDo(flow, "B"), TwoCalls(flow, "C"));
-                co_return Text(absl::StrCat(*a, " ", b->text(), " ", c.status().message()));
-              }),
-              ElementsAre("1 call flows.Work/Do at A", "2 call flows.Work/Do at B", "3 call flows.Work/Do at C"));
+  EXPECT_THAT(
+      Start([](Workflow& flow, Job) -> Task<Job> {
+        auto [a, b, c] = co_await flow.All(TwoCalls(flow, "A"), CallDo(flow, "B"), TwoCalls(flow, "C"));
+        co_return Text(absl::StrCat(*a, " ", b->text(), " ", c.status().message()));
+      }),
+      ElementsAre("1 call flows.Work/Do at A", "2 call flows.Work/Do at B", "3 call flows.Work/Do at C"));
   EXPECT_THAT(journal_.Finish(3, absl::NotFoundError("none")), IsEmpty());
   EXPECT_THAT(Reply(1, "a1"), ElementsAre("6 call flows.Work/Do at A"));
   Reply(6, "a2");
@@ -145,7 +146,8 @@ TEST_F(StepsTest, AnyDropsTheOthersAndTheyTakeNoSignal) {
     (co_await flow.Sleep(absl::Hours(1))).IgnoreError();
     co_return co_await flow.Signal(FlowsMethods::kNote);
   });
-  EXPECT_THAT(Reply(4, "b"), ElementsAre("6 the cancelling of step 2", "7 the cancelling of step 3", "8 sleep"));
+  EXPECT_THAT(Reply(4, "b"),
+              ElementsAre("6 the cancelling of step 2", "7 the cancelling of step 3", "8 sleep"));
   Note("kept");
   journal_.Finish(8);
   EXPECT_EQ(Ending(), "kept");
@@ -188,13 +190,14 @@ TEST_F(StepsTest, AnErrorSendsTheUndosNewestFirstEachWithItsRequest) {
 }
 
 TEST_F(StepsTest, SuccessSendsNoUndo) {
-  EXPECT_THAT(Start([](Workflow& flow, Job job) -> Task<Job> {
-                flow.Undo("Stock", WorkMethods::kUndo, job);
-                flow.Publish("jobs.done", job);
-                flow.SetStatus("done with " + flow.key());
-                co_return job;
-              }),
-              ElementsAre("1 undo flows.Work/Undo at Stock", "2 publish waybill.event/flows.Job on jobs.done"));
+  EXPECT_THAT(
+      Start([](Workflow& flow, Job job) -> Task<Job> {
+        flow.Undo("Stock", WorkMethods::kUndo, job);
+        flow.Publish("jobs.done", job);
+        flow.SetStatus("done with " + flow.key());
+        co_return job;
+      }),
+      ElementsAre("1 undo flows.Work/Undo at Stock", "2 publish waybill.event/flows.Job on jobs.done"));
   EXPECT_EQ(journal_.outcome().status(), "done with order-1");
 }
 
@@ -244,7 +247,8 @@ TEST_F(StepsTest, DestructorsOfDroppedAndEvictedCoroutinesGiveNoCommand) {
 
 TEST_F(StepsTest, NoCoroutineGoesOnWhileAFunctionRuns) {
   Start([](Workflow& flow, Job job) -> Task<Job> {
-    const auto first = co_await flow.Any(flow.Run("slow", [&](Step&) { return job; }), flow.Signal(FlowsMethods::kStop));
+    const auto first =
+        co_await flow.Any(flow.Run("slow", [&](Step&) { return job; }), flow.Signal(FlowsMethods::kStop));
     co_return Text(absl::StrCat(first.index()));
   });
   journal_.run().BeginFunction();

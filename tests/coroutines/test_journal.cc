@@ -61,7 +61,8 @@ TestJournal::Commands TestJournal::Cancel() {
 
 absl::StatusOr<std::unique_ptr<internal::WorkflowRun>> TestJournal::Replay() const {
   auto replayed = std::make_unique<internal::WorkflowRun>(definition_, kRun);
-  if (absl::Status status = replayed->Replay(internal::SpanOf(exported_.entries())); !status.ok()) return status;
+  if (absl::Status status = replayed->Replay(internal::SpanOf(exported_.entries())); !status.ok())
+    return status;
   return replayed;
 }
 

@@ -42,7 +42,9 @@ class TestJournal {
   const wire::TurnOutcome& outcome() const { return effects_.outcome; }
   const std::vector<Context::Sent>& sends() const { return effects_.sends; }
 
-  const wire::JournalEntry& entry(uint32_t number) const { return exported_.entries(static_cast<int>(number)); }
+  const wire::JournalEntry& entry(uint32_t number) const {
+    return exported_.entries(static_cast<int>(number));
+  }
   // Waits for signals count too.
   const std::set<uint32_t>& open_steps() const { return open_; }
   internal::WorkflowRun& run() { return *warm_; }

@@ -35,9 +35,10 @@ TEST_F(VersionsTest, AMismatchNamesTheStepAndTheOldCodeGoesOn) {
   });
   Reply(4, "shipped");
   EXPECT_TRUE(waybill::wire::IsHeld(journal_.failure()));
-  EXPECT_EQ(Failure(),
-            "the code does not match the journal at step 4: the journal has call flows.Work/Do at Ship, but the "
-            "code has run \"ship\"");
+  EXPECT_EQ(
+      Failure(),
+      "the code does not match the journal at step 4: the journal has call flows.Work/Do at Ship, but the "
+      "code has run \"ship\"");
   Deploy(StockThenShip);
   Reply(4, "shipped");
   EXPECT_EQ(Ending(), "shipped");
@@ -47,7 +48,8 @@ TEST_F(VersionsTest, CodeThatReturnsEarlyOrAddsAStepIsAMismatch) {
   Start([](Workflow& flow, Job) { return CallDo(flow, "Stock"); });
   Deploy([](Workflow&, Job) -> Task<Job> { co_return absl::NotFoundError("gone"); });
   Reply(1, "held");
-  EXPECT_THAT(Failure(), HasSubstr("step 1: the journal has call flows.Work/Do at Stock, but the code has returned"));
+  EXPECT_THAT(Failure(),
+              HasSubstr("step 1: the journal has call flows.Work/Do at Stock, but the code has returned"));
   Deploy([](Workflow& flow, Job) -> Task<Job> {
     co_return std::get<0>(co_await flow.All(CallDo(flow, "Stock"), flow.Sleep(absl::Hours(1))));
   });
@@ -74,7 +76,8 @@ TEST_F(VersionsTest, ChangedStaysFalseInARunThatHasPassedIt) {
 }
 
 TEST_F(VersionsTest, ChangedIsTrueInANewRunWhichOldCodeCannotTake) {
-  EXPECT_THAT(Start(WithOptionalCheck), ElementsAre("1 marker \"changed check\"", "2 call flows.Work/Do at Check"));
+  EXPECT_THAT(Start(WithOptionalCheck),
+              ElementsAre("1 marker \"changed check\"", "2 call flows.Work/Do at Check"));
   Deploy(StockThenShip);
   Reply(2, "fine");
   EXPECT_THAT(Failure(), HasSubstr("step 1: the journal has marker \"changed check\""));

@@ -204,7 +204,7 @@ std::shared_ptr<const WorkflowDefinition> DefineWorkflow(const Method<Request, R
     Task<Response> task = handler(flow, std::move(static_cast<Request&>(input)));
     TypedOperation<ResultOf<Response>> typed = Unwrap(task);
     return TypedOperation<RawResult>{std::move(typed.operation), [take = std::move(typed.take_result)] {
-                                       return EncodeResult<Response>(take());
+                                       return EncodeTaskResult<Response>(take());
                                      }};
   };
   return definition;

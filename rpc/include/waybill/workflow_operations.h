@@ -38,13 +38,11 @@ TypedRequest TypedRequestOf(const Method<Req, Resp>& rpc, const Req& request) {
 }
 
 template <typename T>
-RawResult EncodeResult(const ResultOf<T>& result) {
-  if constexpr (std::is_same_v<T, google::protobuf::Empty>) {
-    return result.ok() ? RawResult(std::string()) : result;
-  } else if constexpr (std::is_same_v<T, std::string>) {
+RawResult EncodeTaskResult(const ResultOf<T>& result) {
+  if constexpr (std::is_same_v<T, std::string>) {
     return result;
   } else {
-    return result.ok() ? EncodeReply(*result) : result.status();
+    return EncodeResult(result);
   }
 }
 
@@ -83,7 +81,7 @@ template <typename T, typename Function>
 StepFunction UntypedStep(Function function) {
   StepFunction untyped;
   untyped.call = [function = std::move(function)](Step& step) mutable {
-    return EncodeResult<T>(function(step));
+    return EncodeTaskResult<T>(function(step));
   };
   if constexpr (!std::is_same_v<T, std::string>) untyped.result_type = T::descriptor();
   return untyped;
