@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "rpc/wire/cord_source.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::wire {
@@ -39,7 +40,7 @@ void EncodedFields::BeginMessage(int field_number, const google::protobuf::Messa
   message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(tail_.data() + tail_.size() - size));
 }
 
-void EncodedFields::ShareTail() { shared_.Append(std::exchange(tail_, {})); }
+void EncodedFields::ShareTail() { shared_.Append(CordSource(std::exchange(tail_, {}))); }
 
 void EncodedFields::Append(const absl::Cord& bytes) {
   if (bytes.size() >= kMinSharedBytes) {

@@ -94,7 +94,7 @@ TEST(ErrorResponseTest, WhatFitsIsUnchanged) {
 
 TEST(ErrorResponseTest, LeavesOutDetailsAndTrailersThatDoNotFit) {
   absl::Status error = absl::AbortedError("no");
-  error.SetPayload("a/Large", absl::Cord(std::string(7000, 'x')));
+  error.SetPayload("a/Large", absl::Cord(absl::string_view(std::string(7000, 'x'))));
   error.SetPayload("b/Small", absl::Cord("x"));
   const auto response = plain_grpc::ErrorResponse(error, {{"large", std::string(8000, 'x')}, {"small", "x"}});
   EXPECT_EQ(response.message, "no [truncated]");

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "rpc/wire/cord_source.h"
 #include "rpc/wire/limits.h"
 #include "waybill/message.pb.h"
 
@@ -10,7 +11,7 @@ namespace waybill::records {
 absl::Cord TakePayload(wire::Message& message) {
   if (message.payload().empty()) return {};
   const std::unique_ptr<std::string> payload(message.release_payload());
-  return absl::Cord(std::move(*payload));
+  return absl::Cord(wire::CordSource(std::move(*payload)));
 }
 
 EncodedMessage::EncodedMessage(wire::Message&& message) {
