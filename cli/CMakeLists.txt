@@ -18,14 +18,14 @@ endif()
 
 set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
              publish queue receive repair restore result route send state status trace)
-list(APPEND commands saga schedule schema)
+list(APPEND commands saga schedule schema workflow)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
   SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
           main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
-          schedule_output.cc states.cc
+          run_output.cc schedule_output.cc states.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
             waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)

@@ -101,6 +101,26 @@ void PrintUnseenAndDropped(const admin::NodeStatus& node) {
   PrintUnlessEmpty(std::move(rows));
 }
 
+void PrintRunCounts(const admin::NodeStatus& node) {
+  std::vector<Row> rows{{"APPLICATION", "OPEN-RUNS", "HELD", "COMPLETED", "FAILED", "CANCELLED"}};
+  for (const Application& application : node.applications()) {
+    if (!application.has_runs()) continue;
+    const wire::RunCounts& runs = application.runs();
+    rows.push_back({application.settings().name(), absl::StrCat(runs.open()), absl::StrCat(runs.held()),
+                    absl::StrCat(runs.completed()), absl::StrCat(runs.failed()),
+                    absl::StrCat(runs.cancelled())});
+  }
+  PrintUnlessEmpty(std::move(rows));
+}
+
+view::JsonObject RunCountsJson(const wire::RunCounts& runs) {
+  view::JsonObject json;
+  json.Number("open", runs.open()).Number("held", runs.held()).Number("started", runs.started());
+  return json.Number("completed", runs.completed())
+      .Number("failed", runs.failed())
+      .Number("cancelled", runs.cancelled());
+}
+
 void PrintWarnings(const admin::NodeStatus& node) {
   bool is_first = true;
   for (const Application& application : node.applications()) {
@@ -155,6 +175,7 @@ view::JsonObject ApplicationJson(const Application& application) {
   json.Number("retried", application.retried()).Number("direct_calls", application.direct_calls());
   if (application.unseen() > 0) json.Number("unseen", application.unseen());
   if (application.dropped() > 0) json.Number("dropped", application.dropped());
+  if (application.has_runs()) json.Object("runs", RunCountsJson(application.runs()));
   if (!application.warnings().empty())
     json.Texts("warnings", {application.warnings().begin(), application.warnings().end()});
   json.Objects("connected", view::EachAsJson(application.connected(), InstanceJson));
@@ -176,6 +197,7 @@ void PrintQueues(const admin::NodeStatus& node) {
   if (rows.size() > 1) PrintTable(std::move(rows));
   PrintEndpoints(node);
   PrintUnseenAndDropped(node);
+  PrintRunCounts(node);
   PrintWarnings(node);
 }
 

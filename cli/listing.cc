@@ -102,7 +102,7 @@ absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& a
     const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, page(wanted, cursor)));
     if (!response.ok()) return response.status();
     const int listed = response->messages_size() + response->states_size() + response->ended_sagas_size() +
-                       response->schedules_size();
+                       response->schedules_size() + response->runs_size();
     for (int index = 0; index < listed; ++index) {
       if (++found > limit) return found;
       take(*response, index);

@@ -66,6 +66,14 @@ groups:
         annotations:
           summary: "Calls to {{ $labels.application }}{{ $labels.queue }} failed, and nobody has fetched the errors. See `waybill dead list`."
 
+      # The delay lets a rolling deploy finish, which may hold runs for a moment.
+      - alert: WaybillRunsHeld
+        expr: waybill_workflow_runs_held > 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "Runs of {{ $labels.application }} are held. See `waybill workflow list {{ $labels.application }} --state held`."
+
       - alert: WaybillRepliesDropped
         expr: sum without (kind) (increase(waybill_drops_total{kind=~"replies|unfetched_results"}[1h])) > 0
         labels: {severity: ticket}

@@ -9,6 +9,6 @@ waybill_library(protojson
 
 waybill_library(view
   SOURCES dead_letters.cc json.cc merge_patch.cc payloads.cc proto_files.cc report.cc sagas.cc schedules.cc schema.cc
-          states.cc
+          journal.cc redaction.cc run_changes.cc run_diagnosis.cc runs.cc states.cc
   PUBLIC waybill::client waybill::protojson
   PRIVATE absl::str_format nlohmann_json::nlohmann_json waybill::codegen)

@@ -13,9 +13,10 @@ namespace {
 namespace pb = google::protobuf;
 
 // These fields of a saga's state and of a fault hold a user's encoded message, whose type is not known here.
-constexpr std::array<std::string_view, 5> kEmbeddedPayloadFields{
+constexpr std::array<std::string_view, 7> kEmbeddedPayloadFields{
     "waybill.SagaState.Undo.payload", "waybill.SagaState.Reply.payload", "waybill.wire.Message.payload",
-    "waybill.wire.Result.payload", "waybill.wire.State.value"};
+    "waybill.wire.Result.payload",    "waybill.wire.State.value",        "waybill.wire.JournalEntry.payload",
+    "waybill.wire.RunReport.reply"};
 
 }  // namespace
 

@@ -59,7 +59,6 @@ class PayloadDecoder {
   // unknown.
   std::unique_ptr<google::protobuf::Message> NewRequest(const Receiver& receiver, const std::string& method);
 
- private:
   // Both are null if the type is unknown.
   struct Type {
     Schema* schema = nullptr;
@@ -72,6 +71,8 @@ class PayloadDecoder {
 
   Type TypeOf(const Receiver& receiver, const std::string& method, Side side);
   Type FindType(const Receiver& receiver, const std::string& name);
+
+ private:
   Schema* SchemaOf(const Receiver& receiver);
 
   Admin admin_;

@@ -34,21 +34,6 @@ absl::StatusOr<const google::protobuf::Descriptor*> EventTypeOf(const Schema& sc
                                           "; write a method as pkg.Service/Method"));
 }
 
-JsonValue WithKeyField(JsonValue event, const google::protobuf::Descriptor& type, const std::string& key) {
-  for (int i = 0; i < type.field_count() && event.kind == JsonValue::Kind::kObject; ++i) {
-    const google::protobuf::FieldDescriptor& field = *type.field(i);
-    if (field.is_repeated() || !field.options().GetExtension(waybill::field).key()) continue;
-    std::erase_if(event.items, [&](const JsonValue& member) {
-      return member.name == field.name() || member.name == field.json_name();
-    });
-    const bool is_bytes = field.type() == google::protobuf::FieldDescriptor::TYPE_BYTES;
-    event.items.push_back({.kind = JsonValue::Kind::kText,
-                           .text = is_bytes ? absl::Base64Escape(key) : key,
-                           .name = std::string(field.json_name())});
-  }
-  return event;
-}
-
 absl::Status AddEventPayloads(const Admin& admin, SagaChangeRequest& request) {
   admin::SagaChange& change = request.change;
   if (change.method().empty()) return absl::InvalidArgumentError("name the event's method");
@@ -76,6 +61,21 @@ absl::Status AddEventPayloads(const Admin& admin, SagaChangeRequest& request) {
 }
 
 }  // namespace
+
+JsonValue WithKeyField(JsonValue event, const google::protobuf::Descriptor& type, const std::string& key) {
+  for (int i = 0; i < type.field_count() && event.kind == JsonValue::Kind::kObject; ++i) {
+    const google::protobuf::FieldDescriptor& field = *type.field(i);
+    if (field.is_repeated() || !field.options().GetExtension(waybill::field).key()) continue;
+    std::erase_if(event.items, [&](const JsonValue& member) {
+      return member.name == field.name() || member.name == field.json_name();
+    });
+    const bool is_bytes = field.type() == google::protobuf::FieldDescriptor::TYPE_BYTES;
+    event.items.push_back({.kind = JsonValue::Kind::kText,
+                           .text = is_bytes ? absl::Base64Escape(key) : key,
+                           .name = std::string(field.json_name())});
+  }
+  return event;
+}
 
 std::string EndingName(wire::SagaEnd::Ending ending) {
   if (ending == wire::SagaEnd::NO_ENDING || !wire::SagaEnd::Ending_IsValid(ending)) return "unknown";

@@ -18,6 +18,9 @@ JsonObject EndedSagaJson(const admin::EndedSaga& saga);
 // The number of changed sagas, and the skipped ones.
 JsonObject SagaChangeJson(const admin::Response& response);
 
+// The JSON of an event or a signal of this type, with its key field set to `key`.
+JsonValue WithKeyField(JsonValue event, const google::protobuf::Descriptor& type, const std::string& key);
+
 struct SagaChangeRequest {
   // Without its sagas. Its method may also be a typed event's "pkg.Type".
   admin::SagaChange change{};

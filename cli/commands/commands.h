@@ -35,6 +35,7 @@ namespace send_command { Command Definition(); }
 namespace state_command { Command Definition(); }
 namespace status_command { Command Definition(); }
 namespace trace_command { Command Definition(); }
+namespace workflow_command { Command Definition(); }
 // clang-format on
 
 }  // namespace waybill::cli

@@ -70,3 +70,14 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{instance="bad"}', value: 3}
+
+  # The runs of "good" were held during a deploy, and others are now.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_workflow_runs_held{instance="bad"}', values: 0x15 2x14}
+      - {series: 'waybill_workflow_runs_held{instance="good"}', values: 0x10 9x4 0x10 9x3}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="WaybillRunsHeld",instance="bad"}', value: 1}

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/gateways/common/client_pool.h"
+#include "broker/gateways/common/run_waiters.h"
 #include "broker/server/broker.h"
 #include "view/schema.h"
 #include "waybill/client.h"
@@ -31,6 +32,7 @@ class Gateway {
   Gateway& operator=(const Gateway&) = delete;
 
   server::Broker& broker() const { return broker_; }
+  RunWaiters& run_waiters() { return run_waiters_; }
 
   // UNAUTHENTICATED, or UNAVAILABLE while the broker's store is not open.
   absl::StatusOr<core::Account> Authenticate(const Credentials& credentials) const;
@@ -58,6 +60,7 @@ class Gateway {
 
   server::Broker& broker_;
   ClientPool clients_{broker_};
+  RunWaiters run_waiters_;
 
   std::mutex mutex_;
   // A cache by address, which is valid while `schemas_catalog_` is the broker's catalog.

@@ -48,7 +48,7 @@ absl::Status ChooseRules(const gateway::RequestOptions& request_options, CallPla
     const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*rpc);
     if (!rules.ok()) return rules.status();
     one_way = rules->one_way;
-    declared = DeclaredDelivery(*rpc);
+    declared = rules->workflow || rules->signal ? Delivery::kPersistent : DeclaredDelivery(*rpc);
   }
   plan.options.delivery = request_options.options.delivery.value_or(declared);
   plan.waits_for_result = request_options.waits_for_result.value_or(!one_way);

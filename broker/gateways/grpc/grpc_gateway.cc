@@ -10,6 +10,7 @@
 #include "broker/gateways/grpc/health.h"
 #include "broker/gateways/grpc/reflection.h"
 #include "broker/gateways/grpc/unary_call.h"
+#include "broker/gateways/grpc/workflow_call.h"
 
 namespace waybill::plain_grpc {
 namespace {
@@ -55,6 +56,9 @@ class CallDispatcher final : public GrpcGateway {
     if (!slot.ok()) return call->Finish(RefusalResponse(slot.status()));
     // One connection's calls share a thread, so they stay in the order in which their requests come.
     CallThread& thread = unary_threads_[connection % unary_threads_.size()];
+    if (IsWorkflowsMethod(call->method()))
+      return thread.Add(connection,
+                        NewWorkflowsCall(std::move(call), gateway_, limiter_->limits(), *std::move(slot)));
     thread.Add(connection, NewUnaryCall(std::move(call), gateway_, limiter_->limits(), *std::move(slot)));
   }
 

@@ -8,6 +8,7 @@
 #include "broker/gateways/grpc/health.pb.h"
 #include "broker/gateways/grpc/metadata.h"
 #include "broker/gateways/grpc/reflection_resolver.h"
+#include "broker/gateways/grpc/workflow_call.h"
 #include "codegen/encoded_schema.h"
 
 namespace waybill::plain_grpc {
@@ -45,6 +46,14 @@ absl::StatusOr<ReflectionResolver::Schemas> SchemasFor(gateway::Gateway& gateway
   return schemas;
 }
 
+// It is described only where there is a workflow to ask about.
+void AddWorkflowsService(ReflectionResolver::Schemas& schemas) {
+  std::shared_ptr<view::Schema> own;
+  for (auto hosted = schemas.begin(); !own && hosted != schemas.end(); ++hosted)
+    own = WorkflowsSchemaFor(**hosted);
+  if (own) schemas.push_back(std::move(own));
+}
+
 class ReflectionCall final : public ServerCall {
  public:
   ReflectionCall(std::shared_ptr<transport::IncomingCall> incoming, gateway::Gateway& gateway)
@@ -76,6 +85,7 @@ class ReflectionCall final : public ServerCall {
     catalog_ = std::move(catalog);
     absl::StatusOr<ReflectionResolver::Schemas> schemas = SchemasFor(gateway_, incoming());
     if (!schemas.ok()) return schemas.status();
+    AddWorkflowsService(*schemas);
     resolver_.emplace(*std::move(schemas));
     return absl::OkStatus();
   }

@@ -15,6 +15,7 @@ waybill_library(http
           request_context.cc schema_index.cc server.cc services.cc site_checks.cc idempotency_key.cc
           typed_call.cc event_stream.cc
           incident_routes.cc schedule_json.cc schema_routes.cc
+          workflow_changes.cc workflow_routes.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
   PRIVATE waybill::codegen)
 target_compile_definitions(waybill_http PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

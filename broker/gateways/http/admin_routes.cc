@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "broker/gateways/http/reasons.h"
@@ -22,6 +24,9 @@ namespace pb = google::protobuf;
 using view::JsonObject;
 using view::JsonValue;
 using view::ProtoJson;
+
+// These members of a response are for requests that this route refuses.
+constexpr std::array kUnshownMembers{"records", "runs", "journal", "skipped_runs"};
 
 absl::Status ExpandId(JsonValue& value) {
   const absl::StatusOr<MessageId> id = MessageId::Parse(value.text);
@@ -94,6 +99,8 @@ absl::StatusOr<admin::Request> ReadRequest(const std::string& body) {
     return absl::InvalidArgumentError(R"(the request asks for nothing; write for example {"status": {}})");
   if (request.has_call() || request.has_peek_result())
     return absl::InvalidArgumentError("over HTTP, use /api/v1/call/ with ?node=, and /api/v1/replies/");
+  if (request.has_list_runs() || request.has_show_run() || request.has_change_runs())
+    return absl::InvalidArgumentError("over HTTP, use the routes under /api/v1/workflows/");
   if (request.has_strict())
     return absl::InvalidArgumentError("give the request itself; the broker makes it strict where it must");
   if (request.has_backup())
@@ -153,7 +160,7 @@ absl::Status RespondToAdminRequest(RequestContext& context, const admin::Request
   const absl::StatusOr<JsonValue> rest = printed.ok() ? JsonValue::Parse(*printed) : printed.status();
   if (!rest.ok()) return absl::InternalError(rest.status().message());
   for (const JsonValue& member : rest->items) {
-    if (json.Find(member.name) == nullptr && member.name != "records")
+    if (json.Find(member.name) == nullptr && std::ranges::count(kUnshownMembers, member.name) == 0)
       json.Json(member.name, member.ToString());
   }
   context.Respond(json);

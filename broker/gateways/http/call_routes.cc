@@ -54,14 +54,6 @@ absl::StatusOr<std::string> EncodeEvent(RequestContext& context, const std::stri
   return absl::NotFoundError("no application's schema has the type " + wire::Quoted(type));
 }
 
-absl::StatusOr<absl::Duration> WaitTimeOf(const RequestContext& context) {
-  const std::optional<std::string> text = context.Parameter("wait");
-  if (!text) return kDefaultWait;
-  absl::StatusOr<absl::Duration> wait = wire::ParseDuration(*text);
-  if (!wait.ok() || (*wait >= kMinWait && *wait <= kMaxWait)) return wait;
-  return absl::InvalidArgumentError("wait must be from 1s to 5m");
-}
-
 // A raw payload's type travels as a header of the message, which a webhook gets as its Content-Type.
 void ForwardContentType(RequestContext& context) {
   if (const std::string_view type = context.request.Header("content-type"); !type.empty())
@@ -118,6 +110,14 @@ class ReplyDecoder {
 };
 
 }  // namespace
+
+absl::StatusOr<absl::Duration> WaitTimeOf(const RequestContext& context) {
+  const std::optional<std::string> text = context.Parameter("wait");
+  if (!text) return kDefaultWait;
+  absl::StatusOr<absl::Duration> wait = wire::ParseDuration(*text);
+  if (!wait.ok() || (*wait >= kMinWait && *wait <= kMaxWait)) return wait;
+  return absl::InvalidArgumentError("wait must be from 1s to 5m");
+}
 
 absl::Status CallMethod(RequestContext& context) {
   const size_t slash = context.subject.find('/');

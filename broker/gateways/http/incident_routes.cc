@@ -21,13 +21,6 @@ namespace {
 constexpr uint32_t kDefaultCorrelated = 1000;
 constexpr uint32_t kMaxCorrelated = 10'000;
 
-// These routes first read, which a reader may. It is to hear at once that it may not change anything.
-absl::Status CheckIsAdmin(const RequestContext& context) {
-  admin::Request change;
-  change.mutable_edit_dead();
-  return core::Authorizer(context.account).CheckRequest(change);
-}
-
 absl::Status RespondToEdit(RequestContext& context, const MessageId& id, const std::string& node,
                            view::EditMode mode) {
   const Admin admin(context.client);
@@ -45,20 +38,6 @@ absl::Status RespondToEdit(RequestContext& context, const MessageId& id, const s
   return absl::OkStatus();
 }
 
-absl::Status ReadSagaKeys(const view::JsonValue& list, std::vector<std::string>& keys) {
-  if (list.kind != view::JsonValue::Kind::kList)
-    return absl::InvalidArgumentError(list.name + " must be a list");
-  for (const view::JsonValue& key : list.items) {
-    if (key.kind != view::JsonValue::Kind::kText) return absl::InvalidArgumentError("a key must be a string");
-    if (list.name == "keys") {
-      keys.push_back(key.text);
-    } else if (!absl::Base64Unescape(key.text, &keys.emplace_back())) {
-      return absl::InvalidArgumentError(wire::Quoted(key.text) + " is not Base64");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ReadSagaMember(const view::JsonValue& member, view::SagaChangeRequest& request) {
   static const std::vector<std::string> known{"action", "keys",  "keys_base64", "phase",
                                               "method", "event", "reason",      "request_id"};
@@ -66,7 +45,7 @@ absl::Status ReadSagaMember(const view::JsonValue& member, view::SagaChangeReque
   if (std::ranges::count(known, name) == 0)
     return absl::InvalidArgumentError(
         absl::StrCat("unknown member ", wire::Quoted(name), view::NameHint(name, known)));
-  if (name.starts_with("keys")) return ReadSagaKeys(member, request.keys);
+  if (name.starts_with("keys")) return ReadKeyList(member, request.keys);
   if (name == "event") {
     request.event = member;
     return absl::OkStatus();
@@ -103,6 +82,26 @@ absl::StatusOr<view::SagaChangeRequest> ReadSagaChange(const std::string& body) 
 }
 
 }  // namespace
+
+absl::Status CheckIsAdmin(const RequestContext& context) {
+  admin::Request change;
+  change.mutable_edit_dead();
+  return core::Authorizer(context.account).CheckRequest(change);
+}
+
+absl::Status ReadKeyList(const view::JsonValue& list, std::vector<std::string>& keys) {
+  if (list.kind != view::JsonValue::Kind::kList)
+    return absl::InvalidArgumentError(list.name + " must be a list");
+  for (const view::JsonValue& key : list.items) {
+    if (key.kind != view::JsonValue::Kind::kText) return absl::InvalidArgumentError("a key must be a string");
+    if (list.name == "keys") {
+      keys.push_back(key.text);
+    } else if (!absl::Base64Unescape(key.text, &keys.emplace_back())) {
+      return absl::InvalidArgumentError(wire::Quoted(key.text) + " is not Base64");
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status EditDeadLetter(RequestContext& context) {
   if (absl::Status allowed = CheckIsAdmin(context); !allowed.ok()) return allowed;

@@ -12,6 +12,8 @@ absl::Status SendRaw(RequestContext& context);
 absl::Status PublishEvent(RequestContext& context);
 absl::Status AwaitResult(RequestContext& context);
 absl::Status ShowReply(RequestContext& context);
+// The parameter `wait`, or its default.
+absl::StatusOr<absl::Duration> WaitTimeOf(const RequestContext& context);
 
 // fire_and_forget.cc
 absl::Status EnqueueTask(RequestContext& context);
@@ -34,6 +36,22 @@ view::JsonObject UnreachableJson(const Journey::Unreachable& unreachable);
 absl::Status EditDeadLetter(RequestContext& context);
 absl::Status ShowCorrelated(RequestContext& context);
 absl::Status ChangeSagas(RequestContext& context);
+// For a route that first reads, which a reader may. It is to hear at once that it may not change anything.
+absl::Status CheckIsAdmin(const RequestContext& context);
+// Appends the keys in the member `keys` or `keys_base64`.
+absl::Status ReadKeyList(const view::JsonValue& list, std::vector<std::string>& keys);
+
+// workflow_routes.cc
+absl::Status ListRuns(RequestContext& context);
+absl::Status ShowRun(RequestContext& context);
+absl::Status ShowRunStatus(RequestContext& context);
+absl::Status AwaitRunResult(RequestContext& context);
+absl::Status ExportRun(RequestContext& context);
+// The node that has the runs of the application in the path.
+absl::StatusOr<std::string> NodeOfRuns(const RequestContext& context);
+
+// workflow_changes.cc
+absl::Status ChangeRuns(RequestContext& context);
 
 // schema_routes.cc
 absl::Status CheckSchemaFiles(RequestContext& context);

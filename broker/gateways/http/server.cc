@@ -34,7 +34,7 @@ struct Route {
   std::string_view path;
   absl::Status (*serve)(RequestContext&);
   // The query parameters that it takes. Unused places are empty.
-  std::array<std::string_view, 3> parameters{};
+  std::array<std::string_view, 7> parameters{};
   bool takes_any_content = false;
 };
 
@@ -52,6 +52,15 @@ constexpr std::array kRoutes{
     Route{"POST", "/api/v1/dead/edit/", EditDeadLetter, {"application", "node", "replace"}},
     Route{"GET", "/api/v1/correlated/", ShowCorrelated, {"limit"}},
     Route{"POST", "/api/v1/sagas/", ChangeSagas, {"node"}},
+    Route{"GET", "/api/v1/workflows/status/", ShowRunStatus, {"key", "method", "node", "run"}},
+    Route{"GET", "/api/v1/workflows/result/", AwaitRunResult, {"key", "method", "node", "run", "wait"}},
+    Route{"GET",
+          "/api/v1/workflows/list/",
+          ListRuns,
+          {"cursor", "key", "limit", "method", "node", "prefix", "state"}},
+    Route{"GET", "/api/v1/workflows/show/", ShowRun, {"first", "key", "limit", "method", "node", "run"}},
+    Route{"GET", "/api/v1/workflows/export/", ExportRun, {"key", "method", "node", "run"}},
+    Route{"POST", "/api/v1/workflows/change/", ChangeRuns, {"node"}},
     Route{"POST", "/api/v1/schema/check/", CheckSchemaFiles},
     Route{"POST", "/api/v1/schema/add/", AddSchemaFiles, {"node"}},
     Route{"GET", "/api/v1/whoami", ShowAccount},

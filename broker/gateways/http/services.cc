@@ -17,8 +17,8 @@ JsonObject MethodJson(const pb::MethodDescriptor& described) {
   constexpr std::array kDeliveries{"persistent", "transient", "direct"};
   // A method whose options are unusable says so when it is called.
   const codegen::CallRules rules = codegen::CallRulesOf(described).value_or(codegen::CallRules());
-  return JsonObject()
-      .Text("name", described.name())
+  JsonObject json;
+  json.Text("name", described.name())
       .Text("comment", CommentOn(described))
       .Text("request", described.input_type()->full_name())
       .Text("response", described.output_type()->full_name())
@@ -26,6 +26,9 @@ JsonObject MethodJson(const pb::MethodDescriptor& described) {
       .Flag("one_way", rules.one_way)
       .Flag("bulk", described.options().GetExtension(waybill::method).has_bulk())
       .Flag("streaming", described.client_streaming() || described.server_streaming());
+  if (rules.workflow) json.Flag("workflow", true);
+  if (rules.signal) json.Flag("signal", true);
+  return json;
 }
 
 JsonObject ServiceJson(const pb::ServiceDescriptor* described) {

@@ -141,6 +141,26 @@ constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
 };
 
+template <auto field>
+double RunCount(const ApplicationStatus& application) {
+  return Field<field>(application.runs());
+}
+
+constexpr Definition<ApplicationStatus> kWorkflowMetrics[] = {
+    {"waybill_workflow_runs_open", Gauge, RunCount<&wire::RunCounts::open>,
+     "Runs of workflows that have not ended."},
+    {"waybill_workflow_runs_held", Gauge, RunCount<&wire::RunCounts::held>,
+     "Of the open runs, those that need an operator or a deploy."},
+    {"waybill_workflow_runs_started_total", Counter, RunCount<&wire::RunCounts::started>,
+     "Runs that have started."},
+    {"waybill_workflow_runs_completed_total", Counter, RunCount<&wire::RunCounts::completed>,
+     "Runs that have ended with a reply."},
+    {"waybill_workflow_runs_failed_total", Counter, RunCount<&wire::RunCounts::failed>,
+     "Runs that have ended with an error."},
+    {"waybill_workflow_runs_cancelled_total", Counter, RunCount<&wire::RunCounts::cancelled>,
+     "Runs that were cancelled or terminated."},
+};
+
 constexpr Definition<LinkStatus> kLinkMetrics[] = {
     {"waybill_link_up", Gauge, Field<&LinkStatus::up>, "1 if the link is up."},
     {"waybill_link_messages", Gauge, Field<&LinkStatus::messages>, "Messages that wait to cross the link."},
@@ -237,6 +257,7 @@ std::string Metrics::Render(const NodeStatus& status) const {
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);
+  Collect(kWorkflowMetrics, status.applications(), families);
   CollectMethods(status, families);
   CollectSpans(spans_, families);
   Collect(kLinkMetrics, status.links(), families);
