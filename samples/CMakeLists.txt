@@ -15,6 +15,10 @@ waybill_library(orders_sample SOURCES orders/books.cc orders/order_saga.cc PUBLI
 waybill_program(order_service SOURCES orders/order_service.cc LIBRARIES waybill::orders_sample)
 waybill_test(orders_test SOURCES orders/orders_test.cc LIBRARIES waybill::orders_sample waybill::testing)
 
+waybill_generate(shipping_api PROTOS shipping/shipping.proto)
+waybill_library(shipping_sample SOURCES shipping/cards.cc shipping/depot.cc shipping/shipping.cc PUBLIC shipping_api)
+waybill_program(shipping_service SOURCES shipping/shipping_service.cc LIBRARIES waybill::shipping_sample)
+
 waybill_program(log_router SOURCES router/log_router.cc LIBRARIES waybill::client)
 
 add_subdirectory(vote)
