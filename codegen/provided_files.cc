@@ -15,7 +15,7 @@ const pb::FileDescriptor* FindProvidedFile(ProtoText name) {
   // Naming a message of each file also makes the linker keep that file.
   for (const pb::Descriptor* message :
        {FieldRules::descriptor(), wire::HostedService::descriptor(), wire::Frame::descriptor(),
-        admin::MessageReport::descriptor(), Fault::descriptor()}) {
+        wire::Turn::descriptor(), admin::MessageReport::descriptor(), Fault::descriptor()}) {
     if (message->file()->name() == name) return message->file();
   }
   return nullptr;

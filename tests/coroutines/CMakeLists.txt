@@ -21,7 +21,7 @@ set(other_compiler ${WAYBILL_GCC})
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(other_compiler ${WAYBILL_CLANG})
 endif()
-set(includes $<TARGET_PROPERTY:test_journal,INCLUDE_DIRECTORIES>)
+set(includes $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:test_journal,INCLUDE_DIRECTORIES>>)
 set(flags -std=c++20 -fPIC "-I$<JOIN:${includes},$<SEMICOLON>-I>")
 
 if(WAYBILL_GCC AND WAYBILL_CLANG)
