@@ -245,9 +245,12 @@ Millis Node::TimeToNextTurn() const { return parts_->scheduler.TimeToNext(parts_
 bool Node::is_short_of_disk() const { return parts_->disk.is_short(); }
 
 bool Node::is_idle() const {
-  return parts_->calls.empty() && std::ranges::all_of(parts_->applications.all(), [](const auto& entry) {
-           return entry.second.instances().CountHeld() == 0;
-         });
+  size_t waiting_calls = 0;
+  for (const auto& [name, application] : parts_->applications.all()) {
+    if (application.instances().AnyHolds()) return false;
+    waiting_calls += application.CountWaitingCalls();
+  }
+  return parts_->calls.size() == waiting_calls;
 }
 
 }  // namespace waybill::core

@@ -42,7 +42,7 @@ class Node {
 
   Millis TimeToNextTurn() const;
   bool is_short_of_disk() const;
-  // Whether no instance holds a message and no direct call waits.
+  // Whether no instance holds a message and no direct call waits but for a limit.
   bool is_idle() const;
 
  private:

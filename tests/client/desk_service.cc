@@ -37,7 +37,8 @@ void Journal::Add(std::string text, const Context& context) {
                         .attempt = context.attempt(),
                         .parent = context.parent(),
                         .correlation_id = context.correlation_id(),
-                        .accepted_at = context.accepted_at()});
+                        .accepted_at = context.accepted_at(),
+                        .priority = context.priority()});
 }
 
 size_t Journal::size() const {

@@ -91,7 +91,7 @@ TEST_F(LimitsTest, AMethodAtItsLimitHoldsUpNoOther) {
   ConfigureDesk("methods { name: 'waybill.story.Desk/File' rate: '1/m' }");
   FileAll(Numbered(3000));
   const MessageId last = File("last");
-  Must(desk.PostOrder(NoteOf("order")));
+  Must(desk.post().Order(NoteOf("order")));
   const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), UnorderedElementsAre("0", "order"));
   EXPECT_THAT(Trace(last).waiting_for(), HasSubstr("rate = 1/m of the method waybill.story.Desk/File"));
@@ -201,6 +201,21 @@ TEST_F(FiveASecondTest, BackOffAloneLeavesNoDeadLetter) {
 TEST_F(FiveASecondTest, SoDoesBackOffWithoutADelay) {
   ConfigureDesk("retry { attempts: 1 }");
   SendThreeHundred(absl::ZeroDuration());
+}
+
+TEST_F(LimitsTest, AQuotaByTheMinuteThatNamesNoDelayUsesNoAttempt) {
+  ConfigureDesk("retry { attempts: 1 }");
+  FileAll(Numbered(12));
+  std::atomic<int> in_this_minute = 0;
+  const Script call_api = [&](Context& /*context*/, const std::string& /*text*/) {
+    return ++in_this_minute <= 2 ? absl::OkStatus() : Throttled(kBusy);
+  };
+  const DeskInstance instance = StartDesk(call_api, {.concurrency = 8});
+  for (int minute = 0; minute < 20; ++minute) {
+    broker.Advance(Minutes(1));
+    in_this_minute = 0;
+  }
+  EXPECT_EQ(StatusOfDesk().handled(), 12);
 }
 
 TEST_F(LimitsTest, APauseHoldsAllInstancesForAtMostFiveMinutesAndThenAnotherMessageProbes) {

@@ -24,7 +24,7 @@ TEST_F(PriorityTest, HigherPrioritiesGoFirstButNotPastTheirKey) {
 
 TEST_F(PriorityTest, TenantsTakeTurnsByTheirWeights) {
   FileAll({"a1", "a2", "a3", "a4", "a5"}, {.tenant = "a", .tenant_weight = 2});
-  FileAll({"b1", "b2", "b3"}, {.delivery = Delivery::kTransient, .tenant = "b"});
+  FileAll({"b1", "b2", "b3"}, {.tenant = "b"});
   EXPECT_EQ(StatusOfDesk().tenants(), 2);
   const DeskInstance instance = StartDesk({}, {.concurrency = 1});
   EXPECT_THAT(Handled(), ElementsAre("a1", "a2", "b1", "a3", "a4", "b2", "a5", "b3"));
@@ -41,8 +41,8 @@ TEST_F(PriorityTest, TheTenantComesFromTheMarkedFieldUnlessAnOptionNamesOne) {
   Invoice invoice;
   invoice.set_customer(7);
   const BillingProxy billing(shop, "Billing");
-  EXPECT_EQ(Trace(Must(billing.PostCharge(invoice))).message().tenant(), "7");
-  EXPECT_EQ(Trace(Must(billing.PostCharge(invoice, {.tenant = "other"}))).message().tenant(), "other");
+  EXPECT_EQ(Trace(Must(billing.post().Charge(invoice))).message().tenant(), "7");
+  EXPECT_EQ(Trace(Must(billing.post().Charge(invoice, {.tenant = "other"}))).message().tenant(), "other");
 
   MessageId sent;
   const DeskInstance instance = StartDesk([&](Context& context, const std::string& /*text*/) {
@@ -74,10 +74,10 @@ TEST_F(DebounceTest, TheLastMessageRunsAndTheReplacedOneNamesIt) {
   auto first = desk.async().Order(NoteOf("first"), debounced);
   ASSERT_TRUE(Eventually([&] { return StatusOfDesk().delayed() == 1; }));
   broker.Advance(Seconds(4));
-  const MessageId second = Must(desk.PostOrder(NoteOf("second"), debounced));
+  const MessageId second = Must(desk.post().Order(NoteOf("second"), debounced));
   EXPECT_THAT(first.Result(), Fails(absl::StatusCode::kCancelled, "replaced by " + second.ToString()));
   Restart();
-  const MessageId third = Must(desk.PostOrder(NoteOf("third"), debounced));
+  const MessageId third = Must(desk.post().Order(NoteOf("third"), debounced));
   EXPECT_THAT(HandledWithin(Seconds(5) - Milliseconds(1)), IsEmpty());
   EXPECT_THAT(HandledWithin(Milliseconds(1)), ElementsAre("third"));
   EXPECT_EQ(Trace(second).state(), Report::CANCELLED);
@@ -89,7 +89,7 @@ TEST_F(DebounceTest, OnlyADebouncedMessageOfTheSameKeyAndMethodThatIsNotDueIsRep
   broker.Advance(Seconds(1));
   File("delayed", {.key = "k", .delay = Seconds(1)});
   File("other key", {.key = "j", .debounce = Seconds(1)});
-  Must(desk.PostOrder(NoteOf("other method"), {.key = "k", .debounce = Seconds(1)}));
+  Must(desk.post().Order(NoteOf("other method"), {.key = "k", .debounce = Seconds(1)}));
   File("last", {.key = "k", .debounce = Seconds(1)});
   const DeskInstance instance = StartDesk();
   EXPECT_THAT(HandledWithin(Seconds(1)), SizeIs(5));

@@ -73,7 +73,8 @@ class JobWorker final : public Client {
       outcome.set_verdict(wire::Outcome::FAIL);
       *outcome.mutable_error() = wire::Encode(absl::InvalidArgumentError("a bad run"), wire::RAN);
     }
-    world().In(world().Chance(10) ? world().Between(0, 5000) : world().Latency(),
+    const bool is_slow = world().now() < kScheduleFaultTime && world().Chance(10);
+    world().In(is_slow ? world().Between(0, 5000) : world().Latency(),
                [this, &seen, id, answer, delivered_on = connection_number()] {
                  if (!connected() || connection_number() != delivered_on) return;
                  seen.unanswered.erase(id);
@@ -157,7 +158,9 @@ class ScheduleScenario {
     if (!machine.is_up()) return;
     ++model_.report().crashes;
     machine.Crash();
-    world_.In(world_.Between(1, world_.Chance(20) ? 10'000 : 500), [&machine] { machine.Start(); });
+    const Millis down = world_.Between(1, world_.Chance(20) ? 10'000 : 500);
+    if (&machine == &machines_.front()) downtime_ += kTickInterval + down;
+    world_.In(down, [&machine] { machine.Start(); });
   }
 
   void InjectFault() {
@@ -192,6 +195,8 @@ class ScheduleScenario {
           absl::StrCat(name, " counts ", counts.started(), " runs, and ", seen.due.size(), " ran"));
     if (schedule.overlap() == ScheduleSettings::SKIP && counts.failed() != seen.failed.size())
       model_.Violation(name + " has miscounted its failures");
+    if (schedule.catch_up() == ScheduleSettings::ALL && counts.missed() + counts.skipped() > 0)
+      model_.Violation(name + " has left firings out");
     std::set<std::string> times;
     for (const auto& [id, time] : seen.due) {
       if (!times.insert(time).second) model_.Violation(absl::StrCat(name, " fired twice for ", time));
@@ -203,15 +208,16 @@ class ScheduleScenario {
   }
 
   // Steps of the clock while the node is down count as downtime, which gives an interval more firings.
+  // A step back hides that downtime.
   void CheckNoneIsLeftOut(Millis paused_at) {
-    constexpr Millis kLongestRetry = 20'000;
+    constexpr Millis kMargin = 1000;
     const auto ticks = static_cast<Millis>(seen_["tick"].due.size());
-    if (ticks < (paused_at - kLongestRetry) / kTickInterval ||
+    if (ticks < (paused_at - kMargin - (clock_steps_ ? downtime_ : 0)) / kTickInterval ||
         (!clock_steps_ && ticks > paused_at / kTickInterval))
       model_.Violation(absl::StrCat("tick fired ", ticks, " times in ", paused_at, " ms"));
     std::set<std::string> times;
     for (const auto& [id, time] : seen_["cron-all"].due) times.insert(time);
-    const Millis end = kEpoch + paused_at + FinalOffset() - kLongestRetry;
+    const Millis end = kEpoch + paused_at + FinalOffset() - kMargin;
     for (Millis time = ((kEpoch / kCronMinute) + 1) * kCronMinute; time < end; time += kCronMinute) {
       if (!times.contains(wire::ScheduleTimeText(time)))
         model_.Violation("cron-all never fired for " + wire::ScheduleTimeText(time));
@@ -222,6 +228,8 @@ class ScheduleScenario {
   Model model_;
   const bool clock_steps_ = world_.Chance(60);
   const bool small_disks_ = world_.Chance(40);
+  // Of the node that fires, each time from its last commit at the earliest.
+  Millis downtime_ = 0;
   SeenBySchedule seen_;
   std::deque<Machine> machines_;
   std::deque<JobWorker> workers_;

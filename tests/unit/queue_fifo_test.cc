@@ -126,6 +126,7 @@ TEST_F(QueueFifoTest, ABusyKeyHoldsUpNoOtherKeyOfItsTenant) {
   SendAll(Numbered("k", 1000), {.key = "k", .tenant = "t"});
   SendAll({"other"}, {.key = "j", .tenant = "t"});
   Entry& running = Take();
+  SetDemand(Demand::kStarving);
   EXPECT_EQ(HandleOne(), "other");
   Acknowledge(running);
   EXPECT_EQ(Drain().size(), 999);

@@ -65,6 +65,7 @@ class Application final : public QueueOwner {
   Queue& queue() { return queue_; }
   const admin::ApplicationSettings& settings() const { return context_.settings; }
   const Instances& instances() const { return context_.instances; }
+  size_t CountWaitingCalls() const { return direct_.CountWaiting(); }
   const std::vector<wire::Subscription>& subscriptions() const { return subscriptions_.all(); }
   const ApplicationSchema& schema() const { return schema_; }
   // False if it exists only because messages were sent to it.

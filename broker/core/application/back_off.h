@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "broker/core/common/scheduler.h"
 #include "broker/core/now.h"
@@ -23,6 +24,8 @@ class BackOff {
   bool blocks() const { return paused_ || probe_ != 0; }
   bool is_probing() const { return probing_; }
   bool IsProbe(uint64_t token) const { return first_probe_ != 0 && token >= first_probe_; }
+  // Whether more probes have failed in this back-off, with the present one, than in the last.
+  bool OutlastsTheLast() const { return failed_probes_ >= std::min(last_failed_probes_, kMaxComparedProbes); }
   // Whether a delivery that was made after this one has succeeded.
   bool HasSucceededSince(uint64_t token) const { return last_success_ > token; }
 
@@ -45,6 +48,7 @@ class BackOff {
     if (!IsProbe(token)) return;
     probing_ = false;
     first_probe_ = probe_ = 0;
+    last_failed_probes_ = std::exchange(failed_probes_, 0);
   }
   // Follows every delivery, with an outcome or without.
   void OnReleased(uint64_t token) {
@@ -57,6 +61,7 @@ class BackOff {
     if (!probing_) {
       own_pause_ = kFirstPause;
     } else if (IsProbe(token)) {
+      ++failed_probes_;
       own_pause_ = std::clamp(2 * own_pause_, kFirstPause, kMaxPause);
     }
     until_ = std::max(until_, now + (asked > 0 ? std::min(asked, kMaxPause) : own_pause_));
@@ -72,10 +77,15 @@ class BackOff {
   }
 
  private:
+  // With doubling pauses, these outlast a quota that is counted by the minute.
+  static constexpr uint32_t kMaxComparedProbes = 6;
+
   bool paused_ = false;
   bool probing_ = false;
   Millis until_ = 0;
   Millis own_pause_ = 0;
+  uint32_t failed_probes_ = 0;
+  uint32_t last_failed_probes_ = 0;
   Millis probed_at_ = 0;
   // Tokens, or zero: the first probe since the pause, and the one that holds others back.
   uint64_t first_probe_ = 0;

@@ -1,5 +1,6 @@
 #include "broker/core/application/direct_dispatcher.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -72,6 +73,10 @@ void DirectDispatcher::ResumeLimited(Wakeup& wakeup) {
       Send(token, call, *instance);
     }
   }
+}
+
+size_t DirectDispatcher::CountWaiting() const {
+  return std::ranges::count_if(open_, [](const auto& entry) { return entry.second.instance == 0; });
 }
 
 void DirectDispatcher::CountRunning() {

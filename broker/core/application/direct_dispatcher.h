@@ -37,6 +37,8 @@ class DirectDispatcher final : public DirectTarget {
   wire::Progress Withdraw(uint64_t token) override;
 
   bool empty() const { return open_.empty(); }
+  // The calls that have not gone to an instance.
+  size_t CountWaiting() const;
   bool IsRunning(const std::string& key) const;
   // Starts the next call that waits for the key, if the key is free.
   void Resume(const std::string& key);

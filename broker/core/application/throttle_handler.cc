@@ -16,11 +16,13 @@ void HandleThrottled(DispatchContext& context, OutcomeHandler& outcomes, Instanc
   const Millis asked = std::clamp<Millis>(outcome.retry_after_ms(), 0, wire::kMaxSpanMs);
   const Entry& first = *batch[0];
   const bool is_suspected = first.throttled_token != 0 && back_off.HasSucceededSince(first.throttled_token);
+  // A suspected message probes until it has waited as long as was enough for another.
+  const bool fails_as_probe = back_off.IsProbe(token) && (asked > 0 || back_off.OutlastsTheLast());
   const bool is_at_fault =
-      (is_suspected && back_off.IsProbe(token)) || (first.state.throttled_alone() && !back_off.is_probing());
+      (is_suspected && fails_as_probe) || (first.state.throttled_alone() && !back_off.is_probing());
   for (Entry* entry : batch) {
     entry->state.clear_crashes();
-    entry->throttled_token = token;
+    if (is_at_fault || !is_suspected) entry->throttled_token = token;
     if (is_at_fault) entry->state.set_throttled_alone(true);
   }
 

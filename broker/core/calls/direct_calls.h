@@ -50,7 +50,7 @@ class DirectCalls final : public Task {
       : Task(scheduler), now_(now), effects_(effects), tracer_(tracer) {}
 
   void SetLocalCaller(LocalCaller& caller) { local_caller_ = &caller; }
-  bool empty() const { return calls_.empty(); }
+  size_t size() const { return calls_.size(); }
   bool Contains(const CallKey& key) const { return calls_.contains(key); }
 
   // `target` must answer or fail the call before it goes away.

@@ -110,7 +110,7 @@ struct Entry : records::QueuedMessage {
   DeliveryRecord delivery;
   // The connections of the instances that could not handle it in this attempt, and have left it to others.
   std::unique_ptr<std::vector<uint64_t>> declined_by;
-  // Of its last delivery that was throttled, or zero.
+  // Of a delivery that was throttled, or zero. If a later one succeeds, this message may be the cause.
   uint64_t throttled_token = 0;
 };
 

@@ -58,6 +58,8 @@ struct FifoGroup {
   // The sum for the FIFOs that are awake and have a backlog.
   uint64_t weight = 0;
   uint64_t cached_bytes = 0;
+  // The part of `cached_bytes` that sleeping FIFOs hold.
+  uint64_t asleep_bytes = 0;
 
   // Its method is at a limit.
   bool held = false;
@@ -102,8 +104,9 @@ struct Fifo {
   // The FIFO with the lowest goes next. No two have the same.
   uint64_t turn = 0;
   uint32_t started_in_turn = 0;
-  // What it adds to its group's weight now.
+  // What it adds to its group's weight and asleep_bytes now.
   uint32_t counted_weight = 0;
+  uint64_t asleep_bytes = 0;
   Millis asleep_until = kAwake;
   // The lists of its group that it is in.
   bool in_ready = false;

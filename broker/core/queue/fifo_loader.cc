@@ -29,8 +29,12 @@ void FifoLoader::Trim() {
   FifoScheduler& scheduler = queue_.fifos_.scheduler();
   const bool must_shrink = queue_.entries_.cache().must_shrink();
   for (auto& [name, group] : scheduler.groups()) {
-    if (group.cached_bytes < scheduler.BudgetOf(group)) continue;
-    if (must_shrink || (!group.unread.empty() && std::exchange(group.may_trim, false))) Trim(group);
+    const uint64_t budget = scheduler.BudgetOf(group);
+    const bool is_full = group.cached_bytes >= budget;
+    const bool sleepers_hold_much = group.cached_bytes >= budget / 2 && group.asleep_bytes >= budget / 4;
+    if ((is_full && must_shrink) ||
+        ((is_full || sleepers_hold_much) && !group.unread.empty() && std::exchange(group.may_trim, false)))
+      Trim(group);
   }
 }
 
@@ -111,9 +115,12 @@ void FifoLoader::Read(FifoGroup& group) {
   FifoScheduler& scheduler = queue_.fifos_.scheduler();
   std::vector<Fifo*> fifos;
   std::vector<records::Range> ranges;
-  while (!group.unread.empty() && fifos.size() < kMaxFifosPerRead) {
+  // What finds no room would be read again.
+  for (uint64_t bytes = group.cached_bytes;
+       !group.unread.empty() && fifos.size() < kMaxFifosPerRead && bytes < scheduler.BudgetOf(group);) {
     Fifo& fifo = *fifos.emplace_back(group.unread.begin()->second);
     const uint64_t quota = scheduler.QuotaOf(fifo);
+    bytes += quota - std::min(quota - 1, fifo.cached_bytes);
     // The page may start with messages that are in memory already.
     ranges.push_back(queue_.storage_.BeginBacklogRead(fifo, std::min<uint64_t>(quota, kMaxFifoBytesPerRead)));
   }

@@ -35,6 +35,7 @@ void FifoScheduler::Remove(Fifo& fifo) {
   sleepers_.erase({fifo.asleep_until, fifo.number});
   Unlist(fifo);
   SetCountedWeight(fifo, 0);
+  fifo.group->asleep_bytes -= fifo.asleep_bytes;
   --fifos_;
   if (--fifo.group->fifos == 0) groups_.erase({fifo.group->level, fifo.group->method});
 }
@@ -57,6 +58,8 @@ void FifoScheduler::UpdateLists(Fifo& fifo) {
   const bool awake = !fifo.is_asleep();
   const bool has_backlog = fifo.cached_bytes > 0 || !fifo.backlog.exhausted();
   SetCountedWeight(fifo, awake && has_backlog ? fifo.weight : 0);
+  group.asleep_bytes -= std::exchange(fifo.asleep_bytes, awake ? 0 : fifo.cached_bytes);
+  group.asleep_bytes += fifo.asleep_bytes;
   const bool can_read = awake && fifo.backlog.can_read();
   const bool runs_low = can_read && fifo.cached_bytes <= QuotaOf(fifo) / 2;
   SetListed(group.ready, fifo, fifo.in_ready, awake && fifo.ready > 0);

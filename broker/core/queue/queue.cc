@@ -384,7 +384,7 @@ bool Queue::ReplaceDeadLetter(records::FoundMessage& found, records::EncodedMess
   deps_.payloads.Release(*old);
   if (content.envelope().key() != old->key()) LeaveKey(*old);
   Entry letter({.content = std::move(content), .state = old->state}, {});
-  counters_.Add(letter, Category::kDead, /*stored=*/true);
+  Count(letter, Category::kDead, /*stored=*/true, +1);
   MoveTo(records::DeadKey(name(), letter.position()), letter);
   return true;
 }
