@@ -114,6 +114,7 @@ std::string StateText(const Report& report) {
     case Report::DELAYED:
       return absl::StrCat("is delayed at ", queue, " until ", TimeText(report.until_ms()));
     case Report::RUNNING:
+      if (has_cause) return absl::StrCat("is running as a workflow of ", queue);
       return absl::StrCat("is with an instance of ", queue, ", for attempt ", report.attempts() + 1);
     case Report::DEAD:
       return absl::StrCat("became a dead letter of ", queue, when, " (",

@@ -38,3 +38,9 @@ target_sources(waybill_core PRIVATE
   admin/schedule_requests.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
   schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc)
 target_link_libraries(waybill_core PUBLIC waybill::calendar)
+target_sources(waybill_core PRIVATE
+  admin/run_changes.cc admin/run_requests.cc application/turn_checks.cc application/workflow_dispatcher.cc
+  application/workflow_outcomes.cc queue/queue_suspension.cc workflows/ended_runs.cc workflows/run_context.cc
+  workflows/run_control.cc workflows/run_gate.cc workflows/run_gate_starts.cc workflows/run_inputs.cc
+  workflows/run_reader.cc workflows/run_table.cc workflows/step_set.cc workflows/step_stopper.cc
+  workflows/turn_writer.cc workflows/turn_writer_endings.cc)

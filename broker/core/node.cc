@@ -43,6 +43,7 @@
 #include "broker/core/schedules/schedules.h"
 #include "broker/core/telemetry/telemetry.h"
 #include "broker/core/topology/network.h"
+#include "broker/core/workflows/run_context.h"
 #include "broker/storage/records/keys.h"
 #include "waybill/storage.pb.h"
 
@@ -117,11 +118,30 @@ struct Node::Parts {
   // topology/
   Network network{{scheduler, settings, now, effects, random, alarms}, *saved};
 
+  // workflows/
+  RunTable runs{effects, random, boot};
+  EndedRuns ended_runs{{settings, retention, disk}, *saved};
+  SummaryLog run_holds{scheduler, now, effects};
+  const RunContext::Deps workflows{settings,
+                                   now,
+                                   effects,
+                                   disk,
+                                   locator,
+                                   pending_sends,
+                                   completions,
+                                   undo_records,
+                                   runs,
+                                   ended_runs,
+                                   run_holds,
+                                   [this](const std::string& method, const std::string& payload) {
+                                     return idempotency.encoder().Encode(method, payload);
+                                   }};
+
   // application/
   ApplicationRegistry applications{{scheduler,
                                     queue_deps,
                                     {settings, now, effects, random, telemetry, memory, disk, pending_sends,
-                                     calls, completions, undo_records, ended_sagas},
+                                     calls, completions, undo_records, ended_sagas, workflows},
                                     locator,
                                     network,
                                     drops},
@@ -147,10 +167,10 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings,    now,         effects,  random,   alarms,
-                      disk,      drops,       queues,      locator,  results,  applications,
-                      network,   transits,    forwarder,   router,   sessions, pending_sends,
-                      calls,     ended_sagas, idempotency, schedules}};
+  AdminService admin{{scheduler, settings,    now,       effects,     random,   alarms,
+                      disk,      drops,       queues,    locator,     results,  applications,
+                      network,   transits,    forwarder, router,      sessions, pending_sends,
+                      calls,     ended_sagas, workflows, idempotency, schedules}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
@@ -199,6 +219,7 @@ void Node::OnStored(std::optional<uint64_t> free_bytes) {
   if (!parts_->disk.OnStored(free_bytes)) return;
   parts_->history.Schedule();
   parts_->results.OnLimitsChanged();
+  parts_->ended_runs.OnLimitsChanged();
 }
 
 void Node::Reload(Settings settings) {
@@ -209,6 +230,7 @@ void Node::Reload(Settings settings) {
   parts.results.OnLimitsChanged();
   parts.undo_records.OnSettingsChanged();
   parts.ended_sagas.OnSettingsChanged();
+  parts.ended_runs.OnLimitsChanged();
   parts.applications.ApplyFile();
   parts.network.OnConfigChanged();
   parts.router.OnConfigChanged();

@@ -211,7 +211,7 @@ void DeliveryQueue::OnWelcome(const wire::Welcome& welcome) {
 }
 
 void DeliveryQueue::OnFrame(wire::Frame& frame) {
-  if (frame.deliveries().empty() && frame.cancellations().empty()) return;
+  if (frame.deliveries().empty() && frame.cancellations().empty() && frame.interruptions().empty()) return;
   std::vector<wire::Delivery*> deliveries(frame.deliveries_size());
   frame.mutable_deliveries()->ExtractSubrange(0, frame.deliveries_size(), deliveries.data());
   const Clock::time_point now = Clock::now();
@@ -227,6 +227,9 @@ void DeliveryQueue::OnFrame(wire::Frame& frame) {
         (is_direct ? direct_ : queued_).push_back({delivery, index, now});
     }
     for (const uint64_t token : frame.cancellations()) Cancel(token);
+    for (const uint64_t token : frame.interruptions()) {
+      if (const auto running = open_.find(token); running != open_.end()) running->second->MarkCancelled();
+    }
   }
   count == 1 ? work_.NotifyOne() : work_.NotifyAll();
 }

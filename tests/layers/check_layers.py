@@ -22,8 +22,8 @@ STORE = "broker/storage/store"
 RECORDS = [*WIRE, f"{STORE}/store.h", "broker/storage/records"]
 GATEWAY = [*CLIENT, "rpc/client/gateway_api.h", "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
-CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "application", "forwarding",
-              "routing", "schedules", "clients", "admin", "protocol"]
+CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "workflows", "application",
+              "forwarding", "routing", "schedules", "clients", "admin", "protocol"]
 
 
 def core_below(layer: str | None) -> list[str]:

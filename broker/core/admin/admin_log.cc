@@ -100,7 +100,7 @@ std::string LoggedRequester(const wire::Requester& requester) {
 // Whether the response's `affected` says how much has changed.
 bool CountsItsChanges(const admin::Request& request) {
   return request.has_purge() || request.has_retry_dead() || request.has_drop_dead() ||
-         request.has_edit_dead() || request.has_change_sagas();
+         request.has_edit_dead() || request.has_change_sagas() || request.has_change_runs();
 }
 
 }  // namespace

@@ -94,6 +94,12 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
       return sagas_.ListEnded(request.list_ended_sagas(), responder);
     case admin::Request::kChangeSagas:
       return sagas_.Change(request.change_sagas(), requester.account(), responder);
+    case admin::Request::kListRuns:
+      return runs_.List(request.list_runs(), responder);
+    case admin::Request::kShowRun:
+      return runs_.Show(request.show_run(), callers, requester, responder);
+    case admin::Request::kChangeRuns:
+      return run_changes_.Change(request.change_runs(), requester.account(), responder);
     case admin::Request::kPause:
       deps_.queues.Find(request.pause().application())->SetPaused(request.pause().paused());
       responder.Answer({});

@@ -13,6 +13,8 @@
 #include "broker/core/admin/message_requests.h"
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
+#include "broker/core/admin/run_changes.h"
+#include "broker/core/admin/run_requests.h"
 #include "broker/core/admin/saga_requests.h"
 #include "broker/core/admin/schedule_requests.h"
 #include "broker/core/admin/schema_requests.h"
@@ -63,6 +65,7 @@ class AdminService {
     PendingSends& pending_sends;
     DirectCalls& calls;
     EndedSagas& ended_sagas;
+    const RunContext::Deps& workflows;
     Idempotency& idempotency;
     Schedules& schedules;
   };
@@ -99,6 +102,8 @@ class AdminService {
       {deps_.settings, deps_.now, deps_.disk, deps_.locator, reporter_, scanner_}};
   SagaRequests sagas_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.disk,
                        deps_.applications, deps_.pending_sends, deps_.ended_sagas, deps_.idempotency}};
+  RunRequests runs_{deps_.scheduler, deps_.effects, deps_.applications};
+  RunChanges run_changes_{{deps_.scheduler, deps_.workflows, deps_.applications, deps_.idempotency}};
   AdminLog log_{deps_.settings, deps_.now, deps_.effects};
   ScheduleRequests schedules_{{deps_.now, deps_.effects, deps_.disk, deps_.schedules}};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};

@@ -15,6 +15,25 @@ void DescribeWait(const Queue& queue, admin::MessageReport& report) {
                     : queue.owner().DescribeWait(queue, report);
 }
 
+void DescribeSuspended(const records::FoundMessage& found, admin::MessageReport& report) {
+  const Suspension why = found.message.state.suspension();
+  if (why == storage::StoredMessage::EARLY_SIGNAL) {
+    report.set_state(admin::MessageReport::DELAYED);
+    report.set_until_ms(records::TimeOf(found.location));
+    report.set_waiting_for("its workflow's run to start; without one it is then a dead letter");
+  } else if (why == storage::StoredMessage::WAITING_INPUT) {
+    report.set_state(admin::MessageReport::QUEUED);
+    report.set_waiting_for(
+        "its workflow's run, which is held or has earlier inputs; see `waybill workflow show`");
+  } else {
+    report.set_state(admin::MessageReport::RUNNING);
+    report.set_waiting_for(
+        why == storage::StoredMessage::STARTED_RUN
+            ? "the end of the workflow's run that it has started; see `waybill workflow show`"
+            : "the end of the workflow's run that it has joined; see `waybill workflow show`");
+  }
+}
+
 void DescribeDelay(admin::MessageReport& report) {
   report.set_state(admin::MessageReport::DELAYED);
   report.set_until_ms(report.message().due_at_ms());
@@ -82,6 +101,8 @@ bool MessageReporter::IsBehindKey(const Queue& queue, records::FoundMessage& fou
 void MessageReporter::DescribeOnDisk(const Queue& queue, records::FoundMessage& found,
                                      admin::MessageReport& report) const {
   if (found.place == records::Place::kShipment) return queue.owner().DescribeShipment(report);
+  if (found.message.state.suspension() != storage::StoredMessage::NOT_SUSPENDED)
+    return DescribeSuspended(found, report);
   if (records::IsUnplaced(found.location)) {
     report.set_state(admin::MessageReport::QUEUED);
     return report.set_waiting_for("the broker to read which keys the queue holds");

@@ -60,16 +60,25 @@ absl::Status MessageRequests::CancelCopies(const wire::Id& id, MessageLocator::F
   bool removed = false;
   bool running = false;
   bool dead = false;
+  bool for_run = false;
   for (records::FoundMessage& found : copies) {
     dead |= found.kind() == records::Kind::kDead;
     if (!IsWaiting(found)) continue;
     const absl::StatusOr<Queue*> queue = locator_.QueueOf(found);
     if (!queue.ok()) return queue.status();
+    if (WaitsForRunEnd(found)) {
+      (*queue)->owner().Interrupt(found, "its call was cancelled");
+      removed = true;
+      continue;
+    }
+    for_run |= Queue::BelongsToRun(found);
     const Queue::Removal removal = (*queue)->Remove(found, admin::MessageReport::CANCELLED);
     removed |= removal == Queue::Removal::kRemoved;
     running |= removal == Queue::Removal::kTaken && !(*queue)->id().leaves_node();
   }
   if (removed) return absl::OkStatus();
+  if (for_run)
+    return absl::FailedPreconditionError("a workflow's run depends on the message; cancel the run instead");
   if (running) return absl::FailedPreconditionError("too late: an instance holds the message");
   if (dead) return absl::FailedPreconditionError("the message is a dead letter; drop it instead");
   return copies.empty() ? Unknown(id)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/admin/admin_messages.h"
 #include "broker/core/application/application.h"
 #include "broker/core/common/digest.h"
 #include "broker/storage/records/keys.h"
@@ -24,8 +25,6 @@ constexpr uint32_t kDefaultEndedSagas = 100;
 constexpr uint32_t kMaxEndedSagas = 1000;
 constexpr size_t kMaxSagaStateBytesRead = 64 * kMiB;
 constexpr size_t kMaxSagaReasonBytes = 1024;
-// How long the same change counts as a repeat, if the request has no id.
-constexpr Millis kSagaRepeatWindow = 60'000;
 
 std::string MethodSentBy(const SagaChange& change) {
   return change.action() == SagaChange::SEND ? change.method() : wire::kCompensateMethod;
@@ -157,16 +156,11 @@ absl::Status SagaRequests::Change(const SagaChange& change, const std::string& a
   return absl::OkStatus();
 }
 
-bool SagaRequests::IsRepeat(const SagaChange& change, Stored& stored) const {
-  const storage::Retained* earlier = stored.earlier_change.Current(deps_.effects.writes);
-  if (earlier == nullptr) return false;
-  return deps_.now.steady < (change.request_id().empty() ? earlier->written_steady_ms() + kSagaRepeatWindow
-                                                         : earlier->until_steady_ms());
-}
-
 std::string SagaRequests::ChangeOne(const SagaChange& change, const SagaChange::Saga& saga, Stored& stored,
                                     const std::string& account) {
-  if (IsRepeat(change, stored)) return "this change has been made to it already";
+  if (IsRepeatedChange(stored.earlier_change.Current(deps_.effects.writes), change.request_id(),
+                       deps_.now.steady))
+    return "this change has been made to it already";
   const wire::State* state = stored.state.Current(deps_.effects.writes);
   const std::optional<std::string> phase = state == nullptr ? std::nullopt : SagaPhaseOf(*state);
   if (!phase) return "no saga runs for this key";
@@ -185,25 +179,14 @@ std::string SagaRequests::ChangeOne(const SagaChange& change, const SagaChange::
 }
 
 void SagaRequests::Send(const SagaChange& change, const SagaChange::Saga& saga, const std::string& account) {
-  wire::Message message =
-      deps_.pending_sends.Compose(absl::StrCat(change.application(), "@", deps_.settings.node), {});
-  message.clear_parent();
-  message.clear_correlation();
-  message.set_routed(true);
+  wire::Message message = ComposeForAdmin(deps_.pending_sends, deps_.settings, change.application(), account);
   message.set_method(MethodSentBy(change));
   message.set_key(saga.key());
-  const auto add_header = [&](const char* name, const std::string& value) {
-    if (value.empty()) return;
-    wire::Header& header = *message.add_headers();
-    header.set_name(name);
-    header.set_value(value);
-  };
-  add_header(wire::kAdminAccountHeader, account);
   if (change.action() == SagaChange::SEND) {
     message.set_payload(saga.payload());
   } else {
-    add_header(wire::kCompensateReasonHeader, change.reason());
-    add_header(wire::kCompensatePhaseHeader, change.phase());
+    AddHeader(message, wire::kCompensateReasonHeader, change.reason());
+    AddHeader(message, wire::kCompensatePhaseHeader, change.phase());
   }
   deps_.pending_sends.Add(std::move(message));
 }

@@ -59,7 +59,6 @@ class SagaRequests final : public Task {
   // Returns why the saga was left as it is, or nothing.
   std::string ChangeOne(const admin::SagaChange& change, const admin::SagaChange::Saga& saga, Stored& stored,
                         const std::string& account);
-  bool IsRepeat(const admin::SagaChange& change, Stored& stored) const;
   void Send(const admin::SagaChange& change, const admin::SagaChange::Saga& saga, const std::string& account);
 
   const Deps deps_;

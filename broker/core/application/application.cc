@@ -85,6 +85,7 @@ admin::ApplicationStatus Application::Describe() const {
         queued_.LimitReason(ready != nullptr ? ready->envelope() : wire::Message::default_instance()));
   }
   instances().Describe(status);
+  workflows_.Describe(status);
   schema_.AddWarnings(status);
   if (std::string held = queued_.HoldWarning(); !held.empty()) status.add_warnings(std::move(held));
   rollout_.AddWarnings(status);
@@ -211,7 +212,7 @@ absl::Status Application::CheckCaller(const wire::Message& message) const {
     return absl::OkStatus();
   // A message that a router has moved has a trail, and no longer counts as the broker's own.
   const bool is_own = source == name() || (source == wire::kBrokerName && message.trail().empty());
-  if (is_own && node == deps_.queues.settings.node) return absl::OkStatus();
+  if ((is_own && node == deps_.queues.settings.node) || IsForRun(message)) return absl::OkStatus();
   if (!message.topic().empty() && std::ranges::any_of(subscriptions(), takes_event)) return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the `callers` of application \"", name(), "\" leave out ", source, "@", node));
@@ -326,6 +327,9 @@ void Application::CommitWithCancels(ConnectionId connection, wire::Outcome& outc
 bool Application::Commit(ConnectionId connection, wire::Outcome& outcome) {
   Instance* instance = context_.instances.Find(connection);
   if (instance == nullptr) return false;
+  if (workflows_.ReadsFirst(*instance, outcome,
+                            [this, connection](wire::Outcome& same) { Commit(connection, same); }))
+    return false;
   if (outcome.has_state()) {
     outcome.mutable_state()->set_schema_version(instance->schema_version);
     SchedulePrepareCommit();
@@ -352,7 +356,7 @@ void Application::OnClosed(ConnectionId connection, CloseKind kind) {
 
 // A handler that ran without its key's state would start afresh and overwrite it.
 void Application::FailDamagedDeliveries() {
-  for (const auto& [connection, token] : context_.states.TakeDamaged()) {
+  for (const auto& [connection, token, is_journal] : context_.states.TakeDamaged()) {
     wire::Outcome outcome;
     outcome.set_token(token);
     outcome.set_verdict(wire::Outcome::UNDECODABLE);
@@ -360,6 +364,11 @@ void Application::FailDamagedDeliveries() {
         wire::Encode(absl::DataLossError("the broker's store has lost the state of the message's key; drop "
                                          "that state to go on without it"),
                      wire::DID_NOT_RUN);
+    if (is_journal) {
+      outcome.mutable_error()->set_message(
+          "the broker's store has lost a part of the run's journal; terminate the run");
+      outcome.mutable_turn();
+    }
     Commit(connection, outcome);
   }
 }
@@ -368,6 +377,7 @@ void Application::Step(Wakeup& wakeup) {
   if (deps_.queues.now.steady >= rollout_.next_update()) UpdateRollout();
   wakeup.AtSteady(rollout_.next_update());
   FailDamagedDeliveries();
+  workflows_.control().Step(wakeup);
   if (overflow_) DrainOverflow(wakeup);
   if (!context_.direct_started_last) direct_.ResumeLimited(wakeup);
   queued_.Dispatch(wakeup);

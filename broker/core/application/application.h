@@ -15,6 +15,7 @@
 #include "broker/core/application/rollout.h"
 #include "broker/core/application/schema_gate.h"
 #include "broker/core/application/subscriptions.h"
+#include "broker/core/application/workflow_dispatcher.h"
 #include "broker/core/calls/direct_calls.h"
 #include "broker/core/common/admin_responder.h"
 #include "broker/core/common/caller_filter.h"
@@ -68,12 +69,16 @@ class Application final : public QueueOwner {
   size_t CountWaitingCalls() const { return direct_.CountWaiting(); }
   const std::vector<wire::Subscription>& subscriptions() const { return subscriptions_.all(); }
   const ApplicationSchema& schema() const { return schema_; }
+  WorkflowDispatcher& workflows() { return workflows_; }
   // False if it exists only because messages were sent to it.
   bool is_claimed() const;
   admin::ApplicationStatus::Origin origin() const;
   admin::ApplicationStatus Describe() const;
   void DescribeMethods(admin::ApplicationStatus& status) const { context_.recorder.DescribeMethods(status); }
   void DescribeWait(const Queue& queue, admin::MessageReport& report) const override;
+  void Interrupt(const records::FoundMessage& found, const std::string& reason) override {
+    workflows_.Interrupt(found, reason);
+  }
   bool IsHandling(const std::string& key) const { return queue_.IsKeyTaken(key) || direct_.IsRunning(key); }
 
   // Null if the file does not declare it. Also follows a change of the accounts.
@@ -151,6 +156,7 @@ class Application final : public QueueOwner {
       deps_.dispatch, queue_, {deps_.queues.effects, *this, queue_.name(), record_.stateful()}};
   DirectDispatcher direct_{context_, *this};
   QueueDispatcher queued_{context_, direct_, *this};
+  WorkflowDispatcher workflows_{context_, direct_, *this, record_};
   Rollout rollout_{context_, record_};
   ApplicationSchema schema_{context_, rollout_, deps_.network, record_};
   SchemaGate gate_{context_, deps_.queues.registry, rollout_, schema_, [this] { Save(); }};

@@ -1,5 +1,6 @@
 // How a connection becomes an instance of an Application, and what follows when its releases change.
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
@@ -21,11 +22,23 @@ absl::Status CheckSchemaSize(const wire::Schema& schema) {
       absl::StrCat("the services' schema is over the limit of ", wire::kMaxSchemaBytes, " bytes"));
 }
 
+absl::Status CheckWorkflowOffer(const wire::Offer& offer, const wire::Offer::Method& handler) {
+  if (handler.workflow()) return wire::CheckMethodName(RunMethod(handler.name()));
+  const auto is_its_workflow = [&](const wire::Offer::Method& other) {
+    return other.workflow() && other.name() == handler.signal_of();
+  };
+  if (handler.signal_of().empty() || std::ranges::any_of(offer.methods(), is_its_workflow))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the signal ", wire::Quoted(handler.name()), " belongs to no workflow of the offer"));
+}
+
 absl::Status CheckOffer(const wire::Offer& offer) {
   absl::Status status = RetryPolicy::Check(offer.retry());
   for (const wire::Offer::Method& handler : offer.methods()) {
     status.Update(wire::CheckMethodName(handler.name()));
     status.Update(RetryPolicy::Check(handler.retry()));
+    status.Update(CheckWorkflowOffer(offer, handler));
   }
   status.Update(CheckSchemaSize(offer.schema()));
   return status;
@@ -70,6 +83,7 @@ void Application::Activate(Instance& instance) {
     observer_.OnApplicationChanged(*this);
   }
   OnInstancesChanged();
+  workflows_.control().OnInstanceConnected();
   if (const admin::SchemaVersion* version = schema_.VersionOf(*instance.release))
     instance.schema_version = version->number();
 }
@@ -82,6 +96,7 @@ void Application::OnInstancesChanged() {
   Schedule();
   if (!rollout_.FindConnected()) return;
   if (schema_.Update()) Save();
+  if (workflows_.UpdateMethods()) Save();
   UpdateRollout();
 }
 

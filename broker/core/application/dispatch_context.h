@@ -22,9 +22,12 @@
 #include "broker/core/queue/queue.h"
 #include "broker/core/settings.h"
 #include "broker/core/telemetry/telemetry.h"
+#include "broker/core/workflows/run_context.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
+
+class WorkflowDispatcher;
 
 // What an application's two dispatchers, for queued messages and for direct calls, share.
 struct DispatchContext {
@@ -41,6 +44,7 @@ struct DispatchContext {
     const CompletionHandler& completions;
     UndoRecords& undo_records;
     EndedSagas& ended_sagas;
+    const RunContext::Deps& workflows;
   };
 
   // A delivery to which the caller adds the messages.
@@ -66,6 +70,8 @@ struct DispatchContext {
   admin::ApplicationSettings settings{};
   Instances instances{};
   CallTelemetry recorder{deps.telemetry, deps.now, queue.name(), instances};
+  // It sets this itself.
+  WorkflowDispatcher* workflows = nullptr;
   uint64_t last_token = 0;
   // Failed attempts that were not a message's last.
   uint64_t retried = 0;

@@ -64,11 +64,12 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
 }
 
 RetryPolicy RetryPolicyFor(const admin::ApplicationSettings& settings, const Instance& instance,
-                           const std::string& method) {
+                           const std::string& method, const wire::RetryPolicy& of_step) {
   const auto offered = instance.methods.find(method);
   const wire::Offer::Method& handler =
       offered == instance.methods.end() ? wire::Offer::Method::default_instance() : offered->second;
-  return {&MethodIn(settings, method).retry(), &settings.retry(), &handler.retry(), &instance.retry};
+  return {&of_step, &MethodIn(settings, method).retry(), &settings.retry(), &handler.retry(),
+          &instance.retry};
 }
 
 Millis TimeLimitFor(const admin::ApplicationSettings& settings, const std::string& method) {

@@ -15,7 +15,7 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings);
 
 // The broker's settings come before the instance's, and within each a method's before the application's.
 RetryPolicy RetryPolicyFor(const admin::ApplicationSettings& settings, const Instance& instance,
-                           const std::string& method);
+                           const std::string& method, const wire::RetryPolicy& of_step);
 
 // Zero for none.
 Millis TimeLimitFor(const admin::ApplicationSettings& settings, const std::string& method);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "broker/core/settings.h"
+#include "broker/core/workflows/workflow_run.h"
 #include "rpc/wire/features.h"
 
 namespace waybill::core {
@@ -77,6 +78,11 @@ bool Instances::Handles(const Instance& instance, const std::string& method) con
 
 bool Instances::MayGet(const Instance& instance, const Entry& entry) const {
   if (entry.declined_by && std::ranges::count(*entry.declined_by, instance.connection) > 0) return false;
+  if (entry.run_work) {
+    const wire::Offer::Method* handler = instance.Handler(entry.run_work->method());
+    return handler != nullptr && instance.router_batch == 0 &&
+           (handler->workflow() || !handler->signal_of().empty());
+  }
   return Handles(instance, entry.envelope().method()) &&
          (!eligibility_.is_mixed || eligibility_.AllowsEvent(*instance.release, entry));
 }
@@ -161,12 +167,14 @@ Instance* Instances::Pick(Load load) {
   return best;
 }
 
-Instance* Instances::PickForQueued(const Entry& entry) {
-  return Pick([&](const Instance& instance) {
+Instance* Instances::PickForQueued(const Entry& entry, ConnectionId preferred) {
+  const auto load = [&](const Instance& instance) {
     const bool fits = instance.TakesMore() && (!entry.is_suspect() || instance.suspect_token == 0) &&
                       MayGet(instance, entry);
     return fits ? instance.held.size() : kUnfit;
-  });
+  };
+  Instance* instance = preferred == 0 ? nullptr : Find(preferred);
+  return instance != nullptr && load(*instance) != kUnfit ? instance : Pick(load);
 }
 
 Instance* Instances::PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded) {

@@ -107,8 +107,9 @@ class Instances {
   void ForEachHeld(absl::FunctionRef<void(const DeliveryBatch&)> visit) const;
   void Describe(admin::ApplicationStatus& status) const;
 
-  // The least busy one that can take the message now, or null. Equals take turns.
-  Instance* PickForQueued(const Entry& entry);
+  // The least busy one that can take the message now, or null. Equals take turns. If `preferred` can take it,
+  // that is the one.
+  Instance* PickForQueued(const Entry& entry, ConnectionId preferred = 0);
   Instance* PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded);
 
  private:

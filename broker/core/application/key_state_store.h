@@ -11,6 +11,7 @@
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/storage/records/encoded_message.h"
+#include "broker/storage/records/journal.h"
 #include "broker/storage/records/reader.h"
 #include "waybill/wire.pb.h"
 
@@ -23,10 +24,13 @@ struct OutgoingDelivery {
   // Without its messages.
   wire::Delivery fields{};
   absl::InlinedVector<records::EncodedMessage, 1> messages{};
+  // The entries that its Turn is to have.
+  records::JournalRange journal{};
 };
 
 // The state that an application keeps for each key. It travels with each keyed delivery, so deliveries pass
-// through here. Where there may be state they wait for its read, which shares a job with the last commit.
+// through here. Where there may be state they wait for its read, which shares a job with the last commit. The
+// same goes for the part of a workflow's journal that an instance lacks.
 class KeyStateStore {
  public:
   KeyStateStore(Effects& effects, Task& owner, const std::string& application, bool stateful)
@@ -41,13 +45,25 @@ class KeyStateStore {
   bool Recall(uint64_t token);
   // Starts the next read, unless one is under way or instances hold much state already.
   void ReadNext();
-  // The deliveries that were not sent because their keys' state is damaged, as connection and token.
-  std::vector<std::pair<ConnectionId, uint64_t>> TakeDamaged() { return std::exchange(damaged_, {}); }
+  // A delivery that was not sent because its key's state or its journal is damaged.
+  struct Damaged {
+    ConnectionId connection;
+    uint64_t token;
+    bool is_journal;
+  };
+  std::vector<Damaged> TakeDamaged() { return std::exchange(damaged_, {}); }
 
   void Write(const std::string& key, const wire::State& state);
 
  private:
-  using State = std::optional<records::StoreValue<wire::State>>;
+  // What one delivery waits for, and what was read of that.
+  struct Lookup {
+    uint64_t token = 0;
+    std::string state_key{};
+    records::JournalRange range{};
+    std::optional<records::StoreValue<wire::State>> state{};
+    records::JournalPage journal{};
+  };
 
   struct Waiting {
     OutgoingDelivery delivery;
@@ -55,7 +71,9 @@ class KeyStateStore {
     std::string state_key;
   };
 
-  void Send(uint64_t token, State& state);
+  // Returns the bytes that it has read.
+  static size_t Read(records::Reader& reader, Lookup& lookup);
+  void Send(Lookup& lookup);
 
   Effects& effects_;
   Task& owner_;
@@ -63,8 +81,8 @@ class KeyStateStore {
   bool stateful_;
   std::map<uint64_t, Waiting> waiting_;
   bool reading_ = false;
-  std::vector<std::pair<ConnectionId, uint64_t>> damaged_;
-  // The sizes of the states that instances hold, by token, and their sum.
+  std::vector<Damaged> damaged_;
+  // The sizes of the states and journals that instances hold, by token, and their sum.
   std::map<uint64_t, size_t> sent_;
   size_t sent_bytes_ = 0;
 };

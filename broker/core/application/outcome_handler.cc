@@ -10,6 +10,7 @@
 #include "broker/core/application/effective_settings.h"
 #include "broker/core/application/outcome_effects.h"
 #include "broker/core/application/retry_policy.h"
+#include "broker/core/application/workflow_dispatcher.h"
 #include "broker/core/common/origin_fields.h"
 #include "broker/core/common/schedule_runs.h"
 #include "rpc/wire/limits.h"
@@ -133,7 +134,10 @@ void OutcomeHandler::Skip(Instance& instance, const DeliveryBatch& batch, wire::
 
 void OutcomeHandler::FailAttempt(const Instance& instance, const DeliveryBatch& batch,
                                  const Failure& failure) {
-  const RetryPolicy policy = RetryPolicyFor(context_.settings, instance, batch[0]->envelope().method());
+  const wire::Message& first = batch[0]->envelope();
+  const RetryPolicy policy = RetryPolicyFor(
+      context_.settings, instance, batch[0]->run_work ? batch[0]->run_work->run->workflow : first.method(),
+      first.run().retry());
   // One pause for all, so that a batch comes back as a batch.
   const Millis pause =
       failure.retry_after.value_or(policy.Backoff(batch[0]->state.attempts() + 1, context_.deps.random));
@@ -146,7 +150,9 @@ void OutcomeHandler::FailAttempt(const Instance& instance, const DeliveryBatch& 
       state.mutable_last_error()->set_progress(wire::MAY_HAVE_RUN);
     entry->declined_by.reset();
     state.set_attempts(state.attempts() + 1);
-    if (policy.IsExhausted(state.attempts())) {
+    const bool is_last = policy.IsExhausted(state.attempts());
+    if (entry->run_work && context_.workflows->OnFailedAttempt(*entry, is_last, failure.reason)) continue;
+    if (is_last) {
       queue_.DeadLetter(*entry, failure.reason);
       continue;
     }

@@ -30,6 +30,8 @@ class OutcomeHandler {
   // Schedules the next attempt as the retry policy says, or makes dead letters after the last one.
   void FailAttempt(const Instance& instance, const DeliveryBatch& batch, const Failure& failure);
   void GiveBack(const DeliveryBatch& batch);
+  // Gives the batch back for the other instances, unless none is left that may get it.
+  bool LeaveToOthers(const Instance& instance, const DeliveryBatch& batch);
 
   // A router's whole queue waits for room, since a pause for one batch would change the order.
   Millis halted_until() const { return halted_until_; }
@@ -40,8 +42,6 @@ class OutcomeHandler {
   std::string HoldWarning() const;
 
  private:
-  // Gives the batch back for the other instances, unless none is left that may get it.
-  bool LeaveToOthers(const Instance& instance, const DeliveryBatch& batch);
   void OnHeld(const Instance& instance, const DeliveryBatch& batch, const wire::Status& why);
   // Whether an instance that implements more than the connected ones may be restarting.
   bool MayInstanceReturn() const;

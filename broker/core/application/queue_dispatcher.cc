@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "broker/core/application/key_state_store.h"
 #include "broker/core/application/throttle_handler.h"
+#include "broker/core/application/workflow_dispatcher.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/queue/queue_loader.h"
 #include "broker/core/settings.h"
@@ -107,10 +108,15 @@ QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry, Wakeup& wak
   }
   const std::string& method = entry.envelope().method();
   const Instance& any = *context_.instances.AnyActive();
+  const bool is_for_run =
+      any.router_batch == 0 ? context_.workflows->Handles(entry.envelope()) : IsForRun(entry.envelope());
+  if (!is_for_run) entry.run_work = nullptr;
   if (any.router_batch == 0 && UndoGate::MustCheck(entry)) {
     undo_gate_.Check(entry);
   } else if (!entry.key().empty() && direct_.IsRunning(entry.key())) {
     queue_.WaitForDirectCall(entry);
+  } else if (is_for_run) {
+    return TryStartTurn(entry);
   } else if (Instance* instance = context_.instances.PickForQueued(entry)) {
     DeliveryBatch batch = instance->router_batch > 0 ? GatherForRouter(entry, instance->router_batch)
                                                      : Gather(entry, *instance->Handler(method));
@@ -120,6 +126,19 @@ QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry, Wakeup& wak
     outcomes_.OnNoInstanceFor(entry);
   } else {
     return StartResult::kNoInstanceFree;
+  }
+  return StartResult::kTaken;
+}
+
+QueueDispatcher::StartResult QueueDispatcher::TryStartTurn(Entry& entry) {
+  if (!context_.workflows->Admit(entry)) return StartResult::kTaken;
+  if (Instance* instance =
+          context_.instances.PickForQueued(entry, WorkflowDispatcher::PreferredInstance(entry))) {
+    Deliver(*instance, {&entry});
+  } else if (context_.instances.AnyMayGet(entry)) {
+    return StartResult::kNoInstanceFree;
+  } else if (!context_.workflows->OnNoInstanceFor(entry)) {
+    outcomes_.OnNoInstanceFor(entry);
   }
   return StartResult::kTaken;
 }
@@ -162,7 +181,9 @@ DeliveryBatch QueueDispatcher::GatherForRouter(Entry& first, size_t max_messages
   DeliveryBatch batch{&first};
   for (size_t weight = first.weight; batch.size() < max_messages && !MustBeUnbatched(first);) {
     Entry* next = queue_.Front(batch.back()->position());
-    if (next == nullptr || MustBeUnbatched(*next) || weight + next->weight > kMaxRouterBatchWeight) break;
+    if (next == nullptr || MustBeUnbatched(*next) || IsForRun(next->envelope()) ||
+        weight + next->weight > kMaxRouterBatchWeight)
+      break;
     weight += next->weight;
     batch.push_back(next);
   }
@@ -184,14 +205,17 @@ void QueueDispatcher::Deliver(Instance& instance, DeliveryBatch batch) {
   // withdrawn.
   uint64_t& commit = instance.needed_commit;
   for (Entry* entry : batch) {
-    commit = std::max(
-        commit, entry->key().empty() && !entry->undo_checked ? entry->needed_commit : effects.next_commit);
+    const bool follows_key = !entry->key().empty() && !entry->run_work;
+    commit =
+        std::max(commit, follows_key || entry->undo_checked ? effects.next_commit : entry->needed_commit);
     queue_.Take(*entry);
     delivery.messages.push_back(entry->content);
     context_.recorder.OnDeliver(entry->delivery, delivery.messages.back());
   }
+  if (first.run_work) commit = std::max(commit, context_.workflows->AddTurn(*batch[0], delivery));
   if (commit > effects.last_done_commit) commit = effects.next_commit;
-  context_.states.SendAfter(commit, std::move(delivery), batch.size() == 1 ? first.key() : "");
+  context_.states.SendAfter(commit, std::move(delivery),
+                            batch.size() == 1 && !first.run_work ? first.key() : "");
   if (first.is_suspect()) instance.suspect_token = token;
   instance.held_bytes += WeightOf(batch);
   instance.held.emplace_hint(instance.held.end(), token, std::move(batch));
@@ -210,6 +234,7 @@ void QueueDispatcher::Release(Instance& instance, uint64_t token, Finish finish)
     if (!direct_.empty() && !entry->key().empty()) keys.push_back(entry->key());
   }
   context_.CountEnd(batch[0]->envelope());
+  if (batch[0]->run_work) WorkflowDispatcher::OnReleased(*batch[0]);
   finish(batch);
   context_.back_off.OnReleased(token);
   instance.back_off.OnReleased(token);
@@ -224,6 +249,7 @@ bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
     const bool is_done = outcome.verdict() == wire::Outcome::DONE;
     context_.back_off.OnAnswered(outcome.token(), is_done);
     instance.back_off.OnAnswered(outcome.token(), is_done);
+    if (batch[0]->run_work && context_.workflows->OnOutcome(instance, *batch[0], outcome, outcomes_)) return;
     succeeded = outcomes_.Apply(instance, batch, outcome);
   });
   return succeeded;

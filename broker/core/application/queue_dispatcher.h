@@ -22,7 +22,7 @@ class QueueDispatcher {
       : context_(context),
         queue_(context.queue),
         direct_(direct),
-        undo_gate_(context.deps.undo_records, context.queue, direct, owner) {}
+        undo_gate_(context.deps.now, context.deps.undo_records, context.queue, direct, owner) {}
 
   // Delivers from the front of the queue for as long as instances have credit.
   void Dispatch(Wakeup& wakeup);
@@ -55,6 +55,7 @@ class QueueDispatcher {
   void StepBackOffs(Wakeup& wakeup);
   void DispatchInTurn(Wakeup& wakeup);
   StartResult TryStart(Entry& entry, Wakeup& wakeup);
+  StartResult TryStartTurn(Entry& entry);
   // Has the queue pass over all that the limit holds back.
   StartResult OnLimit(const Entry& entry, const Limiter::Wait& wait, Wakeup& wakeup);
   // Empty if more of a batch is on its way from disk.

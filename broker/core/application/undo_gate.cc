@@ -1,6 +1,8 @@
 #include "broker/core/application/undo_gate.h"
 
+#include <algorithm>
 #include <string>
+#include <utility>
 
 #include "broker/core/now.h"
 #include "waybill/admin.pb.h"
@@ -19,17 +21,36 @@ void UndoGate::Pass(Entry& entry) {
 }
 
 void UndoGate::CheckUndo(Entry& undo) {
-  constexpr Millis kCheckInterval = 100;
   records_.WithdrawRequest(undo.envelope(),
-                           [this, &undo, alive = owner_.lifetime()](bool request_is_running) {
-                             if (alive.expired()) return;
-                             if (request_is_running) {
-                               queue_.Defer(undo, kCheckInterval, "the end of the request that it undoes");
-                               return direct_.Resume(undo.key());
-                             }
-                             records_.RecordUndone(queue_.name(), undo.envelope());
-                             Pass(undo);
+                           [this, &undo, alive = owner_.lifetime()](UndoRecords::RequestState request) {
+                             if (!alive.expired()) OnWithdrawn(undo, request);
                            });
+}
+
+void UndoGate::OnWithdrawn(Entry& undo, UndoRecords::RequestState request) {
+  constexpr Millis kCheckInterval = 100;
+  const bool cancel_only = undo.envelope().undo().cancel_only();
+  const std::string key = undo.key();
+  if (request == UndoRecords::RequestState::kRunning) {
+    queue_.Defer(
+        undo, kCheckInterval,
+        cancel_only ? "the end of the request that it cancels" : "the end of the request that it undoes");
+  } else if (request == UndoRecords::RequestState::kInWorkflow && !cancel_only) {
+    Postpone(undo);
+  } else {
+    records_.RecordUndone(queue_.name(), undo.envelope());
+    cancel_only ? queue_.End(undo, admin::MessageReport::HANDLED) : Pass(undo);
+  }
+  direct_.Resume(key);
+}
+
+// The run may need the undo's key in order to end, so the undo waits outside it.
+void UndoGate::Postpone(Entry& undo) {
+  const Millis pause = std::clamp<Millis>((now_.wall - undo.envelope().accepted_at_ms()) / 4, 100, 60'000);
+  records::QueuedMessage message = queue_.Withdraw(undo);
+  message.content =
+      message.content.With([&](wire::Message& envelope) { envelope.set_due_at_ms(now_.wall + pause); });
+  queue_.Push(std::move(message));
 }
 
 // If an undo comes after this check while the request still waits, CheckUndo() withdraws the request.

@@ -3,6 +3,7 @@
 #include "broker/core/application/direct_dispatcher.h"
 #include "broker/core/calls/undo_records.h"
 #include "broker/core/common/scheduler.h"
+#include "broker/core/now.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/queue.h"
 
@@ -12,8 +13,8 @@ namespace waybill::core {
 // its request has been withdrawn or has finished, and a request that comes after its undo is cancelled.
 class UndoGate {
  public:
-  UndoGate(UndoRecords& undo_records, Queue& queue, DirectDispatcher& direct, Task& owner)
-      : records_(undo_records), queue_(queue), direct_(direct), owner_(owner) {}
+  UndoGate(const Now& now, UndoRecords& undo_records, Queue& queue, DirectDispatcher& direct, Task& owner)
+      : now_(now), records_(undo_records), queue_(queue), direct_(direct), owner_(owner) {}
 
   static bool MustCheck(const Entry& entry) {
     return !entry.undo_checked && (entry.envelope().has_undo() || entry.envelope().undoable());
@@ -24,9 +25,12 @@ class UndoGate {
 
  private:
   void CheckUndo(Entry& undo);
+  void OnWithdrawn(Entry& undo, UndoRecords::RequestState request);
+  void Postpone(Entry& undo);
   void CheckRequest(Entry& request);
   void Pass(Entry& entry);
 
+  const Now& now_;
   UndoRecords& records_;
   Queue& queue_;
   // A direct call waits while a message of its key is taken.

@@ -65,23 +65,28 @@ bool UndoRecords::WouldHaveRouteRecord(const wire::Message& undo) const {
              deps_.retention.now.wall - absl::ToInt64Milliseconds(deps_.settings.keep_undo_records);
 }
 
-void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(bool)> then) {
-  deps_.locator.Locate({undo.undo().request()}, [this, sender = undo.source(),
-                                                 then = std::move(then)](MessageLocator::Found& copies) {
-    bool held = false;
-    for (records::FoundMessage& found : copies) {
-      const wire::Message& request = found.message.envelope();
-      if (found.place == records::Place::kHistory || !request.undoable() || request.source() != sender)
-        continue;
-      Queue* queue = deps_.queues.Find(found.queue());
-      if (queue == nullptr) continue;
-      const bool is_dead = found.kind() == records::Kind::kDead;
-      const Queue::Removal removal =
-          queue->Remove(found, is_dead ? admin::MessageReport::DROPPED : admin::MessageReport::CANCELLED);
-      held |= removal != Queue::Removal::kRemoved && !queue->id().leaves_node();
-    }
-    if (then) then(held);
-  });
+void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(RequestState)> then) {
+  deps_.locator.Locate(
+      {undo.undo().request()}, [this, sender = undo.source(), cancel_only = undo.undo().cancel_only(),
+                                then = std::move(then)](MessageLocator::Found& copies) {
+        RequestState state = RequestState::kGone;
+        for (records::FoundMessage& found : copies) {
+          const wire::Message& request = found.message.envelope();
+          if (found.place == records::Place::kHistory || !request.undoable() || request.source() != sender)
+            continue;
+          Queue* queue = deps_.queues.Find(found.queue());
+          if (queue == nullptr) continue;
+          const bool is_dead = found.kind() == records::Kind::kDead;
+          const Queue::Removal removal =
+              queue->Remove(found, is_dead ? admin::MessageReport::DROPPED : admin::MessageReport::CANCELLED);
+          if (removal == Queue::Removal::kRemoved || queue->id().leaves_node()) continue;
+          if (cancel_only || WaitsForRunEnd(found))
+            queue->owner().Interrupt(found, "cancelled by its caller");
+          if (state != RequestState::kRunning)
+            state = Queue::BelongsToRun(found) ? RequestState::kInWorkflow : RequestState::kRunning;
+        }
+        if (then) then(state);
+      });
 }
 
 void UndoRecords::RecordUndone(const std::string& application, const wire::Message& undo) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -43,9 +44,11 @@ class UndoRecords {
   // the request sure to have come first.
   bool WouldHaveRouteRecord(const wire::Message& undo) const;
 
-  // Removes the undo's request from every queue of this node in which it waits or is a dead letter. Then
-  // calls `then`, if it is set, with whether an instance holds the request.
-  void WithdrawRequest(const wire::Message& undo, std::function<void(bool)> then = nullptr);
+  enum class RequestState : uint8_t { kGone, kRunning, kInWorkflow };
+  // Removes the undo's request from every queue of this node in which it waits or is a dead letter. If it has
+  // started a workflow's run, this cancels the run, and for Undo.cancel_only it tells a handler that runs it.
+  // Then calls `then`, if it is set.
+  void WithdrawRequest(const wire::Message& undo, std::function<void(RequestState)> then = nullptr);
 
   void RecordUndone(const std::string& application, const wire::Message& undo);
   // Calls `then` with whether an undo for this request has come to the application before it.

@@ -56,6 +56,7 @@ class Idempotency {
   absl::StatusOr<std::optional<storage::FirstCall>> Original(const Claim& claim, Found& found) const;
   void Grant(Claim claim);
 
+  CanonicalEncoder& encoder() { return encoder_; }
   void OnSettingsChanged() { retention_.Schedule(); }
 
  private:

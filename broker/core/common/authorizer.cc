@@ -33,6 +33,8 @@ bool IsReadOnly(const Request& request) {
     case Request::kListSchedules:
     case Request::kExplain:
     case Request::kListStates:
+    case Request::kListRuns:
+    case Request::kShowRun:
       return true;
     default:
       return false;
@@ -117,6 +119,12 @@ absl::Status Authorizer::CheckRequest(const Request& request) const {
   if (is_admin() || (account_.role == Role::kReader && IsReadOnly(request))) return absl::OkStatus();
   if (account_.role == Role::kApplication) {
     if (request.has_trace() || request.has_cancel() || request.has_cancel_copy()) return absl::OkStatus();
+    if (request.show_run().without_journal()) {
+      const std::string& application = request.show_run().application();
+      return MayReceive(application)
+                 ? absl::OkStatus()
+                 : CheckCall(request.node().empty() ? application : application + "@" + request.node());
+    }
     if (request.has_schema()) {
       const std::string& address = request.schema().address();
       return MayReceive(ApplicationIn(address)) ? absl::OkStatus() : CheckCall(address);

@@ -65,6 +65,8 @@ std::set<uint64_t> ClientProtocol::NewStreams(const Session& session, const wire
   };
   for (const wire::Batch& batch : frame.batches()) add(batch.lane());
   for (const wire::Outcome& outcome : frame.outcomes()) {
+    // The broker gives a turn's sends their ids.
+    if (outcome.has_turn()) continue;
     for (const wire::Message& send : outcome.sends()) add(send.id().stream());
   }
   return streams;

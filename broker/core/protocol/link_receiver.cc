@@ -32,6 +32,7 @@ absl::Status LinkReceiver::OnShipment(const Link& link, wire::Shipment& shipment
   bool needs_reads = false;
   for (wire::Message& message : *shipment.mutable_messages()) {
     message.clear_routed_to();
+    message.clear_run();
     if (absl::Status valid = CheckPeerMessage(message); !valid.ok()) return valid;
     if (message.rule() == wire::DIRECT) return absl::InvalidArgumentError("a direct call in a shipment");
     needs_reads |= UndoRecords::NeedsRoute(message) || IsResultFromLeaf(link, message);

@@ -17,6 +17,9 @@ namespace waybill::core {
 
 using FinalState = admin::MessageReport::State;
 using DeadLetterReason = admin::MessageReport::Reason;
+using Suspension = storage::StoredMessage::Suspension;
+
+struct RunWork;
 
 // A segment on disk, while any of its messages is in memory or its state has changed.
 struct Segment {
@@ -112,6 +115,8 @@ struct Entry : records::QueuedMessage {
   std::unique_ptr<std::vector<uint64_t>> declined_by;
   // Of a delivery that was throttled, or zero. If a later one succeeds, this message may be the cause.
   uint64_t throttled_token = 0;
+  // Set by the RunGate, if the message is for a workflow.
+  std::shared_ptr<RunWork> run_work;
 };
 
 }  // namespace waybill::core

@@ -42,6 +42,12 @@ class MessageLocator final : public Task {
 // For a transient message, so that it can be treated like a stored one.
 records::FoundMessage FoundInMemory(const Queue& queue, const Entry& entry);
 
+// Whether it is a call that has started or joined a workflow's run, and ends with that.
+inline bool WaitsForRunEnd(const records::FoundMessage& found) {
+  const Suspension why = found.message.state.suspension();
+  return why == storage::StoredMessage::STARTED_RUN || why == storage::StoredMessage::JOINED_RUN;
+}
+
 // Whether the message has yet to start or to leave the node, as far as its record shows.
 inline bool IsWaiting(const records::FoundMessage& found) {
   return found.place != records::Place::kShipment && records::HoldsWaitingMessages(found.kind());

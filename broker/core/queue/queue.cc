@@ -343,7 +343,7 @@ Entry* Queue::LoadIfAbsent(records::FoundMessage& found) {
   return &entries_.Add(std::move(found.message), std::move(placement));
 }
 
-Queue::Removal Queue::Remove(records::FoundMessage& found, FinalState state) {
+Queue::Removal Queue::RemoveForRun(records::FoundMessage& found, FinalState state) {
   if (!IsCurrent(found)) return Removal::kMoved;
   Entry* entry = entries_.Find(found.message.position());
   if (found.place == records::Place::kShipment || (entry != nullptr && entry->phase == Entry::Phase::kTaken))

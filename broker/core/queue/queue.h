@@ -87,7 +87,7 @@ class Queue {
 
   const QueueId& id() const { return id_; }
   const std::string& name() const { return id_.name; }
-  const QueueOwner& owner() const { return owner_; }
+  QueueOwner& owner() const { return owner_; }
   const Rules& rules() const { return rules_; }
   const QueueCounters& counters() const { return counters_; }
   const EntryTable& entries() const { return entries_; }
@@ -151,13 +151,28 @@ class Queue {
   bool IsCurrent(records::FoundMessage& found);
   // Takes it into memory. Null if it is there already, or has moved since the read.
   Entry* LoadIfAbsent(records::FoundMessage& found);
-  // Ends a message that waits or is a dead letter.
-  Removal Remove(records::FoundMessage& found, FinalState state);
+  // Ends a message that waits or is a dead letter. One that a workflow's run depends on counts as taken.
+  Removal Remove(records::FoundMessage& found, FinalState state) {
+    return BelongsToRun(found) && IsCurrent(found) ? Removal::kTaken : RemoveForRun(found, state);
+  }
+  // The same for that run itself.
+  Removal RemoveForRun(records::FoundMessage& found, FinalState state);
   // Queues a dead letter again, with fresh attempts and no expiry. False if it has gone since the read.
   bool Redrive(records::FoundMessage& found);
   // Gives a dead letter other content, in a record of its own. If its key changes, it no longer holds the old
   // one. False if it has gone since the read.
   bool ReplaceDeadLetter(records::FoundMessage& found, records::EncodedMessage content);
+
+  // For workflows; see queue_suspension.cc.
+  static bool BelongsToRun(const records::FoundMessage& found);
+  // Stores a persistent message outside its key until `until`. It no longer expires.
+  records::FoundMessage Suspend(records::QueuedMessage&& message, Suspension why, Millis until);
+  // These two are for a suspended message that has just been read. The first is as LoadIfAbsent(), and the
+  // second makes it due.
+  Entry* TakeSuspended(records::FoundMessage& found);
+  void Unsuspend(records::FoundMessage& found);
+  // Adds to the counts of open and of held runs.
+  void CountRuns(int open, int held);
 
   void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
   void PrepareCommit();

@@ -27,6 +27,9 @@ class QueueOwner : public Task {
   virtual void DescribeWait(const Queue& queue, admin::MessageReport& report) const = 0;
   // The same for a message in a shipment.
   virtual void DescribeShipment(admin::MessageReport& /*report*/) const {}
+  // For a message that could not be removed. It tells the handler that runs it, or cancels the workflow's run
+  // that it has started.
+  virtual void Interrupt(const records::FoundMessage& /*found*/, const std::string& /*reason*/) {}
 };
 
 }  // namespace waybill::core

@@ -15,6 +15,7 @@
 #include "broker/core/queue/queue.h"
 #include "broker/core/topology/routing_table.h"
 #include "broker/storage/records/encoded_message.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
@@ -256,6 +257,7 @@ void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& env
 void Router::Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload) {
   if (!IsHere(destination) || envelope.routed()) envelope.set_destination(destination.ToString());
   if (!IsHere(destination)) {
+    if (envelope.undo().cancel_only() && LacksWorkflows(destination.node)) return;
     if (!IsResponse(envelope)) NoteWarning(destination);
     Queue& queue = deps_.transits.Open(TransitFor(destination, envelope));
     return queue.Push(deps_.payloads.Attach(std::move(envelope), payload));
@@ -271,6 +273,13 @@ void Router::Enqueue(const Destination& destination, wire::Message&& envelope, P
   records::QueuedMessage message = deps_.payloads.Attach(std::move(envelope), payload);
   is_remote_event ? application.PushRemoteEvent(std::move(message))
                   : application.queue().Push(std::move(message));
+}
+
+// Such a node cannot cancel a call, so there the call runs to its end.
+bool Router::LacksWorkflows(const std::string& node) const {
+  const auto& profiles = deps_.network.adverts().profiles();
+  const auto profile = profiles.find(node);
+  return profile != profiles.end() && !wire::HasFeature(profile->second, wire::kWorkflowsFeature);
 }
 
 void Router::NoteWarning(const Destination& destination) {

@@ -118,6 +118,7 @@ class Router final : public PendingSends::Consumer {
   void DeadLetter(wire::Message&& envelope, Payload& payload, const absl::Status& why);
   void EnqueueCopies(const Destinations& destinations, wire::Message&& envelope, Payload& payload);
   void Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload);
+  bool LacksWorkflows(const std::string& node) const;
   void NoteWarning(const Destination& destination);
   void TakeResult(const wire::Message& envelope, const Payload& payload);
   bool ListAsUnseen(wire::Result& result, const std::string& responder);

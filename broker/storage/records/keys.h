@@ -81,7 +81,7 @@ enum class Kind : char {
   kUndone = 'U',     // application, sender, node, stream, number
   kEndedSaga = 'E',  // application, key, wall time, commit
   kEndedRun = '3',   // application, key, inverted wall time, inverted run
-  kRunResult = '4',  // application, sender, node, idempotency key
+  kRunResult = '4',  // the run's key, sender, node, idempotency key
 
   // Their indexes, oldest first: steady time, version, the value's key -> the value's size.
   kUnfetchedResults = 'n',

@@ -139,7 +139,8 @@ FoundMessage& MessageReader::AddFound(storage::StoredMessage stored, Place place
   const uint64_t size = stored.has_payload() ? stored.payload().size() : message.payload().size();
   std::optional<absl::Cord> payload = TakePayload(message);
   if (!with_payloads_) payload->Clear();
-  if (with_payloads_ && stored.has_payload()) payload = GetPayload(stored.payload().id());
+  if (with_payloads_ && with_separate_payloads_ && stored.has_payload())
+    payload = GetPayload(stored.payload().id());
   ApplyRedrive(stored, message);
   QueuedMessage queued{EncodedMessage(std::move(message), payload.value_or(absl::Cord())), std::move(stored)};
   queued.unread_payload_bytes = size - std::min<uint64_t>(size, queued.content.payload().size());
@@ -250,6 +251,14 @@ void MessageReader::AddMatching(const std::string& location, Filter wanted,
     AddListed(one, found);
   }
   for (size_t i = first; i < found.size(); ++i) AddKeyRecord(found[i]);
+}
+
+std::optional<FoundMessage> MessageReader::ReadAt(const std::string& location, bool with_separate_payload) {
+  std::vector<FoundMessage> found;
+  with_separate_payloads_ = with_separate_payload;
+  AddMatching(location, [](const wire::Message& /*message*/) { return true; }, found);
+  with_separate_payloads_ = true;
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
 Page<ExpiryTimer> MessageReader::ReadExpiring(const Range& range) {

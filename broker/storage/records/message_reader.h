@@ -58,6 +58,8 @@ class MessageReader : public Reader {
 
   // For a range of locations. A segment lists only the messages that are still in the backlog.
   Page<FoundMessage> ReadMessages(const Range& range);
+  // For a message in a record of its own. Without its separate payload, it can be moved, but not delivered.
+  std::optional<FoundMessage> ReadAt(const std::string& location, bool with_separate_payload = true);
   // For a range of expiry timers: the messages with that expiry time, wherever they now wait.
   Page<ExpiryTimer> ReadExpiring(const Range& range);
   // Every copy of the message, the history's last and among those the newest first.
@@ -110,6 +112,7 @@ class MessageReader : public Reader {
 
   PayloadCache& payloads_;
   bool with_payloads_ = true;
+  bool with_separate_payloads_ = true;
   std::deque<std::shared_ptr<const ParsedList>> recent_;
   size_t recent_bytes_ = 0;
   // Grows with all that is parsed, and so bounds the work of one page.
