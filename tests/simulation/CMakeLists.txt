@@ -6,3 +6,7 @@ waybill_program(simulate SOURCES simulate.cc LIBRARIES waybill::simulation)
 waybill_test(simulation_test SOURCES simulation_test.cc LIBRARIES waybill::simulation)
 add_test(NAME Mutations.PatternsMatch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutations.sh --check)
 waybill_test(simulated_schedules_test SOURCES schedule_scenario.cc schedules_test.cc LIBRARIES waybill::simulation)
+waybill_test(simulated_workflows_test
+  SOURCES run_control_test.cc run_fixture.cc run_turns_test.cc workflow_clients.cc workflow_program.cc
+          workflow_scenario.cc workflows_test.cc
+  LIBRARIES waybill::simulation)

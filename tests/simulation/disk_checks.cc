@@ -5,6 +5,7 @@
 
 #include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/message_reader.h"
+#include "broker/storage/records/run_keys.h"
 #include "rpc/wire/names.h"
 #include "tests/simulation/call.h"
 
@@ -49,7 +50,7 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   };
   const auto never = [](const std::string& /*key*/) { return false; };
   expect({Kind::kParked, Kind::kRetrying, Kind::kRetryTime, Kind::kDelayed, Kind::kShipped, Kind::kBlockedKey,
-          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced},
+          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced, Kind::kRun, Kind::kHeldRun},
          never);
   expect({Kind::kDead}, [&](const std::string& key) { return locations.contains(key); });
   expect({Kind::kSegment, Kind::kSegmentState},
@@ -64,7 +65,7 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   expect({Kind::kAges}, [](const std::string& key) { return records::QueueOf(key) == kLedger; });
   if (!all_lapsed) return;
   expect({Kind::kHistory, Kind::kHistoryPage, Kind::kFirstCall, Kind::kFirstCallAges, Kind::kFetchedResults,
-          Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges},
+          Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges, Kind::kEndedRun, Kind::kEndedRunAges, Kind::kJournal, Kind::kRunResult, Kind::kRunResultAges},
          never);
 }
 
@@ -101,6 +102,21 @@ void CheckFifos(const store::Reader& disk, std::vector<std::string>& problems) {
   if (found != counted) problems.emplace_back("has miscounted its FIFOs");
 }
 
+// Every journal belongs to an ended run, and is whole.
+void CheckJournals(const store::Reader& disk, std::vector<std::string>& problems) {
+  std::set<std::string> expected;
+  for (const auto& [key, value] : RecordsOf(disk, Kind::kEndedRun)) {
+    storage::Retained ended;
+    ended.ParseFromString(value);
+    for (uint32_t entry = 0; entry < ended.ended_run().entries(); ++entry)
+      expected.insert(records::JournalKey(ended.ended_run().run(), entry));
+  }
+  for (const auto& [key, value] : RecordsOf(disk, Kind::kJournal)) {
+    if (expected.erase(key) == 0) problems.push_back("is left with " + wire::Quoted(key));
+  }
+  if (!expected.empty()) problems.push_back("lacks " + wire::Quoted(*expected.begin()));
+}
+
 void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems) {
   for (const auto& [key, value] : RecordsOf(disk, Kind::kQueue)) {
     const std::string name(records::QueueOf(key));
@@ -110,7 +126,7 @@ void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems
     const auto unseen = std::ranges::count(dead, admin::MessageReport::UNSEEN,
                                            [](const auto& found) { return found.message.state.reason(); });
     if (queue.messages() != FoundUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
-        queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 ||
+        queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 || queue.open_runs() != 0 || queue.held_runs() != 0 ||
         queue.dead() != dead.size() || std::cmp_not_equal(queue.unseen(), unseen)) {
       problems.push_back("has miscounted the queue " + name);
     }
@@ -141,6 +157,7 @@ std::vector<std::string> CheckDiskAtRest(const store::Reader& disk, bool all_lap
   CheckCounters(disk, problems);
   CheckSearchIndexes(disk, problems);
   CheckFifos(disk, problems);
+  CheckJournals(disk, problems);
   return problems;
 }
 

@@ -18,7 +18,7 @@ struct KindOfLoss {
   const char* consequence;
 };
 
-constexpr std::array<KindOfLoss, 15> kKindsOfLoss = {{
+constexpr std::array<KindOfLoss, 19> kKindsOfLoss = {{
     {Kind::kApplication, "application settings",
      "what was added through the CLI or the console must be added again"},
     {Kind::kAdded, "nodes and routes",
@@ -39,6 +39,10 @@ constexpr std::array<KindOfLoss, 15> kKindsOfLoss = {{
     {Kind::kRoutedTo, "routes of undoable requests", "an undo may not reach its request"},
     {Kind::kUndone, "records of undone requests", "such a request runs if it arrives after all"},
     {Kind::kEndedSaga, "records of ended sagas", "`waybill saga ended` does not list those sagas"},
+    {Kind::kRun, "runs of workflows", "the calls that waited for them are dead letters, and a retry starts a new run"},
+    {Kind::kJournal, "journals of workflows", "an open run with a gap in its journal is held, and must be terminated"},
+    {Kind::kEndedRun, "records of ended runs", "`waybill workflow list` does not list those runs"},
+    {Kind::kRunResult, "idempotency keys of ended runs", "a call that repeats one may start a new run"},
     {Kind::kHistory, "history", "`waybill trace` does not find those messages"},
 }};
 

@@ -100,6 +100,7 @@ std::string QueueRebuilder::application() const {
 }
 
 QueueReport QueueRebuilder::Run() {
+  runs_ = CopyOpenRuns(source_, target_, queue_);
   for (const Kind kind : kKindsOutsideBacklog)
     ForEachList(kind, std::bind_front(&QueueRebuilder::CollectClaims, this));
   FindBrokenLanes();
@@ -243,7 +244,10 @@ void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList
     if (const std::optional<Summary>& summary = claim.mapped().summary; !summary) {
       ++report_.lost;
     } else if (is_on_broken_lane) {
-      WriteAsDeadLetter(std::move(stored), *summary);
+      WriteAsDeadLetter(std::move(stored), *summary, "the store was damaged while the message was on its way to the next node; it may have arrived");
+    } else if (stored.suspension() != StoredMessage::NOT_SUSPENDED && !runs_.suspended.contains(stored.position())) {
+      stored.clear_suspension();
+      WriteAsDeadLetter(std::move(stored), *summary, "the store has lost the workflow's run for which the message waited");
     } else {
       if (source_.MayBeOlder(location)) ++report_.may_run_again;
       Count(kind, stored, *summary);
@@ -257,11 +261,8 @@ void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList
               kept.messages_size() == list.messages_size() ? bytes : kept.SerializeAsString());
 }
 
-void QueueRebuilder::WriteAsDeadLetter(StoredMessage stored, const Summary& summary) {
-  *stored.mutable_last_error() = wire::Encode(
-      absl::DataLossError(
-          "the store was damaged while the message was on its way to the next node; it may have arrived"),
-      wire::MAY_HAVE_RUN);
+void QueueRebuilder::WriteAsDeadLetter(StoredMessage stored, const Summary& summary, const char* why) {
+  *stored.mutable_last_error() = wire::Encode(absl::DataLossError(why), wire::MAY_HAVE_RUN);
   stored.set_reason(admin::MessageReport::UNROUTABLE);
   stored.set_ended_at_ms(absl::ToUnixMillis(absl::Now()));
   stored.clear_departed_at_ms();
@@ -312,6 +313,8 @@ void QueueRebuilder::WriteQueueRecords(const std::optional<storage::Queue>& old)
   }
   record_.set_head(
       std::min({first_backlog_segment_, record_.last_position() + 1, old ? old->head() : UINT64_MAX}));
+  record_.set_open_runs(runs_.open);
+  record_.set_held_runs(runs_.held);
   fifos_.Write();
   record_.set_blocked_keys(keys_.Write(report_));
   target_.Put(records::Prefix(Kind::kQueue, queue_), record_);

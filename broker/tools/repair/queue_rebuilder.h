@@ -15,6 +15,7 @@
 #include "broker/tools/repair/fifo_records.h"
 #include "broker/tools/repair/key_records.h"
 #include "broker/tools/repair/report.h"
+#include "broker/tools/repair/run_records.h"
 #include "broker/tools/repair/store_writer.h"
 #include "waybill/storage.pb.h"
 
@@ -85,7 +86,7 @@ class QueueRebuilder {
                   const std::set<int64_t>& needed_timers);
 
   void CopyOutsideBacklog(const std::string& location, storage::MessageList& list, std::string_view bytes);
-  void WriteAsDeadLetter(storage::StoredMessage stored, const Summary& summary);
+  void WriteAsDeadLetter(storage::StoredMessage stored, const Summary& summary, const char* why);
   void WriteList(const std::string& location, const storage::MessageList& list, std::string_view bytes);
   void Count(records::Kind place, const storage::StoredMessage& stored, const Summary& summary);
 
@@ -98,6 +99,7 @@ class QueueRebuilder {
   const std::string queue_;
   KeyRecords keys_{source_, target_, queue_};
   FifoRecords fifos_{source_, target_, queue_};
+  CopiedRuns runs_;
 
   // By position.
   absl::btree_map<uint64_t, Claim> claims_;

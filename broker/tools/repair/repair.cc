@@ -18,6 +18,7 @@
 #include "broker/tools/repair/node_records.h"
 #include "broker/tools/repair/queue_rebuilder.h"
 #include "broker/tools/repair/retained_values.h"
+#include "broker/tools/repair/run_records.h"
 #include "broker/tools/repair/store_writer.h"
 #include "view/text.h"
 
@@ -114,6 +115,7 @@ absl::Status WriteStore(DamagedStore& source, const storage::Node& node, const f
   CopySessions(source, target, report);
   CopyNetwork(source, target);
   CopyRetainedValues(source, target, node.steady_ms());
+  CopyJournalsOfEndedRuns(source, target);
   CopyHistory(source, target);
   report.losses = source.Losses();
   if (!source.status().ok()) return source.status();

@@ -20,7 +20,7 @@ std::string QueueLine(const std::string& name, const QueueReport& queue) {
   if (queue.may_run_again > 0) absl::StrAppend(&line, "; ", queue.may_run_again, " may run again");
   if (queue.new_dead_letters > 0)
     absl::StrAppend(&line, "; ", queue.new_dead_letters,
-                    " that may have reached the next node became dead letters");
+                    " that may have reached the next node, or have lost their run, became dead letters");
   if (queue.held_keys > 0)
     absl::StrAppend(&line, "; dead letters hold ", view::Counted(queue.held_keys, "key"),
                     " until you retry or drop them");

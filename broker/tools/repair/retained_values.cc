@@ -76,7 +76,7 @@ class RetentionRebuilder {
 void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) {
   RetentionRebuilder rebuilder(source, target, now);
   for (const Kind index : {Kind::kUnfetchedResults, Kind::kFetchedResults, Kind::kTrimmedResults,
-                           Kind::kFirstCallAges, Kind::kUndoAges, Kind::kEndedSagaAges}) {
+                           Kind::kFirstCallAges, Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRunResultAges}) {
     rebuilder.CopyIndex(index);
   }
   rebuilder.CopyValues(Kind::kResult, Kind::kUnfetchedResults);
@@ -84,6 +84,8 @@ void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) 
   rebuilder.CopyValues(Kind::kRoutedTo, Kind::kUndoAges);
   rebuilder.CopyValues(Kind::kUndone, Kind::kUndoAges);
   rebuilder.CopyValues(Kind::kEndedSaga, Kind::kEndedSagaAges);
+  rebuilder.CopyValues(Kind::kEndedRun, Kind::kEndedRunAges);
+  rebuilder.CopyValues(Kind::kRunResult, Kind::kRunResultAges);
   rebuilder.WriteTotals();
 }
 
