@@ -50,7 +50,8 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   };
   const auto never = [](const std::string& /*key*/) { return false; };
   expect({Kind::kParked, Kind::kRetrying, Kind::kRetryTime, Kind::kDelayed, Kind::kShipped, Kind::kBlockedKey,
-          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced, Kind::kRun, Kind::kHeldRun},
+          Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced, Kind::kRun,
+          Kind::kHeldRun},
          never);
   expect({Kind::kDead}, [&](const std::string& key) { return locations.contains(key); });
   expect({Kind::kSegment, Kind::kSegmentState},
@@ -65,7 +66,8 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   expect({Kind::kAges}, [](const std::string& key) { return records::QueueOf(key) == kLedger; });
   if (!all_lapsed) return;
   expect({Kind::kHistory, Kind::kHistoryPage, Kind::kFirstCall, Kind::kFirstCallAges, Kind::kFetchedResults,
-          Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges, Kind::kEndedRun, Kind::kEndedRunAges, Kind::kJournal, Kind::kRunResult, Kind::kRunResultAges},
+          Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges,
+          Kind::kEndedRun, Kind::kEndedRunAges, Kind::kJournal, Kind::kRunResult, Kind::kRunResultAges},
          never);
 }
 
@@ -126,8 +128,9 @@ void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems
     const auto unseen = std::ranges::count(dead, admin::MessageReport::UNSEEN,
                                            [](const auto& found) { return found.message.state.reason(); });
     if (queue.messages() != FoundUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
-        queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 || queue.open_runs() != 0 || queue.held_runs() != 0 ||
-        queue.dead() != dead.size() || std::cmp_not_equal(queue.unseen(), unseen)) {
+        queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 ||
+        queue.open_runs() != 0 || queue.held_runs() != 0 || queue.dead() != dead.size() ||
+        std::cmp_not_equal(queue.unseen(), unseen)) {
       problems.push_back("has miscounted the queue " + name);
     }
     if (!queue.node().empty() && dead.empty()) problems.push_back("has not freed the queue " + name);

@@ -85,7 +85,8 @@ TEST_F(RunControlTest, APurgeOrACancelRemovesNoTimer) {
     EXPECT_EQ(page.affected(), 0);
     purge.mutable_purge()->set_cursor(page.cursor());
   } while (!purge.purge().cursor().empty());
-  EXPECT_THAT(Cancel(Show("k").journal().at(1).message()).error().message(), HasSubstr("cancel the run instead"));
+  EXPECT_THAT(Cancel(Show("k").journal().at(1).message()).error().message(),
+              HasSubstr("cancel the run instead"));
   world_.RunFor(100'000);
   Take(TurnBuilder().End("out"));
   EXPECT_EQ(caller_.ResultOf(start), "out");
@@ -207,11 +208,12 @@ class RunAccountsTest : public RunTest {
  protected:
   static core::Settings WithAccounts() {
     core::Settings settings = DefaultSettings();
-    settings.accounts = {{.name = kFlow, .token = kFlow, .receive = {kFlow}},
-                         {.name = "Caller", .token = "Caller", .call = {kFlow}},
-                         {.name = "Other", .token = "Other", .call = {kFlow}},
-                         {.name = "Stranger", .token = "Stranger"},
-                         {.name = Operator::kName, .role = core::Account::Role::kAdmin, .token = Operator::kName}};
+    settings.accounts = {
+        {.name = kFlow, .token = kFlow, .receive = {kFlow}},
+        {.name = "Caller", .token = "Caller", .call = {kFlow}},
+        {.name = "Other", .token = "Other", .call = {kFlow}},
+        {.name = "Stranger", .token = "Stranger"},
+        {.name = Operator::kName, .role = core::Account::Role::kAdmin, .token = Operator::kName}};
     return settings;
   }
 

@@ -15,7 +15,8 @@ constexpr Millis kSettleTime = 1000;
 
 }  // namespace
 
-ScriptedClient::ScriptedClient(World& world, Model& model, Machine& machine, const std::string& application, std::optional<wire::Offer> offer)
+ScriptedClient::ScriptedClient(World& world, Model& model, Machine& machine, const std::string& application,
+                               std::optional<wire::Offer> offer)
     : Client(world, model, machine, application), offer_(std::move(offer)) {
   machine.Start();
   world.RunFor(kSettleTime);
@@ -32,7 +33,8 @@ void ScriptedClient::SendAndWait(const wire::Frame& frame) {
   world().RunFor(kSettleTime);
 }
 
-wire::Id ScriptedClient::Call(const std::string& method, const std::string& key, const std::string& payload, wire::Message message) {
+wire::Id ScriptedClient::Call(const std::string& method, const std::string& key, const std::string& payload,
+                              wire::Message message) {
   wire::Frame frame;
   wire::Batch& batch = *frame.add_batches();
   batch.set_lane(world().Random());
@@ -79,8 +81,10 @@ std::string ScriptedClient::ResultOf(const wire::Id& call) const {
   const auto found = results_.find(wire::IdText(call));
   if (found == results_.end()) return "pending";
   const wire::Status& error = found->second.error();
-  return error.code() == 0 ? found->second.payload()
-                           : absl::StrCat(absl::StatusCodeToString(static_cast<absl::StatusCode>(error.code())), ": ", error.message());
+  return error.code() == 0
+             ? found->second.payload()
+             : absl::StrCat(absl::StatusCodeToString(static_cast<absl::StatusCode>(error.code())), ": ",
+                            error.message());
 }
 
 void ScriptedClient::OnWelcome(const wire::Welcome& /*welcome*/) {
@@ -120,7 +124,8 @@ TurnBuilder& TurnBuilder::Call(const std::string& to, const std::string& key) {
 }
 
 TurnBuilder& TurnBuilder::Stop(uint32_t step, bool keep_open) {
-  wire::JournalEntry& stop = *Add(wire::JournalEntry::CANCEL_STEP).outcome.mutable_turn()->mutable_commands()->rbegin();
+  wire::JournalEntry& stop =
+      *Add(wire::JournalEntry::CANCEL_STEP).outcome.mutable_turn()->mutable_commands()->rbegin();
   stop.set_step(step);
   stop.set_keep_open(keep_open);
   return *this;
@@ -158,7 +163,9 @@ wire::Outcome NeedsJournal() {
 }
 
 std::string EntryText(const wire::JournalEntry& entry) {
-  const std::string detail = entry.has_error() ? absl::StatusCodeToString(static_cast<absl::StatusCode>(entry.error().code())) : entry.payload();
+  const std::string detail =
+      entry.has_error() ? absl::StatusCodeToString(static_cast<absl::StatusCode>(entry.error().code()))
+                        : entry.payload();
   return absl::StrCat(wire::JournalEntry::Kind_Name(entry.kind()), detail.empty() ? "" : " ", detail);
 }
 
@@ -173,12 +180,14 @@ core::Settings RunTest::DefaultSettings() {
   return settings;
 }
 
-RunTest::RunTest(const core::Settings& settings) : machine_(world_, model_, {.settings = settings, .disk_bytes = 256 * core::kMiB}, nullptr) {}
+RunTest::RunTest(const core::Settings& settings)
+    : machine_(world_, model_, {.settings = settings, .disk_bytes = 256 * core::kMiB}, nullptr) {}
 
 std::string RunTest::Take(const wire::Outcome& outcome) {
   const wire::Delivery delivery = flow_.Next();
   flow_.Answer(delivery, outcome);
-  return delivery.turn().has_step() ? absl::StrCat("step ", delivery.turn().step()) : EntryText(delivery.turn().input());
+  return delivery.turn().has_step() ? absl::StrCat("step ", delivery.turn().step())
+                                    : EntryText(delivery.turn().input());
 }
 
 wire::Id RunTest::Open(const std::string& key, const wire::Outcome& outcome) {

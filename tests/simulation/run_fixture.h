@@ -19,12 +19,14 @@ namespace waybill::simulation {
 class ScriptedClient final : public Client {
  public:
   // With an offer, it is an instance.
-  ScriptedClient(World& world, Model& model, Machine& machine, const std::string& application, std::optional<wire::Offer> offer = {});
+  ScriptedClient(World& world, Model& model, Machine& machine, const std::string& application,
+                 std::optional<wire::Offer> offer = {});
 
   // Each of these lets the broker finish with what it has been given.
 
   // The call's result comes to this client, unless the message says otherwise.
-  wire::Id Call(const std::string& method, const std::string& key, const std::string& payload, wire::Message message = Awaited());
+  wire::Id Call(const std::string& method, const std::string& key, const std::string& payload,
+                wire::Message message = Awaited());
   wire::Answer Ask(const admin::Request& request);
   void Answer(const wire::Delivery& delivery, wire::Outcome outcome);
   // It comes back with another offer.
@@ -77,8 +79,12 @@ class RunTest : public testing::Test {
   static core::Settings DefaultSettings();
   explicit RunTest(const core::Settings& settings = DefaultSettings());
 
-  wire::Id Start(const std::string& key, const std::string& input = "in") { return caller_.Call(kFlowMethod, key, input); }
-  wire::Id Signal(const std::string& key, const std::string& payload) { return caller_.Call(kFlowSignal, key, payload); }
+  wire::Id Start(const std::string& key, const std::string& input = "in") {
+    return caller_.Call(kFlowMethod, key, input);
+  }
+  wire::Id Signal(const std::string& key, const std::string& payload) {
+    return caller_.Call(kFlowSignal, key, payload);
+  }
   // Answers the next delivery, and returns its input as text.
   std::string Take(const wire::Outcome& outcome = TurnBuilder());
   // Starts a run, and answers its first turn.

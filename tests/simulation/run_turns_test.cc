@@ -63,9 +63,11 @@ TEST_F(RunTurnsTest, ASecondStartJoinsOrIsRefused) {
 TEST_F(RunTurnsTest, AStartMustBePersistentKeyedAndSmall) {
   wire::Message transient = ScriptedClient::Awaited();
   transient.set_rule(wire::TRANSIENT);
-  EXPECT_THAT(caller_.ResultOf(caller_.Call(kFlowMethod, "k", "", transient)), HasSubstr("must be persistent"));
+  EXPECT_THAT(caller_.ResultOf(caller_.Call(kFlowMethod, "k", "", transient)),
+              HasSubstr("must be persistent"));
   EXPECT_THAT(caller_.ResultOf(Start("")), HasSubstr("need a key"));
-  EXPECT_THAT(caller_.ResultOf(Start("k", std::string(wire::kMaxJournalPayloadBytes + 1, 'x'))), HasSubstr("journal's limit"));
+  EXPECT_THAT(caller_.ResultOf(Start("k", std::string(wire::kMaxJournalPayloadBytes + 1, 'x'))),
+              HasSubstr("journal's limit"));
   EXPECT_FALSE(flow_.has_delivery());
 }
 
@@ -127,7 +129,8 @@ TEST_F(RunTurnsTest, AStepsOutcomeCanBeTheNextTurn) {
   EXPECT_EQ(Take(TurnBuilder().Result("two", /*continued=*/true).End("out")), "step 3");
   EXPECT_EQ(caller_.ResultOf(start), "out");
   std::vector<std::string> journal;
-  for (const admin::Response shown = Show("k"); const JournalEntry& entry : shown.journal()) journal.push_back(EntryText(entry));
+  for (const admin::Response shown = Show("k"); const JournalEntry& entry : shown.journal())
+    journal.push_back(EntryText(entry));
   EXPECT_THAT(journal, ElementsAre("START in", "RUN", "RESULT one", "RUN", "RESULT two", "END out"));
 }
 
@@ -145,7 +148,8 @@ TEST_F(RunTurnsTest, AStepsLastErrorIsItsResult) {
   TurnBuilder turn = TurnBuilder().Add(JournalEntry::RUN);
   turn.outcome.mutable_turn()->mutable_commands(0)->mutable_retry()->set_attempts(3);
   Open("k", turn);
-  for (int attempt = 0; attempt < 3; ++attempt) EXPECT_EQ(Take(Retry(absl::UnavailableError("down"))), "step 1");
+  for (int attempt = 0; attempt < 3; ++attempt)
+    EXPECT_EQ(Take(Retry(absl::UnavailableError("down"))), "step 1");
   const JournalEntry result = flow_.Next().turn().input();
   EXPECT_EQ(EntryText(result), "RESULT UNAVAILABLE");
   EXPECT_EQ(result.attempts(), 3);
@@ -191,7 +195,8 @@ TEST_F(RunTurnsTest, ARepeatedResultIsIgnored) {
   anything.set_takes_anything(true);
   ScriptedClient service(world_, model_, machine_, kFlowService, anything);
   Open("k", TurnBuilder().Call(kFlowService));
-  for (int attempt = 0; attempt < 2; ++attempt) service.Answer(service.Next(), Retry(absl::UnavailableError("down")));
+  for (int attempt = 0; attempt < 2; ++attempt)
+    service.Answer(service.Next(), Retry(absl::UnavailableError("down")));
   EXPECT_EQ(Take(), "RESULT UNAVAILABLE");
   admin::Request retry;
   retry.mutable_retry_dead()->set_application(kFlowService);
@@ -202,7 +207,8 @@ TEST_F(RunTurnsTest, ARepeatedResultIsIgnored) {
 }
 
 TEST_F(RunTurnsTest, AFullJournalHoldsTheRunUntilItsCodeRestarts) {
-  const wire::Id start = Open("k", TurnBuilder().Add(JournalEntry::MARKER, std::string(wire::kMaxJournalBytes - 1000, 'm')));
+  const wire::Id start =
+      Open("k", TurnBuilder().Add(JournalEntry::MARKER, std::string(wire::kMaxJournalBytes - 1000, 'm')));
   Signal("k", "a");
   Take(TurnBuilder().Add(JournalEntry::MARKER, std::string(1000, 'm')));
   EXPECT_THAT(RunOf("k").error().message(), HasSubstr("call Restart"));

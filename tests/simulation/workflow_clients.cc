@@ -50,18 +50,21 @@ void FlowWorker::OnFrame(const wire::Frame& frame) {
     *answer.add_outcomes() = Handle(delivery);
     answer.mutable_outcomes(0)->set_token(delivery.token());
     const bool is_slow = delivery.turn().has_step() && world().Chance(20);
-    world().In(is_slow ? world().Between(0, 1500) : world().Latency(), [this, answer, delivered_on = connection_number()] {
-      if (connected() && connection_number() == delivered_on) Send(answer);
-    });
+    world().In(is_slow ? world().Between(0, 1500) : world().Latency(),
+               [this, answer, delivered_on = connection_number()] {
+                 if (connected() && connection_number() == delivered_on) Send(answer);
+               });
   }
 }
 
 FlowWorker::Frame* FlowWorker::CatchUp(const wire::Turn& turn) {
-  if (turn.first_entry() == 0) frames_.insert_or_assign(turn.run(), Frame{WorkflowProgram(turn.run()), turn.committed_token()});
+  if (turn.first_entry() == 0)
+    frames_.insert_or_assign(turn.run(), Frame{WorkflowProgram(turn.run()), turn.committed_token()});
   const auto found = frames_.find(turn.run());
   const uint32_t end = turn.first_entry() + static_cast<uint32_t>(turn.entries_size());
-  if (found == frames_.end() || found->second.token != turn.committed_token() || found->second.program.size() < turn.first_entry() ||
-      found->second.program.size() > end || (turn.first_entry() > 0 && world().Chance(3)))
+  if (found == frames_.end() || found->second.token != turn.committed_token() ||
+      found->second.program.size() < turn.first_entry() || found->second.program.size() > end ||
+      (turn.first_entry() > 0 && world().Chance(3)))
     return nullptr;
   ++(turn.first_entry() > 0 ? counts_.warm_turns : counts_.cold_turns);
   WorkflowProgram& program = found->second.program;
@@ -77,8 +80,10 @@ FlowWorker::Frame* FlowWorker::CatchUp(const wire::Turn& turn) {
 wire::Outcome FlowWorker::Handle(const wire::Delivery& delivery) {
   const wire::Turn& turn = delivery.turn();
   if (!delivery.has_turn()) model().Violation("a workflow got a delivery without a turn");
-  if (fault_ == Fault::kMismatch) return FailedAttempt(wire::AsHeld(absl::FailedPreconditionError("another step")));
-  if (fault_ == Fault::kFailsResults && turn.input().kind() == wire::JournalEntry::RESULT) return FailedAttempt(absl::InternalError("a bug"));
+  if (fault_ == Fault::kMismatch)
+    return FailedAttempt(wire::AsHeld(absl::FailedPreconditionError("another step")));
+  if (fault_ == Fault::kFailsResults && turn.input().kind() == wire::JournalEntry::RESULT)
+    return FailedAttempt(absl::InternalError("a bug"));
   Frame* frame = CatchUp(turn);
   wire::Outcome outcome;
   if (frame == nullptr) {
@@ -130,9 +135,10 @@ void FlowService::OnFrame(const wire::Frame& frame) {
       entry.set_payload("call " + wire::IdText(delivery.messages(0).id()));
     }
     outcome.set_token(delivery.token());
-    world().In(world().Chance(30) ? world().Between(0, 3000) : world().Latency(), [this, answer, delivered_on = connection_number()] {
-      if (connected() && connection_number() == delivered_on) Send(answer);
-    });
+    world().In(world().Chance(30) ? world().Between(0, 3000) : world().Latency(),
+               [this, answer, delivered_on = connection_number()] {
+                 if (connected() && connection_number() == delivered_on) Send(answer);
+               });
   }
 }
 
@@ -197,7 +203,8 @@ void FlowOperator::OnFrame(const wire::Frame& frame) {
       if (run.state() == wire::RunReport::HELD) {
         ++counts_.holds;
         // The others must go on by themselves when an instance connects.
-        if (run.error().code() != static_cast<int>(absl::StatusCode::kFailedPrecondition)) Change(run, wire::RunChange::RESUME);
+        if (run.error().code() != static_cast<int>(absl::StatusCode::kFailedPrecondition))
+          Change(run, wire::RunChange::RESUME);
       }
       const int64_t choice = run.key().starts_with('x') ? world().Between(0, 4) : 0;
       admin::Request cancel;

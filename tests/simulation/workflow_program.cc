@@ -20,14 +20,16 @@ wire::Offer FlowOffer() {
 }
 
 wire::JournalEntry& WorkflowProgram::Add(JournalKind::Kind kind) {
-  if (kind == JournalKind::CALL || kind == JournalKind::TIMER || kind == JournalKind::RUN) open_.insert(size());
+  if (kind == JournalKind::CALL || kind == JournalKind::TIMER || kind == JournalKind::RUN)
+    open_.insert(size());
   journal_.emplace_back().set_kind(kind);
   wire::JournalEntry& command = *outcome_.mutable_turn()->add_commands();
   command.set_kind(kind);
   return command;
 }
 
-void WorkflowProgram::Send(JournalKind::Kind kind, const std::string& to, const std::string& key, const std::string& payload) {
+void WorkflowProgram::Send(JournalKind::Kind kind, const std::string& to, const std::string& key,
+                           const std::string& payload) {
   Add(kind);
   wire::Message& send = *outcome_.add_sends();
   send.set_destination(to);
@@ -63,7 +65,8 @@ void WorkflowProgram::Begin(int64_t now) {
   if (Has('r')) return;
   Send(JournalKind::CALL, kFlowService, "", "");
   Add(JournalKind::TIMER).set_due_at_ms(now + static_cast<int64_t>(run_ % 3000));
-  if (Has('c')) Send(JournalKind::CALL, absl::StrCat(kFlow, "@n1"), absl::StrCat("child ", run_), Has('x') ? "lx" : "l");
+  if (Has('c'))
+    Send(JournalKind::CALL, absl::StrCat(kFlow, "@n1"), absl::StrCat("child ", run_), Has('x') ? "lx" : "l");
   deadline_ = size();
   Add(JournalKind::TIMER).set_due_at_ms(now + 600'000);
   open_.erase(deadline_);
@@ -104,7 +107,9 @@ bool WorkflowProgram::Replay(uint32_t first, const std::vector<wire::JournalEntr
   uint32_t number = first;
   for (const wire::JournalEntry& entry : entries) {
     if (number == size() && entry.kind() <= JournalKind::CANCEL) Take(entry);
-    if (number >= size() || journal_[number].kind() != entry.kind() || journal_[number].at_ms() != entry.at_ms()) return false;
+    if (number >= size() || journal_[number].kind() != entry.kind() ||
+        journal_[number].at_ms() != entry.at_ms())
+      return false;
     ++number;
   }
   return is_valid_ && number == size();

@@ -19,9 +19,9 @@ inline constexpr const char* kFlowService = "Service";
 // An offer of that workflow and its signal.
 wire::Offer FlowOffer();
 
-// The code of the simulated workflow, for one run. It makes a call, runs a step and sleeps, all at once. Then it
-// runs two more steps, waits for the signals "0", "1" and "2", and replies with them. The letters of its input
-// add to that:
+// The code of the simulated workflow, for one run. It makes a call, runs a step and sleeps, all at once. Then
+// it runs two more steps, waits for the signals "0", "1" and "2", and replies with them. The letters of its
+// input add to that:
 //
 //   r   it first restarts
 //   c   it also calls a child on node n1
@@ -35,7 +35,8 @@ class WorkflowProgram {
 
   // Appends the input and the commands that follow from it.
   wire::Outcome Take(const wire::JournalEntry& input);
-  // Takes the entries from this number on, apart from those that it has. False if they are not what it would do.
+  // Takes the entries from this number on, apart from those that it has. False if they are not what it would
+  // do.
   bool Replay(uint32_t first, const std::vector<wire::JournalEntry>& entries);
 
   uint32_t size() const { return static_cast<uint32_t>(journal_.size()); }
@@ -43,7 +44,8 @@ class WorkflowProgram {
  private:
   bool Has(char letter) const { return input_.find(letter) != std::string::npos; }
   wire::JournalEntry& Add(wire::JournalEntry::Kind kind);
-  void Send(wire::JournalEntry::Kind kind, const std::string& to, const std::string& key, const std::string& payload);
+  void Send(wire::JournalEntry::Kind kind, const std::string& to, const std::string& key,
+            const std::string& payload);
   void Begin(int64_t now);
   void StopSteps();
   void GoOn();

@@ -51,10 +51,12 @@ class WorkflowScenario {
       if (small_disks_) options.disk_bytes = 4 * core::kMiB;
       if (world_.Chance(30)) options.settings.cache_bytes = 4096;
       Machine& machine = machines_.emplace_back(
-          world_, model_, std::move(options),
-          [this](const std::string&, const std::shared_ptr<Pipe>& pipe) { return machines_[1].Accept(pipe); });
+          world_, model_, std::move(options), [this](const std::string&, const std::shared_ptr<Pipe>& pipe) {
+            return machines_[1].Accept(pipe);
+          });
       machine.Start();
-      for (int64_t i = world_.Between(1, 2); i > 0; --i) workers_.emplace_back(world_, model_, machine, counts);
+      for (int64_t i = world_.Between(1, 2); i > 0; --i)
+        workers_.emplace_back(world_, model_, machine, counts);
       services_.emplace_back(world_, model_, machine, counts);
       starters_.emplace_back(world_, model_, machine);
       operators_.emplace_back(world_, model_, machine, counts);
@@ -62,9 +64,11 @@ class WorkflowScenario {
   }
 
   Report Run() {
-    for (int i = 0; i < kFlowKeys; ++i) world_.In(world_.Between(1000, kFlowFaultTime), [this, i] { Start(i); });
+    for (int i = 0; i < kFlowKeys; ++i)
+      world_.In(world_.Between(1000, kFlowFaultTime), [this, i] { Start(i); });
     for (int i = 0; i < 40; ++i) world_.In(world_.Between(1000, kFlowFaultTime), [this] { InjectFault(); });
-    for (Millis time = 0; time < kFlowDrainTime; time += world_.Between(100, time < kFlowFaultTime ? 1500 : 5000)) {
+    for (Millis time = 0; time < kFlowDrainTime;
+         time += world_.Between(100, time < kFlowFaultTime ? 1500 : 5000)) {
       for (FlowOperator& admin : operators_) world_.In(time, [&admin] { admin.LookAtRuns(); });
     }
     world_.RunFor(kFlowFaultTime + 15'000);
@@ -72,7 +76,8 @@ class WorkflowScenario {
     // A run whose signal was refused waits for its deadline.
     world_.RunFor(kFlowDrainTime + 600'000);
     for (Machine& machine : machines_) {
-      for (const wire::Message& entry : MessagesUnder(machine.disk(), records::Prefix(records::Kind::kSegment, kLedger))) {
+      for (const wire::Message& entry :
+           MessagesUnder(machine.disk(), records::Prefix(records::Kind::kSegment, kLedger))) {
         if (++ledger_[entry.payload()] > 1) model_.Violation(entry.payload() + " has happened twice");
       }
     }
@@ -96,8 +101,10 @@ class WorkflowScenario {
   // The last signal comes after all three starts, so the run is open for each.
   void Start(int number) {
     const bool is_doomed = world_.Chance(40);
-    Started& started = started_.emplace_back(Started{absl::StrCat(is_doomed ? "x" : "k", number), static_cast<size_t>(world_.Between(0, 1))});
-    const std::string input = absl::StrCat(world_.Chance(30) ? "r" : "", world_.Chance(60) ? "c" : "", is_doomed ? "x" : "");
+    Started& started = started_.emplace_back(
+        Started{absl::StrCat(is_doomed ? "x" : "k", number), static_cast<size_t>(world_.Between(0, 1))});
+    const std::string input =
+        absl::StrCat(world_.Chance(30) ? "r" : "", world_.Chance(60) ? "c" : "", is_doomed ? "x" : "");
     FlowStarter& starter = starters_[started.site];
     const int64_t early_signals = world_.Between(0, 2);
     Millis time = 0;
@@ -130,7 +137,8 @@ class WorkflowScenario {
     if (fault == 4) machine.StallDisk(world_.Between(1, 1000));
     if (fault == 5) machine.SetWallOffset(world_.Between(-3000, 3000));
     if (fault == 6) worker.Deploy(FlowWorker::Fault::kNone);
-    if (fault == 7) worker.Deploy(world_.Chance(60) ? FlowWorker::Fault::kMismatch : FlowWorker::Fault::kFailsResults);
+    if (fault == 7)
+      worker.Deploy(world_.Chance(60) ? FlowWorker::Fault::kMismatch : FlowWorker::Fault::kFailsResults);
     if (fault == 8 && small_disks_) {
       machine.disk().LeaveFree(core::kMiB * world_.Between(3, 7) / 8);
       world_.In(world_.Between(500, 3000), [&machine] { machine.disk().ReleaseForeignFiles(); });
@@ -143,14 +151,18 @@ class WorkflowScenario {
     kept.ParseFromString(machines_[started.site].disk().Get(records::ResultKey(call)).value().value_or(""));
     if (!kept.has_result()) return "nothing";
     const wire::Result& result = kept.result();
-    return result.has_error() ? absl::StatusCodeToString(static_cast<absl::StatusCode>(result.error().code())) : result.payload();
+    return result.has_error() ? absl::StatusCodeToString(static_cast<absl::StatusCode>(result.error().code()))
+                              : result.payload();
   }
 
   void CheckResults(const Started& started) {
     if (starters_[started.site].WasRefused(started.key)) return;
-    const std::string results = absl::StrCat(ResultOf(started, started.first), " ", ResultOf(started, started.same), " ", ResultOf(started, started.other));
+    const std::string results =
+        absl::StrCat(ResultOf(started, started.first), " ", ResultOf(started, started.same), " ",
+                     ResultOf(started, started.other));
     const bool is_right = started.key.starts_with('x')
-                              ? results == "CANCELLED CANCELLED CANCELLED" || results == "CANCELLED CANCELLED ALREADY_EXISTS" ||
+                              ? results == "CANCELLED CANCELLED CANCELLED" ||
+                                    results == "CANCELLED CANCELLED ALREADY_EXISTS" ||
                                     results == "CANCELLED ALREADY_EXISTS CANCELLED"
                               : results == "012 012 ALREADY_EXISTS";
     if (!is_right) model_.Violation(absl::StrCat("the starts of ", started.key, " gave ", results));
@@ -158,23 +170,30 @@ class WorkflowScenario {
 
   void CheckEndedRuns(Machine& machine) {
     records::Reader reader(machine.disk());
-    for (const auto& stored : reader.GetPage<storage::Retained>(records::Range::Under(records::Prefix(records::Kind::kEndedRun))).items) {
+    for (const auto& stored :
+         reader.GetPage<storage::Retained>(records::Range::Under(records::Prefix(records::Kind::kEndedRun)))
+             .items) {
       const wire::RunReport& run = reader.Peek(stored)->ended_run();
       const bool is_child = records::UserKeyOf(stored.key()).starts_with("child");
       counts_.completed += run.state() == wire::RunReport::COMPLETED ? 1 : 0;
-      (is_child ? counts_.cancelled_children : counts_.cancelled) += run.state() == wire::RunReport::CANCELLED ? 1 : 0;
+      (is_child ? counts_.cancelled_children : counts_.cancelled) +=
+          run.state() == wire::RunReport::CANCELLED ? 1 : 0;
       counts_.terminated += run.state() == wire::RunReport::TERMINATED ? 1 : 0;
       counts_.restarted += run.state() == wire::RunReport::RESTARTED ? 1 : 0;
-      if (is_child && run.state() == wire::RunReport::FAILED) model_.Violation("no cancel has reached a child");
+      if (is_child && run.state() == wire::RunReport::FAILED)
+        model_.Violation("no cancel has reached a child");
       CheckJournal(run, JournalOn(machine.disk(), run.run(), run.entries() - 1));
     }
   }
 
   void CheckJournal(const wire::RunReport& run, const std::vector<wire::JournalEntry>& journal) {
     const std::string name = absl::StrCat("run ", run.run());
-    if (!WorkflowProgram(run.run()).Replay(0, journal)) return model_.Violation(name + " has a journal that its code would not write");
-    const bool ended_itself = run.state() != wire::RunReport::TERMINATED && run.state() != wire::RunReport::RESTARTED;
-    if (ledger_.contains(absl::StrCat("end ", run.run())) != ended_itself) model_.Violation(name + " has not committed its last send with its end");
+    if (!WorkflowProgram(run.run()).Replay(0, journal))
+      return model_.Violation(name + " has a journal that its code would not write");
+    const bool ended_itself =
+        run.state() != wire::RunReport::TERMINATED && run.state() != wire::RunReport::RESTARTED;
+    if (ledger_.contains(absl::StrCat("end ", run.run())) != ended_itself)
+      model_.Violation(name + " has not committed its last send with its end");
     for (const wire::JournalEntry& entry : journal) {
       if (entry.kind() != wire::JournalEntry::RESULT || entry.has_error()) continue;
       const wire::JournalEntry& command = journal[entry.step()];
@@ -186,7 +205,8 @@ class WorkflowScenario {
   void LetAllLapse() {
     for (Machine& machine : machines_) {
       core::Settings settings = machine.settings();
-      settings.keep_results = settings.keep_idempotency_keys = settings.keep_history = settings.keep_ended_runs = absl::Seconds(1);
+      settings.keep_results = settings.keep_idempotency_keys = settings.keep_history =
+          settings.keep_ended_runs = absl::Seconds(1);
       machine.Reload(std::move(settings));
     }
     world_.RunFor(60'000);
@@ -194,7 +214,8 @@ class WorkflowScenario {
 
   void CheckDisks(bool all_lapsed) {
     for (Machine& machine : machines_) {
-      for (const std::string& problem : CheckDiskAtRest(machine.disk(), all_lapsed)) model_.Violation(machine.name() + " " + problem);
+      for (const std::string& problem : CheckDiskAtRest(machine.disk(), all_lapsed))
+        model_.Violation(machine.name() + " " + problem);
     }
   }
 

@@ -35,10 +35,13 @@ TEST_P(SimulatedWorkflowsTest, EachRunEndsExactlyRightThroughEveryFault) {
 INSTANTIATE_TEST_SUITE_P(Seeds, SimulatedWorkflowsTest, testing::Values(0, 40, 80));
 
 TEST(PlantedWorkflowFaultTest, AMissingFsyncIsCaught) {
-  const auto is_caught = testing::Matches(testing::Contains(testing::AnyOf(testing::HasSubstr("the starts of"), testing::HasSubstr("twice"))));
+  const auto is_caught = testing::Matches(
+      testing::Contains(testing::AnyOf(testing::HasSubstr("the starts of"), testing::HasSubstr("twice"))));
   WorkflowCounts counts;
   uint64_t seed = 0;
-  while (seed < kWorkflowSeeds && !is_caught(SimulateWorkflows(seed, counts, PlantedFault::kSkipFsync).violations)) ++seed;
+  while (seed < kWorkflowSeeds &&
+         !is_caught(SimulateWorkflows(seed, counts, PlantedFault::kSkipFsync).violations))
+    ++seed;
   EXPECT_LT(seed, kWorkflowSeeds);
 }
 

@@ -31,8 +31,9 @@ bool CopyValid(DamagedStore& source, StoreWriter& target, const std::string& pre
 // node had run.
 int64_t LatestSteadyTime(DamagedStore& source) {
   uint64_t latest = 0;
-  for (const Kind kind : {Kind::kHistoryPage, Kind::kUnfetchedResults, Kind::kFetchedResults,
-                          Kind::kFirstCallAges, Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRetrying}) {
+  for (const Kind kind :
+       {Kind::kHistoryPage, Kind::kUnfetchedResults, Kind::kFetchedResults, Kind::kFirstCallAges,
+        Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRetrying}) {
     source.Scan(records::Prefix(kind), [&](std::string_view key, std::string_view /*value*/) {
       records::KeyReader parts(key);
       if (kind == Kind::kRetrying) parts.Name();

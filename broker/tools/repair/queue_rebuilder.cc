@@ -244,10 +244,14 @@ void QueueRebuilder::CopyOutsideBacklog(const std::string& location, MessageList
     if (const std::optional<Summary>& summary = claim.mapped().summary; !summary) {
       ++report_.lost;
     } else if (is_on_broken_lane) {
-      WriteAsDeadLetter(std::move(stored), *summary, "the store was damaged while the message was on its way to the next node; it may have arrived");
-    } else if (stored.suspension() != StoredMessage::NOT_SUSPENDED && !runs_.suspended.contains(stored.position())) {
+      WriteAsDeadLetter(
+          std::move(stored), *summary,
+          "the store was damaged while the message was on its way to the next node; it may have arrived");
+    } else if (stored.suspension() != StoredMessage::NOT_SUSPENDED &&
+               !runs_.suspended.contains(stored.position())) {
       stored.clear_suspension();
-      WriteAsDeadLetter(std::move(stored), *summary, "the store has lost the workflow's run for which the message waited");
+      WriteAsDeadLetter(std::move(stored), *summary,
+                        "the store has lost the workflow's run for which the message waited");
     } else {
       if (source_.MayBeOlder(location)) ++report_.may_run_again;
       Count(kind, stored, *summary);

@@ -15,7 +15,8 @@ struct QueueReport {
   bool lost_is_exact = true;
   // Of the kept messages: those that may have been handled or forwarded before.
   uint64_t may_run_again = 0;
-  // Of the kept messages: those that were unconfirmed on a link or have lost their workflow's run, and are dead letters now.
+  // Of the kept messages: those that were unconfirmed on a link or have lost their workflow's run, and are
+  // dead letters now.
   uint64_t new_dead_letters = 0;
   // Keys that are assumed to be blocked by a dead letter, because their own record is lost.
   uint64_t held_keys = 0;

@@ -75,8 +75,9 @@ class RetentionRebuilder {
 
 void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) {
   RetentionRebuilder rebuilder(source, target, now);
-  for (const Kind index : {Kind::kUnfetchedResults, Kind::kFetchedResults, Kind::kTrimmedResults,
-                           Kind::kFirstCallAges, Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRunResultAges}) {
+  for (const Kind index :
+       {Kind::kUnfetchedResults, Kind::kFetchedResults, Kind::kTrimmedResults, Kind::kFirstCallAges,
+        Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRunResultAges}) {
     rebuilder.CopyIndex(index);
   }
   rebuilder.CopyValues(Kind::kResult, Kind::kUnfetchedResults);

@@ -21,19 +21,20 @@ void CopyJournal(DamagedStore& source, StoreWriter& target, const wire::RunRepor
 
 CopiedRuns CopyOpenRuns(DamagedStore& source, StoreWriter& target, const std::string& application) {
   CopiedRuns copied;
-  source.Scan(records::Prefix(records::Kind::kRun, application), [&](std::string_view key, std::string_view bytes) {
-    const std::optional<storage::WorkflowRun> run = source.Parse<storage::WorkflowRun>(key, bytes);
-    if (!run) return;
-    target.Put(key, bytes);
-    for (const auto& caller : run->callers()) copied.suspended.insert(caller.position());
-    for (const auto& input : run->waiting()) copied.suspended.insert(input.position());
-    if (run->report().run() == 0) return;
-    ++copied.open;
-    CopyJournal(source, target, run->report());
-    if (run->report().state() != wire::RunReport::HELD) return;
-    ++copied.held;
-    target.Put(records::WithKind(records::Kind::kHeldRun, key), "");
-  });
+  source.Scan(
+      records::Prefix(records::Kind::kRun, application), [&](std::string_view key, std::string_view bytes) {
+        const std::optional<storage::WorkflowRun> run = source.Parse<storage::WorkflowRun>(key, bytes);
+        if (!run) return;
+        target.Put(key, bytes);
+        for (const auto& caller : run->callers()) copied.suspended.insert(caller.position());
+        for (const auto& input : run->waiting()) copied.suspended.insert(input.position());
+        if (run->report().run() == 0) return;
+        ++copied.open;
+        CopyJournal(source, target, run->report());
+        if (run->report().state() != wire::RunReport::HELD) return;
+        ++copied.held;
+        target.Put(records::WithKind(records::Kind::kHeldRun, key), "");
+      });
   return copied;
 }
 
