@@ -163,7 +163,11 @@ TEST_F(RunTurnsTest, EarlySignalsComeAfterTheStartInOrder) {
   Start("k");
   Signal("k", "3");
   EXPECT_EQ(Take(), "START in");
-  for (const char* expected : {"SIGNAL 1", "SIGNAL 2", "SIGNAL 3"}) EXPECT_EQ(Take(), expected);
+  const wire::Delivery first = flow_.Next();
+  EXPECT_EQ(first.turn().input().payload(), "1");
+  EXPECT_EQ(first.messages(0).id().stream(), early.stream());
+  flow_.Answer(first, TurnBuilder());
+  for (const char* expected : {"SIGNAL 2", "SIGNAL 3"}) EXPECT_EQ(Take(), expected);
   EXPECT_EQ(caller_.ResultOf(early), "");
   EXPECT_FALSE(flow_.has_delivery());
 }

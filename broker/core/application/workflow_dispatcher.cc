@@ -134,6 +134,7 @@ uint64_t WorkflowDispatcher::AddTurn(Entry& entry, OutgoingDelivery& delivery) {
   delivery.fields.set_time_limit_ms(TimeLimitFor(context_.settings, run.workflow));
   delivery.may_join_run = false;
   delivery.journal = {work.run_id, work.first_entry, work.entries};
+  if (work.lent_to != 0) delivery.messages[0] = *work.lent_message;
   if (records::EncodedMessage& message = delivery.messages[0];
       message.payload().size() > kMaxRepeatedPayloadBytes)
     message = records::EncodedMessage(wire::Message(message.envelope()), {});

@@ -186,6 +186,7 @@ void RunGate::OnWaitingRead(Entry& entry, Found& found) {
     if (kind != RunWork::Kind::kStep && !IsStale(run, envelope, context_.deps.settings.node)) {
       work.read_for = run.version;
       work.lent_to = found->message.position();
+      work.lent_message.emplace(wire::Message(envelope), absl::Cord());
       work.signal = kind == RunWork::Kind::kSignal ? envelope.method() : "";
       work.input = InputOf(found->message.content, run.workflow, context_.deps.now.wall);
       return;

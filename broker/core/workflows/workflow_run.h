@@ -66,6 +66,8 @@ struct RunWork {
   uint64_t read_for = 0;
   // If this is not zero, the message only lends its turn to the suspended input at that position.
   uint64_t lent_to = 0;
+  // That input's message, which the instance's interceptors must see.
+  std::optional<records::EncodedMessage> lent_message;
   // The input is a call of this signal.
   std::string signal;
   wire::JournalEntry input;
