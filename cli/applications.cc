@@ -173,6 +173,7 @@ view::JsonObject ApplicationJson(const Application& application) {
   json.Number("dead", application.dead()).Number("handled", application.handled());
   json.Time("oldest_at", application.oldest_at_ms()).Number("accepted", application.accepted());
   json.Number("retried", application.retried()).Number("direct_calls", application.direct_calls());
+  if (application.open_streams() > 0) json.Number("open_streams", application.open_streams());
   if (application.unseen() > 0) json.Number("unseen", application.unseen());
   if (application.dropped() > 0) json.Number("dropped", application.dropped());
   if (application.has_runs()) json.Object("runs", RunCountsJson(application.runs()));

@@ -33,7 +33,7 @@ std::optional<model::Key> DescribeKey(const pb::FieldDescriptor* field) {
 
 absl::StatusOr<std::optional<model::Bulk>> DescribeBulk(const pb::MethodDescriptor& method, bool one_way) {
   const MethodRules& rules = method.options().GetExtension(waybill::method);
-  if (!rules.has_bulk()) return std::nullopt;
+  if (!rules.has_bulk() || IsStreaming(method)) return std::nullopt;
   if (!one_way) {
     return absl::InvalidArgumentError(absl::StrCat("rpc ", method.full_name(), " is bulk but returns ",
                                                    method.output_type()->full_name(),
@@ -63,8 +63,31 @@ absl::StatusOr<model::Method> DescribeMethod(const pb::MethodDescriptor& method)
                        .key = DescribeKey(rules->key_field),
                        .tenant = DescribeKey(rules->tenant_field),
                        .bulk = *bulk,
+                       .streaming = rules->streaming,
                        .workflow = rules->workflow,
                        .signal_of = rules->signal ? ConstantName(WorkflowOfSignal(method)->name()) : ""};
+}
+
+bool HasIgnoredOption(const pb::MethodDescriptor& streaming) {
+  const MethodRules& rules = streaming.options().GetExtension(waybill::method);
+  const bool is_stored = rules.delivery() == DeliveryRule::PERSISTENT && !streaming.client_streaming();
+  return rules.has_bulk() || (rules.delivery() != DeliveryRule::DEFAULT &&
+                              rules.delivery() != DeliveryRule::DIRECT && !is_stored);
+}
+
+// What is wrong with a streaming method is only a warning, since release 0.1 accepted its file.
+void AddStreamingMethod(const pb::MethodDescriptor& rpc, const absl::Status& names, model::Service& service,
+                        std::vector<std::string>& warnings) {
+  const std::string warning = absl::StrCat(rpc.file()->name(), ": warning: rpc ", rpc.full_name());
+  absl::StatusOr<model::Method> described = names.ok() ? DescribeMethod(rpc) : names;
+  if (!described.ok())
+    return warnings.push_back(absl::StrCat(warning, " is left out: ", described.status().message()));
+  if (HasIgnoredOption(rpc)) {
+    warnings.push_back(warning +
+                       " streams, so it is never bulk or transient, and is persistent only if it "
+                       "takes one request; its option is ignored");
+  }
+  service.methods.push_back(*std::move(described));
 }
 
 absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& service,
@@ -74,12 +97,12 @@ absl::StatusOr<model::Service> DescribeService(const pb::ServiceDescriptor& serv
                            .version = service.options().GetExtension(waybill::service).version(),
                            .comment = CommentOf(service),
                            .methods = {}};
+  const std::vector<absl::Status> names = CheckStreamingNames(service);
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& rpc = *service.method(i);
     if (absl::Status usable = CheckWorkflowOptions(rpc); !usable.ok()) return usable;
     if (IsStreaming(rpc)) {
-      warnings.push_back(absl::StrCat(service.file()->name(), ": warning: rpc ", rpc.full_name(),
-                                      " is left out, since Waybill has no streaming calls"));
+      AddStreamingMethod(rpc, names[i], described, warnings);
       continue;
     }
     absl::StatusOr<model::Method> method = DescribeMethod(rpc);

@@ -42,6 +42,7 @@ struct Method {
   // Its field is read as that of a key is.
   std::optional<Key> tenant;
   std::optional<Bulk> bulk;
+  Streaming streaming = Streaming::kNone;
   bool workflow = false;
   // For a signal, the constant of its workflow. Otherwise empty.
   std::string signal_of{};

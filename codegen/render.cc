@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "codegen/cpp_text.h"
+#include "codegen/stream_templates.h"
 #include "codegen/templates.h"
 #include "codegen/workflow_templates.h"
 
@@ -112,14 +113,61 @@ Variables MethodVariables(const model::Service& service, const model::Method& me
           {"$limits$", method.bulk ? BulkLimits(*method.bulk) : ""}};
 }
 
+const char* StreamGuarantee(const model::Method& method) {
+  return method.delivery == Delivery::kDirect
+             ? "Direct: fails at once if no instance runs. Only the options' timeout sets a deadline."
+             : "Persistent: the call waits on disk, and its replies are stored.";
+}
+
+// Adds the variables that the templates of streaming methods need.
+void AddStreamVariables(const model::Method& method, Variables& variables) {
+  const bool one_request = method.streaming == Streaming::kServer;
+  const bool one_reply = method.streaming == Streaming::kClient;
+  const std::string both = absl::StrCat("<", method.request, ", ", method.response, ">");
+  const std::string input =
+      one_request ? "const " + method.request + "&" : "::waybill::StreamReader<" + method.request + ">&";
+  const std::string output = one_reply ? "" : ", ::waybill::StreamWriter<" + method.response + ">&";
+  variables["$guarantee$"] = StreamGuarantee(method);
+  variables["$streaming$"] = one_request ? "kServer" : one_reply ? "kClient" : "kTwoWay";
+  variables["$Stream$"] = one_request
+                              ? "::waybill::ReplyStream<" + method.response + ">"
+                              : (one_reply ? "::waybill::RequestStream" : "::waybill::TwoWayStream") + both;
+  variables["$StreamResult$"] = one_reply ? "::waybill::ResultOf<" + method.response + ">" : "::absl::Status";
+  variables["$request_parameter$"] = one_request ? input + " request, " : "";
+  variables["$request_argument$"] = one_request ? "request, " : "";
+  variables["$handler_types$"] = input + output;
+  variables["$handler_parameters$"] =
+      absl::StrCat(input, one_request ? " request" : " requests", output, one_reply ? "" : " replies");
+}
+
+// The same as AddMethod(), for what differs in a streaming method.
+template <typename Add>
+void AddStreamingParts(const model::Method& method, Add add) {
+  add("$constants$", templates::kStreamConstant);
+  add("$call_declarations$", templates::kStreamCallDeclaration);
+  add("$call_definitions$", templates::kStreamCallDefinition);
+  add("$handler_declarations$", templates::kStreamHandlerDeclaration);
+  add("$handler_definitions$", templates::kStreamHandlerDefinition);
+  add("$registrations$", templates::kStreamRegistration);
+  add("$call_mocks$", templates::kStreamCallMock);
+  if (method.streaming != Streaming::kServer) return;
+  add("$post_declarations$", templates::kPostDeclaration);
+  add("$call_definitions$", templates::kStreamPostDefinition);
+  add("$post_mocks$", templates::kPostMock);
+}
+
 // Appends one method's lines to each of its service's list variables.
 void AddMethod(const model::Service& service, const model::Method& method, Variables& lists) {
-  const Variables variables = MethodVariables(service, method);
+  Variables variables = MethodVariables(service, method);
+  if (method.streaming != Streaming::kNone) AddStreamVariables(method, variables);
   const auto add = [&](const char* list, const char* text) { lists[list] += Substitute(text, variables); };
   add("$key_declarations$", method.key ? templates::kKeyDeclaration : "");
   add("$key_definitions$", method.key ? templates::kKeyDefinition : "");
   add("$key_declarations$", method.tenant ? templates::kTenantDeclaration : "");
   add("$key_definitions$", method.tenant ? templates::kTenantDefinition : "");
+  lists["$documents$"] +=
+      CommentEntry(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
+  if (method.streaming != Streaming::kNone) return AddStreamingParts(method, add);
   add("$constants$", method.signal_of.empty() ? templates::kConstant : templates::kSignalConstant);
   add("$call_declarations$", templates::kCallDeclaration);
   add("$post_declarations$", templates::kPostDeclaration);
@@ -129,8 +177,6 @@ void AddMethod(const model::Service& service, const model::Method& method, Varia
   add("$handler_declarations$", handler.declaration);
   add("$handler_definitions$", handler.definition);
   add("$registrations$", handler.registration);
-  lists["$documents$"] +=
-      CommentEntry(method.wire_name.substr(method.wire_name.find('/') + 1), method.comment);
   add("$call_mocks$", templates::kCallMock);
   add("$post_mocks$", templates::kPostMock);
   add("$async_mocks$", templates::kAsyncMock);
@@ -164,6 +210,11 @@ bool HasWorkflow(const model::Service& service) {
   return std::ranges::any_of(service.methods, &model::Method::workflow);
 }
 
+bool HasStream(const model::Service& service) {
+  return std::ranges::any_of(service.methods,
+                             [](const auto& rpc) { return rpc.streaming != Streaming::kNone; });
+}
+
 std::string Render(const model::File& file, const char* file_template, const char* service_template) {
   std::string body;
   for (const model::Service& service : file.services)
@@ -173,11 +224,14 @@ std::string Render(const model::File& file, const char* file_template, const cha
   }
   const bool deprecated = std::ranges::any_of(file.services, HasDeprecatedKey);
   const bool has_workflow = std::ranges::any_of(file.services, HasWorkflow);
-  return Substitute(file_template, {{"$file$", file.name},
-                                    {"$workflow_include$", has_workflow ? templates::kWorkflowInclude : ""},
-                                    {"$stem$", file.stem},
-                                    {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
-                                    {"$body$", body}});
+  const bool has_stream = std::ranges::any_of(file.services, HasStream);
+  return Substitute(file_template,
+                    {{"$file$", file.name},
+                     {"$workflow_include$", has_workflow ? templates::kWorkflowInclude : ""},
+                     {"$fake_stream_include$", has_stream ? templates::kFakeStreamInclude : ""},
+                     {"$stem$", file.stem},
+                     {"$pragmas$", deprecated ? templates::kAllowDeprecatedKey : ""},
+                     {"$body$", body}});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -76,6 +77,8 @@ class NameScope {
   }
 
   const absl::Status& status() const { return status_; }
+  // Returns the status, and goes on with a good one.
+  absl::Status TakeStatus() { return std::exchange(status_, absl::OkStatus()); }
 
  private:
   std::map<std::string, std::string> owners_;
@@ -109,22 +112,54 @@ std::vector<std::string> ClassesOf(const pb::ServiceDescriptor& service, bool mo
   return classes;
 }
 
-absl::Status CheckMembers(const pb::ServiceDescriptor& service, bool mocks) {
-  const std::string owner = absl::StrCat("service ", service.full_name());
-  NameScope functions;
-  NameScope constants;
-  for (const std::string& name : ClassesOf(service, mocks)) functions.Declare(name, owner);
-  for (const char* name : {"channel_", "post_", "async_"}) functions.Declare(name, "the proxy of " + owner);
-  for (int i = 0; i < service.method_count(); ++i) {
-    const pb::MethodDescriptor& method = *service.method(i);
-    if (IsStreaming(method)) continue;
-    functions.Declare(FunctionName(method.name()), absl::StrCat("rpc ", method.full_name()));
-    constants.Declare(ConstantName(method.name()), absl::StrCat("rpc ", method.full_name()));
+// The names in a service's generated classes.
+class MemberNames {
+ public:
+  // Declares all but those of streaming methods.
+  MemberNames(const pb::ServiceDescriptor& service, bool mocks) {
+    const std::string owner = absl::StrCat("service ", service.full_name());
+    for (const std::string& name : ClassesOf(service, mocks)) functions_.Declare(name, owner);
+    for (const char* name : {"channel_", "post_", "async_"})
+      functions_.Declare(name, "the proxy of " + owner);
+    for (int i = 0; i < service.method_count(); ++i) {
+      if (!IsStreaming(*service.method(i))) Declare(*service.method(i));
+    }
   }
-  return functions.status().ok() ? constants.status() : functions.status();
-}
+
+  void Declare(const pb::MethodDescriptor& method) {
+    const std::string owner = absl::StrCat("rpc ", method.full_name());
+    const std::string name = FunctionName(method.name());
+    // Its function may be called without arguments, as the proxy's own are.
+    if (method.client_streaming() && (name == "post" || name == "async"))
+      functions_.Declare(name, "the proxy");
+    functions_.Declare(name, owner);
+    constants_.Declare(ConstantName(method.name()), owner);
+  }
+
+  // The first collision since the last call.
+  absl::Status TakeStatus() {
+    absl::Status status = functions_.TakeStatus();
+    status.Update(constants_.TakeStatus());
+    return status;
+  }
+
+ private:
+  NameScope functions_;
+  NameScope constants_;
+};
 
 }  // namespace
+
+std::vector<absl::Status> CheckStreamingNames(const pb::ServiceDescriptor& service) {
+  MemberNames names(service, /*mocks=*/true);
+  names.TakeStatus().IgnoreError();
+  std::vector<absl::Status> checked;
+  for (int i = 0; i < service.method_count(); ++i) {
+    if (IsStreaming(*service.method(i))) names.Declare(*service.method(i));
+    checked.push_back(names.TakeStatus());
+  }
+  return checked;
+}
 
 absl::Status CheckFileName(ProtoText name) {
   const auto refuse = [&](const char* why) {
@@ -164,7 +199,7 @@ absl::Status CheckCollisions(const pb::FileDescriptor& file, bool mocks) {
       if (!declared.empty()) package.Declare(name, declared);
       package.Declare(name, absl::StrCat("service ", service.full_name()));
     }
-    members.Update(CheckMembers(service, mocks));
+    members.Update(MemberNames(service, mocks).TakeStatus());
   }
   return package.status().ok() ? members : package.status();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "codegen/protobuf_version.h"
@@ -18,6 +19,10 @@ absl::Status CheckFile(const google::protobuf::FileDescriptor& file);
 
 // Checks that no name to be generated for the file's services is needed twice.
 absl::Status CheckCollisions(const google::protobuf::FileDescriptor& file, bool mocks);
+
+// For each method of the service, an error if it streams and its names are taken. Such a method is left out
+// and the file is not refused, since release 0.1 left out all streaming methods and accepted it.
+std::vector<absl::Status> CheckStreamingNames(const google::protobuf::ServiceDescriptor& service);
 
 inline bool IsStreaming(const google::protobuf::MethodDescriptor& method) {
   return method.client_streaming() || method.server_streaming();

@@ -41,10 +41,12 @@ waybill_library(client
           client/queued_calls.cc
           client/admin_runs.cc
           client/admin_dead_letters.cc client/admin_sagas.cc client/schedules.cc client/schema_check.cc
+          common/stream.cc common/stream_pipe.cc common/stream_table.cc host/stream_handlers.cc
+          client/channel_streams.cc client/direct_stream.cc client/fake_stream.cc
           application/service_application.cc application/service_main.cc application/transactional_router.cc
           ${generated}/waybill/builtin.waybill.cc
   PUBLIC waybill::options_proto waybill::wire
-  PRIVATE absl::btree absl::flat_hash_map absl::inlined_vector absl::random_random Threads::Threads waybill::transport)
+  PRIVATE absl::btree absl::cleanup absl::flat_hash_map absl::inlined_vector absl::random_random Threads::Threads waybill::transport)
 set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # options.pb.h declares waybill::service and waybill::method, which other files use as the names of parameters.
 set_property(SOURCE client/schema_check.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -49,8 +49,8 @@ absl::StatusOr<ServiceApplication::Serve> ServiceApplication::Prepare() {
   return [table, offer = *std::move(offer)](internal::Host& host) {
     if (table->has_workflows() && !host.deliveries().broker_has_workflows())
       return absl::FailedPreconditionError("workflows need a broker of release 0.2 or later");
-    return host.Serve(offer, [table](const std::shared_ptr<internal::Invocation>& invocation) {
-      table->Dispatch(invocation);
+    return host.Serve(offer, [table, &host](const std::shared_ptr<internal::Invocation>& invocation) {
+      table->Dispatch(invocation, host.stream_handlers());
     });
   };
 }

@@ -29,6 +29,7 @@ bool IsFinal(const absl::Status& why) {
 // For a frame that Fill() has had. Cheaper than asking for its size.
 bool IsEmpty(const wire::OutgoingFrame& frame) {
   return frame.encoded.empty() && frame.fields.calls().empty() && frame.fields.outcomes().empty() &&
+         frame.fields.request_parts().empty() && frame.fields.reply_parts().empty() &&
          frame.fields.ByteSizeLong() == 0;
 }
 

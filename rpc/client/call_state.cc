@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/common/client_thread.h"
+#include "rpc/common/stream_pipe.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::internal {
@@ -88,6 +89,7 @@ void CallState::Finish(RawResult result, EndedCalls& ended, const ReplyMetadata&
     if (!callbacks_.empty()) ended.push_back(shared_from_this());
   }
   changed_.NotifyAll();
+  if (stream_) stream_->End(result_->status());
 }
 
 // Once there is a result nobody adds a callback, so this needs no lock.

@@ -20,6 +20,7 @@ namespace waybill::internal {
 
 class Connection;
 class CallState;
+class StreamPipe;
 
 // Calls that have ended and have callbacks to run.
 using EndedCalls = std::vector<std::shared_ptr<CallState>>;
@@ -52,6 +53,9 @@ class CallState : public std::enable_shared_from_this<CallState> {
   Clock::time_point deadline() const { return deadline_; }
   Kind kind() const { return kind_; }
   std::shared_ptr<Connection> connection() const { return connection_.lock(); }
+  // For a direct streaming call, before it starts. The pipe ends with the call.
+  void SetStream(std::shared_ptr<StreamPipe> stream) { stream_ = std::move(stream); }
+  const std::shared_ptr<StreamPipe>& stream() const { return stream_; }
 
   MessageId id() const;
   void SetId(MessageId id);
@@ -79,6 +83,7 @@ class CallState : public std::enable_shared_from_this<CallState> {
   const Kind kind_;
   const std::weak_ptr<Connection> connection_;
   const Clock::time_point deadline_;
+  std::shared_ptr<StreamPipe> stream_;
   std::atomic<int> subscribers_ = 0;
   mutable std::mutex mutex_;
   mutable SpinningCondition changed_;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/common/client_thread.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/status.h"
 
@@ -50,9 +51,13 @@ absl::StatusOr<size_t> Caller::Admit(const Address& to, wire::Rule rule, wire::M
       return direct_.size() < max_pending_messages_ && direct_.unsent_bytes() < max_pending_bytes_;
     });
     status.Update(offline_);
+    if (call->stream() && !broker_has_streams_)
+      status.Update(
+          absl::UnimplementedError("the broker runs a release without streaming calls; upgrade it"));
     if (!status.ok()) return status;
     message.set_destination(to.ToString());
     direct_.Push(node_, std::move(message), deadline, call);
+    if (call->stream()) streams_->Add(call->id().number(), call->stream(), max_message_bytes_);
     return direct_.size() + queued_.unconfirmed();
   }
 
@@ -114,6 +119,7 @@ void Caller::OnWelcome(const wire::Welcome& welcome) {
     node_ = welcome.node();
     max_message_bytes_ = welcome.max_message_bytes();
     offline_ = absl::OkStatus();
+    broker_has_streams_ = wire::HasFeature(welcome, wire::kStreamsFeature);
     queued_.OnWelcome(welcome, ended);
   });
 }
@@ -125,6 +131,7 @@ void Caller::OnLimitsChanged(const wire::Welcome& welcome) {
 }
 
 void Caller::OnFrame(wire::Frame& frame) {
+  streams_->OnParts(*frame.mutable_reply_parts());
   if (frame.receipts().empty() && frame.results().empty()) return;
   Update([&](EndedCalls& ended) {
     for (const wire::Receipt& receipt : frame.receipts()) queued_.OnReceipt(receipt, ended);

@@ -11,6 +11,7 @@
 #include "rpc/client/direct_calls.h"
 #include "rpc/client/queued_calls.h"
 #include "rpc/common/flusher.h"
+#include "rpc/common/stream_table.h"
 #include "waybill/address.h"
 #include "waybill/client_options.h"
 
@@ -35,6 +36,7 @@ class Caller {
   bool is_out_of_lanes();
 
   // The rest is for the I/O thread.
+  StreamTable& streams() { return *streams_; }
   void OnWelcome(const wire::Welcome& welcome);
   void OnLimitsChanged(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
@@ -70,6 +72,8 @@ class Caller {
   absl::Status closed_;
   QueuedCalls queued_;
   DirectCalls direct_;
+  bool broker_has_streams_ = false;
+  const std::shared_ptr<StreamTable> streams_ = std::make_shared<StreamTable>(flusher_, direct_.stream());
 
   CallbackRunner callbacks_;
 };

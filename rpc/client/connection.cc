@@ -51,6 +51,7 @@ absl::Status Check(const ClientOptions& options) {
     return absl::InvalidArgumentError(
         "concurrency, prefetch and the limits on pending calls must be at least 1");
   }
+  if (options.max_streams < 1) return absl::InvalidArgumentError("max_streams must be at least 1");
   if (options.run_inline && options.concurrency > 1)
     return absl::InvalidArgumentError("inline handlers run one at a time; leave concurrency at 1");
   if (on_io_thread) return WaitOnIoThreadError();
@@ -100,7 +101,7 @@ Connection::Connection(std::string_view application, ClientOptions options,
 Connection::~Connection() { Close(kDefaultGrace).IgnoreError(); }
 
 std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, const CallOptions& options,
-                                             bool await) {
+                                             bool await, const std::shared_ptr<StreamPipe>& stream) {
   std::optional<CallOptions> amended;
   std::vector<std::any> notes;
   if (Invocation::current() != nullptr || !options_.interceptors.empty()) {
@@ -117,7 +118,8 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
   }
   const CallOptions& final_options = amended ? *amended : options;
   const Delivery delivery = final_options.delivery.value_or(call.delivery);
-  absl::Duration timeout = final_options.timeout.value_or(options_.timeout);
+  absl::Duration timeout =
+      final_options.timeout.value_or(stream ? absl::InfiniteDuration() : options_.timeout);
   if (delivery == Delivery::kDirect) timeout = std::min(timeout, final_options.ttl);
   auto state = std::make_shared<CallState>(KindOf(delivery, call.wants_result && await), weak_from_this(),
                                            DeadlineIn(timeout));
@@ -126,6 +128,10 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
   wire::Message message = ToWireMessage(call.method, std::move(call.payload), final_options);
   if (!call.topic.empty()) message.set_topic(std::string(call.topic));
   if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
+  if (stream) {
+    message.set_streaming(stream->streaming());
+    state->SetStream(stream);
+  }
   static const Address broker(wire::kBrokerName);
   caller_.Start(call.topic.empty() ? to : broker, RuleOf(delivery), std::move(message), state);
   return state;
@@ -248,7 +254,14 @@ bool Connection::Fill(wire::OutgoingFrame& frame) {
   size_t call_bytes = 0;
   caller_.Fill(frame, call_bytes);
   control_.Fill(frame.fields);
-  return std::max(outcome_bytes, call_bytes) >= wire::kFrameBytes;
+  // Streams have room of their own, so that they and other calls cannot starve each other.
+  size_t request_bytes = 0;
+  size_t reply_bytes = 0;
+  if (call_bytes < 2 * wire::kFrameBytes)
+    caller_.streams().Fill(*frame.fields.mutable_request_parts(), request_bytes);
+  if (std::max(call_bytes, request_bytes) < 2 * wire::kFrameBytes)
+    host_.deliveries().streams().Fill(*frame.fields.mutable_reply_parts(), reply_bytes);
+  return std::max({outcome_bytes, call_bytes, request_bytes, reply_bytes}) >= wire::kFrameBytes;
 }
 
 bool Connection::RunInline() {

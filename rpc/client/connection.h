@@ -33,8 +33,10 @@ class Connection final : public std::enable_shared_from_this<Connection>, privat
   ControlRequests& control() { return control_; }
   Host& host() { return host_; }
 
-  // `await` makes a queued call with a result wait for it, and not just for acceptance.
-  std::shared_ptr<CallState> Start(const Address& to, RawCall call, const CallOptions& options, bool await);
+  // `await` makes a queued call with a result wait for it, and not just for acceptance. A `stream` makes it a
+  // direct streaming call.
+  std::shared_ptr<CallState> Start(const Address& to, RawCall call, const CallOptions& options, bool await,
+                                   const std::shared_ptr<StreamPipe>& stream = nullptr);
   // Asks for the result of a queued call that any process made.
   std::shared_ptr<CallState> Attach(const MessageId& id);
   // Waits until the call is done, and gives it up at its deadline.

@@ -15,6 +15,11 @@ namespace {
 
 constexpr std::chrono::seconds kMaxPolledBufferTime{5};
 
+void SetOnCancel(Invocation& invocation, std::function<void()> callback) {
+  if (!invocation.tracking().open) return callback();
+  invocation.tracking().on_cancel = std::move(callback);
+}
+
 }  // namespace
 
 DeliveryQueue::DeliveryQueue(const ClientOptions& options, std::shared_ptr<Flusher> flusher)
@@ -93,6 +98,8 @@ std::shared_ptr<Invocation> DeliveryQueue::Start(bool on_worker) {
   }
   absl::Duration limit = time_limit_;
   if (next.delivery->time_limit_ms() > 0) limit = absl::Milliseconds(next.delivery->time_limit_ms());
+  // Only its caller's deadline bounds a direct stream.
+  if (next.delivery->messages(0).streaming() != wire::UNARY) limit = absl::InfiniteDuration();
 
   auto invocation = std::make_shared<Invocation>(shared_from_this(), std::move(next.delivery), next.index);
   invocation->tracking().started = now;
@@ -139,6 +146,22 @@ void DeliveryQueue::Complete(Invocation& invocation, std::unique_ptr<wire::Outco
   is_last ? flusher_->FlushNow() : flusher_->Schedule();
 }
 
+std::shared_ptr<StreamPipe> DeliveryQueue::OpenPipe(Invocation& invocation) {
+  auto pipe = std::make_shared<StreamPipe>(StreamPipe::Side::kHandler, invocation.messages()[0].streaming());
+  const std::scoped_lock lock(mutex_);
+  // The token of a cancelled invocation may be another's by now.
+  if (invocation.tracking().open) streams_->Add(invocation.token(), pipe, max_message_bytes_);
+  SetOnCancel(invocation, [pipe] {
+    pipe->Abort(absl::CancelledError("the call was cancelled, passed its deadline or lost its connection"));
+  });
+  return pipe;
+}
+
+void DeliveryQueue::OnCancel(Invocation& invocation, std::function<void()> callback) {
+  const std::scoped_lock lock(mutex_);
+  SetOnCancel(invocation, std::move(callback));
+}
+
 void DeliveryQueue::Close(Invocation& invocation) {
   invocation.tracking().open = false;
   if (!invocation.direct() && !invocation.tracking().occupies_worker) --deferred_;
@@ -148,6 +171,7 @@ void DeliveryQueue::Close(Invocation& invocation) {
 
 void DeliveryQueue::CancelRunning(Invocation& invocation) {
   invocation.MarkCancelled();
+  if (invocation.tracking().on_cancel) invocation.tracking().on_cancel();
   invocation.tracking().cancelled_on_worker = invocation.tracking().occupies_worker;
   if (invocation.tracking().cancelled_on_worker) --consumers_;
   Close(invocation);
@@ -211,6 +235,7 @@ void DeliveryQueue::OnWelcome(const wire::Welcome& welcome) {
 }
 
 void DeliveryQueue::OnFrame(wire::Frame& frame) {
+  streams_->OnParts(*frame.mutable_request_parts());
   if (frame.deliveries().empty() && frame.cancellations().empty() && frame.interruptions().empty()) return;
   std::vector<wire::Delivery*> deliveries(frame.deliveries_size());
   frame.mutable_deliveries()->ExtractSubrange(0, frame.deliveries_size(), deliveries.data());

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "rpc/common/flusher.h"
 #include "rpc/common/spinning_condition.h"
+#include "rpc/common/stream_table.h"
 #include "rpc/host/invocation.h"
 #include "rpc/host/prefetch_window.h"
 #include "waybill/client_options.h"
@@ -38,6 +40,10 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   absl::StatusOr<std::shared_ptr<Invocation>> Next(absl::Duration timeout);
   // Null stands for a plain acknowledgement.
   void Complete(Invocation& invocation, std::unique_ptr<wire::Outcome> outcome);
+  // The handler's end of a direct streaming call. It ends with an error if the invocation is cancelled.
+  std::shared_ptr<StreamPipe> OpenPipe(Invocation& invocation);
+  // Calls `callback` under the queue's lock when the invocation is cancelled, or now if it has been.
+  void OnCancel(Invocation& invocation, std::function<void()> callback);
 
   // With false, it returns the queued messages that have not started to the broker, and takes no more.
   void SetAccepting(bool accepting);
@@ -48,6 +54,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   absl::Status closed();
 
   // The rest is for the I/O thread.
+  StreamTable& streams() { return *streams_; }
   void OnWelcome(const wire::Welcome& welcome);
   void OnFrame(wire::Frame& frame);
   void Fill(wire::Frame& frame, size_t& frame_bytes);
@@ -82,6 +89,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   const int max_prefetch_;
   const absl::Duration time_limit_;
   const std::shared_ptr<Flusher> flusher_;
+  const std::shared_ptr<StreamTable> streams_ = std::make_shared<StreamTable>(flusher_);
   std::atomic<uint64_t> max_message_bytes_ = 0;
   std::atomic<bool> broker_has_undo_ = false;
   std::atomic<bool> broker_has_workflows_ = false;

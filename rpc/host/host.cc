@@ -139,6 +139,7 @@ void Host::Join() {
     workers.swap(workers_);
   }
   for (std::thread& worker : workers) worker.join();
+  stream_handlers_.Join();
   // The handler may hold a copy of the client, which would keep both alive.
   const std::scoped_lock lock(mutex_);
   handler_ = nullptr;

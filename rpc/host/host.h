@@ -11,6 +11,7 @@
 
 #include "rpc/common/control_requests.h"
 #include "rpc/host/delivery_queue.h"
+#include "rpc/host/stream_handlers.h"
 #include "waybill/received.h"
 
 namespace waybill::internal {
@@ -25,6 +26,7 @@ class Host {
   Host(const ClientOptions& options, ControlRequests& control, std::shared_ptr<Flusher> flusher);
 
   DeliveryQueue& deliveries() { return *deliveries_; }
+  StreamHandlers& stream_handlers() { return stream_handlers_; }
   bool has_sent_outcomes() const { return deliveries_->has_sent_outcomes(); }
 
   // Makes the offer and starts the workers. After a refusal it may be called again.
@@ -50,6 +52,7 @@ class Host {
   ControlRequests& control_;
   const std::shared_ptr<Flusher> flusher_;
   const std::shared_ptr<DeliveryQueue> deliveries_;
+  StreamHandlers stream_handlers_{*deliveries_, options_.max_streams};
 
   std::mutex mutex_;
   std::optional<wire::Offer> offer_;

@@ -140,7 +140,8 @@ void Invocation::Finish(RawResult result) {
   if (status.ok()) status = wire::CheckPayloadSize(result->size(), deliveries_->max_message_bytes());
 
   if (status.ok() && turn_outcome_) return deliveries_->Complete(*this, std::move(turn_outcome_));
-  if (status.ok() && result->empty() && !HasEffects()) return deliveries_->Complete(*this, nullptr);
+  if (status.ok() && result->empty() && !HasEffects() && !metadata_)
+    return deliveries_->Complete(*this, nullptr);
   auto outcome = std::make_unique<wire::Outcome>();
   if (status.ok()) {
     if (!result->empty()) outcome->set_reply(*std::move(result));
@@ -151,6 +152,7 @@ void Invocation::Finish(RawResult result) {
     outcome->Clear();
     SetVerdict(status, *outcome);
   }
+  if (metadata_) outcome->set_allocated_metadata(metadata_.release());
   deliveries_->Complete(*this, std::move(outcome));
 }
 

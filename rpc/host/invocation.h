@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -32,6 +33,8 @@ class Invocation final : public Context, public ReplySink {
     bool cancelled_on_worker = false;
     // Counts the client's connections. It never changes.
     uint64_t connection = 0;
+    // Wakes a handler that waits in its stream.
+    std::function<void()> on_cancel{};
   };
 
   // With an `index` above zero, it is the delivery that one of `next_payloads` stands for, counted from 1.
@@ -73,6 +76,8 @@ class Invocation final : public Context, public ReplySink {
   // As Finish(), with an outcome that is complete.
   void FinishTurn(absl::StatusOr<std::unique_ptr<wire::Outcome>> outcome);
 
+  // Goes with the outcome that Finish() makes.
+  void SetMetadata(std::unique_ptr<wire::ReplyMetadata> metadata) { metadata_ = std::move(metadata); }
   void ForbidState() { effects().may_have_state = false; }
   using Context::MarkCancelled;
 
@@ -91,6 +96,7 @@ class Invocation final : public Context, public ReplySink {
   const int index_;
   Requests requests_;
   std::unique_ptr<wire::Outcome> turn_outcome_;
+  std::unique_ptr<wire::ReplyMetadata> metadata_;
   size_t interceptors_passed_ = 0;
   bool dropped_by_exception_ = false;
   std::atomic<bool> finished_ = false;

@@ -6,6 +6,7 @@
 #include "rpc/common/to_wire.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
+#include "rpc/wire/stream_window.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::internal {
@@ -97,6 +98,7 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
     }
   }
   wire::Offer offer;
+  offer.set_takes_streams(true);
   wire::Offer::Subscriptions& declared = *offer.mutable_subscriptions();
   for (const auto& [pattern, event] : subscriptions) {
     if (absl::Status valid = wire::CheckTopicPattern(pattern); !valid.ok()) return valid;
@@ -122,15 +124,18 @@ absl::StatusOr<wire::Offer> MethodTable::MakeOffer(
   return offer;
 }
 
-void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation) {
+void MethodTable::Dispatch(const std::shared_ptr<Invocation>& invocation, StreamHandlers& streams) {
   if (invocation->turn() != nullptr) return workflows_.Dispatch(*invocation);
   const auto found = handlers_.find(invocation->method());
   if (found == handlers_.end()) return invocation->Finish(NotImplemented(invocation->method()));
   const MethodHandler& handler = *found->second;
+  if (!StreamHandlers::CheckKind(*invocation, handler)) return;
+  if (wire::StreamsRequests(invocation->messages()[0].streaming())) return streams.Start(invocation, handler);
   if (handler.bulk.max_messages > 0) invocation->ForbidState();
   for (int i = 0; i < invocation->messages().size(); ++i) {
     if (!invocation->DecodeRequest(*handler.prototype, invocation->payload(i))) return;
   }
+  if (handler.run_stream) return streams.Start(invocation, handler);
   if (invocation->PassInterceptors())
     handler.run(*invocation, invocation->requests(), Obligation(invocation));
 }

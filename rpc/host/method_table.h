@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "rpc/host/invocation.h"
+#include "rpc/host/stream_handlers.h"
 #include "rpc/host/workflow_host.h"
 #include "waybill/client_options.h"
 #include "waybill/service.h"
@@ -32,7 +33,7 @@ class MethodTable {
   bool has_workflows() const { return !workflows_.empty(); }
 
   // Decodes the invocation's requests and calls its handler. Thread-safe.
-  void Dispatch(const std::shared_ptr<Invocation>& invocation);
+  void Dispatch(const std::shared_ptr<Invocation>& invocation, StreamHandlers& streams);
 
  private:
   absl::Status AddHandler(const MethodHandler& handler);

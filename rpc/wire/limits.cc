@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/stream_window.h"
 #include "rpc/wire/topics.h"
 #include "waybill/address.h"
 
@@ -56,6 +57,18 @@ absl::Status CheckDebounce(const Message& message, Rule rule) {
         "a debounced message has no delay or due time, and its longest wait is between its debounce time and "
         "100 years");
   }
+  return absl::OkStatus();
+}
+
+absl::Status CheckStreaming(const Message& message, Rule rule) {
+  if (!Streaming_IsValid(message.streaming()) || message.method().empty())
+    return absl::InvalidArgumentError("a streaming call needs a method and a known kind of stream");
+  if (rule != DIRECT) {
+    return absl::InvalidArgumentError(
+        "this streaming call must be direct; only a server-streaming one can be persistent instead");
+  }
+  if (StreamsRequests(message.streaming()) && !message.payload().empty())
+    return absl::InvalidArgumentError("a call that streams its requests has no payload of its own");
   return absl::OkStatus();
 }
 
@@ -115,6 +128,7 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
   absl::Status status = CheckPayloadSize(message.payload().size(), max_payload_bytes);
   status.Update(CheckSizes(message));
   status.Update(CheckTiming(message, rule));
+  if (message.streaming() != UNARY) status.Update(CheckStreaming(message, rule));
   if (!message.method().empty()) status.Update(CheckMethodName(message.method()));
   if (!message.topic().empty()) status.Update(CheckTopic(message.topic()));
   if (!message.topic().empty() && (rule == DIRECT || message.interest() != ONE_WAY)) {

@@ -41,6 +41,8 @@ absl::Status CallRequests::Check(const wire::Message& message) const {
   if (!wire::Rule_IsValid(message.rule()) || !message.topic().empty() || message.has_continuation())
     status.Update(
         absl::InvalidArgumentError("such a call needs a delivery rule, and no topic or continuation"));
+  if (message.streaming() != wire::UNARY)
+    status.Update(absl::InvalidArgumentError("a call through the admin API cannot stream"));
   if (!status.ok()) return status;
   status = wire::CheckMessage(message, message.rule(), deps_.settings.max_message_bytes);
   if (message.rule() != wire::DIRECT) return status;

@@ -74,6 +74,7 @@ admin::ApplicationStatus Application::Describe() const {
   status.set_accepted(counters.pushed());
   status.set_retried(context_.retried);
   status.set_direct_calls(direct_calls_);
+  direct_.DescribeStreams(status);
   status.set_dropped(dropped_events_);
   status.set_dead_lettered(counters.dead_lettered());
   status.set_lost_instances(context_.recorder.lost_instances());

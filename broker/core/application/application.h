@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -102,6 +103,9 @@ class Application final : public QueueOwner {
   // PERMISSION_DENIED if its `callers` leave the sender out.
   absl::Status CheckCaller(const wire::Message& message) const;
   void Call(const CallKey& caller, wire::Message&& message);
+  void OnReplyPart(ConnectionId connection, wire::StreamPart&& part) {
+    direct_.OnReplyPart(connection, std::move(part));
+  }
 
   bool drops_overflow() const { return settings().overflow() == admin::ApplicationSettings::DROP; }
   // Returns whether an event is to be dropped for want of room, and then counts it.

@@ -29,6 +29,8 @@ void DirectDispatcher::Call(const CallKey& caller, wire::Message&& message) {
   const uint64_t token = ++context_.last_token;
   const Millis budget = message.ttl_ms();
   calls_.Open(caller, budget, *this, token);
+  if (message.streaming() != wire::UNARY)
+    calls_.OpenStream(caller, message.streaming(), context_.deps.settings.max_message_bytes);
   OpenCall& call = open_
                        .emplace_hint(open_.end(), token,
                                      OpenCall{caller, records::EncodedMessage(std::move(message)),
@@ -61,13 +63,15 @@ void DirectDispatcher::ResumeLimited(Wakeup& wakeup) {
     // It is about to be withdrawn.
     if (call.deadline <= now) continue;
     const wire::Message& envelope = call.message.envelope();
-    Instance* instance = context_.instances.PickForDirect(envelope.method(), {});
+    Instance* instance = context_.instances.PickForDirect(envelope, {});
     if (instance == nullptr) {
-      Fail(token, WhyNobodyTakes(envelope.method()), wire::DID_NOT_RUN);
+      Fail(token, WhyNobodyTakes(envelope), wire::DID_NOT_RUN);
+    } else if (call.is_stream() && !HasPlaceForStream()) {
+      continue;
     } else if (const std::optional<Limiter::Wait> wait = context_.limiter.Check(envelope, now)) {
       wakeup.AtSteady(wait->until);
       if (!wait->of_method && !wait->of_tenant) return;
-    } else if (instance->may_buffer || instance->direct_calls < instance->workers()) {
+    } else if (instance->may_buffer || instance->direct_calls - instance->streams < instance->workers()) {
       EndWaitForLimits(token, call);
       context_.CountStart(envelope);
       Send(token, call, *instance);
@@ -87,14 +91,19 @@ void DirectDispatcher::CountRunning() {
 
 void DirectDispatcher::Start(uint64_t token, OpenCall& call) {
   if (!context_.limiter.empty()) return WaitForLimits(token, call);
-  const std::string& method = call.message.envelope().method();
-  if (Instance* instance = context_.instances.PickForDirect(method, {})) return Send(token, call, *instance);
-  Fail(token, WhyNobodyTakes(method), wire::DID_NOT_RUN);
+  const wire::Message& envelope = call.message.envelope();
+  if (Instance* instance = context_.instances.PickForDirect(envelope, {}))
+    return Send(token, call, *instance);
+  Fail(token, WhyNobodyTakes(envelope), wire::DID_NOT_RUN);
 }
 
 void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) {
   call.instance = instance.connection;
   ++instance.direct_calls;
+  if (call.is_stream()) {
+    ++instance.streams;
+    ++running_streams_;
+  }
   instance.direct_bytes += call.message.weight();
   if (const Millis left = call.deadline - context_.deps.now.steady; left != call.message.envelope().ttl_ms())
     call.message = call.message.With([&](wire::Message& envelope) { envelope.set_ttl_ms(left); });
@@ -110,7 +119,8 @@ void DirectDispatcher::Send(uint64_t token, OpenCall& call, Instance& instance) 
   context_.states.SendAfter(context_.deps.effects.next_commit, std::move(delivery), call.key());
 }
 
-absl::Status DirectDispatcher::WhyNobodyTakes(const std::string& method) const {
+absl::Status DirectDispatcher::WhyNobodyTakes(const wire::Message& call) const {
+  const std::string& method = call.method();
   const std::string& name = context_.queue.name();
   const Instance* any = context_.instances.AnyActive();
   if (any == nullptr) {
@@ -122,6 +132,10 @@ absl::Status DirectDispatcher::WhyNobodyTakes(const std::string& method) const {
     return absl::UnimplementedError(
         absl::StrCat("application \"", name, "\" is a router, and takes no direct calls"));
   if (context_.instances.AnyWith(method) == nullptr) return NoSuchMethod(name, *any, method);
+  if (call.streaming() != wire::UNARY && !context_.instances.AnyTakesStreams(method)) {
+    return absl::UnimplementedError(
+        absl::StrCat("no instance of application \"", name, "\" takes streaming calls of ", method));
+  }
   return absl::ResourceExhaustedError(
       absl::StrCat("every instance of application \"", name, "\" is overloaded"));
 }
@@ -130,6 +144,10 @@ void DirectDispatcher::ReleaseInstance(uint64_t token, const OpenCall& call) {
   context_.states.Recall(token);
   if (Instance* instance = context_.instances.Find(call.instance)) {
     --instance->direct_calls;
+    if (call.is_stream()) {
+      --instance->streams;
+      --running_streams_;
+    }
     instance->direct_bytes -= call.message.weight();
   }
 }
@@ -170,9 +188,9 @@ bool DirectDispatcher::Holds(const Instance& instance, uint64_t token) const {
 
 bool DirectDispatcher::OfferToAnother(uint64_t token) {
   OpenCall& call = open_.find(token)->second;
-  if (call.deadline <= context_.deps.now.steady) return false;
+  if (call.deadline <= context_.deps.now.steady || calls_.HasStreamed(call.caller)) return false;
   call.unreached.push_back(call.instance);
-  Instance* other = context_.instances.PickForDirect(call.message.envelope().method(), call.unreached);
+  Instance* other = context_.instances.PickForDirect(call.message.envelope(), call.unreached);
   if (other == nullptr) return false;
   ReleaseInstance(token, call);
   Send(token, call, *other);
@@ -230,6 +248,32 @@ wire::Progress DirectDispatcher::Withdraw(uint64_t token) {
   Effects& effects = context_.deps.effects;
   (call.key().empty() ? effects.immediate : effects.after_commit).To(call.instance).add_cancellations(token);
   return wire::MAY_HAVE_RUN;
+}
+
+bool DirectDispatcher::HasPlaceForStream() const {
+  const uint64_t max_running = context_.settings.max_running();
+  return max_running <= 1 || running_streams_ + 1 < max_running;
+}
+
+void DirectDispatcher::PassOn(uint64_t token, wire::StreamPart&& part) {
+  stream_requests_ += part.items_size();
+  part.clear_call();
+  part.set_token(token);
+  wire::Frame& frame = context_.deps.effects.immediate.To(open_.find(token)->second.instance, WeightOf(part));
+  *frame.add_request_parts() = std::move(part);
+}
+
+void DirectDispatcher::OnReplyPart(ConnectionId instance, wire::StreamPart&& part) {
+  const auto found = open_.find(part.token());
+  if (found == open_.end() || found->second.instance != instance) return;
+  stream_replies_ += part.items_size();
+  calls_.OnReplyPart(found->second.caller, std::move(part));
+}
+
+void DirectDispatcher::DescribeStreams(admin::ApplicationStatus& status) const {
+  status.set_open_streams(running_streams_);
+  status.set_stream_requests(stream_requests_);
+  status.set_stream_replies(stream_replies_);
 }
 
 bool DirectDispatcher::IsRunning(const std::string& key) const {

@@ -35,6 +35,9 @@ class DirectDispatcher final : public DirectTarget {
   bool OnOutcome(const Instance& instance, wire::Outcome& outcome);
   void OnInstanceGone(const Instance& instance);
   wire::Progress Withdraw(uint64_t token) override;
+  void PassOn(uint64_t token, wire::StreamPart&& part) override;
+  void OnReplyPart(ConnectionId instance, wire::StreamPart&& part);
+  void DescribeStreams(admin::ApplicationStatus& status) const;
 
   bool empty() const { return open_.empty(); }
   // The calls that have not gone to an instance.
@@ -53,6 +56,7 @@ class DirectDispatcher final : public DirectTarget {
  private:
   struct OpenCall {
     const std::string& key() const { return message.envelope().key(); }
+    bool is_stream() const { return message.envelope().streaming() != wire::UNARY; }
 
     CallKey caller;
     records::EncodedMessage message;
@@ -69,7 +73,9 @@ class DirectDispatcher final : public DirectTarget {
     std::set<uint64_t> waiting;
   };
 
-  absl::Status WhyNobodyTakes(const std::string& method) const;
+  absl::Status WhyNobodyTakes(const wire::Message& call) const;
+  // Streams leave the last place of `max_running` to other calls.
+  bool HasPlaceForStream() const;
   void Start(uint64_t token, OpenCall& call);
   void WaitForLimits(uint64_t token, const OpenCall& call);
   // Returns whether it was waiting.
@@ -91,6 +97,10 @@ class DirectDispatcher final : public DirectTarget {
   // By negated priority, and token. Each has its key already.
   std::set<std::pair<int64_t, uint64_t>> limited_;
   size_t waiting_bytes_ = 0;
+  // The streams that instances hold, and the items that all streams have carried.
+  size_t running_streams_ = 0;
+  uint64_t stream_requests_ = 0;
+  uint64_t stream_replies_ = 0;
 };
 
 }  // namespace waybill::core

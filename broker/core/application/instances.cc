@@ -41,6 +41,7 @@ Instance& Instances::Offer(ConnectionId connection, const wire::Offer& offer) {
   instance.takes_anything = offer.takes_anything() || offer.router_batch() > 0;
   instance.router_batch = offer.router_batch();
   instance.takes_runs = offer.router_batch() == 0 && wire::HasFeature(offer, wire::kRunsFeature);
+  instance.takes_streams = offer.takes_streams();
   instance.retry = offer.retry();
   instance.methods.clear();
   for (const wire::Offer::Method& method : offer.methods()) instance.methods[method.name()] = method;
@@ -103,6 +104,12 @@ const Instance* Instances::AnyActive() const {
     if (instance.active) return &instance;
   }
   return nullptr;
+}
+
+bool Instances::AnyTakesStreams(const std::string& method) const {
+  return std::ranges::any_of(instances_, [&](const auto& entry) {
+    return entry.second.takes_streams && Handles(entry.second, method);
+  });
 }
 
 bool Instances::AnyTakesMore() const {
@@ -177,11 +184,14 @@ Instance* Instances::PickForQueued(const Entry& entry, ConnectionId preferred) {
   return instance != nullptr && load(*instance) != kUnfit ? instance : Pick(load);
 }
 
-Instance* Instances::PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded) {
+Instance* Instances::PickForDirect(const wire::Message& call, const std::vector<ConnectionId>& excluded) {
+  const std::string& method = call.method();
+  const bool is_stream = call.streaming() != wire::UNARY;
   return Pick([&](const Instance& instance) {
     const bool fits = instance.router_batch == 0 && instance.direct_bytes < kMaxDirectBytes &&
                       std::ranges::count(excluded, instance.connection) == 0 && Handles(instance, method);
-    return fits ? instance.direct_calls + (instance.held.empty() ? 0 : 1) : kUnfit;
+    if (is_stream) return fits && instance.takes_streams ? instance.streams : kUnfit;
+    return fits ? instance.direct_calls - instance.streams + (instance.held.empty() ? 0 : 1) : kUnfit;
   });
 }
 

@@ -54,6 +54,7 @@ struct Instance {
   bool takes_anything = false;
   // Whether it may be sent Delivery.next_payloads.
   bool takes_runs = false;
+  bool takes_streams = false;
   // Non-zero for a router.
   size_t router_batch = 0;
   std::map<std::string, wire::Offer::Method, std::less<>> methods;
@@ -71,6 +72,8 @@ struct Instance {
   // The commit that its latest queued delivery has waited for.
   uint64_t needed_commit = 0;
   size_t direct_calls = 0;
+  // Those of the direct calls that stream. They occupy no worker.
+  size_t streams = 0;
   size_t direct_bytes = 0;
 };
 
@@ -93,6 +96,7 @@ class Instances {
   // The first active one that handles `method`, the first active one, or null.
   const Instance* AnyWith(const std::string& method) const;
   const Instance* AnyActive() const;
+  bool AnyTakesStreams(const std::string& method) const;
   // Whether some instance may get the message, now or when it has room.
   bool AnyMayGet(const Entry& entry) const;
   bool AnyTakesMore() const;
@@ -110,7 +114,7 @@ class Instances {
   // The least busy one that can take the message now, or null. Equals take turns. If `preferred` can take it,
   // that is the one.
   Instance* PickForQueued(const Entry& entry, ConnectionId preferred = 0);
-  Instance* PickForDirect(const std::string& method, const std::vector<ConnectionId>& excluded);
+  Instance* PickForDirect(const wire::Message& call, const std::vector<ConnectionId>& excluded);
 
  private:
   bool Handles(const Instance& instance, const std::string& method) const;

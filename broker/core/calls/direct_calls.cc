@@ -17,6 +17,7 @@ std::optional<DirectCalls::Call> DirectCalls::Remove(const CallKey& key) {
   const auto call = calls_.extract(key);
   if (!call) return std::nullopt;
   deadlines_.erase({call.mapped().deadline, key});
+  if (!streams_.empty()) streams_.erase(key);
   return call.mapped();
 }
 
@@ -35,6 +36,11 @@ wire::Result& DirectCalls::Answer(const CallKey& key, size_t bytes, bool after_c
 void DirectCalls::Fail(const CallKey& key, const absl::Status& error, wire::Progress progress) {
   EndSpan(key, error.code());
   *Answer(key, error.message().size()).mutable_error() = wire::Encode(error, progress);
+}
+
+void DirectCalls::Abort(const CallKey& key, const absl::Status& why) {
+  const Call call = *Remove(key);
+  Fail(key, why, call.target->Withdraw(call.token));
 }
 
 void DirectCalls::Abandon(const CallKey& key) {
@@ -61,10 +67,8 @@ void DirectCalls::OnClosed(ConnectionId caller) {
 
 void DirectCalls::Step(Wakeup& wakeup) {
   while (!deadlines_.empty() && deadlines_.begin()->first <= now_.steady) {
-    const CallKey key = deadlines_.begin()->second;
-    const Call call = *Remove(key);
-    Fail(key, absl::DeadlineExceededError("the call has no answer by its deadline"),
-         call.target->Withdraw(call.token));
+    Abort(CallKey(deadlines_.begin()->second),
+          absl::DeadlineExceededError("the call has no answer by its deadline"));
   }
   next_check_ = deadlines_.empty() ? kNever : deadlines_.begin()->first;
   wakeup.AtSteady(next_check_);

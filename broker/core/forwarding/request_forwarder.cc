@@ -59,6 +59,11 @@ void RequestForwarder::Call(const CallKey& caller, std::string_view node, wire::
   absl::Status fit = CheckHops(message, deps_.settings);
   fit.Update(wire::CheckPayloadSize(message.payload().size(), (*link)->max_message_bytes));
   if (weight_on_[onward.caller] >= kMaxWeightOnLink) fit.Update(Overloaded(**link));
+  if (message.streaming() != wire::UNARY && !(*link)->takes_streams) {
+    fit.Update(absl::UnimplementedError(
+        absl::StrCat("stopped at node \"", deps_.settings.node, "\": node \"", (*link)->node,
+                     "\" runs a release without streaming calls; upgrade it")));
+  }
   if (tokens_.contains(onward)) {
     fit.Update(absl::UnavailableError(
         absl::StrCat("stopped at node \"", deps_.settings.node, "\" while paths change")));
@@ -68,6 +73,10 @@ void RequestForwarder::Call(const CallKey& caller, std::string_view node, wire::
   const uint64_t token = ++last_token_;
   const size_t weight = wire::Weight(message);
   deps_.calls.Open(caller, message.ttl_ms(), *this, token);
+  if (message.streaming() != wire::UNARY) {
+    deps_.calls.OpenStream(caller, message.streaming(), deps_.settings.max_message_bytes);
+    deps_.calls.LimitItems(caller, (*link)->max_message_bytes);
+  }
   forwarded_.emplace(token, ForwardedCall{caller, onward, weight});
   tokens_[onward] = token;
   weight_on_[onward.caller] += weight;
@@ -88,6 +97,19 @@ wire::Progress RequestForwarder::Withdraw(uint64_t token) {
   id.set_stream(onward.stream);
   id.set_number(onward.number);
   return wire::MAY_HAVE_RUN;
+}
+
+void RequestForwarder::PassOn(uint64_t token, wire::StreamPart&& part) {
+  const CallKey& onward = forwarded_.find(token)->second.onward;
+  SetCall(onward, part);
+  wire::Frame& frame = deps_.effects.immediate.To(onward.caller, WeightOf(part));
+  *frame.add_request_parts() = std::move(part);
+}
+
+void RequestForwarder::OnReplyPart(const Link& link, wire::StreamPart&& part) {
+  const auto token = tokens_.find({link.connection, part.call().stream(), part.call().number()});
+  if (token != tokens_.end())
+    deps_.calls.OnReplyPart(forwarded_.find(token->second)->second.caller, std::move(part));
 }
 
 void RequestForwarder::Await(ConnectionId connection, const wire::Id& id) {

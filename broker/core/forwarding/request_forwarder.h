@@ -43,6 +43,8 @@ class RequestForwarder final : public DirectTarget, private Network::Observer {
   void OnResult(const Link& link, wire::Result&& result);
   void OnAnswer(const Link& link, wire::Answer&& answer);
   wire::Progress Withdraw(uint64_t token) override;
+  void PassOn(uint64_t token, wire::StreamPart&& part) override;
+  void OnReplyPart(const Link& link, wire::StreamPart&& part);
 
  private:
   // A direct call on its next link has a key there too.

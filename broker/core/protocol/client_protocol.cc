@@ -115,7 +115,11 @@ absl::Status ClientProtocol::Handle(Client& client, wire::Frame& frame) {
     if (client.application != nullptr) client.application->OnCredit(connection, client.credit);
   }
   if (absl::Status sent = OnSends(client, frame); !sent.ok()) return sent;
+  for (wire::StreamPart& part : *frame.mutable_request_parts())
+    deps_.calls.OnRequestPart(connection, std::move(part));
   if (client.application != nullptr) {
+    for (wire::StreamPart& part : *frame.mutable_reply_parts())
+      client.application->OnReplyPart(connection, std::move(part));
     for (wire::Outcome& outcome : *frame.mutable_outcomes()) OnOutcome(client, outcome);
     client.application->OnAcknowledgements(connection, frame.acknowledgements());
   }

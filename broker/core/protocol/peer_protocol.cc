@@ -22,6 +22,7 @@ absl::Status OnCall(const PeerProtocol::Deps& deps, const Link& link, wire::Mess
   RecordArrival(call, deps.settings, deps.now.wall);
   const absl::Status own = CheckLeafOwns(link, call.id());
   own.ok() ? deps.router.Call(key, std::move(call)) : deps.calls.Fail(key, own, wire::DID_NOT_RUN);
+  deps.calls.LimitItems(key, link.max_message_bytes);
   return absl::OkStatus();
 }
 
@@ -45,6 +46,10 @@ absl::Status OnForwarded(const PeerProtocol::Deps& deps, const Link& link, wire:
   for (wire::Message& call : *frame.mutable_calls()) {
     if (absl::Status taken = OnCall(deps, link, call); !taken.ok()) return taken;
   }
+  for (wire::StreamPart& part : *frame.mutable_request_parts())
+    deps.calls.OnRequestPart(link.connection, std::move(part));
+  for (wire::StreamPart& part : *frame.mutable_reply_parts())
+    deps.forwarder.OnReplyPart(link, std::move(part));
   for (const wire::Id& id : frame.awaits()) OnAwait(deps, link, id);
   for (const wire::Id& id : frame.abandons()) deps.calls.Abandon({link.connection, id.stream(), id.number()});
   for (wire::Result& result : *frame.mutable_results()) deps.forwarder.OnResult(link, std::move(result));

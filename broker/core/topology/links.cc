@@ -196,6 +196,7 @@ absl::Status Links::OnHello(ConnectionId connection, const wire::LinkHello& hell
   link.failures = 0;
   link.last_error.clear();
   link.max_message_bytes = hello.max_message_bytes();
+  link.takes_streams = wire::HasFeature(hello, wire::kStreamsFeature);
   CompareAdverts(link, hello);
   deps_.effects.Log(Severity::kInfo, absl::StrCat("the link to node \"", link.node, "\" is up"));
   observer_.OnLinkChanged(link, connection);

@@ -31,6 +31,7 @@ struct Link {
   bool leaf = false;
   ConnectionId connection = 0;
   uint64_t max_message_bytes = 0;
+  bool takes_streams = false;
   // Adverts that the neighbour has yet to get.
   std::set<Adverts::Name> unsent{};
 

@@ -139,6 +139,12 @@ constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_throttled_total", Counter, Field<&ApplicationStatus::throttled>,
      "Deliveries that were answered with a request to slow down."},
     {"waybill_direct_calls_total", Counter, Field<&ApplicationStatus::direct_calls>, "Direct calls."},
+    {"waybill_open_streams", Gauge, Field<&ApplicationStatus::open_streams>,
+     "Direct streaming calls that instances hold."},
+    {"waybill_stream_requests_total", Counter, Field<&ApplicationStatus::stream_requests>,
+     "Items that the callers of direct streaming calls have sent."},
+    {"waybill_stream_replies_total", Counter, Field<&ApplicationStatus::stream_replies>,
+     "Items that the handlers of direct streaming calls have sent."},
 };
 
 template <auto field>
