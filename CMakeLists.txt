@@ -56,7 +56,7 @@ if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
-  foreach(part support codegen view store config unit transport simulation client e2e network atomic security grpc
+  foreach(part support codegen view store config unit transport simulation client direct_streams e2e network atomic security grpc
                endpoints http console node faults operations guides compatibility servers bench torture fuzz layers
                schedules telemetry deploys)
     add_subdirectory(tests/${part})

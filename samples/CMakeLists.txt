@@ -7,6 +7,10 @@ waybill_test(mail_test SOURCES mail/mail_test.cc LIBRARIES waybill::mail_sample 
 waybill_program(stock_service SOURCES stock/stock_service.cc LIBRARIES waybill::client)
 waybill_program(stock_query SOURCES stock/stock_query.cc LIBRARIES waybill::client)
 
+waybill_generate(logs_api PROTOS logs/logs.proto)
+waybill_program(log_service SOURCES logs/log_service.cc LIBRARIES logs_api)
+waybill_program(log_client SOURCES logs/log_client.cc LIBRARIES logs_api)
+
 waybill_program(raw_send SOURCES raw/raw_send.cc LIBRARIES waybill::client)
 waybill_program(raw_receive SOURCES raw/raw_receive.cc LIBRARIES waybill::client)
 

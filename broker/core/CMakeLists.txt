@@ -8,8 +8,7 @@ waybill_library(core
           application/effective_settings.cc application/instances.cc application/key_state_store.cc
           application/outcome_effects.cc outgoing_frames.cc application/outcome_handler.cc application/queue_dispatcher.cc
           application/retry_policy.cc application/subscriptions.cc application/undo_gate.cc
-          calls/completion_handler.cc calls/direct_calls.cc calls/direct_calls_streams.cc calls/stream_checker.cc
-          calls/history.cc calls/result_store.cc
+          calls/completion_handler.cc calls/direct_calls.cc calls/history.cc calls/result_store.cc
           calls/result_waiters.cc calls/retention.cc calls/undo_records.cc clients/canonical_encoder.cc
           clients/idempotency.cc clients/intake.cc clients/sessions.cc clients/id_stream_owners.cc
           common/authorizer.cc common/disk_budget.cc common/memory_budget.cc common/scheduler.cc effects.cc
@@ -30,6 +29,7 @@ waybill_library(core
           application/schema_gate.cc routing/destination_warnings.cc schema/schema_comparison.cc
           schema/schema_merge.cc schema/schema_scan.cc schema/schema_types.cc schema/type_changes.cc
   PRIVATE waybill::options_proto waybill::schema_limits
+          calls/direct_calls_streams.cc calls/stream_checker.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc

@@ -8,3 +8,4 @@ add_dependencies(capacity_bench waybill)
 add_dependencies(shapes_bench waybill)
 
 add_subdirectory(peers)
+add_subdirectory(streams)

@@ -103,13 +103,22 @@ TEST_F(GenerateTest, MatchesTheGoldenFiles) {
   }
 }
 
-TEST_F(GenerateTest, WarnsOfEachStreamingMethod) {
-  const auto generated = Generate({{Save("x.proto", R"(syntax = "proto3"; message M {}
-      service S { rpc Up(stream M) returns (M); rpc Plain(M) returns (M); rpc Down(M) returns (stream M); })")}});
+// Release 0.1 left all streaming methods out, and so accepted this file.
+TEST_F(GenerateTest, OnlyWarnsOfAStreamingMethodThatItCannotHonour) {
+  const auto generated = Generate({{Save("x.proto", std::string(kPreamble) + R"(message M {}
+      service S {
+        rpc Plain(M) returns (M);
+        rpc plain(M) returns (stream M);
+        rpc post(stream M) returns (M);
+        rpc Up(stream M) returns (M) { option (waybill.method).delivery = PERSISTENT; }
+        rpc Down(M) returns (stream M) { option (waybill.method).delivery = PERSISTENT; }
+      })")}});
   ASSERT_EQ(generated.status(), absl::OkStatus());
-  EXPECT_THAT(generated->warnings,
-              ElementsAre(HasSubstr("S.Up is left out"), HasSubstr("S.Down is left out")));
-  EXPECT_THAT(Read(out() / "x.waybill.h"), AllOf(HasSubstr("kPlain"), Not(HasSubstr("kUp"))));
+  EXPECT_THAT(generated->warnings, ElementsAre(HasSubstr("S.plain is left out"),
+                                               HasSubstr("S.post is left out"), HasSubstr("S.Up streams")));
+  EXPECT_THAT(Read(out() / "x.waybill.h"),
+              AllOf(HasSubstr(R"(S/Up", ::waybill::Delivery::kDirect)"),
+                    HasSubstr(R"(S/Down", ::waybill::Delivery::kPersistent)"), Not(HasSubstr("kPost"))));
 }
 
 // A service with these rpcs, whose message K has a key and whose message M has none.

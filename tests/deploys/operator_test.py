@@ -86,7 +86,7 @@ class MistakeTest(Test):
             command = [PROGRAMS / "waybill", "gen", self.write("a.proto", text), "--out", self.folder / "out"]
             return subprocess.run(command, capture_output=True, text=True).stderr
         self.assertIn("uses editions", gen('// A comment.\nedition = "2023";'))
-        streaming = 'syntax = "proto3"; message M {} service S { rpc R(stream M) returns (M); }'
+        streaming = 'syntax = "proto3"; message M {} service S { rpc post(stream M) returns (M); }'
         self.assertEqual(gen(streaming).count("warning:"), 1)
 
 

@@ -84,6 +84,26 @@ MailProxyAsync::~MailProxyAsync() = default;
   return channel_.Start(MailMethods::kArchive, request, options);
 }
 
+::waybill::ReplyStream<::golden::Sms> MailProxy::Watch(
+    const ::golden::Phone& request, const ::waybill::CallOptions& options) const {
+  return channel_.Open(MailMethods::kWatch, request, options);
+}
+
+::absl::StatusOr<::waybill::MessageId> MailProxyPost::Watch(
+    const ::golden::Phone& request, const ::waybill::CallOptions& options) const {
+  return channel_.Post(MailMethods::kWatch, request, options);
+}
+
+::waybill::RequestStream<::golden::Page, ::golden::Pdf> MailProxy::Bind(
+    const ::waybill::CallOptions& options) const {
+  return channel_.Open(MailMethods::kBind, options);
+}
+
+::waybill::TwoWayStream<::golden::Sms, ::golden::Sms> MailProxy::Converse(
+    const ::waybill::CallOptions& options) const {
+  return channel_.Open(MailMethods::kConverse, options);
+}
+
 MailSkeleton::MailSkeleton() : ::waybill::Service("golden.Mail", "1.4.0") {
   // Draws the service's descriptor out of a static library even if none of the file's messages is used.
   [[gnu::used]] static const void* const kDescriptor = &::descriptor_table_mail_2eproto;
@@ -91,6 +111,7 @@ MailSkeleton::MailSkeleton() : ::waybill::Service("golden.Mail", "1.4.0") {
   ::waybill::Service::Document("SendSms", " Sends one text.\n");
   ::waybill::Service::Document("IsValidPhone", " Tells whether a number can receive texts.\n");
   ::waybill::Service::Document("Render", " Lays a page out.\n\n This may take minutes.\n");
+  ::waybill::Service::Document("Bind", " Binds pages into one document.\n");
   ::waybill::Service::Serve(MailMethods::kSendSms,
       [this](auto& context, const auto& request, auto responder) {
         this->SendSms(context, request, ::std::move(responder));
@@ -105,6 +126,12 @@ MailSkeleton::MailSkeleton() : ::waybill::Service("golden.Mail", "1.4.0") {
       });
   ::waybill::Service::ServeBulk(MailMethods::kArchive, {.max_messages = 100},
       [this](auto& context, const auto& requests) { return this->Archive(context, requests); });
+  ::waybill::Service::ServeStream(MailMethods::kWatch,
+      [this](auto&... arguments) { return this->Watch(arguments...); });
+  ::waybill::Service::ServeStream(MailMethods::kBind,
+      [this](auto&... arguments) { return this->Bind(arguments...); });
+  ::waybill::Service::ServeStream(MailMethods::kConverse,
+      [this](auto&... arguments) { return this->Converse(arguments...); });
 }
 
 ::absl::Status MailSkeleton::SendSms(::waybill::Context&, const ::golden::Sms&) {
@@ -136,6 +163,18 @@ void MailSkeleton::Render(::waybill::Context& context, const ::golden::Page& req
 
 ::absl::Status MailSkeleton::Archive(::waybill::Context&, const ::std::vector<::golden::Sms>&) {
   return ::waybill::internal::NotImplemented(MailMethods::kArchive.name);
+}
+
+::absl::Status MailSkeleton::Watch(::waybill::Context&, const ::golden::Phone&, ::waybill::StreamWriter<::golden::Sms>&) {
+  return ::waybill::internal::NotImplemented(MailMethods::kWatch.name);
+}
+
+::waybill::ResultOf<::golden::Pdf> MailSkeleton::Bind(::waybill::Context&, ::waybill::StreamReader<::golden::Page>&) {
+  return ::waybill::internal::NotImplemented(MailMethods::kBind.name);
+}
+
+::absl::Status MailSkeleton::Converse(::waybill::Context&, ::waybill::StreamReader<::golden::Sms>&, ::waybill::StreamWriter<::golden::Sms>&) {
+  return ::waybill::internal::NotImplemented(MailMethods::kConverse.name);
 }
 
 }  // namespace golden

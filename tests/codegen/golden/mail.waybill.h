@@ -25,6 +25,12 @@ struct MailMethods {
       "golden.Mail/Render", ::waybill::Delivery::kPersistent, KeyOfRender};
   static constexpr ::waybill::Method<::golden::Sms, ::google::protobuf::Empty> kArchive{
       "golden.Mail/Archive", ::waybill::Delivery::kTransient, KeyOfArchive};
+  static constexpr ::waybill::StreamMethod<::golden::Phone, ::golden::Sms, ::waybill::Streaming::kServer> kWatch{
+      "golden.Mail/Watch", ::waybill::Delivery::kDirect, nullptr};
+  static constexpr ::waybill::StreamMethod<::golden::Page, ::golden::Pdf, ::waybill::Streaming::kClient> kBind{
+      "golden.Mail/Bind", ::waybill::Delivery::kDirect, nullptr};
+  static constexpr ::waybill::StreamMethod<::golden::Sms, ::golden::Sms, ::waybill::Streaming::kTwoWay> kConverse{
+      "golden.Mail/Converse", ::waybill::Delivery::kDirect, nullptr};
 };
 
 // What MailProxy::post() gives: calls that wait only until the broker has accepted them.
@@ -52,6 +58,10 @@ class MailProxyPost {
   // Transient: OK means that the call is queued in the broker's memory.
   virtual ::absl::StatusOr<::waybill::MessageId> Archive(
       const ::golden::Sms& request, const ::waybill::CallOptions& options = {}) const;
+
+  // Persistent: OK means that the first broker has the call on disk.
+  virtual ::absl::StatusOr<::waybill::MessageId> Watch(
+      const ::golden::Phone& request, const ::waybill::CallOptions& options = {}) const;
 
  protected:
   // Only a proxy copies this, since a copy of a mock's would not be a mock.
@@ -134,6 +144,19 @@ class MailProxy {
   virtual ::absl::Status Archive(
       const ::golden::Sms& request, const ::waybill::CallOptions& options = {}) const;
 
+  // Direct: fails at once if no instance runs. Only the options' timeout sets a deadline.
+  virtual ::waybill::ReplyStream<::golden::Sms> Watch(
+      const ::golden::Phone& request, const ::waybill::CallOptions& options = {}) const;
+
+  // Binds pages into one document.
+  // Direct: fails at once if no instance runs. Only the options' timeout sets a deadline.
+  virtual ::waybill::RequestStream<::golden::Page, ::golden::Pdf> Bind(
+      const ::waybill::CallOptions& options = {}) const;
+
+  // Direct: fails at once if no instance runs. Only the options' timeout sets a deadline.
+  virtual ::waybill::TwoWayStream<::golden::Sms, ::golden::Sms> Converse(
+      const ::waybill::CallOptions& options = {}) const;
+
   virtual const MailProxyPost& post() const { return post_; }
   virtual const MailProxyAsync& async() const { return async_; }
 
@@ -179,6 +202,19 @@ class MailSkeleton : public ::waybill::Service {
 
   // Bulk: the status is the outcome of every request in the batch.
   virtual ::absl::Status Archive(::waybill::Context& context, const ::std::vector<::golden::Sms>& requests);
+
+  // Streaming: it runs on a thread of its own, beside other handlers.
+  virtual ::absl::Status Watch(
+      ::waybill::Context& context, const ::golden::Phone& request, ::waybill::StreamWriter<::golden::Sms>& replies);
+
+  // Binds pages into one document.
+  // Streaming: it runs on a thread of its own, beside other handlers.
+  virtual ::waybill::ResultOf<::golden::Pdf> Bind(
+      ::waybill::Context& context, ::waybill::StreamReader<::golden::Page>& requests);
+
+  // Streaming: it runs on a thread of its own, beside other handlers.
+  virtual ::absl::Status Converse(
+      ::waybill::Context& context, ::waybill::StreamReader<::golden::Sms>& requests, ::waybill::StreamWriter<::golden::Sms>& replies);
 };
 
 }  // namespace golden

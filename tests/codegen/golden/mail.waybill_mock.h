@@ -3,6 +3,7 @@
 
 #include "mail.waybill.h"
 #include "gmock/gmock.h"
+#include "waybill/fake_stream.h"
 
 namespace golden {
 
@@ -16,6 +17,8 @@ class MockMailProxyPost : public MailProxyPost {
       (const ::golden::Page& request, const ::waybill::CallOptions& options), (const, override));
   MOCK_METHOD(::absl::StatusOr<::waybill::MessageId>, Archive,
       (const ::golden::Sms& request, const ::waybill::CallOptions& options), (const, override));
+  MOCK_METHOD(::absl::StatusOr<::waybill::MessageId>, Watch,
+      (const ::golden::Phone& request, const ::waybill::CallOptions& options), (const, override));
 };
 
 class MockMailProxyAsync : public MailProxyAsync {
@@ -41,6 +44,12 @@ class MockMailProxy : public MailProxy {
       (const ::golden::Page& request, const ::waybill::CallOptions& options), (const, override));
   MOCK_METHOD(::absl::Status, Archive,
       (const ::golden::Sms& request, const ::waybill::CallOptions& options), (const, override));
+  MOCK_METHOD((::waybill::ReplyStream<::golden::Sms>), Watch,
+      (const ::golden::Phone& request, const ::waybill::CallOptions& options), (const, override));
+  MOCK_METHOD((::waybill::RequestStream<::golden::Page, ::golden::Pdf>), Bind,
+      (const ::waybill::CallOptions& options), (const, override));
+  MOCK_METHOD((::waybill::TwoWayStream<::golden::Sms, ::golden::Sms>), Converse,
+      (const ::waybill::CallOptions& options), (const, override));
 
   const MockMailProxyPost& post() const override { return post_; }
   const MockMailProxyAsync& async() const override { return async_; }
