@@ -29,7 +29,6 @@ waybill_library(core
           application/schema_gate.cc routing/destination_warnings.cc schema/schema_comparison.cc
           schema/schema_merge.cc schema/schema_scan.cc schema/schema_types.cc schema/type_changes.cc
   PRIVATE waybill::options_proto waybill::schema_limits
-          calls/direct_calls_streams.cc calls/stream_checker.cc
   PUBLIC waybill::records absl::btree absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc
@@ -45,3 +44,4 @@ target_sources(waybill_core PRIVATE
   workflows/run_control.cc workflows/run_gate.cc workflows/run_gate_starts.cc workflows/run_inputs.cc
   workflows/run_reader.cc workflows/run_table.cc workflows/step_set.cc workflows/step_stopper.cc
   workflows/turn_writer.cc workflows/turn_writer_endings.cc)
+target_sources(waybill_core PRIVATE calls/direct_calls_streams.cc calls/stream_checker.cc)

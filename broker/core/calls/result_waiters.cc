@@ -6,6 +6,7 @@
 #include "broker/core/queue/queue.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"
+#include "rpc/wire/ids.h"
 #include "rpc/wire/status.h"
 #include "waybill/storage.pb.h"
 
