@@ -144,7 +144,11 @@ admin::NodeSettings NodeNamed(const std::string& name, const std::string& addres
 class TwoHopsTest : public ::testing::Test {
  protected:
   TwoHopsTest() {
-    EXPECT_TRUE(Eventually([&] { return feed_.Echo({}).ok(); }));
+    // The nodes learn of each other as their time passes.
+    EXPECT_TRUE(Eventually([&] {
+      for (testing::TestBroker* broker : {&a_, &b_, &c_}) broker->Advance(absl::Milliseconds(50));
+      return feed_.Echo({}).ok();
+    }));
   }
 
   testing::TestBroker c_{{.node = "c", .nodes = {NodeNamed("c", "", "b"), NodeNamed("b")}}};
