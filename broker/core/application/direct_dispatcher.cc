@@ -80,7 +80,8 @@ void DirectDispatcher::ResumeLimited(Wakeup& wakeup) {
 }
 
 size_t DirectDispatcher::CountWaiting() const {
-  return std::ranges::count_if(open_, [](const auto& entry) { return entry.second.instance == 0; });
+  return std::ranges::count_if(
+      open_, [](const auto& entry) { return entry.second.instance == 0 && !entry.second.is_stream(); });
 }
 
 void DirectDispatcher::CountRunning() {

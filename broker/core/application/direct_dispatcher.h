@@ -40,7 +40,7 @@ class DirectDispatcher final : public DirectTarget {
   void DescribeStreams(admin::ApplicationStatus& status) const;
 
   bool empty() const { return open_.empty(); }
-  // The calls that have not gone to an instance.
+  // The calls that have not gone to an instance, but for streams.
   size_t CountWaiting() const;
   bool IsRunning(const std::string& key) const;
   // Starts the next call that waits for the key, if the key is free.
