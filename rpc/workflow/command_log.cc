@@ -88,9 +88,12 @@ uint32_t CommandLog::Add(const wire::JournalEntry& command, Context::Sent send) 
 const wire::JournalEntry* CommandLog::NextIfMatching(const wire::JournalEntry& command) const {
   if (recorded_.empty()) return nullptr;
   const wire::JournalEntry& next = *recorded_.front();
-  const bool matches = next.kind() == command.kind() && next.name() == command.name() &&
-                       next.address() == command.address() && next.method() == command.method() &&
-                       next.step() == command.step();
+  if (next.kind() != command.kind()) return nullptr;
+  // In an export, a CANCEL_STEP also has the names of its step.
+  const bool matches = next.kind() == wire::JournalEntry::CANCEL_STEP
+                           ? next.step() == command.step()
+                           : next.name() == command.name() && next.address() == command.address() &&
+                                 next.method() == command.method();
   return matches ? &next : nullptr;
 }
 

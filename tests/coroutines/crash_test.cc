@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "tests/coroutines/host_fixture.h"
 #include "tests/support/eventually.h"
 #include "tests/support/relay.h"
@@ -136,6 +137,56 @@ INSTANTIATE_TEST_SUITE_P(AtEveryStep, CrashTest,
                          ::testing::Combine(::testing::Range(0, kCrashPoints),
                                             ::testing::Values(Recovery::kSameInstance,
                                                               Recovery::kNewInstanceAndBroker)));
+
+// Each branch draws a number, has a function and a call repeat it, and waits for a signal. A turn
+// that ran on a stale copy of the run would report another number than the one that was sent.
+Task<uint64_t> Branch(Workflow& flow) {
+  const uint64_t number = flow.Random();
+  const absl::StatusOr<std::string> repeated =
+      co_await flow.Run("repeat", [&](Step&) { return absl::StrCat(number); });
+  const absl::StatusOr<Job> done = co_await flow.Call("Work", WorkMethods::kDo, Text(repeated.value()));
+  if (done.value().text() != absl::StrCat("did ", number)) co_return absl::DataLossError("another number");
+  const absl::StatusOr<Job> note = co_await flow.Signal(FlowsMethods::kNote);
+  if (!note.ok()) co_return note.status();
+  co_return number;
+}
+
+Task<Job> ThreeBranches(Workflow& flow, Job job) {
+  auto [a, b, c] = co_await flow.All(Branch(flow), Branch(flow), Branch(flow));
+  for (const absl::StatusOr<uint64_t>& number : {a, b, c}) {
+    if (!number.ok()) co_return number.status();
+  }
+  co_return co_await flow.Run("end",
+                              [&](Step&) { return JobOf(job.id(), absl::StrCat(*a, " ", *b, " ", *c)); });
+}
+
+TEST(ManyInstancesTest, EachCallIsSentOnceWhileRunsMoveBetweenThem) {
+  constexpr int kRuns = 40;
+  Deployment deployment;
+  Relay relay(deployment.broker.address());
+  deployment.Deploy(ThreeBranches, {.concurrency = 3, .workflow_cache_bytes = 64 << 10});
+  const auto uncached =
+      deployment.AddInstance(deployment.flows, {.concurrency = 2, .workflow_cache_bytes = 0});
+  waybill::ServiceApplication unsteady("Flows", {.broker = relay.address(), .concurrency = 3});
+  ASSERT_EQ(unsteady.Add(deployment.flows).Start(), absl::OkStatus());
+
+  std::vector<waybill::Call<Job>> runs;
+  for (int i = 0; i < kRuns; ++i) {
+    runs.push_back(deployment.Start(absl::StrCat(i)));
+    for (int note = 0; note < 3; ++note)
+      ASSERT_EQ(deployment.proxy.Note(JobOf(absl::StrCat(i))), absl::OkStatus());
+    if (i % 10 == 5) relay.Cut();
+  }
+  deployment.broker.Advance(absl::Hours(1));
+
+  std::vector<std::string> expected;
+  for (const waybill::Call<Job>& run : runs) {
+    for (const absl::string_view number : absl::StrSplit(TextOf(run), ' '))
+      expected.push_back(absl::StrCat("do ", number));
+  }
+  EXPECT_EQ(expected.size(), 3U * kRuns);
+  EXPECT_THAT(deployment.work.record.lines(), ::testing::UnorderedElementsAreArray(expected));
+}
 
 }  // namespace
 }  // namespace flows

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <future>
 #include <memory>
+#include <stdexcept>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -15,15 +16,16 @@ namespace flows {
 namespace {
 
 using waybill::test_support::Eventually;
+using waybill::wire::RunChange;
 using waybill::wire::RunReport;
 
 class HostTest : public ::testing::Test, protected Deployment {
  protected:
   void Approve(const std::string& key) { EXPECT_EQ(proxy.Note(JobOf(key, "approved")), absl::OkStatus()); }
-  void Cancel(const std::string& key) {
-    waybill::wire::RunChange change;
+  void Change(const std::string& key, RunChange::Action action) {
+    RunChange change;
     change.set_application("Flows");
-    change.set_action(waybill::wire::RunChange::CANCEL);
+    change.set_action(action);
     change.add_runs()->set_key(key);
     change.mutable_runs(0)->set_method("Main");
     EXPECT_EQ(broker.admin().ChangeRuns(change).status(), absl::OkStatus());
@@ -170,10 +172,67 @@ TEST_F(HostTest, ACancelReachesAChildAndBothUndo) {
   broker.Settle();
   EXPECT_EQ(proxy.Wake(JobOf("a")), absl::OkStatus());
   EXPECT_EQ(TextOf(woken), "woken");
-  Cancel("b");
+  Change("b", RunChange::CANCEL);
   EXPECT_TRUE(absl::IsCancelled(cancelled.Result().status()));
   EXPECT_EQ(Report("b", "Child").state(), RunReport::CANCELLED);
   EXPECT_THAT(work.record.lines(), ::testing::UnorderedElementsAre("undo parent", "undo child"));
+}
+
+TEST_F(HostTest, TheCallerCanCancelItsRun) {
+  Deploy(Ship);
+  const waybill::Call<Job> run = Start("a", "apples");
+  broker.Settle();
+  EXPECT_EQ(run.Cancel(), absl::OkStatus());
+  EXPECT_EQ(Report("a").state(), RunReport::CANCELLED);
+  EXPECT_THAT(work.record.lines(), ElementsAre("do apples", "undo apples"));
+}
+
+TEST_F(HostTest, AnUndoWithdrawsACallThatStillWaits) {
+  Deploy([](Workflow& flow, Job job) -> Task<Job> {
+    flow.Undo("Late", WorkMethods::kUndo, job);
+    const waybill::CallOptions options{.timeout = absl::Hours(1)};
+    co_return co_await flow.Call("Late", WorkMethods::kDo, job, options);
+  });
+  const waybill::Call<Job> run = Start("a", "apples");
+  broker.Advance(absl::Hours(1));
+  EXPECT_THAT(TextOf(run), HasSubstr("timed out after 1h"));
+  waybill::ServiceApplication late("Late", broker.client_options());
+  ASSERT_EQ(late.Add(work).Start(), absl::OkStatus());
+  broker.Advance(absl::Hours(1));
+  EXPECT_THAT(work.record.lines(), ElementsAre("undo apples"));
+}
+
+TEST_F(HostTest, AnExceptionAfterAFunctionHoldsTheRunAndKeepsTheFunctionsResult) {
+  std::atomic<int> charges = 0;
+  std::atomic<bool> has_bug = true;
+  const Flows::Body body = [&](Workflow& flow, Job job) -> Task<Job> {
+    flow.Undo("Work", WorkMethods::kUndo, job);
+    absl::StatusOr<Job> charged =
+        co_await flow.Run("charge", [&](Step&) { return Text(absl::StrCat(++charges)); });
+    if (has_bug) throw std::runtime_error("a bug");
+    co_return charged;
+  };
+  Deploy(body, {.retry = {.attempts = 2}});
+  const waybill::Call<Job> run = Start("a");
+  broker.Advance(absl::Hours(1));
+  EXPECT_EQ(Report("a").state(), RunReport::HELD);
+  EXPECT_THAT(Report("a").error().message(), HasSubstr("the workflow threw: a bug"));
+  has_bug = false;
+  Change("a", RunChange::RESUME);
+  EXPECT_EQ(TextOf(run), "1");
+  EXPECT_THAT(work.record.lines(), ElementsAre());
+}
+
+TEST_F(HostTest, AJournalOverItsLimitPointsToRestart) {
+  Deploy([](Workflow& flow, Job) -> Task<Job> {
+    absl::Status status;
+    while (status.ok())
+      status = (co_await flow.Run("large", [](Step&) { return std::string(1 << 20, 'x'); })).status();
+    co_return status;
+  });
+  Start("a");
+  EXPECT_EQ(Report("a").state(), RunReport::HELD);
+  EXPECT_THAT(Report("a").error().message(), HasSubstr("Restart"));
 }
 
 TEST_F(HostTest, ACancelEndsTheRetriesOfAFunction) {
@@ -183,7 +242,7 @@ TEST_F(HostTest, ACancelEndsTheRetriesOfAFunction) {
   });
   const waybill::Call<Job> run = Start("a");
   broker.Advance(absl::Minutes(1));
-  Cancel("a");
+  Change("a", RunChange::CANCEL);
   EXPECT_TRUE(absl::IsCancelled(run.Result().status()));
 }
 

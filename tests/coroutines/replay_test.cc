@@ -17,6 +17,7 @@ class ReplayTest : public ::testing::Test, protected Deployment {
     Deploy(Ship);
     for (const char* key : {"completed", "terminated", "waiting"}) Start(key, "apples");
     Start("failed", "bad");
+    broker.Settle();
     EXPECT_EQ(proxy.Note(JobOf("completed")), absl::OkStatus());
     broker.Advance(absl::Hours(1));
     waybill::wire::RunChange change;
@@ -41,7 +42,9 @@ class ReplayTest : public ::testing::Test, protected Deployment {
 
 TEST_F(ReplayTest, TheSameCodeMatches) {
   next_.main = Ship;
-  EXPECT_EQ(ReplayJournals(next_, ExportFourRuns()), absl::StatusOr<size_t>(4));
+  const absl::StatusOr<size_t> replayed = ReplayJournals(next_, ExportFourRuns());
+  ASSERT_EQ(replayed.status(), absl::OkStatus());
+  EXPECT_EQ(*replayed, 4U);
 }
 
 TEST_F(ReplayTest, NamesEachRunThatNewCodeWouldHold) {
