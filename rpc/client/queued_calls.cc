@@ -10,13 +10,24 @@ QueuedCalls::Lane* QueuedCalls::LaneTo(const std::string& destination, wire::Rul
   auto& by_destination = rule == wire::PERSISTENT ? persistent_ : transient_;
   if (const auto found = by_destination.find(destination); found != by_destination.end())
     return &found->second;
-  if (lanes_.size() >= wire::kMaxLanes) return nullptr;
+  if (lanes() >= wire::kMaxLanes) return nullptr;
   const auto id = absl::Uniform<uint64_t>(random_);
   Lane& lane = by_destination.try_emplace(destination, id, destination, rule).first->second;
   return lanes_[id] = &lane;
 }
 
+// A broker that has lost the session may also have forgotten whose ids these are, and given them to another
+// application. The lane must be empty, or new messages could overtake older ones.
+void QueuedCalls::RenewIfStale(Lane& lane) {
+  if (lane.size() > 0 || lanes() >= wire::kMaxLanes || stale_.erase(lane.id()) == 0) return;
+  lanes_.erase(lane.id());
+  lane.Renew(absl::Uniform<uint64_t>(random_));
+  lanes_[lane.id()] = &lane;
+  ++replaced_lanes_;
+}
+
 void QueuedCalls::Push(Lane& lane, wire::Message&& message, std::shared_ptr<CallState> call) {
+  if (!stale_.empty()) RenewIfStale(lane);
   call->SetId(MessageId(node_, lane.id(), lane.next_sequence()));
   if (!lane.has_unsent()) unsent_.insert(lane.id());
   lane.Push(std::move(message), std::move(call));
@@ -39,13 +50,16 @@ void QueuedCalls::Abandon(const std::shared_ptr<CallState>& call) {
 }
 
 void QueuedCalls::OnWelcome(const wire::Welcome& welcome, EndedCalls& ended) {
+  const bool is_first = node_.empty();
   const bool same_session = std::exchange(session_, welcome.session()) == welcome.session();
+  if (!same_session) replaced_lanes_ = 0;
   const bool same_boot = std::exchange(boot_, welcome.boot()) == welcome.boot();
   node_ = welcome.node();
   SetLimits(welcome);
   unsent_.clear();
   for (const auto& [id, lane] : lanes_) {
     lane->Rewind();
+    if (!same_session && !is_first) stale_.insert(id);
     if (!same_session || (lane->rule() == wire::TRANSIENT && !same_boot)) {
       DropDoubtful(*lane, absl::UnavailableError("the broker restarted and no longer knows the message"),
                    ended);

@@ -26,7 +26,8 @@ class QueuedCalls {
   // Stops waiting for a call's result.
   void Abandon(const std::shared_ptr<CallState>& call);
 
-  size_t lanes() const { return lanes_.size(); }
+  // As the broker counts them.
+  size_t lanes() const { return lanes_.size() + replaced_lanes_; }
   size_t unconfirmed() const { return unconfirmed_; }
   // Whether every message has its receipt.
   bool confirmed() const { return unconfirmed_ == 0; }
@@ -42,6 +43,7 @@ class QueuedCalls {
  private:
   void ApplyReceipt(const std::shared_ptr<CallState>& call, const wire::Exception* exception,
                     EndedCalls& ended);
+  void RenewIfStale(Lane& lane);
   void DropDoubtful(Lane& lane, const absl::Status& why, EndedCalls& ended);
 
   absl::BitGen random_;
@@ -53,6 +55,9 @@ class QueuedCalls {
   std::map<std::string, Lane, std::less<>> persistent_;
   std::map<std::string, Lane, std::less<>> transient_;
   std::map<uint64_t, Lane*> lanes_;
+  // The lanes that are older than the session, and how many such have got a new id in it.
+  std::set<uint64_t> stale_;
+  size_t replaced_lanes_ = 0;
   // Lanes with something to send, and the last to have had its turn.
   std::set<uint64_t> unsent_;
   uint64_t last_filled_ = 0;

@@ -43,6 +43,12 @@ class SendLane {
     pending_.emplace_back(std::move(ticket)).Encode(message);
   }
 
+  // Makes an empty lane a new one, with another id.
+  void Renew(uint64_t id) {
+    id_ = id;
+    confirmed_ = ever_sent_ = 0;
+  }
+
   // Adds a batch of what credit allows, until `frame_bytes` reaches the size of a frame.
   void Fill(OutgoingFrame& frame, const LaneCredit& credit, size_t& frame_bytes) {
     const size_t first = sent_;

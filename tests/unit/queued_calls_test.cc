@@ -51,5 +51,35 @@ TEST_F(QueuedCallsTest, ARepeatAsksForItsResultThoughTheFirstCallGaveUpMeanwhile
   EXPECT_EQ(FromWire(frame.awaits(0)), original);
 }
 
+TEST_F(QueuedCallsTest, ALostSessionBringsNewIdsButLetsNoCallOvertakeAnother) {
+  wire::Welcome welcome;
+  welcome.set_node("hub");
+  welcome.set_session(1);
+  welcome.set_max_message_bytes(1000);
+  welcome.set_lane_messages(10);
+  calls.OnWelcome(welcome, ended);
+  QueuedCalls::Lane& lane = *calls.LaneTo("Mail", wire::PERSISTENT);
+  const uint64_t old_id = lane.id();
+  calls.Push(lane, {}, NewCall());
+  welcome.set_session(2);
+  calls.OnWelcome(welcome, ended);
+  calls.Push(lane, {}, NewCall());
+  wire::Frame frame = NextFrame();
+  ASSERT_EQ(frame.batches_size(), 1);
+  EXPECT_EQ(frame.batches(0).lane(), old_id);
+  EXPECT_EQ(frame.batches(0).messages_size(), 2);
+
+  wire::Receipt receipt;
+  receipt.set_lane(old_id);
+  receipt.set_sequence(2);
+  calls.OnReceipt(receipt, ended);
+  const std::shared_ptr<CallState> call = NewCall();
+  calls.Push(lane, {}, call);
+  frame = NextFrame();
+  ASSERT_EQ(frame.batches_size(), 1);
+  EXPECT_NE(frame.batches(0).lane(), old_id);
+  EXPECT_EQ(call->id(), MessageId("hub", frame.batches(0).lane(), frame.batches(0).first_sequence()));
+}
+
 }  // namespace
 }  // namespace waybill::internal
