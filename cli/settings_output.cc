@@ -87,6 +87,10 @@ std::vector<Row> OtherSettingRows(const admin::ApplicationSettings& settings) {
     if (setting.description().table.empty() && setting.IsSet(settings))
       rows.push_back({settings.name(), setting.description().key, ValueText(setting, settings)});
   }
+  for (const admin::EndpointOptions::Header& header : settings.endpoint_options().headers()) {
+    rows.push_back({settings.name(), "endpoint_options.headers." + header.name(),
+                    header.file().empty() ? "env " + header.env() : "file " + header.file()});
+  }
   for (const admin::MethodSettings& method : settings.methods()) {
     for (const Setting& setting : config::MethodSettingList()) {
       if (!setting.IsSet(method)) continue;

@@ -4,6 +4,7 @@
 #include "view/masking.h"
 #include "view/report.h"
 #include "view/schema.h"
+#include "view/states.h"
 #include "view/text.h"
 
 namespace waybill::view {
@@ -75,6 +76,10 @@ Payload PayloadDecoder::MaskedReply(const Receiver& receiver, const std::string&
 }
 
 Payload PayloadDecoder::Masked(const Receiver& owner, const wire::State& state) {
+  if (state.type() == kJsonStateType) {
+    if (const auto json = JsonValue::Parse(state.value()); json.ok())
+      return {.bytes = "", .json = json->ToString()};
+  }
   return FindType(owner, state.type()).Mask(state.value());
 }
 

@@ -8,6 +8,9 @@
 
 namespace waybill::view {
 
+// The type of a state that is JSON text, as an atomic endpoint may keep it.
+inline constexpr const char* kJsonStateType = "application/json";
+
 // The phase and the user's data of a saga.
 struct SagaProgress {
   std::string phase;

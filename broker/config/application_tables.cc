@@ -4,6 +4,7 @@
 #include <string>
 
 #include "broker/config/application_settings.h"
+#include "broker/config/endpoint_headers.h"
 #include "broker/config/files.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
@@ -98,6 +99,7 @@ void ReadApplication(Section& table, const std::string& folder, admin::Applicati
     reader.Read(options, "endpoint_options.");
     // This only checks the secret. Every reader sees the settings, so they hold its place and not its text.
     if (!options.has_problems()) ReadSecret(options, "secret", folder, 1);
+    ReadEndpointHeaders(options, folder, application);
   });
   table.CheckWhole(wire::CheckEndpoints(application));
   // `callers = []` admits only the application itself, whereas an empty field admits anyone.

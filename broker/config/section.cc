@@ -157,6 +157,13 @@ bool Section::HasText(std::string_view key) {
   return value != nullptr && value->type == kString;
 }
 
+std::vector<std::string> Section::Keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(table_.items.size());
+  for (const TomlValue& value : table_.items) keys.push_back(value.key);
+  return keys;
+}
+
 void Section::Require(std::string_view key) {
   if (Find(key) == nullptr) problems_.emplace(table_.line, PathOf(key) + " is missing");
 }

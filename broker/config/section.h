@@ -50,6 +50,8 @@ class Section {
 
   bool Has(std::string_view key) { return Find(key) != nullptr; }
   bool HasText(std::string_view key);
+  // For a table whose keys the user chooses.
+  std::vector<std::string> Keys() const;
   // Whether a problem has been reported in this table, or in one within it.
   bool has_problems() const { return problems_.size() != earlier_problems_; }
   void Require(std::string_view key);

@@ -12,12 +12,11 @@ import unittest
 from pathlib import Path
 
 PROGRAMS = Path(os.environ["PROGRAMS"]).resolve()
-PROTOS = Path(os.environ["PROTOS"]).resolve()
 PATIENCE_SECONDS = 60
 
 
 def proto_of(release):
-    return PROTOS / f"v{release}" / "billing.proto"
+    return Path(os.environ["PROTOS"]).resolve() / f"v{release}" / "billing.proto"
 
 
 def eventually(condition):

@@ -27,3 +27,10 @@ target_compile_definitions(endpoints_test PRIVATE
   WAYBILL_SERVERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" WAYBILL_MESSAGES_DIR="${messages}"
   WAYBILL_SYSTEM_FAULTS="$<TARGET_FILE:endpoints_system_faults>")
 add_dependencies(endpoints_test endpoints_system_faults waybill)
+
+# These run their endpoints in Python, with the brokers of tests/deploys/fixture.py.
+foreach(name json credentials atomic samples)
+  add_test(NAME Endpoints.${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(Endpoints.${name} PROPERTIES TIMEOUT 300
+    ENVIRONMENT "PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/deploys")
+endforeach()

@@ -76,8 +76,7 @@ LAYERS: Table = {
     "broker/gateways/grpc": [*GATEWAY, "rpc/transport/**", "broker/gateways/common"],
     "broker/gateways/http": [*GATEWAY, "broker/gateways/common", "broker/gateways/console/**",
                              "broker/gateways/metrics"],
-    "broker/gateways/endpoints": [*WIRE, "rpc/transport/**", "codegen", "view/**", "broker/config",
-                                  "broker/server", "broker/gateways/grpc/details.h",
+    "broker/gateways/endpoints": [*GATEWAY, "rpc/transport/**", "broker/gateways/grpc/details.h",
                                   "broker/gateways/grpc/reflection.proto"],
 
     "broker/tools/backup": [*RECORDS, STORE, "view/**"],

@@ -9,4 +9,7 @@ waybill_library(endpoints
   PUBLIC waybill::server
   PRIVATE absl::random_random absl::str_format Boost::headers CURL::libcurl gRPC::grpc++ OpenSSL::Crypto
           Threads::Threads waybill::codegen waybill::config waybill::grpc_common waybill::transport waybill::view)
+target_sources(waybill_endpoints PRIVATE atomic_answer.cc atomic_converter.cc atomic_json.cc converter.cc credentials.cc
+                                         json_converter.cc json_payloads.cc type_finder.cc)
+target_link_libraries(waybill_endpoints PRIVATE waybill::endpoint_proto)
 target_compile_definitions(waybill_endpoints PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "broker/gateways/endpoints/credentials.h"
 #include "broker/gateways/endpoints/outcomes.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/status.h"
@@ -47,12 +49,18 @@ absl::Duration TimeoutOf(const wire::Delivery& delivery, const admin::EndpointOp
 
 // Reading a pipe or a device could block the thread that all endpoints share.
 absl::Status CheckFilesAreRegular(const admin::EndpointOptions& options) {
-  for (const std::string* path : {&options.secret_file(), &options.authority()}) {
+  std::vector paths{&options.secret_file(), &options.authority(), &options.certificate(), &options.key()};
+  for (const admin::EndpointOptions::Header& header : options.headers()) paths.push_back(&header.file());
+  for (const std::string* path : paths) {
     std::error_code ignored;
     if (!path->empty() && std::filesystem::is_other(*path, ignored))
       return absl::FailedPreconditionError(wire::Quoted(*path) + " is not a regular file");
   }
   return absl::OkStatus();
+}
+
+Protocol ProtocolOf(const std::string& url) {
+  return absl::StartsWithIgnoreCase(url, "grpc") ? Protocol::kGrpc : Protocol::kHttp;
 }
 
 // The path and the query of a webhook are often its password.
@@ -67,13 +75,15 @@ Endpoint::Endpoint(const EndpointEnv& env, Settings settings, std::function<void
       settings_(WithDefaults(std::move(settings))),
       on_first_probe_(std::move(on_first_probe)),
       client_(NewClient()),
+      converter_(NewConverter(
+          {env.broker, env.types, settings_.application, ProtocolOf(settings_.url), settings_.options})),
       probe_pause_(kFirstProbePause),
       probe_timer_(env.loop) {
   QueueProbe();
 }
 
 std::unique_ptr<EndpointClient> Endpoint::NewClient() {
-  if (absl::StartsWithIgnoreCase(settings_.url, "grpc"))
+  if (ProtocolOf(settings_.url) == Protocol::kGrpc)
     return NewGrpcClient(env_.loop, env_.grpc, settings_.url, settings_.options, [this] { RequestProbe(); });
   return NewWebhookClient(env_.loop, env_.http, settings_.url, settings_.options);
 }
@@ -109,8 +119,10 @@ void Endpoint::QueueProbe() {
 void Endpoint::Probe() {
   if (is_stopping()) return;
   probe_again_ = false;
-  if (const absl::Status readable = CheckFilesAreRegular(settings_.options); !readable.ok())
-    return OnProbed(readable);
+  absl::Status usable = CheckFilesAreRegular(settings_.options);
+  if (usable.ok()) usable = CheckCredentials(settings_.options);
+  if (usable.ok() && converter_) usable = converter_->CheckUsable();
+  if (!usable.ok()) return OnProbed(usable);
   client_->Probe([this](absl::StatusOr<ProbeResult> result) { OnProbed(std::move(result)); });
 }
 
@@ -187,14 +199,21 @@ Cancel Endpoint::Deliver(wire::Delivery delivery, OutcomeCallback done) {
   Attempt attempt{
       .number = static_cast<int>(delivery.attempt()),
       .timeout = TimeoutOf(delivery, settings_.options),
-      .max_reply_bytes = std::min(settings_.options.max_reply_bytes(), instance_->max_message_bytes())};
+      .max_reply_bytes = std::min(settings_.options.max_reply_bytes(), instance_->max_message_bytes()),
+      .max_message_bytes = instance_->max_message_bytes()};
   attempt.message = std::move(*delivery.mutable_messages(0));
-  return client_->Deliver(std::move(attempt),
-                          [this, is_direct, done = std::move(done)](wire::Outcome outcome) {
-                            if (outcome.verdict() == wire::Outcome::UNREACHED)
-                              OnUnreached(wire::Decode(outcome.error()), is_direct);
-                            done(std::move(outcome));
-                          });
+  if (delivery.has_state()) attempt.state = std::move(*delivery.mutable_state());
+  absl::StatusOr<Converter::AnswerReader> reader =
+      converter_ ? converter_->Convert(attempt) : Converter::AnswerReader();
+  if (!reader.ok()) {
+    env_.loop.Post(lifetime_.Guard([done, why = reader.status()] { done(NotConverted(why)); }));
+    return [] {};
+  }
+  return client_->Deliver(std::move(attempt), [this, is_direct, read = *std::move(reader),
+                                               done = std::move(done)](wire::Outcome outcome) {
+    if (outcome.verdict() == wire::Outcome::UNREACHED) OnUnreached(wire::Decode(outcome.error()), is_direct);
+    done(ReadAnswer(read, std::move(outcome)));
+  });
 }
 
 // The instance withdraws before the message goes back, so that it is not offered the message again.

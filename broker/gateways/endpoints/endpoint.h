@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "broker/gateways/endpoints/converter.h"
 #include "broker/gateways/endpoints/endpoint_client.h"
 #include "broker/gateways/endpoints/endpoints.h"
 #include "broker/gateways/endpoints/instance.h"
@@ -22,6 +23,7 @@ struct EndpointEnv {
   // Starts the probes. A thousand TLS handshakes at once would all time out, and hold up deliveries.
   Pacer& probes;
   ProblemReporter& problems;
+  TypeFinder& types;
   Endpoints::Log log;
 };
 
@@ -71,6 +73,8 @@ class Endpoint {
   std::function<void()> on_first_probe_;
   std::function<void()> on_stopped_;
   const std::unique_ptr<EndpointClient> client_;
+  // Null if the endpoint takes messages as they are.
+  const std::unique_ptr<Converter> converter_;
   // Null until the endpoint is first reached, and after the broker has closed the connection.
   std::unique_ptr<Instance> instance_;
   // Of the schema that it last offered.

@@ -17,6 +17,8 @@ class GrpcCallRunner;
 class HttpClient;
 
 inline constexpr absl::Duration kConnectTimeout = absl::Seconds(5);
+// The service of endpoint.proto.
+inline constexpr const char* kAtomicService = "waybill.endpoint.AtomicHandler";
 
 // One attempt at delivering one message.
 struct Attempt {
@@ -25,6 +27,15 @@ struct Attempt {
   int number = 1;
   absl::Duration timeout{};
   size_t max_reply_bytes = 0;
+  // The state of the message's key, and the broker's limit on payloads.
+  wire::State state{};
+  uint64_t max_message_bytes = 0;
+
+  // A Converter sets these. The first two replace what follows from the message.
+  std::string content_type{};
+  std::string grpc_method{};
+  // The answer is read even if the sender wants no reply.
+  bool needs_answer = false;
 };
 
 // What a probe has learned about an endpoint that can be reached.

@@ -27,7 +27,9 @@ constexpr absl::Duration kGoodbyeTimeout = absl::Seconds(2);
 class EndpointManager final : public Endpoints {
  public:
   EndpointManager(server::Broker& broker, Log log)
-      : problems_(loop_, broker), env_{broker, loop_, http_, grpc_, probes_, problems_, std::move(log)} {
+      : problems_(loop_, broker),
+        types_(broker),
+        env_{broker, loop_, http_, grpc_, probes_, problems_, types_, std::move(log)} {
     const std::future<void> probed = first_probes_ended_.get_future();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "wb-endpoints");
@@ -112,6 +114,7 @@ class EndpointManager final : public Endpoints {
   GrpcCallRunner grpc_{loop_};
   Pacer probes_{loop_, kPauseBetweenProbes};
   ProblemReporter problems_;
+  TypeFinder types_;
   const EndpointEnv env_;
   std::map<Key, std::unique_ptr<Endpoint>> active_;
   // No longer configured, and finishing their requests.

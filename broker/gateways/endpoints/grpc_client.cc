@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "broker/gateways/endpoints/credentials.h"
 #include "broker/gateways/endpoints/endpoint_client.h"
 #include "broker/gateways/endpoints/grpc_call.h"
 #include "broker/gateways/endpoints/outcomes.h"
@@ -126,8 +127,10 @@ class GrpcClient final : public EndpointClient {
   void Probe(ProbeCallback done) override {
     check_timer_.Clear();
     const absl::StatusOr<Channel> channel = NewChannel();
-    if (!channel.ok()) return loop_.Post(lifetime_.Guard([done, why = channel.status()] { done(why); }));
-    const auto probe = std::make_shared<ProbeState>(ProbeState{.channel = *channel});
+    const absl::StatusOr<SecretHeaders> secrets = SecretHeaders::Read(options_);
+    if (const absl::Status why = channel.ok() ? secrets.status() : channel.status(); !why.ok())
+      return loop_.Post(lifetime_.Guard([done, why] { done(why); }));
+    const auto probe = std::make_shared<ProbeState>(ProbeState{.channel = *channel, .secrets = *secrets});
     FetchSchema(
         [this, probe](const std::string& method, std::string request, const ResponseCallback& on_response) {
           CallReflection(probe, method, std::move(request), on_response);
@@ -135,6 +138,9 @@ class GrpcClient final : public EndpointClient {
         [this, probe, done](absl::StatusOr<ReflectedSchema> reflected) {
           channel_ = probe->has_answered || IsConnected(probe->channel) ? probe->channel : nullptr;
           if (!channel_) return done(reflected.status());
+          // An atomic endpoint need not list the services whose calls it takes.
+          if (options_.atomic() && reflected.ok() && reflected->schema.services().empty())
+            reflected = absl::UnimplementedError("it lists no service");
           has_schema_ = reflected.ok();
           CheckChannelLater();
           done(ProbeResultOf(std::move(reflected)));
@@ -143,7 +149,8 @@ class GrpcClient final : public EndpointClient {
 
   Cancel Deliver(Attempt attempt, OutcomeCallback done) override {
     wire::Message& message = attempt.message;
-    if (message.method().empty()) {
+    const std::string& called = attempt.grpc_method.empty() ? message.method() : attempt.grpc_method;
+    if (called.empty()) {
       return FinishWith(
           Failed(Outcome::SKIP, absl::UnimplementedError("a gRPC endpoint takes no raw messages"),
                  wire::DID_NOT_RUN),
@@ -152,17 +159,23 @@ class GrpcClient final : public EndpointClient {
     if (!channel_) return FinishWith(Unreached(absl::UnavailableError("it is down")), done);
     if (message.rule() != wire::DIRECT && has_schema_ && !IsConnected(channel_))
       return FinishWith(WaitForProbe(), done);
-    auto on_result = [this, done, policy = ReplyPolicy::Of(attempt),
+    absl::StatusOr<SecretHeaders> secrets = SecretHeaders::Read(options_);
+    if (!secrets.ok()) return FinishWith(Unreached(secrets.status()), done);
+    HeaderList headers = HeadersFor(message, attempt.number, Protocol::kGrpc);
+    secrets->AddTo(headers);
+    auto on_result = [this, done, policy = ReplyPolicy::Of(attempt), sent = *std::move(secrets),
                       reconnects = !IsConnected(channel_)](GrpcResult result) {
       // After a reconnect the server may be a new release. Servers disconnect clients that ping often, so an
       // unanswered call is the only sign of a dead connection.
       if (reconnects || absl::IsDeadlineExceeded(result.status) || absl::IsCancelled(result.status))
         request_probe_();
-      done(OutcomeOf(std::move(result), policy));
+      Outcome outcome = OutcomeOf(std::move(result), policy);
+      sent.Redact(outcome);
+      done(std::move(outcome));
     };
     return runner_.Start({.channel = channel_,
-                          .method = message.method(),
-                          .headers = HeadersFor(message, attempt.number, Protocol::kGrpc),
+                          .method = called,
+                          .headers = std::move(headers),
                           .body = std::move(*message.mutable_payload()),
                           .timeout = attempt.timeout},
                          lifetime_.Guard(std::move(on_result)));
@@ -171,20 +184,26 @@ class GrpcClient final : public EndpointClient {
  private:
   struct ProbeState {
     Channel channel;
+    SecretHeaders secrets;
     Clock::time_point started = Clock::now();
     bool has_answered = false;
   };
 
   void CallReflection(const std::shared_ptr<ProbeState>& probe, const std::string& method,
                       std::string request, const ResponseCallback& on_response) {
-    runner_.Start({.channel = probe->channel,
-                   .method = method,
-                   .body = std::move(request),
-                   .timeout = kReflectionTimeout - TimeSince(probe->started)},
-                  lifetime_.Guard([probe, on_response](GrpcResult result) {
-                    probe->has_answered |= result.status.ok() || absl::IsUnimplemented(result.status);
-                    result.status.ok() ? on_response(std::move(result.reply)) : on_response(result.status);
-                  }));
+    HeaderList headers;
+    probe->secrets.AddTo(headers);
+    runner_.Start(
+        {.channel = probe->channel,
+         .method = method,
+         .headers = std::move(headers),
+         .body = std::move(request),
+         .timeout = kReflectionTimeout - TimeSince(probe->started)},
+        lifetime_.Guard([probe, on_response](GrpcResult result) {
+          probe->has_answered |= result.status.ok() || absl::IsUnimplemented(result.status);
+          if (result.status.ok()) return on_response(std::move(result.reply));
+          on_response(absl::Status(result.status.code(), probe->secrets.Redact(result.status.message())));
+        }));
   }
 
   Cancel FinishWith(const Outcome& outcome, const OutcomeCallback& done) {
@@ -199,8 +218,14 @@ class GrpcClient final : public EndpointClient {
 
   absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials() const {
     if (!has_tls_) return grpc::InsecureChannelCredentials();
-    if (options_.authority().empty()) return grpc::SslCredentials({});
-    const TlsOptions tls{.authority = options_.authority()};
+    absl::StatusOr<ClientCertificate> shown = ClientCertificate::Read(options_);
+    if (!shown.ok()) return shown.status();
+    if (options_.authority().empty()) {
+      return grpc::SslCredentials(
+          {.pem_root_certs = "", .pem_private_key = shown->key, .pem_cert_chain = shown->chain});
+    }
+    const TlsOptions tls{
+        .authority = options_.authority(), .certificate = options_.certificate(), .key = options_.key()};
     if (absl::Status usable = transport::CheckClientTls(tls); !usable.ok()) return usable;
     return transport::DialCredentials(/*address=*/"", tls);
   }

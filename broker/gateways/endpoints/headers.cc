@@ -1,7 +1,6 @@
 #include "broker/gateways/endpoints/headers.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
@@ -9,44 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "broker/config/endpoint_headers.h"
 #include "broker/gateways/grpc/details.h"
 #include "rpc/wire/ids.h"
 
 namespace waybill::endpoints {
 namespace {
-
-// With these a sender could reframe or redirect the request, or speak for the broker or for a proxy.
-constexpr std::array kReservedNames{"accept-encoding",
-                                    "connection",
-                                    "expect",
-                                    "forwarded",
-                                    "host",
-                                    "http2-settings",
-                                    "keep-alive",
-                                    "te",
-                                    "trailer",
-                                    "transfer-encoding",
-                                    "upgrade",
-                                    "user-agent",
-                                    "x-method-override",
-                                    "x-original-url",
-                                    "x-real-ip",
-                                    "x-rewrite-url"};
-constexpr std::array kReservedPrefixes{"content-", "grpc-",        "proxy",        "waybill-",
-                                       "webhook-", "x-forwarded-", "x-http-method"};
-
-bool IsReserved(std::string name) {
-  // CGI-style servers treat '_', '.' and '-' in a name as the same character.
-  std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
-  return std::ranges::count(kReservedNames, name) > 0 ||
-         std::ranges::any_of(kReservedPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
-}
-
-// By gRPC's rule for names, which is stricter than HTTP's.
-bool IsName(std::string_view name) {
-  const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; };
-  return !name.empty() && std::ranges::all_of(name, allowed);
-}
 
 bool IsText(std::string_view value) {
   return std::ranges::all_of(value, absl::ascii_isprint) && !value.starts_with(' ') && !value.ends_with(' ');
@@ -122,13 +89,19 @@ HeaderList HeadersFor(const wire::Message& message, int attempt, Protocol protoc
 
   for (const wire::Header& header : message.headers()) {
     std::string name = absl::AsciiStrToLower(header.name());
-    if (!IsName(name) || IsReserved(name)) continue;
+    if (!config::IsFreeHeaderName(name)) continue;
     const bool fits =
         IsText(header.value()) || (protocol == Protocol::kGrpc && plain_grpc::IsBinaryName(name));
     headers.emplace_back(std::move(name), fits ? header.value() : PercentEncoded(header.value()));
   }
   DropInvalidTraceContext(headers);
   return headers;
+}
+
+void SetHeader(HeaderList& headers, const std::string& name, std::string value) {
+  const std::string dashed = config::WithDashes(name);
+  std::erase_if(headers, [&](const auto& header) { return config::WithDashes(header.first) == dashed; });
+  headers.emplace_back(name, std::move(value));
 }
 
 }  // namespace waybill::endpoints

@@ -34,6 +34,13 @@ bool NeedsLookup(const std::string& host) {
          !absl::EndsWithIgnoreCase("." + host, ".localhost");
 }
 
+// In TLS 1.3 the client's handshake is over before the server has checked its certificate. So the refusal
+// arrives after the request has left, though the server has not read it.
+bool SaysCertificateRefused(absl::string_view error) {
+  return absl::StrContains(error, " alert ") &&
+         (absl::StrContains(error, "certificate") || absl::StrContains(error, "unknown ca"));
+}
+
 }  // namespace
 
 HttpTransfer::HttpTransfer(HttpRequest request)
@@ -83,6 +90,11 @@ void HttpTransfer::SetTlsOptions() {
   curl_easy_setopt(handle(), CURLOPT_CAPATH, nullptr);
   curl_easy_setopt(handle(), CURLOPT_CA_CACHE_TIMEOUT, trusts_system ? kSystemCertificatesMaxAgeSeconds : 0L);
   if (!trusts_system) curl_easy_setopt(handle(), CURLOPT_CAINFO, request_.authority.c_str());
+  if (request_.certificate.empty()) return;
+  curl_easy_setopt(handle(), CURLOPT_SSLCERT, request_.certificate.c_str());
+  curl_easy_setopt(handle(), CURLOPT_SSLKEY, request_.key.c_str());
+  // Without this, OpenSSL would ask for the password of an encrypted key at the terminal.
+  curl_easy_setopt(handle(), CURLOPT_KEYPASSWD, "");
 }
 
 void HttpTransfer::SetPostOptions() {
@@ -116,6 +128,7 @@ HttpResult HttpTransfer::TakeResult(absl::Status error) {
   curl_off_t retry_after = 0;
   curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &status);
   curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &retry_after);
+  if (status == 0 && SaysCertificateRefused(error.message())) result_.sent = false;
   result_.error = std::move(error);
   result_.status = static_cast<int>(status);
   result_.retry_after = absl::Seconds(retry_after);

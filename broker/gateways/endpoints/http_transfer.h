@@ -17,6 +17,9 @@ struct HttpRequest {
   std::string url{};
   // The file of certificates to trust, or empty for the system's.
   std::string authority{};
+  // The files of the client certificate and its key, or empty.
+  std::string certificate{};
+  std::string key{};
   absl::Duration timeout{};
   // Opens a new connection, with the TLS handshake if there is one, and sends nothing.
   bool connect_only = false;

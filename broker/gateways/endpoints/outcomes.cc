@@ -19,8 +19,8 @@ constexpr absl::Duration kMaxRetryAfter = absl::Hours(24);
 
 ReplyPolicy ReplyPolicy::Of(const Attempt& attempt) {
   const wire::Message& message = attempt.message;
-  return {.wanted = message.rule() == wire::DIRECT || message.interest() != wire::ONE_WAY ||
-                    message.has_continuation(),
+  return {.wanted = attempt.needs_answer || message.rule() == wire::DIRECT ||
+                    message.interest() != wire::ONE_WAY || message.has_continuation(),
           .max_bytes = attempt.max_reply_bytes};
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "broker/gateways/endpoints/endpoint_client.h"
 #include "broker/gateways/grpc/reflection.pb.h"
 #include "rpc/wire/limits.h"
 
@@ -57,7 +58,7 @@ class SchemaFetcher : public std::enable_shared_from_this<SchemaFetcher> {
     for (const auto& service : response.list_services_response().service()) {
       // Node.js lists a service without a package as ".Name".
       const std::string name(absl::StripPrefix(service.name(), "."));
-      if (!IsGrpcsOwn(name) && services_.insert(name).second)
+      if (!IsGrpcsOwn(name) && name != kAtomicService && services_.insert(name).second)
         requests_.emplace_back().set_file_containing_symbol(service.name());
     }
     absl::Status status;

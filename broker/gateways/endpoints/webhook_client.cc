@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "broker/config/secret.h"
+#include "broker/gateways/endpoints/credentials.h"
 #include "broker/gateways/endpoints/endpoint_client.h"
 #include "broker/gateways/endpoints/http_client.h"
 #include "broker/gateways/endpoints/outcomes.h"
@@ -95,26 +96,38 @@ class WebhookClient final : public EndpointClient {
           "has a signing secret that does not start with whsec_, so its text is the key; Standard Webhooks' "
           "libraries decode such a secret as Base64, and will reject the signatures";
     }
-    http_.Start(
-        {.url = url_, .authority = options_.authority(), .timeout = kConnectTimeout, .connect_only = true},
-        lifetime_.Guard([done, reached](const HttpResult& result) {
-          result.error.ok() ? done(reached) : done(result.error);
-        }));
+    http_.Start({.url = url_,
+                 .authority = options_.authority(),
+                 .certificate = options_.certificate(),
+                 .key = options_.key(),
+                 .timeout = kConnectTimeout,
+                 .connect_only = true},
+                lifetime_.Guard([done, reached](const HttpResult& result) {
+                  result.error.ok() ? done(reached) : done(result.error);
+                }));
   }
 
   Cancel Deliver(Attempt attempt, OutcomeCallback done) override {
     HeaderList headers = HeadersFor(attempt.message, attempt.number, Protocol::kHttp);
-    if (const absl::Status signing = AddSignature(attempt.message, headers); !signing.ok()) {
-      loop_.Post(lifetime_.Guard([done, signing] { done(Unreached(signing)); }));
+    if (!attempt.content_type.empty()) SetHeader(headers, "content-type", attempt.content_type);
+    absl::StatusOr<SecretHeaders> secrets = SecretHeaders::Read(options_);
+    const absl::Status ready = secrets.ok() ? AddSignature(attempt.message, headers) : secrets.status();
+    if (!ready.ok()) {
+      loop_.Post(lifetime_.Guard([done, ready] { done(Unreached(ready)); }));
       return [] {};
     }
+    secrets->AddTo(headers);
     return http_.Start({.url = url_,
                         .authority = options_.authority(),
+                        .certificate = options_.certificate(),
+                        .key = options_.key(),
                         .timeout = attempt.timeout,
                         .headers = std::move(headers),
                         .body = std::move(*attempt.message.mutable_payload()),
                         .max_response_bytes = attempt.max_reply_bytes},
-                       lifetime_.Guard([done, policy = ReplyPolicy::Of(attempt)](HttpResult result) {
+                       lifetime_.Guard([done, policy = ReplyPolicy::Of(attempt),
+                                        sent = *std::move(secrets)](HttpResult result) {
+                         if (result.status >= 300) result.body = sent.Redact(result.body);
                          done(OutcomeOf(std::move(result), policy));
                        }));
   }
