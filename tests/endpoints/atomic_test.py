@@ -51,8 +51,8 @@ class WebhookTest(EndpointTest):
             {"to": "Audit", "method": BOOK, "payload": {"owner": "bob"}},
             {"to": "Audit", "payload": [1],
              "options": {"key": "k", "priority": "low", "headers": {"a": "b"}}},
-            {"to": "Audit", "payload_base64": "/w==",
-             "options": {"priority": "low", "delivery": "transient"}},
+            {"to": "Audit", "payload_base64": "/w=="},
+            {"to": "Audit", "options": {"delivery": "transient"}},
             {"to_self": True, "payload_text": "wake up", "options": {"delay": "1h"}}]})
         status, answer = self.post(f"call/Wallets/{BOOK}", {"owner": "ann"},
                                    {**QUEUED, "traceparent": TRACEPARENT})
@@ -63,7 +63,9 @@ class WebhookTest(EndpointTest):
         self.assertEqual(sent["k"]["payload_text"], "[1]")
         self.assertEqual({header["name"]: header["value"] for header in sent["k"]["headers"]},
                          {"a": "b", "content-type": "application/json", "traceparent": TRACEPARENT})
-        self.assertEqual((sent[None]["payload_base64"], sent[None]["delivery"]), ("/w==", "transient"))
+        self.assertEqual(sent[None]["payload_base64"], "/w==")
+        # A peek leaves out the transient one.
+        self.assertEqual((len(self.queued()), self.status("Audit")["messages"]), (4, "5"))
         self.assertEqual({(one["source"], one["parent"], one["correlation_id"]) for one in sent.values()},
                          {("Wallets", answer["id"], answer["id"])})
         self.assertEqual(len({one["id"] for one in sent.values()}), 4)

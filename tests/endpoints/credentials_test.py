@@ -118,26 +118,22 @@ class CertificateTest(EndpointTest):
         self.write("client.key", (self.folder / key / "nodes/broker.key").read_text())
 
     def assert_only_the_right_certificate_passes(self, endpoint):
-        self.install("ours", "theirs")
+        self.install("theirs", "theirs")
         self.broker = Broker(self, wallets(endpoint.url, CERTIFICATE))
         self.book(1, ACCEPTED)
+        eventually(lambda: self.status()["endpoint_problems"])
+        self.install("ours", "theirs")
         self.await_problem("is not the key of")
         self.install("ours", "ours")
-        eventually(lambda: endpoint.requests)
+        self.assertEqual(eventually(lambda: endpoint.requests)[0][0]["waybill-attempt"], "1")
 
     def test_a_webhook_that_wants_a_certificate(self):
-        self.assert_only_the_right_certificate_passes(Webhook(self, tls=self.folder / "ours"))
+        hook = Webhook(self, tls=self.folder / "ours")
+        self.assert_only_the_right_certificate_passes(hook)
 
     def test_a_grpc_server_that_wants_a_certificate(self):
         server = GrpcServer(self, lambda request, context: b"", tls=self.folder / "ours")
         self.assert_only_the_right_certificate_passes(server)
-
-    def test_a_webhook_refuses_a_certificate_of_another_authority(self):
-        hook = Webhook(self, tls=self.folder / "ours")
-        self.install("theirs", "theirs")
-        self.start(wallets(hook.url, CERTIFICATE))
-        self.assertIn("endpoint", self.book(1))
-        self.assertEqual(hook.requests, [])
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ Cancel HttpClient::Start(HttpRequest request, Callback done) {
   if (const std::string& name = pending.transfer.host_name(); name.empty()) {
     loop_.Post([this, id] { OnResolved(id, Resolver::Addresses()); });
   } else {
-    pending.lookup_timer.Set(pending.transfer.ConnectTimeLeft(), [this, id, name] {
+    pending.timer.Set(pending.transfer.ConnectTimeLeft(), [this, id, name] {
       Finish(id, absl::DeadlineExceededError("the lookup of the host " + name + " timed out"));
     });
     resolver_.Resolve(name, max_age, [this, id](const auto& addresses) { OnResolved(id, addresses); });
@@ -57,7 +57,7 @@ void HttpClient::OnResolved(uint64_t id, const absl::StatusOr<Resolver::Addresse
   const auto found = pending_.find(id);
   if (found == pending_.end()) return;
   if (!addresses.ok()) return Finish(id, addresses.status());
-  found->second.lookup_timer.Clear();
+  found->second.timer.Clear();
   CURL* handle = found->second.transfer.Prepare(*addresses);
   if (const CURLMcode code = curl_multi_add_handle(multi_, handle); code != CURLM_OK)
     return Finish(id, absl::UnavailableError(curl_multi_strerror(code)));
@@ -77,7 +77,13 @@ void HttpClient::Perform(int socket, int events) {
   curl_multi_socket_action(multi_, socket, events, &count);
   while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
     const uint64_t id = running_.at(message->easy_handle);
-    Finish(id, pending_.at(id).transfer.StatusOf(message->data.result));
+    Pending& pending = pending_.at(id);
+    const absl::Duration wait = pending.transfer.TimeToAwaitRefusal();
+    if (message->data.result != CURLE_OK || wait == absl::ZeroDuration()) {
+      Finish(id, pending.transfer.StatusOf(message->data.result));
+    } else {
+      pending.timer.Set(wait, [this, id] { Finish(id, pending_.at(id).transfer.CheckNotRefused()); });
+    }
   }
 }
 

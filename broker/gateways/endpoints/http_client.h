@@ -26,11 +26,12 @@ class HttpClient {
  private:
   struct Pending {
     Pending(EventLoop& loop, HttpRequest request, Callback callback)
-        : transfer(std::move(request)), done(std::move(callback)), lookup_timer(loop) {}
+        : transfer(std::move(request)), done(std::move(callback)), timer(loop) {}
 
     HttpTransfer transfer;
     Callback done;
-    Timer lookup_timer;
+    // Limits the lookup, and later waits for a refusal of the client certificate.
+    Timer timer;
   };
 
   void OnResolved(uint64_t id, const absl::StatusOr<Resolver::Addresses>& addresses);

@@ -16,6 +16,7 @@ namespace waybill::endpoints {
 namespace {
 
 constexpr long kSystemCertificatesMaxAgeSeconds = 60;
+constexpr absl::Duration kMinRefusalWait = absl::Milliseconds(200);
 
 // To libcurl, zero means "for ever".
 long CurlMilliseconds(absl::Duration span) { return std::max<long>(1, absl::ToInt64Milliseconds(span)); }
@@ -34,8 +35,7 @@ bool NeedsLookup(const std::string& host) {
          !absl::EndsWithIgnoreCase("." + host, ".localhost");
 }
 
-// In TLS 1.3 the client's handshake is over before the server has checked its certificate. So the refusal
-// arrives after the request has left, though the server has not read it.
+// In TLS 1.3 this arrives after the request has left, though the server has not read it.
 bool SaysCertificateRefused(absl::string_view error) {
   return absl::StrContains(error, " alert ") &&
          (absl::StrContains(error, "certificate") || absl::StrContains(error, "unknown ca"));
@@ -121,6 +121,22 @@ absl::Status HttpTransfer::StatusOf(int code) const {
   const char* why =
       error_text_[0] == '\0' ? curl_easy_strerror(static_cast<CURLcode>(code)) : error_text_.data();
   return code == CURLE_OPERATION_TIMEDOUT ? absl::DeadlineExceededError(why) : absl::UnavailableError(why);
+}
+
+// The refusal takes one round trip, and the handshake has taken at least two.
+absl::Duration HttpTransfer::TimeToAwaitRefusal() const {
+  if (!request_.connect_only || request_.certificate.empty()) return absl::ZeroDuration();
+  return kMinRefusalWait + TimeSince(started_);
+}
+
+absl::Status HttpTransfer::CheckNotRefused() const {
+  char byte = 0;
+  size_t count = 0;
+  const CURLcode code = curl_easy_recv(handle(), &byte, 1, &count);
+  if (code == CURLE_AGAIN || count > 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("it closes the connection after it has seen the client certificate",
+                   code == CURLE_OK ? "" : ": ", StatusOf(code).message()));
 }
 
 HttpResult HttpTransfer::TakeResult(absl::Status error) {

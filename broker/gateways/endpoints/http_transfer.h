@@ -59,6 +59,10 @@ class HttpTransfer {
 
   // The status for the CURLcode with which the transfer has ended.
   absl::Status StatusOf(int code) const;
+  // In TLS 1.3 the client's handshake is over before the server has checked its certificate. So after a
+  // connect_only transfer that has shown one, wait this long and then check. Zero for any other transfer.
+  absl::Duration TimeToAwaitRefusal() const;
+  absl::Status CheckNotRefused() const;
   HttpResult TakeResult(absl::Status error);
 
  private:
