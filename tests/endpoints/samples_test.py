@@ -31,8 +31,9 @@ class SamplesTest(EndpointTest):
         self.assertIn("the balance is only 12", self.book(-13, QUEUED))
         self.assertEqual(self.book(7, owner="bob"), {"cents": 7})
         self.assertEqual(self.book(-7, owner="bob"), {"cents": 0})
-        self.assertEqual(self.states(), {"ann": {"cents": 12}})
-        self.assertEqual([one["payload"]["balance"] for one in self.queued()], [*range(1, 13), 7, 0])
+        self.assertEqual(self.book(2, owner="bob"), {"cents": 2})
+        self.assertEqual(self.states(), {"ann": {"cents": 12}, "bob": {"cents": 2}})
+        self.assertEqual([one["payload"]["balance"] for one in self.queued()], [*range(1, 13), 7, 0, 2])
         token.write_text("another")
         self.assertIn("wrong token", self.book(1))
 
