@@ -28,15 +28,7 @@ sources=$(dirname "${BASH_SOURCE[0]}")/peers
 results=$bin_dir/../peers
 restate=$bin_dir/../restate
 
-install_restate() {
-  mkdir -p "$restate"
-  cp "$sources"/restate/{.npmrc,package.json,package-lock.json,service.js} "$restate"
-  cmp -s "$restate"/{package-lock.json,installed.json} && return
-  npm --prefix "$restate" ci --ignore-scripts --prefer-offline --loglevel=error >&2
-  cp "$restate"/{package-lock.json,installed.json}
-}
-
-if (($# == 0)) || [[ " $* " =~ \ (http|targets)\  ]]; then install_restate; fi
+if (($# == 0)) || [[ " $* " =~ \ (http|targets)\  ]]; then "$sources/restate/install.sh" "$restate"; fi
 ulimit -n "$(ulimit -H -n)"
 PATH=$PATH:/usr/sbin unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
   "$bin_dir/contest" "$restate" "${WAYBILL_BENCH_SCALE:-1}" "$rounds" "$@" >"$results.jsonl"

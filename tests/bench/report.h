@@ -20,6 +20,10 @@ class Report {
     AddWithTarget(name, Text(value), "at_most", target, static_cast<double>(value) <= target);
   }
   template <typename Number>
+  void AddAtLeast(std::string_view name, Number value, double target) {
+    AddWithTarget(name, Text(value), "at_least", target, static_cast<double>(value) >= target);
+  }
+  template <typename Number>
   void AddBelow(std::string_view name, Number value, double target) {
     AddWithTarget(name, Text(value), "below", target, static_cast<double>(value) < target);
   }
