@@ -246,6 +246,28 @@ TEST_F(HostTest, ACancelEndsTheRetriesOfAFunction) {
   EXPECT_TRUE(absl::IsCancelled(run.Result().status()));
 }
 
+TEST_F(HostTest, ACancelTellsARunningHandler) {
+  struct Slow final : WorkSkeleton {
+    absl::StatusOr<Job> Do(waybill::Context& context, const Job& /*job*/) override {
+      started = true;
+      told = Eventually([&] { return context.cancelled(); });
+      return Job();
+    }
+    std::atomic<bool> started = false;
+    std::atomic<bool> told = false;
+  } slow;
+  waybill::ServiceApplication application("Slow", broker.client_options());
+  ASSERT_EQ(application.Add(slow).Start(), absl::OkStatus());
+  Deploy([](Workflow& flow, Job job) -> Task<Job> {
+    co_return co_await flow.Call("Slow", WorkMethods::kDo, job);
+  });
+  const waybill::Call<Job> run = Start("a");
+  ASSERT_TRUE(Eventually([&] { return slow.started.load(); }));
+  Cancel("a");
+  EXPECT_TRUE(absl::IsCancelled(run.Result().status()));
+  EXPECT_TRUE(Eventually([&] { return slow.told.load(); }));
+}
+
 TEST_F(HostTest, RestartKeepsTheCallerAndTheSignals) {
   Deploy([](Workflow& flow, Job job) -> Task<Job> {
     if (job.text() == "++") co_return co_await flow.Signal(FlowsMethods::kNote);

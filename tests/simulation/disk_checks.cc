@@ -129,8 +129,8 @@ void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems
                                            [](const auto& found) { return found.message.state.reason(); });
     if (queue.messages() != FoundUnder(disk, records::Prefix(Kind::kSegment, name)).size() ||
         queue.delayed() != 0 || queue.unplaced() != 0 || queue.blocked_keys() != 0 ||
-        queue.open_runs() != 0 || queue.held_runs() != 0 || queue.dead() != dead.size() ||
-        std::cmp_not_equal(queue.unseen(), unseen)) {
+        queue.run_messages() != 0 || queue.run_bytes() != 0 || queue.open_runs() != 0 ||
+        queue.held_runs() != 0 || queue.dead() != dead.size() || std::cmp_not_equal(queue.unseen(), unseen)) {
       problems.push_back("has miscounted the queue " + name);
     }
     if (!queue.node().empty() && dead.empty()) problems.push_back("has not freed the queue " + name);

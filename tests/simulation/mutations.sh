@@ -31,9 +31,9 @@ fault receipt-before-commit clients/intake.cc \
 fault landing-before-commit protocol/link_receiver.cc \
   'deps_.effects.after_commit' '(FAULT ? deps_.effects.immediate : @)'
 fault delivery-before-commit application/queue_dispatcher.cc \
-  'entry->needed_commit :' 'FAULT ? 0 : @'
+  'entry->needed_commit)' 'FAULT ? 0 : @'
 fault keyed-delivery-before-last-outcome application/queue_dispatcher.cc \
-  'entry->key().empty() && !entry->undo_checked' '(FAULT || entry->key().empty()) && !entry->undo_checked'
+  '!entry->key().empty() && !entry->run_work' '!FAULT && @'
 fault client-mark-not-checked clients/intake.cc \
   '!lane.mark.IsRepeat(sequence)' '(FAULT || @)'
 fault link-mark-not-checked protocol/link_receiver.cc \

@@ -235,6 +235,28 @@ TEST_F(RunTurnsTest, AFullJournalHoldsTheRunUntilItsCodeRestarts) {
   EXPECT_EQ(caller_.ResultOf(start), "out");
 }
 
+TEST_F(RunTurnsTest, OpenRunsDoNotFillTheQueueForTheirSignals) {
+  core::Settings settings = DefaultSettings();
+  settings.applications[0].set_max_messages(1);
+  settings.applications[0].set_max_bytes(3);
+  machine_.Reload(settings);
+  for (const char* key : {"a", "b"}) Open(key, TurnBuilder().Timer(now() + 100'000));
+  Signal("a", "go");
+  Signal("b", "refused");
+  EXPECT_EQ(Take(), "SIGNAL go");
+  EXPECT_FALSE(flow_.has_delivery());
+}
+
+TEST_F(RunTurnsTest, APeekShowsNoResultOfAStep) {
+  Open("k", TurnBuilder().Add(JournalEntry::RUN));
+  Take(TurnBuilder().Result("secret", /*continued=*/false));
+  admin::Request peek;
+  peek.mutable_peek()->set_application(kFlow);
+  const std::string shown = admin_.Ask(peek).DebugString();
+  EXPECT_THAT(shown, HasSubstr("waybill.run.sim.Flow/Run"));
+  EXPECT_THAT(shown, testing::Not(HasSubstr("secret")));
+}
+
 TEST_F(RunTurnsTest, OnAFullDiskATurnWaitsAndARunCanStillEnd) {
   const wire::Id start = Open("k");
   Signal("k", "a");

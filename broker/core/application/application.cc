@@ -193,10 +193,13 @@ absl::Status Application::CheckRoom(size_t payload_bytes) const {
   const QueueCounters& counters = queue_.counters();
   const uint64_t max_messages = settings().max_messages();
   const uint64_t max_bytes = settings().max_bytes();
-  if (max_messages != 0 && counters.messages() >= max_messages) return full(max_messages, " messages");
+  // If open runs could fill the queue, the signals that they wait for would be refused.
+  const uint64_t messages =
+      counters.messages() - std::min(counters.messages(), counters.record().run_messages());
+  const uint64_t bytes = counters.bytes() - std::min(counters.bytes(), counters.record().run_bytes());
+  if (max_messages != 0 && messages >= max_messages) return full(max_messages, " messages");
   // An empty queue takes a message of any size: a link or an outbox would offer it again for ever.
-  if (max_bytes != 0 && counters.messages() > 0 && counters.bytes() + payload_bytes > max_bytes)
-    return full(max_bytes, " bytes");
+  if (max_bytes != 0 && messages > 0 && bytes + payload_bytes > max_bytes) return full(max_bytes, " bytes");
   return absl::OkStatus();
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/digest.h"
 #include "broker/core/common/origin_fields.h"
+#include "broker/core/common/run_methods.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
@@ -36,7 +37,9 @@ admin::MessageReport ReportOf(const records::QueuedMessage& message, std::string
                               const std::string& node, bool with_payload) {
   const storage::StoredMessage& state = message.state;
   admin::MessageReport report;
-  *report.mutable_message() = with_payload ? message.content.ToMessage() : message.envelope();
+  // No schema describes the payload of a run's own message, so its sensitive fields could not be masked.
+  *report.mutable_message() =
+      with_payload && !IsForRun(message.envelope()) ? message.content.ToMessage() : message.envelope();
   report.set_application(std::string(queue));
   report.set_node(node);
   report.set_state(state.final_state());

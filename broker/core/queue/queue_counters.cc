@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/run_keys.h"
 #include "waybill/admin.pb.h"
 
 namespace waybill::core {
@@ -49,6 +50,10 @@ void QueueCounters::Count(const records::QueuedMessage& message, Category catego
     transient_bytes_ = changed(transient_bytes_, bytes);
     transient_delayed_ = changed(transient_delayed_, delayed);
   }
+  if (category == Category::kDelayed && records::IsKeptByRun(message.state, message.envelope())) {
+    record_.set_run_messages(changed(record_.run_messages()));
+    record_.set_run_bytes(changed(record_.run_bytes(), bytes));
+  }
   // A delay is no sign of trouble, so it adds nothing to the age.
   if (category == Category::kDelayed) return;
   const Millis since = std::max(message.envelope().accepted_at_ms(), message.envelope().due_at_ms());
@@ -62,6 +67,8 @@ void QueueCounters::ForgetStoredMessages() {
   record_.clear_messages();
   record_.clear_bytes();
   record_.clear_delayed();
+  record_.clear_run_messages();
+  record_.clear_run_bytes();
   stored_ages_ = {};
 }
 

@@ -17,6 +17,7 @@
 #include "broker/core/queue/queue_storage.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/run_keys.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::core {
@@ -363,7 +364,11 @@ void QueueLoader::ReadDelayed() {
     range.max_keys *= kPagesOfUnplacedPerRead;
     range.max_bytes *= kPagesOfUnplacedPerRead;
   }
+  // Looking for the next due time must not walk over all the suspended messages that have been erased.
+  range.end = records::DelayedKey(queue_.name(), records::kSuspendedTime, 0);
   ReadPage(std::move(range), [this](Page& page) {
+    if (!page.next && queue_.counters_.record().run_messages() > 0)
+      page.next = records::DelayedKey(queue_.name(), records::kSuspendedTime, 0);
     for (records::FoundMessage& found : page.items) {
       // The read began before the keys were asked for, and has found what must wait for them.
       if (queue_.placement_.is_reading_keys()) return queue_.storage_.delayed().EndRead(found.location);

@@ -37,7 +37,10 @@ records::FoundMessage Queue::Suspend(records::QueuedMessage&& message, Suspensio
 
 Entry* Queue::TakeSuspended(records::FoundMessage& found) {
   Entry* entry = LoadIfAbsent(found);
-  if (entry != nullptr) entry->state.clear_suspension();
+  if (entry == nullptr) return nullptr;
+  counters_.Subtract(*entry, QueueCounters::Category::kDelayed, /*stored=*/true);
+  entry->state.clear_suspension();
+  counters_.Add(*entry, QueueCounters::Category::kDelayed, /*stored=*/true);
   return entry;
 }
 

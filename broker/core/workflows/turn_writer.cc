@@ -166,6 +166,9 @@ void TurnWriter::SendStep(wire::JournalEntry& command) const {
     message = context_.ComposeInput(*run_, result);
     *message.mutable_id() = context_.IdOf(run_->id(), step);
     message.set_source(context_.queue.name());
+    // A tenant's FIFO is in memory for as long as it has a message.
+    message.clear_tenant();
+    message.clear_tenant_weight();
     message.set_due_at_ms(std::clamp<Millis>(command.due_at_ms(), 0, 2 * wire::kMaxSpanMs));
   } else {
     message = context_.Compose(*run_, wire::RunMessage::STEP);

@@ -5,12 +5,19 @@
 #include <string_view>
 
 #include "broker/storage/records/keys.h"
+#include "waybill/storage.pb.h"
 
 // The keys of the records of workflows' runs.
 namespace waybill::records {
 
 // The time under which a suspended message waits among the delayed ones. It is later than any due time.
 inline constexpr int64_t kSuspendedTime = int64_t{250} * 365 * 24 * 3600 * 1000;
+
+// For a delayed message: whether an open run keeps it, as it does its calls and its timers.
+inline bool IsKeptByRun(const storage::StoredMessage& state, const wire::Message& envelope) {
+  return envelope.has_run() || (state.suspension() != storage::StoredMessage::NOT_SUSPENDED &&
+                                state.suspension() != storage::StoredMessage::EARLY_SIGNAL);
+}
 
 // For kRun, kHeldRun or kEndedRun.
 inline std::string RunPrefix(Kind kind, std::string_view application, std::string_view key) {

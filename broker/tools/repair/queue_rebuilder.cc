@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/position_set.h"
+#include "broker/storage/records/run_keys.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::repair {
@@ -301,6 +302,10 @@ void QueueRebuilder::Count(Kind place, const StoredMessage& stored, const Summar
   has_keys_ |= !summary.key.empty();
   record_.set_messages(record_.messages() + 1);
   record_.set_bytes(record_.bytes() + summary.bytes);
+  if (place == Kind::kDelayed && records::IsKeptByRun(stored, stored.message())) {
+    record_.set_run_messages(record_.run_messages() + 1);
+    record_.set_run_bytes(record_.run_bytes() + summary.bytes);
+  }
   if (place == Kind::kDelayed) return record_.set_delayed(record_.delayed() + 1);
   ages_.Add(summary.due_since);
   if (place == Kind::kParked) keys_.AddParked(summary.key, stored.position());

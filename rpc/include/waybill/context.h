@@ -113,7 +113,8 @@ class Context {
   absl::Status request_status() const { return envelope_.request_status.value_or(absl::OkStatus()); }
 
   // True once the outcome no longer counts: the caller of a direct call gave up, the time limit
-  // passed, the connection was lost, or the grace period of a shutdown ended. Thread-safe.
+  // passed, the connection was lost, or the grace period of a shutdown ended. Also true once a workflow has
+  // cancelled the call; the outcome then still counts. Thread-safe.
   bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
 
   // All that follows commits with the handler's OK, together and once; after an error, none of it does.
