@@ -115,8 +115,7 @@ class TurnHandler {
     RawResult returned;
     run.BeginFunction();
     lock_.unlock();
-    const absl::Status threw =
-        CatchExceptions("the step's function", [&] { returned = function.call(step); });
+    absl::Status threw = CatchExceptions("the step's function", [&] { returned = function.call(step); });
     lock_.lock();
     run.EndFunction();
     if (run.used_from_outside()) {

@@ -70,7 +70,7 @@ absl::Status WorkflowRun::ReplayTurn(const wire::JournalEntry& input, JournalSpa
 absl::StatusOr<TurnEffects> WorkflowRun::TakeTurn(const wire::JournalEntry& input) {
   TurnEffects effects;
   log_.BeginTurn(input, effects);
-  const absl::Status advanced = Advance(input, effects.outcome);
+  absl::Status advanced = Advance(input, effects.outcome);
   log_.EndTurn("");
   if (!log_.failure().ok()) return log_.failure();
   if (!advanced.ok()) return advanced;

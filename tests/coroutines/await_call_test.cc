@@ -5,6 +5,7 @@
 
 #include "tests/coroutines/host_fixture.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -61,3 +62,4 @@ TEST(AwaitCallTest, ClosingTheClientResumesTheCoroutine) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

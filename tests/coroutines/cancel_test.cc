@@ -1,6 +1,7 @@
 // What a cancel does to a run's awaits.
 #include "tests/coroutines/engine_fixture.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -66,3 +67,4 @@ TEST_F(CancelTest, AnyGivesItOnce) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

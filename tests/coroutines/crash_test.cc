@@ -10,6 +10,7 @@
 #include "tests/support/eventually.h"
 #include "tests/support/relay.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -190,3 +191,4 @@ TEST(ManyInstancesTest, EachCallIsSentOnceWhileRunsMoveBetweenThem) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

@@ -10,6 +10,7 @@
 #include "waybill/testing/test_broker.h"
 #include "waybill/workflow.pb.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 
 using ::testing::ElementsAre;
@@ -81,3 +82,4 @@ inline Task<Job> Ship(Workflow& flow, Job job) {
 }
 
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

@@ -12,6 +12,7 @@
 #include "waybill/interceptor.h"
 #include "waybill/saga.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -223,16 +224,22 @@ TEST_F(HostTest, AnExceptionAfterAFunctionHoldsTheRunAndKeepsTheFunctionsResult)
   EXPECT_THAT(work.record.lines(), ElementsAre());
 }
 
-TEST_F(HostTest, AJournalOverItsLimitPointsToRestart) {
-  Deploy([](Workflow& flow, Job) -> Task<Job> {
-    absl::Status status;
-    while (status.ok())
-      status = (co_await flow.Run("large", [](Step&) { return std::string(1 << 20, 'x'); })).status();
-    co_return status;
-  });
-  Start("a");
+Task<Job> FillJournal(Workflow& flow, Job job, bool restarts) {
+  for (int round = 0; job.text().empty(); ++round) {
+    (co_await flow.Run("large", [](Step&) { return std::string(1 << 20, 'x'); })).IgnoreError();
+    if (restarts && flow.Changed(absl::StrCat("restart ", round))) co_return flow.Restart(Text("restarted"));
+  }
+  co_return job;
+}
+
+TEST_F(HostTest, AJournalOverItsLimitIsHeldUntilNewCodeRestarts) {
+  Deploy([](Workflow& flow, Job job) { return FillJournal(flow, std::move(job), /*restarts=*/false); });
+  const waybill::Call<Job> run = Start("a");
   EXPECT_EQ(Report("a").state(), RunReport::HELD);
   EXPECT_THAT(Report("a").error().message(), HasSubstr("Restart"));
+  Deploy([](Workflow& flow, Job job) { return FillJournal(flow, std::move(job), /*restarts=*/true); });
+  Change("a", RunChange::RESUME);
+  EXPECT_EQ(TextOf(run), "restarted");
 }
 
 TEST_F(HostTest, ACancelEndsTheRetriesOfAFunction) {
@@ -362,3 +369,4 @@ TEST_F(HostTest, InterceptorsSeeStartsSignalsAndSends) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

@@ -8,6 +8,7 @@
 #include "google/protobuf/wrappers.pb.h"
 #include "waybill/workflow.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace waybill::test_support {
 namespace {
 
@@ -79,3 +80,4 @@ const Service& PortableService() {
 }
 
 }  // namespace waybill::test_support
+// NOLINTEND(performance-unnecessary-value-param)

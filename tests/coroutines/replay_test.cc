@@ -5,6 +5,7 @@
 #include "tests/coroutines/test_journal.h"
 #include "tests/support/scratch_folder.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -69,3 +70,4 @@ TEST_F(ReplayTest, AFileThatChecksNothingIsAnError) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

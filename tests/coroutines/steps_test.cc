@@ -7,6 +7,7 @@
 #include "rpc/wire/status.h"
 #include "tests/coroutines/engine_fixture.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -270,3 +271,4 @@ TEST_F(StepsTest, TooManySendsInOneTurnHoldTheRun) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)

@@ -2,6 +2,7 @@
 #include "rpc/wire/status.h"
 #include "tests/coroutines/engine_fixture.h"
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine needs its own copy.
 namespace flows {
 namespace {
 
@@ -115,3 +116,4 @@ TEST_F(VersionsTest, RestartWithAnotherTypeHoldsTheRun) {
 
 }  // namespace
 }  // namespace flows
+// NOLINTEND(performance-unnecessary-value-param)
