@@ -270,7 +270,7 @@ TEST_F(HostTest, ACancelTellsARunningHandler) {
   });
   const waybill::Call<Job> run = Start("a");
   ASSERT_TRUE(Eventually([&] { return slow.started.load(); }));
-  Cancel("a");
+  Change("a", RunChange::CANCEL);
   EXPECT_TRUE(absl::IsCancelled(run.Result().status()));
   EXPECT_TRUE(Eventually([&] { return slow.told.load(); }));
 }
