@@ -108,6 +108,8 @@ void SagaStep::SendUndos() {
 // Sends a delayed copy. A retry would block the key, and so also the event that this one waits for.
 bool SagaStep::Postpone(const google::protobuf::Message& event) {
   Headers headers = context_->headers();
+  // The copy is stored, which the credential of a direct call must never be.
+  if (context_->delivery() == Delivery::kDirect) headers.erase("authorization");
   uint32_t times = 0;
   if (!absl::SimpleAtoi(headers[kPostponedHeader], &times)) times = 0;
   if (times >= kMaxPostponements) return false;

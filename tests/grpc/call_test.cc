@@ -124,10 +124,10 @@ TEST_F(PlainCallTest, ADelayedCallWaits) {
   EXPECT_EQ(broker_.Cli({"cancel", IdOf(delayed)}).exit_code, 0);
 }
 
-TEST_F(PlainCallTest, MetadataBecomesHeadersButForCredentialsAndTheTransport) {
+TEST_F(PlainCallTest, MetadataIsStoredAsHeadersButForCredentialsAndTheTransport) {
   const ParcelsInstance instance(options());
   const std::string bytes("\0\xFF", 2);
-  const Seen seen = SeenIn(client_.Call(kAsk, "",
+  const Seen seen = SeenIn(client_.Call(kAskDurably, "",
                                         {{"authorization", "Bearer secret"},
                                          {"grpc-previous-rpc-attempts", "1"},
                                          {"waybill-key", "k"},

@@ -59,7 +59,8 @@ absl::Status ChooseRules(const gateway::RequestOptions& request_options, CallPla
 }  // namespace
 
 absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& incoming) {
-  absl::StatusOr<core::Account> account = gateway.Authenticate(CredentialsOf(incoming));
+  const gateway::Credentials credentials = CredentialsOf(incoming);
+  absl::StatusOr<core::Account> account = gateway.Authenticate(credentials);
   if (!account.ok()) return account.status();
   const absl::StatusOr<std::string> name = MethodIn(incoming.method());
   if (!name.ok()) return name.status();
@@ -80,6 +81,7 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
   plan.options.headers.merge(*headers);
   if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
   if (absl::Status chosen = ChooseRules(*request_options, plan); !chosen.ok()) return chosen;
+  if (plan.is_direct()) gateway.PassOnAuthorization(plan.account, credentials.authorization, plan.options.headers);
   return plan;
 }
 
