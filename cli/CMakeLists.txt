@@ -29,7 +29,7 @@ waybill_program(waybill
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
             waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
-target_sources(waybill PRIVATE method_stats.cc)
+target_sources(waybill PRIVATE method_stats.cc stream_call.cc)
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
   target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)

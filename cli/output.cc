@@ -52,6 +52,8 @@ absl::Status Flush() {
   return std::ferror(stdout) == 0 ? absl::OkStatus() : absl::DataLossError("cannot write to standard output");
 }
 
+bool OutputHasFailed() { return std::ferror(stdout) != 0; }
+
 void Note(std::string_view text) {
   // Where both streams go to one place, a note must follow the results that came before it.
   std::fflush(stdout);

@@ -18,6 +18,8 @@ void PrintTable(std::vector<Row> rows);
 
 // OK if all that was printed so far has left this process.
 absl::Status Flush();
+// Whether Flush() is already known to fail.
+bool OutputHasFailed();
 
 // Tells the user something. It makes the text printable.
 void Note(std::string_view text);

@@ -10,6 +10,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/replies.h"
+#include "cli/stream_call.h"
 #include "codegen/call_rules.h"
 #include "codegen/generate.h"
 #include "rpc/client/gateway_api.h"
@@ -22,7 +23,8 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr Option<std::string> kMethod{"METHOD", ReadMethod, "As in pkg.Service/Method"};
-constexpr Option<std::string> kRequest{"JSON", ReadText, "The request (default: standard input)"};
+constexpr Option<std::string> kRequest{
+    "JSON", ReadText, "The request (default: standard input, where a stream has one on each line)"};
 constexpr Option<std::string> kProto{"--proto FILE", ReadNonEmpty,
                                      "Take the schema from this file, not from the broker"};
 constexpr Option<std::string> kImportDir{"-I DIR", ReadNonEmpty, "A folder in which to look for imports"};
@@ -32,6 +34,7 @@ constexpr Switch kNoWait{"--no-wait", "Print the id once the call is accepted, f
 struct TypedCall {
   const pb::MethodDescriptor* method;
   codegen::CallRules rules;
+  // Null if the requests are the lines of standard input.
   std::unique_ptr<pb::Message> request;
 };
 
@@ -67,12 +70,10 @@ absl::StatusOr<TypedCall> Prepare(const Arguments& arguments, view::Schema& sche
   const absl::StatusOr<const pb::MethodDescriptor*> found = schema.FindMethod(arguments.Get(kMethod));
   if (!found.ok()) return found.status();
   const pb::MethodDescriptor& method = **found;
-  if (method.client_streaming() || method.server_streaming()) {
-    return absl::UnimplementedError(arguments.Get(kMethod) +
-                                    " streams, and Waybill carries only single calls");
-  }
   const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(method);
   if (!rules.ok()) return rules.status();
+  if (method.client_streaming() && arguments.Find(kRequest).value_or("-") == "-")
+    return TypedCall{.method = &method, .rules = *rules, .request = nullptr};
   const absl::StatusOr<std::string> json = RequestJson(arguments, *method.input_type());
   if (!json.ok()) return json.status();
   absl::StatusOr<std::unique_ptr<pb::Message>> request = schema.FromJson(*method.input_type(), *json);
@@ -113,6 +114,27 @@ absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& cal
   return reply.status();
 }
 
+absl::Status RunStream(const Arguments& arguments, const Client& client, view::Schema& schema,
+                       const TypedCall& typed, CallOptions options) {
+  StreamPlan plan{.to = arguments.Get(kAddress),
+                  .name = arguments.Get(kMethod),
+                  .method = typed.method,
+                  .streaming = static_cast<Streaming>(typed.rules.streaming),
+                  .options = std::move(options),
+                  .json = arguments.Has(kJson)};
+  if (plan.options.delivery.value_or(DeliveryOf(typed.rules, /*waits=*/true)) != Delivery::kDirect ||
+      arguments.Has(kNoWait))
+    return UsageError(plan.name + " streams, so the call must be direct and wait for its replies");
+  plan.options.timeout = arguments.Find(kTimeout);
+  if (typed.request) {
+    absl::StatusOr<std::string> request = gateway_api::EncodePayload(*typed.request);
+    if (!request.ok()) return request.status();
+    plan.request = *std::move(request);
+    if (plan.options.tenant.empty()) plan.options.tenant = codegen::TenantOf(*typed.request, typed.rules);
+  }
+  return CallStream(client, schema, std::move(plan));
+}
+
 absl::Status Run(const Arguments& arguments) {
   absl::StatusOr<CallOptions> options = CallOptionsOf(arguments);
   if (!options.ok()) return options.status();
@@ -125,6 +147,8 @@ absl::Status Run(const Arguments& arguments) {
   if (!schema.ok()) return schema.status();
   const absl::StatusOr<TypedCall> typed = Prepare(arguments, **schema);
   if (!typed.ok()) return typed.status();
+  if (typed->rules.streaming != codegen::Streaming::kNone)
+    return RunStream(arguments, *client, **schema, *typed, *options);
 
   const std::string method = arguments.Get(kMethod);
   absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, *typed);

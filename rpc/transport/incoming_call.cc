@@ -1,5 +1,7 @@
 #include "rpc/transport/incoming_call.h"
 
+#include <grpc/grpc.h>
+
 #include <utility>
 #include <vector>
 
@@ -32,6 +34,38 @@ class CallOperation final : public Tag {
   const std::shared_ptr<AcceptedCall> call_;
   const Callback then_;
   grpc::ByteBuffer buffer_;
+};
+
+// Writes messages one after the other. It owns itself, and keeps its call alive.
+class WriteSequence final : public Tag {
+ public:
+  WriteSequence(std::shared_ptr<AcceptedCall> call, std::vector<std::string> messages,
+                std::function<void(bool)> then)
+      : call_(std::move(call)), messages_(std::move(messages)), then_(std::move(then)) {}
+
+  void WriteNext() {
+    const grpc::ByteBuffer message = ToBuffer(std::move(messages_[next_++]));
+    grpc::WriteOptions options;
+    if (next_ < messages_.size()) options.set_buffer_hint();
+    call_->stream().Write(message, options, static_cast<Tag*>(this));
+  }
+
+ private:
+  Stream* Complete(bool ok) override {
+    if (ok && next_ < messages_.size()) {
+      WriteNext();
+    } else {
+      then_(ok);
+      Drop();
+    }
+    return nullptr;
+  }
+  void Drop() override { delete this; }
+
+  const std::shared_ptr<AcceptedCall> call_;
+  std::vector<std::string> messages_;
+  size_t next_ = 0;
+  const std::function<void(bool)> then_;
 };
 
 std::optional<std::string> FromBuffer(const grpc::ByteBuffer& buffer) {
@@ -78,6 +112,10 @@ void IncomingCall::Read(std::function<void(std::optional<std::string>)> then) {
   call_->stream().Read(&operation->buffer(), operation->tag());
 }
 
+bool IncomingCall::has_broken_off() const {
+  return grpc_call_failed_before_recv_message(call_->context().c_call()) != 0;
+}
+
 void IncomingCall::AddHeader(const std::string& name, const std::string& value) {
   call_->context().AddInitialMetadata(name, value);
 }
@@ -90,6 +128,10 @@ void IncomingCall::Write(const std::string& message, std::function<void(bool)> t
   auto* operation =
       new CallOperation(call_, [then = std::move(then)](bool ok, grpc::ByteBuffer& /*read*/) { then(ok); });
   call_->stream().Write(ToBuffer(message), operation->tag());
+}
+
+void IncomingCall::WriteAll(std::vector<std::string> messages, std::function<void(bool)> then) {
+  (new WriteSequence(call_, std::move(messages), std::move(then)))->WriteNext();
 }
 
 void IncomingCall::Finish(const Response& response, std::function<void()> then) {

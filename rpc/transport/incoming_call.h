@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -49,10 +50,15 @@ class IncomingCall : public std::enable_shared_from_this<IncomingCall> {
 
   // `then` gets nothing once the peer has closed its side, or has gone.
   void Read(std::function<void(std::optional<std::string>)> then);
+  // After a read that gave nothing: whether that was because the call has broken, and not closed by the peer.
+  bool has_broken_off() const;
   // Only before the headers go, which is with the first message, Finish() or SendHeaders().
   void AddHeader(const std::string& name, const std::string& value);
   void SendHeaders();
   void Write(const std::string& message, std::function<void(bool written)> then);
+  // As one write, which gRPC may send in one packet. There is at least one message, and the headers have
+  // gone.
+  void WriteAll(std::vector<std::string> messages, std::function<void(bool written)> then);
   // Once, and not during a write. `then` runs when all has been written, or the peer has gone.
   void Finish(const Response& response, std::function<void()> then = {});
   // Calls `callback` if the peer cancels or goes, or its deadline passes, before the call has finished.

@@ -61,7 +61,7 @@ TEST_F(CallTest, NamesTheNearestServiceMethodOrField) {
   EXPECT_THAT(call("e2e.Idler/Rest", "{}"), Fails(1, R"(no service "e2e.Idler")"));
   EXPECT_THAT(call("e2e.Worker/square", "{}"), Fails(1, R"(did you mean "Square"?)"));
   EXPECT_THAT(call("e2e.Worker/Dance", "{}"), Fails(1, "there are: Work, Square"));
-  EXPECT_THAT(call("e2e.Worker/Watch", "{}"), Fails(1, "streams"));
+  EXPECT_THAT(call("e2e.Worker/Watch", "{}"), Fails(1, "UNIMPLEMENTED"));
   EXPECT_THAT(call("e2e.Worker/Work", R"({"numbr": 1})"), Fails(1, R"(did you mean "number"?)"));
   EXPECT_THAT(call("e2e.Worker/Work", R"({"subtasks": {"x": {"nope": ""}}})"),
               Fails(1, R"(did you mean "note"?)"));

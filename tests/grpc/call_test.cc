@@ -187,7 +187,7 @@ TEST_F(PlainCallTest, TheDeadlineReachesTheHandler) {
   EXPECT_TRUE(Eventually([&] { return instance.was_cancelled(); }));
 }
 
-TEST_F(PlainCallTest, AStreamIsUnimplementedAndNoPartOfItRuns) {
+TEST_F(PlainCallTest, AStreamWithoutASchemaIsUnimplementedAndNoPartOfItRuns) {
   const auto two = client_.Open(kTell, kStoreForDepot);
   two->Write(NoteOf("first of two"));
   two->WriteLast(NoteOf("second of two"));
@@ -197,7 +197,9 @@ TEST_F(PlainCallTest, AStreamIsUnimplementedAndNoPartOfItRuns) {
   EXPECT_THAT(none->Finish(), IsRefused(StatusCode::kUnimplemented, "without a request"));
 
   const ParcelsInstance instance(options());
-  EXPECT_THAT(client_.Open(kTrack)->Finish(), IsRefused(StatusCode::kUnimplemented, "only unary calls"));
+  const auto lacks_request = client_.Open(kTrack);
+  lacks_request->Close();
+  EXPECT_THAT(lacks_request->Finish(), IsRefused(StatusCode::kInvalidArgument, "takes one request"));
   EXPECT_THAT(client_.Call(kAskDurably, NoteOf("unary")), IsOk());
   EXPECT_THAT(instance.texts(), ElementsAre("unary"));
 }

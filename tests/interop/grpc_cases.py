@@ -4,7 +4,7 @@ The names and the sizes are those of the cases in gRPC's documentation.
 """
 
 import grpc
-from network import PATIENCE, Test, network, read_all
+from network import PATIENCE, network, read_all
 from transfer_pb2 import Request
 
 Code = grpc.StatusCode
@@ -14,11 +14,7 @@ INITIAL = ("x-grpc-test-echo-initial", "test_initial_metadata_value")
 TRAILING = ("x-grpc-test-echo-trailing-bin", b"\xab\xab\xab")
 
 
-class Cases:
-    def setUp(self):
-        self.stub = network.stub(self.SERVER)
-        self.server = network.servers[self.SERVER]
-
+class GrpcCases:
     def test_large_unary(self):
         reply = self.stub.start("Single", Request(body=bytes(271828), reply_sizes=[314159])).result()
         self.assertEqual(reply.body, bytes(314159))
@@ -99,18 +95,11 @@ class Cases:
             invoke = network.channel.unary_unary("/interop.UnimplementedService/UnimplementedCall")
             self.assertEqual(invoke.future(b"", PATIENCE, metadata).code(), Code.UNIMPLEMENTED)
 
-
-class CppServerTest(Cases, Test):
-    SERVER = "Cpp"
-
-
-class PythonServerTest(Cases, Test):
-    SERVER = "Python"
-
     def test_custom_metadata(self):
         request = Request(body=bytes(271828), reply_sizes=[314159])
-        for method, argument in (("Single", request), ("Download", request), ("Upload", iter([request])),
-                                 ("Exchange", iter([request]))):
+        calls = [("Download", request), ("Upload", iter([request])), ("Exchange", iter([request]))]
+        # A unary handler in C++ has no way to send metadata.
+        for method, argument in calls + ([] if self.SERVER == "Cpp" else [("Single", request)]):
             call = self.stub.start(method, argument, [INITIAL, TRAILING])
             if method in ("Download", "Exchange"):
                 self.assertEqual(len(list(call)), 1)

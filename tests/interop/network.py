@@ -86,20 +86,21 @@ class Network(fixture.Test):
         return grpc.insecure_channel(
             broker.address, [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)])
 
-    def serve(self, kind, application, *flags):
+    def serve(self, kind, application, *flags, server_flags=()):
         if kind == "Cpp":
             return fixture.Process(
                 self, [fixture.PROGRAMS / "interop_server", application, "--broker", self.far.address])
         address = self.free_address()
         script = Path(__file__).with_name("python_server.py")
-        server = fixture.Process(self, [sys.executable, "-B", script, address]).await_output("ready")
+        server = fixture.Process(self, [sys.executable, "-B", script, address, *server_flags])
+        server.await_output("ready")
         self.far.cli("app", "add", application, "--endpoint", f"grpc://{address}", *flags)
         return server
 
     def await_server(self, application):
         """Waits until the first broker has the schema, and a call gets through."""
         stub = self.stub(application)
-        fixture.eventually(lambda: f"{application}@far" in str(self.near.request("GET", "/api/v1/services")[1]))
+        fixture.eventually(lambda: stub.to in str(self.near.request("GET", "/api/v1/services")[1]))
         fixture.eventually(lambda: stub.start("Single", Request()).code() == grpc.StatusCode.OK)
         return stub
 
@@ -116,10 +117,29 @@ def start_network():
 
 
 class Test(unittest.TestCase):
+    SERVER = "Cpp"
+
+    def setUp(self):
+        self.stub = network.stub(self.SERVER)
+        self.server = network.servers[self.SERVER]
+
     def requests(self, *first):
         requests = Requests(*first)
         self.addCleanup(requests.close)
         return requests
+
+    def await_standstill(self, measure):
+        """Returns the measure once it stays the same while twenty other streams come and go."""
+        def standstill():
+            before = measure()
+            for _ in range(20):
+                self.assertEqual(len(list(self.stub.start("Download", Request(reply_sizes=[1])))), 1)
+            # Those streams count as sent bytes too.
+            return before > 0 and measure() <= before + 20 and before
+        return fixture.eventually(standstill)
+
+    def sent_bytes(self):
+        return self.stub.start("CountSent", Request()).result().total_bytes
 
     def hold_name(self, suffix=""):
         """A name for Request.hold that no other test uses."""

@@ -1,4 +1,4 @@
-"""transfer.proto on stock grpcio, with reflection: python_server.py ADDRESS
+"""transfer.proto on stock grpcio, with reflection: python_server.py ADDRESS [--no-reflection]
 
 Like gRPC's interoperability server, it returns two metadata entries if the call has them.
 """
@@ -102,6 +102,8 @@ SERVICES = {
             reflect, reflection_pb2.ServerReflectionRequest.FromString),
     },
 }
+if "--no-reflection" in sys.argv:
+    del SERVICES["grpc.reflection.v1.ServerReflection"]
 
 # A fixed window, so that the tests of flow control see what the brokers hold, and not what this server does.
 server = grpc.server(concurrent.futures.ThreadPoolExecutor(32),

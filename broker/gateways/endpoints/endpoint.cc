@@ -36,6 +36,11 @@ Endpoint::Settings WithDefaults(Endpoint::Settings settings) {
 }
 
 absl::Duration TimeoutOf(const wire::Delivery& delivery, const admin::EndpointOptions& options) {
+  if (const wire::Message& call = delivery.messages(0);
+      call.rule() == wire::DIRECT && call.streaming() != wire::UNARY) {
+    const absl::Duration left = absl::Milliseconds(call.ttl_ms());
+    return left <= kMaxTimeout ? left : absl::InfiniteDuration();
+  }
   absl::Duration timeout = absl::InfiniteDuration();
   for (const int64_t limit_ms : {options.timeout_ms(), delivery.time_limit_ms()}) {
     if (limit_ms > 0) timeout = std::min(timeout, absl::Milliseconds(limit_ms));
@@ -154,6 +159,7 @@ void Endpoint::Offer(ProbeResult result) {
         Instance::Options{.application = settings_.application,
                           .description = settings_.url,
                           .concurrency = settings_.options.concurrency(),
+                          .takes_streams = ProtocolOf(settings_.url) == Protocol::kGrpc,
                           .handler = std::bind_front(&Endpoint::Deliver, this),
                           .on_closed = std::bind_front(&Endpoint::OnInstanceClosed, this)});
   }
@@ -194,9 +200,10 @@ void Endpoint::OnInstanceClosed(const absl::Status& why) {
   RequestProbe();
 }
 
-Cancel Endpoint::Deliver(wire::Delivery delivery, OutcomeCallback done) {
+Cancel Endpoint::Deliver(wire::Delivery delivery, std::shared_ptr<StreamLink> stream, OutcomeCallback done) {
   const bool is_direct = delivery.messages(0).rule() == wire::DIRECT;
   Attempt attempt{
+      .stream = std::move(stream),
       .number = static_cast<int>(delivery.attempt()),
       .timeout = TimeoutOf(delivery, settings_.options),
       .max_reply_bytes = std::min(settings_.options.max_reply_bytes(), instance_->max_message_bytes()),
@@ -204,7 +211,7 @@ Cancel Endpoint::Deliver(wire::Delivery delivery, OutcomeCallback done) {
   attempt.message = std::move(*delivery.mutable_messages(0));
   if (delivery.has_state()) attempt.state = std::move(*delivery.mutable_state());
   absl::StatusOr<Converter::AnswerReader> reader =
-      converter_ ? converter_->Convert(attempt) : Converter::AnswerReader();
+      converter_ && !attempt.stream ? converter_->Convert(attempt) : Converter::AnswerReader();
   if (!reader.ok()) {
     env_.loop.Post(lifetime_.Guard([done, why = reader.status()] { done(NotConverted(why)); }));
     return [] {};

@@ -58,7 +58,7 @@ class Endpoint {
   void EndProbe(const absl::Status& status);
   void OnInstanceClosed(const absl::Status& why);
 
-  Cancel Deliver(wire::Delivery delivery, OutcomeCallback done);
+  Cancel Deliver(wire::Delivery delivery, std::shared_ptr<StreamLink> stream, OutcomeCallback done);
   void OnUnreached(const absl::Status& why, bool is_direct);
 
   // These log only a change.

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "broker/gateways/endpoints/event_loop.h"
+#include "broker/gateways/endpoints/stream_link.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::endpoints {
@@ -23,6 +24,8 @@ inline constexpr const char* kAtomicService = "waybill.endpoint.AtomicHandler";
 // One attempt at delivering one message.
 struct Attempt {
   wire::Message message{};
+  // Set for a streaming call, which only a gRPC server gets. Its timeout may be infinite.
+  std::shared_ptr<StreamLink> stream{};
   // Counts from 1.
   int number = 1;
   absl::Duration timeout{};

@@ -8,12 +8,15 @@
 #include "absl/status/status.h"
 #include "broker/gateways/endpoints/event_loop.h"
 #include "broker/gateways/endpoints/headers.h"
+#include "broker/gateways/endpoints/stream_link.h"
 
 namespace grpc {
 class Channel;
 }  // namespace grpc
 
 namespace waybill::endpoints {
+
+class CompletionThread;
 
 struct GrpcRequest {
   std::shared_ptr<grpc::Channel> channel{};
@@ -22,6 +25,9 @@ struct GrpcRequest {
   HeaderList headers{};
   std::string body{};
   absl::Duration timeout{};
+  // For a streaming call, with the limit on each of its replies.
+  std::shared_ptr<StreamLink> stream{};
+  size_t max_reply_bytes = 0;
 };
 
 struct GrpcResult {
@@ -35,8 +41,7 @@ struct GrpcResult {
   std::optional<std::string> pushback{};
 };
 
-// Runs the unary calls of all gRPC endpoints on one completion queue, whose thread starts with the first
-// call.
+// Runs the calls of all gRPC endpoints on one completion queue, whose thread starts with the first call.
 class GrpcCallRunner {
  public:
   using Callback = std::function<void(GrpcResult)>;
@@ -49,8 +54,6 @@ class GrpcCallRunner {
   Cancel Start(GrpcRequest request, Callback done);
 
  private:
-  class CompletionThread;
-
   EventLoop& loop_;
   std::unique_ptr<CompletionThread> thread_;
 };

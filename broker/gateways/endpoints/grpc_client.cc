@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <climits>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "broker/gateways/endpoints/grpc_call.h"
 #include "broker/gateways/endpoints/outcomes.h"
 #include "broker/gateways/endpoints/reflection.h"
+#include "rpc/transport/grpc/keepalive.h"
 #include "rpc/transport/tls.h"
 #include "rpc/wire/limits.h"
 
@@ -107,6 +109,20 @@ Outcome WaitForProbe() {
   return outcome;
 }
 
+// By default gRPC lets a stream's window grow to tens of megabytes, which a paused reader then holds. A
+// stream may also have no deadline, so only a ping shows that its server is gone. Servers allow one in five
+// minutes.
+grpc::ChannelArguments StreamArguments() {
+  constexpr int kWindowBytes = 256 << 10;
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
+  for (const auto& [name, value] :
+       transport::KeepaliveArguments(std::chrono::minutes(6), std::chrono::minutes(1)))
+    arguments.SetInt(name, value);
+  return arguments;
+}
+
 bool IsConnected(const Channel& channel) {
   return channel && channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
 }
@@ -126,6 +142,7 @@ class GrpcClient final : public EndpointClient {
   // It uses a new channel, which has no back-off and reads the addresses and the authority again.
   void Probe(ProbeCallback done) override {
     check_timer_.Clear();
+    stream_channel_ = nullptr;
     const absl::StatusOr<Channel> channel = NewChannel();
     const absl::StatusOr<SecretHeaders> secrets = SecretHeaders::Read(options_);
     if (const absl::Status why = channel.ok() ? secrets.status() : channel.status(); !why.ok())
@@ -163,21 +180,25 @@ class GrpcClient final : public EndpointClient {
     if (!secrets.ok()) return FinishWith(Unreached(secrets.status()), done);
     HeaderList headers = HeadersFor(message, attempt.number, Protocol::kGrpc);
     secrets->AddTo(headers);
-    auto on_result = [this, done, policy = ReplyPolicy::Of(attempt), sent = *std::move(secrets),
-                      reconnects = !IsConnected(channel_)](GrpcResult result) {
+    const absl::StatusOr<Channel> channel = attempt.stream ? StreamChannel() : channel_;
+    if (!channel.ok()) return FinishWith(Unreached(channel.status()), done);
+    auto on_result = [this, done, streams = attempt.stream != nullptr, policy = ReplyPolicy::Of(attempt),
+                      sent = *std::move(secrets), reconnects = !IsConnected(channel_)](GrpcResult result) {
       // After a reconnect the server may be a new release. Servers disconnect clients that ping often, so an
-      // unanswered call is the only sign of a dead connection.
-      if (reconnects || absl::IsDeadlineExceeded(result.status) || absl::IsCancelled(result.status))
-        request_probe_();
+      // unanswered call is the only sign of a dead connection. But many streams normally end that way.
+      const bool unanswered = absl::IsDeadlineExceeded(result.status) || absl::IsCancelled(result.status);
+      if (reconnects || (unanswered && !streams)) request_probe_();
       Outcome outcome = OutcomeOf(std::move(result), policy);
       sent.Redact(outcome);
       done(std::move(outcome));
     };
-    return runner_.Start({.channel = channel_,
+    return runner_.Start({.channel = *channel,
                           .method = called,
                           .headers = std::move(headers),
                           .body = std::move(*message.mutable_payload()),
-                          .timeout = attempt.timeout},
+                          .timeout = attempt.timeout,
+                          .stream = attempt.stream,
+                          .max_reply_bytes = attempt.max_reply_bytes},
                          lifetime_.Guard(std::move(on_result)));
   }
 
@@ -230,10 +251,16 @@ class GrpcClient final : public EndpointClient {
     return transport::DialCredentials(/*address=*/"", tls);
   }
 
-  absl::StatusOr<Channel> NewChannel() const {
+  absl::StatusOr<Channel> StreamChannel() {
+    if (stream_channel_) return stream_channel_;
+    absl::StatusOr<Channel> channel = NewChannel(StreamArguments());
+    if (channel.ok()) stream_channel_ = *channel;
+    return channel;
+  }
+
+  absl::StatusOr<Channel> NewChannel(grpc::ChannelArguments arguments = {}) const {
     const auto credentials = Credentials();
     if (!credentials.ok()) return credentials.status();
-    grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     // Without a service config, gRPC repeats only calls that no server has seen.
@@ -256,6 +283,8 @@ class GrpcClient final : public EndpointClient {
   const std::function<void()> request_probe_;
   // Null after a probe has failed.
   Channel channel_;
+  // Streams have a connection of their own. Null until the first stream after a probe.
+  Channel stream_channel_;
   bool has_schema_ = false;
   Timer check_timer_;
   Lifetime lifetime_;

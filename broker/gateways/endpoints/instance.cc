@@ -48,6 +48,7 @@ void Instance::Offer(std::optional<wire::Schema> schema, AnswerCallback done) {
   wire::Offer offer;
   // Reflection need not list all that a server has, so only the server can refuse a method.
   offer.set_takes_anything(true);
+  offer.set_takes_streams(options_.takes_streams);
   if (schema) *offer.mutable_schema() = *std::move(schema);
   SendOffer(std::move(offer), std::move(done));
 }
@@ -66,6 +67,7 @@ void Instance::Drain() {
 void Instance::Close() {
   Withdraw(absl::UnavailableError("the broker is stopping"));
   for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
+  running_streams_ = 0;
   wire::Frame frame;
   frame.mutable_goodbye();
   Send(std::move(frame));
@@ -116,6 +118,7 @@ void Instance::StopOffering(AnswerCallback done) {
 void Instance::OnFrame(wire::Frame& frame) {
   if (frame.has_welcome()) OnWelcome(frame.welcome());
   for (wire::Delivery& delivery : *frame.mutable_deliveries()) OnDelivery(std::move(delivery));
+  for (wire::StreamPart& part : *frame.mutable_request_parts()) OnRequestPart(std::move(part));
   for (const uint64_t token : frame.cancellations()) OnCancellation(token);
   for (const wire::Answer& answer : frame.answers()) OnAnswer(answer);
   if (frame.goodbye().has_error()) close_reason_ = wire::Decode(frame.goodbye().error());
@@ -130,10 +133,18 @@ void Instance::OnWelcome(const wire::Welcome& welcome) {
 
 void Instance::OnDelivery(wire::Delivery delivery) {
   if (IsDirect(delivery)) {
+    if (delivery.messages(0).streaming() != wire::UNARY && unreachable_.ok())
+      return StartStream(std::move(delivery));
     waiting_direct_.push_back({std::move(delivery)});
   } else if (delivery.round() == credit_.round()) {
     waiting_queued_.push_back({std::move(delivery)});
   }
+}
+
+void Instance::OnRequestPart(wire::StreamPart part) {
+  const auto found = running_.find(part.token());
+  if (found == running_.end() || !found->second.stream) return;
+  if (const auto& to_server = found->second.stream->to_server) to_server(std::move(part));
 }
 
 // A running call keeps its place until its handler has ended. The broker ignores its outcome.
@@ -152,6 +163,7 @@ void Instance::OnAnswer(const wire::Answer& answer) {
 void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
   const auto finished = running_.extract(token);
   if (!finished) return;
+  if (finished.mapped().stream) --running_streams_;
   if (!finished.mapped().is_direct) prefetch_.OnFinished(finished.mapped().started);
   outcome.set_run_us(absl::ToInt64Microseconds(TimeSince(finished.mapped().started)) + 1);
   const bool pauses = outcome.throttle() != wire::Outcome::NOT_THROTTLED && !finished.mapped().is_direct;
@@ -163,6 +175,7 @@ void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
 
 void Instance::OnClosed() {
   for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
+  running_streams_ = 0;
   // Copies, since the callback may destroy the originals.
   const auto on_closed = options_.on_closed;
   on_closed(absl::Status(close_reason_));
@@ -171,7 +184,8 @@ void Instance::OnClosed() {
 void Instance::Advance() {
   if (said_goodbye_) return;
   if (!unreachable_.ok()) RejectWaitingCalls();
-  while (running_.size() < options_.concurrency && !(waiting_direct_.empty() && waiting_queued_.empty()))
+  while (running_.size() - running_streams_ < options_.concurrency &&
+         !(waiting_direct_.empty() && waiting_queued_.empty()))
     StartNext();
   if (!give_back_timer_.is_set()) GiveBackQueuedIfStale();
   if (Window() != credit_.window()) SendCredit();
@@ -198,10 +212,29 @@ void Instance::StartNext() {
   } else {
     last_started_queued_ = token;
   }
+  Run(std::move(next.delivery), nullptr);
+}
+
+void Instance::StartStream(wire::Delivery delivery) {
+  auto to_caller = lifetime_.Guard([this, token = delivery.token()](wire::StreamPart part) {
+    part.set_token(token);
+    wire::Frame frame;
+    *frame.add_reply_parts() = std::move(part);
+    Send(std::move(frame));
+  });
+  auto stream = std::make_shared<StreamLink>(
+      StreamLink{.streaming = delivery.messages(0).streaming(), .to_caller = std::move(to_caller)});
+  ++running_streams_;
+  Run(std::move(delivery), std::move(stream));
+}
+
+void Instance::Run(wire::Delivery delivery, std::shared_ptr<StreamLink> stream) {
+  const uint64_t token = delivery.token();
   auto done =
       lifetime_.Guard([this, token](wire::Outcome outcome) { OnFinished(token, std::move(outcome)); });
-  running_[token] = {.is_direct = direct,
-                     .cancel = options_.handler(std::move(next.delivery), std::move(done))};
+  running_[token] = {.is_direct = IsDirect(delivery),
+                     .stream = stream,
+                     .cancel = options_.handler(std::move(delivery), std::move(stream), std::move(done))};
 }
 
 void Instance::GiveBackQueued() {

@@ -23,10 +23,12 @@ class Instance {
     std::string application{};
     // Shown in the list of instances.
     std::string description{};
+    // Streaming calls do not count, since they may stay open for ever.
     size_t concurrency = 1;
+    bool takes_streams = false;
     // Starts on a delivery of one message, and calls back later. A direct call's ttl_ms is the time that is
-    // left.
-    std::function<Cancel(wire::Delivery, OutcomeCallback)> handler{};
+    // left. The link is null unless the call streams.
+    std::function<Cancel(wire::Delivery, std::shared_ptr<StreamLink>, OutcomeCallback)> handler{};
     // The connection has ended, and all deliveries are cancelled. This may destroy the instance.
     std::function<void(const absl::Status& why)> on_closed{};
   };
@@ -55,6 +57,7 @@ class Instance {
   };
   struct Running {
     bool is_direct = false;
+    std::shared_ptr<StreamLink> stream{};
     Cancel cancel{};
     Clock::time_point started = Clock::now();
   };
@@ -69,6 +72,7 @@ class Instance {
   void OnFrame(wire::Frame& frame);
   void OnWelcome(const wire::Welcome& welcome);
   void OnDelivery(wire::Delivery delivery);
+  void OnRequestPart(wire::StreamPart part);
   void OnCancellation(uint64_t token);
   void OnAnswer(const wire::Answer& answer);
   void OnFinished(uint64_t token, wire::Outcome outcome);
@@ -77,6 +81,8 @@ class Instance {
   // Starts the work that can start now. It is called after each event.
   void Advance();
   void StartNext();
+  void StartStream(wire::Delivery delivery);
+  void Run(wire::Delivery delivery, std::shared_ptr<StreamLink> stream);
   void GiveBackQueued();
   void GiveBackQueuedIfStale();
   void RejectWaitingCalls();
@@ -99,6 +105,7 @@ class Instance {
   std::deque<Waiting> waiting_queued_;
   bool direct_went_last_ = false;
   std::map<uint64_t, Running> running_;
+  size_t running_streams_ = 0;
   // As last sent.
   wire::Credit credit_;
   uint64_t last_started_queued_ = 0;

@@ -44,11 +44,14 @@ absl::Status ChooseRules(const gateway::RequestOptions& request_options, CallPla
   bool one_way = false;
   Delivery declared = Delivery::kDirect;
   if (const pb::MethodDescriptor* rpc = plan.descriptor) {
-    if (rpc->client_streaming() || rpc->server_streaming()) return NotUnary(plan.method, "is declared so");
     const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*rpc);
     if (!rules.ok()) return rules.status();
     one_way = rules->one_way;
     declared = rules->workflow || rules->signal ? Delivery::kPersistent : DeclaredDelivery(*rpc);
+    plan.streaming = static_cast<Streaming>(rules->streaming);
+    // A service's option does not apply to its streaming methods.
+    if (plan.streaming != Streaming::kNone && rules->delivery == codegen::Delivery::kDirect)
+      declared = Delivery::kDirect;
   }
   plan.options.delivery = request_options.options.delivery.value_or(declared);
   plan.waits_for_result = request_options.waits_for_result.value_or(!one_way);
@@ -81,7 +84,8 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
   plan.options.headers.merge(*headers);
   if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
   if (absl::Status chosen = ChooseRules(*request_options, plan); !chosen.ok()) return chosen;
-  if (plan.is_direct()) gateway.PassOnAuthorization(plan.account, credentials.authorization, plan.options.headers);
+  if (plan.is_direct())
+    gateway.PassOnAuthorization(plan.account, credentials.authorization, plan.options.headers);
   return plan;
 }
 
@@ -89,7 +93,9 @@ absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan) {
   if (plan.descriptor == nullptr) return absl::OkStatus();
   const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(*plan.descriptor);
   if (!rules.ok()) return rules.status();
-  const bool needs_key = rules->key_field != nullptr && plan.options.key.empty();
+  // A direct stream would hold its key for as long as it is open.
+  const bool takes_key = plan.streaming == Streaming::kNone || !plan.is_direct();
+  const bool needs_key = takes_key && rules->key_field != nullptr && plan.options.key.empty();
   const bool needs_tenant = rules->tenant_field != nullptr && plan.options.tenant.empty();
   if (!needs_key && !needs_tenant) return absl::OkStatus();
   const std::unique_ptr<pb::Message> parsed = plan.schema->New(*plan.descriptor->input_type());
@@ -100,9 +106,15 @@ absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan) {
   return absl::OkStatus();
 }
 
-absl::Status NotUnary(const std::string& name, const std::string& evidence) {
-  return absl::UnimplementedError(absl::StrCat("Waybill carries only unary calls, and ", name,
-                                               " streams: it ", evidence, "; call its server directly"));
+absl::Status NotUnary(const CallPlan& plan, const std::string& evidence) {
+  const char* why = plan.descriptor != nullptr ? "its schema says that the method is unary"
+                                               : "the broker needs the method's schema to carry a stream, "
+                                                 "from the server's reflection or `waybill schema add`";
+  return absl::UnimplementedError(absl::StrCat("the call of ", plan.method, " ", evidence, ", but ", why));
+}
+
+absl::Status NoRequestError(absl::Duration waited) {
+  return absl::DeadlineExceededError("no request has come in " + absl::FormatDuration(waited));
 }
 
 }  // namespace waybill::plain_grpc

@@ -16,6 +16,8 @@ struct CallPlan {
   Address to{};
   // "pkg.Service/Method".
   std::string method{};
+  // Known only from the schema.
+  Streaming streaming = Streaming::kNone;
   // With the delivery rule always set.
   CallOptions options{};
   // Whether the broker keeps a queued call's result, and whether the caller waits for it.
@@ -34,7 +36,9 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
 // Takes the key and the tenant from the request's fields, unless the metadata has given them.
 absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan);
 
-// UNIMPLEMENTED. `evidence` is what shows that the method streams.
-absl::Status NotUnary(const std::string& name, const std::string& evidence);
+// UNIMPLEMENTED, for a call that was taken for unary. `evidence` is what shows that it streams.
+absl::Status NotUnary(const CallPlan& plan, const std::string& evidence);
+
+absl::Status NoRequestError(absl::Duration waited);
 
 }  // namespace waybill::plain_grpc

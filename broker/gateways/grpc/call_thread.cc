@@ -59,7 +59,9 @@ void CallThread::RunStep(uint64_t number, const std::function<void(ServerCall&)>
   if (call.timer_) timers_.erase({call.timer_->due, number});
   step(call);
   if (call.finished_) {
+    std::shared_ptr<ServerCall> successor = std::move(call.successor_);
     calls_.erase(found);
+    if (successor) Start(std::move(successor));
   } else if (call.timer_) {
     timers_.emplace(call.timer_->due, number);
   }

@@ -21,15 +21,23 @@ void ServerCall::Read(std::function<void(std::optional<std::string>)> then) {
 }
 
 void ServerCall::Write(const std::string& message, std::function<void()> then) {
+  incoming_->Write(message, BeginWrite(std::move(then)));
+}
+
+void ServerCall::WriteAll(std::vector<std::string> messages, std::function<void()> then) {
+  incoming_->WriteAll(std::move(messages), BeginWrite(std::move(then)));
+}
+
+std::function<void(bool)> ServerCall::BeginWrite(std::function<void()> then) {
   writing_ = true;
   auto on_written = BindToThread([this, then = std::move(then)] {
     writing_ = false;
     then();
   });
   // A write fails only when the call is cancelled, which the CallThread handles.
-  incoming_->Write(message, [on_written = std::move(on_written)](bool written) {
+  return [on_written = std::move(on_written)](bool written) {
     if (written) on_written();
-  });
+  };
 }
 
 void ServerCall::SetTimer(absl::Duration delay, std::function<void()> then) {
@@ -40,6 +48,12 @@ void ServerCall::Finish(const transport::IncomingCall::Response& response, std::
   finished_ = true;
   // gRPC cannot finish a call during a write. The call is then cancelled when this object is destroyed.
   if (!writing_) incoming_->Finish(response, [keep_alive = std::move(keep_alive)] {});
+}
+
+void ServerCall::HandOver(std::shared_ptr<ServerCall> successor) {
+  successor_ = std::move(successor);
+  successor_->connection_ = connection_;
+  finished_ = true;
 }
 
 void ServerCall::Refuse(const absl::Status& why) { Finish(RefusalResponse(why)); }

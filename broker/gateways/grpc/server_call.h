@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -34,6 +35,9 @@ class ServerCall {
   // `then` gets nothing once the caller has closed its side.
   void Read(std::function<void(std::optional<std::string>)> then);
   void Write(const std::string& message, std::function<void()> then);
+  // Only once the headers have been sent.
+  void WriteAll(std::vector<std::string> messages, std::function<void()> then);
+  bool is_writing() const { return writing_; }
   // There is one timer, so this replaces any earlier one.
   void SetTimer(absl::Duration delay, std::function<void()> then);
   void ClearTimer() { timer_.reset(); }
@@ -42,6 +46,8 @@ class ServerCall {
   void Finish(const transport::IncomingCall::Response& response, std::shared_ptr<void> keep_alive = nullptr);
   // Finishes with an error that says "did not run".
   void Refuse(const absl::Status& why);
+  // Ends this handler, before any read or write. `successor` goes on with the call, on the same thread.
+  void HandOver(std::shared_ptr<ServerCall> successor);
 
  private:
   friend class CallThread;
@@ -51,7 +57,10 @@ class ServerCall {
     std::function<void()> callback;
   };
 
+  std::function<void(bool)> BeginWrite(std::function<void()> then);
+
   const std::shared_ptr<transport::IncomingCall> incoming_;
+  std::shared_ptr<ServerCall> successor_;
   std::shared_ptr<TaskQueue> tasks_;
   size_t connection_ = 0;
   uint64_t number_ = 0;

@@ -8,6 +8,7 @@
 #include "broker/gateways/grpc/call_plan.h"
 #include "broker/gateways/grpc/error_response.h"
 #include "broker/gateways/grpc/metadata.h"
+#include "broker/gateways/grpc/stream_call.h"
 #include "rpc/client/gateway_api.h"
 #include "rpc/wire/status.h"
 
@@ -51,25 +52,23 @@ class UnaryCall final : public ServerCall {
     plan_ = *std::move(plan);
     if (const absl::Status allowed = slot_->SetAddress(plan_.to.ToString()); !allowed.ok())
       return Refuse(allowed);
-    SetTimer(limits_.request_time, [this] {
-      Refuse(absl::DeadlineExceededError(absl::StrCat("no request has come in ",
-                                                      absl::FormatDuration(limits_.request_time),
-                                                      "; Waybill carries only unary calls")));
-    });
+    if (plan_.streaming != Streaming::kNone)
+      return HandOver(
+          NewStreamCall(incoming().shared_from_this(), gateway_, limits_, slot_, std::move(plan_)));
+    SetTimer(limits_.request_time, [this] { Refuse(NoRequestError(limits_.request_time)); });
     Read([this](std::optional<std::string> request) { OnRequest(std::move(request)); });
   }
 
   // Without a schema, only its requests show that a method streams. So nothing is sent on before the caller
   // has closed its side.
   void OnRequest(std::optional<std::string> request) {
-    if (!request) return Refuse(NotUnary(plan_.method, "has ended without a request"));
+    if (!request) return Refuse(NotUnary(plan_, "has ended without a request"));
     const absl::Status reserved = slot_->ReserveRequest(MemoryOf(*request, plan_.options.headers));
     if (!reserved.ok()) return Refuse(reserved);
     request_ = *std::move(request);
-    SetTimer(limits_.closing_time,
-             [this] { Refuse(NotUnary(plan_.method, "stays open for more requests")); });
+    SetTimer(limits_.closing_time, [this] { Refuse(NotUnary(plan_, "stays open for more requests")); });
     Read([this](const std::optional<std::string>& another) {
-      another ? Refuse(NotUnary(plan_.method, "has sent a second request")) : Forward();
+      another ? Refuse(NotUnary(plan_, "has sent a second request")) : Forward();
     });
   }
 

@@ -13,7 +13,7 @@ set_source_files_properties(boost_url.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION O
 waybill_library(http
   SOURCES admin_routes.cc call_routes.cc dispatch.cc enqueue_request.cc fire_and_forget.cc openapi.cc
           request_context.cc schema_index.cc server.cc services.cc site_checks.cc idempotency_key.cc
-          typed_call.cc event_stream.cc
+          typed_call.cc event_stream.cc stream_call.cc
           incident_routes.cc schedule_json.cc schema_routes.cc
           workflow_changes.cc workflow_routes.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics

@@ -5,6 +5,7 @@
 #include "broker/gateways/http/dispatch.h"
 #include "broker/gateways/http/responses.h"
 #include "broker/gateways/http/routes.h"
+#include "broker/gateways/http/stream_call.h"
 #include "broker/gateways/http/typed_call.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
@@ -131,6 +132,8 @@ absl::Status CallMethod(RequestContext& context) {
     return valid;
   const absl::StatusOr<HostedMethod> method = HostedMethod::Find(context, AsSeenFrom(node, to), name);
   if (!method.ok()) return method.status();
+  if (method->rules.streaming != codegen::Streaming::kNone)
+    return CallStreamingMethod(context, to, name, *method);
   absl::StatusOr<std::string> payload = EncodeJson(*method->schema, *method->descriptor->input_type(),
                                                    context.request.body, context.request_options.options);
   if (!payload.ok()) return payload.status();

@@ -85,8 +85,17 @@ EventStream::~EventStream() {
   if (has_responded_) Fail(StreamDroppedError());
 }
 
+void EventStream::SetHeaders(HeaderList headers) {
+  const std::scoped_lock lock(headers_mutex_);
+  headers_ = std::move(headers);
+}
+
 void EventStream::Start(HeaderList headers) {
   if (has_responded_.exchange(true)) return;
+  {
+    const std::scoped_lock lock(headers_mutex_);
+    headers.insert(headers.end(), headers_.begin(), headers_.end());
+  }
   // Asks nginx and its like to pass each event on at once.
   headers.emplace_back("X-Accel-Buffering", "no");
   writer_->Write({.content_type = format_ == Format::kJsonLines ? kJsonLinesType : kEventStreamType,

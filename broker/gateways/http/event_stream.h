@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -41,6 +42,8 @@ class EventStream {
   // until the stream ends or the client leaves.
   void SetCallbacks(ResponseStream::Callbacks callbacks) { body_->SetCallbacks(std::move(callbacks)); }
 
+  // For whichever call starts the response.
+  void SetHeaders(HeaderList headers);
   // Sends the status 200 and the headers, unless they have gone. Send() and End() do so too, and so do ten
   // seconds without either. The headers must not hold a client's text.
   void Start(HeaderList headers = {});
@@ -60,6 +63,8 @@ class EventStream {
   const std::shared_ptr<ResponseWriter> writer_;
   const std::shared_ptr<ResponseStream> body_;
   std::atomic<bool> has_responded_ = false;
+  std::mutex headers_mutex_;
+  HeaderList headers_;
 };
 
 }  // namespace waybill::http

@@ -89,6 +89,8 @@ absl::Status SendTask(RequestContext& context, const EnqueueRequest& task, const
     const absl::StatusOr<HostedMethod> method =
         HostedMethod::Find(context, executor.address, executor.method);
     if (!method.ok()) return method.status();
+    if (method->rules.streaming != codegen::Streaming::kNone)
+      return absl::UnimplementedError(executor.method + " streams, and so cannot run a task");
     const pb::Descriptor& type = *method->descriptor->input_type();
     payload = EncodeJson(*method->schema, type, RequestJson(type, task.data), options);
     if (!payload.ok()) return payload.status();

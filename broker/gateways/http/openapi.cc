@@ -77,6 +77,18 @@ JsonObject Content(const JsonObject& schema) {
                              JsonObject().Object("application/json", JsonObject().Object("schema", schema)));
 }
 
+// The schema describes each object of the stream.
+JsonObject StreamOfReplies(const pb::Descriptor& type) {
+  const JsonObject members = JsonObject()
+                                 .Object("reply", SchemaOf(type))
+                                 .Object("end", OfType("object"))
+                                 .Object("error", OfType("object"));
+  const JsonObject each = JsonObject().Object("schema", OfType("object").Object("properties", members));
+  return JsonObject()
+      .Text("description", "An object for each reply, and then one with `end` or `error`")
+      .Object("content", JsonObject().Object("application/x-ndjson", each).Object("text/event-stream", each));
+}
+
 JsonObject OperationOf(const std::string& address, const pb::MethodDescriptor& method,
                        const JsonValue& headers) {
   const JsonObject reply = OfType("object").Object(
@@ -89,7 +101,9 @@ JsonObject OperationOf(const std::string& address, const pb::MethodDescriptor& m
       .Json("parameters", headers.ToString())
       .Object("requestBody", Content(SchemaOf(*method.input_type())))
       .Object("responses", JsonObject()
-                               .Object("200", Content(reply).Text("description", "The handler's reply"))
+                               .Object("200", method.server_streaming()
+                                                  ? StreamOfReplies(*method.output_type())
+                                                  : Content(reply).Text("description", "The handler's reply"))
                                .Object("202", Reference("responses/Accepted"))
                                .Object("default", Reference("responses/Error")));
 }
@@ -119,7 +133,7 @@ class Document {
   }
 
   void AddMethod(const std::string& address, const pb::MethodDescriptor& method) {
-    if (method.client_streaming() || method.server_streaming()) return;
+    if (method.client_streaming()) return;
     JsonValue& paths = At(root_, "paths");
     const JsonValue& headers =
         At(At(At(paths, "/api/v1/call/{address}/{service}/{method}"), "post"), "parameters");

@@ -24,8 +24,6 @@ absl::StatusOr<HostedMethod> HostedMethod::Find(const RequestContext& context, c
   if (!schema.ok()) return schema.status();
   const absl::StatusOr<const google::protobuf::MethodDescriptor*> method = (*schema)->FindMethod(name);
   if (!method.ok()) return method.status();
-  if ((*method)->client_streaming() || (*method)->server_streaming())
-    return absl::UnimplementedError(name + " streams, and Waybill carries only single calls");
   const absl::StatusOr<codegen::CallRules> rules = codegen::CallRulesOf(**method);
   if (!rules.ok()) return rules.status();
   return HostedMethod{.schema = *schema, .descriptor = *method, .rules = *rules};

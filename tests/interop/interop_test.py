@@ -1,0 +1,88 @@
+"""Streams across two hops: Python, C++, command-line and HTTP callers, and Python and C++ servers."""
+
+import unittest
+
+import fixture
+import grpc
+import reflection_pb2
+from edge_cases import CommandLineCases, CppClientCases, GrpcClientCases, HttpCases
+from google.protobuf import descriptor_pb2
+from grpc_cases import INITIAL, GrpcCases
+from network import PATIENCE, Test, network, read_all, start_network
+from transfer_pb2 import Request
+
+Code = grpc.StatusCode
+setUpModule = start_network
+
+
+class CppServerTest(GrpcCases, GrpcClientCases, CppClientCases, CommandLineCases, HttpCases, Test):
+    SERVER = "Cpp"
+
+    def start_upload(self, name):
+        """Returns once the handler runs."""
+        requests = self.requests(Request())
+        call = self.stub.start("Upload", requests, [("upload-name", name), INITIAL])
+        call.initial_metadata()
+        return call, requests
+
+    def test_a_cancelled_upload_never_looks_complete(self):
+        for attempt in range(20):
+            name = self.hold_name(attempt)
+            self.start_upload(name)[0].cancel()
+            self.assertEqual(self.ending_of(name), "broken")
+
+    def test_an_upload_with_a_request_that_is_too_large_never_looks_complete(self):
+        for mebibytes in (17, 40):
+            name = self.hold_name(mebibytes)
+            call, requests = self.start_upload(name)
+            requests.send(Request(body=bytes(mebibytes << 20)))
+            requests.close()
+            self.assertNotEqual(call.code(), Code.OK)
+            self.assertEqual(self.ending_of(name), "broken")
+
+    def ending_of(self, name):
+        lines = self.server.await_output(name).output().splitlines()
+        return next(line.split()[0] for line in lines if line.endswith(name))
+
+    def test_reflection_says_which_sides_stream(self):
+        invoke = network.channel.stream_stream(
+            "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+            reflection_pb2.ServerReflectionRequest.SerializeToString,
+            reflection_pb2.ServerReflectionResponse.FromString)
+        request = reflection_pb2.ServerReflectionRequest(file_containing_symbol="interop.Transfer.Exchange")
+        response = next(invoke(iter([request]), PATIENCE, [("waybill-to", self.stub.to)]))
+        file = descriptor_pb2.FileDescriptorProto.FromString(
+            response.file_descriptor_response.file_descriptor_proto[0])
+        sides = [(method.client_streaming, method.server_streaming) for method in file.service[0].method[:4]]
+        self.assertEqual(sides, [(False, False), (False, True), (True, False), (True, True)])
+
+
+class PythonServerTest(GrpcCases, GrpcClientCases, CppClientCases, Test):
+    SERVER = "Python"
+
+    def test_streams_are_outside_an_endpoints_concurrency_but_not_its_reply_limit(self):
+        network.serve("Python", "Narrow", "--endpoint-concurrency", "1", "--endpoint-max-reply-size", "1KiB")
+        stub = network.await_server("Narrow")
+        calls = [stub.start("Download", Request(reply_sizes=[1], hold="open")) for _ in range(3)]
+        self.assertEqual([next(call).number for call in calls], [1, 1, 1])
+        self.assertEqual(stub.start("Single", Request()).code(), Code.OK)
+        large = stub.start("Download", Request(reply_sizes=[1000, 2000, 1]))
+        self.assertEqual((len(read_all(large)), large.code()), (1, Code.RESOURCE_EXHAUSTED))
+        for call in calls:
+            call.cancel()
+
+    def test_a_server_without_reflection_streams_once_the_broker_has_its_schema(self):
+        network.serve("Python", "Plain", server_flags=["--no-reflection"])
+        stub = network.stub("Plain")
+        fixture.eventually(lambda: stub.start("Single", Request()).code() == Code.OK)
+        for call in (stub.start("Download", Request(reply_sizes=[1, 1])),
+                     stub.start("Exchange", iter([Request(), Request()]))):
+            self.assertEqual(read_all(call), [])
+            self.assertIn("waybill schema add", call.details())
+        network.far.cli("schema", "add", "Plain", fixture.PROTOS / "transfer.proto")
+        network.await_server("Plain")
+        self.assertEqual(len(list(stub.start("Download", Request(reply_sizes=[1, 1])))), 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
