@@ -32,12 +32,13 @@ class CppServerTest(GrpcCases, GrpcClientCases, CppClientCases, CommandLineCases
             self.assertEqual(self.ending_of(name), "broken")
 
     def test_an_upload_with_a_request_that_is_too_large_never_looks_complete(self):
-        for mebibytes in (17, 40):
+        # The broker refuses the first, and gRPC itself the second.
+        for mebibytes, code in ((3, Code.INVALID_ARGUMENT), (24, Code.RESOURCE_EXHAUSTED)):
             name = self.hold_name(mebibytes)
             call, requests = self.start_upload(name)
             requests.send(Request(body=bytes(mebibytes << 20)))
             requests.close()
-            self.assertNotEqual(call.code(), Code.OK)
+            self.assertEqual(call.code(), code)
             self.assertEqual(self.ending_of(name), "broken")
 
     def ending_of(self, name):

@@ -71,7 +71,8 @@ class Network(fixture.Test):
     def start(self):
         self.setUp()
         address = self.free_address()
-        config = (f'[[node]]\nname = "middle"\naddress = "{address}"\nlinks = ["near", "far"]\n'
+        config = ('[broker]\nmax_message_size = "2MiB"\n'
+                  f'[[node]]\nname = "middle"\naddress = "{address}"\nlinks = ["near", "far"]\n'
                   '[[node]]\nname = "near"\n[[node]]\nname = "far"\n')
         self.middle = fixture.Broker(self, config, "middle", address)
         self.near = fixture.Broker(self, config, "near")
