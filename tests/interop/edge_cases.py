@@ -51,7 +51,8 @@ def numbers_in(text):
 class CppClientCases:
     def test_a_cpp_client_makes_every_kind_of_call(self):
         hold = self.hold_name()
-        with running([fixture.PROGRAMS / "interop_client", network.near.address, self.stub.to, hold]) as client:
+        program = fixture.PROGRAMS / "interop_client"
+        with running([program, network.near.address, self.stub.to, hold]) as client:
             self.server.await_output("holding " + hold)
             output, errors = client.communicate(timeout=PATIENCE)
         self.assertEqual(output.splitlines(), [
@@ -62,7 +63,8 @@ class CppClientCases:
 
 class GrpcClientCases:
     def test_replies_come_in_order_and_before_the_error(self):
-        call = self.stub.start("Download", Request(reply_sizes=[0, 2000], repeats=999, code=15, message="end"))
+        request = Request(reply_sizes=[0, 2000], repeats=999, code=15, message="end")
+        call = self.stub.start("Download", request)
         self.assertEqual([reply.number for reply in read_all(call)], list(range(1, 2001)))
         self.assertEqual((call.code(), call.details()), (Code.DATA_LOSS, "end"))
         self.assertIn("waybill-id", dict(call.trailing_metadata()))
@@ -95,8 +97,9 @@ class GrpcClientCases:
         token = ("authorization", "Bearer for-the-server")
         self.assertEqual(self.stub.start("Single", request, [token]).result().header, token[1])
         self.assertEqual(next(self.stub.start("Download", request, [token])).header, token[1])
+        as_json = {"reply_sizes": [1], "header": "authorization"}
         for method in ("Single", "Download"):
-            with post(self.stub.to, method, {"reply_sizes": [1], "header": token[0]}, dict([token])) as response:
+            with post(self.stub.to, method, as_json, dict([token])) as response:
                 self.assertEqual(json.loads(response.readline())["reply"]["header"], token[1])
 
         stored = Request(body=b"payload-on-disk", reply_sizes=[1], header="authorization")
@@ -182,12 +185,13 @@ class HttpCases:
         self.assertEqual(response.headers["Content-Type"], "text/event-stream")
         self.assertEqual(json.loads(reply.removeprefix("data: "))["reply"]["number"], 1)
         error = json.loads(error.removeprefix("event: error\ndata: "))["error"]
-        self.assertEqual((error["code"], error["message"], rest), ("FAILED_PRECONDITION", request["message"], ""))
+        self.assertEqual((error["code"], error["message"]), ("FAILED_PRECONDITION", request["message"]))
+        self.assertEqual(rest, "")
 
     def test_an_error_before_the_first_reply_has_its_own_status(self):
         for method, request, headers, status in (
-                ("Download", {"code": 5}, {}, 404), ("Download", {"bodie": 1}, {}, 400), ("Upload", {}, {}, 501),
-                ("Download", {}, {"waybill-delivery": "transient"}, 400),
+                ("Download", {"code": 5}, {}, 404), ("Download", {"bodie": 1}, {}, 400),
+                ("Upload", {}, {}, 501), ("Download", {}, {"waybill-delivery": "transient"}, 400),
                 ("Download", {"hold": "late"}, {"waybill-timeout": "50ms"}, 504)):
             with post(self.stub.to, method, request, headers) as response:
                 self.assertEqual((response.status, list(json.loads(response.read()))), (status, ["error"]))

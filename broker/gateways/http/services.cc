@@ -25,7 +25,8 @@ JsonObject MethodJson(const pb::MethodDescriptor& described) {
       .Text("delivery", kDeliveries.at(static_cast<size_t>(rules.delivery)))
       .Flag("one_way", rules.one_way)
       .Flag("bulk", described.options().GetExtension(waybill::method).has_bulk())
-      .Flag("streaming", described.client_streaming() || described.server_streaming());
+      .Flag("streaming", described.client_streaming() || described.server_streaming())
+      .Flag("client_streaming", described.client_streaming());
   if (rules.workflow) json.Flag("workflow", true);
   if (rules.signal) json.Flag("signal", true);
   return json;
