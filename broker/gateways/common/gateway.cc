@@ -62,7 +62,8 @@ absl::StatusOr<core::Account> Gateway::Authenticate(const Credentials& credentia
   return core::Authenticate(catalog->accounts, token, wire::AccountIn(credentials.certified_name));
 }
 
-void Gateway::PassOnAuthorization(const core::Account& account, std::string_view authorization, Headers& headers) const {
+void Gateway::PassOnAuthorization(const core::Account& account, std::string_view authorization,
+                                  Headers& headers) const {
   // A reload may have removed the accounts since this credential proved one.
   if (authorization.empty() || account.name != core::kOwnAccount) return;
   const std::shared_ptr<const core::Catalog> catalog = broker_.catalog();

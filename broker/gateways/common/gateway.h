@@ -39,7 +39,8 @@ class Gateway {
   absl::StatusOr<core::Account> Authenticate(const Credentials& credentials) const;
   // Adds `authorization` to the headers of a direct call, if this broker has no accounts. The credential is
   // then meant for the server. It is not for a queued call, whose headers are stored.
-  void PassOnAuthorization(const core::Account& account, std::string_view authorization, Headers& headers) const;
+  void PassOnAuthorization(const core::Account& account, std::string_view authorization,
+                           Headers& headers) const;
   // Its messages come from `application` if the account may go by that name, and else from the account.
   // Keep a copy for as long as a call is under way.
   absl::StatusOr<Client> ClientFor(const core::Account& account, const std::string& application);

@@ -10,7 +10,8 @@
 namespace waybill::plain_grpc {
 namespace {
 
-// Credentials must not be stored; PlanCall() decides who else sees them. The others describe this one connection.
+// Credentials must not be stored; PlanCall() decides who else sees them. The others describe this one
+// connection.
 constexpr std::array kReservedNames{
     "authorization", "proxy-authorization", "accept-encoding", "content-length", "content-type", "host", "te",
     "user-agent"};

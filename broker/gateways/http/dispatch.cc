@@ -178,7 +178,8 @@ absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, 
     call.delivery = Delivery::kPersistent;
   const bool is_direct = options->delivery.value_or(call.delivery) == Delivery::kDirect;
   if (is_direct)
-    context.gateway.PassOnAuthorization(context.account, context.request.Header("authorization"), options->headers);
+    context.gateway.PassOnAuthorization(context.account, context.request.Header("authorization"),
+                                        options->headers);
   const bool waits = is_direct || context.request_options.waits_for_result.value_or(call.wants_result);
   call.wants_result = call.wants_result || waits;
 
