@@ -17,7 +17,7 @@ if(WAYBILL_JEMALLOC)
 endif()
 
 set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
-             publish queue receive repair restore result route send state status trace)
+             publish queue receive repair restore result route send state status stream trace watch)
 list(APPEND commands saga schedule schema workflow)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
@@ -29,7 +29,7 @@ waybill_program(waybill
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
             waybill::certificates waybill::client
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
-target_sources(waybill PRIVATE method_stats.cc stream_call.cc)
+target_sources(waybill PRIVATE method_stats.cc stored_replies.cc stream_call.cc)
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
   target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)

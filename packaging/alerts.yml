@@ -75,7 +75,7 @@ groups:
           summary: "Runs of {{ $labels.application }} are held. See `waybill workflow list {{ $labels.application }} --state held`."
 
       - alert: WaybillRepliesDropped
-        expr: sum without (kind) (increase(waybill_drops_total{kind=~"replies|unfetched_results"}[1h])) > 0
+        expr: sum without (kind) (increase(waybill_drops_total{kind=~"replies|unfetched_results|unread_reply_streams"}[1h])) > 0
         labels: {severity: ticket}
         annotations:
           summary: "The broker at {{ $labels.instance }} dropped replies that nobody had fetched. Raise results_size."

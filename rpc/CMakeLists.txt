@@ -3,6 +3,7 @@ waybill_library(wire
           wire/address.cc wire/flow.cc wire/framing.cc wire/lane_mark.cc wire/limits.cc wire/message_id.cc wire/names.cc
           wire/settings_checks.cc wire/status.cc wire/topics.cc wire/units.cc
   PUBLIC waybill::wire_proto absl::cord absl::status absl::statusor absl::strings absl::time)
+target_sources(waybill_wire PRIVATE wire/reply_cursor.cc)
 target_include_directories(waybill_wire PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 waybill_library(transport
@@ -48,6 +49,8 @@ waybill_library(client
   PUBLIC waybill::options_proto waybill::wire
   PRIVATE absl::btree absl::cleanup absl::flat_hash_map absl::inlined_vector absl::random_random Threads::Threads waybill::transport)
 set_property(SOURCE ${generated}/waybill/builtin.waybill.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+target_sources(waybill_client PRIVATE common/async_questions.cc host/stored_reply_writer.cc client/stored_replies.cc
+                                      client/watch.cc)
 # options.pb.h declares waybill::service and waybill::method, which other files use as the names of parameters.
 set_property(SOURCE client/schema_check.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(waybill_client SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -12,3 +12,4 @@ waybill_library(view
           journal.cc redaction.cc run_changes.cc run_diagnosis.cc runs.cc states.cc
   PUBLIC waybill::client waybill::protojson
   PRIVATE absl::str_format nlohmann_json::nlohmann_json waybill::codegen)
+target_sources(waybill_view PRIVATE events.cc)

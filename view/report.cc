@@ -163,6 +163,7 @@ JsonObject ReportJson(const Report& report) {
   JsonObject json;
   json.Text("id", wire::IdText(report.message().id())).Text("state", StateName(report.state()));
   if (!report.waiting_for().empty()) json.Text("waiting_for", report.waiting_for());
+  if (report.has_stored_replies()) json.Number("stored_replies", report.stored_replies());
   if (report.holds_key()) json.Flag("holds_key", true);
   if (report.reason() != Report::NO_REASON) json.Text("reason", ReasonName(report.reason()));
   json.Text("application", report.application())
@@ -189,6 +190,8 @@ JsonObject HeaderJson(std::string_view name, std::string_view value) {
 
 std::string Whereabouts(const Report& report) {
   std::string sentence = absl::StrCat(wire::IdText(report.message().id()), " ", StateText(report), ".");
+  if (report.has_stored_replies())
+    absl::StrAppend(&sentence, " Stored replies: ", report.stored_replies(), ".");
   if (!report.waiting_for().empty()) absl::StrAppend(&sentence, " Waiting for: ", report.waiting_for(), ".");
   if (const wire::Edit& edit = report.message().edit(); edit.at_ms() != 0) {
     absl::StrAppend(&sentence, " Its payload was edited",

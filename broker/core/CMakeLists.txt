@@ -34,6 +34,8 @@ target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSI
 target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc
                                     telemetry/trace_parent.cc telemetry/tracer.cc)
 target_link_libraries(waybill_core PUBLIC absl::flat_hash_map)
+target_sources(waybill_core PRIVATE application/reply_writers.cc calls/reply_store.cc forwarding/reply_readers.cc
+                                    protocol/feed_questions.cc routing/watches.cc)
 target_sources(waybill_core PRIVATE
   admin/schedule_requests.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
   schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc)

@@ -106,12 +106,13 @@ struct Node::Parts {
   History history{{scheduler, settings, now, effects, random, disk}, saved->history_bytes};
   ResultStore results{{settings, retention, disk, drops}, *saved};
   ResultWaiters waiters{{scheduler, effects, queues, locator, results}};
+  ReplyStore replies{{settings, retention, disk, drops}, *saved};
   UndoRecords undo_records{{settings, retention, queues, locator}, *saved};
   EndedSagas ended_sagas{{settings, retention, disk}, *saved};
   DirectCalls calls{scheduler, now, effects, telemetry.tracer};
   PendingSends pending_sends{settings, now, random};
   CompletionHandler completions{
-      {scheduler, settings, now, effects, telemetry, waiters, results, history, pending_sends}};
+      {scheduler, settings, now, effects, telemetry, waiters, results, replies, history, pending_sends}};
   const Queue::Deps queue_deps{settings, now,      effects,   alarms, memory,
                                disk,     payloads, compactor, queues, completions};
 
@@ -146,16 +147,19 @@ struct Node::Parts {
                                     network,
                                     drops},
                                    *saved};
+  ReplyWriters reply_writers{{scheduler, settings, now, effects, disk, replies, applications}};
   CatalogPublisher catalog{{scheduler, settings, now, effects, applications, network}};
 
   // forwarding/
   TransitQueues transits{{scheduler, queue_deps, random, network, pending_sends}, *saved};
+  ReplyReaders reply_readers{{scheduler, settings, now, effects, locator, replies}};
   RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
 
   // routing/
-  Router router{{scheduler, settings, now, random, telemetry.tracer, memory, disk, payloads, pending_sends,
-                 applications, network, transits, forwarder, calls, waiters, results, undo_records, drops,
-                 effects}};
+  Watches watches{{scheduler, settings, now, random, network, drops}};
+  Router router{{scheduler,     settings,     now,     random,   telemetry.tracer, memory,  disk,  payloads,
+                 pending_sends, applications, network, transits, forwarder,        watches, calls, waiters,
+                 results,       undo_records, drops,   effects}};
 
   // schedules/
   Schedules schedules{{scheduler, settings, now, effects, alarms, disk, catalog, router}, *saved, random()};
@@ -167,17 +171,20 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings,    now,       effects,     random,   alarms,
-                      disk,      drops,       queues,    locator,     results,  applications,
-                      network,   transits,    forwarder, router,      sessions, pending_sends,
-                      calls,     ended_sagas, workflows, idempotency, schedules}};
+  AdminService admin{{scheduler, settings,     now,           effects,       random,
+                      alarms,    disk,         drops,         queues,        locator,
+                      results,   applications, network,       transits,      forwarder,
+                      router,    sessions,     pending_sends, calls,         ended_sagas,
+                      workflows, idempotency,  schedules,     reply_writers, watches}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
                         saved->link_marks};
+  FeedQuestions feeds{{settings, forwarder, reply_writers, reply_readers, watches}};
   ClientProtocol clients{{settings, now, effects, boot, sessions, stream_owners, applications, intake,
-                          waiters, undo_records, forwarder, calls, admin}};
-  PeerProtocol peers{{settings, now, effects, network, transits, receiver, forwarder, router, calls, admin}};
+                          waiters, undo_records, forwarder, calls, admin, feeds}};
+  PeerProtocol peers{
+      {settings, now, effects, network, transits, receiver, forwarder, router, calls, admin, feeds}};
 };
 
 Node::Node(Settings settings, const records::StartupState& saved, uint64_t seed, Now now)
@@ -220,6 +227,7 @@ void Node::OnStored(std::optional<uint64_t> free_bytes) {
   parts_->history.Schedule();
   parts_->results.OnLimitsChanged();
   parts_->ended_runs.OnLimitsChanged();
+  parts_->replies.OnLimitsChanged();
 }
 
 void Node::Reload(Settings settings) {
@@ -228,6 +236,7 @@ void Node::Reload(Settings settings) {
   parts.settings = std::move(settings);
   parts.history.Schedule();
   parts.results.OnLimitsChanged();
+  parts.replies.OnLimitsChanged();
   parts.undo_records.OnSettingsChanged();
   parts.ended_sagas.OnSettingsChanged();
   parts.ended_runs.OnLimitsChanged();

@@ -34,7 +34,9 @@ namespace schema_command { Command Definition(); }
 namespace send_command { Command Definition(); }
 namespace state_command { Command Definition(); }
 namespace status_command { Command Definition(); }
+namespace stream_command { Command Definition(); }
 namespace trace_command { Command Definition(); }
+namespace watch_command { Command Definition(); }
 namespace workflow_command { Command Definition(); }
 // clang-format on
 

@@ -33,6 +33,8 @@ constexpr std::array kDropCounters{
     DropCounter{"replies", &admin::Drops::replies, "replies that nobody had fetched, at results_size"},
     DropCounter{"unfetched_results", &admin::Drops::unfetched_results,
                 "results that nobody had fetched, at results_size"},
+    DropCounter{"unread_reply_streams", &admin::Drops::unread_reply_streams,
+                "reply streams that nobody had read to their end, at streams_size"},
 };
 
 bool HasDropped(const admin::Drops& drops) {

@@ -61,6 +61,8 @@ absl::StatusOr<size_t> Caller::Admit(const Address& to, wire::Rule rule, wire::M
     return direct_.size() + queued_.unconfirmed();
   }
 
+  if (message.stores_replies() && !broker_stores_replies_)
+    return absl::UnimplementedError("the broker runs a release that stores no replies; upgrade it");
   QueuedCalls::Lane* lane = queued_.LaneTo(to.ToString(), rule);
   if (lane == nullptr) {
     return absl::ResourceExhaustedError(
@@ -120,6 +122,7 @@ void Caller::OnWelcome(const wire::Welcome& welcome) {
     max_message_bytes_ = welcome.max_message_bytes();
     offline_ = absl::OkStatus();
     broker_has_streams_ = wire::HasFeature(welcome, wire::kStreamsFeature);
+    broker_stores_replies_ = wire::HasFeature(welcome, wire::kStoredRepliesFeature);
     queued_.OnWelcome(welcome, ended);
   });
 }

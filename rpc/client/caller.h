@@ -67,6 +67,7 @@ class Caller {
   std::condition_variable changed_;
   std::string node_;
   uint64_t max_message_bytes_ = 0;
+  bool broker_stores_replies_ = false;
   // Why the client is disconnected at present, and why it is closed. OK while it is not.
   absl::Status offline_;
   absl::Status closed_;

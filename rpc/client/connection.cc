@@ -127,6 +127,7 @@ std::shared_ptr<CallState> Connection::Start(const Address& to, RawCall call, co
 
   wire::Message message = ToWireMessage(call.method, std::move(call.payload), final_options);
   if (!call.topic.empty()) message.set_topic(std::string(call.topic));
+  message.set_stores_replies(call.stores_replies);
   if (call.wants_result) message.set_interest(await ? wire::AWAIT_RESULT : wire::KEEP_RESULT);
   if (stream) {
     message.set_streaming(stream->streaming());
@@ -241,6 +242,7 @@ void Connection::OnFrame(wire::Frame& frame) {
   }
   caller_.OnFrame(frame);
   host_.deliveries().OnFrame(frame);
+  control_.async()->OnFrame(frame);
   // Without its offer the instance would silently get no messages, so it stops with the error.
   if (const absl::Status refusal = control_.OnFrame(frame); !refusal.ok())
     network_.Fail(wire::With(refusal, wire::MAY_HAVE_RUN));
@@ -249,6 +251,7 @@ void Connection::OnFrame(wire::Frame& frame) {
 bool Connection::Fill(wire::OutgoingFrame& frame) {
   size_t outcome_bytes = 0;
   host_.deliveries().Fill(frame.fields, outcome_bytes);
+  control_.async()->Fill(frame.fields, outcome_bytes);
   // A frame has room for just one payload of the largest size.
   if (outcome_bytes >= 2 * wire::kFrameBytes) return true;
   size_t call_bytes = 0;
@@ -272,19 +275,21 @@ bool Connection::RunInline() {
 
 bool Connection::Tick(Clock::time_point now) {
   const bool calling = caller_.Expire(now);
-  return host_.deliveries().Tick(now) || calling;
+  return host_.deliveries().Tick(now) || calling || control_.async()->has_unsent();
 }
 
 void Connection::OnDisconnected(const absl::Status& why) {
   caller_.OnDisconnected(why);
   host_.deliveries().OnDisconnected();
   control_.OnDisconnected(why);
+  control_.async()->OnDisconnected(why);
 }
 
 void Connection::OnClosed(const absl::Status& why) {
   caller_.OnClosed(why);
   host_.deliveries().OnClosed(why);
   control_.OnClosed(why);
+  control_.async()->OnClosed(why);
 }
 
 }  // namespace waybill::internal

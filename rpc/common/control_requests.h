@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "rpc/common/async_questions.h"
 #include "rpc/common/clock.h"
 #include "rpc/common/flusher.h"
 #include "waybill/wire.pb.h"
@@ -17,6 +18,9 @@ namespace waybill::internal {
 class ControlRequests {
  public:
   explicit ControlRequests(std::shared_ptr<Flusher> flusher) : flusher_(std::move(flusher)) {}
+
+  // For questions that no thread waits for.
+  const std::shared_ptr<AsyncQuestions>& async() const { return async_; }
 
   // Waits for a connection too. A request is sent once, and fails if that connection is then lost.
   absl::StatusOr<admin::Response> Ask(wire::Question question, absl::Duration timeout);
@@ -39,6 +43,7 @@ class ControlRequests {
   };
 
   const std::shared_ptr<Flusher> flusher_;
+  const std::shared_ptr<AsyncQuestions> async_ = std::make_shared<AsyncQuestions>(flusher_);
   std::mutex mutex_;
   std::condition_variable answered_;
   uint64_t last_number_ = 0;

@@ -52,7 +52,7 @@ class Host {
   ControlRequests& control_;
   const std::shared_ptr<Flusher> flusher_;
   const std::shared_ptr<DeliveryQueue> deliveries_;
-  StreamHandlers stream_handlers_{*deliveries_, options_.max_streams};
+  StreamHandlers stream_handlers_{*deliveries_, control_.async(), options_.max_streams};
 
   std::mutex mutex_;
   std::optional<wire::Offer> offer_;

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "rpc/common/client_thread.h"
 #include "rpc/common/stream_pipe.h"
+#include "rpc/host/stored_reply_writer.h"
 #include "rpc/wire/limits.h"
 
 namespace waybill::internal {
@@ -86,7 +87,8 @@ class DirectHostedStream final : public HostedStream {
 
 bool StreamHandlers::CheckKind(Invocation& invocation, const MethodHandler& handler) {
   const auto expected = static_cast<wire::Streaming>(handler.streaming);
-  const wire::Streaming called = invocation.messages()[0].streaming();
+  const wire::Message& call = invocation.messages()[0];
+  const wire::Streaming called = call.stores_replies() ? wire::SERVER_STREAMING : call.streaming();
   if (called == expected) return true;
   invocation.Refuse(wire::Outcome::SKIP, absl::UnimplementedError(absl::StrCat(
                                              invocation.method(), " is a ", KindName(expected),
@@ -94,18 +96,22 @@ bool StreamHandlers::CheckKind(Invocation& invocation, const MethodHandler& hand
   return false;
 }
 
-std::unique_ptr<HostedStream> StreamHandlers::OpenStream(Invocation& invocation) {
-  return std::make_unique<DirectHostedStream>(invocation, deliveries_.OpenPipe(invocation));
-}
-
 void StreamHandlers::Start(const std::shared_ptr<Invocation>& invocation, const MethodHandler& handler) {
-  // With this verdict the broker tries another instance.
-  if (const absl::Status started = StartThread(invocation, handler); !started.ok())
-    invocation->Refuse(wire::Outcome::UNREACHED, started);
+  std::shared_ptr<StoredReplyWriter> writer;
+  if (!invocation->direct()) {
+    writer = std::make_shared<StoredReplyWriter>(questions_, invocation->token(), invocation->id(),
+                                                 deliveries_.max_message_bytes());
+    deliveries_.OnCancel(*invocation, [writer] { writer->OnCancelled(); });
+  }
+  if (const absl::Status started = StartThread(invocation, handler, writer); !started.ok()) {
+    // With this verdict the broker tries another instance.
+    return invocation->Refuse(wire::Outcome::UNREACHED, started);
+  }
+  if (writer && !on_io_thread) writer->AwaitCloseOrStall();
 }
 
 absl::Status StreamHandlers::StartThread(const std::shared_ptr<Invocation>& invocation,
-                                         const MethodHandler& handler) {
+                                         const MethodHandler& handler, std::shared_ptr<HostedStream> stream) {
   const std::scoped_lock lock(mutex_);
   if (running_ >= max_streams_) {
     return absl::ResourceExhaustedError(
@@ -113,9 +119,9 @@ absl::Status StreamHandlers::StartThread(const std::shared_ptr<Invocation>& invo
   }
   const auto thread = threads_.emplace(threads_.end());
   try {
-    *thread = std::thread([this, invocation, &handler, thread] {
+    *thread = std::thread([this, invocation, &handler, stream = std::move(stream), thread] {
       InitClientThread("wb-stream");
-      Run(*invocation, handler);
+      Run(*invocation, handler, stream);
       OnThreadEnded(thread);
     });
   } catch (const std::system_error& error) {
@@ -126,8 +132,9 @@ absl::Status StreamHandlers::StartThread(const std::shared_ptr<Invocation>& invo
   return absl::OkStatus();
 }
 
-void StreamHandlers::Run(Invocation& invocation, const MethodHandler& handler) {
-  const std::unique_ptr<HostedStream> stream = OpenStream(invocation);
+void StreamHandlers::Run(Invocation& invocation, const MethodHandler& handler,
+                         std::shared_ptr<HostedStream> stream) {
+  if (!stream) stream = std::make_shared<DirectHostedStream>(invocation, deliveries_.OpenPipe(invocation));
   invocation.Run([&] {
     RawResult result;
     {

@@ -5,7 +5,9 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 
+#include "rpc/common/async_questions.h"
 #include "rpc/host/delivery_queue.h"
 #include "rpc/host/invocation.h"
 #include "waybill/service.h"
@@ -24,13 +26,14 @@ class HostedStream : public HandlerStream {
 // other calls. Thread-safe.
 class StreamHandlers {
  public:
-  StreamHandlers(DeliveryQueue& deliveries, int max_streams)
-      : deliveries_(deliveries), max_streams_(max_streams) {}
+  StreamHandlers(DeliveryQueue& deliveries, std::shared_ptr<AsyncQuestions> questions, int max_streams)
+      : deliveries_(deliveries), questions_(std::move(questions)), max_streams_(max_streams) {}
   ~StreamHandlers() { Join(); }
 
   // Whether the call is of the kind that `handler` takes. Otherwise it is refused.
   static bool CheckKind(Invocation& invocation, const MethodHandler& handler);
-  // Sees to it that the invocation is finished. `handler` must be valid until Join().
+  // Sees to it that the invocation is finished. `handler` must be valid until Join(). A persistent call keeps
+  // this worker until its handler returns or has to wait for a reader.
   void Start(const std::shared_ptr<Invocation>& invocation, const MethodHandler& handler);
   // Waits for the threads, once the delivery queue is closed.
   void Join();
@@ -38,12 +41,14 @@ class StreamHandlers {
  private:
   using Threads = std::list<std::thread>;
 
-  absl::Status StartThread(const std::shared_ptr<Invocation>& invocation, const MethodHandler& handler);
-  std::unique_ptr<HostedStream> OpenStream(Invocation& invocation);
-  void Run(Invocation& invocation, const MethodHandler& handler);
+  // `stream` is null for a direct call, whose thread opens one.
+  absl::Status StartThread(const std::shared_ptr<Invocation>& invocation, const MethodHandler& handler,
+                           std::shared_ptr<HostedStream> stream);
+  void Run(Invocation& invocation, const MethodHandler& handler, std::shared_ptr<HostedStream> stream);
   void OnThreadEnded(Threads::iterator thread);
 
   DeliveryQueue& deliveries_;
+  const std::shared_ptr<AsyncQuestions> questions_;
   const int max_streams_;
 
   std::mutex mutex_;

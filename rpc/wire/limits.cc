@@ -123,6 +123,10 @@ absl::Status CheckMessage(const Message& message, Rule rule, uint64_t max_payloa
     return absl::InvalidArgumentError(
         "a direct call cannot have an idempotency key, since nothing of it is stored; make it persistent");
   }
+  if (message.stores_replies() && (rule != PERSISTENT || message.interest() == ONE_WAY)) {
+    return absl::InvalidArgumentError(
+        "a server-streaming call is direct, or else persistent with its replies stored for its caller");
+  }
   if (!Interest_IsValid(message.interest()))
     return absl::InvalidArgumentError("unknown interest in a result");
   absl::Status status = CheckPayloadSize(message.payload().size(), max_payload_bytes);

@@ -45,6 +45,11 @@ inline constexpr int kMaxMoveDestinations = 64;
 // The longest delay, time to live or back-off: 100 years. It keeps sums of times far from overflow.
 inline constexpr int64_t kMaxSpanMs = int64_t{100} * 365 * 24 * 3600 * 1000;
 
+// For reading stored replies and watching events: how long a question may stay open, and the size past which
+// its answer takes no further item.
+inline constexpr uint32_t kMaxPollWaitMs = 10'000;
+inline constexpr size_t kPollPageBytes = size_t{256} << 10;
+
 // Roughly the memory that a message takes, and more than its size on the wire. Cheap to compute.
 size_t Weight(const Message& message);
 

@@ -20,7 +20,8 @@ WIRE = ["protos/**", "rpc/wire", *VALUES]
 CLIENT = [*WIRE, PUBLIC]
 STORE = "broker/storage/store"
 RECORDS = [*WIRE, f"{STORE}/store.h", "broker/storage/records"]
-GATEWAY = [*CLIENT, "rpc/client/gateway_api.h", "codegen", "view/**", "broker/config", "broker/server",
+GATEWAY_API = ["rpc/client/gateway_api.h", "rpc/client/gateway_feeds.h"]
+GATEWAY = [*CLIENT, *GATEWAY_API, "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
 CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "workflows", "application",
               "forwarding", "routing", "schedules", "clients", "admin", "protocol"]
@@ -89,7 +90,7 @@ LAYERS: Table = {
     "cli/**": [*CLIENT, "codegen", "view/**", STORE, f"{STORE}/sql", "broker/storage/records", "broker/core",
                "broker/config", "broker/gateways/endpoints", "broker/gateways/grpc", "broker/gateways/http",
                "broker/tools/backup", "broker/tools/certificates", "broker/tools/repair", "import",
-               "broker/gateways/otlp", "connector/**", "rpc/client/gateway_api.h", "broker/calendar"],
+               "broker/gateways/otlp", "connector/**", *GATEWAY_API, "broker/calendar"],
     "samples/**": ["protos/**", PUBLIC, "broker/testing/**"],
 }
 

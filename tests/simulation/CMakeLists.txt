@@ -11,3 +11,4 @@ waybill_test(simulated_workflows_test
   SOURCES run_control_test.cc run_fixture.cc run_old_node_test.cc run_repair_test.cc run_turns_test.cc
           workflow_clients.cc workflow_program.cc workflow_scenario.cc workflows_test.cc
   LIBRARIES waybill::repair waybill::rocksdb_store waybill::simulation waybill::test_support)
+waybill_test(simulated_feeds_test SOURCES feed_clients.cc feeds_test.cc LIBRARIES waybill::simulation)

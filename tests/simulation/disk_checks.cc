@@ -65,6 +65,9 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   });
   expect({Kind::kAges}, [](const std::string& key) { return records::QueueOf(key) == kLedger; });
   if (!all_lapsed) return;
+  expect({Kind::kReplyStream, Kind::kReplyChunk, Kind::kReplyEnd, Kind::kReplyRoute, Kind::kUnreadStreams,
+          Kind::kReadStreams},
+         never);
   expect({Kind::kHistory, Kind::kHistoryPage, Kind::kFirstCall, Kind::kFirstCallAges, Kind::kFetchedResults,
           Kind::kUnfetchedResults, Kind::kTrimmedResults, Kind::kEndedSaga, Kind::kEndedSagaAges,
           Kind::kEndedRun, Kind::kEndedRunAges, Kind::kJournal, Kind::kRunResult, Kind::kRunResultAges},
@@ -119,6 +122,12 @@ void CheckJournals(const store::Reader& disk, std::vector<std::string>& problems
   if (!expected.empty()) problems.push_back("lacks " + wire::Quoted(*expected.begin()));
 }
 
+uint64_t ChunkBytes(const std::string& value) {
+  storage::ReplyChunk chunk;
+  chunk.ParseFromString(value);
+  return chunk.end_bytes() - chunk.begin_bytes();
+}
+
 void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems) {
   for (const auto& [key, value] : RecordsOf(disk, Kind::kQueue)) {
     const std::string name(records::QueueOf(key));
@@ -137,8 +146,9 @@ void CheckCounters(const store::Reader& disk, std::vector<std::string>& problems
   }
   for (const auto& [key, total] : RecordsOf(disk, Kind::kRetainedBytes)) {
     uint64_t sum = 0;
-    for (const auto& [entry, size] : RecordsOf(disk, records::KindOf(key.substr(1))))
-      sum += records::NumberAt(size);
+    const Kind index = records::KindOf(key.substr(1));
+    for (const auto& [entry, size] : RecordsOf(disk, index))
+      sum += index == Kind::kReplyChunk ? ChunkBytes(size) : records::NumberAt(size);
     if (sum != records::NumberAt(total)) problems.push_back("has miscounted the index " + key.substr(1));
   }
 }

@@ -184,6 +184,8 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
   *status.mutable_drops() = deps_.drops;
   *status.mutable_schedules() = deps_.schedules.Totals();
   status.set_result_bytes(deps_.results.bytes());
+  deps_.reply_writers.Describe(status);
+  status.set_watches(static_cast<uint32_t>(deps_.watches.size()));
   status.mutable_alarms()->Assign(deps_.alarms.all().begin(), deps_.alarms.all().end());
   for (const auto& [name, application] : deps_.applications.all()) {
     admin::ApplicationStatus& described = *status.add_applications() = application.Describe();

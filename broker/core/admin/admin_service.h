@@ -68,6 +68,8 @@ class AdminService {
     const RunContext::Deps& workflows;
     Idempotency& idempotency;
     Schedules& schedules;
+    ReplyWriters& reply_writers;
+    const Watches& watches;
   };
 
   explicit AdminService(const Deps& deps) : deps_(deps) {}
@@ -91,7 +93,7 @@ class AdminService {
   const Deps deps_;
   const Millis started_ = deps_.now.steady;
   MessageReporter reporter_{{deps_.settings, deps_.now, deps_.effects, deps_.queues}};
-  MessageRequests messages_{deps_.settings, deps_.locator, reporter_};
+  MessageRequests messages_{deps_.settings, deps_.locator, reporter_, deps_.reply_writers};
   MessageScanner scanner_{
       {deps_.scheduler, deps_.now, deps_.effects, deps_.disk, deps_.queues, deps_.locator, reporter_}};
   CallRequests calls_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.pending_sends,

@@ -36,7 +36,7 @@ void MessageRequests::Trace(const wire::Id& id, const CallerFilter& callers,
     admin::Response response;
     for (records::FoundMessage& found : copies)
       *response.add_messages() = reporter_.Report(found, /*with_payload=*/false);
-    responder.Answer(std::move(response));
+    reply_writers_.AnswerTrace(std::move(response), responder);
   });
 }
 

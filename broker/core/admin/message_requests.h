@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "broker/core/admin/message_reporter.h"
+#include "broker/core/application/reply_writers.h"
 #include "broker/core/common/admin_responder.h"
 #include "broker/core/common/caller_filter.h"
 #include "broker/core/queue/message_locator.h"
@@ -16,8 +17,9 @@ namespace waybill::core {
 // Admin requests about one message, found by its id.
 class MessageRequests {
  public:
-  MessageRequests(const Settings& settings, MessageLocator& locator, const MessageReporter& reporter)
-      : settings_(settings), locator_(locator), reporter_(reporter) {}
+  MessageRequests(const Settings& settings, MessageLocator& locator, const MessageReporter& reporter,
+                  ReplyWriters& reply_writers)
+      : settings_(settings), locator_(locator), reporter_(reporter), reply_writers_(reply_writers) {}
 
   void Trace(const wire::Id& id, const CallerFilter& callers, const AdminResponder& responder);
   // Answers with the waiting copy in one queue, and its payload.
@@ -33,6 +35,7 @@ class MessageRequests {
   const Settings& settings_;
   MessageLocator& locator_;
   const MessageReporter& reporter_;
+  ReplyWriters& reply_writers_;
 };
 
 }  // namespace waybill::core

@@ -53,6 +53,9 @@ absl::Status CheckMove(const wire::Outcome::Move& move, const wire::Message& env
     return absl::InvalidArgumentError(
         absl::StrCat("a router may pick at most ", wire::kMaxMoveDestinations, " destinations"));
   }
+  if (envelope.stores_replies() && move.destinations_size() > 1)
+    return absl::InvalidArgumentError(
+        "a call has one reply stream, so a router may pick one destination for it");
   absl::Status status = CheckHops(envelope, settings);
   for (const std::string& destination : move.destinations()) status.Update(Address(destination).Check());
   return status;

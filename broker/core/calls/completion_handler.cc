@@ -59,6 +59,7 @@ bool CompletionHandler::WouldBeUnseen(const wire::Message& envelope) const {
 
 void CompletionHandler::OnEnded(const Queue& queue, Entry& entry, std::string reply) {
   if (entry.envelope().carries_result()) return;
+  if (entry.envelope().stores_replies()) deps_.replies.OnEnded(queue, entry);
   // A dead letter's caller has had its response. A message that goes on will give its own, if it has one.
   const bool was_dead = entry.placement.IsIn(records::Kind::kDead);
   if (Tracer& tracer = deps_.telemetry.tracer; tracer.enabled() && !was_dead && WasRemoved(entry))
@@ -71,6 +72,7 @@ void CompletionHandler::OnEnded(const Queue& queue, Entry& entry, std::string re
 }
 
 void CompletionHandler::OnDeadLetter(const Queue& queue, const Entry& letter) {
+  if (letter.envelope().stores_replies()) deps_.replies.OnDeadLetter(queue, letter);
   Respond(letter, {});
   if (deps_.telemetry.tracer.enabled()) deps_.telemetry.tracer.OnDeadLetter(queue.name(), letter);
   if (letter.state.reason() == admin::MessageReport::UNSEEN) {
@@ -85,6 +87,7 @@ void CompletionHandler::OnDeadLetter(const Queue& queue, const Entry& letter) {
 }
 
 void CompletionHandler::OnRedriven(const Entry& letter) {
+  if (letter.envelope().stores_replies()) deps_.replies.Reopen(letter.envelope().id());
   if (letter.envelope().interest() == wire::ONE_WAY) return;
   deps_.results.MarkPending(letter.envelope(), std::string(Address(letter.envelope().destination()).node()));
 }

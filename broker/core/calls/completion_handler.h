@@ -5,6 +5,7 @@
 
 #include "broker/core/calls/history.h"
 #include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/reply_store.h"
 #include "broker/core/calls/result_store.h"
 #include "broker/core/calls/result_waiters.h"
 #include "broker/core/common/scheduler.h"
@@ -38,6 +39,7 @@ class CompletionHandler final : public QueueObserver {
     Telemetry& telemetry;
     ResultWaiters& waiters;
     ResultStore& results;
+    ReplyStore& replies;
     History& history;
     PendingSends& pending_sends;
   };

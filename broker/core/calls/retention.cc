@@ -94,12 +94,14 @@ void Retention::Sweep() {
   range.max_bytes = kMaxBytesPerSweep;
   deps_.effects.ReadThen(
       lifetime(),
-      [range = std::move(range)](records::Reader& reader) {
+      [range = std::move(range), read_attached = read_attached_](records::Reader& reader) {
         records::Page<IndexEntry> page;
         page.next = reader.Scan(range, [&](std::string_view key, std::string_view size) {
           page.items.push_back({reader.Get<std::string>(std::string(key)),
                                 reader.Get<storage::Retained>(std::string(IndexKey(key).value_key))});
-          return records::NumberAt(size);
+          IndexEntry& entry = page.items.back();
+          if (read_attached) entry.attached = read_attached(reader, entry.value.key());
+          return records::NumberAt(size) + entry.attached.bytes;
         });
         return page;
       },
@@ -119,10 +121,13 @@ bool Retention::Remove(IndexEntry& entry) {
   const IndexKey key(entry.size.key());
   const bool lapsed = HasLapsed(key.written);
   if (!lapsed && !MustShrink()) return false;
-  EraseEntry(entry.size.key(), records::NumberAt(*size));
   storage::Retained* value = entry.value.Current(deps_.effects.writes);
   // A younger value may have replaced the one that the entry was for.
-  if (value == nullptr || VersionOf(*value) != key.version) return true;
+  const bool is_current = value != nullptr && VersionOf(*value) == key.version;
+  is_half_erased_ = is_current && entry.attached.erase && !entry.attached.erase();
+  if (is_half_erased_) return false;
+  EraseEntry(entry.size.key(), records::NumberAt(*size));
+  if (!is_current) return true;
   deps_.effects.Erase(entry.value.key());
   if (limit_ != nullptr) limit_->OnErased(entry.value.key(), *value);
   value->set_written_steady_ms(key.written);

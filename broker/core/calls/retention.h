@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "broker/core/common/random.h"
@@ -41,11 +43,22 @@ class Retention final : public Task {
     virtual void OnErased(const std::string& /*key*/, const storage::Retained& /*value*/) {}
   };
 
+  // Records that are erased with a value.
+  struct Attached {
+    // What was read for them, roughly.
+    size_t bytes = 0;
+    // Erases those that were read. Returns false if there are more.
+    std::function<bool()> erase{};
+  };
+  // Runs on the store's thread, with a value's key.
+  using AttachedReader = std::function<Attached(records::Reader&, const std::string& key)>;
+
   // `keep_for` is a setting, and is read again at each use.
   Retention(const Deps& deps, records::Kind index, const absl::Duration& keep_for,
             const records::StartupState& saved, SizeLimit* limit = nullptr);
 
   uint64_t bytes() const { return bytes_; }
+  void SetAttachedReader(AttachedReader read) { read_attached_ = std::move(read); }
 
   // Replaces whatever the key held. A value that has been kept before keeps its age. `attached_bytes` is the
   // size of other records that belong to it.
@@ -60,6 +73,7 @@ class Retention final : public Task {
   struct IndexEntry {
     records::StoreValue<std::string> size;
     records::StoreValue<storage::Retained> value;
+    Attached attached{};
   };
 
   void Step(Wakeup& wakeup) override;
@@ -67,7 +81,7 @@ class Retention final : public Task {
   bool HasLapsed(Millis written) const {
     return written + absl::ToInt64Milliseconds(keep_for_) <= deps_.now.steady;
   }
-  bool MustShrink() const { return limit_ != nullptr && limit_->MustShrink(*this); }
+  bool MustShrink() const { return is_half_erased_ || (limit_ != nullptr && limit_->MustShrink(*this)); }
   void Sweep();
   // False if the entry is to stay.
   bool Remove(IndexEntry& entry);
@@ -82,6 +96,9 @@ class Retention final : public Task {
   uint64_t last_version_;
   ReadCursor oldest_;
   uint64_t bytes_ = 0;
+  AttachedReader read_attached_;
+  // Only some of the records attached to the oldest value are erased.
+  bool is_half_erased_ = false;
 };
 
 }  // namespace waybill::core

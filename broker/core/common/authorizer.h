@@ -35,6 +35,9 @@ class Authorizer {
   }
   absl::Status CheckOffer(const std::string& application, const wire::Offer& offer) const;
   absl::Status CheckSubscribe(const std::string& application, const std::string& pattern) const;
+  absl::Status CheckWatch(const std::string& pattern) const {
+    return account_.role == Account::Role::kReader ? absl::OkStatus() : CheckPattern(pattern);
+  }
   absl::Status CheckRequest(const admin::Request& request) const;
   // Turns an outcome that sends what it may not into a final failure, and such a move into a dead letter.
   void Restrict(wire::Outcome& outcome) const;

@@ -208,6 +208,7 @@ void ClientProtocol::OnQuestion(Client& client, wire::Question& question) {
       responder.Fail(begun);
     return;
   }
+  if (FeedQuestions::Takes(question)) return deps_.feeds.FromClient(*client.session, question, responder);
   if (question.has_endpoint_report() && client.hello.account() == kOwnAccount) {
     deps_.admin.endpoint_problems().OnReport(client.session->connection, question.endpoint_report());
     return responder.Answer({});

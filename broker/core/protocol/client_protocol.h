@@ -19,6 +19,7 @@
 #include "broker/core/effects.h"
 #include "broker/core/forwarding/request_forwarder.h"
 #include "broker/core/now.h"
+#include "broker/core/protocol/feed_questions.h"
 #include "broker/core/protocol/input_buffer.h"
 #include "broker/core/settings.h"
 #include "waybill/wire.pb.h"
@@ -43,6 +44,7 @@ class ClientProtocol {
     RequestForwarder& forwarder;
     DirectCalls& calls;
     AdminService& admin;
+    const FeedQuestions& feeds;
   };
 
   explicit ClientProtocol(const Deps& deps) : deps_(deps) {}

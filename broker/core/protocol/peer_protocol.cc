@@ -91,6 +91,10 @@ absl::Status PeerProtocol::OnFrame(ConnectionId connection, wire::Frame& frame) 
   for (wire::Question& question : *frame.mutable_questions()) {
     if (!question.has_requester()) question.mutable_requester()->set_node(from.node);
     const AdminResponder responder(deps_.effects, connection, question.number());
+    if (FeedQuestions::Takes(question)) {
+      deps_.feeds.FromPeer(from, connection, question, responder);
+      continue;
+    }
     const absl::Status allowed = CheckRequest(from, question.request());
     allowed.ok() ? deps_.admin.Ask(question, "", responder) : responder.Fail(allowed);
   }

@@ -7,6 +7,7 @@
 #include "broker/core/forwarding/request_forwarder.h"
 #include "broker/core/forwarding/transit_queues.h"
 #include "broker/core/now.h"
+#include "broker/core/protocol/feed_questions.h"
 #include "broker/core/protocol/link_receiver.h"
 #include "broker/core/routing/router.h"
 #include "broker/core/settings.h"
@@ -29,6 +30,7 @@ class PeerProtocol {
     Router& router;
     DirectCalls& calls;
     AdminService& admin;
+    const FeedQuestions& feeds;
   };
 
   explicit PeerProtocol(const Deps& deps) : deps_(deps) {}

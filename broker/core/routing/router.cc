@@ -108,6 +108,18 @@ absl::Status Router::CheckSpace(const wire::Message& envelope, const Payload& pa
                    settings.disk_reserve_bytes, " bytes are free (disk_reserve)"));
 }
 
+absl::Status Router::CheckReplyStream(const Destinations& destinations) const {
+  if (destinations.size() > 1)
+    return absl::FailedPreconditionError(
+        "a route sends this to several places, and a call has one reply stream");
+  const auto& profiles = deps_.network.adverts().profiles();
+  const auto profile = IsHere(destinations[0]) ? profiles.end() : profiles.find(destinations[0].node);
+  if (profile == profiles.end() || wire::HasFeature(profile->second, wire::kStoredRepliesFeature))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("node \"", profile->first, "\" runs a release that stores no replies; upgrade it"));
+}
+
 absl::Status Router::CheckDestination(const Destination& destination, const wire::Message& message,
                                       size_t payload_bytes) {
   const bool queued = message.rule() != wire::DIRECT;
@@ -149,7 +161,7 @@ absl::StatusOr<size_t> Router::Admit(wire::Message&& message, BatchRoute* batch_
   }
   const Destinations destinations = Route(message, payload.bytes().size());
   payload.ExpectCopies(destinations.size());
-  absl::Status room;
+  absl::Status room = message.stores_replies() ? CheckReplyStream(destinations) : absl::OkStatus();
   for (const Destination& destination : destinations) {
     const Application* application =
         IsHere(destination) ? deps_.applications.Find(destination.application) : nullptr;
@@ -176,6 +188,7 @@ void Router::Send(wire::Message&& envelope, Payload& payload) {
     if (std::optional<Span> span = deps_.tracer.Begin(envelope))
       deps_.tracer.End(*std::move(span), absl::StatusCode::kOk);
   }
+  if (NeedsFanOut(envelope)) deps_.watches.OnPublished(envelope, payload.bytes());
   // A response goes back to where a call came from, however little is known of that node now.
   if (NeedsFanOut(envelope) || IsResponse(envelope)) return Forward(std::move(envelope), payload);
   Destinations destinations = Route(envelope, payload.bytes().size());
@@ -245,6 +258,8 @@ bool Router::ListAsUnseen(wire::Result& result, const std::string& responder) {
 }
 
 void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& envelope, Payload& payload) {
+  if (envelope.stores_replies() && destinations.size() > 1)
+    return DeadLetter(std::move(envelope), payload, CheckReplyStream(destinations));
   const bool leaves = std::ranges::any_of(destinations, [&](const Destination& one) { return !IsHere(one); });
   if (leaves && envelope.interest() != wire::ONE_WAY)
     deps_.results.MarkPending(envelope, destinations.size() == 1 ? destinations[0].node : "");

@@ -24,6 +24,7 @@
 #include "broker/core/routing/destination_warnings.h"
 #include "broker/core/routing/routes.h"
 #include "broker/core/routing/subscription_index.h"
+#include "broker/core/routing/watches.h"
 #include "broker/core/settings.h"
 #include "broker/core/telemetry/tracer.h"
 #include "broker/core/topology/network.h"
@@ -49,6 +50,7 @@ class Router final : public PendingSends::Consumer {
     Network& network;
     TransitQueues& transits;
     RequestForwarder& forwarder;
+    Watches& watches;
     DirectCalls& calls;
     ResultWaiters& waiters;
     ResultStore& results;
@@ -108,6 +110,7 @@ class Router final : public PendingSends::Consumer {
   Destinations Route(wire::Message& message, size_t payload_bytes);
   Destinations RecordedRoute(wire::Message& message);
   Routes::Health HealthOf(const Destination& destination, const wire::Message& message, size_t payload_bytes);
+  absl::Status CheckReplyStream(const Destinations& destinations) const;
   absl::Status CheckSpace(const wire::Message& envelope, const Payload& payload, size_t copies) const;
   absl::Status CheckDestination(const Destination& destination, const wire::Message& message,
                                 size_t payload_bytes);

@@ -87,6 +87,7 @@ absl::StatusOr<size_t> Router::AcceptEvent(wire::Message&& event, Payload& paylo
   payload.ExpectCopies(copies);
   if (absl::Status room = count == 0 ? absl::OkStatus() : CheckSpace(event, payload, copies); !room.ok())
     return room;
+  deps_.watches.OnPublished(event, payload.bytes());
   FanOut(std::move(event), payload);
   return count;
 }

@@ -10,13 +10,14 @@
 #include "broker/gateways/common/trace_context.h"
 #include "rpc/wire/flow.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/reply_cursor.h"
 #include "rpc/wire/units.h"
 
 namespace waybill::gateway {
 namespace {
 
 constexpr std::string_view kPrefix = "waybill-";
-constexpr std::array kAddedForEndpoints{"id", "source", "method", "attempt", "topic"};
+constexpr std::array kAddedForEndpoints{"id", "source", "method", "attempt", "stored", "topic"};
 
 template <typename Field, typename Value>
 absl::Status Set(Field& field, absl::StatusOr<Value> value) {
@@ -45,6 +46,8 @@ absl::Status ReadOption(const std::string& name, const std::string& value, Reque
   if (name == "to") return request_options.to.emplace(value).Check();
   if (name == "as") return wire::CheckName("application", request_options.as = value);
   if (name == "wait") return Set(request_options.waits_for_result, ReadWait(value));
+  if (name == "stream") return Set(request_options.stream, MessageId::Parse(value));
+  if (name == "after") return Set(request_options.after, wire::ParseReplyNumber(value));
   if (name == "delivery") return Set(options.delivery, ReadDelivery(value));
   if (name == "key") return Set(options.key, text);
   if (name == "idempotency-key") return Set(options.idempotency_key, text);
@@ -60,9 +63,10 @@ absl::Status ReadOption(const std::string& name, const std::string& value, Reque
   if (name == "debounce-max") return Set(options.debounce_max, wire::ParseDuration(value));
   if (std::ranges::count(kAddedForEndpoints, name) > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "it is unknown" + wire::DidYouMean(name, {"to", "as", "wait", "delivery", "key", "idempotency-key",
-                                                "correlation-id", "delay", "at", "ttl", "timeout", "priority",
-                                                "tenant", "tenant-weight", "debounce", "debounce-max"}));
+      "it is unknown" +
+      wire::DidYouMean(name, {"to", "as", "wait", "stream", "after", "delivery", "key", "idempotency-key",
+                              "correlation-id", "delay", "at", "ttl", "timeout", "priority", "tenant",
+                              "tenant-weight", "debounce", "debounce-max"}));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +19,9 @@ struct RequestOptions {
   std::string as{};
   // waybill-wait: "result" or "accepted".
   std::optional<bool> waits_for_result{};
+  // waybill-stream and waybill-after: the call whose stored replies to read, and the number to go on from.
+  std::optional<MessageId> stream{};
+  std::optional<uint64_t> after{};
   // waybill-delivery, -key, -delay, -at, -ttl, -timeout, -idempotency-key and -correlation-id. Its
   // headers are the request's valid trace context, and no others.
   CallOptions options{};

@@ -18,6 +18,7 @@ waybill_library(http
           workflow_changes.cc workflow_routes.cc
   PUBLIC waybill::config waybill::console waybill::gateway waybill::http_listener waybill::metrics
   PRIVATE waybill::codegen)
+target_sources(waybill_http PRIVATE event_relay.cc stored_reply_routes.cc watch_route.cc)
 target_compile_definitions(waybill_http PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
 
 file(READ openapi.json document)

@@ -20,9 +20,6 @@ using gateway_api::PendingCall;
 
 // Marks this server's own timeout, to tell it from a handler's. No peer can send a detail with this prefix.
 constexpr const char* kOwnTimeout = "waybill/given-up";
-// Starting a queued call blocks its thread while too much is pending for its destination. The time counts
-// from the request's arrival, so the waits of requests that queue for a worker do not add up.
-constexpr absl::Duration kMaxWaitToStart = absl::Seconds(2);
 // How much longer than a call's own time limit its answer from another node may take.
 constexpr absl::Duration kRelayGrace = absl::Seconds(2);
 
@@ -100,21 +97,6 @@ class CallResponder {
   bool is_counted_ = false;
 };
 
-// The options in the request's headers. The timeout is always set.
-absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
-  CallOptions options = context.request_options.options;
-  options.headers.merge(gateway::TraceContextIn(context.request.headers));
-  absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
-  if (!idempotency_key.ok()) return idempotency_key.status();
-  options.idempotency_key = *std::move(idempotency_key);
-  options.timeout = options.timeout.value_or(kDefaultWait);
-  if (options.timeout <= absl::ZeroDuration() || options.timeout > kMaxWait)
-    return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
-  if (context.request_options.waits_for_result == false && options.delivery == Delivery::kDirect)
-    return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
-  return options;
-}
-
 // Whether the request asks for something that only a stored message can do.
 bool NeedsQueue(const RequestContext& context, const CallOptions& options) {
   return context.request_options.waits_for_result == false || options.delay > absl::ZeroDuration() ||
@@ -141,6 +123,20 @@ absl::Status CallThroughAdmin(RequestContext& context, const admin::Request& req
 }
 
 }  // namespace
+
+absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context) {
+  CallOptions options = context.request_options.options;
+  options.headers.merge(gateway::TraceContextIn(context.request.headers));
+  absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
+  if (!idempotency_key.ok()) return idempotency_key.status();
+  options.idempotency_key = *std::move(idempotency_key);
+  options.timeout = options.timeout.value_or(kDefaultWait);
+  if (options.timeout <= absl::ZeroDuration() || options.timeout > kMaxWait)
+    return absl::InvalidArgumentError("waybill-timeout must be above zero, and at most 5m");
+  if (context.request_options.waits_for_result == false && options.delivery == Delivery::kDirect)
+    return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
+  return options;
+}
 
 absl::Status DispatchFrom(const std::string& node, RequestContext& context, const Address& to, RawCall call,
                           Renderer render) {
@@ -187,8 +183,10 @@ absl::Status Dispatch(RequestContext& context, const Address& to, RawCall call, 
   const absl::Duration age = absl::FromChrono(std::chrono::steady_clock::now() - context.received_at);
   if (!is_direct) options->timeout = std::clamp(kMaxWaitToStart - age, absl::ZeroDuration(), timeout);
 
+  // A stream has a location of its own.
+  const bool names_result = call.wants_result && !call.stores_replies;
   auto responder =
-      std::make_shared<CallResponder>(context, std::move(render), call.wants_result, /*may_block=*/false);
+      std::make_shared<CallResponder>(context, std::move(render), names_result, /*may_block=*/false);
   if (absl::Status room = waits ? responder->CountAsWaiting() : absl::OkStatus(); !room.ok()) return room;
   const PendingCall started =
       PendingCall::Start(context.client, to, std::move(call), *options,

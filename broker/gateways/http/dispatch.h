@@ -21,6 +21,12 @@ using Renderer = std::function<Response(const Success&)>;
 
 inline constexpr absl::Duration kDefaultWait = absl::Seconds(30);
 inline constexpr absl::Duration kMaxWait = absl::Minutes(5);
+// Starting a queued call blocks its thread while too much is pending for its destination. The time counts
+// from the request's arrival, so the waits of requests that queue for a worker do not add up.
+inline constexpr absl::Duration kMaxWaitToStart = absl::Seconds(2);
+
+// The options in the request's headers. The timeout is always set.
+absl::StatusOr<CallOptions> CallOptionsOf(const RequestContext& context);
 
 // Starts `call`, whose `delivery` and `wants_result` are its method's defaults, with the options in the
 // request's headers. The response is the call's error, or else comes from `render`. An accepted call that has

@@ -15,6 +15,13 @@ absl::Status ShowReply(RequestContext& context);
 // The parameter `wait`, or its default.
 absl::StatusOr<absl::Duration> WaitTimeOf(const RequestContext& context);
 
+// stored_reply_routes.cc
+absl::Status CallForStoredReplies(RequestContext& context, const Address& to, RawCall call);
+absl::Status ReadStoredReplies(RequestContext& context);
+
+// watch_route.cc
+absl::Status WatchEvents(RequestContext& context);
+
 // fire_and_forget.cc
 absl::Status EnqueueTask(RequestContext& context);
 absl::Status RetryTasks(RequestContext& context);

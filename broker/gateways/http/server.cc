@@ -44,6 +44,8 @@ constexpr std::array kRoutes{
     Route{"POST", "/api/v1/publish/", PublishEvent, {"type"}, true},
     Route{"GET", "/api/v1/results/", AwaitResult, {"wait"}},
     Route{"GET", "/api/v1/replies/", ShowReply},
+    Route{"GET", "/api/v1/streams/", ReadStoredReplies, {"after", "peek"}},
+    Route{"GET", "/api/v1/watch/", WatchEvents},
     Route{"GET", "/api/v1/trace/", ShowTrace},
     Route{"POST", "/api/v1/cancel/", CancelMessage, {"application", "node"}},
     Route{"GET", "/api/v1/services", ListServices},

@@ -55,6 +55,13 @@ constexpr Definition<NodeStatus> kNodeMetrics[] = {
     {"waybill_disk_level", Gauge, Field<&NodeStatus::disk>,
      "0: the disk has room; 1: persistent sends are refused; 2: only acknowledgements commit."},
     {"waybill_result_bytes", Gauge, Field<&NodeStatus::result_bytes>, "The size of the kept results."},
+    {"waybill_reply_stream_bytes", Gauge, Field<&NodeStatus::reply_stream_bytes>,
+     "The size of the stored replies of durable streams."},
+    {"waybill_reply_streams_waiting", Gauge, Field<&NodeStatus::waiting_reply_streams>,
+     "Handlers of durable streams that wait for a reader, or for room on the disk."},
+    {"waybill_stored_replies_total", Counter, Field<&NodeStatus::stored_replies>,
+     "Replies that were stored."},
+    {"waybill_watches", Gauge, Field<&NodeStatus::watches>, "Watches of this node's events."},
 };
 
 template <auto field>
@@ -95,11 +102,11 @@ constexpr Definition<DropCount> kDrops = {
     "Events and results that were dropped as the settings ask."};
 
 std::vector<DropCount> DropCounts(const admin::Drops& drops) {
-  return {{"unsubscribed_events", drops.unsubscribed_events()},
-          {"overflow_events", drops.overflow_events()},
-          {"fetched_results", drops.fetched_results()},
-          {"replies", drops.replies()},
-          {"unfetched_results", drops.unfetched_results()}};
+  return {
+      {"unsubscribed_events", drops.unsubscribed_events()},   {"overflow_events", drops.overflow_events()},
+      {"fetched_results", drops.fetched_results()},           {"replies", drops.replies()},
+      {"unread_reply_streams", drops.unread_reply_streams()}, {"watched_events", drops.watched_events()},
+      {"unfetched_results", drops.unfetched_results()}};
 }
 
 constexpr Definition<NodeStatus> kDiskFree = {

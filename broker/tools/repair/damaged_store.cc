@@ -18,7 +18,7 @@ struct KindOfLoss {
   const char* consequence;
 };
 
-constexpr std::array<KindOfLoss, 19> kKindsOfLoss = {{
+constexpr auto kKindsOfLoss = std::to_array<KindOfLoss>({
     {Kind::kApplication, "application settings",
      "what was added through the CLI or the console must be added again"},
     {Kind::kAdded, "nodes and routes",
@@ -28,6 +28,9 @@ constexpr std::array<KindOfLoss, 19> kKindsOfLoss = {{
      "they go on from the next start, and are no longer paused"},
     {Kind::kState, "state", "handlers find none for those keys"},
     {Kind::kResult, "results", "callers can no longer fetch them"},
+    {Kind::kReplyStream, "reply streams", "an ended one fails its readers, and a running one starts again"},
+    {Kind::kReplyChunk, "stored replies", "a reader that comes to them gets an error"},
+    {Kind::kReplyEnd, "ends of reply streams", "their readers get an error after the last reply"},
     {Kind::kFirstCall, "idempotency keys", "a call that repeats one runs again"},
     {Kind::kSession, "client sessions",
      "a send that had no receipt yet may run twice if its sender repeats it"},
@@ -46,7 +49,7 @@ constexpr std::array<KindOfLoss, 19> kKindsOfLoss = {{
     {Kind::kEndedRun, "records of ended runs", "`waybill workflow list` does not list those runs"},
     {Kind::kRunResult, "idempotency keys of ended runs", "a call that repeats one may start a new run"},
     {Kind::kHistory, "history", "`waybill trace` does not find those messages"},
-}};
+});
 
 bool Overlaps(const store::DamagedRange& range, const std::string& prefix) {
   return range.begin < records::PrefixEnd(prefix) && prefix < range.end;

@@ -17,6 +17,7 @@
 #include "broker/tools/repair/damaged_store.h"
 #include "broker/tools/repair/node_records.h"
 #include "broker/tools/repair/queue_rebuilder.h"
+#include "broker/tools/repair/reply_streams.h"
 #include "broker/tools/repair/retained_values.h"
 #include "broker/tools/repair/run_records.h"
 #include "broker/tools/repair/store_writer.h"
@@ -116,6 +117,7 @@ absl::Status WriteStore(DamagedStore& source, const storage::Node& node, const f
   CopyNetwork(source, target);
   CopyRetainedValues(source, target, node.steady_ms());
   CopyJournalsOfEndedRuns(source, target);
+  CopyReplyStreams(source, target, **store, node.steady_ms());
   CopyHistory(source, target);
   report.losses = source.Losses();
   if (!source.status().ok()) return source.status();

@@ -80,6 +80,9 @@ void CopyRetainedValues(DamagedStore& source, StoreWriter& target, int64_t now) 
         Kind::kUndoAges, Kind::kEndedSagaAges, Kind::kEndedRunAges, Kind::kRunResultAges}) {
     rebuilder.CopyIndex(index);
   }
+  for (const Kind index : {Kind::kUnreadStreams, Kind::kReadStreams}) rebuilder.CopyIndex(index);
+  for (const Kind kind : {Kind::kReplyEnd, Kind::kReplyRoute})
+    rebuilder.CopyValues(kind, Kind::kUnreadStreams);
   rebuilder.CopyValues(Kind::kResult, Kind::kUnfetchedResults);
   rebuilder.CopyValues(Kind::kFirstCall, Kind::kFirstCallAges);
   rebuilder.CopyValues(Kind::kRoutedTo, Kind::kUndoAges);

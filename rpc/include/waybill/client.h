@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -13,6 +14,7 @@
 #include "waybill/errors.h"
 #include "waybill/event.h"
 #include "waybill/received.h"
+#include "waybill/stream.h"
 #include "waybill/watch.h"
 
 namespace waybill {
@@ -31,6 +33,9 @@ struct RawCall {
   Delivery delivery = Delivery::kPersistent;
   // Makes it an event, whose address is ignored.
   std::string_view topic{};
+  // For a persistent call of a server-streaming method that wants its result: the broker stores the replies
+  // for Client::AttachStream().
+  bool stores_replies = false;
 };
 
 // A connection to one broker. Thread-safe; copies share it, and the last one closes it.
@@ -78,6 +83,15 @@ class Client {
     return Call<Response>(AttachUntyped(id));
   }
 
+  // Reads the stored replies of a persistent call of a server-streaming method, which any process made. It
+  // starts with the one that follows number `after`, and goes on after a reconnect. The timeout, Cancel() and
+  // destroying the stream only stop the reading.
+  template <typename Response>
+  ReplyStream<Response> AttachStream(const MessageId& id, uint64_t after = 0,
+                                     absl::Duration timeout = absl::InfiniteDuration()) const {
+    return ReplyStream<Response>(AttachUntypedStream(id, after, timeout));
+  }
+
   // Removes a waiting message. FAILED_PRECONDITION if an instance holds it or it has ended.
   absl::Status Cancel(const MessageId& id) const;
 
@@ -114,6 +128,8 @@ class Client {
 
   explicit Client(std::shared_ptr<internal::Connection> connection);
   internal::UntypedCall AttachUntyped(const MessageId& id) const;
+  std::shared_ptr<internal::CallerStream> AttachUntypedStream(const MessageId& id, uint64_t after,
+                                                              absl::Duration timeout) const;
 
   std::shared_ptr<internal::Connection> connection_;
 };
