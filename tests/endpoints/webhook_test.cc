@@ -337,14 +337,33 @@ TEST_F(WebhookTest, AShutdownGivesBackAHungRequestWithoutAnAttempt) {
 }
 
 TEST_F(WebhookTest, TheCommandLineSetsAndShowsEverySetting) {
-  AddApplication({"--endpoint", url_, "--endpoint-concurrency", "3", "--endpoint-timeout", "2s",
-                  "--endpoint-max-reply-size", "1KiB", "--endpoint-secret-env", "HOOK_SECRET",
-                  "--endpoint-authority", "/ca.pem", "--service", "sample.Mail", "--caller", "Shop@edge-*"});
+  AddApplication({"--endpoint",
+                  url_,
+                  "--endpoint-concurrency",
+                  "3",
+                  "--endpoint-timeout",
+                  "2s",
+                  "--endpoint-max-reply-size",
+                  "1KiB",
+                  "--endpoint-secret-env",
+                  "HOOK_SECRET",
+                  "--endpoint-authority",
+                  "/ca.pem",
+                  "--endpoint-format",
+                  "json",
+                  "--endpoint-atomic",
+                  "--endpoint-account",
+                  "Hook",
+                  "--service",
+                  "sample.Mail",
+                  "--caller",
+                  "Shop@edge-*"});
   EXPECT_THAT(broker_.Cli({"app", "list", "--json"}).out,
               AllOf(HasSubstr(R"("endpoints":[{"url":")" + url_ + R"(","up":false}])"),
                     HasSubstr(R"("services":["sample.Mail"],"callers":["Shop@edge-*"])"),
                     HasSubstr(R"({"concurrency":3,"timeout_ms":2000,"max_reply_bytes":1024,"secret_file":"",)"
-                              R"("secret_env":"HOOK_SECRET","authority":"/ca.pem"})")));
+                              R"("secret_env":"HOOK_SECRET","authority":"/ca.pem","format":"json",)"
+                              R"("atomic":true,"account":"Hook","certificate":"","key":""})")));
   EXPECT_THAT(broker_.Cli({"app", "list"}).out, ContainsRegex("Mail +sample.Mail +Shop@edge-"));
   broker_.process().AwaitLine("\"HOOK_SECRET\" is not set");
 
