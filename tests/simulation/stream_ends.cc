@@ -121,6 +121,7 @@ void StreamCaller::OnFrame(const wire::Frame& frame) {
     if (!end) continue;
     StreamPlan& plan = end.mapped().plan();
     plan.end = static_cast<absl::StatusCode>(result.error().code());
+    plan.error = result.error().message();
     if (!result.has_error() && !(plan.handler_finished && end.mapped().has_all_items()))
       model().Violation(absl::StrCat("stream ", plan.index, " ended as if it were complete"));
     if (plan.end == absl::StatusCode::kInternal) model().Violation(result.error().message());

@@ -29,6 +29,7 @@ struct StreamPlan {
   bool filled_a_window = false;
   // As the caller has seen it.
   std::optional<absl::StatusCode> end{};
+  std::string error{};
 };
 
 // One end of a call. It writes and reads at a random pace, and checks what arrives.

@@ -20,7 +20,7 @@ class StreamScenario {
  public:
   explicit StreamScenario(uint64_t seed) : world_(seed) {
     for (Cluster::Site& site : cluster_.sites()) {
-      AddAccounts(site.machine);
+      DeclareStreams(site.machine);
       callers_.emplace_back(world_, model_, site.machine);
       for (int64_t count = world_.Between(1, 2); count > 0; --count)
         handlers_.emplace_back(world_, model_, site.machine, plans_);
@@ -48,13 +48,17 @@ class StreamScenario {
   static constexpr Millis kRecovery = 45'000;
   static constexpr size_t kLargeItemBytes = 70'000;
 
-  static void AddAccounts(Machine& machine) {
-    core::Settings settings = machine.settings();
-    if (settings.accounts.empty()) return;
+  void DeclareStreams(Machine& machine) {
     const char* caller = StreamCaller::kName;
     const char* handler = StreamHandler::kName;
-    settings.accounts.push_back({.name = caller, .token = caller, .call = {"*"}});
-    settings.accounts.push_back({.name = handler, .token = handler, .receive = {handler}});
+    core::Settings settings = machine.settings();
+    admin::ApplicationSettings& application = settings.applications.emplace_back();
+    application.set_name(handler);
+    if (world_.Chance(25)) application.set_max_running(3);
+    if (options_.accounts) {
+      settings.accounts.push_back({.name = caller, .token = caller, .call = {"*"}});
+      settings.accounts.push_back({.name = handler, .token = handler, .receive = {handler}});
+    }
     machine.Reload(std::move(settings));
   }
 
@@ -123,7 +127,8 @@ class StreamScenario {
       healthy.node = stopped.node;
       caller.Start(healthy);
       world_.RunFor(4000);
-      if (healthy.end != absl::StatusCode::kOk) model_.Violation("a stream failed in a healthy network");
+      if (healthy.end != absl::StatusCode::kOk)
+        model_.Violation("a stream failed in a healthy network: " + healthy.error);
     }
     if (stopped.end || !stopped.filled_a_window) model_.Violation("the stopped stream does not wait");
     caller.Cancel(stopped);
