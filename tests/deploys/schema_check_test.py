@@ -43,6 +43,13 @@ class OneNodeTest(Test):
         self.broker.serve(1)
         self.assertIn("that runs, shop.Bill.cents changes from int64 to int32", self.check(widened, 1))
 
+    def test_a_method_that_begins_to_stream_strands_its_backlog(self):
+        streaming = self.changed_proto("rpc Book(Bill)", "rpc Book(stream Bill)")
+        self.check(streaming, 0)
+        self.broker.call("shop.Billing/Book", BILL)
+        self.assertIn("Book changes which of its sides stream; this affects 1 queued message",
+                      self.check(streaming, 1))
+
     def test_a_renamed_event_type_counts(self):
         self.broker.serve(2).stop()
         self.broker.post("publish/paid.card?type=shop.Paid", BILL)

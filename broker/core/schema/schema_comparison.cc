@@ -56,6 +56,17 @@ bool HasChangedDeclarations(const SchemaTypes& before, const SchemaTypes& after)
   return changed || !keys.empty() || !comparison.changes().empty();
 }
 
+// A handler refuses a call that streams otherwise than its method does.
+void AddStreamingChange(const SchemaTypes& before, const SchemaTypes& after, const std::string& method,
+                        Changes& changes) {
+  const auto was = before.methods().find(method);
+  const auto now = after.methods().find(method);
+  if (was == before.methods().end() || now == after.methods().end()) return;
+  if (was->second->client_streaming() != now->second->client_streaming() ||
+      was->second->server_streaming() != now->second->server_streaming())
+    changes.insert(absl::StrCat("the method ", method, " changes which of its sides stream"));
+}
+
 // What `reader` would misread of the requests, replies, events and states that `writer` writes.
 Changes ChangesBetween(const SchemaTypes& writer, const SchemaTypes& reader,
                        const std::set<std::string>& events, bool has_states) {
@@ -71,6 +82,7 @@ Changes ChangesBetween(const SchemaTypes& writer, const SchemaTypes& reader,
   for (const std::string& event : events) compare_requests(event);
   for (const auto& [name, method] : writer.methods()) {
     compare_requests(name);
+    AddStreamingChange(writer, reader, name, changes);
     if (const auto same = reader.methods().find(name); same != reader.methods().end())
       comparison.Compare(*method->output_type(), *same->second->output_type());
   }
@@ -191,6 +203,7 @@ Changes SchemaComparison::InMessage(const std::string& method, std::string_view 
     const pb::Descriptor* writer = version == nullptr ? nullptr : version->types->RequestOf(method);
     AddChangesInValue(payload, writer, *reader, changes);
     if (writer != nullptr) AddKeyChange(*writer, *reader, changes);
+    if (version != nullptr) AddStreamingChange(*version->types, *types_, method, changes);
   }
   return changes;
 }
