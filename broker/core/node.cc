@@ -63,7 +63,7 @@ Millis SteadyOffset(const storage::Node& saved, Now now) {
 
 // The parts, layer by layer. Each is handed what it needs of those before it, and knows none after it.
 struct Node::Parts {
-  Parts(Settings initial, const records::StartupState& loaded, uint64_t seed, Now time)
+  Parts(Settings initial, records::StartupState& loaded, uint64_t seed, Now time)
       : saved(&loaded),
         settings(std::move(initial)),
         steady_offset(SteadyOffset(loaded.node, time)),
@@ -73,7 +73,7 @@ struct Node::Parts {
   }
 
   // Only while the parts are constructed.
-  const records::StartupState* saved;
+  records::StartupState* saved;
 
   // common/
   Settings settings;
@@ -162,7 +162,9 @@ struct Node::Parts {
                  results,       undo_records, drops,   effects}};
 
   // schedules/
-  Schedules schedules{{scheduler, settings, now, effects, alarms, disk, catalog, router}, *saved, random()};
+  Schedules schedules{{scheduler, settings, now, effects, alarms, disk, catalog, router},
+                      std::move(saved->schedules),
+                      random()};
 
   // clients/
   IdStreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
@@ -187,7 +189,7 @@ struct Node::Parts {
       {settings, now, effects, network, transits, receiver, forwarder, router, calls, admin, feeds}};
 };
 
-Node::Node(Settings settings, const records::StartupState& saved, uint64_t seed, Now now)
+Node::Node(Settings settings, records::StartupState&& saved, uint64_t seed, Now now)
     : parts_(std::make_unique<Parts>(std::move(settings), saved, seed, now)) {
   if (saved.migrated)
     effects().Log(Severity::kInfo, absl::StrCat("migrated the store to format ", records::kFormatVersion));

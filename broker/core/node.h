@@ -18,7 +18,7 @@ namespace waybill::core {
 // effects. The same events and seed give the same effects.
 class Node {
  public:
-  Node(Settings settings, const records::StartupState& saved, uint64_t seed, Now now);
+  Node(Settings settings, records::StartupState&& saved, uint64_t seed, Now now);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();

@@ -51,32 +51,32 @@ void ScheduleTable::CountUsage(const Row& row, int sign) {
   totals_.set_schedules(totals_.schedules() + sign);
 }
 
-void ScheduleTable::SetProgress(Row& row, const storage::ScheduleProgress& progress) {
+void ScheduleTable::SetProgress(Row& row, const storage::ScheduleProgress& progress, std::string encoded) {
   CountState(row, -1);
-  row.progress = progress.SerializeAsString();
+  row.progress = std::move(encoded);
   row.paused = progress.paused();
   row.failing = run_log::IsFailing(progress);
   CountState(row, 1);
 }
 
-void ScheduleTable::Restore(const LoadedSchedule& schedule) {
+void ScheduleTable::Restore(const LoadedSchedule& schedule, records::SavedSchedule encoded) {
   Row& row = rows_[schedule.name()];
   CountUsage(row, -1);
-  row.record = schedule.record.SerializeAsString();
+  row.record = std::move(encoded.record);
   row.from_file = schedule.record.from_file();
   CountUsage(row, 1);
-  SetProgress(row, schedule.progress);
+  SetProgress(row, schedule.progress, std::move(encoded.progress));
 }
 
 void ScheduleTable::Put(const LoadedSchedule& schedule) {
-  Restore(schedule);
+  Restore(schedule, {schedule.record.SerializeAsString(), schedule.progress.SerializeAsString()});
   effects_.Put(records::Prefix(records::Kind::kSchedule, schedule.name()), schedule.record);
   effects_.Put(records::Prefix(records::Kind::kScheduleProgress, schedule.name()), schedule.progress);
 }
 
 void ScheduleTable::SaveProgress(const LoadedSchedule& schedule) {
   Row& row = rows_.at(schedule.name());
-  SetProgress(row, schedule.progress);
+  SetProgress(row, schedule.progress, schedule.progress.SerializeAsString());
   effects_.Put(records::Prefix(records::Kind::kScheduleProgress, schedule.name()), row.progress);
 }
 

@@ -12,6 +12,7 @@
 #include "broker/core/common/scheduler.h"
 #include "broker/core/effects.h"
 #include "broker/core/now.h"
+#include "broker/storage/records/startup_state.h"
 #include "waybill/admin.pb.h"
 #include "waybill/storage.pb.h"
 
@@ -61,7 +62,7 @@ class ScheduleTable {
   absl::Status CheckRoom(const storage::Schedule& record) const;
   // Adds a schedule or replaces it. Restore() is for one that the store has already.
   void Put(const LoadedSchedule& schedule);
-  void Restore(const LoadedSchedule& schedule);
+  void Restore(const LoadedSchedule& schedule, records::SavedSchedule encoded);
   void SaveProgress(const LoadedSchedule& schedule);
   void Erase(const std::string& name);
 
@@ -80,7 +81,7 @@ class ScheduleTable {
   };
   using Timers = std::set<std::pair<Millis, std::string_view>>;
 
-  void SetProgress(Row& row, const storage::ScheduleProgress& progress);
+  void SetProgress(Row& row, const storage::ScheduleProgress& progress, std::string encoded);
   // `sign` is 1 or -1.
   void CountState(const Row& row, int sign);
   void CountUsage(const Row& row, int sign);

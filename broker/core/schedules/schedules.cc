@@ -50,14 +50,14 @@ std::string MissingZoneAlarm(const std::string& zone) {
 
 }  // namespace
 
-Schedules::Schedules(const Deps& deps, const records::StartupState& saved, uint64_t seed)
+Schedules::Schedules(const Deps& deps, records::SavedSchedules saved, uint64_t seed)
     : Task(deps.scheduler), deps_(deps), sender_({deps.settings, deps.now, deps.catalog, deps.router}, seed) {
   deps.router.SetRunEndHandler([this](const wire::Message& continuation) { OnRunEnded(continuation); });
-  for (const auto& [name, schedule] : saved.schedules) Restore(name, schedule);
+  for (auto& [name, schedule] : saved) Restore(name, std::move(schedule));
   ApplyFile();
 }
 
-void Schedules::Restore(const std::string& name, const records::SavedSchedule& saved) {
+void Schedules::Restore(const std::string& name, records::SavedSchedule saved) {
   LoadedSchedule schedule;
   if (!schedule.record.ParseFromString(saved.record) || schedule.name() != name ||
       !calendar::CheckSchedule(schedule.settings()).ok()) {
@@ -68,7 +68,7 @@ void Schedules::Restore(const std::string& name, const records::SavedSchedule& s
   }
   if (!saved.progress.empty() && schedule.progress.ParseFromString(saved.progress) &&
       HasTimesInRange(schedule.progress)) {
-    table_.Restore(schedule);
+    table_.Restore(schedule, std::move(saved));
   } else {
     deps_.alarms.Raise("the progress of schedule " + wire::Quoted(name) + " is lost; it goes on from now");
     schedule.progress.Clear();

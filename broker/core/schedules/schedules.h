@@ -38,7 +38,7 @@ class Schedules final : public Task {
     Router& router;
   };
 
-  Schedules(const Deps& deps, const records::StartupState& saved, uint64_t seed);
+  Schedules(const Deps& deps, records::SavedSchedules saved, uint64_t seed);
 
   const ScheduleTable& table() const { return table_; }
   const RunSender& sender() const { return sender_; }
@@ -58,7 +58,7 @@ class Schedules final : public Task {
 
  private:
   void Step(Wakeup& wakeup) override;
-  void Restore(const std::string& name, const records::SavedSchedule& saved);
+  void Restore(const std::string& name, records::SavedSchedule saved);
   void ApplyFile();
   // Has Visit() called for it soon.
   void Wake(const std::string& name);

@@ -48,7 +48,7 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
   if (job.load) {
     if (failures_ > 0) shell_.Log({core::Severity::kInfo, "the store is open, and this broker serves"});
     waiting_for_.clear();
-    node_ = std::make_unique<core::Node>(settings_, *job.saved, random_(), now);
+    node_ = std::make_unique<core::Node>(settings_, *std::move(job.saved), random_(), now);
     for (const std::string& alarm : store_alarms_) node_->OnDamage(alarm);
   } else {
     failures_ = 0;

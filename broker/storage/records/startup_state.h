@@ -42,6 +42,7 @@ struct SavedSchedule {
   std::string record;
   std::string progress;
 };
+using SavedSchedules = std::map<std::string, SavedSchedule, std::less<>>;
 
 // What a node loads at its start. It does not grow with the backlog.
 struct StartupState {
@@ -53,7 +54,7 @@ struct StartupState {
   // By retention index.
   std::map<Kind, uint64_t> retained_bytes;
   storage::AddedTopology added;
-  std::map<std::string, SavedSchedule, std::less<>> schedules;
+  SavedSchedules schedules;
   std::vector<wire::Advert> adverts;
   // By neighbour and lane.
   std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;
