@@ -109,6 +109,12 @@ TEST_F(RunControlTest, CancellingTheStartCancelsTheRunOnce) {
   EXPECT_THAT(CheckDiskAtRest(machine_.disk(), /*all_lapsed=*/false), testing::IsEmpty());
 }
 
+TEST_F(RunControlTest, AStartCanBeCancelledDuringItsFirstTurn) {
+  EXPECT_FALSE(Cancel(Start("k")).has_error());
+  EXPECT_EQ(Take(), "START in");
+  EXPECT_EQ(Take(), "CANCEL CANCELLED");
+}
+
 TEST_F(RunControlTest, StoppingACallTellsItsHandlerWhoseOutcomeStillCounts) {
   Open("k", TurnBuilder().Call(kFlowService));
   const wire::Delivery call = service_.Next();

@@ -66,14 +66,10 @@ absl::Status MessageRequests::CancelCopies(const wire::Id& id, MessageLocator::F
     if (!IsWaiting(found)) continue;
     const absl::StatusOr<Queue*> queue = locator_.QueueOf(found);
     if (!queue.ok()) return queue.status();
-    if (WaitsForRunEnd(found)) {
-      (*queue)->owner().Interrupt(found, "its call was cancelled");
-      removed = true;
-      continue;
-    }
     for_run |= Queue::BelongsToRun(found);
     const Queue::Removal removal = (*queue)->Remove(found, admin::MessageReport::CANCELLED);
-    removed |= removal == Queue::Removal::kRemoved;
+    removed |=
+        removal == Queue::Removal::kRemoved || (*queue)->owner().CancelRunOf(found, "its call was cancelled");
     running |= removal == Queue::Removal::kTaken && !(*queue)->id().leaves_node();
   }
   if (removed) return absl::OkStatus();

@@ -77,8 +77,9 @@ class Application final : public QueueOwner {
   admin::ApplicationStatus Describe() const;
   void DescribeMethods(admin::ApplicationStatus& status) const { context_.recorder.DescribeMethods(status); }
   void DescribeWait(const Queue& queue, admin::MessageReport& report) const override;
-  void Interrupt(const records::FoundMessage& found, const std::string& reason) override {
-    workflows_.Interrupt(found, reason);
+  void InterruptHandler(uint64_t position) override { workflows_.InterruptHandler(position); }
+  bool CancelRunOf(const records::FoundMessage& call, const std::string& reason) override {
+    return workflows_.CancelRunOf(call, reason);
   }
   bool IsHandling(const std::string& key) const { return queue_.IsKeyTaken(key) || direct_.IsRunning(key); }
 

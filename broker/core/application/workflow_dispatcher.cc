@@ -67,9 +67,14 @@ void WorkflowDispatcher::Describe(admin::ApplicationStatus& status) const {
   counts.set_held(counted.held_runs());
 }
 
-void WorkflowDispatcher::Interrupt(const records::FoundMessage& found, const std::string& reason) {
-  WaitsForRunEnd(found) ? control_.CancelCall(found.message.envelope(), reason)
-                        : InterruptHandler(found.message.position());
+// If the call is in its first turn, the cancel waits behind it in their key.
+bool WorkflowDispatcher::CancelRunOf(const records::FoundMessage& call, const std::string& reason) {
+  const wire::Message& envelope = call.message.envelope();
+  const bool is_start = !envelope.key().empty() && !envelope.method().empty() &&
+                        WorkflowOf(envelope.method()) == envelope.method();
+  if (!is_start && !WaitsForRunEnd(call)) return false;
+  control_.CancelCall(envelope, reason);
+  return true;
 }
 
 void WorkflowDispatcher::InterruptHandler(uint64_t position) {

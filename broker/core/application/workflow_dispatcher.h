@@ -36,7 +36,8 @@ class WorkflowDispatcher final : private RunContext::Host {
   bool UpdateMethods();
   void Describe(admin::ApplicationStatus& status) const;
   // See QueueOwner.
-  void Interrupt(const records::FoundMessage& found, const std::string& reason);
+  void InterruptHandler(uint64_t position) override;
+  bool CancelRunOf(const records::FoundMessage& call, const std::string& reason);
 
   // Whether the message is for a run. The functions below are only for such a message.
   bool Handles(const wire::Message& message) const {
@@ -67,7 +68,6 @@ class WorkflowDispatcher final : private RunContext::Host {
   void CommitSends(wire::Outcome& outcome, const std::string& key) override {
     context_.CommitEffects(outcome, key);
   }
-  void InterruptHandler(uint64_t position) override;
   void OnKeyReleased(const std::string& key) override { direct_.Resume(key); }
 
   static RunNeeds NeedsOf(const Entry& entry, const wire::Outcome& outcome);

@@ -80,8 +80,8 @@ void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(
           const Queue::Removal removal =
               queue->Remove(found, is_dead ? admin::MessageReport::DROPPED : admin::MessageReport::CANCELLED);
           if (removal == Queue::Removal::kRemoved || queue->id().leaves_node()) continue;
-          if (cancel_only || WaitsForRunEnd(found))
-            queue->owner().Interrupt(found, "cancelled by its caller");
+          if (WaitsForRunEnd(found)) queue->owner().CancelRunOf(found, "cancelled by its caller");
+          if (cancel_only) queue->owner().InterruptHandler(found.message.position());
           if (state != RequestState::kRunning)
             state = Queue::BelongsToRun(found) ? RequestState::kInWorkflow : RequestState::kRunning;
         }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "broker/core/queue/entry.h"
@@ -27,9 +28,12 @@ class QueueOwner : public Task {
   virtual void DescribeWait(const Queue& queue, admin::MessageReport& report) const = 0;
   // The same for a message in a shipment.
   virtual void DescribeShipment(admin::MessageReport& /*report*/) const {}
-  // For a message that could not be removed. It tells the handler that runs it, or cancels the workflow's run
-  // that it has started.
-  virtual void Interrupt(const records::FoundMessage& /*found*/, const std::string& /*reason*/) {}
+  // These are for a message that could not be removed. The first tells the handler that runs it, if one does.
+  virtual void InterruptHandler(uint64_t /*position*/) {}
+  // Cancels the workflow's run that the call has started or is starting. False if it is no such call.
+  virtual bool CancelRunOf(const records::FoundMessage& /*call*/, const std::string& /*reason*/) {
+    return false;
+  }
 };
 
 }  // namespace waybill::core
