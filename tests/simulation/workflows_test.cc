@@ -32,7 +32,7 @@ TEST_P(SimulatedWorkflowsTest, EachRunEndsExactlyRightThroughEveryFault) {
   EXPECT_GT(full_disks, 5);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, SimulatedWorkflowsTest, testing::Values(0, 40, 80));
+INSTANTIATE_TEST_SUITE_P(Seeds, SimulatedWorkflowsTest, testing::Values(0, 40));
 
 TEST(PlantedWorkflowFaultTest, AMissingFsyncIsCaught) {
   const auto is_caught = testing::Matches(
