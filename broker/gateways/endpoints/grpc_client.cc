@@ -156,7 +156,7 @@ class GrpcClient final : public EndpointClient {
           channel_ = probe->has_answered || IsConnected(probe->channel) ? probe->channel : nullptr;
           if (!channel_) return done(reflected.status());
           // An atomic endpoint need not list the services whose calls it takes.
-          if (options_.atomic() && reflected.ok() && reflected->schema.services().empty())
+          if (options_.atomic() && absl::IsNotFound(reflected.status()))
             reflected = absl::UnimplementedError("it lists no service");
           has_schema_ = reflected.ok();
           CheckChannelLater();
