@@ -10,10 +10,12 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/replies.h"
+#include "cli/stored_replies.h"
 #include "cli/stream_call.h"
 #include "codegen/call_rules.h"
 #include "codegen/generate.h"
 #include "rpc/client/gateway_api.h"
+#include "rpc/client/gateway_feeds.h"
 #include "view/payloads.h"
 #include "view/schema.h"
 
@@ -114,6 +116,28 @@ absl::Status AwaitReply(const Arguments& arguments, const Call<std::string>& cal
   return reply.status();
 }
 
+absl::Status RunDurableStream(const Arguments& arguments, const Client& client, view::Schema& schema,
+                              const TypedCall& typed, CallOptions options) {
+  const std::string method = arguments.Get(kMethod);
+  absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, typed);
+  if (!raw.ok()) return raw.status();
+  if (options.key.empty()) options.key = codegen::KeyOf(*typed.request, typed.rules);
+  if (options.tenant.empty()) options.tenant = codegen::TenantOf(*typed.request, typed.rules);
+  const absl::StatusOr<MessageId> id =
+      gateway_api::PendingCall::Start(client, arguments.Get(kAddress),
+                                      gateway_api::WithStoredReplies(*std::move(raw)), options,
+                                      gateway_api::WaitFor::kAcceptance)
+          .AwaitAcceptance(TimeoutOf(arguments));
+  if (!id.ok()) return CloseAfterFailure(client, id.status());
+  if (arguments.Has(kNoWait)) {
+    PrintId(*id, arguments.Has(kJson));
+    return absl::OkStatus();
+  }
+  Note("the call's id is " + id->ToString());
+  return PrintStoredReplies(arguments, client, *id, /*after=*/0, /*peeks=*/false,
+                            {&schema, typed.method->output_type()});
+}
+
 absl::Status RunStream(const Arguments& arguments, const Client& client, view::Schema& schema,
                        const TypedCall& typed, CallOptions options) {
   StreamPlan plan{.to = arguments.Get(kAddress),
@@ -122,9 +146,12 @@ absl::Status RunStream(const Arguments& arguments, const Client& client, view::S
                   .streaming = static_cast<Streaming>(typed.rules.streaming),
                   .options = std::move(options),
                   .json = arguments.Has(kJson)};
-  if (plan.options.delivery.value_or(DeliveryOf(typed.rules, /*waits=*/true)) != Delivery::kDirect ||
-      arguments.Has(kNoWait))
-    return UsageError(plan.name + " streams, so the call must be direct and wait for its replies");
+  if (plan.options.delivery.value_or(DeliveryOf(typed.rules, /*waits=*/!arguments.Has(kNoWait))) !=
+      Delivery::kDirect) {
+    if (plan.streaming == Streaming::kServer)
+      return RunDurableStream(arguments, client, schema, typed, plan.options);
+    return UsageError(plan.name + " streams its requests, so the call must be direct and wait for its end");
+  }
   plan.options.timeout = arguments.Find(kTimeout);
   if (typed.request) {
     absl::StatusOr<std::string> request = gateway_api::EncodePayload(*typed.request);

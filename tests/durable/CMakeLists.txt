@@ -19,3 +19,6 @@ add_custom_command(
 waybill_program(job_server SOURCES job_server.cc jobs_pb2.py LIBRARIES durable_jobs_api)
 target_compile_options(job_server PRIVATE -O0)
 
+add_test(NAME DurableProcesses COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/processes_test.py)
+set_tests_properties(DurableProcesses PROPERTIES TIMEOUT 300 ENVIRONMENT
+  "PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}:${PROJECT_SOURCE_DIR}/tests/deploys")

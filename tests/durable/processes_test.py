@@ -12,7 +12,7 @@ import fixture
 import grpc
 from jobs_pb2 import Job, Step
 
-PROTO = fixture.PROTOS / "jobs.proto"
+PROTO = Path(__file__).resolve().with_name("jobs.proto")
 RUN = "jobs.Jobs/Run"
 SMALL_STREAMS = '[broker]\nmax_stream_size = "512KiB"\n'
 SSE = {"Accept": "text/event-stream"}

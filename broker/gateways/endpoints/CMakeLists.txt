@@ -6,7 +6,7 @@ waybill_library(endpoints
   SOURCES editions.cc endpoint.cc endpoints.cc event_loop.cc grpc_call.cc grpc_client.cc headers.cc http_client.cc
           http_transfer.cc instance.cc outcomes.cc protobufjs.cc reflection.cc resolver.cc schema_builder.cc
           signature.cc webhook_client.cc problem_reporter.cc
-          completion_thread.cc grpc_context.cc grpc_stream.cc
+          completion_thread.cc grpc_context.cc grpc_stream.cc stored_stream.cc
   PUBLIC waybill::server
   PRIVATE absl::random_random absl::str_format Boost::headers CURL::libcurl gRPC::grpc++ OpenSSL::Crypto
           Threads::Threads waybill::codegen waybill::config waybill::grpc_common waybill::transport waybill::view)

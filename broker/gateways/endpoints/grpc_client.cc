@@ -179,6 +179,8 @@ class GrpcClient final : public EndpointClient {
     absl::StatusOr<SecretHeaders> secrets = SecretHeaders::Read(options_);
     if (!secrets.ok()) return FinishWith(Unreached(secrets.status()), done);
     HeaderList headers = HeadersFor(message, attempt.number, Protocol::kGrpc);
+    if (attempt.stream && attempt.stream->stored_replies)
+      headers.emplace_back("waybill-stored", std::to_string(*attempt.stream->stored_replies));
     secrets->AddTo(headers);
     const absl::StatusOr<Channel> channel = attempt.stream ? StreamChannel() : channel_;
     if (!channel.ok()) return FinishWith(Unreached(channel.status()), done);

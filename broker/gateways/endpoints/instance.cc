@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "broker/gateways/endpoints/outcomes.h"
+#include "broker/gateways/endpoints/stored_stream.h"
 #include "rpc/wire/framing.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
@@ -79,13 +80,20 @@ void Instance::Send(wire::Frame frame) {
   unsent_ ? unsent_->push_back(std::move(frame)) : connection_->Send(std::move(frame));
 }
 
-void Instance::SendOffer(wire::Offer offer, AnswerCallback done) {
-  wire::Frame frame;
-  wire::Question& question = *frame.add_questions();
+void Instance::Ask(wire::Question question, std::function<void(const wire::Answer&)> then) {
   question.set_number(++last_question_);
-  *question.mutable_offer() = std::move(offer);
-  questions_[last_question_] = std::move(done);
+  questions_[last_question_] = std::move(then);
+  wire::Frame frame;
+  *frame.add_questions() = std::move(question);
   Send(std::move(frame));
+}
+
+void Instance::SendOffer(wire::Offer offer, AnswerCallback done) {
+  wire::Question question;
+  *question.mutable_offer() = std::move(offer);
+  Ask(std::move(question), [done = std::move(done)](const wire::Answer& answer) {
+    done(answer.has_error() ? wire::Decode(answer.error()) : absl::OkStatus());
+  });
 }
 
 void Instance::SendOutcome(uint64_t token, wire::Outcome outcome) {
@@ -156,8 +164,7 @@ void Instance::OnCancellation(uint64_t token) {
 }
 
 void Instance::OnAnswer(const wire::Answer& answer) {
-  if (const auto question = questions_.extract(answer.number()))
-    question.mapped()(answer.has_error() ? wire::Decode(answer.error()) : absl::OkStatus());
+  if (const auto question = questions_.extract(answer.number())) question.mapped()(answer);
 }
 
 void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
@@ -212,6 +219,10 @@ void Instance::StartNext() {
   } else {
     last_started_queued_ = token;
   }
+  if (next.delivery.messages(0).stores_replies() && !options_.takes_streams) {
+    const absl::Status unfit = absl::UnimplementedError("a webhook takes no streaming calls");
+    return SendOutcome(token, Failed(wire::Outcome::SKIP, unfit, wire::DID_NOT_RUN));
+  }
   Run(std::move(next.delivery), nullptr);
 }
 
@@ -232,9 +243,18 @@ void Instance::Run(wire::Delivery delivery, std::shared_ptr<StreamLink> stream) 
   const uint64_t token = delivery.token();
   auto done =
       lifetime_.Guard([this, token](wire::Outcome outcome) { OnFinished(token, std::move(outcome)); });
-  running_[token] = {.is_direct = IsDirect(delivery),
-                     .stream = stream,
-                     .cancel = options_.handler(std::move(delivery), std::move(stream), std::move(done))};
+  running_[token] = {
+      .is_direct = IsDirect(delivery),
+      .stream = stream,
+      .cancel = delivery.messages(0).stores_replies()
+                    ? StartStoredStream(std::move(delivery), std::move(done))
+                    : options_.handler(std::move(delivery), std::move(stream), std::move(done))};
+}
+
+Cancel Instance::StartStoredStream(wire::Delivery delivery, OutcomeCallback done) {
+  return StoredStream::Start(
+      {.ask = std::bind_front(&Instance::Ask, this), .call = options_.handler, .done = std::move(done)},
+      std::move(delivery));
 }
 
 void Instance::GiveBackQueued() {

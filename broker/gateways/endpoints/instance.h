@@ -63,6 +63,7 @@ class Instance {
   };
 
   void Send(wire::Frame frame);
+  void Ask(wire::Question question, std::function<void(const wire::Answer&)> then);
   void SendOffer(wire::Offer offer, AnswerCallback done);
   void SendOutcome(uint64_t token, wire::Outcome outcome);
   void SendCredit();
@@ -83,6 +84,7 @@ class Instance {
   void StartNext();
   void StartStream(wire::Delivery delivery);
   void Run(wire::Delivery delivery, std::shared_ptr<StreamLink> stream);
+  Cancel StartStoredStream(wire::Delivery delivery, OutcomeCallback done);
   void GiveBackQueued();
   void GiveBackQueuedIfStale();
   void RejectWaitingCalls();
@@ -92,7 +94,7 @@ class Instance {
   std::optional<std::vector<wire::Frame>> unsent_{std::in_place};
   uint64_t max_message_bytes_ = 0;
   uint64_t last_question_ = 0;
-  std::map<uint64_t, AnswerCallback> questions_;
+  std::map<uint64_t, std::function<void(const wire::Answer&)>> questions_;
 
   bool is_offering_ = false;
   // While this is an error, direct calls are answered with it as UNREACHED.

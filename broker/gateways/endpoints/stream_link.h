@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "waybill/wire.pb.h"
 
@@ -14,6 +16,8 @@ struct StreamLink {
   std::function<void(wire::StreamPart)> to_caller{};
   // Null if the call was not started.
   std::function<void(wire::StreamPart)> to_server{};
+  // For a persistent call: how many replies its earlier attempts have stored.
+  std::optional<uint64_t> stored_replies{};
 };
 
 }  // namespace waybill::endpoints

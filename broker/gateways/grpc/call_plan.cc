@@ -59,6 +59,22 @@ absl::Status ChooseRules(const gateway::RequestOptions& request_options, CallPla
   return absl::OkStatus();
 }
 
+absl::Status ChooseResumption(const gateway::RequestOptions& request_options, CallPlan& plan) {
+  if (!request_options.stream && !request_options.after) return absl::OkStatus();
+  plan.stream = request_options.stream;
+  plan.after = request_options.after.value_or(0);
+  if (plan.stream) {
+    plan.options.delivery = Delivery::kPersistent;
+    if (plan.descriptor == nullptr) plan.streaming = Streaming::kServer;
+  }
+  if (plan.streaming != Streaming::kServer || plan.is_direct())
+    return absl::InvalidArgumentError(
+        "waybill-stream and waybill-after are for persistent server-streaming calls");
+  if (plan.after > 0 && !plan.stream && plan.options.idempotency_key.empty())
+    return absl::InvalidArgumentError("this would be a new call; name the earlier one in waybill-stream");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::IncomingCall& incoming) {
@@ -84,6 +100,7 @@ absl::StatusOr<CallPlan> PlanCall(gateway::Gateway& gateway, const transport::In
   plan.options.headers.merge(*headers);
   if (absl::Status found = FindMethod(gateway, plan); !found.ok()) return found;
   if (absl::Status chosen = ChooseRules(*request_options, plan); !chosen.ok()) return chosen;
+  if (absl::Status chosen = ChooseResumption(*request_options, plan); !chosen.ok()) return chosen;
   if (plan.is_direct())
     gateway.PassOnAuthorization(plan.account, credentials.authorization, plan.options.headers);
   return plan;

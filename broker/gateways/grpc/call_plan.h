@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,6 +25,9 @@ struct CallPlan {
   // Whether the broker keeps a queued call's result, and whether the caller waits for it.
   bool has_result = true;
   bool waits_for_result = true;
+  // For stored replies: the earlier call whose replies to read, if any, and the number to go on from.
+  std::optional<MessageId> stream{};
+  uint64_t after = 0;
   // Null if the method's schema is not known. The descriptor belongs to the schema.
   std::shared_ptr<view::Schema> schema{};
   const google::protobuf::MethodDescriptor* descriptor = nullptr;

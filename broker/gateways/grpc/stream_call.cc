@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "broker/gateways/grpc/error_response.h"
 #include "broker/gateways/grpc/metadata.h"
 #include "rpc/client/gateway_api.h"
+#include "rpc/client/gateway_feeds.h"
 #include "rpc/wire/status.h"
 #include "rpc/wire/stream_window.h"
 
@@ -32,8 +34,9 @@ class StreamCall final : public ServerCall {
 
  private:
   void Start() override {
-    if (!plan_.is_direct())
-      return Refuse(absl::InvalidArgumentError(plan_.method + " streams, so a call of it must be direct"));
+    if (!plan_.is_direct() && plan_.streaming != Streaming::kServer)
+      return Refuse(
+          absl::InvalidArgumentError(plan_.method + " streams its requests, so a call of it must be direct"));
     if (plan_.streaming != Streaming::kServer) return Open("");
     SetTimer(limits_.request_time, [this] { Refuse(NoRequestError(limits_.request_time)); });
     Read([this](std::optional<std::string> request) { OnOnlyRequest(std::move(request)); });
@@ -58,10 +61,25 @@ class StreamCall final : public ServerCall {
     auto on_change = [this, wake = BindToThread([this] { OnChange(); })] {
       if (!is_wake_up_posted_.exchange(true)) wake();
     };
-    stream_ = gateway_api::PendingStream::Start(*client_, plan_.to,
-                                                {.method = plan_.method, .payload = std::move(request)},
-                                                plan_.streaming, plan_.options, std::move(on_change));
+    RawCall call{.method = plan_.method, .payload = std::move(request)};
+    stream_ = plan_.is_direct()
+                  ? gateway_api::PendingStream::Start(*client_, plan_.to, std::move(call), plan_.streaming,
+                                                      plan_.options, std::move(on_change))
+                  : OpenStored(std::move(call), std::move(on_change));
     OnChange();
+  }
+
+  std::unique_ptr<gateway_api::PendingStream> OpenStored(RawCall call, std::function<void()> on_change) {
+    using gateway_api::StoredReplies;
+    // This thread must not wait for room at a full destination.
+    plan_.options.timeout = absl::ZeroDuration();
+    std::unique_ptr<StoredReplies> stored =
+        plan_.stream ? StoredReplies::Attach(*client_, *plan_.stream, plan_.after, /*peeks=*/false,
+                                             std::move(on_change))
+                     : StoredReplies::Start(*client_, plan_.to, std::move(call), plan_.options, plan_.after,
+                                            std::move(on_change));
+    stored_ = stored.get();
+    return stored;
   }
 
   void OnChange() {
@@ -98,8 +116,12 @@ class StreamCall final : public ServerCall {
 
   void RelayReplies() {
     if (is_writing()) return;
+    const bool is_accepted = stored_ != nullptr && stored_->accepted();
+    if (is_accepted && !plan_.waits_for_result) return Conclude(std::string());
     std::vector<std::string> replies = TakeReplies();
-    if (!replies.empty() || stream_->headers() != nullptr) SendHeaders();
+    if (stored_ != nullptr && !replies.empty() && stored_->source().method != plan_.method)
+      return Abort(absl::InvalidArgumentError("waybill-stream names a call of " + stored_->source().method));
+    if (!replies.empty() || stream_->headers() != nullptr || is_accepted) SendHeaders();
     if (!replies.empty()) return WriteAll(std::move(replies), [this] { RelayReplies(); });
     if (stream_->done()) Conclude(stream_->result());
   }
@@ -151,6 +173,8 @@ class StreamCall final : public ServerCall {
   bool requests_ended_ = false;
   bool has_sent_headers_ = false;
   std::atomic<bool> is_wake_up_posted_ = false;
+  // The same as `stream_`, for a persistent call.
+  const gateway_api::StoredReplies* stored_ = nullptr;
   gateway::ClientPool::Lease client_;
   // Last, since it uses the two above. Destroying it cancels the call.
   std::unique_ptr<gateway_api::PendingStream> stream_;

@@ -7,7 +7,7 @@
 
 namespace waybill::http {
 
-// Makes a direct call of a streaming method, and responds with its replies as they come. `name` is
+// Makes a call of a streaming method, and responds with its replies as they come. `name` is
 // "pkg.Service/Method". A method that streams its requests is UNIMPLEMENTED.
 absl::Status CallStreamingMethod(RequestContext& context, const Address& to, const std::string& name,
                                  const HostedMethod& method);
