@@ -36,8 +36,9 @@ def running(arguments):
 
 
 @contextlib.contextmanager
-def post(to, method, request, headers=None):
-    with contextlib.closing(http.client.HTTPConnection(network.near._http, timeout=PATIENCE)) as connection:
+def post(to, method, request, headers=None, broker=None):
+    address = (broker or network.near)._http
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE)) as connection:
         connection.request("POST", f"/api/v1/call/{to}/interop.Transfer/{method}", json.dumps(request),
                            {"Content-Type": "application/json", **(headers or {})})
         with connection.getresponse() as response:
@@ -137,6 +138,9 @@ class CommandLineCases:
         done = self.call("Download", '{"reply_sizes": [1, 2, 3], "code": 5, "message": "no more"}')
         self.assertEqual((done.returncode, numbers_in(done.stdout)), (1, [1, 2, 3]))
         self.assertIn("NOT_FOUND: no more", done.stderr)
+        missing = self.call("MissingStream", "{}")
+        self.assertEqual((missing.returncode, missing.stdout), (1, ""))
+        self.assertIn("UNIMPLEMENTED", missing.stderr)
 
     def test_call_sends_each_line_of_its_input(self):
         done = self.call("Upload", "--json", lines='{"body": "AAAA"}\n\n' * 10000)

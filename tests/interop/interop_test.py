@@ -1,14 +1,15 @@
 """Streams across two hops: Python, C++, command-line and HTTP callers, and Python and C++ servers."""
 
+import json
 import unittest
 
 import fixture
 import grpc
 import reflection_pb2
-from edge_cases import CommandLineCases, CppClientCases, GrpcClientCases, HttpCases
+from edge_cases import CommandLineCases, CppClientCases, GrpcClientCases, HttpCases, post
 from google.protobuf import descriptor_pb2
 from grpc_cases import INITIAL, GrpcCases
-from network import PATIENCE, Test, network, read_all, start_network
+from network import PATIENCE, Stub, Test, network, read_all, start_network
 from transfer_pb2 import Request
 
 Code = grpc.StatusCode
@@ -83,6 +84,53 @@ class PythonServerTest(GrpcCases, GrpcClientCases, CppClientCases, Test):
         network.far.cli("schema", "add", "Plain", fixture.PROTOS / "transfer.proto")
         network.await_server("Plain")
         self.assertEqual(len(list(stub.start("Download", Request(reply_sizes=[1, 1])))), 2)
+
+    def test_a_stream_that_finds_its_server_gone_goes_to_another(self):
+        network.serve("Cpp", "Mixed").await_output("serving")
+        python = network.serve("Python", "Mixed")
+        stub = network.await_server("Mixed")
+        fixture.eventually(lambda: network.far.status("Mixed")["instances"] == 2)
+        python.kill()
+        for _ in range(4):
+            self.assertEqual(stub.start("Upload", iter([Request(), Request()])).result().number, 2)
+
+
+class BrokerTest(Test):
+    def test_a_broker_in_between_that_dies_breaks_the_streams_at_both_ends(self):
+        request = Request(reply_sizes=[1], hold=self.hold_name())
+        calls = [network.stub(name).start("Exchange", self.requests(request)) for name in network.servers]
+        for server in network.servers.values():
+            server.await_output("holding " + request.hold)
+        self.assertEqual([next(call).number for call in calls], [1, 1])
+        network.middle.process.kill()
+        self.addCleanup(network.await_server, "Cpp")
+        self.addCleanup(network.middle.start)
+        for call, server in zip(calls, network.servers.values()):
+            self.assertEqual((read_all(call), call.code()), ([], Code.UNAVAILABLE))
+            server.await_output("cancelled " + request.hold)
+
+    def test_accounts_hold_for_streams_and_a_broker_that_stops_says_so(self):
+        config = ""
+        for name, rights in (("ops", 'role = "admin"'), ("Idle", 'role = "application"\ncall = []')):
+            network.write(f"{name}.token", name * 8)
+            config += f'[[account]]\nname = "{name}"\ntoken_file = "{name}.token"\n{rights}\n'
+        broker = fixture.Broker(network, config, "guarded")
+        command = [fixture.PROGRAMS / "interop_server", "Cpp", "--broker", broker.address]
+        fixture.Process(network, command, {"WAYBILL_TOKEN": "ops" * 8}).await_output("serving")
+        stub = Stub(self.enterContext(network.dial(broker)), "Cpp")
+        request = {"reply_sizes": [1], "header": "authorization", "hold": "until the end"}
+
+        def start(token):
+            return stub.start("Download", Request(**request), [("authorization", "Bearer " + token)])
+        self.assertEqual(start("wrong").code(), Code.UNAUTHENTICATED)
+        self.assertEqual(start("Idle" * 8).code(), Code.PERMISSION_DENIED)
+        call = start("ops" * 8)
+        self.assertEqual(next(call).header, "")
+        with post("Cpp", "Download", request, {"Authorization": "Bearer " + "ops" * 8}, broker) as response:
+            self.assertEqual(json.loads(response.readline())["reply"]["header"], "")
+            self.assertEqual(broker.process.stop(), 0)
+            self.assertEqual(json.loads(response.readline())["error"]["code"], "UNAVAILABLE")
+        self.assertEqual((read_all(call), call.code()), ([], Code.UNAVAILABLE))
 
 
 if __name__ == "__main__":
