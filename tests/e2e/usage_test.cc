@@ -86,11 +86,11 @@ TEST(UsageTest, AnAbsentBrokerIsACertainFailure) {
   EXPECT_THAT(Lines(sent.err), SizeIs(2));
 }
 
-TEST(GenTest, WritesTheFilesAndWarnsOfStreams) {
+TEST(GenTest, WritesTheFilesWithEveryMethod) {
   const ScratchFolder folder;
   const Finished run = RunCli({"gen", kWorkerProto, "--out", folder.path(), "--mocks"});
   EXPECT_THAT(run, Prints(HasSubstr(folder.PathOf("worker.pb.cc\n"))));
-  EXPECT_THAT(run.err, HasSubstr("Watch"));
+  EXPECT_THAT(folder.Read("worker.waybill.h"), HasSubstr(" Watch("));
   EXPECT_THAT(folder.Read("worker.waybill.h"), HasSubstr("class WorkerProxy"));
   EXPECT_THAT(folder.Read("worker.waybill_mock.h"), HasSubstr("class MockWorkerProxy"));
 }

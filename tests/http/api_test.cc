@@ -193,7 +193,7 @@ TEST_F(ApiTest, BadRequestsNameTheirCauseAndSendNothing) {
   EXPECT_TRUE(IsError(Call("Teller/File", "{}", {"waybill-timeout: 1h"}), 400, "5m"));
   EXPECT_TRUE(IsError(Call("Teller/File?delay=1s", "{}"), 400, "delay"));
   EXPECT_TRUE(IsError(Call("Teller/Fil", "{}"), 404, "did you mean \"File\""));
-  EXPECT_TRUE(IsError(Call("Teller/Watch", "{}"), 501, "Watch"));
+  EXPECT_TRUE(IsError(Call("Teller/Watch", R"({"nope": 1})"), 400, "nope"));
   EXPECT_TRUE(IsError(http_.Post("/api/v1/call/Bank", "{}"), 400, "ADDRESS/pkg.Service/Method"));
   EXPECT_TRUE(IsError(http_.Post("/api/v1/send/a%0D%0Ab", "{}"), 400, "a\\r\\nb"));
   EXPECT_TRUE(IsError(http_.Get("/api/v1/trace/%zz"), 400, "hex digits"));
