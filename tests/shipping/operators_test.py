@@ -25,10 +25,9 @@ def setUpModule():
     unittest.addModuleCleanup(network.close)
     network.start()
     network.compile_protos()
-    eventually(lambda: network.http("/api/v1/call/Stock/shipping.Stock/Restock",
-                                    {"item": "lamp", "count": 1000})[0] == 200)
-    eventually(lambda: len(network.http("/api/v1/services", node="depot")[1]["applications"]) == 3)
-    eventually(lambda: len(network.http("/api/v1/services")[1]["applications"]) == 3)
+    network.await_schemas()
+    stocked = network.http("/api/v1/call/Stock/shipping.Stock/Restock", {"item": "lamp", "count": 1000})
+    assert stocked[0] == 200, stocked
 
 
 def order(key, cents=20_000, **fields):
@@ -250,6 +249,7 @@ class GrpcTest(OperatorsTest):
     def setUp(self):
         channel = grpc.insecure_channel(network.brokers["depot"], [("grpc.enable_http_proxy", 0)])
         self.addCleanup(channel.close)
+        self.channel = channel
         self.sample = importlib.import_module("shipping_pb2")
         self.shipping = importlib.import_module("shipping_pb2_grpc").ShippingStub(channel)
         self.runs = importlib.import_module("waybill.workflow_service_pb2")
@@ -296,6 +296,24 @@ class GrpcTest(OperatorsTest):
         self.assertEqual((run.state, run.error.code, run.error.message),
                          (self.runs.WorkflowRunStatus.FAILED, grpc.StatusCode.FAILED_PRECONDITION.value[0],
                           "no delivery to AQ"))
+
+    def test_a_broker_stops_while_callers_wait(self):
+        start_waiting("patient")
+        waiting = self.workflows.AwaitRun.future(self.query("patient"), **self.options())
+        # This shares the connection, so its answer shows that the wait has arrived.
+        self.workflows.GetRun(self.query("patient"), **self.options())
+        self.addCleanup(network.await_schemas)
+        self.addCleanup(network.start_broker, "depot")
+        self.assertEqual(network.stop("depot"), 0)
+        self.assertEqual(waiting.code(), grpc.StatusCode.UNAVAILABLE)
+
+    def test_reflection_describes_the_service(self):
+        ask = self.channel.stream_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
+        symbol = b"waybill.Workflows"
+        # The fields list_services and file_containing_symbol.
+        listed, described = ask(iter([b"\x3a\x00", bytes([0x22, len(symbol)]) + symbol]), **self.options())
+        self.assertIn(symbol, listed)
+        self.assertIn(b"AwaitRun", described)
 
     def test_refusals(self):
         for key, account, code in [("nobody", "Shop", grpc.StatusCode.NOT_FOUND),

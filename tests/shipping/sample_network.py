@@ -90,7 +90,13 @@ class SampleNetwork:
     def stop(self, name):
         process = self._processes.pop(name)
         process.terminate()
-        process.wait()
+        return process.wait()
+
+    def await_schemas(self):
+        """Waits until the link is up, and each node knows the other's applications."""
+        for node in self.brokers:
+            eventually(lambda: self.http("/api/v1/status", node=node)[1]["links"][0]["up"])
+            eventually(lambda: len(self.http("/api/v1/services", node=node)[1]["applications"]) == 3)
 
     def deploy(self, release):
         self.stop("Shipping")

@@ -117,12 +117,10 @@ void PutToSleep(const JobSystem& system, uint64_t from, uint64_t to) {
   const auto open_runs = [&] { return system.Status().runs().open(); };
   for (uint64_t number = from; number < to; ++number) {
     const Job job = JobOf(absl::StrCat("job-", number), number);
-    gateway_api::PendingCall::Start(system.client(), "Jobs",
-                                    {.method = std::string(JobsMethods::kSleep.name),
-                                     .payload = job.SerializeAsString(),
-                                     .wants_result = true},
-                                    {.delivery = Delivery::kPersistent, .key = job.id()},
-                                    gateway_api::WaitFor::kAcceptance);
+    gateway_api::PendingCall::Start(
+        system.client(), "Jobs",
+        {.method = JobsMethods::kSleep.name, .payload = job.SerializeAsString(), .wants_result = true},
+        {.delivery = Delivery::kPersistent, .key = job.id()}, gateway_api::WaitFor::kAcceptance);
     if (number % kBatch == 0 && number > kMaxUnstarted) bench::AwaitCount(open_runs, number - kMaxUnstarted);
   }
   bench::AwaitCount(open_runs, to);
