@@ -92,6 +92,26 @@ TEST_F(RunControlTest, APurgeOrACancelRemovesNoTimer) {
   EXPECT_EQ(caller_.ResultOf(start), "out");
 }
 
+TEST_F(RunControlTest, NoCrashLeavesAStoppedTimerBehind) {
+  uint64_t open_runs = 0;
+  for (Millis crash_after = 0; crash_after < 50; ++crash_after) {
+    for (const bool ends : {false, true}) {
+      const std::string key = (ends ? "ends-" : "stops-") + std::to_string(crash_after);
+      const wire::Outcome outcome =
+          ends ? TurnBuilder().End("out") : TurnBuilder().Stop(1, /*keep_open=*/false);
+      Open(key, TurnBuilder().Timer(now() + 100'000'000).Timer(now() + 100'000'000));
+      Signal(key, "go");
+      world_.In(crash_after, [&] { machine_.Crash(); });
+      Take(outcome);
+      RestartBroker();
+      while (flow_.has_delivery()) Take(outcome);
+      if (!ends) ++open_runs;
+      // An open run has its start and one timer.
+      ASSERT_EQ(StatusOfFlow().delayed(), 2 * open_runs) << key;
+    }
+  }
+}
+
 TEST_F(RunControlTest, CancellingTheStartCancelsTheRunOnce) {
   const wire::Id start = Open("k", TurnBuilder().Timer(now() + 100'000));
   const wire::Id joined = Start("k");

@@ -8,6 +8,13 @@
 namespace waybill::simulation {
 namespace {
 
+// An application's record has maps, which are encoded in any order and printed in that of their keys.
+std::optional<std::string> Comparable(const std::string& key, const std::optional<std::string>& value) {
+  storage::Application application;
+  const bool is_application = value && records::KindOf(key) == records::Kind::kApplication;
+  return is_application && application.ParseFromString(*value) ? application.DebugString() : value;
+}
+
 class RunRepairTest : public RunTest {
  protected:
   // Leaves a sleeping run, a held one, an ended one and an early signal.
@@ -40,7 +47,8 @@ TEST_F(RunRepairTest, AHealthyStoreIsCopiedRecordForRecord) {
   store::Batch expected = machine_.disk().Copy();
   store::Batch repaired = Repaired(expected);
   expected[records::Prefix(records::Kind::kRestored)] = "";
-  for (const auto& [key, value] : expected) EXPECT_EQ(repaired[key], value) << testing::PrintToString(key);
+  for (const auto& [key, value] : expected)
+    EXPECT_EQ(Comparable(key, repaired[key]), Comparable(key, value)) << testing::PrintToString(key);
   EXPECT_EQ(repaired.size(), expected.size());
 }
 

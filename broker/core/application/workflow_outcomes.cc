@@ -73,9 +73,10 @@ RunNeeds WorkflowDispatcher::NeedsOf(const Entry& entry, const wire::Outcome& ou
   RunNeeds needs = turn.has_end() ? NeedsOfEnd(run) : RunNeeds();
   needs.first_waiting = work.lent_to != 0;
   if (turn.has_restart() && work.entries > 0) needs.steps.push_back(0);
+  if (turn.has_restart()) needs.timers = ListSteps(run.record.timers());
   for (const wire::JournalEntry& command : turn.commands()) {
-    if (command.kind() == wire::JournalEntry::CANCEL_STEP && !HasStep(run.record.timers(), command.step()))
-      needs.steps.push_back(command.step());
+    if (command.kind() != wire::JournalEntry::CANCEL_STEP) continue;
+    (HasStep(run.record.timers(), command.step()) ? needs.timers : needs.steps).push_back(command.step());
   }
   return needs;
 }

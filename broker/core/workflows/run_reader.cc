@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "broker/core/workflows/step_set.h"
 #include "broker/storage/records/message_reader.h"
 #include "broker/storage/records/run_keys.h"
 
@@ -40,11 +41,28 @@ void PrepareCancel(const RunContext& context, const std::shared_ptr<RunReads>& r
   context.deps.undo_records.LookUpRoute(reads, cancel);
 }
 
+std::map<uint32_t, wire::Id> TimerIds(const RunContext& context, uint64_t run_id, const RunNeeds& needs) {
+  std::map<uint32_t, wire::Id> ids;
+  for (const uint32_t step : needs.timers) ids.emplace(step, context.IdOf(run_id, step));
+  return ids;
+}
+
+void ReadDelayedTimers(records::MessageReader& reader, const std::map<uint32_t, wire::Id>& ids,
+                       RunReads& reads) {
+  for (const auto& [step, id] : ids) {
+    for (records::FoundMessage& found : reader.Locate(id, /*with_payloads=*/false)) {
+      if (found.kind() == records::Kind::kDelayed && found.message.envelope().has_run())
+        reads.timers.emplace(step, std::move(found));
+    }
+  }
+}
+
 }  // namespace
 
 RunNeeds NeedsOfEnd(const WorkflowRun& run) {
   return {.callers = run.record.callers_size() > (run.start ? 1 : 0),
-          .all_waiting = !run.record.waiting().empty()};
+          .all_waiting = !run.record.waiting().empty(),
+          .timers = ListSteps(run.record.timers())};
 }
 
 void ReadForRun(const RunContext& context, const std::shared_ptr<WorkflowRun>& run, uint64_t run_id,
@@ -54,8 +72,8 @@ void ReadForRun(const RunContext& context, const std::shared_ptr<WorkflowRun>& r
   for (const uint32_t step : needs.steps) PrepareCancel(context, reads, run_id, step);
   context.deps.effects.ReadThen(
       context.owner.lifetime(),
-      [wanted = WantedMessages(context, *run, needs), run_id,
-       steps = needs.steps](records::MessageReader& reader) {
+      [wanted = WantedMessages(context, *run, needs), run_id, steps = needs.steps,
+       timers = TimerIds(context, run_id, needs)](records::MessageReader& reader) {
         RunReads found;
         for (const auto& [location, with_separate_payload] : wanted) {
           if (std::optional<records::FoundMessage> message = reader.ReadAt(location, with_separate_payload))
@@ -65,11 +83,13 @@ void ReadForRun(const RunContext& context, const std::shared_ptr<WorkflowRun>& r
           const auto stored = reader.Get<wire::JournalEntry>(records::JournalKey(run_id, step));
           if (const wire::JournalEntry* command = reader.Peek(stored)) found.commands[step] = *command;
         }
+        ReadDelayedTimers(reader, timers, found);
         return found;
       },
       [&queue = context.queue, run, reads, then = std::move(then)](RunReads& found) {
         reads->messages = std::move(found.messages);
         reads->commands = std::move(found.commands);
+        reads->timers = std::move(found.timers);
         const bool is_current =
             reads->version == run->version &&
             std::ranges::all_of(reads->messages, [&](auto& one) { return queue.IsCurrent(one.second); });

@@ -49,7 +49,9 @@ void StepStopper::Stop(uint32_t step, bool keep_open) {
   const auto command = reads_.commands.find(step);
   if (is_timer) {
     if (keep_open) context_.SendInput(*run_, StoppedResult(step, wire::DID_NOT_RUN));
-    messages_.push_back(context_.IdOf(run_->id(), step));
+    auto timer = reads_.timers.extract(step);
+    timer ? delayed_timers_.push_back(std::move(timer.mapped()))
+          : messages_.push_back(context_.IdOf(run_->id(), step));
   } else if (command != reads_.commands.end()) {
     command->second.kind() == wire::JournalEntry::CALL ? CancelCall(step, command->second)
                                                        : messages_.push_back(command->second.message());
@@ -75,6 +77,10 @@ void StepStopper::CancelCall(uint32_t step, const wire::JournalEntry& call) {
 }
 
 void StepStopper::RemoveMessages() {
+  for (records::FoundMessage& timer : std::exchange(delayed_timers_, {})) {
+    if (context_.queue.RemoveForRun(timer, admin::MessageReport::CANCELLED) != Queue::Removal::kRemoved)
+      messages_.push_back(timer.message.envelope().id());
+  }
   if (messages_.empty()) return;
   context_.deps.locator.Locate(messages_, [&context = context_, alive = context_.owner.lifetime(),
                                            run = run_](MessageLocator::Found& copies) {

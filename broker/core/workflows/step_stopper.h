@@ -12,8 +12,9 @@ namespace waybill::core {
 
 // Stops steps of one run, for one commit.
 //
-// The cancel of a call commits with the run's change. Timers and RUNs are looked for afterwards. If a crash
-// prevents that, the RunGate still knows from the run's record that they have been stopped.
+// The cancel of a call commits with the run's change, as does the removal of a timer that is not yet due.
+// Other timers and RUNs are looked for afterwards. If a crash prevents that, the RunGate still knows from the
+// run's record that they have been stopped.
 class StepStopper {
  public:
   StepStopper(const RunContext& context, std::shared_ptr<WorkflowRun> run, RunReads& reads)
@@ -21,7 +22,7 @@ class StepStopper {
 
   // Ignores a step that is closed.
   void Stop(uint32_t step, bool keep_open);
-  // Looks for the messages of the timers and RUNs that have been stopped.
+  // Removes the messages of the timers and RUNs that have been stopped.
   void RemoveMessages();
 
  private:
@@ -31,6 +32,7 @@ class StepStopper {
   const std::shared_ptr<WorkflowRun> run_;
   RunReads& reads_;
   std::vector<wire::Id> messages_;
+  std::vector<records::FoundMessage> delayed_timers_;
 };
 
 // Takes a step out of the record's sets.

@@ -51,6 +51,8 @@ struct RunReads {
   // For a restart, also the START.
   std::map<uint32_t, wire::JournalEntry> commands;
   std::map<uint32_t, wire::Message> cancels;
+  // By step, the messages of the timers that are to be stopped and are not yet due.
+  std::map<uint32_t, records::FoundMessage> timers;
 };
 
 // What a queued message means to its run.
