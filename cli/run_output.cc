@@ -79,10 +79,7 @@ void PrintRun(const Admin& admin, const wire::ExportedRun& journal, const std::s
   const std::vector<view::TimelineEntry> timeline = view::TimelineOf(journal.entries(), /*first_number=*/0);
   const view::RunDiagnosis diagnosis = view::RunDiagnosis::Of(admin, run, node);
   if (json) {
-    view::JsonObject object = view::RunJson(run, node);
-    if (run.has_reply())
-      payloads.MaskedReply(view::Receiver::At(run.application(), node), run.method(), run.reply())
-          .AddTo(object, "reply");
+    view::JsonObject object = decoder.RunWithReply();
     object.Objects("journal", view::EachAsJson(timeline, [&](const view::TimelineEntry& item) {
                      return decoder.Json(item);
                    }));

@@ -131,6 +131,12 @@ JsonObject JournalDecoder::Json(const TimelineEntry& item) const {
   return json.Text("summary", EntrySummary(entry));
 }
 
+JsonObject JournalDecoder::RunWithReply() const {
+  JsonObject json = RunJson(run_, owner_.schema_node);
+  if (run_.has_reply()) decoder_.MaskedReply(owner_, run_.method(), run_.reply()).AddTo(json, "reply");
+  return json;
+}
+
 bool JournalDecoder::Redact(JournalEntry& entry) const {
   if (entry.payload().empty()) return true;
   const std::optional<PayloadDecoder::Type> type = TypeOf(entry);

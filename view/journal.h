@@ -35,6 +35,8 @@ class JournalDecoder {
   // Nothing if the entry has no payload. The result may point into the entry.
   std::optional<Payload> Masked(const wire::JournalEntry& entry) const;
   JsonObject Json(const TimelineEntry& item) const;
+  // RunJson() with the masked reply.
+  JsonObject RunWithReply() const;
 
   // Clears the sensitive fields in the entry's payload. If its type is unknown, it clears all of it and
   // returns false.

@@ -35,7 +35,8 @@ POLL_SECONDS = 0.05
 PORTS = ("10905", "10906", "10915", "4318", "50051", "8080")
 # These change nothing, so they are repeated until they print what the guide shows.
 READS_ONLY = re.compile(r"cat |grep |waybill (status|trace|find|node list|dead list|queue peek|state show)"
-                        r"|waybill (dead summary|saga list|saga ended|workflow list|workflow show|schedule show)")
+                        r"|waybill (dead summary|saga list|saga ended|schedule show)"
+                        r"|waybill workflow (list|show)")
 IN_BACKGROUND = re.compile(r" & \w+=\$!$")
 VARYING = re.compile(r"(?<=\.)[0-9a-f]{16}(?=\.\d)|\d{4}-\d\d-\d\dT[\d:.]+Z")
 # Keeps a broker off the default ports.

@@ -103,6 +103,9 @@ class HttpTest(OperatorsTest):
         self.assertRegex(get("status", "private", account="Shop")[1]["reply"]["pickup_code"], r"^\d{6}$")
         for account in ("ops", "watch"):
             self.assertEqual(get("result", "private", account=account)[1]["reply"]["pickup_code"], "***")
+        as_caller = {"headers": {"waybill-as": "Shop"}}
+        self.assertRegex(get("status", "private", **as_caller)[1]["reply"]["pickup_code"], r"^\d{6}$")
+        self.assertEqual(get("show", "private", **as_caller)[1]["reply"]["pickup_code"], "***")
         self.assertNotIn("reply", get("status", "private", account="Rival")[1])
         self.assertEqual(get("status", "private", account="Stranger")[0], 403)
         for route in ("show", "list", "export"):
@@ -215,6 +218,13 @@ class CommandLineTest(OperatorsTest):
         self.assertEqual(get("result", "held-2")[0], 409)
         network.deploy("2")
         self.assertEqual(get("result", "held-1", "&wait=1m")[0], 200)
+
+    def test_a_waiting_run_can_be_traced_and_is_no_stalled_queue(self):
+        message = start("traced")
+        await_run("traced", "status", "waiting for approval")
+        self.assertIn("Approve", network.cli("trace", message).stdout)
+        age = 'waybill_queue_oldest_age_seconds{application="Shipping"} 0\n'
+        eventually(lambda: age in network.http("/metrics")[1])
 
     def test_an_export_has_sensitive_fields_only_on_request(self):
         network.http(SHIP, order("export-1", cents=5), "Shop")

@@ -140,7 +140,7 @@ absl::Status RespondWithJournal(const RequestContext& context, const SelectedRun
   const wire::RunReport& run = page->runs(0);
   view::PayloadDecoder payloads(admin);
   const view::JournalDecoder decoder(payloads, run, selected.node);
-  view::JsonObject json = RunRenderer(context, selected).Json(run);
+  view::JsonObject json = decoder.RunWithReply();
   json.Objects("journal",
                view::EachAsJson(view::TimelineOf(page->journal(), selected.selection.first_entry()),
                                 [&](const view::TimelineEntry& item) { return decoder.Json(item); }));
