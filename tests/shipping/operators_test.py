@@ -222,7 +222,7 @@ class CommandLineTest(OperatorsTest):
     def test_a_waiting_run_can_be_traced_and_is_no_stalled_queue(self):
         message = start("traced")
         await_run("traced", "status", "waiting for approval")
-        self.assertIn("Approve", network.cli("trace", message).stdout)
+        self.assertIn("is running as a workflow", network.cli("trace", message).stdout)
         age = 'waybill_queue_oldest_age_seconds{application="Shipping"} 0\n'
         eventually(lambda: age in network.http("/metrics")[1])
 
