@@ -2,6 +2,7 @@
 
 import json
 import unittest
+from pathlib import Path
 
 import fixture
 import grpc
@@ -81,7 +82,7 @@ class PythonServerTest(GrpcCases, GrpcClientCases, CppClientCases, Test):
                      stub.start("Exchange", iter([Request(), Request()]))):
             self.assertEqual(read_all(call), [])
             self.assertIn("waybill schema add", call.details())
-        network.far.cli("schema", "add", "Plain", fixture.PROTOS / "transfer.proto")
+        network.far.cli("schema", "add", "Plain", Path(__file__).with_name("transfer.proto"))
         network.await_server("Plain")
         self.assertEqual(len(list(stub.start("Download", Request(reply_sizes=[1, 1])))), 2)
 
