@@ -2,11 +2,14 @@ if(NOT WAYBILL_CONSOLE)
   return()
 endif()
 
+waybill_generate(parcels_api PROTOS parcels.proto)
+waybill_program(parcels_service SOURCES parcels_main.cc LIBRARIES e2e_worker_api parcels_api)
+
 waybill_npm_packages()
 add_custom_target(console_test ALL DEPENDS npm.stamp)
-add_dependencies(console_test e2e_worker mail_service order_service waybill)
+add_dependencies(console_test e2e_worker mail_service order_service parcels_service waybill)
 
-foreach(suite Accounts Changes Incidents Links Messages Network Pages Schedules Screens Tls Trails)
+foreach(suite Accounts Changes Incidents Links Messages Network Pages Schedules Screens Streams Tls Trails Workflows)
   string(TOLOWER ${suite} name)
   add_test(NAME Console.${suite} COMMAND ${WAYBILL_NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.js)
   # One Chromium at a time is load enough.

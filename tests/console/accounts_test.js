@@ -53,6 +53,9 @@ suite("Accounts", {
     const page = await open(broker);
     await broker.host("Mail", "mail_service");
     const [letter] = await broker.run(["dead", "list"]);
+    await broker.host("Parcels", "parcels_service");
+    await broker.run(["call", "Parcels", "parcels.Parcels/Ship", '{"id": "p-1"}', "--no-wait"]);
+    await broker.reaches("Worker", ({ messages }) => messages === 1);
     await broker.run(["schedule", "add", "nightly", "Inbox", "--every", "24h"]);
     await signIn(page, tokenOf("auditor"));
     await sees(page, "reader");
@@ -61,6 +64,9 @@ suite("Accounts", {
       "applications/Inbox": ["No instance is connected", []],
       "queues/Inbox": ["patient", ["Refresh", "Raw message"]],
       dead: ["Raw message", ["Filter", "Refresh", "Raw message"]],
+      "workflows/Parcels": ["p-1", ["Filter", "Refresh"]],
+      "workflows/Parcels?key=p-1": ["Start Ship", []],
+      "events/orders.*": ["No event so far", ["Watch", "Pause"]],
       schedules: ["nightly", []],
       "schedules/nightly": ["It has not fired yet", []],
       network: ["Links of shop", ["Reset layout"]],
@@ -104,7 +110,7 @@ suite("Accounts", {
     const [own] = await broker.run(["send", "Inbox", "mine"]);
     const page = await open(broker);
     await signIn(page, tokenOf("Shop"));
-    await reads(pageNames(page), ["Services", "Search"]);
+    await reads(pageNames(page), ["Services", "Events", "Search"]);
     await sees(page, "No services yet");
 
     await visit(page, "Search");
@@ -117,6 +123,8 @@ suite("Accounts", {
     await page.goto(`${broker.url}/#/search/${foreign.id}`);
     await sees(page.getByRole("alert"), /NOT_FOUND|PERMISSION_DENIED/);
     assert.equal(await page.locator(".timeline").count(), 0);
+    await page.goto(`${broker.url}/#/events/orders.*`);
+    await sees(page.getByRole("alert"), "PERMISSION_DENIED");
     await page.goto(`${broker.url}/#/dead`);
     await sees(page, "No such page");
 

@@ -31,12 +31,14 @@ suite("Pages", {
       q: "No queues yet",
       a: "No applications yet",
       d: "No dead letters",
+      w: "No workflows yet",
       g: "No running sagas",
       t: "No schedules",
       n: "No links",
       r: "No routes",
       s: "No services yet",
       o: "This node stands alone",
+      e: "Choose the topics to watch",
     };
     for (const [key, text] of Object.entries(emptyStates)) {
       await page.keyboard.type(`g${key}`);

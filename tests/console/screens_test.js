@@ -34,6 +34,8 @@ suite("Screens", {
       "--to",
       "Inbox@hub",
     ]);
+    await broker.host("Parcels", "parcels_service");
+    await broker.post("Parcels", "parcels.Parcels/Ship", { id: "p-1", count: 1 });
     await broker.run(["schedule", "add", "nightly", "Inbox", note, "--cron", "0 2 * * *"]);
     await broker.run(["schedule", "run", "nightly"]);
     const page = await open(broker);
@@ -45,6 +47,10 @@ suite("Screens", {
       queues: "Inbox",
       "queues/Inbox": note,
       dead: note,
+      workflows: "Parcels",
+      "workflows/Parcels": "p-1",
+      "workflows/Parcels?key=p-1": "Wait for Approve",
+      "events/orders.*": "No event so far",
       sagas: "No running sagas",
       schedules: "nightly",
       "schedules/nightly": note,

@@ -1,6 +1,6 @@
 import { utf8Bytes } from "../text/bytes";
 import { request, withQuery } from "./http";
-import type { Catalogue, Encoded, Identity, Report, Trace } from "./types";
+import type { Catalogue, Encoded, ErrorStatus, Identity, Report, Trace } from "./types";
 
 export type CallAnswer = Encoded<"reply"> & { id: string };
 
@@ -14,7 +14,7 @@ export const correlated = (id: string) =>
     `correlated/${encodeURIComponent(id)}`,
   );
 
-export type Reply = Encoded<"reply"> & { failure?: { code: string; message: string } };
+export type Reply = Encoded<"reply"> & { failure?: ErrorStatus };
 
 /** A queued call's kept result. Looking at it does not count as fetching it. */
 export const peekReply = (id: string) => request<Reply>(`replies/${encodeURIComponent(id)}`);

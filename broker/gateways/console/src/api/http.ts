@@ -68,21 +68,56 @@ async function send(path: string, body: string | undefined, headers: Headers) {
   }
 }
 
+function withToken(fields: Record<string, string>) {
+  const headers = new Headers(fields);
+  if (token.get()) headers.set("authorization", `Bearer ${token.get()}`);
+  return headers;
+}
+
+interface ErrorBody {
+  error?: { code?: string; message?: string } & ApiError["call"];
+}
+
+function refusal({ status }: Response, json?: ErrorBody) {
+  const { code = "UNKNOWN", message = `HTTP status ${status}`, id, progress } = json?.error ?? {};
+  // A handler, too, can answer UNAUTHENTICATED. Then there is a call's id.
+  if (status === 401 && !id) credentialEvents.dispatchEvent(new Event("refused"));
+  return new ApiError(code, message, { id, progress });
+}
+
 /** A GET, or with a JSON body a POST. */
 export async function request<Answer>(
   path: string,
   body?: string,
   extraHeaders: Record<string, string> = {},
 ): Promise<Answer> {
-  const headers = new Headers(extraHeaders);
+  const headers = withToken(extraHeaders);
   if (body !== undefined) headers.set("content-type", "application/json");
-  if (token.get()) headers.set("authorization", `Bearer ${token.get()}`);
   const { response, json } = await send(path, body, headers);
   if (response.ok) return json;
-  const { code = "UNKNOWN", message = `HTTP status ${response.status}`, id, progress } = json?.error ?? {};
-  // A handler, too, can answer UNAUTHENTICATED. Then there is a call's id.
-  if (response.status === 401 && !id) credentialEvents.dispatchEvent(new Event("refused"));
-  throw new ApiError(code, message, { id, progress });
+  throw refusal(response, json);
+}
+
+const noAnswer = () => Promise.reject(new NoAnswer());
+
+/**
+ * A GET whose answer is a stream of JSON lines. It gives them as they come, and first an empty list when the answer
+ * begins. It never ends, but throws NoAnswer when the answer does. Abort `signal` to close it.
+ */
+export async function* requestLines(path: string, signal: AbortSignal): AsyncGenerator<string[]> {
+  // EventSource could not send the token.
+  const headers = withToken({ accept: "application/x-ndjson" });
+  const response = await fetch(`api/v1/${path}`, { headers, signal, cache: "no-store" }).catch(noAnswer);
+  if (!response.ok || !response.body) throw refusal(response, await response.json().catch(noAnswer));
+  yield [];
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let unfinished = ""; ;) {
+    const { value, done } = await reader.read().catch(noAnswer);
+    if (done) throw new NoAnswer();
+    const lines = (unfinished + value).split("\n");
+    unfinished = lines.pop() ?? "";
+    yield lines.filter((line) => line.trim());
+  }
 }
 
 /** A POST that changes something. */

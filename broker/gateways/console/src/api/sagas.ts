@@ -1,5 +1,5 @@
 import { change, withQuery } from "./http";
-import type { Base64, Bytes, Time } from "./types";
+import type { Base64, Bytes, ErrorStatus, Time } from "./types";
 
 export interface SagaFilter {
   application: string;
@@ -13,7 +13,7 @@ export interface EndedSaga extends Bytes<"key" | "correlation_id"> {
   ending: string;
   phase?: string;
   ended_at: Time;
-  why?: { code: string; message: string };
+  why?: ErrorStatus;
   undos?: number;
   /** The id of the message whose handling ended it. */
   message?: string;

@@ -1,4 +1,4 @@
-import type { Bytes, Encoded, Time } from "./types";
+import type { Bytes, Encoded, ErrorStatus, Time } from "./types";
 
 export interface NewSchedule {
   name: string;
@@ -23,7 +23,7 @@ export interface ScheduleRun {
   id?: string;
   sent_at?: Time;
   ended_at?: Time;
-  error?: { code: string; message: string };
+  error?: ErrorStatus;
   manual?: boolean;
   count?: number;
 }

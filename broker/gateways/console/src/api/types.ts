@@ -6,6 +6,11 @@ export type Base64 = string;
 /** RFC 3339. */
 export type Time = string;
 
+export interface ErrorStatus {
+  code: string;
+  message: string;
+}
+
 export interface Identity {
   account: string;
   role: "admin" | "reader" | "application";
@@ -61,6 +66,11 @@ export interface Application {
   limited_by: string;
   /** Deliveries that were answered with a request to slow down. */
   throttled: Int64;
+  /** Only if it has ever had a workflow. All but `open` and `held` count from the broker's start. */
+  runs?: Record<"open" | "held" | "started" | "completed" | "failed" | "cancelled", Int64>;
+  open_streams: Int64;
+  stream_requests: Int64;
+  stream_replies: Int64;
   /** Events that were dropped because the queue was full. */
   dropped: Int64;
   services: { name: string; version: string }[];
@@ -130,6 +140,9 @@ export interface Status {
   /** A node of release 0.1 has none. */
   drops?: Drops;
   result_bytes: Int64;
+  reply_stream_bytes: Int64;
+  /** Handlers that wait for room to store more replies. */
+  waiting_reply_streams: number;
   /** The broker's clock. Zero for release 0.1. */
   now_ms: Int64;
   declared_nodes: DeclaredNode[];
@@ -141,7 +154,13 @@ export interface Status {
 
 /** What the broker has dropped as its settings ask, since it started. */
 export type Drops = Record<
-  "unsubscribed_events" | "overflow_events" | "fetched_results" | "replies" | "unfetched_results",
+  | "unsubscribed_events"
+  | "overflow_events"
+  | "fetched_results"
+  | "replies"
+  | "unfetched_results"
+  | "unread_reply_streams"
+  | "watched_events",
   Int64
 >;
 
@@ -206,7 +225,9 @@ export interface Report
   until?: Time;
   edited_at?: Time;
   edited_by?: string;
-  last_error?: { code: string; message: string };
+  last_error?: ErrorStatus;
+  /** For a call whose replies are stored. */
+  stored_replies?: number;
 }
 
 export interface Trace extends Report {
@@ -265,6 +286,9 @@ export interface Method {
   delivery: string;
   one_way: boolean;
   streaming: boolean;
+  client_streaming?: boolean;
+  workflow?: boolean;
+  signal?: boolean;
 }
 
 export interface Service {

@@ -24,6 +24,8 @@ const DROP_NAMES: [keyof Drops, string][] = [
   ["fetched_results", "Results that had been fetched"],
   ["replies", "Replies that nobody had fetched"],
   ["unfetched_results", "Results that nobody had fetched"],
+  ["unread_reply_streams", "Reply streams that nobody had read to their end"],
+  ["watched_events", "Events that a slow watcher missed"],
 ];
 
 const byUrgency = (a: Application, b: Application) =>
@@ -31,12 +33,17 @@ const byUrgency = (a: Application, b: Application) =>
   Number(b.messages) - Number(a.messages) ||
   Number(b.accepted) - Number(a.accepted);
 
-function Alarms({ status: { disk, alarms } }: { status: Status }) {
+function Alarms({ status: { disk, alarms, waiting_reply_streams } }: { status: Status }) {
   return (
     <>
       {disk !== "OPEN" && (
         <Alert tone="bad" title="The disk needs room">
           {DISK_WARNINGS[disk]}
+        </Alert>
+      )}
+      {waiting_reply_streams > 0 && (
+        <Alert tone="warn" title="Stored replies are at their limit">
+          There is no room for the next reply of {counted(waiting_reply_streams, "handler")}.
         </Alert>
       )}
       {alarms.length > 0 && (
@@ -118,6 +125,7 @@ export function Overview() {
     counted(status.connections, "connection"),
     status.disk_free_bytes && `${size(status.disk_free_bytes)} of disk free`,
     Number(status.result_bytes) > 0 && `${size(status.result_bytes)} of kept results`,
+    Number(status.reply_stream_bytes) > 0 && `${size(status.reply_stream_bytes)} of stored replies`,
   ];
   return (
     <Page title="Overview" lead={lead.filter(Boolean).join(" · ")}>

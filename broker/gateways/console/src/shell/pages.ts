@@ -1,6 +1,7 @@
 import type { ComponentType } from "preact";
 import type { Identity } from "../api/types";
 import { Applications } from "../pages/applications/applications";
+import { Events } from "../pages/events/events";
 import { DeadLetters } from "../pages/messages/dead_letters";
 import { Queues } from "../pages/messages/queues";
 import { Search } from "../pages/messages/search";
@@ -10,6 +11,7 @@ import { Routes } from "../pages/routes/routes";
 import { Sagas } from "../pages/sagas/sagas";
 import { Schedules } from "../pages/schedules/schedules";
 import { Services } from "../pages/services/services";
+import { Workflows } from "../pages/workflows/workflows";
 import type { PageLocation } from "../session/location";
 import type { IconName } from "../ui/icon";
 
@@ -30,11 +32,13 @@ const PAGES: PageEntry[] = [
   { name: "applications", title: "Applications", icon: "applications", shortcut: "a", View: Applications },
   { name: "queues", title: "Queues", icon: "queue", shortcut: "q", View: Queues },
   { name: "dead", title: "Dead letters", icon: "alert", shortcut: "d", View: DeadLetters },
+  { name: "workflows", title: "Workflows", icon: "workflows", shortcut: "w", View: Workflows },
   { name: "sagas", title: "Sagas", icon: "sagas", shortcut: "g", View: Sagas },
   { name: "schedules", title: "Schedules", icon: "clock", shortcut: "t", View: Schedules },
   { name: "network", title: "Network", icon: "network", shortcut: "n", View: Network },
   { name: "routes", title: "Routes", icon: "routes", shortcut: "r", View: Routes },
   { name: "services", title: "Services", icon: "code", shortcut: "s", View: Services, standsAlone: true },
+  { name: "events", title: "Events", icon: "events", shortcut: "e", View: Events, standsAlone: true },
   { name: "search", title: "Search", icon: "search", shortcut: "f", View: Search, standsAlone: true },
 ];
 

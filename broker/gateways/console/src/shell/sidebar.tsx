@@ -7,7 +7,7 @@ import { count, total } from "../text/quantities";
 import { Button } from "../ui/button";
 import { Select, type Choice } from "../ui/fields";
 import { Icon } from "../ui/icon";
-import { Badge, Brand } from "../ui/layout";
+import { Badge, Brand, type Tone } from "../ui/layout";
 import type { PageEntry } from "./pages";
 import { ShortcutHelp, useShortcuts } from "./shortcuts";
 
@@ -24,17 +24,19 @@ function NodeChooser({ node, view, page }: { node: string; view?: NodeView; page
   return <Select label="Node" choices={choices} chosen={chosen} onChange={choose} />;
 }
 
+/** Shows the first of the page's problems that there are any of. */
 function ProblemBadge({ page, view: { samples, status } }: { page: string; view: NodeView }) {
-  const dead = samples.at(-1)?.dead ?? 0;
-  const down = {
-    network: status.links.filter((link) => !link.up).length,
-    applications: total(status.applications, (each) => each.endpoint_problems.length),
-  }[page];
-  if (page === "dead" && dead > 0) return <Badge tone="bad">{count(dead)}</Badge>;
-  const { blocked = 0, failing = 0 } = status.schedules ?? {};
-  if (page === "schedules" && Number(blocked) > 0) return <Badge tone="warn">{count(blocked)} blocked</Badge>;
-  if (page === "schedules" && Number(failing) > 0) return <Badge tone="bad">{count(failing)} failing</Badge>;
-  return down ? <Badge tone="warn">{count(down)} down</Badge> : null;
+  const { applications, links, schedules } = status;
+  const problems: [page: string, amount: number, word: string, tone: Tone][] = [
+    ["applications", total(applications, (each) => each.endpoint_problems.length), " down", "warn"],
+    ["dead", samples.at(-1)?.dead ?? 0, "", "bad"],
+    ["workflows", total(applications, ({ runs }) => runs?.held ?? 0), " held", "bad"],
+    ["schedules", Number(schedules?.blocked), " blocked", "warn"],
+    ["schedules", Number(schedules?.failing), " failing", "bad"],
+    ["network", links.filter((link) => !link.up).length, " down", "warn"],
+  ];
+  const [, amount, word, tone] = problems.find((each) => each[0] === page && each[1] > 0) ?? [];
+  return amount ? <Badge tone={tone}>{count(amount) + word}</Badge> : null;
 }
 
 interface Props {

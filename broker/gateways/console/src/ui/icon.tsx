@@ -8,6 +8,8 @@ const PATHS = {
   close: "M6 6l12 12M18 6L6 18",
   code: "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",
   edit: "M4 20l1-5L16 4l4 4L9 19zM13.5 6.5l4 4",
+  events:
+    "M12 12v.1M8.5 8.5a5 5 0 000 7M15.5 8.5a5 5 0 010 7M5.5 5.5a9.2 9.2 0 000 13M18.5 5.5a9.2 9.2 0 010 13",
   keyboard: "M2.5 6h19v12h-19zM7 10v.1M12 10v.1M17 10v.1M8 14.5h8",
   leave: "M10 4H4v16h6M10 12h11M17 8l4 4-4 4",
   link: "M9 7H7a5 5 0 000 10h2M15 7h2a5 5 0 010 10h-2M8 12h8",
@@ -23,6 +25,7 @@ const PATHS = {
   search: "M10.5 4a6.5 6.5 0 100 13 6.5 6.5 0 000-13zM15.5 15.5l5 5",
   server: "M4 4h16v7H4zM4 13h16v7H4zM8 7.5v.1M8 16.5v.1",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  workflows: "M3 3h7v7H3zM14 14h7v7h-7zM6.5 10v4a3.5 3.5 0 003.5 3.5h4",
 };
 
 export type IconName = keyof typeof PATHS;

@@ -3,7 +3,7 @@ import { go, href } from "../../session/location";
 import { useSamples } from "../../session/samples";
 import { useMayChange, useNode } from "../../session/session";
 import { fromBase64, printable } from "../../text/bytes";
-import { age, count, size } from "../../text/quantities";
+import { age, count, counted, size } from "../../text/quantities";
 import { FormButton } from "../../ui/dialog";
 import { Card, Facts, Page, Tile, type Fact } from "../../ui/layout";
 import { notify } from "../../ui/notices";
@@ -81,6 +81,11 @@ function Actions({ application }: { application: Application }) {
       <a class="button" href={href("queues", name)}>
         Browse messages
       </a>
+      {application.runs && (
+        <a class="button" href={href("workflows", name)}>
+          Browse runs
+        </a>
+      )}
       {mayChange && <PauseButton queue={name} paused={application.paused} />}
       {editable && <SettingsButton application={application} />}
       {editable && <RemoveButton application={application} />}
@@ -89,6 +94,7 @@ function Actions({ application }: { application: Application }) {
 }
 
 function SummaryTiles({ of }: { of: Application }) {
+  const streamed = Number(of.stream_requests) + Number(of.stream_replies);
   return (
     <dl class="tiles">
       <Tile
@@ -104,6 +110,21 @@ function SummaryTiles({ of }: { of: Application }) {
         note={deadLetterNote(Number(of.dead), Number(of.unseen))}
       />
       <Tile name="Handled" figure={count(of.handled)} note="Queued messages, in all" />
+      {of.runs && (
+        <Tile
+          name="Open runs"
+          figure={count(of.runs.open)}
+          tone={Number(of.runs.held) ? "bad" : undefined}
+          note={`Of workflows, ${count(of.runs.held)} held`}
+        />
+      )}
+      {Number(of.open_streams) + streamed > 0 && (
+        <Tile
+          name="Open streams"
+          figure={count(of.open_streams)}
+          note={`${counted(streamed, "item")} in all`}
+        />
+      )}
       {Number(of.tenants) > 0 && <Tile name="Tenants" figure={count(of.tenants)} note="With messages here" />}
       {Number(of.throttled) > 0 && (
         <Tile name="Throttled" figure={count(of.throttled)} tone="warn" note="Asked to slow down" />

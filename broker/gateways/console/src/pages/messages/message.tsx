@@ -8,8 +8,10 @@ import { printable } from "../../text/bytes";
 import { count } from "../../text/quantities";
 import { Badge, Card, Page } from "../../ui/layout";
 import { Alert, Await } from "../../ui/states";
+import { RunLink } from "../workflows/run_link";
 import { hasPayload, KeyHolder, PayloadCard, ReplyCard } from "./contents";
 import { MessageActions } from "./message_actions";
+import { StoredReplies } from "./replies";
 import { Envelope, LastError, rowKeyOf, StateBadge, STATES, subjectOf } from "./report";
 import { copiesOf, Timeline } from "./timeline";
 
@@ -32,6 +34,7 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
   const copies = copiesOf(traced);
   const only = copies.length === 1 ? copies[0] : undefined;
   const stored = copies.find(({ state }) => state === "dead") ?? copies.find(hasPayload);
+  const replies = copies.find((copy) => copy.stored_replies !== undefined)?.stored_replies;
   const behindKey = mayLook ? copies.filter(({ state }) => state === "behind_key") : [];
   return (
     <Page
@@ -41,6 +44,7 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
       actions={only && <MessageActions report={only} onDone={onChanged} />}
     >
       {only && <LastError of={only} />}
+      {only && mayLook && <RunLink report={only} />}
       {behindKey.map((copy, index) => (
         <KeyHolder key={rowKeyOf(copy, index)} report={copy} />
       ))}
@@ -63,9 +67,11 @@ function TracePage({ traced, onChanged }: { traced: Trace; onChanged: () => void
         </Card>
       </div>
       {stored && mayLook && <PayloadCard key={stored.edited_at} report={stored} />}
-      {traced.method && !traced.topic && copies.some(({ state }) => state === "handled") && (
-        <ReplyCard id={traced.id} />
-      )}
+      {replies !== undefined && <StoredReplies id={traced.id} stored={replies} />}
+      {replies === undefined &&
+        traced.method &&
+        !traced.topic &&
+        copies.some(({ state }) => state === "handled") && <ReplyCard id={traced.id} />}
     </Page>
   );
 }

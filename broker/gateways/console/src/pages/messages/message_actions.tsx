@@ -4,7 +4,7 @@ import { useIdentity } from "../../session/session";
 import { Button } from "../../ui/button";
 import { FormButton } from "../../ui/dialog";
 import { notify, useAction } from "../../ui/notices";
-import { STATES } from "./report";
+import { belongsToRun, STATES } from "./report";
 
 interface Props {
   report: Report;
@@ -78,6 +78,7 @@ export function MessageActions(props: Props) {
   const { role } = useIdentity();
   const { state } = props.report;
   if (state === "dead") return role === "admin" ? <DeadLetterActions {...props} /> : null;
-  const waits = !STATES[state].ended && state !== "running" && state !== "in_transit";
+  const waits =
+    !STATES[state].ended && state !== "running" && state !== "in_transit" && !belongsToRun(props.report);
   return waits && role !== "reader" ? <CancelButton {...props} /> : null;
 }

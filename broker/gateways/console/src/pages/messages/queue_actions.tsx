@@ -22,14 +22,19 @@ export function PauseButton({ queue, paused }: { queue: string; paused: boolean 
 
 /** It follows the queue while the question is open. */
 function PurgeCount({ name }: { name: string }) {
-  const { messages = 0, running } = queuesOf(useNode().status).find((queue) => queue.name === name) ?? {};
+  const {
+    messages = 0,
+    running,
+    runs,
+  } = queuesOf(useNode().status).find((queue) => queue.name === name) ?? {};
+  const hasRuns = Number(runs?.open) > 0;
   const amount = counted(Number(messages) - Number(running ?? 0), "message");
   return (
     <p>
-      This deletes <strong>{running === undefined ? `up to ${amount}` : amount}</strong> for good, the delayed
-      ones too.{" "}
+      This deletes <strong>{running === undefined || hasRuns ? `up to ${amount}` : amount}</strong> for good,
+      the delayed ones too.{" "}
       {running === undefined ? "Those that are on the link already" : "Those that an instance holds"}, and
-      dead letters, stay.
+      dead letters, stay.{hasRuns && " So do open runs, with their calls and timers."}
     </p>
   );
 }

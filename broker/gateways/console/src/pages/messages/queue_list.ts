@@ -1,4 +1,4 @@
-import type { Int64, Status } from "../../api/types";
+import type { Application, Int64, Status } from "../../api/types";
 
 /** An application's queue, or one that holds messages for another node. */
 export interface Queue {
@@ -13,6 +13,7 @@ export interface Queue {
   paused?: boolean;
   instances?: number;
   limited_by?: string;
+  runs?: Application["runs"];
   /** Only queues for other nodes have this. It is empty if there is no path. */
   next_node?: string;
 }

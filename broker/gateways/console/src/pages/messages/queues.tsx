@@ -47,7 +47,8 @@ const MESSAGE_COLUMNS: Column<Report>[] = [
     kind: "narrow",
     cell: (report) => (
       <>
-        <StateBadge of={report} /> {report.until && <span class="muted">until {moment(report.until)}</span>}
+        <StateBadge of={report} />{" "}
+        {report.until && <span class="muted remark">until {moment(report.until)}</span>}
         <PriorityAndTenant of={report} />
       </>
     ),
@@ -123,6 +124,12 @@ function QueueContents({ queue, delayed }: { queue: Queue; delayed: boolean }) {
           <Tabs queue={queue} delayed={delayed} />
           <RefreshButton atMs={pages.atMs} onClick={pages.reload} />
         </header>
+        {delayed && Number(queue.runs?.open) > 0 && (
+          <p class="padded muted">
+            The count includes the calls that wait for <a href={href("workflows", queue.name)}>open runs</a>,
+            which are not listed here.
+          </p>
+        )}
         <MessageTable
           pages={pages}
           columns={MESSAGE_COLUMNS}

@@ -35,12 +35,21 @@ export const REASONS: Record<string, string> = {
   expired: "It did not start in time",
   unroutable: "It could not be taken any further",
   unseen: "It failed, and nobody has fetched the result",
+  no_run: "It is a signal, and no run has started for its key",
 };
 
 export const reasonOf = ({ reason = "" }: { reason?: string }) => REASONS[reason] ?? reason;
 
-export const subjectOf = ({ topic, method }: Report) =>
-  topic ? `Event ${topic}` : (method ?? "Raw message");
+const RUN_PREFIX = "waybill.run.";
+
+/** A timer, step or result that the broker has queued for a workflow's run. */
+export const belongsToRun = ({ method }: Report) => !!method?.startsWith(RUN_PREFIX);
+
+export function subjectOf(report: Report) {
+  const { topic, method = "Raw message" } = report;
+  if (belongsToRun(report)) return `For a run of ${method.slice(RUN_PREFIX.length)}`;
+  return topic ? `Event ${topic}` : method;
+}
 
 /** Copies of one message share its id. */
 export const rowKeyOf = (report: Report, index: number) =>
@@ -84,16 +93,20 @@ export function LastError({ of: { last_error, state } }: { of: Report }) {
   );
 }
 
-/** With `shared`, only what holds for all copies of the message. */
-export function Envelope({ of: report, shared }: { of: Report; shared?: boolean }) {
-  const fine = { fine: true };
-  const headers = (report.headers ?? []).map((header, index) => (
+export function headersFact({ headers = [] }: Pick<Report, "headers">): Fact {
+  const lines = headers.map((header, index) => (
     <div key={index}>
       <code>
         {bytesText(header, "name")}: {bytesText(header, "value")}
       </code>
     </div>
   ));
+  return ["Headers", lines.length > 0 && lines];
+}
+
+/** With `shared`, only what holds for all copies of the message. */
+export function Envelope({ of: report, shared }: { of: Report; shared?: boolean }) {
+  const fine = { fine: true };
   const facts: Fact[] = [
     ["Id", <code>{report.id}</code>],
     ["From", report.source],
@@ -116,7 +129,7 @@ export function Envelope({ of: report, shared }: { of: Report; shared?: boolean 
     ],
     ["Accepted", moment(report.accepted_at, fine)],
     ["Expires", moment(report.expires_at, fine)],
-    ["Headers", headers.length > 0 && headers],
+    headersFact(report),
   ];
   const ofThisCopy: Fact[] = [
     [

@@ -71,7 +71,7 @@ function stepsOf(traced: Trace): Step[] {
   ];
 }
 
-function When({ at, start }: { at?: Time; start?: Time }) {
+export function When({ at, start }: { at?: Time; start?: Time }) {
   if (!at) return <div class="when">Now</div>;
   const elapsed = Date.parse(at) - Date.parse(start ?? at);
   return (

@@ -8,6 +8,7 @@ import { isRelease01, useMayChange, useNode } from "../../session/session";
 import { bytesOf, bytesText, printable } from "../../text/bytes";
 import { count } from "../../text/quantities";
 import { Button, LinkLikeButton } from "../../ui/button";
+import { Chooser, useChosen } from "../../ui/choosing";
 import { Dialog } from "../../ui/dialog";
 import { Badge, Card, Facts } from "../../ui/layout";
 import { hasValue, Payload, PayloadPreview } from "../../ui/payload";
@@ -75,25 +76,11 @@ function StateDialog({
   );
 }
 
-/** The sagas that the user has ticked, on this page or another. */
-function useChosen() {
-  const [chosen, setChosen] = useState(new Map<string, KeyState>());
-  const choose = (states: KeyState[], wanted: boolean) => {
-    const next = new Map(chosen);
-    for (const state of states) {
-      if (wanted) next.set(keyOf(state), state);
-      else next.delete(keyOf(state));
-    }
-    setChosen(next);
-  };
-  return { chosen, choose, clear: () => setChosen(new Map()) };
-}
-
 export function RunningSagas({ filter, tabs }: { filter: SagaFilter; tabs: ComponentChildren }) {
   const { admin, status } = useNode();
   const mayChoose = useMayChange() && !isRelease01(status);
   const [open, setOpen] = useState<KeyState>();
-  const { chosen, choose, clear } = useChosen();
+  const chosen = useChosen(keyOf);
   const listing: Listing<KeyState> = useCallback(
     async (from, limit) => {
       const { states, cursor } = await admin.ask("list_states", { ...filter, cursor: from, limit });
@@ -104,20 +91,12 @@ export function RunningSagas({ filter, tabs }: { filter: SagaFilter; tabs: Compo
   const pages = usePages(listing, { isCostly: !!filter.phase });
   const sagas = pages.value?.items.filter(({ phase }) => phase) ?? [];
   const onChanged = () => {
-    clear();
+    chosen.clear();
     pages.reload();
   };
   const keyCell = (state: KeyState) => (
     <>
-      {mayChoose && state.phase && (
-        <input
-          type="checkbox"
-          class="chooser"
-          aria-label={`Choose ${bytesText(state, "key")}`}
-          checked={chosen.has(keyOf(state))}
-          onChange={(event) => choose([state], event.currentTarget.checked)}
-        />
-      )}
+      {mayChoose && state.phase && <Chooser row={state} name={bytesText(state, "key")} chosen={chosen} />}
       <LinkLikeButton onClick={() => setOpen(state)}>{bytesText(state, "key")}</LinkLikeButton>
     </>
   );
@@ -137,12 +116,12 @@ export function RunningSagas({ filter, tabs }: { filter: SagaFilter; tabs: Compo
       </header>
       {mayChoose && sagas.length > 0 && (
         <div class="padded row">
-          <Button onClick={() => choose(sagas, true)}>Choose this page</Button>
-          {chosen.size > 0 && (
+          <Button onClick={() => chosen.set(sagas, true)}>Choose this page</Button>
+          {chosen.rows.length > 0 && (
             <>
-              <Button onClick={clear}>Choose none</Button>
-              <span class="muted">{count(chosen.size)} chosen</span>
-              <SagaActions application={filter.application} sagas={[...chosen.values()]} onDone={onChanged} />
+              <Button onClick={chosen.clear}>Choose none</Button>
+              <span class="muted">{count(chosen.rows.length)} chosen</span>
+              <SagaActions application={filter.application} sagas={chosen.rows} onDone={onChanged} />
             </>
           )}
         </div>

@@ -60,12 +60,12 @@ function useSafeCall() {
   };
 }
 
-function Result({ outcome: { answer, error, delivery } }: { outcome: Outcome }) {
+function Result({ outcome: { answer, error, delivery }, method }: { outcome: Outcome; method: Method }) {
   const id = error instanceof ApiError ? error.call.id : answer?.id;
   // Only a queued call has a trail.
   const trail = delivery !== "direct" && id && (
     <a class="button" href={href("search", id)}>
-      Show trail
+      {method.streaming ? "Show replies" : "Show trail"}
     </a>
   );
   if (!answer) {
@@ -110,12 +110,15 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
   const home = useIdentity().node;
   const safeCall = useSafeCall();
   const isWaiting = useRef(false);
+  // Such a call is stored, and is followed on its own page.
+  const isLongRunning = method.streaming || method.workflow;
 
   const submit = async (entries: Entries) => {
     if (isWaiting.current) return;
     isWaiting.current = true;
     setOutcome("waiting");
     const options = Object.fromEntries(OPTIONS.map((name) => [name, entries.text(name)]));
+    if (isLongRunning) options.wait = "accepted";
     const delivery = deliveryOf(method, options);
     const entered = {
       node,
@@ -147,7 +150,11 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
           <Select
             label="Delivery"
             name="delivery"
-            choices={[["", `Its own: ${method.delivery}`], "persistent", "transient", "direct"]}
+            choices={
+              isLongRunning
+                ? ["persistent"]
+                : [["", `Its own: ${method.delivery}`], "persistent", "transient", "direct"]
+            }
           />
           <Input label="Key" name="key" placeholder="Its key field" />
           <Input label="Idempotency key" name="idempotency-key" />
@@ -161,7 +168,7 @@ export function CallDialog({ catalogue, service, method, onClose }: Props) {
           <Input label="Tenant" name="tenant" placeholder="Its tenant field" />
           <Input label="Debounce" name="debounce" placeholder="Such as 5s" />
         </div>
-        {typeof outcome === "object" && <Result outcome={outcome} />}
+        {typeof outcome === "object" && <Result outcome={outcome} method={method} />}
         <footer class="row">
           <span class="muted" role="status">
             {outcome === "waiting" && "Waiting for the answer…"}

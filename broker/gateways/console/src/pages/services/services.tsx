@@ -25,17 +25,16 @@ function MethodDocs({
   method: Method;
 }) {
   const [calling, setCalling] = useState(false);
-  const mayCall = useIdentity().role !== "reader" && !method.streaming;
+  const mayCall = useIdentity().role !== "reader" && !method.client_streaming;
   return (
     <li class="method" aria-label={method.name}>
       <div>
         <div class="row">
           <h3>{method.name}</h3>
-          {method.streaming ? (
-            <Badge tone="warn">streaming, not supported</Badge>
-          ) : (
-            <Badge tone={method.delivery === "direct" ? "neutral" : "accent"}>{method.delivery}</Badge>
-          )}
+          <Badge tone={method.delivery === "direct" ? "neutral" : "accent"}>{method.delivery}</Badge>
+          {method.streaming && <Badge>streaming</Badge>}
+          {method.workflow && <Badge>workflow</Badge>}
+          {method.signal && <Badge>signal</Badge>}
           {method.one_way && <Badge>one-way</Badge>}
         </div>
         <p class="comment">{method.comment}</p>
