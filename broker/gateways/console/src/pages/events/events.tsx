@@ -1,15 +1,17 @@
 import { useContext, useState } from "preact/hooks";
 import { go, type PageLocation } from "../../session/location";
 import { NodeContext } from "../../session/session";
+import { counted } from "../../text/quantities";
 import { Button } from "../../ui/button";
 import { Input, onSubmit, type Entries } from "../../ui/fields";
 import { Card, Page } from "../../ui/layout";
-import { Empty } from "../../ui/states";
+import { Alert, Empty } from "../../ui/states";
 import { Watch } from "./watch";
 
 export function Events({ place: { item: pattern } }: { place: PageLocation }) {
   const [round, setRound] = useState(0);
-  const applications = useContext(NodeContext)?.status.applications ?? [];
+  const { applications = [], nodes = [] } = useContext(NodeContext)?.status ?? {};
+  const outOfReach = nodes.filter(({ reachable }) => !reachable).map(({ name }) => name);
   const subscribed = applications.flatMap(({ subscriptions }) => subscriptions.map((each) => each.pattern));
   const restart = () => setRound(round + 1);
   const watch = (entries: Entries) =>
@@ -29,6 +31,14 @@ export function Events({ place: { item: pattern } }: { place: PageLocation }) {
           Watch
         </Button>
       </form>
+      {pattern && outOfReach.length > 0 && (
+        <Alert
+          tone="warn"
+          title={`The events of ${counted(outOfReach.length, "node")} that cannot be reached are missing`}
+        >
+          {outOfReach.join(", ")}
+        </Alert>
+      )}
       {pattern ? (
         <Watch key={round} pattern={pattern} onRestart={restart} />
       ) : (

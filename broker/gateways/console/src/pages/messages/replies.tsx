@@ -36,12 +36,13 @@ function ReplyDialog({ reply, onClose }: { reply: StoredReply; onClose: () => vo
 
 interface Props {
   id: string;
-  /** How many replies the call has stored. */
-  stored: number;
+  after: number;
+  /** Reads again, from that many replies before the latest. */
+  onRestart: (back: number) => void;
 }
 
-function Replies({ id, stored, onRestart }: Props & { onRestart: () => void }) {
-  const feed = useFeed(replySource(id, Math.max(stored - MAX_LINES, 0)));
+function Replies({ id, after, onRestart }: Props) {
+  const feed = useFeed(replySource(id, after));
   const [open, setOpen] = useState<StoredReply>();
   const lines = feed.lines.map(({ line }) => line);
   const replies = lines.filter((line) => "number" in line);
@@ -59,6 +60,10 @@ function Replies({ id, stored, onRestart }: Props & { onRestart: () => void }) {
       {last && "end" in last ? <Badge tone="good">Complete</Badge> : <FeedBadge of={feed} />}
     </>
   );
+  // A long stream erases its oldest replies to make room.
+  const isErased =
+    hasCode(feed.error, "OUT_OF_RANGE") || (last && "error" in last && last.error.code === "OUT_OF_RANGE");
+  const restart = () => onRestart(isErased ? 1 : MAX_LINES);
   const hasLapsed = hasCode(feed.error, "NOT_FOUND");
   return (
     <Card title="Replies" actions={state}>
@@ -66,12 +71,12 @@ function Replies({ id, stored, onRestart }: Props & { onRestart: () => void }) {
         <Alert
           tone="bad"
           title={`The stream has ended with ${last.error.code}`}
-          action={<Button onClick={onRestart}>Read again</Button>}
+          action={<Button onClick={restart}>Try again</Button>}
         >
           {printable(last.error.message)}
         </Alert>
       )}
-      {!!feed.error && !hasLapsed && <Failure error={feed.error} retry={onRestart} />}
+      {!!feed.error && !hasLapsed && <Failure error={feed.error} retry={restart} />}
       <Table
         columns={columns}
         rows={replies}
@@ -83,8 +88,11 @@ function Replies({ id, stored, onRestart }: Props & { onRestart: () => void }) {
   );
 }
 
-/** The latest replies of a durable reply stream, as they come. */
-export function StoredReplies(props: Props) {
-  const [round, setRound] = useState(0);
-  return <Replies key={round} {...props} onRestart={() => setRound(round + 1)} />;
+/** The latest replies of a durable reply stream, as they come. The call has `stored` so many. */
+export function StoredReplies({ id, stored }: { id: string; stored: number }) {
+  const [reading, setReading] = useState({ round: 0, back: MAX_LINES });
+  const restart = (back: number) => setReading({ round: reading.round + 1, back });
+  return (
+    <Replies key={reading.round} id={id} after={Math.max(stored - reading.back, 0)} onRestart={restart} />
+  );
 }
