@@ -131,10 +131,17 @@ suite("Pages", {
     await sees(dialog(page).getByRole("alert"), "gopher://127.0.0.1");
     const endpoint = `${broker.url}/hook`;
     await fill(dialog(page), { Endpoints: `\n${endpoint} \n` });
+    await dialog(page).getByText("More settings").click();
+    await dialog(page).getByLabel("Webhook format").selectOption("JSON");
+    await dialog(page).getByLabel("Atomic endpoints").check();
     await button(dialog(page), "Save").click();
     await sees(page.getByRole("region", { name: "Settings" }), endpoint);
     const { settings } = await broker.application("Billing");
     assert.deepEqual([settings.attempts, settings.retry_first_ms], [3, 250]);
+    await sees(
+      page.getByRole("region", { name: "Settings" }),
+      /Webhook format\s*Json\s*Atomic endpoints\s*Yes/,
+    );
 
     await change(page, "Edit", "Save", { Endpoints: "" });
     await broker.reaches("Billing", ({ instances }) => instances === 0);

@@ -34,6 +34,7 @@ class StoredReplyRelay final : public EventRelay {
   }
 
   void Attach(const MessageId& id, uint64_t after, bool peeks) {
+    peeks_ = peeks;
     replies_ = StoredReplies::Attach(client(), id, after, peeks, Waker());
     Begin();
   }
@@ -57,12 +58,13 @@ class StoredReplyRelay final : public EventRelay {
     return reply.has_value();
   }
 
-  // An operator sees another caller's replies masked. Whoever may read the replies may know their type.
+  // An operator sees a peek, and another caller's replies, masked. Whoever may read the replies may know
+  // their type.
   view::Payload Decode(const std::string& reply) {
     if (type_.descriptor == nullptr) {
       const StoredReplies::Source source = replies_->source();
       masks_ = role_ == core::Account::Role::kReader ||
-               (role_ == core::Account::Role::kAdmin && source.caller != name_);
+               (role_ == core::Account::Role::kAdmin && (peeks_ || source.caller != name_));
       const core::Account own{.name = core::kOwnAccount, .role = core::Account::Role::kAdmin};
       schema_ = gateway_.SchemaOf(own, source.handler).value_or(nullptr);
       if (const auto* called = schema_ ? schema_->FindMethod(source.method).value_or(nullptr) : nullptr)
@@ -75,6 +77,7 @@ class StoredReplyRelay final : public EventRelay {
   const core::Account::Role role_;
   const std::string name_;
   bool starts_on_acceptance_ = false;
+  bool peeks_ = false;
   bool masks_ = true;
   std::shared_ptr<view::Schema> schema_;
   view::PayloadDecoder::Type type_;

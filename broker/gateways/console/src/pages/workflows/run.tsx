@@ -143,7 +143,6 @@ function RunView({
   onTurn: (first?: number) => void;
   onChanged: () => void;
 }) {
-  // Unlike the run's `reply`, the journal is masked for the caller too.
   const last = run.journal.at(-1);
   return (
     <Page
