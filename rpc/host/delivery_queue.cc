@@ -252,11 +252,18 @@ void DeliveryQueue::OnFrame(wire::Frame& frame) {
         (is_direct ? direct_ : queued_).push_back({delivery, index, now});
     }
     for (const uint64_t token : frame.cancellations()) Cancel(token);
-    for (const uint64_t token : frame.interruptions()) {
-      if (const auto running = open_.find(token); running != open_.end()) running->second->MarkCancelled();
-    }
+    for (const uint64_t token : frame.interruptions()) Interrupt(token);
   }
   count == 1 ? work_.NotifyOne() : work_.NotifyAll();
+}
+
+void DeliveryQueue::Interrupt(uint64_t token) {
+  if (const auto running = open_.find(token); running != open_.end()) return running->second->MarkCancelled();
+  const auto waiting = std::ranges::find(queued_, token, &Waiting::token);
+  if (waiting == queued_.end()) return;
+  queued_.erase(waiting);
+  Reject(token, absl::CancelledError("it was cancelled before a handler was free"), wire::DID_NOT_RUN);
+  flusher_->Schedule();
 }
 
 void DeliveryQueue::Cancel(uint64_t token) {

@@ -82,6 +82,7 @@ class DeliveryQueue : public std::enable_shared_from_this<DeliveryQueue> {
   void CancelRunning(Invocation& invocation);
   void ReturnBuffered();
   void Cancel(uint64_t token);
+  void Interrupt(uint64_t token);
   void Reject(uint64_t token, const absl::Status& why, wire::Progress progress);
   void DropAll();
 

@@ -111,7 +111,7 @@ class TurnHandler {
 
   RawResult CallFunction(WorkflowRun& run, const StepFunction& function) {
     Step step(absl::StrCat(absl::Hex(turn_.run(), absl::kZeroPad16), "-", turn_.step()),
-              invocation_.attempt(), [this] { return invocation_.cancelled(); });
+              invocation_.attempt(), [this] { return turn_.stopped() || invocation_.cancelled(); });
     RawResult returned;
     run.BeginFunction();
     lock_.unlock();

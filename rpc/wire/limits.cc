@@ -34,9 +34,10 @@ absl::Status CheckSizes(const Message& message) {
   if (message.correlation().size() > kMaxKeyBytes) {
     return OverLimit("the correlation id's size", message.correlation().size(), kMaxKeyBytes);
   }
-  if (message.tenant().size() > kMaxTenantBytes)
-    return OverLimit("the tenant's size", message.tenant().size(), kMaxTenantBytes);
-  if (message.tenant_weight() > kMaxTenantWeight)
+  if (const size_t size = std::max(message.tenant().size(), message.continuation().tenant().size());
+      size > kMaxTenantBytes)
+    return OverLimit("the tenant's size", size, kMaxTenantBytes);
+  if (std::max(message.tenant_weight(), message.continuation().tenant_weight()) > kMaxTenantWeight)
     return absl::InvalidArgumentError(absl::StrCat("a tenant's weight must be from 1 to ", kMaxTenantWeight));
   if (message.headers_size() > kMaxHeaders) {
     return OverLimit("the number of headers", message.headers_size(), kMaxHeaders);

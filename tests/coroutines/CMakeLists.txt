@@ -7,7 +7,7 @@ waybill_own_code(test_journal)
 
 # These need no broker.
 waybill_test(workflow_engine_test
-  SOURCES cancel_test.cc run_cache_test.cc steps_test.cc versions_test.cc
+  SOURCES cancel_test.cc interruption_test.cc run_cache_test.cc steps_test.cc versions_test.cc
   LIBRARIES absl::flat_hash_map flows_api test_journal)
 
 waybill_test(workflow_host_test

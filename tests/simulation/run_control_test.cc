@@ -162,6 +162,35 @@ TEST_F(RunControlTest, AStoppedStepMakesNoFurtherAttempt) {
   EXPECT_EQ(Take(), "RESULT UNAVAILABLE");
 }
 
+TEST_F(RunControlTest, AStoppedStepThatHasNotStartedDoesNotRun) {
+  core::Settings settings = DefaultSettings();
+  settings.applications[0].add_methods()->set_name("waybill.run.sim.Flow/Run");
+  settings.applications[0].mutable_methods(0)->set_max_running(1);
+  machine_.Reload(settings);
+  Open("k", TurnBuilder().Add(JournalEntry::RUN).Add(JournalEntry::RUN));
+  const wire::Delivery running = flow_.Next();
+  Signal("k", "stop");
+  EXPECT_EQ(Take(TurnBuilder().Stop(1, /*keep_open=*/true).Stop(2, /*keep_open=*/true)), "SIGNAL stop");
+  wire::Outcome throttled = Retry(absl::ResourceExhaustedError("slow down"));
+  throttled.set_throttle(wire::Outcome::ALL_INSTANCES);
+  flow_.Answer(running, throttled);
+  EXPECT_THAT((std::vector{Take(), Take()}),
+              testing::UnorderedElementsAre("RESULT RESOURCE_EXHAUSTED", "RESULT CANCELLED"));
+  EXPECT_FALSE(flow_.has_delivery());
+}
+
+TEST_F(RunControlTest, AStoppedStepThatMayHaveSucceededRunsAgainAndIsTold) {
+  Open("k", TurnBuilder().Add(JournalEntry::RUN));
+  EXPECT_FALSE(flow_.Next().turn().stopped());
+  Signal("k", "stop");
+  Take(TurnBuilder().Stop(1, /*keep_open=*/true));
+  RestartBroker();
+  const wire::Delivery again = flow_.Next();
+  EXPECT_TRUE(again.turn().stopped());
+  flow_.Answer(again, TurnBuilder().Result("charged", /*continued=*/false));
+  EXPECT_EQ(Take(), "RESULT charged");
+}
+
 TEST_F(RunControlTest, AnUndoWithTheKeyOfAChildWaitsForItsEnd) {
   Open("parent", TurnBuilder().Call(kFlow, "child"));
   EXPECT_EQ(Take(), "START");

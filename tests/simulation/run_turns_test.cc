@@ -214,7 +214,7 @@ TEST_F(RunTurnsTest, AFullJournalHoldsTheRunUntilItsCodeRestarts) {
   const wire::Id start =
       Open("k", TurnBuilder().Add(JournalEntry::MARKER, std::string(wire::kMaxJournalBytes - 1000, 'm')));
   Signal("k", "a");
-  Take(TurnBuilder().Add(JournalEntry::MARKER, std::string(1000, 'm')));
+  Take(TurnBuilder().Add(JournalEntry::RUN, std::string(1000, 'm')));
   EXPECT_THAT(RunOf("k").error().message(), HasSubstr("call Restart"));
   Signal("k", "b");
 

@@ -49,6 +49,12 @@ class WorkflowScenario {
     for (const char* node : {"n0", "n1"}) {
       Machine::Options options{.settings = FlowNodeSettings(node), .planted = planted};
       if (small_disks_) options.disk_bytes = 4 * core::kMiB;
+      if (world_.Chance(40)) {
+        admin::ApplicationSettings& flow = options.settings.applications[0];
+        flow.set_hold_key_on_dead_letter(true);
+        flow.add_methods()->set_name(kFlowMethod);
+        flow.mutable_methods(0)->set_rate("2/s");
+      }
       if (world_.Chance(30)) options.settings.cache_bytes = 4096;
       Machine& machine = machines_.emplace_back(
           world_, model_, std::move(options), [this](const std::string&, const std::shared_ptr<Pipe>& pipe) {

@@ -21,6 +21,9 @@ void DescribeSuspended(const records::FoundMessage& found, admin::MessageReport&
     report.set_state(admin::MessageReport::DELAYED);
     report.set_until_ms(records::TimeOf(found.location));
     report.set_waiting_for("its workflow's run to start; without one it is then a dead letter");
+  } else if (why == storage::StoredMessage::NEXT_START) {
+    report.set_state(admin::MessageReport::QUEUED);
+    report.set_waiting_for("the end of an earlier run of its workflow with the same key");
   } else if (why == storage::StoredMessage::WAITING_INPUT) {
     report.set_state(admin::MessageReport::QUEUED);
     report.set_waiting_for(

@@ -130,7 +130,8 @@ void RunChanges::ChangeOne(const std::shared_ptr<Request>& request, const RunCha
   };
   switch (change.action()) {
     case RunChange::CANCEL:
-      if (run.report().cancel_requested()) return request->Done(chosen, "it has been cancelled already");
+      if (run.report().cancel_requested() && (run.record.has_cancel() || !IsHeldBySize(run)))
+        return request->Done(chosen, "it has been cancelled already");
       workflows.control().Cancel(run, cancel("cancelled by an admin"));
       return request->Done(chosen, "");
     case RunChange::RESUME:

@@ -140,9 +140,7 @@ void Application::ApplySettings() {
   context_.settings = from_file_.value_or(record_.settings());
   context_.settings.set_name(name());
   ApplyLimits();
-  queue_.SetRules({.dead_letter_holds_key = settings().hold_key_on_dead_letter(),
-                   .faults = settings().faults(),
-                   .limited_methods = context_.limiter.LimitedMethods()});
+  ApplyQueueRules();
   if (overflow_) overflow_->SetRules({.faults = settings().faults()});
   if (rollout_.Update()) Save();
   subscriptions_.Update(settings());
@@ -353,6 +351,7 @@ void Application::OnClosed(ConnectionId connection, CloseKind kind) {
   gate_.Cancel(connection);
   instance->active = false;
   direct_.OnInstanceGone(*instance);
+  if (!instance->held.empty()) workflows_.OnInstanceGone();
   kind == CloseKind::kOrderly ? queued_.TakeBack(*instance, 0) : queued_.OnInstanceDied(*instance);
   context_.instances.Remove(connection);
   OnInstancesChanged();

@@ -132,6 +132,7 @@ class Application final : public QueueOwner {
   void PrepareCommit() override;
   void ApplySettings();
   void ApplyLimits();
+  void ApplyQueueRules();
   // See application_instances.cc.
   void Activate(Instance& instance);
   void OnInstancesChanged();

@@ -96,8 +96,19 @@ void Application::OnInstancesChanged() {
   Schedule();
   if (!rollout_.FindConnected()) return;
   if (schema_.Update()) Save();
-  if (workflows_.UpdateMethods()) Save();
+  if (workflows_.UpdateMethods()) {
+    Save();
+    ApplyQueueRules();
+  }
   UpdateRollout();
+}
+
+void Application::ApplyQueueRules() {
+  Queue::Rules rules{.dead_letter_holds_key = settings().hold_key_on_dead_letter(),
+                     .faults = settings().faults(),
+                     .limited_methods = context_.limiter.LimitedMethods()};
+  for (const auto& [method, workflow] : record_.workflows()) rules.workflow_methods.insert(method);
+  queue_.SetRules(std::move(rules));
 }
 
 void Application::UpdateRollout() {

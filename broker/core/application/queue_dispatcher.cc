@@ -1,6 +1,7 @@
 #include "broker/core/application/queue_dispatcher.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -49,9 +50,30 @@ void QueueDispatcher::Dispatch(Wakeup& wakeup) {
   for (Entry* suspect = queue_.FrontSuspect();
        suspect != nullptr && TryStart(*suspect, wakeup) == StartResult::kTaken;)
     suspect = queue_.FrontSuspect();
+  DispatchBehindLimit(wakeup);
   DispatchInTurn(wakeup);
   StepBackOffs(wakeup);
   if (scheduler.in_use()) wakeup.AtSteady(scheduler.WakeDue(now));
+}
+
+// A signal is not what the limit is for, and a start that only joins a run needs no instance.
+void QueueDispatcher::DispatchBehindLimit(Wakeup& wakeup) {
+  std::set<uint64_t>& positions = queue_.behind_limit();
+  while (!positions.empty() && !queue_.is_paused()) {
+    const uint64_t position = positions.extract(positions.begin()).value();
+    Entry* entry = queue_.entries().Find(position);
+    if (entry == nullptr || entry->phase != Entry::Phase::kReady ||
+        entry->IsExpired(context_.deps.now.wall) || !context_.workflows->Handles(entry->envelope()))
+      continue;
+    const std::string& method = entry->envelope().method();
+    if (context_.workflows->WorkflowOf(method) == method) {
+      UndoGate::MustCheck(*entry) ? undo_gate_.Check(*entry) : void(context_.workflows->Admit(*entry));
+    } else if (method != queue_.fifos().Of(position).group->method) {
+      const StartResult result = TryStart(*entry, wakeup);
+      if (result == StartResult::kNoInstanceFree || result == StartResult::kAllLimited)
+        return void(positions.insert(position));
+    }
+  }
 }
 
 // A busy instance that alone has a method must not hold up the messages that others can take. So this looks
@@ -245,6 +267,7 @@ bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
   bool succeeded = false;
   Release(instance, outcome.token(), [&](const DeliveryBatch& batch) {
     context_.recorder.OnOutcome(instance, batch, outcome);
+    if (WorkflowDispatcher::IsStoppedStep(*batch[0])) outcome.clear_throttle();
     if (IsThrottled(outcome)) return HandleThrottled(context_, outcomes_, instance, batch, outcome);
     const bool is_done = outcome.verdict() == wire::Outcome::DONE;
     context_.back_off.OnAnswered(outcome.token(), is_done);

@@ -53,6 +53,7 @@ class QueueDispatcher {
   };
 
   void StepBackOffs(Wakeup& wakeup);
+  void DispatchBehindLimit(Wakeup& wakeup);
   void DispatchInTurn(Wakeup& wakeup);
   StartResult TryStart(Entry& entry, Wakeup& wakeup);
   StartResult TryStartTurn(Entry& entry);

@@ -53,8 +53,19 @@ absl::Status CheckEnding(const wire::TurnOutcome& turn) {
                                                    wire::kMaxJournalPayloadBytes));
 }
 
-absl::Status CheckJournalSize(uint64_t entries, uint64_t bytes) {
-  if (entries <= wire::kMaxJournalEntries && bytes <= wire::kMaxJournalBytes) return absl::OkStatus();
+bool OpensStep(const wire::JournalEntry& command) {
+  return command.kind() == JournalKind::CALL || command.kind() == JournalKind::TIMER ||
+         command.kind() == JournalKind::RUN;
+}
+
+absl::Status CheckJournalSize(uint64_t entries, uint64_t bytes, bool opens_step, bool is_cancelled) {
+  const auto is_within = [&](uint64_t max_entries, uint64_t max_bytes) {
+    return entries <= max_entries && bytes <= max_bytes;
+  };
+  if (is_within(wire::kMaxJournalEntries, wire::kMaxJournalBytes) ||
+      (!opens_step && is_within(wire::kJournalEntriesCap, wire::kJournalBytesCap)) ||
+      (is_cancelled && is_within(wire::kCancelledJournalEntriesCap, wire::kCancelledJournalBytesCap)))
+    return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the journal would have ", entries, " entries and ", bytes, " bytes, over the limit of ",
                    wire::kMaxJournalEntries, " entries or ", wire::kMaxJournalBytes,
@@ -69,13 +80,29 @@ uint64_t JournalBytesOf(const wire::JournalEntry& input, const wire::TurnOutcome
   return bytes;
 }
 
-absl::Status CheckTurn(const wire::RunReport& run, const wire::JournalEntry& input,
+absl::Status CheckTurn(const storage::WorkflowRun& run, const wire::JournalEntry& input,
                        const wire::Outcome& outcome) {
   const wire::TurnOutcome& turn = outcome.turn();
   if (absl::Status valid = CheckCommands(outcome); !valid.ok()) return valid;
   if (turn.ending_case() != wire::TurnOutcome::ENDING_NOT_SET) return CheckEnding(turn);
-  return CheckJournalSize(uint64_t{1} + run.entries() + static_cast<uint64_t>(turn.commands_size()),
-                          run.bytes() + JournalBytesOf(input, turn));
+  return CheckJournalSize(uint64_t{1} + run.report().entries() + static_cast<uint64_t>(turn.commands_size()),
+                          run.report().bytes() + JournalBytesOf(input, turn),
+                          std::ranges::any_of(turn.commands(), OpensStep),
+                          run.has_cancel() || input.kind() == JournalKind::CANCEL);
+}
+
+absl::Status CheckRoomForSignal(const wire::RunReport& run, const wire::JournalEntry& signal,
+                                const wire::TurnOutcome& turn) {
+  constexpr size_t kSmallSignalBytes = size_t{64} << 10;
+  if (!turn.commands().empty() || turn.ending_case() != wire::TurnOutcome::ENDING_NOT_SET)
+    return absl::OkStatus();
+  const size_t bytes = signal.ByteSizeLong();
+  const size_t limit = bytes > kSmallSignalBytes ? wire::kMaxJournalBytes / 2 : wire::kMaxJournalBytes;
+  if (run.bytes() + bytes <= limit && run.entries() < wire::kMaxJournalEntries) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "the run does not wait for this signal, and its journal of ", run.entries(), " entries and ",
+      run.bytes(),
+      " bytes has no room to keep it; have the workflow call Restart, which begins a new journal"));
 }
 
 }  // namespace waybill::core

@@ -130,6 +130,7 @@ uint64_t WorkflowDispatcher::AddTurn(Entry& entry, OutgoingDelivery& delivery) {
   if (reader != readers.end()) turn.set_committed_token(reader->committed_token());
   if (work.kind == RunWork::Kind::kStep) {
     turn.set_step(entry.envelope().run().step());
+    turn.set_stopped(IsStoppedStep(entry));
     turn.set_may_continue(HasOneOpenStep(run) && run.open_turns == 0);
   } else {
     if (work.lent_to == 0) work.input = InputOf(entry.content, run.workflow, context_.deps.now.wall);

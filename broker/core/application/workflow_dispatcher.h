@@ -35,6 +35,11 @@ class WorkflowDispatcher final : private RunContext::Host {
   // Takes the workflows and signals from the instances' offers. Returns whether the record has changed.
   bool UpdateMethods();
   void Describe(admin::ApplicationStatus& status) const;
+  // For one that held deliveries.
+  void OnInstanceGone() { runs_.DoubtSteps(); }
+  static bool IsStoppedStep(const Entry& entry) {
+    return entry.run_work && entry.run_work->IsStoppedStep(entry.envelope());
+  }
   // See QueueOwner.
   void InterruptHandler(uint64_t position) override;
   bool CancelRunOf(const records::FoundMessage& call, const std::string& reason);
@@ -77,7 +82,7 @@ class WorkflowDispatcher final : private RunContext::Host {
   void CommitTurn(const Instance& instance, Entry& entry, wire::Outcome& outcome);
   // Queues a step's result as an input, and ends its message.
   void QueueResult(Entry& step, const wire::JournalEntry& result);
-  void FailFirstWaiting(Entry& entry, const wire::Outcome& outcome);
+  void FailFirstWaiting(Entry& entry, const wire::Status& error);
   void Hold(Entry& entry, const wire::Status& why, bool awaits_instance);
   // Defers the message if there is none.
   bool HasRoom(Entry& entry, const wire::Outcome& outcome, uint64_t added_bytes, uint64_t freed_bytes);
@@ -87,8 +92,8 @@ class WorkflowDispatcher final : private RunContext::Host {
   Queue& queue_;
   storage::Application& record_;
   RunContext runs_;
-  RunGate gate_{runs_};
   RunControl control_{runs_};
+  RunGate gate_{runs_, control_};
 };
 
 }  // namespace waybill::core

@@ -135,7 +135,14 @@ bool WorkflowDispatcher::OnOutcome(const Instance& instance, Entry& entry, wire:
 
 void WorkflowDispatcher::OnTurnDone(const Instance& instance, Entry& entry, wire::Outcome& outcome) {
   const RunWork& work = *entry.run_work;
-  const absl::Status valid = CheckTurn(work.run->report(), work.input, outcome);
+  if (!work.signal.empty()) {
+    if (const absl::Status room = CheckRoomForSignal(work.run->report(), work.input, outcome.turn());
+        !room.ok()) {
+      const wire::Status refusal = wire::Encode(room, wire::DID_NOT_RUN);
+      return work.lent_to == 0 ? runs_.Fail(entry, refusal) : FailFirstWaiting(entry, refusal);
+    }
+  }
+  const absl::Status valid = CheckTurn(work.run->record, work.input, outcome);
   if (valid.ok()) return CommitTurn(instance, entry, outcome);
   const wire::Status error = wire::Encode(valid, wire::RAN);
   work.kind == RunWork::Kind::kStart ? runs_.Fail(entry, error)
@@ -149,7 +156,7 @@ void WorkflowDispatcher::OnStepDone(const Instance& instance, Entry& entry, wire
   const bool had_error = given.has_error();
   work.input = ResultOfStep(entry, given);
   if (Continues(entry, outcome) && work.input.has_error() == had_error &&
-      CheckTurn(work.run->report(), work.input, outcome).ok())
+      CheckTurn(work.run->record, work.input, outcome).ok())
     return CommitTurn(instance, entry, outcome);
   if (!HasRoom(entry, {}, work.input.ByteSizeLong(), entry.weight)) return;
   NoteReader(work.run->record, instance.connection, work.entries, /*committed_token=*/0);
@@ -172,6 +179,7 @@ void WorkflowDispatcher::CommitTurn(const Instance& instance, Entry& entry, wire
 bool WorkflowDispatcher::HasRoom(Entry& entry, const wire::Outcome& outcome, uint64_t added_bytes,
                                  uint64_t freed_bytes) {
   if (context_.HasRoomFor(outcome, added_bytes, freed_bytes)) return true;
+  if (IsStep(entry)) runs_.DoubtSteps();
   queue_.Defer(entry, kTurnRoomPause, "room for what its workflow stores, sends or publishes");
   return false;
 }
@@ -181,7 +189,7 @@ bool WorkflowDispatcher::OnFinalError(Entry& entry, wire::Outcome& outcome) {
   if (work.kind == RunWork::Kind::kStart) return false;
   if (RefusesSignal(entry, outcome)) {
     if (work.lent_to == 0) return false;
-    FailFirstWaiting(entry, outcome);
+    FailFirstWaiting(entry, outcome.error());
   } else if (IsStep(entry) && outcome.turn().has_result()) {
     QueueResult(entry, ResultOfStep(entry, *outcome.mutable_turn()->mutable_result()));
   } else if (IsStep(entry) && !outcome.has_turn()) {
@@ -193,10 +201,9 @@ bool WorkflowDispatcher::OnFinalError(Entry& entry, wire::Outcome& outcome) {
   return true;
 }
 
-void WorkflowDispatcher::FailFirstWaiting(Entry& entry, const wire::Outcome& outcome) {
+void WorkflowDispatcher::FailFirstWaiting(Entry& entry, const wire::Status& error) {
   const RunWork& work = *entry.run_work;
-  if (Entry* signal = queue_.TakeSuspended(work.reads->messages.at(work.lent_to)))
-    runs_.Fail(*signal, outcome.error());
+  if (Entry* signal = queue_.TakeSuspended(work.reads->messages.at(work.lent_to))) runs_.Fail(*signal, error);
   work.run->record.mutable_waiting()->DeleteSubrange(0, 1);
   runs_.deps.runs.Save(*work.run);
   queue_.GiveBack(entry);
@@ -213,8 +220,8 @@ bool WorkflowDispatcher::OnFailedAttempt(Entry& entry, bool is_last, DeadLetterR
   if (work.kind == RunWork::Kind::kStart || (is_own_signal && reason == admin::MessageReport::SKIPPED))
     return false;
   const wire::Status error = entry.state.last_error();
-  const bool is_stopped = IsStep(entry) && error.progress() == wire::RAN &&
-                          HasStep(work.run->record.stopping(), entry.envelope().run().step());
+  const bool is_stopped =
+      IsStoppedStep(entry) && (error.progress() == wire::RAN || !runs_.MayHaveSucceeded(entry));
   if (!is_last && !is_stopped) return false;
   if (IsOutdated(entry)) {
     queue_.GiveBack(entry);

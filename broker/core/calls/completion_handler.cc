@@ -139,6 +139,9 @@ void CompletionHandler::Continue(const wire::Message& request, const wire::Resul
   call.set_routed(true);
   call.set_method(request.continuation().method());
   call.set_key(request.continuation().key());
+  call.set_priority(request.continuation().priority());
+  call.set_tenant(request.continuation().tenant());
+  call.set_tenant_weight(request.continuation().tenant_weight());
   call.set_payload(result.payload());
   *call.mutable_request_status() = result.error();
   InheritTrace(request, call);

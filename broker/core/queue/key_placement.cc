@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "broker/core/common/run_methods.h"
 #include "broker/core/queue/queue.h"
 
 namespace waybill::core {
@@ -29,7 +30,9 @@ void KeyPlacement::Place(records::QueuedMessage&& message) {
   const bool stored = message.envelope().rule() == wire::PERSISTENT;
   Fifo* fifo = FifoOfKey(message.key(), stored);
   if (fifo == nullptr) fifo = FifoOfKey(message.key(), !stored);
-  if (fifo == nullptr) fifo = &queue_.OwnFifo(message.envelope());
+  // A run's own messages need no order among the calls of their key, and must not wait for a limit of those.
+  if (fifo == nullptr || (IsForRun(message.envelope()) && !fifo->group->method.empty()))
+    fifo = &queue_.OwnFifo(message.envelope());
   message.state.set_position(queue_.NextPosition(*fifo));
   Note(message, stored);
   queue_.Append(std::move(message));

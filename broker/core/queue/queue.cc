@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/status/status.h"
+#include "broker/core/common/run_methods.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/status.h"
 #include "waybill/storage.pb.h"
@@ -273,7 +274,8 @@ void Queue::WriteDeadLetter(Entry& detached) {
   Count(detached, Category::kDead, /*stored=*/true, +1);
   if (detached.state.reason() != admin::MessageReport::UNSEEN) counters_.CountDeadLetter();
   MoveTo(records::DeadKey(name(), detached.position()), detached);
-  const bool holds_key = rules_.dead_letter_holds_key &&
+  const bool holds_key = rules_.dead_letter_holds_key && !IsForRun(detached.envelope()) &&
+                         !rules_.workflow_methods.contains(detached.envelope().method()) &&
                          detached.state.reason() != admin::MessageReport::UNSEEN &&
                          keys_.HolderOf(detached.key()) == detached.position();
   holds_key ? BlockKey(detached.key()) : LeaveKey(detached);

@@ -75,6 +75,8 @@ class Queue {
     std::string faults{};
     // These get FIFOs of their own, so that one which waits for a limit holds up no other method.
     std::set<std::string, std::less<>> limited_methods{};
+    // Workflows and their signals. A dead letter of one holds no key, since that would stop a run.
+    std::set<std::string, std::less<>> workflow_methods{};
   };
 
   // What came of removing a message that was found in the store.
@@ -173,6 +175,9 @@ class Queue {
   void Unsuspend(records::FoundMessage& found);
   // Adds to the counts of open and of held runs.
   void CountRuns(int open, int held);
+  // The positions of starts and signals that have become ready in the FIFO of a limited method. Each has its
+  // key's turn, and so would stop an open run until the limit lets it by. The owner takes them out.
+  std::set<uint64_t>& behind_limit() { return behind_limit_; }
 
   void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
   void PrepareCommit();
@@ -225,6 +230,7 @@ class Queue {
   Rules rules_;
   bool one_per_key_ = true;
   bool changed_ = false;
+  std::set<uint64_t> behind_limit_;
   QueueCounters counters_;
   FifoTable fifos_;
   QueueStorage storage_;

@@ -23,6 +23,9 @@ void Queue::SetOnePerKey(bool one_per_key) {
 
 void Queue::MakeReady(Entry& entry) {
   entries_.SetPhase(entry, Entry::Phase::kReady);
+  if (!rules_.limited_methods.empty() && rules_.workflow_methods.contains(entry.envelope().method()) &&
+      !fifos_.Of(entry.position()).group->method.empty())
+    behind_limit_.insert(entry.position());
   owner_.Schedule();
 }
 

@@ -62,9 +62,10 @@ void Queue::CountRuns(int open, int held) {
 }
 
 bool Queue::BelongsToRun(const records::FoundMessage& found) {
-  return found.kind() != records::Kind::kDead &&
-         (found.message.state.suspension() != storage::StoredMessage::NOT_SUSPENDED ||
-          IsForRun(found.message.envelope()));
+  const Suspension why = found.message.state.suspension();
+  const bool is_needed =
+      why != storage::StoredMessage::NOT_SUSPENDED && why != storage::StoredMessage::NEXT_START;
+  return found.kind() != records::Kind::kDead && (is_needed || IsForRun(found.message.envelope()));
 }
 
 }  // namespace waybill::core

@@ -7,6 +7,7 @@
 #include "broker/core/common/digest.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
+#include "waybill/options.pb.h"
 
 namespace waybill::core {
 namespace {
@@ -204,6 +205,34 @@ Changes SchemaComparison::InMessage(const std::string& method, std::string_view 
     AddChangesInValue(payload, writer, *reader, changes);
     if (writer != nullptr) AddKeyChange(*writer, *reader, changes);
     if (version != nullptr) AddStreamingChange(*version->types, *types_, method, changes);
+  }
+  return changes;
+}
+
+const Changes& SchemaComparison::SignalChanges(const Version& writer, const std::string& workflow) const {
+  const auto [known, is_new] = signal_changes_.try_emplace({writer.number, workflow});
+  const auto start = writer.types->methods().find(workflow);
+  if (!is_new || start == writer.types->methods().end()) return known->second;
+  TypeComparison comparison;
+  for (const auto& [name, signal] : writer.types->methods()) {
+    const MethodRules& rules = signal->options().GetExtension(waybill::method);
+    const pb::Descriptor* reader = types_->RequestOf(name);
+    if (reader != nullptr && rules.signal() && signal->service() == start->second->service() &&
+        (rules.signal_of().empty() || rules.signal_of() == start->second->name()))
+      comparison.Compare(*signal->input_type(), *reader);
+  }
+  for (const std::string& change : comparison.changes())
+    known->second.insert(
+        absl::StrCat(change, ", in a signal that open runs of ", workflow, " may have taken"));
+  return known->second;
+}
+
+Changes SchemaComparison::InRun(const std::string& workflow, Millis started_at) const {
+  Changes changes;
+  for (const Version& version : versions_) {
+    if (version.until < started_at) continue;
+    const Changes& of_version = SignalChanges(version, workflow);
+    changes.insert(of_version.begin(), of_version.end());
   }
   return changes;
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -44,6 +45,8 @@ class SchemaComparison {
 
   // Each gives the changes that affect one stored thing.
   Changes InMessage(const std::string& method, std::string_view payload, Millis accepted_at) const;
+  // For the journal of an open run, which is not read: it may have any of the workflow's signals.
+  Changes InRun(const std::string& workflow, Millis started_at) const;
   Changes InResult(const wire::Result& result, Millis written_at) const;
   Changes InState(const wire::State& state) const;
 
@@ -70,6 +73,7 @@ class SchemaComparison {
   bool IsRemovedEvent(const std::string& method, Millis accepted_at) const;
   void AddStoredValue(const Version* writer, const std::string& type, std::string_view value,
                       Changes& changes) const;
+  const Changes& SignalChanges(const Version& writer, const std::string& workflow) const;
   void AddSaga(const Version* writer, const SagaState& saga, Changes& changes) const;
 
   std::unique_ptr<SchemaTypes> types_;
@@ -79,6 +83,8 @@ class SchemaComparison {
   std::map<uint32_t, std::string> replies_;
   std::set<std::string> allowed_missing_;
   mutable std::set<std::string> unknown_state_types_;
+  // By version and workflow.
+  mutable std::map<std::pair<uint32_t, std::string>, Changes> signal_changes_;
 };
 
 }  // namespace waybill::core

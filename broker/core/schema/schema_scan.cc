@@ -158,6 +158,9 @@ void SchemaScan::CheckMessage(const records::QueuedMessage& message, bool is_dea
     return;
   }
   if (envelope.method().empty() || !IsForApplication(envelope)) return;
+  if (message.state.suspension() == storage::StoredMessage::STARTED_RUN)
+    Count(comparison_->InRun(envelope.method(), envelope.accepted_at_ms()), admin::SchemaFinding::STATES,
+          findings);
   auto affected =
       envelope.due_at_ms() > deps_.now.wall ? admin::SchemaFinding::DELAYED : admin::SchemaFinding::QUEUED;
   if (is_dead) affected = admin::SchemaFinding::DEAD;

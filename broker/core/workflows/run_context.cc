@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/origin_fields.h"
 #include "broker/core/common/run_methods.h"
+#include "broker/core/common/schedule_runs.h"
 #include "rpc/wire/status.h"
 #include "rpc/wire/workflows.h"
 
@@ -19,7 +20,7 @@ wire::Message RunContext::Compose(const WorkflowRun& run, wire::RunMessage::Kind
   message.set_routed(true);
   message.set_accepted_at_ms(deps.now.wall);
   message.set_method(RunMethod(run.workflow));
-  *message.mutable_parent() = run.report().start();
+  if (run.report().has_start()) *message.mutable_parent() = run.report().start();
   message.set_correlation(run.report().correlation_id());
   message.mutable_run()->set_kind(kind);
   kind == wire::RunMessage::STEP ? message.mutable_run()->set_key(run.key) : message.set_key(run.key);
@@ -39,6 +40,15 @@ wire::Message RunContext::ComposeInput(const WorkflowRun& run, const wire::Journ
 
 void RunContext::SendInput(const WorkflowRun& run, const wire::JournalEntry& input) const {
   deps.pending_sends.Add(ComposeInput(run, input));
+}
+
+SuspendedRef RunContext::SuspendInput(const WorkflowRun& run, const wire::JournalEntry& input) const {
+  const records::FoundMessage found =
+      queue.Suspend({records::EncodedMessage(ComposeInput(run, input))},
+                    storage::StoredMessage::WAITING_INPUT, records::kSuspendedTime);
+  SuspendedRef suspended;
+  suspended.set_position(found.message.position());
+  return suspended;
 }
 
 void RunContext::SendWake(const WorkflowRun& run) const {
@@ -79,11 +89,26 @@ void RunContext::EndCall(Entry& call, const std::string& reply, const wire::Stat
     return queue.End(call, admin::MessageReport::HANDLED, ExpectsResponse(call.envelope()) ? reply : "");
   }
   *call.state.mutable_last_error() = *error;
-  if (may_be_dead_letter && !ExpectsResponse(call.envelope()))
+  if (may_be_dead_letter && (!ExpectsResponse(call.envelope()) || IsScheduleRun(call.envelope())))
     return queue.DeadLetter(call, admin::MessageReport::FAILED_FINALLY);
   if (may_be_dead_letter && deps.completions.WouldBeUnseen(call.envelope()))
     return queue.DeadLetter(call, admin::MessageReport::UNSEEN);
   queue.End(call, admin::MessageReport::FAILED);
+}
+
+void RunContext::DoubtSteps() {
+  if (queue.counters().record().open_runs() > 0) doubted_until = deps.pending_sends.NextId().number();
+}
+
+// An id of another stream is from before the broker started.
+bool RunContext::MayHaveSucceeded(const Entry& step) const {
+  const wire::Id& id = step.envelope().id();
+  return id.stream() != deps.pending_sends.stream() || id.number() < doubted_until ||
+         (step.state.has_last_error() && step.state.last_error().progress() == wire::MAY_HAVE_RUN);
+}
+
+wire::JournalEntry StoppedResult(uint32_t step, wire::Progress progress) {
+  return FailedResult(step, wire::Encode(absl::CancelledError("the step was cancelled"), progress));
 }
 
 wire::JournalEntry CancelEntry(const std::string& reason, const std::string& account) {

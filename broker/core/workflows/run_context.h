@@ -58,6 +58,8 @@ struct RunContext {
   // The same with an input. For any but a RESULT, it also serves the run after a restart.
   wire::Message ComposeInput(const WorkflowRun& run, const wire::JournalEntry& input) const;
   void SendInput(const WorkflowRun& run, const wire::JournalEntry& input) const;
+  // Suspends it instead, for the caller to list among those that wait.
+  SuspendedRef SuspendInput(const WorkflowRun& run, const wire::JournalEntry& input) const;
   void SendWake(const WorkflowRun& run) const;
   // The id of the message that a command has sent.
   wire::Id IdOf(uint64_t run, uint32_t entry) const;
@@ -72,18 +74,27 @@ struct RunContext {
   void EndCall(Entry& call, const std::string& reply, const wire::Status* error,
                bool may_be_dead_letter) const;
 
+  // The function of a step that has been sent so far may have run, without an attempt that shows it.
+  void DoubtSteps();
+  // Whether an attempt of the step may have succeeded, and its result been lost.
+  bool MayHaveSucceeded(const Entry& step) const;
+
   const Deps& deps;
   Queue& queue;
   Task& owner;
   Host& host;
   // Only those that count since the broker started.
   wire::RunCounts counts{};
+  // The number in the last id before DoubtSteps().
+  uint64_t doubted_until = 0;
 };
 
 // A CANCEL. `account` is an admin's, or empty.
 wire::JournalEntry CancelEntry(const std::string& reason, const std::string& account);
 // A RESULT that is an error.
 wire::JournalEntry FailedResult(uint32_t step, const wire::Status& error);
+// The RESULT of a step that has been stopped.
+wire::JournalEntry StoppedResult(uint32_t step, wire::Progress progress);
 // Replaces a RESULT's payload with an error if it is too large for a journal.
 void LimitResult(wire::JournalEntry& result);
 

@@ -1,8 +1,10 @@
 #include "broker/core/workflows/run_control.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "broker/core/workflows/run_reader.h"
 #include "broker/core/workflows/step_set.h"
@@ -31,6 +33,11 @@ StoredRuns ReadHeldRuns(records::Reader& reader, const records::Range& range) {
 
 }  // namespace
 
+bool IsHeldBySize(const WorkflowRun& run) {
+  return run.is_held() && run.record.awaits_instance() && run.report().entries() > 0 &&
+         run.report().error().code() == static_cast<int>(absl::StatusCode::kResourceExhausted);
+}
+
 void RunControl::Hold(WorkflowRun& run, const wire::Status& why, bool awaits_instance) {
   if (run.is_held()) return;
   run.report().set_state(wire::RunReport::HELD);
@@ -56,8 +63,14 @@ void RunControl::Resume(WorkflowRun& run) {
 
 void RunControl::Cancel(WorkflowRun& run, const wire::JournalEntry& cancel) {
   run.report().set_cancel_requested(true);
-  context_.deps.runs.Save(run);
-  context_.SendInput(run, cancel);
+  if (!IsHeldBySize(run)) {
+    context_.deps.runs.Save(run);
+    return context_.SendInput(run, cancel);
+  }
+  auto& waiting = *run.record.mutable_waiting();
+  *waiting.Add() = context_.SuspendInput(run, cancel);
+  std::rotate(waiting.pointer_begin(), waiting.pointer_end() - 1, waiting.pointer_end());
+  Resume(run);
 }
 
 // The call says all that the message needs, so the run's record is not read, and the cancel is in this

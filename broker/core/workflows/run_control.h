@@ -13,6 +13,9 @@
 
 namespace waybill::core {
 
+// Whether the run is held because its journal has no room for its next turn.
+bool IsHeldBySize(const WorkflowRun& run);
+
 // Holds, resumes, cancels and terminates an application's runs.
 class RunControl {
  public:
@@ -22,7 +25,8 @@ class RunControl {
   void Hold(WorkflowRun& run, const wire::Status& why, bool awaits_instance);
   // For a held run.
   void Resume(WorkflowRun& run);
-  // For an open run. `cancel` is a CANCEL.
+  // For an open run. `cancel` is a CANCEL. If the run is held by its size, that goes ahead of the input that
+  // had no room.
   void Cancel(WorkflowRun& run, const wire::JournalEntry& cancel);
   // For a call that has started or joined a run.
   void CancelCall(const wire::Message& call, const std::string& reason);

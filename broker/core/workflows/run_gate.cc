@@ -50,8 +50,12 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
            absl::DataLossError("the broker's store has lost the record of the run; run `waybill repair`"));
   } else if (work.kind == kStart) {
     return AdmitStart(entry);
+  } else if (work.kind == kWake && !run.is_open() && !run.record.next_starts().empty()) {
+    ReleaseNextStart(entry);
   } else if (IsStale(run, entry.envelope(), context_.deps.settings.node)) {
     Drop(entry, admin::MessageReport::CANCELLED);
+  } else if (work.IsStoppedStep(entry.envelope()) && !context_.MayHaveSucceeded(entry)) {
+    EndStoppedStep(entry);
   } else if (!run.is_open()) {
     KeepEarlySignal(entry);
   } else if (const int caller = work.kind == kCancel ? CallerIndex(run, entry.envelope().parent()) : 0;
@@ -151,9 +155,22 @@ void RunGate::KeepEarlySignal(Entry& entry) {
   context_.deps.runs.Save(*run);
 }
 
+void RunGate::EndStoppedStep(Entry& step) {
+  const wire::Progress progress =
+      step.state.has_last_error() ? step.state.last_error().progress() : wire::DID_NOT_RUN;
+  context_.SendInput(*step.run_work->run, StoppedResult(step.envelope().run().step(), progress));
+  Drop(step, admin::MessageReport::CANCELLED);
+}
+
 void RunGate::KeepWhileHeld(Entry& entry) {
   const std::shared_ptr<WorkflowRun> run = entry.run_work->run;
   const bool is_cancel = entry.run_work->kind == RunWork::Kind::kCancel;
+  if (is_cancel && IsHeldBySize(*run)) {
+    control_.Cancel(*run, InputOf(entry.content, run->workflow, context_.deps.now.wall));
+    return Drop(entry, admin::MessageReport::HANDLED);
+  }
+  // A suspended message keeps no attempts.
+  if (entry.run_work->kind == RunWork::Kind::kStep) context_.DoubtSteps();
   if (is_cancel && run->record.cancel_waits()) return Drop(entry, admin::MessageReport::CANCELLED);
   queue_.Take(entry);
   if (run->record.waiting_size() >= kMaxWaitingInputs) return queue_.Retry(entry, kFullListPause);

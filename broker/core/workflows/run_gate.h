@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/workflows/run_context.h"
+#include "broker/core/workflows/run_control.h"
 #include "broker/core/workflows/workflow_run.h"
 #include "broker/storage/records/found_message.h"
 
@@ -17,7 +18,8 @@ namespace waybill::core {
 // are suspended.
 class RunGate {
  public:
-  explicit RunGate(RunContext& context) : context_(context), queue_(context.queue) {}
+  RunGate(RunContext& context, RunControl& control)
+      : context_(context), control_(control), queue_(context.queue) {}
 
   // For a ready message of `workflow`. Returns whether it can be delivered now, as its `run_work` says.
   // Otherwise it has been dealt with, or is taken until a read finishes.
@@ -43,13 +45,17 @@ class RunGate {
   void CompareInput(Entry& entry);
   void Join(Entry& entry);
   void CancelJoined(Entry& cancel, int caller);
+  void KeepForNextRun(Entry& start);
+  void ReleaseNextStart(Entry& wake);
 
   void KeepEarlySignal(Entry& entry);
+  void EndStoppedStep(Entry& step);
   void KeepWhileHeld(Entry& entry);
   bool LendTurn(Entry& entry);
   void OnWaitingRead(Entry& entry, Found& found);
 
   RunContext& context_;
+  RunControl& control_;
   Queue& queue_;
 };
 

@@ -1,10 +1,12 @@
 // What a RunGate does with the calls of a workflow's own method.
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/digest.h"
+#include "broker/core/common/schedule_runs.h"
 #include "broker/core/workflows/run_gate.h"
 #include "rpc/wire/ids.h"
 #include "rpc/wire/names.h"
@@ -16,11 +18,21 @@ namespace {
 // All of a run's calls are read when it ends.
 constexpr uint64_t kMaxCallerBytes = 64 * kMiB;
 
+bool HasEarlierFiring(const WorkflowRun& run, const wire::Id& firing) {
+  return std::ranges::any_of(run.record.next_starts(), [&](const SuspendedRef& other) {
+    return other.id().stream() == firing.stream() && other.id().number() < firing.number();
+  });
+}
+
 }  // namespace
 
 bool RunGate::AdmitStart(Entry& entry) {
   const RunWork& work = *entry.run_work;
   const WorkflowRun& run = *work.run;
+  if (IsScheduleRun(entry.envelope()) && (run.is_open() || HasEarlierFiring(run, entry.envelope().id()))) {
+    KeepForNextRun(entry);
+    return false;
+  }
   if (run.is_open()) {
     Digest({std::string(entry.content.payload())}) == run.record.input_digest() ? Join(entry)
                                                                                 : CompareInput(entry);
@@ -82,6 +94,40 @@ void RunGate::Join(Entry& entry) {
   if (!HasRoomToSuspend(entry)) return;
   context_.Suspend(entry, storage::StoredMessage::JOINED_RUN, *run->record.add_callers());
   context_.deps.runs.Save(*run);
+}
+
+// Each firing of a schedule is a run of its own, though all have the same input.
+void RunGate::KeepForNextRun(Entry& start) {
+  const std::shared_ptr<WorkflowRun> run = start.run_work->run;
+  auto& next = *run->record.mutable_next_starts();
+  if (next.size() >= wire::kMaxRunCallers)
+    return Refuse(start, absl::ResourceExhaustedError(
+                             absl::StrCat(next.size(), " firings wait for the end of a run already")));
+  queue_.Take(start);
+  if (!HasRoomToSuspend(start)) return;
+  const wire::Id& id = start.envelope().id();
+  const auto index =
+      std::ranges::find_if(next,
+                           [&](const SuspendedRef& other) {
+                             return other.id().stream() == id.stream() && other.id().number() > id.number();
+                           }) -
+      next.begin();
+  context_.Suspend(start, storage::StoredMessage::NEXT_START, *next.Add());
+  std::rotate(next.pointer_begin() + index, next.pointer_end() - 1, next.pointer_end());
+  context_.deps.runs.Save(*run);
+}
+
+// A further wake follows the start, in case that opens no run.
+void RunGate::ReleaseNextStart(Entry& wake) {
+  ReadSuspended(wake, wake.run_work->run->record.next_starts(0), [this, &wake](Found& found) {
+    WorkflowRun& run = *wake.run_work->run;
+    if (Entry* start = found ? queue_.TakeSuspended(*found) : nullptr)
+      start->lost ? queue_.DropLost(*start) : queue_.Push(queue_.Withdraw(*start));
+    run.record.mutable_next_starts()->DeleteSubrange(0, 1);
+    context_.deps.runs.Save(run);
+    if (!run.record.next_starts().empty()) context_.SendWake(run);
+    queue_.End(wake, admin::MessageReport::HANDLED);
+  });
 }
 
 // The run goes on for the call that started it.

@@ -52,7 +52,8 @@ void RunTable::MakeRoom() {
 void RunTable::Save(WorkflowRun& run) {
   ++run.version;
   run.needed_commit = effects_.next_commit;
-  if (!run.is_open() && run.record.waiting().empty()) return effects_.Erase(run.store_key);
+  if (!run.is_open() && run.record.waiting().empty() && run.record.next_starts().empty())
+    return effects_.Erase(run.store_key);
   run.record.set_boot(boot_);
   effects_.Put(run.store_key, run.record);
 }

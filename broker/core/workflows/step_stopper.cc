@@ -11,10 +11,6 @@ namespace {
 // No handler has it. A node of release 0.1 that gets a cancel all the same makes a dead letter of it.
 constexpr const char* kCancelCallMethod = "waybill.Calls/Cancel";
 
-wire::JournalEntry StoppedResult(uint32_t step, wire::Progress progress) {
-  return FailedResult(step, wire::Encode(absl::CancelledError("the step was cancelled"), progress));
-}
-
 // A RUN that owes a result is removed only while it waits after an error. Otherwise its function may have
 // succeeded in an attempt that was interrupted, so it gets one more.
 void RemoveStepMessage(const RunContext& context, const WorkflowRun& run, records::FoundMessage& found) {

@@ -152,7 +152,12 @@ void TurnWriter::PrepareSend(wire::JournalEntry& command, wire::Message& send) c
   command.set_address(send.destination());
   send.set_interest(wire::ONE_WAY);
   send.set_undoable(true);
-  send.mutable_continuation()->set_method(RunMethod(run_->workflow));
+  const wire::Message& inherited = run_->record.inherited();
+  wire::Continuation& continuation = *send.mutable_continuation();
+  continuation.set_method(RunMethod(run_->workflow));
+  continuation.set_priority(inherited.priority());
+  continuation.set_tenant(inherited.tenant());
+  continuation.set_tenant_weight(inherited.tenant_weight());
 }
 
 // A timer is its own result, delayed. Its id follows from its number, so it can be removed without its entry.

@@ -63,7 +63,10 @@ void TurnWriter::Close(wire::JournalEntry& end, wire::RunReport::State state, En
     if (const auto found = reads_.messages.find(input.position()); found != reads_.messages.end())
       context_.queue.Unsuspend(found->second);
   }
-  run_->record.Clear();
+  if (!run_->record.next_starts().empty()) context_.SendWake(*run_);
+  storage::WorkflowRun left;
+  left.mutable_next_starts()->Swap(run_->record.mutable_next_starts());
+  run_->record = std::move(left);
   run_->start.reset();
   context_.queue.CountRuns(-1, 0);
   wire::RunCounts& counts = context_.counts;
@@ -117,13 +120,7 @@ void TurnWriter::Restart(wire::TurnOutcome::Restart& restart) {
   record.clear_cancel();
   auto& waiting = *record.mutable_waiting();
   const int earlier = waiting.size();
-  for (const wire::JournalEntry& input : inputs) {
-    records::QueuedMessage message{records::EncodedMessage(context_.ComposeInput(*run_, input))};
-    waiting.Add()->set_position(
-        context_.queue
-            .Suspend(std::move(message), storage::StoredMessage::WAITING_INPUT, records::kSuspendedTime)
-            .message.position());
-  }
+  for (const wire::JournalEntry& input : inputs) *waiting.Add() = context_.SuspendInput(*run_, input);
   std::rotate(waiting.pointer_begin(), waiting.pointer_begin() + earlier, waiting.pointer_end());
   context_.SendWake(*run_);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/core/workflows/step_set.h"
 #include "broker/storage/records/found_message.h"
 #include "waybill/storage.pb.h"
 #include "waybill/workflow.pb.h"
@@ -61,6 +62,12 @@ struct RunWork {
 
   // The method that an instance must offer to get it.
   const std::string& method() const { return signal.empty() ? run->workflow : signal; }
+
+  // For its own message.
+  bool IsStoppedStep(const wire::Message& envelope) const {
+    return kind == Kind::kStep && envelope.run().run() == run->id() &&
+           HasStep(run->record.stopping(), envelope.run().step());
+  }
 
   Kind kind = Kind::kStart;
   std::shared_ptr<WorkflowRun> run;

@@ -28,6 +28,7 @@ CopiedRuns CopyOpenRuns(DamagedStore& source, StoreWriter& target, const std::st
         target.Put(key, bytes);
         for (const auto& caller : run->callers()) copied.suspended.insert(caller.position());
         for (const auto& input : run->waiting()) copied.suspended.insert(input.position());
+        for (const auto& start : run->next_starts()) copied.suspended.insert(start.position());
         if (run->report().run() == 0) return;
         ++copied.open;
         CopyJournal(source, target, run->report());
