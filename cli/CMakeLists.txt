@@ -16,7 +16,7 @@ if(WAYBILL_JEMALLOC)
   target_link_libraries(waybill_serving PUBLIC PkgConfig::jemalloc)
 endif()
 
-set(commands app backup bench bench_service broker call cancel certs connector dead find gen import new node
+set(commands app backup bench bench_service broker call cancel certs cluster connector dead find gen import new node
              publish queue receive repair restore result route send state status stream trace watch)
 list(APPEND commands saga schedule schema workflow)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
@@ -25,9 +25,9 @@ waybill_program(waybill
   SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
           main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
-          run_output.cc schedule_output.cc states.cc
+          replication.cc run_output.cc schedule_output.cc states.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
-            waybill::certificates waybill::client
+            waybill::certificates waybill::client waybill::cluster
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
 target_sources(waybill PRIVATE method_stats.cc stored_replies.cc stream_call.cc)
 if(WAYBILL_CONNECTOR)

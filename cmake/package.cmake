@@ -30,7 +30,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, passwd, procps, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
     "cmake, g++, libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkgconf, protobuf-compiler, protobuf-compiler-grpc")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libsqliteodbc, odbc-mariadb, odbc-postgresql")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "bash-completion, etcd-server, libsqliteodbc, odbc-mariadb, odbc-postgresql, patroni, postgresql")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/packaging/debian/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

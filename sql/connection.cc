@@ -13,6 +13,7 @@
 #include "sql/diagnostic.h"
 #include "sql/odbc_string.h"
 #include "sql/postgres_login.h"
+#include "sql/socket_watchdog.h"
 #include "sql/statement.h"
 #include "sql/tls_options.h"
 
@@ -21,6 +22,7 @@ namespace {
 
 // A server holds each prepared statement for the session.
 constexpr size_t kMaxPrepared = 128;
+constexpr int kPostgresPort = 5432;
 
 int64_t WholeSeconds(absl::Duration span) {
   return std::max<int64_t>(1, absl::ToInt64Seconds(absl::Ceil(span, absl::Seconds(1))));
@@ -76,6 +78,8 @@ class OdbcConnection final : public Connection {
   explicit OdbcConnection(Database database) : database_(std::move(database)) {}
 
   ~OdbcConnection() override {
+    // The driver asks the server to free each prepared statement.
+    if (watchdog_) watchdog_->Arm();
     prepared_.clear();
     SQLDisconnect(handle_.get());
   }
@@ -83,7 +87,9 @@ class OdbcConnection final : public Connection {
   absl::Status Connect(const Database::Server& server, const ConnectionOptions& options) {
     const absl::StatusOr<OdbcString> odbc = OdbcString::Parse(server.odbc);
     if (!odbc.ok()) return odbc.status();
-    if (absl::Status logged_in = LogIn(server, *odbc, options); !logged_in.ok()) return Redacted(logged_in);
+    server_name_ = server.name;
+    if (absl::Status logged_in = LogInAndWatch(server, *odbc, options); !logged_in.ok())
+      return Redacted(logged_in);
     std::array<char, 64> product{};
     SQLGetInfo(handle_.get(), SQL_DBMS_NAME, product.data(), product.size() - 1, nullptr);
     dialect_ = DialectOf(product.data());
@@ -97,6 +103,15 @@ class OdbcConnection final : public Connection {
   }
 
   Dialect dialect() const override { return dialect_; }
+  const std::string& server_name() const override { return server_name_; }
+
+  // Each promotion starts a higher one. It is 8 hexadecimal digits, so it compares as text.
+  absl::StatusOr<std::string> PostgresTimeline() {
+    const absl::StatusOr<Rows> rows = Query("SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)", {});
+    if (absl::IsUnavailable(rows.status())) return rows.status();
+    // A server that hides its log counts as the oldest.
+    return rows.ok() ? rows->at(0)[0].value_or("") : "";
+  }
 
   absl::StatusOr<int64_t> Execute(std::string_view statement, const Parameters& parameters) override {
     const absl::StatusOr<Statement::Result> result = Run(statement, parameters);
@@ -124,6 +139,17 @@ class OdbcConnection final : public Connection {
   static SQLHANDLE WithOdbc3(const Handle& environment) {
     SQLSetEnvAttr(environment.get(), SQL_ATTR_ODBC_VERSION, OdbcNumber(SQL_OV_ODBC3), 0);
     return environment.get();
+  }
+
+  absl::Status LogInAndWatch(const Database::Server& server, const OdbcString& odbc,
+                             const ConnectionOptions& options) {
+    if (options.answer_timeout == absl::InfiniteDuration() || !odbc.UsesPostgresDriver())
+      return LogIn(server, odbc, options);
+    const int port = static_cast<int>(IntegerOf(odbc.Get({"port"})).value_or(kPostgresPort));
+    absl::StatusOr<std::unique_ptr<SocketWatchdog>> watchdog = SocketWatchdog::ForSocketOpenedBy(
+        [&] { return LogIn(server, odbc, options); }, port, options.answer_timeout);
+    if (watchdog.ok()) watchdog_ = *std::move(watchdog);
+    return watchdog.status();
   }
 
   absl::Status LogIn(const Database::Server& server, const OdbcString& odbc,
@@ -173,13 +199,21 @@ class OdbcConnection final : public Connection {
   }
 
   absl::StatusOr<Statement::Result> Run(std::string_view text, const Parameters& parameters) {
-    absl::StatusOr<Statement::Result> result = lost_.ok() ? RunPrepared(text, parameters) : lost_;
+    absl::StatusOr<Statement::Result> result = lost_.ok() ? RunWatched(text, parameters) : lost_;
     if (result.ok()) return result;
     absl::Status failure = Redacted(result.status());
     if (absl::IsUnavailable(failure) || (absl::IsUnknown(failure) && IsDead()))
       failure = lost_ = absl::UnavailableError(failure.message());
     first_failure_.Update(failure);
     return failure;
+  }
+
+  absl::StatusOr<Statement::Result> RunWatched(std::string_view text, const Parameters& parameters) {
+    if (!watchdog_) return RunPrepared(text, parameters);
+    watchdog_->Arm();
+    absl::StatusOr<Statement::Result> result = RunPrepared(text, parameters);
+    if (absl::Status in_time = watchdog_->Disarm(); !in_time.ok()) return in_time;
+    return result;
   }
 
   absl::StatusOr<Statement::Result> RunPrepared(std::string_view text, const Parameters& parameters) {
@@ -205,6 +239,8 @@ class OdbcConnection final : public Connection {
   }
 
   const Database database_;
+  std::string server_name_;
+  std::unique_ptr<SocketWatchdog> watchdog_;
   const Handle environment_{SQL_HANDLE_ENV, SQL_NULL_HANDLE};
   const Handle handle_{SQL_HANDLE_DBC, WithOdbc3(environment_)};
   Dialect dialect_ = Dialect::kOther;
@@ -222,14 +258,23 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const Database& dat
   std::string reasons;
   bool any_unavailable = false;
   absl::Status status;
+  const bool compares_timelines = database.dialect() == Dialect::kPostgres && database.servers().size() > 1;
+  std::map<std::string, std::unique_ptr<Connection>> by_timeline;
   for (const Database::Server& server : database.servers()) {
     auto connection = std::make_unique<OdbcConnection>(database);
     status = connection->Connect(server, options);
-    if (status.ok()) return connection;
+    if (status.ok() && !compares_timelines) return connection;
+    const absl::StatusOr<std::string> timeline = status.ok() ? connection->PostgresTimeline() : status;
+    if (timeline.ok()) {
+      by_timeline.try_emplace(*timeline, std::move(connection));
+      continue;
+    }
+    status = timeline.status();
     any_unavailable |= absl::IsUnavailable(status);
     absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", "cannot use ", server.name, ": ",
                     status.message());
   }
+  if (!by_timeline.empty()) return std::move(by_timeline.rbegin()->second);
   return absl::Status(any_unavailable ? absl::StatusCode::kUnavailable : status.code(), reasons);
 }
 

@@ -18,6 +18,9 @@ struct ConnectionOptions {
   absl::Duration connect_timeout = absl::Seconds(5);
   // The server ends a statement that takes longer, or waits longer for a lock.
   absl::Duration statement_timeout = absl::Seconds(30);
+  // For PostgreSQL over TCP: the connection ends once a statement has had no answer for this long. No timeout
+  // of the server's covers one that is frozen, or a commit that waits for a replica.
+  absl::Duration answer_timeout = absl::InfiniteDuration();
 };
 
 // One session with a database, through unixODBC. For one thread at a time. It never reconnects.
@@ -37,7 +40,8 @@ struct ConnectionOptions {
 //   UNKNOWN, INTERNAL    Anything else.
 class Connection {
  public:
-  // Of several servers, it takes the first that answers and accepts writes.
+  // Of several servers, it takes the first that answers and accepts writes. If several PostgreSQL servers do,
+  // it takes the one that was promoted last, since a replaced primary may still be running.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const Database& database,
                                                           const ConnectionOptions& options = {});
 
@@ -45,6 +49,8 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual Dialect dialect() const = 0;
+  // The server's name, as in Database::Server.
+  virtual const std::string& server_name() const = 0;
 
   // Each runs one statement, which commits by itself outside Transact(). One with parameters is prepared
   // at its first use, and kept. Execute() gives the number of rows that matched. Query() holds all its rows

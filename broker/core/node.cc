@@ -232,6 +232,8 @@ void Node::OnStored(std::optional<uint64_t> free_bytes) {
   parts_->replies.OnLimitsChanged();
 }
 
+void Node::OnReplication(const store::Replication& replication) { parts_->admin.SetReplication(replication); }
+
 void Node::Reload(Settings settings) {
   Parts& parts = *parts_;
   if (settings.max_message_bytes != parts.settings.max_message_bytes) parts.network.links().Reconnect();

@@ -10,6 +10,7 @@
 #include "broker/core/now.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/startup_state.h"
+#include "broker/storage/store/store.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
@@ -31,6 +32,7 @@ class Node {
   void OnClosed(ConnectionId connection, const absl::Status& why);
   // The store has done a job, and has this much room left.
   void OnStored(std::optional<uint64_t> free_bytes);
+  void OnReplication(const store::Replication& replication);
   void Reload(Settings settings);
   // For damage or loss that the store has met.
   void OnDamage(std::string alarm);

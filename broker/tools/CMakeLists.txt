@@ -1,3 +1,4 @@
 add_subdirectory(backup)
 add_subdirectory(certificates)
+add_subdirectory(cluster)
 add_subdirectory(repair)

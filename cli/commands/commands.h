@@ -14,6 +14,7 @@ namespace broker_command { Command Definition(); }
 namespace call_command { Command Definition(); }
 namespace cancel_command { Command Definition(); }
 namespace certs_command { Command Definition(); }
+namespace cluster_command { Command Definition(); }
 namespace connector_command { Command Definition(); }
 namespace dead_command { Command Definition(); }
 namespace find_command { Command Definition(); }

@@ -10,6 +10,7 @@
 #include "cli/method_stats.h"
 #include "cli/network.h"
 #include "cli/output.h"
+#include "cli/replication.h"
 #include "view/text.h"
 
 namespace waybill::cli::status_command {
@@ -75,6 +76,7 @@ view::JsonObject NodeJson(const NodeStatus& node) {
   if (node.has_disk_free_bytes()) json.Number("disk_free_bytes", node.disk_free_bytes());
   if (node.result_bytes() > 0) json.Number("result_bytes", node.result_bytes());
   if (HasDropped(node.drops())) json.Object("drops", DropsJson(node.drops()));
+  if (node.has_replication()) json.Object("replication", ReplicationJson(node.replication()));
   json.Objects("applications", view::EachAsJson(node.applications(), ApplicationJson));
   AddNetwork(node, json);
   return json;
@@ -118,6 +120,7 @@ absl::Status Run(const Arguments& arguments) {
     Print(NodeJson(node).ToString());
   } else {
     Print(view::Printable(SummaryLine(node)));
+    if (node.has_replication()) PrintReplication(node.replication());
     PrintQueues(node);
     PrintEndpointProblems(node);
     if (HasDropped(node.drops())) PrintDrops(node.drops());

@@ -45,6 +45,14 @@ void FillFromEnvironment(ClientOptions& options) {
   options.grpc_only |= absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(transport), "grpc");
 }
 
+// A client that knows of a standby may start during a failover, and by default waits for it as a call would.
+absl::Duration ConnectTimeout(const ClientOptions& options) {
+  const bool has_standby = wire::SplitAddresses(options.broker).size() > 1;
+  const bool is_default = options.connect_timeout == ClientOptions().connect_timeout;
+  return has_standby && is_default ? std::max(options.connect_timeout, options.timeout)
+                                   : options.connect_timeout;
+}
+
 absl::Status Check(const ClientOptions& options) {
   if (options.concurrency < 1 || options.prefetch < 1 || options.max_pending_messages < 1 ||
       options.max_pending_bytes < 1) {
@@ -84,7 +92,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(
     return wire::With(absl::ResourceExhaustedError(absl::StrCat("cannot start a client: ", error.what())),
                       wire::DID_NOT_RUN);
   }
-  status = connection->network_.Open(*connection, connection->options_.connect_timeout);
+  status = connection->network_.Open(*connection, ConnectTimeout(connection->options_));
   if (!status.ok()) return wire::With(status, wire::DID_NOT_RUN);
   return connection;
 }

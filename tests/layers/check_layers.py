@@ -82,6 +82,7 @@ LAYERS: Table = {
 
     "broker/tools/backup": [*RECORDS, STORE, "view/**"],
     "broker/tools/certificates": WIRE,
+    "broker/tools/cluster": [*WIRE, "broker/tools/certificates"],
     "broker/tools/repair": [*RECORDS, STORE, "view/**"],
     "import": [*WIRE, "broker/config/listen_address.h"],
     "connector/**": [*CLIENT, "codegen", "sql", "view/**", "broker/config/files.h",
@@ -89,7 +90,8 @@ LAYERS: Table = {
 
     "cli/**": [*CLIENT, "codegen", "view/**", STORE, f"{STORE}/sql", "broker/storage/records", "broker/core",
                "broker/config", "broker/gateways/endpoints", "broker/gateways/grpc", "broker/gateways/http",
-               "broker/tools/backup", "broker/tools/certificates", "broker/tools/repair", "import",
+               "broker/tools/backup", "broker/tools/certificates", "broker/tools/cluster",
+               "broker/tools/repair", "import",
                "broker/gateways/otlp", "connector/**", *GATEWAY_API, "broker/calendar"],
     "samples/**": ["protos/**", PUBLIC, "broker/testing/**"],
 }

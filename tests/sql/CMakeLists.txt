@@ -13,3 +13,5 @@ waybill_sql_test(sql_test SOURCES connection_test.cc postgres_locale_test.cc sql
 
 waybill_sql_test(sql_broker_test SOURCES failover_test.cc storage_test.cc traffic.cc LIBRARIES waybill::client)
 add_dependencies(sql_broker_test waybill)
+
+waybill_sql_test(sql_replication_test SOURCES replication_test.cc LIBRARIES waybill::sql_store)

@@ -24,6 +24,18 @@ absl::Status AnswerIfOk(absl::StatusOr<admin::Response> response, const AdminRes
   return absl::OkStatus();
 }
 
+void DescribeReplication(const store::Replication& replication, admin::ReplicationStatus& status) {
+  status.set_active_broker(replication.active_broker);
+  status.set_primary(replication.primary);
+  status.set_replicated(replication.replicated);
+  for (const store::Replication::Replica& replica : replication.replicas) {
+    admin::ReplicationStatus::Replica& described = *status.add_replicas();
+    described.set_name(replica.name);
+    if (replica.synchronous) described.set_synchronous(*replica.synchronous);
+    if (replica.lag_bytes) described.set_lag_bytes(*replica.lag_bytes);
+  }
+}
+
 }  // namespace
 
 void AdminService::Ask(const wire::Question& question, const std::string& account,
@@ -193,6 +205,7 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
     described.set_revision(RevisionOf(application.settings()));
     endpoint_problems_.AddTo(described);
   }
+  if (replication_) DescribeReplication(*replication_, *status.mutable_replication());
   status.set_now_ms(deps_.now.wall);
   deps_.router.AddWarnings(status);
   network_.Describe(status);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -37,6 +38,7 @@
 #include "broker/core/routing/router.h"
 #include "broker/core/settings.h"
 #include "broker/core/topology/network.h"
+#include "broker/storage/store/store.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::core {
@@ -78,6 +80,7 @@ class AdminService {
   void Ask(const wire::Question& question, const std::string& account, const AdminResponder& responder);
 
   EndpointProblems& endpoint_problems() { return endpoint_problems_; }
+  void SetReplication(const store::Replication& replication) { replication_ = replication; }
 
  private:
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
@@ -100,6 +103,7 @@ class AdminService {
                        deps_.calls, deps_.router, deps_.idempotency}};
   ChangeChecks checks_{{deps_.settings, deps_.applications, deps_.network}};
   EndpointProblems endpoint_problems_;
+  std::optional<store::Replication> replication_;
   DeadLetterRequests dead_letters_{
       {deps_.settings, deps_.now, deps_.disk, deps_.locator, reporter_, scanner_}};
   SagaRequests sagas_{{deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.disk,

@@ -112,6 +112,15 @@ std::vector<DropCount> DropCounts(const admin::Drops& drops) {
 constexpr Definition<NodeStatus> kDiskFree = {
     "waybill_disk_free_bytes", Gauge, Field<&NodeStatus::disk_free_bytes>, "Room left for the store."};
 
+constexpr Definition<NodeStatus> kReplicationMetrics[] = {
+    {"waybill_commits_replicated", Gauge,
+     [](const NodeStatus& node) { return node.replication().replicated() ? 1.0 : 0.0; },
+     "1 if the database confirms a commit only once a replica has it on disk."},
+    {"waybill_database_replicas", Gauge,
+     [](const NodeStatus& node) { return static_cast<double>(node.replication().replicas_size()); },
+     "Replicas that are connected to the database's primary."},
+};
+
 constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_queue_messages", Gauge, Field<&ApplicationStatus::messages>,
      "Messages that have not ended: in line, running, retrying or delayed."},
@@ -268,6 +277,7 @@ std::string Metrics::Render(const NodeStatus& status) const {
   Collect(kNodeMetrics, node, families);
   Collect(kScheduleMetrics, node, families);
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
+  if (status.has_replication()) Collect(kReplicationMetrics, node, families);
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);
   Collect(kWorkflowMetrics, status.applications(), families);

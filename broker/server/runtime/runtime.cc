@@ -56,6 +56,7 @@ void Runtime::OnJobDone(StoreJob job, Now now) {
   OnCommitted();
   node_->SetTime(now);
   node_->OnStored(job.free_bytes);
+  if (job.replication) node_->OnReplication(*job.replication);
   for (const std::unique_ptr<core::Read>& read : job.reads) read->Finish();
 }
 

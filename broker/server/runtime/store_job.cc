@@ -11,6 +11,8 @@ void StoreWorker::Do(StoreJob& job, const std::function<void()>& on_committed) {
   if (!job.status.ok()) return store_.reset();
   if (job.maintenance != StoreJob::Maintenance::kNone)
     store_->Reclaim(job.maintenance == StoreJob::Maintenance::kReclaimUrgently);
+  if (job.load || job.maintenance != StoreJob::Maintenance::kNone)
+    job.replication = store_->LastReplication();
   job.free_bytes = store_->FreeBytes();
 }
 

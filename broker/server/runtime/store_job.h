@@ -32,6 +32,8 @@ struct StoreJob {
   absl::Status status{};
   std::optional<records::StartupState> saved{};
   std::optional<uint64_t> free_bytes{};
+  // Only after a load or maintenance.
+  std::optional<store::Replication> replication{};
   // What an operator should know, such as damage that was met.
   std::vector<store::Finding> findings{};
   // Only measured: nothing is decided by it.

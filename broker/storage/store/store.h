@@ -33,6 +33,20 @@ struct Finding {
   std::string text;
 };
 
+// Where a store's commits go. ReplicationStatus in admin.proto explains the members.
+struct Replication {
+  struct Replica {
+    std::string name;
+    std::optional<bool> synchronous;
+    std::optional<uint64_t> lag_bytes;
+  };
+
+  std::string active_broker;
+  std::string primary;
+  bool replicated = false;
+  std::vector<Replica> replicas;
+};
+
 // Byte keys in byte order, with values of any size up to 1 GiB.
 class Reader {
  public:
@@ -81,6 +95,9 @@ class Store : public Reader {
   // For a store that a standby may take over: tells it that this broker lives. Called about once a second.
   // An error means what a commit's does.
   virtual absl::Status RenewLease() { return absl::OkStatus(); }
+
+  // As of the opening or the last RenewLease(). Nothing for a store that cannot tell.
+  virtual std::optional<Replication> LastReplication() const { return std::nullopt; }
 
   // What the store has found since the last call, or while it opened. Quick enough to ask after every commit.
   virtual std::vector<Finding> TakeFindings() { return {}; }

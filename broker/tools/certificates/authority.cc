@@ -1,14 +1,12 @@
 #include "broker/tools/certificates/authority.h"
 
 #include <openssl/err.h>
-#include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "rpc/wire/identity.h"
@@ -22,7 +20,6 @@ namespace fs = std::filesystem;
 constexpr absl::Duration kAuthorityValidity = absl::Hours(24 * 365 * 30);
 // A certificate is valid from a day ago, in case a peer's clock is behind.
 constexpr absl::Duration kBackdating = absl::Hours(24);
-constexpr size_t kTokenBytes = 32;
 constexpr int kSerialBits = 127;
 
 absl::Status OpenSslError() {
@@ -135,11 +132,7 @@ absl::Status Authority::IssueAccount(const std::string& name, absl::Duration val
                                {"extendedKeyUsage", "clientAuth"},
                                {"subjectAltName", "URI:" + wire::AccountIdentity(name)}},
                               validity);
-  const fs::path token_path = AccountStem(name).native() + ".token";
-  if (!issued.ok() || Exists(token_path)) return issued;
-  std::string random(kTokenBytes, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()), kTokenBytes) != 1) return OpenSslError();
-  return WriteSecret(token_path, absl::BytesToHexString(random) + "\n");
+  return issued.ok() ? CreateSecret(AccountStem(name).native() + ".token") : issued;
 }
 
 }  // namespace waybill::certificates

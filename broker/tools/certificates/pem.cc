@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <openssl/pem.h>
+#include <openssl/rand.h>
 #include <openssl/x509v3.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <cstdio>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/escaping.h"
 #include "rpc/wire/names.h"
 
 namespace waybill::certificates {
@@ -106,6 +108,16 @@ absl::Status WriteSecret(const std::filesystem::path& path, std::string_view tex
   return WriteAtomically(path, kPrivate, [&](FILE* file) {
     return std::fwrite(text.data(), 1, text.size(), file) == text.size();
   });
+}
+
+absl::Status CreateSecret(const std::filesystem::path& path) {
+  constexpr int kSecretBytes = 32;
+  std::error_code unreadable;
+  if (std::filesystem::exists(path, unreadable) || unreadable) return absl::OkStatus();
+  std::string random(kSecretBytes, '\0');
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()), kSecretBytes) != 1)
+    return absl::InternalError("OpenSSL has no random numbers");
+  return WriteSecret(path, absl::BytesToHexString(random) + "\n");
 }
 
 }  // namespace waybill::certificates

@@ -28,4 +28,7 @@ absl::Status WriteKey(const std::filesystem::path& path, const Key& key);
 absl::Status WriteCertificate(const std::filesystem::path& path, const Certificate& certificate);
 absl::Status WriteSecret(const std::filesystem::path& path, std::string_view text);
 
+// Writes a random secret of 64 hexadecimal digits and a newline, unless the file exists.
+absl::Status CreateSecret(const std::filesystem::path& path);
+
 }  // namespace waybill::certificates

@@ -40,7 +40,7 @@ struct ClientOptions {
   // Proves the client's account, where the broker has accounts. By default $WAYBILL_TOKEN.
   std::string token{};
   TlsOptions tls{};
-  // How long Connect() keeps trying.
+  // How long Connect() keeps trying. With several addresses and this default, it tries for `timeout`.
   absl::Duration connect_timeout = absl::Seconds(5);
   // The default of CallOptions::timeout.
   absl::Duration timeout = absl::Seconds(30);

@@ -7,6 +7,7 @@
 #include "broker/storage/store/sql/epoch.h"
 #include "broker/storage/store/sql/lease.h"
 #include "broker/storage/store/sql/records_table.h"
+#include "broker/storage/store/sql/replication.h"
 #include "broker/storage/store/sql/schema.h"
 #include "sql/durability.h"
 
@@ -15,9 +16,14 @@ namespace {
 
 using sql::Dialect;
 
+bool MayFailOver(const sql::Database& database) { return database.servers().size() > 1; }
+
 // Short, because a server that does not answer delays the move to the next.
-constexpr sql::ConnectionOptions kTimeouts{.connect_timeout = absl::Seconds(2),
-                                           .statement_timeout = absl::Seconds(10)};
+sql::ConnectionOptions Timeouts(const sql::Database& database, const SqlOptions& options) {
+  return {.connect_timeout = absl::Seconds(2),
+          .statement_timeout = absl::Seconds(10),
+          .answer_timeout = MayFailOver(database) ? options.answer_timeout : absl::InfiniteDuration()};
+}
 
 absl::Status RunAll(sql::Connection& session, const std::vector<std::string>& statements) {
   for (const std::string& statement : statements) {
@@ -73,8 +79,9 @@ absl::Status WithDatabaseName(const sql::Database& database, const absl::Status&
 
 class SqlStore final : public Store {
  public:
-  SqlStore(sql::Database database, std::unique_ptr<sql::Connection> session)
-      : database_(std::move(database)), table_(std::move(session)) {}
+  SqlStore(sql::Database database, const sql::ConnectionOptions& timeouts,
+           std::unique_ptr<sql::Connection> session)
+      : database_(std::move(database)), timeouts_(timeouts), table_(std::move(session)) {}
 
   absl::Status Open(const SqlOptions& options) {
     absl::Status status = CheckSqlDialect(session().dialect());
@@ -86,7 +93,8 @@ class SqlStore final : public Store {
     const absl::StatusOr<Epoch> epoch = Epoch::Begin(session());
     if (!epoch.ok()) return epoch.status();
     epoch_ = *epoch;
-    return table_.LoadDamage();
+    status = table_.LoadDamage();
+    return status.ok() ? UpdateReplication() : status;
   }
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const override {
@@ -103,10 +111,8 @@ class SqlStore final : public Store {
 
   absl::Status Commit(const Batch& batch) override {
     if (batch.empty() && !table_.has_unsaved_damage()) return absl::OkStatus();
-    return WithDatabaseName(database_, session().Transact([&] {
-      const absl::Status locked = epoch_->Lock(session());
-      return locked.ok() ? table_.Write(batch) : locked;
-    }));
+    has_committed_since_renewal_ = true;
+    return Write(batch);
   }
 
   std::optional<uint64_t> FreeBytes() override {
@@ -118,12 +124,18 @@ class SqlStore final : public Store {
   void Reclaim(bool /*urgent*/) override {}
 
   absl::Status RenewLease() override {
-    if (table_.has_unsaved_damage()) return Commit({});
-    return WithDatabaseName(database_, epoch_->Check(session()));
+    // A replaced primary still answers reads. Only a commit, which it cannot get confirmed, shows what it is.
+    const bool is_idle = !std::exchange(has_committed_since_renewal_, false);
+    const bool commits = table_.has_unsaved_damage() ||
+                         (is_idle && session().dialect() == Dialect::kPostgres && MayFailOver(database_));
+    const absl::Status renewed = commits ? Write({}) : WithDatabaseName(database_, epoch_->Check(session()));
+    return renewed.ok() ? WithDatabaseName(database_, UpdateReplication()) : renewed;
   }
 
+  std::optional<Replication> LastReplication() const override { return replication_; }
+
   absl::StatusOr<std::unique_ptr<Reader>> Snapshot() const override {
-    absl::StatusOr<std::unique_ptr<sql::Connection>> second = sql::Connection::Open(database_, kTimeouts);
+    absl::StatusOr<std::unique_ptr<sql::Connection>> second = sql::Connection::Open(database_, timeouts_);
     if (!second.ok()) return second.status();
     auto snapshot = std::make_unique<RecordsTable>(*std::move(second));
     absl::Status status = PinSchema(snapshot->session()).status();
@@ -137,6 +149,21 @@ class SqlStore final : public Store {
 
  private:
   sql::Connection& session() const { return table_.session(); }
+
+  absl::Status Write(const Batch& batch) {
+    return WithDatabaseName(database_, session().Transact([&] {
+      const absl::Status locked = epoch_->Lock(session());
+      return locked.ok() ? table_.Write(batch) : locked;
+    }));
+  }
+
+  // Only a lost connection is an error, since a user without the right to look can still store.
+  absl::Status UpdateReplication() {
+    if (session().dialect() != Dialect::kPostgres) return absl::OkStatus();
+    absl::StatusOr<Replication> read = ReadReplication(session());
+    if (read.ok()) replication_ = *std::move(read);
+    return absl::IsUnavailable(read.status()) ? read.status() : absl::OkStatus();
+  }
 
   absl::Status AcquireLease(const SqlOptions& options) {
     if (session().dialect() == Dialect::kSqlite) return LockSqliteFile();
@@ -158,17 +185,20 @@ class SqlStore final : public Store {
   }
 
   absl::Status CheckDurability(const SqlOptions& options) const {
-    const auto warnings = sql::RequireDurableCommits(session(), database_.servers().size() > 1);
+    const auto warnings = sql::RequireDurableCommits(session(), MayFailOver(database_));
     if (!warnings.ok()) return warnings.status();
     for (const std::string& warning : *warnings) options.warn(absl::StrCat(database_.name(), ": ", warning));
     return absl::OkStatus();
   }
 
   const sql::Database database_;
+  const sql::ConnectionOptions timeouts_;
   // Before the table, so that it is held until the database has closed.
   std::optional<SqliteLock> sqlite_lock_;
   RecordsTable table_;
   std::optional<Epoch> epoch_;
+  std::optional<Replication> replication_;
+  bool has_committed_since_renewal_ = false;
 };
 
 }  // namespace
@@ -180,9 +210,10 @@ absl::Status CheckSqlDialect(Dialect dialect) {
 }
 
 absl::StatusOr<std::unique_ptr<Store>> OpenSql(const sql::Database& database, const SqlOptions& options) {
-  absl::StatusOr<std::unique_ptr<sql::Connection>> session = sql::Connection::Open(database, kTimeouts);
+  const sql::ConnectionOptions timeouts = Timeouts(database, options);
+  absl::StatusOr<std::unique_ptr<sql::Connection>> session = sql::Connection::Open(database, timeouts);
   if (!session.ok()) return session.status();
-  auto store = std::make_unique<SqlStore>(database, *std::move(session));
+  auto store = std::make_unique<SqlStore>(database, timeouts, *std::move(session));
   if (absl::Status opened = store->Open(options); !opened.ok()) return WithDatabaseName(database, opened);
   return store;
 }

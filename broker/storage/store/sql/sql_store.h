@@ -16,6 +16,9 @@ struct SqlOptions {
   std::function<void(const std::string&)> warn = [](const std::string& /*warning*/) {};
   // A broker that the database has not heard from for this long is replaced by one that opens the store.
   absl::Duration lease = absl::Seconds(4);
+  // With several PostgreSQL servers, the store fails once a statement has had no answer for this long. That
+  // is more than it takes to replace a synchronous replica, and less than it takes to replace a primary.
+  absl::Duration answer_timeout = absl::Seconds(12);
 };
 
 // INVALID_ARGUMENT for a kind of database that cannot be a store.

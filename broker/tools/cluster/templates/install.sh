@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs this folder on {{host}}, and starts the services. Run it there as root. On a machine that already
+# runs them, it replaces their files and reloads them.
+set -eu
+cd "$(dirname "$0")"
+
+fail() {
+  echo "install.sh: $1" >&2
+  exit 1
+}
+
+[ "$(id -u)" = 0 ] || fail "run this as root"
+getent passwd waybill >/dev/null || fail "install Waybill's package first"
+for package in etcd-server odbc-postgresql patroni "postgresql-{{postgres_version}}" python3-etcd; do
+  [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+    fail "the package $package is missing"
+done
+if [ -f /etc/waybill-etcd/etcd.yml ]; then
+  grep -qxF 'name: "{{host}}"' /etc/waybill-etcd/etcd.yml || fail "this folder is for {{host}}, which is another machine"
+  cmp -s waybill-etcd/ca.pem /etc/waybill-etcd/ca.pem || fail "this machine belongs to another cluster"
+elif [ -f /var/lib/waybill/CURRENT ]; then
+  fail "/var/lib/waybill holds a broker's store; back it up, stop that broker, and move the folder away"
+fi
+(cd waybill && waybill broker --config waybill.toml --check >/dev/null 2>../check.log) ||
+  fail "waybill.toml is not valid: $(cat check.log)"
+rm check.log
+
+# install_folder NAME GROUP: copies NAME to /etc, where only root can change it and only the group can read it.
+install_folder() {
+  find "$1" -type d -exec install -d -o root -g "$2" -m 750 /etc/{} \;
+  find "$1" -type f | while read -r file; do
+    install -o root -g "$2" -m 640 "$file" "/etc/$file.new"
+    mv "/etc/$file.new" "/etc/$file"
+  done
+}
+
+install_folder waybill waybill
+install_folder waybill-etcd etcd
+install_folder waybill-patroni postgres
+install -D -m 644 -t /etc/systemd/system systemd/waybill-etcd.service systemd/waybill-patroni.service
+install -D -m 644 -t /etc/systemd/system/waybill.service.d systemd/waybill.service.d/cluster.conf
+
+if [ ! -d /run/systemd/system ]; then
+  echo "Installed the files. systemd is not running, so nothing was started."
+  exit 0
+fi
+systemctl daemon-reload
+systemctl enable waybill-etcd waybill-patroni waybill
+systemctl start waybill-etcd
+systemctl reload-or-restart waybill-patroni waybill
