@@ -17,6 +17,20 @@ groups:
         annotations:
           summary: "No broker serves the node {{ $labels.node }}. Their logs say why they wait for the database."
 
+      - alert: WaybillCommitsNotReplicated
+        expr: waybill_commits_replicated == 0 and waybill_database_replicas > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "Commits at {{ $labels.instance }} wait for no replica, so a failover would lose some."
+
+      - alert: WaybillReplicaMissing
+        expr: waybill_database_replicas < 2 and waybill_commits_replicated == 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The database of {{ $labels.instance }} has no spare replica, so the next loss stops the node."
+
       - alert: WaybillStoreFailing
         expr: resets(waybill_uptime_seconds[15m]) >= 3
         labels: {severity: page}

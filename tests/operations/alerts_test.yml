@@ -54,6 +54,24 @@ tests:
         exp_samples:
           - {labels: '{alertname="WaybillNoActiveBroker",node="depot"}', value: 1}
 
+  # "whole" is a healthy cluster, and "lone" stores in a database without replicas.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_commits_replicated{instance="whole"}', values: 1x20}
+      - {series: 'waybill_database_replicas{instance="whole"}', values: 2x17 1x2}
+      - {series: 'waybill_commits_replicated{instance="lone"}', values: 0x20}
+      - {series: 'waybill_database_replicas{instance="lone"}', values: 0x20}
+      - {series: 'waybill_commits_replicated{instance="unsafe"}', values: 0x20}
+      - {series: 'waybill_database_replicas{instance="unsafe"}', values: 2x20}
+      - {series: 'waybill_commits_replicated{instance="short"}', values: 1x20}
+      - {series: 'waybill_database_replicas{instance="short"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="WaybillCommitsNotReplicated",instance="unsafe"}', value: 1}
+          - {labels: '{alertname="WaybillReplicaMissing",instance="short"}', value: 1}
+
   # "good" answers NOT_FOUND often, has lost one instance, and dropped spans long ago.
   - interval: 1m
     input_series:

@@ -184,6 +184,17 @@ TEST(RenderTest, TimesAreInSeconds) {
   EXPECT_THAT(text, Not(HasSubstr("waybill_disk_free_bytes")));
 }
 
+TEST(RenderTest, ShowsReplicationOnlyWhereTheStoreTellsIt) {
+  admin::NodeStatus status;
+  EXPECT_THAT(metrics::Metrics().Render(status), Not(HasSubstr("replica")));
+  status.mutable_replication()->set_replicated(true);
+  status.mutable_replication()->add_replicas();
+  status.mutable_replication()->add_replicas();
+  const std::string text = metrics::Metrics().Render(status);
+  EXPECT_THAT(text, HasSubstr("\nwaybill_commits_replicated 1\n"));
+  EXPECT_THAT(text, HasSubstr("\nwaybill_database_replicas 2\n"));
+}
+
 TEST(RenderTest, ShowsUnseenFailuresAndEachKindOfDrop) {
   admin::NodeStatus status;
   status.set_result_bytes(1);
@@ -212,7 +223,9 @@ TEST(RenderTest, ShowsUnseenFailuresAndEachKindOfDrop) {
 }
 
 TEST_F(MetricsTest, TheAlertsUseOnlyMetricsThatExist) {
-  const std::string text = Scrape();
+  admin::NodeStatus on_postgres;
+  on_postgres.mutable_replication();
+  const std::string text = Scrape() + metrics::Metrics().Render(on_postgres);
   const Finished used =
       RunToEnd({"/usr/bin/grep", "-o", "waybill_[a-z_]*", WAYBILL_SOURCE_DIR "/packaging/alerts.yml"});
   ASSERT_THAT(used, Prints("waybill_link_up"));

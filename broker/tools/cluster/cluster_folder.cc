@@ -144,9 +144,10 @@ absl::Status WriteMachine(const Plan& plan, const std::string& host, const fs::p
   CopyMachineCertificate(host, folder, machine / "waybill-etcd");
   CopyMachineCertificate(host, folder, machine / "waybill-patroni");
   values["{{host}}"] = host;
-  for (const fs::path file : {"install.sh", "waybill-etcd/etcd.yml", "waybill-patroni/patroni.yml",
-                              "waybill-patroni/bootstrap.sql", "systemd/waybill-etcd.service",
-                              "systemd/waybill-patroni.service", "systemd/waybill.service.d/cluster.conf"}) {
+  for (const fs::path file :
+       {"install.sh", "waybill/odbcinst.ini", "waybill-etcd/etcd.yml", "waybill-patroni/patroni.yml",
+        "waybill-patroni/bootstrap.sql", "systemd/waybill-etcd.service", "systemd/waybill-patroni.service",
+        "systemd/waybill.service.d/cluster.conf"}) {
     if (absl::Status written = WriteTo(machine / file, Render(file.filename(), values)); !written.ok())
       return written;
   }

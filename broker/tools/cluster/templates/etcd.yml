@@ -10,11 +10,8 @@ initial-cluster-token: "waybill-{{node}}"
 initial-cluster-state: new
 # A member that returns from a partition then forces no election.
 pre-vote: true
-# Patroni speaks JSON over HTTP.
-enable-grpc-gateway: true
-enable-v2: false
-auto-compaction-mode: periodic
-auto-compaction-retention: 1h
+# patroni.yml says why it uses this version of the API.
+enable-v2: true
 logger: zap
 log-level: warn
 client-transport-security:

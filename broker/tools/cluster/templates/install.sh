@@ -11,7 +11,7 @@ fail() {
 
 [ "$(id -u)" = 0 ] || fail "run this as root"
 getent passwd waybill >/dev/null || fail "install Waybill's package first"
-for package in etcd-server odbc-postgresql patroni "postgresql-{{postgres_version}}" python3-etcd; do
+for package in etcd-server odbc-postgresql patroni "postgresql-{{postgres_version}}" python3-etcd python3-idna; do
   [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
     fail "the package $package is missing"
 done

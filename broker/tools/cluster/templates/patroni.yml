@@ -15,7 +15,9 @@ ctl:
   keyfile: /etc/waybill-patroni/machine.key
   cacert: /etc/waybill-patroni/ca.pem
 
-etcd3:
+# Not etcd3. With that, Patroni 3.0 acts on a cached copy of etcd's keys. A primary that wakes from a freeze then takes
+# the leader's key back from its successor, and confirmed commits are lost.
+etcd:
   hosts: "{{etcd_servers}}"
   protocol: https
   cert: /etc/waybill-patroni/machine.pem

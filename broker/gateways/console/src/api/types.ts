@@ -150,6 +150,15 @@ export interface Status {
   refused_nodes: string[];
   links_use_tls: boolean;
   schedules?: Record<"schedules" | "blocked" | "failing", Int64>;
+  /** Only for a store in PostgreSQL. */
+  replication?: Replication;
+}
+
+export interface Replication {
+  active_broker: string;
+  primary: string;
+  replicated: boolean;
+  replicas: { name: string; synchronous?: boolean; lag_bytes?: Int64 }[];
 }
 
 /** What the broker has dropped as its settings ask, since it started. */

@@ -9,6 +9,7 @@ import { ApplicationTable } from "./applications/table";
 import { AllWarnings } from "./applications/warnings";
 import { deadLetterNote } from "./messages/dead_count";
 import { queuesOf } from "./messages/queue_list";
+import { ReplicationCard } from "./replication";
 import { TrafficCharts } from "./traffic";
 
 const BUSIEST = 8;
@@ -133,6 +134,7 @@ export function Overview() {
       <AllWarnings applications={status.applications} />
       <SummaryTiles />
       <TrafficCharts samples={samples} ofNode />
+      {status.replication && <ReplicationCard replication={status.replication} />}
       {status.drops && <Dropped drops={status.drops} />}
       <Card
         title="Applications"
