@@ -5,7 +5,10 @@ import { Card, Facts, type Fact } from "../ui/layout";
 
 function replicaFact({ name, synchronous, lag_bytes }: Replication["replicas"][number]): Fact {
   const role = synchronous === undefined ? "Connected" : synchronous ? "Synchronous" : "Asynchronous";
-  return [`Replica ${printable(name)}`, lag_bytes === undefined ? role : `${role}, ${size(lag_bytes)} behind`];
+  return [
+    `Replica ${printable(name)}`,
+    lag_bytes === undefined ? role : `${role}, ${size(lag_bytes)} behind`,
+  ];
 }
 
 export function ReplicationCard({ replication }: { replication: Replication }) {
