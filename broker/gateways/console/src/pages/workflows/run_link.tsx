@@ -1,7 +1,7 @@
 import { useCallback } from "preact/hooks";
 import type { Report } from "../../api/types";
 import { runsOfKey } from "../../api/workflows";
-import { useLoad } from "../../session/loading";
+import { LIVE_MS, useLoad } from "../../session/loading";
 import { useIdentity } from "../../session/session";
 import { bytesOf } from "../../text/bytes";
 import { Alert } from "../../ui/states";
@@ -12,13 +12,12 @@ export function RunLink({ report }: { report: Report }) {
   const { id, application, node, method, state } = report;
   const key = bytesOf(report, "key");
   const home = useIdentity().node;
-  const { value: runs } = useLoad(
-    useCallback(
-      async () => (key && method && state !== "queued" ? runsOfKey({ application, node }, key) : []),
-      [application, node, key, method, state],
-    ),
-  );
-  const run = runs?.find((each) => each.id === id);
+  const find = useCallback(async () => {
+    if (!key || !method || state === "queued") return undefined;
+    return (await runsOfKey({ application, node }, key)).find((each) => each.id === id);
+  }, [id, application, node, key, method, state]);
+  // A run exists only once its first turn has ended.
+  const { value: run } = useLoad(find, state === "running" ? LIVE_MS : undefined, Boolean);
   if (!run) return null;
   const open = (
     <a class="button" href={runHref(run, { node: node === home ? "" : node })}>
