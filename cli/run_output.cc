@@ -19,11 +19,16 @@ namespace {
 // `--json` has the whole payload.
 constexpr size_t kWidestJournalDetail = 120;
 
+std::string RunStateText(const wire::RunReport& run) {
+  return view::RunStateName(run.state()) +
+         (view::IsOpen(run.state()) && run.cancel_requested() ? " (cancelling)" : "");
+}
+
 void PrintRunFacts(const wire::RunReport& run) {
   std::vector<Row> rows{{"workflow:", run.method()},
                         {"key:", run.key()},
                         {"run:", view::RunIdText(run.run())},
-                        {"state:", view::RunStateName(run.state())},
+                        {"state:", RunStateText(run)},
                         {"started:", absl::StrCat(view::TimeText(run.started_at_ms()), " by ", run.caller(),
                                                   ", as ", wire::IdText(run.start()))}};
   if (run.restarts() > 0) rows.push_back({"restarts:", absl::StrCat(run.restarts())});
@@ -65,7 +70,7 @@ Row RunHeadings() { return {"KEY", "WORKFLOW", "STATE", "STARTED", "UPDATED", "S
 Row RunRow(const wire::RunReport& run) {
   return {view::Printable(run.key(), kWidestCell),
           view::ShortMethodName(run.method()),
-          view::RunStateName(run.state()),
+          RunStateText(run),
           view::TimeText(run.started_at_ms()),
           view::TimeText(run.updated_at_ms()),
           view::Printable(run.status(), kWidestCell),

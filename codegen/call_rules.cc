@@ -144,6 +144,15 @@ std::string KeyOf(const pb::Message& request, const CallRules& rules) {
   return TextOf(request, rules.key_field);
 }
 
+absl::Status CheckRunKey(const CallRules& rules, const std::string& key) {
+  if (!key.empty() || !(rules.workflow || rules.signal) || rules.key_field == nullptr)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("a workflow's ", rules.workflow ? "start" : "signal",
+                                                 " needs a key, which names the run: set the field \"",
+                                                 rules.key_field->name(), "\" of ",
+                                                 rules.key_field->containing_type()->full_name()));
+}
+
 std::string TenantOf(const pb::Message& request, const CallRules& rules) {
   return TextOf(request, rules.tenant_field);
 }

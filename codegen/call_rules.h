@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 namespace google::protobuf {
@@ -48,7 +49,10 @@ absl::StatusOr<const google::protobuf::FieldDescriptor*> KeyFieldOf(
 // An integer is written in decimal. Empty, which means no key, also for an optional field that is not set.
 std::string KeyOf(const google::protobuf::Message& request, const CallRules& rules);
 
-// The same two for (waybill.field).tenant.
+// INVALID_ARGUMENT, which names the key field, if a workflow's start or signal would go without a key.
+absl::Status CheckRunKey(const CallRules& rules, const std::string& key);
+
+// The same as KeyFieldOf() and KeyOf() for (waybill.field).tenant.
 absl::StatusOr<const google::protobuf::FieldDescriptor*> TenantFieldOf(
     const google::protobuf::Descriptor& message);
 std::string TenantOf(const google::protobuf::Message& request, const CallRules& rules);

@@ -32,6 +32,12 @@ std::string StepLabel(const JournalEntry& entry) {
   return absl::StrCat(entry.address(), entry.address().empty() ? "" : " ", ShortMethodName(entry.method()));
 }
 
+// For an entry that names a step. The library calls the timer of a call or a wait "timeout".
+bool NamesTimer(const JournalEntry& entry) {
+  return entry.method().empty() && entry.address().empty() &&
+         (entry.name().empty() || entry.name() == "timeout");
+}
+
 std::string UntilText(const JournalEntry& entry) {
   return entry.due_at_ms() == 0 ? "" : " until " + TimeText(entry.due_at_ms());
 }
@@ -76,7 +82,8 @@ std::string EntrySummary(const JournalEntry& entry) {
     case JournalEntry::TIMER:
       return "timer" + UntilText(entry);
     case JournalEntry::CANCEL_STEP:
-      return "stop " + step;
+      return NamesTimer(entry) ? absl::StrCat("stop timer ", entry.step(), " (no longer needed)")
+                               : "stop " + step;
     case JournalEntry::WAIT:
       return absl::StrCat("wait for ", ShortMethodName(entry.method()), UntilText(entry));
     case JournalEntry::UNDO:

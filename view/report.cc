@@ -63,7 +63,7 @@ std::string DeadLetterCause(const Report& report) {
     case Report::UNSEEN:
       return "its handler gave a final error, and nobody has fetched that result";
     case Report::NO_RUN:
-      return "it is a signal, and no run of its workflow has started for its key";
+      return "it is a signal, and its run had ended or has not started";
     default:
       return "this version of waybill does not know why";
   }

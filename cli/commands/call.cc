@@ -181,6 +181,7 @@ absl::Status Run(const Arguments& arguments) {
   absl::StatusOr<RawCall> raw = RawCallOf(arguments, method, *typed);
   if (!raw.ok()) return raw.status();
   if (options->key.empty()) options->key = codegen::KeyOf(*typed->request, typed->rules);
+  if (absl::Status keyed = codegen::CheckRunKey(typed->rules, options->key); !keyed.ok()) return keyed;
   if (options->tenant.empty()) options->tenant = codegen::TenantOf(*typed->request, typed->rules);
   const bool is_direct = options->delivery.value_or(raw->delivery) == Delivery::kDirect;
   const absl::Status outcome =

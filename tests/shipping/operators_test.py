@@ -150,6 +150,29 @@ class HttpTest(OperatorsTest):
             self.assertEqual([(answer["affected"], answer["skipped_count"]) for answer in answers],
                              [(1, 0), (0, 1)])
         self.assertEqual(get("show", "twice")[1]["obstacles"], ["no instance of Shipping is running"])
+        self.assertRegex(workflow("list", "--prefix", "twice").stdout, r"Ship +running \(cancelling\) ")
+
+    def test_a_repeated_approval_does_not_approve_the_next_run(self):
+        start_waiting("again")
+        approval = {"order": "again", "approved": True}
+        network.http(APPROVE, approval, "Shop")
+        await_run("again", "state", "completed")
+        self.assertRegex(workflow("show", "again").stdout, r"stop timer \d+ \(no longer needed\)")
+        late = network.http(APPROVE, approval, "Shop")[1]["id"]
+        eventually(lambda: "had ended before it could take" in network.cli("trace", late).stdout)
+        start_waiting("again")
+        self.assertNotIn("signal", [entry["kind"] for entry in get("show", "again")[1]["journal"]])
+
+    def test_a_call_without_a_key_is_refused_at_once(self):
+        self.assert_error(network.http(SHIP, order(""), "Shop", headers={"waybill-wait": "accepted"}), 400,
+                          'the field "id" of shipping.Order')
+        self.assert_error(network.http(APPROVE, {"approved": True}, "Shop"), 400, 'the field "order"')
+
+    def test_a_refused_start_did_not_run(self):
+        start_waiting("taken")
+        for node in ("shop", "depot"):
+            error = network.http(SHIP, order("taken", cents=1), "Shop", node=node)[1]["error"]
+            self.assertEqual((error["code"], error["progress"]), ("ALREADY_EXISTS", "did_not_run"), node)
 
     def test_bad_requests_say_why_and_change_nothing(self):
         start_waiting("safe")
@@ -192,6 +215,11 @@ class CommandLineTest(OperatorsTest):
         listed = workflow("list", "--prefix", "many-", "--state", "cancelled", "--json").stdout.splitlines()
         self.assertEqual([json.loads(line)["key"] for line in listed], ["many-b1", "many-b2"])
         self.assertEqual(workflow("cancel").returncode, 2)
+
+    def test_a_signal_without_a_key_is_refused_at_once(self):
+        finished = network.cli("call", "Shipping", "shipping.Shipping/Approve", "{}")
+        self.assertEqual((finished.returncode, finished.stdout), (1, ""))
+        self.assertIn('the field "order"', finished.stderr)
 
     def test_shows_why_a_call_is_stuck(self):
         network.stop("Carrier")
@@ -299,6 +327,13 @@ class GrpcTest(OperatorsTest):
         self.assertTrue(masked.reply_is_masked)
         self.assertEqual((self.receipt_in(masked).labels, self.receipt_in(masked).pickup_code),
                          (["DE-grpc-slow/1"], ""))
+
+    def test_a_signal_without_a_key_is_refused_at_once(self):
+        with self.assertRaises(grpc.RpcError) as raised:
+            self.shipping.Approve(self.sample.Approval(approved=True), **self.options())
+        self.assertEqual(raised.exception.code(), grpc.StatusCode.INVALID_ARGUMENT)
+        self.assertIn('the field "order"', raised.exception.details())
+        self.assertIn(("waybill-progress", "did-not-run"), raised.exception.trailing_metadata())
 
     def test_a_failed_run_has_its_error(self):
         start("grpc-failed", cents=5, countries=["AQ"])

@@ -7,6 +7,7 @@
 #include "broker/core/admin/admin_messages.h"
 #include "broker/core/admin/run_requests.h"
 #include "broker/core/common/digest.h"
+#include "broker/core/workflows/run_inputs.h"
 #include "broker/storage/records/run_keys.h"
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/limits.h"
@@ -139,7 +140,7 @@ void RunChanges::ChangeOne(const std::shared_ptr<Request>& request, const RunCha
       workflows.control().Resume(run);
       return request->Done(chosen, "");
     case RunChange::SIGNAL:
-      return request->Done(chosen, Signal(*request, chosen, stored));
+      return request->Done(chosen, Signal(*request, chosen, run, stored));
     default:
       workflows.control().Terminate(*found, cancel("terminated by an admin"), [request, &chosen](bool ended) {
         request->Done(chosen, ended ? "" : "it has ended");
@@ -147,18 +148,23 @@ void RunChanges::ChangeOne(const std::shared_ptr<Request>& request, const RunCha
   }
 }
 
-std::string RunChanges::Signal(const Request& request, const RunChange::Run& chosen, Stored& stored) {
+std::string RunChanges::Signal(const Request& request, const RunChange::Run& chosen, const WorkflowRun& run,
+                               Stored& stored) {
   const RunContext::Deps& node = deps_.workflows;
-  if (IsRepeatedChange(stored.earlier_signal.Current(effects_.writes), request.change.request_id(),
-                       node.now.steady))
+  storage::FirstCall sent;
+  sent.set_digest(DigestOfStart(run));
+  if (const storage::Retained* earlier = stored.earlier_signal.Current(effects_.writes);
+      earlier != nullptr && earlier->first_call().digest() == sent.digest() &&
+      IsRepeatedChange(earlier, request.change.request_id(), node.now.steady))
     return "this signal has been sent to it already";
   wire::Message message =
       ComposeForAdmin(node.pending_sends, node.settings, request.change.application(), request.account);
   message.set_method(request.change.signal());
   message.set_key(chosen.key());
   message.set_payload(chosen.payload());
+  AddHeader(message, kSignalledRunHeader, absl::StrCat(sent.digest()));
   node.pending_sends.Add(std::move(message));
-  deps_.idempotency.Grant({.key = stored.earlier_signal.key(), .call = {}});
+  deps_.idempotency.Grant({.key = stored.earlier_signal.key(), .call = std::move(sent)});
   return "";
 }
 

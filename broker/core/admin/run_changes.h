@@ -38,7 +38,7 @@ class RunChanges final : public Task {
   // What the store has for one of the chosen keys.
   struct Stored {
     std::vector<records::StoreValue<storage::WorkflowRun>> runs;
-    // The last time that this signal was sent to it.
+    // The last time that this signal was sent to it. Its digest is the DigestOfStart() of that run.
     records::StoreValue<storage::Retained> earlier_signal;
   };
 
@@ -59,7 +59,8 @@ class RunChanges final : public Task {
                                                       const std::string& workflow, Stored& stored);
   void ChangeOne(const std::shared_ptr<Request>& request, const wire::RunChange::Run& chosen, Stored& stored);
   // Returns why nothing was sent, or nothing.
-  std::string Signal(const Request& request, const wire::RunChange::Run& chosen, Stored& stored);
+  std::string Signal(const Request& request, const wire::RunChange::Run& chosen, const WorkflowRun& run,
+                     Stored& stored);
 
   const Deps deps_;
   Effects& effects_;

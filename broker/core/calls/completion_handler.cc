@@ -96,6 +96,8 @@ void CompletionHandler::Respond(const Entry& entry, std::string reply) {
   const wire::Message& envelope = entry.envelope();
   if (!ExpectsResponse(envelope) && !deps_.waiters.IsAwaitedByAnyone(envelope.id())) return;
   wire::Result result = ResultOf(entry);
+  if (entry.never_ran && entry.state.final_state() == admin::MessageReport::FAILED)
+    result.mutable_error()->set_progress(wire::DID_NOT_RUN);
   if (!reply.empty()) result.set_payload(std::move(reply));
   if (entry.reply_metadata) *result.mutable_metadata() = *entry.reply_metadata;
   if (envelope.has_continuation()) Continue(envelope, result);

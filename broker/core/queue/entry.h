@@ -108,6 +108,9 @@ struct Entry : records::QueuedMessage {
   std::unique_ptr<wire::ReplyMetadata> reply_metadata;
   // Set by the UndoGate.
   bool undo_checked = false;
+  // Set by the RunGate for a call that it refuses. Only a turn that commits has an effect, so a crash can
+  // have hidden none.
+  bool never_ran = false;
   // Set by the CallTelemetry.
   bool wait_counted = false;
   DeliveryRecord delivery;

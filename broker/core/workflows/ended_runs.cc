@@ -1,21 +1,68 @@
 #include "broker/core/workflows/ended_runs.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <string_view>
 
 #include "broker/storage/records/run_keys.h"
 
 namespace waybill::core {
+namespace {
+
+std::string RunEndTimeKey(const std::string& store_key) {
+  return records::Key(records::Kind::kRunResult).Bytes(store_key);
+}
+
+}  // namespace
 
 void EndedRuns::Keep(const std::string& application, const WorkflowRun& run) {
   const wire::RunReport& report = run.report();
-  if (deps_.settings.ended_runs_bytes == 0 || deps_.settings.keep_ended_runs == absl::ZeroDuration() ||
-      deps_.disk.is_short())
-    return EraseJournal(report);
+  const Settings& settings = deps_.settings;
+  const bool is_kept = settings.ended_runs_bytes != 0 && settings.keep_ended_runs != absl::ZeroDuration() &&
+                       !deps_.disk.is_short();
+  if (!is_kept || settings.keep_ended_runs < settings.keep_early_signals)
+    KeepEndTime(run.store_key, report.updated_at_ms());
+  if (!is_kept) return EraseJournal(report);
   storage::Retained value;
   *value.mutable_ended_run() = report;
   value.mutable_ended_run()->set_method(run.workflow);
   runs_.Keep(records::EndedRunKey(application, run.key, report.updated_at_ms(), run.id()), value,
              records::JournalBytes(report.entries(), report.bytes()));
+}
+
+void EndedRuns::OnEvicted(const Retention& /*retention*/, const std::string& key, storage::Retained& value) {
+  const wire::RunReport& run = value.ended_run();
+  KeepEndTime(records::RunKey(records::QueueOf(key), records::UserKeyOf(key), run.method()),
+              run.updated_at_ms());
+}
+
+void EndedRuns::KeepEndTime(const std::string& store_key, Millis ended) {
+  if (ended + absl::ToInt64Milliseconds(deps_.settings.keep_early_signals) <= deps_.retention.now.wall)
+    return;
+  storage::Retained value;
+  value.mutable_ended_run()->set_updated_at_ms(ended);
+  results_.Keep(RunEndTimeKey(store_key), value);
+}
+
+// The reports of a key are in the order of their ends, the newest first.
+std::optional<Millis> EndedRuns::ReadLastEnd(records::Reader& reader, const std::string& store_key) {
+  std::optional<Millis> ended;
+  const std::string prefix = records::RunPrefix(records::Kind::kEndedRun, records::QueueOf(store_key),
+                                                records::UserKeyOf(store_key));
+  records::Range range{.end = records::PrefixEnd(prefix), .max_keys = 16};
+  for (std::optional<std::string> next = prefix; next && !ended;) {
+    range.begin = *next;
+    next = reader.Scan(range, [&](std::string_view /*key*/, std::string_view bytes) {
+      if (storage::Retained value; !ended && records::ParseValue(bytes, value) &&
+                                   value.ended_run().method() == records::WorkflowOf(store_key))
+        ended = value.ended_run().updated_at_ms();
+      return bytes.size();
+    });
+  }
+  const auto stored = reader.Get<storage::Retained>(RunEndTimeKey(store_key));
+  if (const storage::Retained* kept = reader.Peek(stored))
+    return std::max<Millis>(ended.value_or(0), kept->ended_run().updated_at_ms());
+  return ended;
 }
 
 void EndedRuns::EraseJournal(const wire::RunReport& run) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "broker/core/calls/retention.h"
@@ -7,6 +8,7 @@
 #include "broker/core/settings.h"
 #include "broker/core/workflows/workflow_run.h"
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/reader.h"
 #include "broker/storage/records/startup_state.h"
 #include "waybill/message.pb.h"
 #include "waybill/workflow.pb.h"
@@ -18,6 +20,9 @@ namespace waybill::core {
 //
 // A call's idempotency key lapses at its first broker, counting from the call's acceptance, and a run may
 // take longer than that. So the run's own node keeps the result under that key too, counting from the end.
+//
+// The time of the end shows that a signal is late. If the report goes within `keep_early_signals`, that time
+// is kept among the results.
 class EndedRuns final : private Retention::SizeLimit {
  public:
   struct Deps {
@@ -33,6 +38,9 @@ class EndedRuns final : private Retention::SizeLimit {
 
   void Keep(const std::string& application, const WorkflowRun& run);
 
+  // When the last run ended that had this WorkflowRun::store_key. It runs on the store's thread.
+  static std::optional<Millis> ReadLastEnd(records::Reader& reader, const std::string& store_key);
+
   // These are for a call that has an idempotency key. The value is a storage::Retained.
   static std::string ResultKey(const WorkflowRun& run, const wire::Message& call);
   void KeepResult(const WorkflowRun& run, const wire::Message& call, const wire::JournalEntry& end);
@@ -45,12 +53,12 @@ class EndedRuns final : private Retention::SizeLimit {
 
  private:
   void EraseJournal(const wire::RunReport& run);
+  void KeepEndTime(const std::string& store_key, Millis ended);
 
   bool MustShrink(const Retention& retention) const override {
     return retention.bytes() > deps_.settings.ended_runs_bytes || deps_.disk.is_short();
   }
-  void OnEvicted(const Retention& /*retention*/, const std::string& /*key*/,
-                 storage::Retained& /*value*/) override {}
+  void OnEvicted(const Retention& /*retention*/, const std::string& key, storage::Retained& value) override;
   void OnShrunk() override {}
   void OnErased(const std::string& /*key*/, const storage::Retained& value) override {
     EraseJournal(value.ended_run());

@@ -36,6 +36,13 @@ absl::Status CheckStartOrSignal(const Entry& entry) {
                                                  wire::kMaxJournalPayloadBytes));
 }
 
+// An operator's retry sends a signal anew, so only a run that has ended since then makes it late.
+bool IsLateSignal(const Entry& signal, Millis ended, Millis now, absl::Duration keep_early_signals) {
+  if (signal.state.redriven()) return signal.state.waiting_since_ms() < ended;
+  return std::min<Millis>(signal.envelope().accepted_at_ms(), now) <=
+         ended + absl::ToInt64Milliseconds(keep_early_signals);
+}
+
 }  // namespace
 
 bool RunGate::Admit(Entry& entry, const std::string& workflow) {
@@ -56,6 +63,8 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
     Drop(entry, admin::MessageReport::CANCELLED);
   } else if (work.IsStoppedStep(entry.envelope()) && !context_.MayHaveSucceeded(entry)) {
     EndStoppedStep(entry);
+  } else if (work.kind == kSignal && !entry.state.redriven() && IsForEndedRun(run, entry.envelope())) {
+    RefuseLateSignal(entry);
   } else if (!run.is_open()) {
     KeepEarlySignal(entry);
   } else if (const int caller = work.kind == kCancel ? CallerIndex(run, entry.envelope().parent()) : 0;
@@ -123,6 +132,7 @@ bool RunGate::HasRoomToSuspend(Entry& entry) {
 
 void RunGate::Refuse(Entry& entry, const absl::Status& why) {
   queue_.Take(entry);
+  entry.never_ran = !entry.state.redriven();
   context_.Fail(entry, wire::Encode(why, wire::DID_NOT_RUN));
 }
 
@@ -137,6 +147,7 @@ void RunGate::KeepEarlySignal(Entry& entry) {
   auto& waiting = *run->record.mutable_waiting();
   const auto listed = std::ranges::find_if(
       waiting, [&](const SuspendedRef& one) { return wire::SameId(one.id(), entry.envelope().id()); });
+  if (listed == waiting.end() && entry.run_work->read_for != run->version) return CheckLastEnd(entry);
   const Millis now = context_.deps.now.wall;
   Millis until = now + absl::ToInt64Milliseconds(context_.deps.settings.keep_early_signals);
   if (entry.envelope().expires_at_ms() != 0) until = std::min(until, entry.envelope().expires_at_ms());
@@ -153,6 +164,35 @@ void RunGate::KeepEarlySignal(Entry& entry) {
     queue_.DeadLetter(entry, admin::MessageReport::NO_RUN);
   }
   context_.deps.runs.Save(*run);
+}
+
+// A signal that may have been meant for the key's last run must not reach the next one.
+void RunGate::CheckLastEnd(Entry& signal) {
+  const WorkflowRun& run = *signal.run_work->run;
+  queue_.Take(signal);
+  context_.deps.effects.ReadThen(
+      context_.owner.lifetime(),
+      [key = run.store_key](records::Reader& reader) { return EndedRuns::ReadLastEnd(reader, key); },
+      [this, &signal, version = run.version](std::optional<Millis>& ended) {
+        Finish(signal, [&] {
+          const RunContext::Deps& deps = context_.deps;
+          if (signal.run_work->run->version == version && ended &&
+              IsLateSignal(signal, *ended, deps.now.wall, deps.settings.keep_early_signals))
+            return RefuseLateSignal(signal);
+          signal.run_work->read_for = version;
+          queue_.GiveBack(signal);
+        });
+      });
+}
+
+void RunGate::RefuseLateSignal(Entry& signal) {
+  const WorkflowRun& run = *signal.run_work->run;
+  *signal.state.mutable_last_error() = wire::Encode(
+      absl::NotFoundError(absl::StrCat("the run of ", run.workflow, " with the key ", wire::Quoted(run.key),
+                                       " had ended before it could take the signal")),
+      wire::DID_NOT_RUN);
+  if (signal.phase != Entry::Phase::kTaken) queue_.Take(signal);
+  queue_.DeadLetter(signal, admin::MessageReport::NO_RUN);
 }
 
 void RunGate::EndStoppedStep(Entry& step) {

@@ -49,6 +49,8 @@ class RunGate {
   void ReleaseNextStart(Entry& wake);
 
   void KeepEarlySignal(Entry& entry);
+  void CheckLastEnd(Entry& signal);
+  void RefuseLateSignal(Entry& signal);
   void EndStoppedStep(Entry& step);
   void KeepWhileHeld(Entry& entry);
   bool LendTurn(Entry& entry);

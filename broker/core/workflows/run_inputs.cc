@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/common/digest.h"
 #include "broker/core/common/run_methods.h"
 #include "broker/core/workflows/run_context.h"
 #include "broker/core/workflows/step_set.h"
@@ -38,6 +39,18 @@ RunWork::Kind KindOfWork(const wire::Message& envelope, const std::string& workf
     default:
       return kWake;
   }
+}
+
+uint64_t DigestOfStart(const WorkflowRun& run) {
+  return Digest({absl::StrCat(wire::IdText(run.report().start()), " ", run.report().started_at_ms())});
+}
+
+bool IsForEndedRun(const WorkflowRun& run, const wire::Message& signal) {
+  if (signal.source() != wire::kBrokerName) return false;
+  return std::ranges::any_of(signal.headers(), [&](const wire::Header& header) {
+    return header.name() == kSignalledRunHeader &&
+           (!run.is_open() || header.value() != absl::StrCat(DigestOfStart(run)));
+  });
 }
 
 int CallerIndex(const WorkflowRun& run, const wire::Id& call) {

@@ -120,7 +120,7 @@ absl::Status AddKeyAndTenant(const std::string& request, CallPlan& plan) {
     return absl::InvalidArgumentError(absl::StrCat("the request is not a valid ", parsed->GetTypeName()));
   if (needs_key) plan.options.key = codegen::KeyOf(*parsed, *rules);
   if (needs_tenant) plan.options.tenant = codegen::TenantOf(*parsed, *rules);
-  return absl::OkStatus();
+  return codegen::CheckRunKey(*rules, plan.options.key);
 }
 
 absl::Status NotUnary(const CallPlan& plan, const std::string& evidence) {

@@ -137,6 +137,9 @@ absl::Status CallMethod(RequestContext& context) {
   absl::StatusOr<std::string> payload = EncodeJson(*method->schema, *method->descriptor->input_type(),
                                                    context.request.body, context.request_options.options);
   if (!payload.ok()) return payload.status();
+  if (absl::Status keyed = codegen::CheckRunKey(method->rules, context.request_options.options.key);
+      !keyed.ok())
+    return keyed;
   const auto decode = [called = *method](const std::string& reply) {
     return view::Payload{reply, called.schema->ToJson(*called.descriptor->output_type(), reply)};
   };

@@ -94,6 +94,7 @@ absl::Status SendTask(RequestContext& context, const EnqueueRequest& task, const
     const pb::Descriptor& type = *method->descriptor->input_type();
     payload = EncodeJson(*method->schema, type, RequestJson(type, task.data), options);
     if (!payload.ok()) return payload.status();
+    if (absl::Status keyed = codegen::CheckRunKey(method->rules, options.key); !keyed.ok()) return keyed;
     takes_batches = method->descriptor->options().GetExtension(waybill::method).has_bulk();
   } else if (task.data_is_json) {
     options.headers["content-type"] = "application/json";

@@ -35,7 +35,7 @@ export const REASONS: Record<string, string> = {
   expired: "It did not start in time",
   unroutable: "It could not be taken any further",
   unseen: "It failed, and nobody has fetched the result",
-  no_run: "It is a signal, and no run has started for its key",
+  no_run: "It is a signal, and its run had ended or has not started",
 };
 
 export const reasonOf = ({ reason = "" }: { reason?: string }) => REASONS[reason] ?? reason;
