@@ -79,6 +79,7 @@ void PrintSchedule(const admin::ScheduleStatus& status, const view::Payload& pay
       {"runs", absl::StrCat(counts.started(), " started, ", counts.failed(), " failed, ", counts.skipped(),
                             " skipped, ", counts.missed(), " missed")}};
   if (!settings.key().empty()) rows.push_back({"key", settings.key()});
+  if (!settings.tenant().empty()) rows.push_back({"tenant", settings.tenant()});
   if (!status.owner().empty()) rows.push_back({"owner", status.owner()});
   for (const int64_t time : status.next_at_ms()) rows.push_back({"next", wire::ScheduleTimeText(time)});
   PrintTable(std::move(rows));

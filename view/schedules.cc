@@ -33,6 +33,7 @@ JsonObject ScheduleSettingsJson(const ScheduleSettings& settings) {
   }
   json.Text("to", settings.to()).Text("method", settings.method()).Text("from", settings.from());
   if (!settings.key().empty()) json.Bytes("key", settings.key());
+  if (!settings.tenant().empty()) json.Bytes("tenant", settings.tenant());
   if (settings.overlap_limit_ms() > 0) json.Text("overlap_limit", DurationText(settings.overlap_limit_ms()));
   return json.Text("overlap", absl::AsciiStrToLower(ScheduleSettings::Overlap_Name(settings.overlap())))
       .Text("catch_up", absl::AsciiStrToLower(ScheduleSettings::CatchUp_Name(settings.catch_up())));

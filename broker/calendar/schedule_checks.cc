@@ -38,6 +38,7 @@ absl::Status CheckContent(const ScheduleSettings& schedule) {
   wire::Message message;
   message.set_method(schedule.method());
   message.set_key(schedule.key());
+  message.set_tenant(schedule.tenant());
   return wire::CheckMessage(message, wire::PERSISTENT, 0);
 }
 

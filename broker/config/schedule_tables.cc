@@ -50,6 +50,7 @@ void ReadScheduleMessage(Section& table, ScheduleSettings& schedule) {
   schedule.set_method(table.Text("method", wire::CheckMethodName).value_or(""));
   schedule.set_payload(table.Text("payload", check_payload).value_or(""));
   schedule.set_key(table.Text("key", [](std::string_view) { return absl::OkStatus(); }).value_or(""));
+  schedule.set_tenant(table.Text("tenant", [](std::string_view) { return absl::OkStatus(); }).value_or(""));
 }
 
 // A schedule on a misspelt node would never fire, and one without a node would fire on every node.

@@ -13,8 +13,9 @@ class RequestEncoder {
  public:
   struct Request {
     std::string payload;
-    // The value of its key field, if it has one.
-    std::string key;
+    // The values of its key field and its tenant field, if it has them.
+    std::string key{};
+    std::string tenant{};
   };
 
   virtual ~RequestEncoder() = default;

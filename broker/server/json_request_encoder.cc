@@ -53,7 +53,7 @@ class JsonRequestEncoder final : public core::RequestEncoder {
     }
     absl::StatusOr<std::string> payload = internal::EncodePayload(*request);
     if (!payload.ok()) return payload.status();
-    return Request{*std::move(payload), internal::KeyFieldOf(*request)};
+    return Request{*std::move(payload), internal::KeyFieldOf(*request), internal::TenantFieldOf(*request)};
   }
 
   absl::Status CheckJson(const std::string& json) const override {

@@ -78,6 +78,7 @@ constexpr Option<ScheduleSettings::CatchUp> kCatchUp{
     "--catch-up WHICH", ReadCatchUp,
     "The firings to make up for after an outage: last, none or all (default: last)"};
 constexpr Option<std::string> kKey{"--key KEY", ReadNonEmpty, "The key of its messages"};
+constexpr Option<std::string> kTenant{"--tenant TENANT", ReadNonEmpty, "The tenant of its messages"};
 constexpr Option<std::string> kSender{"--from APP", ReadApplication,
                                       "The sender of its messages (default: schedule, or your account)"};
 constexpr Switch kForce{"--force", "Start it even if an earlier run has not ended"};
@@ -98,6 +99,7 @@ ScheduleSettings SettingsOf(const Arguments& arguments) {
   settings.set_overlap_limit_ms(arguments.Find(kOverlapLimit).value_or(0));
   settings.set_catch_up(arguments.Find(kCatchUp).value_or(ScheduleSettings::LAST));
   settings.set_key(arguments.Find(kKey).value_or(""));
+  settings.set_tenant(arguments.Find(kTenant).value_or(""));
   settings.set_from(arguments.Find(kSender).value_or(""));
   return settings;
 }
@@ -231,7 +233,7 @@ Command Definition() {
                         "waybill schedule add invoices Billing '{\"dry_run\": false}' --method "
                         "shop.Billing/Run --cron '0 2 * * *' --zone Europe/Berlin"},
            .parameters = WithAdminFlags({Required(kName), Required(kAddress), kPayload, kCron, kZone, kEvery,
-                                         kMethod, kOverlap, kOverlapLimit, kCatchUp, kKey, kSender}),
+                                         kMethod, kOverlap, kOverlapLimit, kCatchUp, kKey, kTenant, kSender}),
            .run = Add},
           {.name = "list",
            .summary = "List the schedules, with the next time and the last run of each",

@@ -23,6 +23,7 @@ admin::Request AddScheduleRequest(std::string_view name, const Address& to, std:
   settings.set_overlap(options.overlap);
   settings.set_catch_up(options.catch_up);
   settings.set_key(options.key);
+  settings.set_tenant(options.tenant);
   settings.set_from(options.from);
   settings.set_overlap_limit_ms(absl::ToInt64Milliseconds(options.overlap_limit));
   return request;

@@ -1,5 +1,6 @@
 // Limits on starts and on running handlers, and back-off.
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 
@@ -133,6 +134,19 @@ TEST_F(LimitsTest, ATenantWithItsMostMessagesIsRefusedAlsoAfterARestart) {
   const DeskInstance instance = StartDesk();
   EXPECT_THAT(Handled(), SizeIs(2));
   EXPECT_THAT(desk.File(NoteOf("more"), {.tenant = "big"}), IsOk());
+}
+
+TEST_F(LimitsTest, ATenantsMostMessagesHoldWithinABatchAndForDebouncedOnes) {
+  ConfigureDesk("max_messages_per_tenant: 10 rate: '1/h'");
+  const DeskInstance instance = StartDesk();
+  File("uses the rate up");
+  std::vector<Call<google::protobuf::Empty>> calls;
+  for (const std::string& text : Numbered(500)) {
+    calls.push_back(desk.async().File(NoteOf(text), {.tenant = "small" + text}));
+    calls.push_back(desk.async().File(NoteOf(text), {.tenant = "big"}));
+    calls.push_back(desk.async().File(NoteOf(text), {.key = text, .tenant = "late", .debounce = Hours(1)}));
+  }
+  EXPECT_EQ(std::ranges::count_if(calls, [](auto& call) { return call.Result().ok(); }), 500 + 10 + 10);
 }
 
 TEST_F(LimitsTest, ADirectCallOverALimitWaitsWithinItsDeadline) {

@@ -95,6 +95,21 @@ TEST_F(DebounceTest, OnlyADebouncedMessageOfTheSameKeyAndMethodThatIsNotDueIsRep
   EXPECT_THAT(HandledWithin(Seconds(1)), SizeIs(5));
 }
 
+TEST_F(DebounceTest, ATenantReplacesOnlyItsOwnMessagesWhateverTheirPriority) {
+  const auto file = [&](const std::string& text, const std::string& tenant, Priority priority) {
+    File(text, {.key = "k", .priority = priority, .tenant = tenant, .debounce = Seconds(5)});
+    broker.Settle();
+  };
+  file("a1", "a", Priority::kUrgent);
+  file("b1", "b", Priority::kNormal);
+  file("b2", "b", Priority::kHigh);
+  file("none1", "", Priority::kHigh);
+  file("a2", "a", Priority::kLow);
+  file("none2", "", Priority::kNormal);
+  const DeskInstance instance = StartDesk();
+  EXPECT_THAT(HandledWithin(Seconds(5)), UnorderedElementsAre("a2", "b2", "none2"));
+}
+
 TEST_F(DebounceTest, ASteadyStreamRunsAfterTheLongestWait) {
   const DeskInstance instance = StartDesk();
   for (const std::string& text : Numbered(10)) {

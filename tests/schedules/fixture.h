@@ -76,10 +76,12 @@ class NotingJobs final : public JobsSkeleton {
   absl::Status Run(Context& context, const Job& job) override {
     calls.Add(absl::StrCat(context.key(), " ", job.days(), " ", context.caller().ToString(), " ",
                            Minute(context.now())));
+    tenants.Add(context.tenant());
     return absl::OkStatus();
   }
 
   Notes calls;
+  Notes tenants;
 };
 
 }  // namespace waybill::schedules_test

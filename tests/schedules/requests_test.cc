@@ -16,7 +16,8 @@ ScheduleSettings HourlyJob(const std::string& json) {
 }
 
 TEST(ScheduleRequestsTest, JsonWaitsForTheReceiversSchema) {
-  testing::TestBroker broker({.schedules = {HourlyJob(R"({"ledger": "eu", "days": 3})")}});
+  testing::TestBroker broker(
+      {.schedules = {HourlyJob(R"({"ledger": "eu", "days": 3, "customer": "acme"})")}});
   broker.Advance(absl::Hours(1));
   const Schedules schedules(broker.Connect("Operator"));
   EXPECT_THAT(Must(schedules.Get("job")).problem(), HasSubstr("no instance has offered"));
@@ -26,6 +27,7 @@ TEST(ScheduleRequestsTest, JsonWaitsForTheReceiversSchema) {
   broker.Advance(absl::Hours(1));
   EXPECT_THAT(jobs.calls.all(),
               ElementsAre("eu 3 schedule@test 01-01 01:00", "eu 3 schedule@test 01-01 02:00"));
+  EXPECT_THAT(jobs.tenants.all(), ElementsAre("acme", "acme"));
   EXPECT_THAT(schedules.Remove("job"), Fails(kFailedPrecondition, "configuration file"));
 }
 
@@ -36,6 +38,7 @@ TEST(ScheduleRequestsTest, TakesATypedRequestAndRefusesWrongJson) {
   Must(application.Add(jobs).Start());
   Job job;
   job.set_ledger("us");
+  job.set_customer("globex");
   Must(Schedules(broker.Connect("Shop"))
            .Add("job", "Work", JobsMethods::kRun, job, {.cron = "@hourly", .from = "Shop"}));
   admin::Request request;
@@ -43,6 +46,7 @@ TEST(ScheduleRequestsTest, TakesATypedRequestAndRefusesWrongJson) {
   EXPECT_THAT(broker.admin().Ask(request), Fails(kInvalidArgument, "dais"));
   broker.Advance(absl::Hours(1));
   EXPECT_THAT(jobs.calls.all(), ElementsAre("us 0 Shop@test 01-01 01:00"));
+  EXPECT_THAT(jobs.tenants.all(), ElementsAre("globex"));
 }
 
 TEST(ScheduleRequestsTest, BadInputChangesNothing) {

@@ -1,6 +1,7 @@
 #include "broker/core/queue/debouncer.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "broker/core/queue/queue.h"
@@ -84,8 +85,8 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
     records::FoundMessage* found = nullptr;
     Millis deadline = 0;
   };
-  // By method and topic.
-  std::map<std::pair<std::string, std::string>, Latest> latest;
+  // By method, topic and tenant.
+  std::map<std::array<std::string, 3>, Latest> latest;
   uint64_t first_kept = UINT64_MAX;
   const auto keep = [&](const Latest& last) {
     first_kept = std::min(first_kept, last.found->message.position());
@@ -94,7 +95,7 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
 
   for (auto& [position, found] : messages) {
     const wire::Message& envelope = found.message.envelope();
-    Latest& last = latest[{envelope.method(), envelope.topic()}];
+    Latest& last = latest[{envelope.method(), envelope.topic(), envelope.tenant()}];
     Millis deadline = DeadlineOf(envelope);
     if (last.found != nullptr && !found.message.lost &&
         std::min(last.found->message.envelope().due_at_ms(), last.deadline) > envelope.accepted_at_ms()) {
@@ -107,7 +108,7 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
   }
   for (const auto& [name, last] : latest) keep(last);
 
-  if (messages.size() < 2) return;
+  if (messages.size() < 2 && !first_positions_.contains(key)) return;
   if (first_positions_.size() >= kMaxRememberedKeys) first_positions_.clear();
   first_positions_[key] = first_kept;
 }

@@ -107,9 +107,15 @@ void Queue::Push(records::QueuedMessage&& message) {
   const wire::Message& envelope = message.envelope();
   const Millis due = envelope.due_at_ms();
   if (due <= deps_.now.wall) return Enqueue(std::move(message));
-  // Debounced messages are compared by their positions, so all take those from one FIFO.
-  Fifo& fifo = envelope.debounce_max_ms() != 0 ? fifos_.default_fifo() : OwnFifo(envelope);
+  Fifo& fifo = envelope.debounce_max_ms() != 0 ? DebounceFifo(envelope) : OwnFifo(envelope);
   Delay(std::move(message), due, fifo);
+}
+
+// Debounced messages are compared by their positions, so their priorities must not put them in different
+// FIFOs.
+Fifo& Queue::DebounceFifo(wire::Message envelope) {
+  envelope.clear_priority();
+  return OwnFifo(envelope);
 }
 
 void Queue::Delay(records::QueuedMessage&& message, Millis due, Fifo& fifo) {

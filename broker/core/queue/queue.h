@@ -194,6 +194,7 @@ class Queue {
   void MarkTouched();
   // The FIFO for its priority, tenant and method, whatever its key.
   Fifo& OwnFifo(const wire::Message& envelope);
+  Fifo& DebounceFifo(wire::Message envelope);
   uint64_t NextPosition(Fifo& fifo);
   void Count(const records::QueuedMessage& message, QueueCounters::Category category, bool stored, int sign);
   void Delay(records::QueuedMessage&& message, Millis due, Fifo& fifo);

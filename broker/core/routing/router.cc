@@ -144,6 +144,7 @@ absl::StatusOr<size_t> Router::Accept(wire::Message&& message, BatchRoute* batch
 
 absl::Status Router::AdmitTo(Application& application, wire::Message&& envelope, Payload& payload) {
   absl::Status room = application.CheckRoom(payload.bytes().size());
+  if (room.ok() && !envelope.tenant().empty()) room = application.CheckTenantRoom(envelope);
   if (room.ok()) room = CheckSpace(envelope, payload, /*copies=*/1);
   if (room.ok()) application.queue().Push(deps_.payloads.Attach(std::move(envelope), payload));
   return room;

@@ -47,7 +47,7 @@ absl::Status RunSender::CheckRights(const storage::Schedule& record) const {
 
 absl::StatusOr<RequestEncoder::Request> RunSender::RequestOf(const admin::ScheduleSettings& settings) const {
   if (settings.method().empty() || settings.payload().empty())
-    return RequestEncoder::Request{settings.payload() + settings.payload_bytes(), ""};
+    return RequestEncoder::Request{settings.payload() + settings.payload_bytes()};
   RequestEncoder* encoder = deps_.settings.request_encoder.get();
   if (encoder == nullptr)
     return absl::UnimplementedError("this broker encodes no JSON; give `payload_bytes`");
@@ -70,6 +70,7 @@ wire::Message RunSender::Compose(const storage::Schedule& record, RequestEncoder
   message.set_method(settings.method());
   message.set_payload(std::move(request.payload));
   message.set_key(settings.key().empty() ? request.key : settings.key());
+  message.set_tenant(settings.tenant().empty() ? request.tenant : settings.tenant());
   // Several runs may wait at once, and a key keeps them apart and in order.
   if (message.key().empty() && (settings.overlap() == admin::ScheduleSettings::QUEUE ||
                                 settings.catch_up() == admin::ScheduleSettings::ALL)) {

@@ -22,7 +22,7 @@ absl::Status ExpandScheduleMember(view::JsonValue& member) {
     member.text = std::to_string(absl::ToInt64Milliseconds(*span));
   } else if (name == "overlap" || name == "catch_up" || name == "action") {
     absl::AsciiStrToUpper(&member.text);
-  } else if (name == "key") {
+  } else if (name == "key" || name == "tenant") {
     member.text = absl::Base64Escape(member.text);
   }
   return absl::OkStatus();

@@ -30,6 +30,8 @@ struct ScheduleOptions {
   std::string from{};
   // How long a run that has not ended makes firings be skipped. Default: 24 hours.
   absl::Duration overlap_limit = absl::ZeroDuration();
+  // Default: the request's tenant field.
+  std::string tenant{};
 };
 
 // Adds and changes the schedules of one node. Thread-safe. An application account sees only its own.
@@ -50,6 +52,7 @@ class Schedules {
   absl::Status Add(std::string_view name, const Address& to, const Method<Req, Resp>& rpc, const Req& request,
                    ScheduleOptions options) const {
     if (options.key.empty() && rpc.key_of != nullptr) options.key = rpc.key_of(request);
+    if (options.tenant.empty() && rpc.tenant_of != nullptr) options.tenant = rpc.tenant_of(request);
     return AddCall(name, to, rpc.name, request, options);
   }
   // The same for a raw message.
