@@ -182,6 +182,9 @@ void Invocation::Refuse(wire::Outcome::Verdict verdict, const absl::Status& why)
   auto outcome = std::make_unique<wire::Outcome>();
   outcome->set_verdict(verdict);
   *outcome->mutable_error() = wire::Encode(why, wire::DID_NOT_RUN);
+  // Without a pause, the broker would bring a queued message straight back.
+  constexpr int64_t kUnreachedPauseMs = 250;
+  if (verdict == wire::Outcome::UNREACHED) outcome->set_retry_after_ms(kUnreachedPauseMs);
   FinishWith(std::move(outcome));
 }
 

@@ -90,9 +90,11 @@ bool StreamHandlers::CheckKind(Invocation& invocation, const MethodHandler& hand
   const wire::Message& call = invocation.messages()[0];
   const wire::Streaming called = call.stores_replies() ? wire::SERVER_STREAMING : call.streaming();
   if (called == expected) return true;
-  invocation.Refuse(wire::Outcome::SKIP, absl::UnimplementedError(absl::StrCat(
-                                             invocation.method(), " is a ", KindName(expected),
-                                             " method, and was called as a ", KindName(called), " one")));
+  // For a queued call, SKIP would tell the broker that this instance lacks the method.
+  const auto verdict = invocation.direct() ? wire::Outcome::SKIP : wire::Outcome::FAIL;
+  invocation.Refuse(verdict, absl::UnimplementedError(
+                                 absl::StrCat(invocation.method(), " is a ", KindName(expected),
+                                              " method, and was called as a ", KindName(called), " one")));
   return false;
 }
 

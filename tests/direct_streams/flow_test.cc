@@ -78,6 +78,33 @@ TEST(StreamLimitTest, AFullInstanceLeavesAStreamToAnother) {
   EXPECT_THAT(proxy.Chat().Finish(), IsOk());
 }
 
+TEST(StreamLimitTest, ADurableCallWaitsForAFullInstance) {
+  testing::TestBroker broker;
+  const FeedInstance instance(broker.client_options({.max_streams = 1}));
+  const FeedProxy proxy(broker.Connect("Viewer"), "Feed");
+  const TwoWayStream<Item, Item> chat = OpenChat(proxy);
+  auto download = proxy.Download(ItemOf(3), {.delivery = Delivery::kPersistent});
+  ASSERT_TRUE(Eventually([&] { return StatusOfFeed(broker).messages() == 1; }));
+  // This would not return if the call went back and forth.
+  broker.Settle();
+  Must(chat.Finish());
+  ASSERT_TRUE(Eventually([&] {
+    broker.Advance(absl::Seconds(1));
+    return StatusOfFeed(broker).handled() == 1;
+  }));
+  EXPECT_EQ(ReadAll(download), OneTo(3));
+}
+
+TEST(StreamKindTest, AQueuedCallOfTheWrongKindFailsAlone) {
+  const testing::TestBroker broker;
+  const FeedInstance instance(broker.client_options());
+  const Client client = broker.Connect("Viewer");
+  const Method<Item, Item> as_unary{FeedMethods::kDownload.name, Delivery::kPersistent};
+  EXPECT_THAT(Channel(client, "Feed").Call(as_unary, ItemOf(1), {}), Fails(kUnimplemented, "was called as"));
+  auto download = FeedProxy(client, "Feed").Download(ItemOf(3));
+  EXPECT_EQ(ReadAll(download), OneTo(3));
+}
+
 TEST(StreamLimitTest, StreamsLeaveOtherCallsTheirShareOfLimits) {
   admin::ApplicationSettings settings;
   settings.set_name("Feed");

@@ -54,7 +54,9 @@ bool OutcomeHandler::Apply(Instance& instance, const DeliveryBatch& batch, wire:
   } else if (outcome.hold()) {
     OnHeld(instance, batch, outcome.error());
   } else if (verdict == wire::Outcome::UNREACHED) {
-    const std::string why = "an endpoint that can be reached: " + wire::Quoted(outcome.error().message());
+    const bool is_full = absl::IsResourceExhausted(wire::Decode(outcome.error()));
+    const std::string why = (is_full ? "an instance that has room: " : "an endpoint that can be reached: ") +
+                            wire::Quoted(outcome.error().message());
     for (Entry* entry : batch) queue_.Defer(*entry, PauseIn(outcome), why);
   } else {
     Failure failure{std::move(*outcome.mutable_error())};
