@@ -116,10 +116,15 @@ absl::StatusOr<std::vector<absl::string_view>> SplitCronFields(absl::string_view
     return absl::InvalidArgumentError(
         "the shorthands are @hourly, @daily, @weekly, @monthly and @yearly; for an interval, use `every`");
   }
+  if (!std::ranges::all_of(text, absl::ascii_isascii))
+    return absl::InvalidArgumentError(
+        "it has a character that is not ASCII, such as a long dash or a curly quote");
   if (absl::StrContains(text, "TZ=")) return absl::InvalidArgumentError("give the time zone as `zone`");
   std::vector<absl::string_view> fields = absl::StrSplit(text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   if (fields.size() == kCronFields.size()) return fields;
-  const char* hint = fields.size() > kCronFields.size() ? "; for seconds, use `every`" : "";
+  const char* hint = fields.size() > kCronFields.size()
+                         ? "; leave out any command or year, and for seconds, use `every`"
+                         : "";
   if (absl::StrContains(text, ", ")) hint = "; write a list without spaces";
   return absl::InvalidArgumentError(
       absl::StrCat("it needs 5 fields (minute, hour, day of the month, month and day of the week), and has ",

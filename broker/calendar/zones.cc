@@ -37,9 +37,11 @@ absl::StatusOr<absl::TimeZone> LoadZone(std::string_view name) {
   absl::TimeZone zone;
   if (std::filesystem::is_regular_file(folder / name, ignored) && absl::LoadTimeZone(wire::Absl(name), &zone))
     return zone;
+  const bool has_zones = std::filesystem::exists(folder / "UTC", ignored);
   return absl::InvalidArgumentError(
       absl::StrCat("no time zone ", wire::Quoted(name), " in ", folder.string(),
-                   "; use an IANA name such as Europe/Berlin, and see that the package tzdata is installed"));
+                   has_zones ? "; use an IANA name with its region, such as Europe/Berlin"
+                             : "; see that the package tzdata is installed"));
 }
 
 }  // namespace waybill::calendar

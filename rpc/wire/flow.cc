@@ -30,7 +30,7 @@ absl::StatusOr<absl::Duration> ParseRate(std::string_view text) {
 
   double count = 0;
   if (!absl::SimpleAtod(Stripped(text.substr(0, slash)), &count) || !std::isfinite(count))
-    return refuse("it must start with a number, as in 5/s");
+    return refuse("it must start with a number and nothing else before the slash, as in 1000/h or 0.5/s");
   if (count <= 0) return refuse("the number must be above zero; to stop all starts, pause the queue");
 
   std::string time = Stripped(text.substr(slash + 1));

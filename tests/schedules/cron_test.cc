@@ -64,6 +64,7 @@ TEST(CronTest, RefusesWithTheReason) {
   for (const auto& [text, reason] :
        std::vector<std::pair<const char*, const char*>>{{"", "needs 5 fields"},
                                                         {"0 0 2 * * *", "for seconds"},
+                                                        {"0 2 * * mon–fri", "not ASCII"},
                                                         {"0, 30 * * * *", "without spaces"},
                                                         {"60 * * * *", "minute \"60\" is not 0 to 59"},
                                                         {"0 24 * * *", "hour \"24\""},

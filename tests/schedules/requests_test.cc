@@ -49,6 +49,13 @@ TEST(ScheduleRequestsTest, TakesATypedRequestAndRefusesWrongJson) {
   EXPECT_THAT(jobs.tenants.all(), ElementsAre("globex"));
 }
 
+TEST(ScheduleRequestsTest, AnUnknownReceiverShowsBeforeTheFirstFiring) {
+  testing::TestBroker broker;
+  const Schedules schedules(broker.Connect("Operator"));
+  Must(schedules.Add("job", "Work@nowhere", "", {.cron = "@yearly"}));
+  EXPECT_THAT(Must(schedules.Get("job")).problem(), HasSubstr("nowhere"));
+}
+
 TEST(ScheduleRequestsTest, BadInputChangesNothing) {
   testing::TestBroker broker;
   const Schedules schedules(broker.Connect("Operator"));

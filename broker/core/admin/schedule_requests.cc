@@ -183,7 +183,10 @@ admin::ScheduleStatus ScheduleRequests::Describe(const ScheduleTable::Row& row,
   status.set_from_file(row.from_file);
   status.set_owner(schedule.record.owner());
   status.set_paused(row.paused);
-  status.set_problem(row.problem);
+  // A mistyped receiver must show before the first firing, which may be days away.
+  status.set_problem(row.problem.empty() && !row.paused
+                         ? std::string(deps_.schedules.sender().CheckReceiver(schedule.record).message())
+                         : row.problem);
   *status.mutable_runs() = schedule.progress.runs();
   *status.mutable_counts() = schedule.progress.counts();
 
