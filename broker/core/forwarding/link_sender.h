@@ -47,6 +47,7 @@ class LinkSender {
   bool is_open() const { return open_; }
   // Whether the neighbour has said that it has no room.
   bool is_held_back() const { return held_back_; }
+  uint64_t unconfirmed_weight() const { return weight_; }
   bool has_credit() const;
 
   // Takes up a shipment from before a restart. They come in order.

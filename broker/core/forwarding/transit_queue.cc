@@ -72,7 +72,13 @@ bool TransitQueue::is_idle() const {
 
 absl::Status TransitQueue::CheckRoom() const {
   const Settings& settings = deps_.queues.settings;
-  if (queue_.counters().quota_bytes() < settings.transit_bytes) return absl::OkStatus();
+  // When paths change, two nodes can each hold shipments for the other. If those filled their quotas, neither
+  // could ever take the other's.
+  uint64_t limit = settings.transit_bytes;
+  for (const auto& [id, lane] : lanes_) {
+    if (lane.is_held_back() && lane.neighbour() != NextHop()) limit += lane.unconfirmed_weight();
+  }
+  if (queue_.counters().quota_bytes() < limit) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat("node \"", settings.node, "\" holds its limit of ",
                                                    settings.transit_bytes, " bytes for ", queue_.name(),
                                                    " (transit_size)"));
