@@ -34,7 +34,7 @@ absl::Status PrintStoredReplies(const Arguments& arguments, const Client& client
     if (absl::Status written = Flush(); !written.ok()) return written;
   }
   const absl::Status end = replies->Finish();
-  const absl::Status plain(end.code(), end.message());
+  absl::Status plain(end.code(), end.message());
   if (ProgressOf(end) == Progress::kRan) return CallError(end);
   if (!absl::IsDeadlineExceeded(end) || std::chrono::steady_clock::now() < deadline) return plain;
   return WithAdvice(WithUnknownOutcome(plain), absl::StrCat("to go on: waybill stream ", id.ToString(),

@@ -98,7 +98,7 @@ absl::StatusOr<admin::Response> ScheduleRequests::Add(const admin::ScheduleSetti
   absl::Status allowed = schedules.sender().CheckRights(record);
   allowed.Update(CheckPlace(record));
   if (!allowed.ok()) return allowed;
-  const absl::Status encoded = schedules.sender().RequestOf(settings).status();
+  absl::Status encoded = schedules.sender().RequestOf(settings).status();
   if (!encoded.ok() && !absl::IsUnavailable(encoded)) return encoded;
   admin::Response response;
   for (const absl::Status& concern : {encoded, schedules.sender().CheckReceiver(record)}) {

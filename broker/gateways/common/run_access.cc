@@ -17,7 +17,7 @@ absl::StatusOr<std::string> NodeOfRuns(const Gateway& gateway, const core::Accou
   if (absl::Status allowed = core::Authorizer(account).CheckRequest(schema); !allowed.ok()) return allowed;
   const std::shared_ptr<const core::Catalog> catalog = gateway.broker().catalog();
   if (!catalog) return absl::UnavailableError("the broker is a standby, or its store is not open");
-  const std::string named(address.node());
+  std::string named(address.node());
   if (named == catalog->node || named == "this") return catalog->node;
 
   const std::string prefix = std::string(address.application()) + "@";

@@ -80,7 +80,7 @@ class GivenPayload {
   // Without a type it is raw.
   absl::Status EncodeTo(std::string& payload, const std::optional<MessageType>& type) const {
     absl::StatusOr<std::string> encoded = Encode(type);
-    if (encoded.ok()) payload = *std::move(encoded);
+    if (encoded.ok()) payload = std::move(*encoded);
     const char* suffix = text_ ? "_text" : "";
     return InField(path_ + (base64_ ? "_base64" : suffix), encoded.status());
   }
@@ -174,7 +174,7 @@ absl::Status EncodeJsonState(const JsonValue& json, endpoint::State& state, cons
   const std::optional<MessageType> type = context.types.FindType(context.application, state.type());
   if (!type) return NotInAnySchema("state_type", state.type());
   absl::StatusOr<std::string> encoded = type->FromJson(json);
-  if (encoded.ok()) state.set_value(*std::move(encoded));
+  if (encoded.ok()) state.set_value(std::move(*encoded));
   return InField("state", encoded.status());
 }
 

@@ -20,7 +20,7 @@ absl::Status EncodeJsonReply(const MessageType& type, wire::Outcome& outcome) {
   const absl::StatusOr<view::JsonValue> json = view::JsonValue::Parse(is_blank ? "{}" : outcome.reply());
   if (!json.ok()) return json.status();
   absl::StatusOr<std::string> reply = type.FromJson(*json);
-  if (reply.ok()) outcome.set_reply(*std::move(reply));
+  if (reply.ok()) outcome.set_reply(std::move(*reply));
   return reply.status();
 }
 

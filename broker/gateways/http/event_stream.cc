@@ -60,7 +60,7 @@ Format EventStream::FormatFor(const Request& request, Format otherwise) {
 }
 
 absl::StatusOr<std::shared_ptr<EventStream>> EventStream::Open(const RequestContext& context, Format format) {
-  const auto stream = std::make_shared<EventStream>(context, format);
+  auto stream = std::make_shared<EventStream>(context, format);
   if (absl::Status room = context.server->AddWaitingRequest(); !room.ok()) {
     stream->has_responded_ = true;
     return room;

@@ -211,7 +211,7 @@ absl::Status AwaitRunResult(RequestContext& context) {
       context.gateway.LeaseClient(context.account, context.source);
   if (!client.ok()) return client.status();
 
-  const absl::Status room = context.server->AddWaitingRequest();
+  absl::Status room = context.server->AddWaitingRequest();
   const std::shared_ptr<void> counted(nullptr,
                                       [server = context.server](void*) { --server->waiting_requests; });
   if (!room.ok()) return room;
