@@ -56,16 +56,11 @@ if(WAYBILL_BUILD_TESTS)
   enable_testing()
   find_package(GTest CONFIG REQUIRED)
   add_subdirectory(samples)
-  foreach(part support codegen view store config unit transport simulation client direct_streams e2e network atomic security grpc
-               endpoints http console node faults operations guides compatibility servers bench torture fuzz layers
-               schedules telemetry deploys)
+  foreach(part support codegen view store config unit transport simulation client direct_streams e2e network atomic
+               security grpc endpoints http console node faults operations guides compatibility servers bench torture fuzz
+               layers schedules telemetry deploys durable incidents coroutines shipping interop)
     add_subdirectory(tests/${part})
   endforeach()
-  add_subdirectory(tests/durable)
-  add_subdirectory(tests/incidents)
-  add_subdirectory(tests/coroutines)
-  add_subdirectory(tests/shipping)
-  add_subdirectory(tests/interop)
   if(WAYBILL_SQL)
     add_subdirectory(tests/sql)
     add_subdirectory(tests/cluster)

@@ -17,19 +17,18 @@ if(WAYBILL_JEMALLOC)
 endif()
 
 set(commands app backup bench bench_service broker call cancel certs cluster connector dead find gen import new node
-             publish queue receive repair restore result route send state status stream trace watch)
-list(APPEND commands saga schedule schema workflow)
+             publish queue receive repair restore result route saga schedule schema send state status stream
+             trace watch workflow)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 
 waybill_program(waybill
   SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
-          main.cc network.cc output.cc replies.cc routes.cc sending.cc settings_output.cc values.cc
-          replication.cc run_output.cc schedule_output.cc states.cc
+          main.cc method_stats.cc network.cc output.cc replication.cc replies.cc routes.cc run_output.cc
+          schedule_output.cc sending.cc settings_output.cc states.cc stored_replies.cc stream_call.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
             waybill::certificates waybill::client waybill::cluster
             waybill::codegen waybill::import waybill::repair waybill::serving waybill_bench_api)
-target_sources(waybill PRIVATE method_stats.cc stored_replies.cc stream_call.cc)
 if(WAYBILL_CONNECTOR)
   target_link_libraries(waybill PRIVATE waybill::connector)
   target_compile_definitions(waybill PRIVATE WAYBILL_CONNECTOR)

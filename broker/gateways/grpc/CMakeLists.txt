@@ -19,8 +19,7 @@ target_include_directories(waybill_grpc_common SYSTEM PUBLIC $<BUILD_INTERFACE:$
 
 waybill_library(plain_grpc
   SOURCES call_limiter.cc call_plan.cc call_thread.cc error_response.cc grpc_gateway.cc health.cc metadata.cc
-          workflow_call.cc
-          reflection.cc reflection_resolver.cc server_call.cc stream_call.cc unary_call.cc
+          reflection.cc reflection_resolver.cc server_call.cc stream_call.cc unary_call.cc workflow_call.cc
   PUBLIC waybill::gateway
   PRIVATE absl::btree absl::flat_hash_map absl::random_random Threads::Threads waybill::codegen
           waybill::grpc_common waybill::transport waybill::workflow_service_proto)
