@@ -3,12 +3,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <deque>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/reader.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/topics.h"
 #include "tests/simulation/disk_checks.h"
 #include "tests/simulation/feed_clients.h"
@@ -46,6 +51,14 @@ core::Settings FeedNodeSettings(int node, bool small_streams) {
   route.add_match()->set_to_application("Diverted");
   route.add_to()->set_address("Job@n1");
   return settings;
+}
+
+wire::Message StreamCall(size_t job) {
+  wire::Message call;
+  call.set_payload(absl::StrCat(job));
+  call.set_interest(wire::KEEP_RESULT);
+  call.set_stores_replies(true);
+  return call;
 }
 
 class FeedScenario {
@@ -101,11 +114,7 @@ class FeedScenario {
       if (own->size() == kJobsPerDestination) return std::nullopt;
       own->push_back(jobs_.size());
       jobs_.push_back({.replies = static_cast<uint64_t>(world_.Between(0, 200)), .fails = world_.Chance(20)});
-      wire::Message call;
-      call.set_payload(absl::StrCat(own->back()));
-      call.set_interest(wire::KEEP_RESULT);
-      call.set_stores_replies(true);
-      return call;
+      return StreamCall(own->back());
     };
     senders_.emplace_back(world_, model_, machines_[0], destination, next, [this, own](const wire::Id& id) {
       StreamJob& job = jobs_[own->back()];
@@ -152,7 +161,7 @@ class FeedScenario {
         const uint64_t kept = stream.bytes() - stream.dropped_bytes();
         const uint64_t limit = machine.settings().max_stream_bytes;
         counts_.waits_for_reader += kept >= limit ? 1 : 0;
-        if (kept > limit + (limit / 2)) model_.Violation(absl::StrCat("a stream keeps ", kept, " bytes"));
+        if (kept > limit + (limit / 3)) model_.Violation(absl::StrCat("a stream keeps ", kept, " bytes"));
       }
     }
   }
@@ -184,6 +193,54 @@ TEST(SimulatedFeedsTest, ReadersGetEachReplyOnceAndWatchersAreToldOfGaps) {
   EXPECT_GT(counts.waits_for_reader, 100);
   EXPECT_GT(counts.events, 2000);
   EXPECT_GT(counts.gaps, 60);
+}
+
+// The test speaks for the node n1, which at first lists no features.
+TEST(SimulatedFeedsTest, ACallWaitsForAnOldNodeToBeUpgradedAndLaterOnesAreRefused) {
+  World world(1);
+  Model model(world, /*narrate=*/false);
+  Machine machine(
+      world, model, {.settings = FeedNodeSettings(0, /*small_streams=*/false)},
+      [](const std::string& /*address*/, const std::shared_ptr<Pipe>& /*pipe*/) { return false; });
+  machine.Start();
+  int accepted = 0;
+  const auto call = [&]() -> std::optional<wire::Message> {
+    return accepted < (world.now() < 3000 ? 1 : 2) ? std::optional(StreamCall(0)) : std::nullopt;
+  };
+  LaneSender sender(world, model, machine, "Job@n1", call, [&](const wire::Id& /*id*/) { ++accepted; });
+  world.RunFor(1000);
+
+  int shipments = 0;
+  const auto pipe = std::make_shared<Pipe>(world);
+  const Pipe::End link =
+      pipe->Attach(0, {[&](const wire::Frame& frame) { shipments += frame.shipments_size(); }, [] {}});
+  machine.Accept(pipe);
+  wire::Frame hello;
+  hello.mutable_link_hello()->set_protocol(1);
+  hello.mutable_link_hello()->set_node("n1");
+  hello.mutable_link_hello()->set_to("n0");
+  hello.mutable_link_hello()->set_max_message_bytes(core::kMiB);
+  link.Send(hello);
+  wire::Profile profile;
+  profile.add_links()->set_node("n0");
+  profile.mutable_links(0)->set_up(true);
+  const auto advertise = [&](uint64_t version) {
+    wire::Frame frame;
+    frame.add_adverts()->set_node("n1");
+    frame.mutable_adverts(0)->set_version(version);
+    frame.mutable_adverts(0)->set_content(profile.SerializeAsString());
+    link.Send(frame);
+    world.RunFor(2000);
+  };
+  advertise(1);
+  LaneSender later(world, model, machine, "Job@n1", call, [&](const wire::Id& /*id*/) { ++accepted; });
+  world.RunFor(2000);
+  EXPECT_EQ(accepted, 1);
+  EXPECT_EQ(shipments, 0);
+  wire::ListFeatures(profile);
+  advertise(2);
+  EXPECT_EQ(accepted, 2);
+  EXPECT_GT(shipments, 0);
 }
 
 TEST(SimulatedFeedsTest, AMissingFsyncIsCaught) {

@@ -20,11 +20,6 @@ absl::Status StaleToken() { return absl::AbortedError("the instance no longer ho
 
 uint64_t KeptBytes(const storage::ReplyStream& stream) { return stream.bytes() - stream.dropped_bytes(); }
 
-// The second case lets a stream go on whose read replies are in chunks that are too large to erase yet.
-bool StreamHasRoom(const storage::ReplyStream& stream, uint64_t limit) {
-  return KeptBytes(stream) < limit || stream.bytes() - stream.read_bytes() < limit / 2;
-}
-
 void AnswerStored(const AdminResponder& responder, uint64_t items) {
   wire::Answer answer;
   answer.set_stored_replies(items);
@@ -145,13 +140,15 @@ bool ReplyWriters::AppendItems(Pending& pending, storage::ReplyStream& stream) {
   auto& items = *pending.write.mutable_items();
   const uint64_t chunk_limit = std::min(kMaxChunkBytes, pending.limit / 8);
   const uint64_t skipped = stream.items() + 1 - pending.write.first();
+  // Read replies may be in chunks that are too large to erase yet. One chunk may then pass the limit.
+  bool may_pass_limit = stream.bytes() - stream.read_bytes() < pending.limit / 2;
   for (int next = static_cast<int>(std::min<uint64_t>(skipped, items.size())); next < items.size();) {
     int end = next;
     uint64_t bytes = 0;
     do {
       bytes += ReplyStore::SizeOf(items[end++]);
     } while (end < items.size() && bytes + ReplyStore::SizeOf(items[end]) <= chunk_limit);
-    if (!StreamHasRoom(stream, pending.limit)) {
+    if (!std::exchange(may_pass_limit, false) && KeptBytes(stream) >= pending.limit) {
       pending.phase = Phase::kWaitsForReader;
       return false;
     }

@@ -11,12 +11,15 @@
 #include "broker/core/queue/queue_loader.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/encoded_message.h"
+#include "rpc/wire/features.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::core {
 namespace {
+
+constexpr Millis kUpgradeCheckInterval = 500;
 
 // Tells the caller that a reply cannot come, so that it does not wait for ever.
 wire::Message FailureInPlaceOf(wire::Message response, const absl::Status& why) {
@@ -89,6 +92,11 @@ void TransitQueue::DescribeWait(const Queue& /*queue*/, admin::MessageReport& re
   if (report.next_node().empty()) return report.set_state(admin::MessageReport::NO_PATH);
   DescribeShipment(report);
   if (report.state() == admin::MessageReport::IN_TRANSIT) report.set_state(admin::MessageReport::QUEUED);
+  if (waits_for_upgrade_) {
+    report.set_waiting_for(
+        absl::StrCat("an upgrade of node \"", queue_.id().node,
+                     "\", whose release cannot store the replies of the first call in this queue"));
+  }
 }
 
 void TransitQueue::DescribeShipment(admin::MessageReport& report) const {
@@ -164,11 +172,13 @@ void TransitQueue::Step(Wakeup& wakeup) {
   if (stranded) RouteAgain();
   const bool can_ship = OpenLink() != nullptr;
   // Stamping waits for the commit, so that a shipment takes all that has gathered by then.
-  if (can_ship && queue_.Front() != nullptr) SchedulePrepareCommit();
+  waits_for_upgrade_ = can_ship && NextToShip() != queue_.Front();
+  if (waits_for_upgrade_) wakeup.AtSteady(deps_.queues.now.steady + kUpgradeCheckInterval);
+  if (can_ship && NextToShip() != nullptr) SchedulePrepareCommit();
   const bool link_is_up = deps_.network.links().FindUp(NextHop()) != nullptr;
-  queue_.Step(can_ship || stranded ? Demand::kStarving
-              : link_is_up         ? Demand::kSteady
-                                   : Demand::kNone,
+  queue_.Step((can_ship && !waits_for_upgrade_) || stranded ? Demand::kStarving
+              : link_is_up                                  ? Demand::kSteady
+                                                            : Demand::kNone,
               wakeup);
 
   if (carries_events) deps_.network.SetQueueFull(queue_.name(), !CheckRoom().ok());
@@ -186,8 +196,20 @@ void TransitQueue::RouteAgain() {
   }
 }
 
+// A neighbour's profile follows its handshake at once. Of a node further on, the next one may know more.
+Entry* TransitQueue::NextToShip() {
+  Entry* entry = queue_.Front();
+  if (entry == nullptr || !entry->envelope().stores_replies()) return entry;
+  const auto& profiles = deps_.network.adverts().profiles();
+  const auto profile = profiles.find(queue_.id().node);
+  const bool may_go = profile == profiles.end()
+                          ? NextHop() != queue_.id().node
+                          : wire::HasFeature(profile->second, wire::kStoredRepliesFeature);
+  return may_go ? entry : nullptr;
+}
+
 Entry* TransitQueue::TakeNextFor(const Link& link) {
-  while (Entry* entry = queue_.Front()) {
+  while (Entry* entry = NextToShip()) {
     queue_.Take(*entry);
     queue_.CountStart(*entry);
     absl::Status fits = CheckHops(entry->envelope(), deps_.queues.settings);
@@ -206,10 +228,11 @@ Entry* TransitQueue::TakeNextFor(const Link& link) {
 }
 
 void TransitQueue::PrepareCommit() {
-  for (Link* link = OpenLink(); link != nullptr && queue_.Front() != nullptr; link = OpenLink()) {
+  for (Link* link = OpenLink(); link != nullptr && NextToShip() != nullptr; link = OpenLink()) {
     LinkSender* lane = LaneTo(link->node);
     (lane != nullptr ? *lane : AddLane(deps_.random(), link->node)).Stamp([&] { return TakeNextFor(*link); });
   }
+  if (!waits_for_upgrade_ && OpenLink() != nullptr && queue_.Front() != nullptr) Schedule();
   queue_.PrepareCommit();
 }
 

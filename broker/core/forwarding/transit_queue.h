@@ -69,6 +69,9 @@ class TransitQueue final : public QueueOwner {
   // The link on which new shipments may leave now, or null.
   Link* OpenLink();
   LinkSender* LaneTo(const std::string& neighbour);
+  // The next message, or null if there is none or its node lacks a feature that it needs. Later messages then
+  // wait too, to keep their order.
+  Entry* NextToShip();
   Entry* TakeNextFor(const Link& link);
   void RouteAgain();
 
@@ -76,6 +79,7 @@ class TransitQueue final : public QueueOwner {
   TransitIndex& index_;
   Queue queue_;
   std::map<uint64_t, LinkSender> lanes_;
+  bool waits_for_upgrade_ = false;
 };
 
 }  // namespace waybill::core
