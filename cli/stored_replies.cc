@@ -15,10 +15,12 @@ namespace waybill::cli {
 
 absl::Status PrintStoredReplies(const Arguments& arguments, const Client& client, const MessageId& id,
                                 uint64_t after, bool peeks, view::PayloadDecoder::Type type) {
-  const auto replies = gateway_api::StoredReplies::Attach(client, id, after, peeks, nullptr);
-  const auto deadline = gateway_api::DeadlineIn(arguments.Find(kTimeout).value_or(absl::InfiniteDuration()));
+  const absl::Duration timeout = arguments.Find(kTimeout).value_or(absl::InfiniteDuration());
+  const auto deadline = gateway_api::DeadlineIn(timeout);
+  const auto replies = gateway_api::StoredReplies::Attach(
+      client, id, {.after = after, .peeks = peeks, .timeout = timeout}, nullptr);
   view::PayloadDecoder decoder{Admin(client)};
-  while (const std::optional<std::string> reply = replies->Read(deadline)) {
+  while (const std::optional<std::string> reply = replies->Read()) {
     const gateway_api::StoredReplies::Source source = replies->source();
     const view::Receiver handler{.address = source.handler, .schema_node = ""};
     view::Payload payload;

@@ -1,7 +1,6 @@
 // Durable reply streams and watches, for the broker's gateways and the CLI. This header is not installed.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -30,14 +29,22 @@ class StoredReplies : public PendingStream {
     std::string method{};
   };
 
+  struct Reading {
+    // The first reply is the one that follows this number.
+    uint64_t after = 0;
+    // A peek frees no room for the handler, and leaves the call's error unseen.
+    bool peeks = false;
+    // After this it asks for no more replies, and ends with DEADLINE_EXCEEDED.
+    absl::Duration timeout = absl::InfiniteDuration();
+  };
+
   // Makes the call. It blocks as PendingCall::Start() does, and not for the call's acceptance.
   static std::unique_ptr<StoredReplies> Start(const Client& client, const Address& to, RawCall call,
-                                              const CallOptions& options, uint64_t after,
+                                              const CallOptions& options, const Reading& reading,
                                               std::function<void()> on_change);
-  // Reads the replies that follow number `after`, of a call that any process made. One that `peeks` frees
-  // no room for the handler, and leaves the call's error unseen.
-  static std::unique_ptr<StoredReplies> Attach(const Client& client, const MessageId& id, uint64_t after,
-                                               bool peeks, std::function<void()> on_change);
+  // Reads the replies of a call that any process made.
+  static std::unique_ptr<StoredReplies> Attach(const Client& client, const MessageId& id,
+                                               const Reading& reading, std::function<void()> on_change);
 
   // Whether the broker has accepted the call, so that id() is final.
   virtual bool accepted() const = 0;
@@ -46,8 +53,8 @@ class StoredReplies : public PendingStream {
   // Known once a reply has been taken.
   virtual Source source() const = 0;
 
-  // These two block. The first is empty once it is done, which at the deadline it is, with DEADLINE_EXCEEDED.
-  virtual std::optional<std::string> Read(std::chrono::steady_clock::time_point deadline) = 0;
+  // These two block. The first is empty once it is done.
+  virtual std::optional<std::string> Read() = 0;
   // As result(), but it gives the broker a moment to note that the call's error has been seen.
   virtual absl::Status Finish() = 0;
 };

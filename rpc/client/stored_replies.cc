@@ -1,5 +1,6 @@
 #include "rpc/client/stored_replies.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -39,6 +40,7 @@ struct ReplyFeed : std::enable_shared_from_this<ReplyFeed> {
   void OnAnswer(absl::StatusOr<wire::Answer> answer);
   std::optional<std::string> Take();
   void End(absl::Status status);
+  void GiveUp();
   void Notify();
   bool is_done() const { return end && items.empty(); }
 
@@ -50,6 +52,7 @@ struct ReplyFeed : std::enable_shared_from_this<ReplyFeed> {
   MessageId id;
   uint64_t position = 0;
   bool peeks = false;
+  Clock::time_point deadline;
   // Set once the call is accepted.
   std::optional<wire::ReplyCursor> cursor;
   std::deque<std::string> items;
@@ -74,6 +77,11 @@ void ReplyFeed::Follow(const absl::StatusOr<MessageId>& call) {
 
 void ReplyFeed::AskOn() {
   if (end) return;
+  const int64_t left_ms = CeilMillis(TimeUntil(deadline));
+  if (left_ms <= 0) return GiveUp();
+  wire::Question question = cursor->NextQuestion();
+  wire::ReplyRead& read = *question.mutable_reply_read();
+  read.set_wait_ms(static_cast<uint32_t>(std::min<int64_t>(read.wait_ms(), left_ms)));
   const auto then = [weak = weak_from_this()](absl::StatusOr<wire::Answer> answer) {
     const std::shared_ptr<ReplyFeed> feed = weak.lock();
     if (!feed) return;
@@ -81,7 +89,7 @@ void ReplyFeed::AskOn() {
     feed->OnAnswer(std::move(answer));
   };
   const absl::Status asked =
-      questions->Ask(cursor->NextQuestion(), weak_from_this(), then, absl::Milliseconds(cursor->pause_ms()));
+      questions->Ask(std::move(question), weak_from_this(), then, absl::Milliseconds(cursor->pause_ms()));
   if (!asked.ok()) End(wire::With(asked, wire::MAY_HAVE_RUN));
 }
 
@@ -117,6 +125,11 @@ void ReplyFeed::End(absl::Status status) {
   Notify();
 }
 
+void ReplyFeed::GiveUp() {
+  End(absl::DeadlineExceededError(
+      absl::StrCat("stopped waiting after reply ", position, "; the call goes on")));
+}
+
 void ReplyFeed::Notify() {
   changed.notify_all();
   if (on_change) on_change();
@@ -124,12 +137,13 @@ void ReplyFeed::Notify() {
 
 class ReplyReader final : public StoredReplies {
  public:
-  ReplyReader(const Client& client, uint64_t after, std::function<void()> on_change, bool peeks = false) {
+  ReplyReader(const Client& client, const Reading& reading, std::function<void()> on_change) {
     Connection& connection = Connection::Of(client);
     feed_->connection = connection.weak_from_this();
     feed_->questions = connection.control().async();
-    feed_->position = after;
-    feed_->peeks = peeks;
+    feed_->position = reading.after;
+    feed_->peeks = reading.peeks;
+    feed_->deadline = DeadlineIn(reading.timeout);
     feed_->on_change = std::move(on_change);
   }
 
@@ -174,16 +188,15 @@ class ReplyReader final : public StoredReplies {
     return feed_->Take();
   }
 
-  std::optional<std::string> Read(Clock::time_point deadline) override {
+  std::optional<std::string> Read() override {
     std::unique_lock lock(feed_->mutex);
     while (true) {
       if (std::optional<std::string> item = feed_->Take(); item || feed_->end) return item;
       if (on_io_thread) {
         feed_->End(WaitOnIoThreadError());
-      } else if (feed_->changed.wait_until(lock, deadline) == std::cv_status::timeout && !feed_->end &&
+      } else if (feed_->changed.wait_until(lock, feed_->deadline) == std::cv_status::timeout && !feed_->end &&
                  feed_->items.empty()) {
-        feed_->End(absl::DeadlineExceededError(
-            absl::StrCat("stopped waiting after reply ", feed_->position, "; the call goes on")));
+        feed_->GiveUp();
       }
     }
   }
@@ -239,11 +252,11 @@ class BlockingReplyReader final : public CallerStream {
  public:
   BlockingReplyReader(Client client, const absl::StatusOr<MessageId>& call, uint64_t after,
                       absl::Duration timeout)
-      : client_(std::move(client)), reader_(client_, after, nullptr), deadline_(DeadlineIn(timeout)) {
+      : client_(std::move(client)), reader_(client_, {.after = after, .timeout = timeout}, nullptr) {
     reader_.Follow(call);
   }
 
-  std::optional<std::string> Read() override { return reader_.Read(deadline_); }
+  std::optional<std::string> Read() override { return reader_.Read(); }
   absl::Status Write(std::string /*item*/) override { return TakesNoRequests(); }
   void Fail(const absl::Status& why) override { reader_.Fail(why); }
   MessageId id() const override { return reader_.id(); }
@@ -260,7 +273,6 @@ class BlockingReplyReader final : public CallerStream {
  private:
   const Client client_;
   ReplyReader reader_;
-  const Clock::time_point deadline_;
 };
 
 }  // namespace
@@ -296,18 +308,18 @@ RawCall WithStoredReplies(RawCall call) {
 }
 
 std::unique_ptr<StoredReplies> StoredReplies::Start(const Client& client, const Address& to, RawCall call,
-                                                    const CallOptions& options, uint64_t after,
+                                                    const CallOptions& options, const Reading& reading,
                                                     std::function<void()> on_change) {
-  auto reader = std::make_unique<internal::ReplyReader>(client, after, std::move(on_change));
+  auto reader = std::make_unique<internal::ReplyReader>(client, reading, std::move(on_change));
   reader->FollowOnceAccepted(internal::Connection::Of(client).Start(to, WithStoredReplies(std::move(call)),
                                                                     options, /*await=*/false));
   return reader;
 }
 
 std::unique_ptr<StoredReplies> StoredReplies::Attach(const Client& client, const MessageId& id,
-                                                     uint64_t after, bool peeks,
+                                                     const Reading& reading,
                                                      std::function<void()> on_change) {
-  auto reader = std::make_unique<internal::ReplyReader>(client, after, std::move(on_change), peeks);
+  auto reader = std::make_unique<internal::ReplyReader>(client, reading, std::move(on_change));
   reader->Follow(id);
   return reader;
 }

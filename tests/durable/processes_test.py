@@ -101,8 +101,6 @@ class NetworkTest(Test):
             self.check_grpc()
         with self.subTest("the command line"):
             self.check_cli()
-        with self.subTest("a gRPC server as the handler"):
-            self.check_endpoint()
 
     def check_http(self):
         response = self.open(self.near, f"call/Jobs@far/{RUN}", SSE, {"steps": 3})
@@ -124,7 +122,13 @@ class NetworkTest(Test):
 
         for path, status in ((f"{call}?after=x", 400), (f"{call}?after=4", 400), (f"{call}000", 404)):
             self.assertEqual(self.open(self.near, "streams/" + path).status, status, path)
-        self.assertEqual(self.near.post(f"call/Jobs@far/{RUN}", {}, {"Last-Event-ID": "2"})[0], 400)
+        for method in (RUN, "jobs.Jobs/Preview"):
+            self.assertEqual(self.near.post(f"call/Jobs@far/{method}", {}, {"Last-Event-ID": "2"})[0], 400)
+        delayed = {"waybill-delay": "1h", "waybill-timeout": "100ms", **SSE}
+        events = list(events_of(self.open(self.near, f"call/Jobs@far/{RUN}", delayed, {})))
+        self.assertEqual(events[0]["data"]["error"]["code"], "DEADLINE_EXCEEDED")
+        peek = self.open(self.near, f"streams/{call}?peek=true")
+        self.assertEqual(json.loads(peek.readline())["reply"]["secret"], "***")
 
     def check_grpc(self):
         channel = self.enterContext(grpc.insecure_channel(self.near.address, [("grpc.enable_http_proxy", 0)]))
@@ -144,6 +148,8 @@ class NetworkTest(Test):
         self.assertEqual(list(posted), [])
         posted_id = dict(posted.trailing_metadata())["waybill-id"]
         self.assertEqual(len(list(start(Job(), ("waybill-stream", posted_id), method="Run"))), 2)
+        delayed = start(Job(), ("waybill-delay", "1h"), ("waybill-timeout", "100ms"), method="Run")
+        self.assertIn("the call goes on", delayed.details())
         for refused in (start(Job(), ("waybill-after", "1")),
                         start(Job(), ("waybill-after", "1"), method="Run"),
                         start(Job(), ("waybill-stream", call), method="Run")):
@@ -155,20 +161,6 @@ class NetworkTest(Test):
         self.assertIn("a bad job", "\n".join(lines))
         call = self.post_job(self.near, "Absent@far", steps=1)
         self.assertIn("--after 0", self.near.cli("stream", call, "--timeout", "100ms", code=3))
-
-    def check_endpoint(self):
-        address = self.free_address()
-        script = Path(__file__).with_name("python_server.py")
-        fixture.Process(self, [sys.executable, "-B", script, address]).await_output("ready")
-        self.far.cli("app", "add", "Python", "--endpoint", f"grpc://{address}", "--retry-first", "10ms")
-        self.far.cli("schema", "add", "Python", PROTO)
-        for resumes in (False, True):
-            call = self.post_job(self.near, "Python@far", steps=100, padding=20_000, interrupt_after=60,
-                                 resumes=resumes)
-            steps = [json.loads(line) for line in self.far.cli("stream", call).splitlines()]
-            self.assertEqual([step["number"] for step in steps], list(range(1, 101)))
-            self.assertEqual([step["attempt"] for step in steps], [1] * 60 + [2] * 40)
-            self.assertEqual(steps[-1]["first"], 61 if resumes else 1)
 
     def test_a_watch_follows_the_whole_network_and_tells_of_a_lost_node(self):
         events = events_of(self.open(self.near, "watch/jobs.%23"))
@@ -189,6 +181,46 @@ class NetworkTest(Test):
         fixture.eventually(lambda: self.far.request("GET", "/api/v1/status")[1]["watches"] == 1)
         self.far.cli("publish", "jobs.note", "back")
         self.assertEqual(next(one for one in events if "event" not in one)["data"]["payload_text"], "back")
+
+
+class EndpointTest(Test):
+    """A stock gRPC server as the handler."""
+
+    def setUp(self):
+        super().setUp()
+        address = self.free_address()
+        script = Path(__file__).with_name("python_server.py")
+        fixture.Process(self, [sys.executable, "-B", script, address]).await_output("ready")
+        self.write("api.key", "very-secret-indeed")
+        self.broker = fixture.Broker(self, (
+            f'{SMALL_STREAMS}[[application]]\nname = "Python"\nendpoint = "grpc://{address}"\n'
+            'retry = { first = "10ms" }\n'
+            'endpoint_options = { concurrency = 1, headers = { x-api-key = { file = "api.key" } } }\n'))
+        self.broker.cli("schema", "add", "Python", PROTO)
+
+    def read(self, call):
+        return [json.loads(line) for line in self.broker.cli("stream", call).splitlines()]
+
+    def test_a_later_attempt_resumes_or_starts_anew(self):
+        for resumes in (False, True):
+            steps = self.read(self.post_job(self.broker, "Python", steps=100, padding=20_000,
+                                            interrupt_after=60, resumes=resumes))
+            self.assertEqual([step["number"] for step in steps], list(range(1, 101)))
+            self.assertEqual([step["attempt"] for step in steps], [1] * 60 + [2] * 40)
+            self.assertEqual(steps[-1]["first"], 61 if resumes else 1)
+
+    def test_an_unread_stream_holds_up_no_other_call(self):
+        unread = self.post_job(self.broker, "Python", steps=40, padding=20_000)
+        self.assertEqual(len(self.read(self.post_job(self.broker, "Python", steps=2))), 2)
+        self.assertIn("a reader", self.broker.cli("trace", unread))
+        self.assertEqual(len(self.read(unread)), 40)
+
+    def test_the_headers_of_a_stream_show_no_secret(self):
+        fixture.eventually(lambda: self.broker.status("Python")["instances"] == 1)
+        with grpc.insecure_channel(self.broker.address, [("grpc.enable_http_proxy", 0)]) as channel:
+            call = channel.unary_stream("/jobs.Jobs/Preview")(b"", metadata=[("x-note", "plain")])
+            echoed = [name for name, _ in call.initial_metadata() if name.startswith("x-")]
+        self.assertEqual(echoed, ["x-note"])
 
 
 class AccountsTest(Test):

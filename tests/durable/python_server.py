@@ -22,7 +22,13 @@ def run(job, context):
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, "a bad job")
 
 
-methods = {"Run": grpc.unary_stream_rpc_method_handler(run, Job.FromString, Step.SerializeToString)}
+def preview(job, context):
+    context.send_initial_metadata([one for one in context.invocation_metadata() if one.key.startswith("x-")])
+    yield Step(number=1)
+
+
+methods = {name: grpc.unary_stream_rpc_method_handler(handler, Job.FromString, Step.SerializeToString)
+           for name, handler in (("Run", run), ("Preview", preview))}
 server = grpc.server(concurrent.futures.ThreadPoolExecutor(4),
                      [grpc.method_handlers_generic_handler("jobs.Jobs", methods)],
                      options=[("grpc.so_reuseport", 0)])

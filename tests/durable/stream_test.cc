@@ -126,6 +126,16 @@ TEST_F(DurableStreamTest, OtherMessagesHaveNoStream) {
   EXPECT_TRUE(absl::IsInvalidArgument(Attach(shop_, {}).Finish()));
 }
 
+TEST_F(DurableStreamTest, AReceiverOfRawMessagesCannotEndTheStream) {
+  const Client raw = broker_.Connect("Jobs");
+  ASSERT_TRUE(raw.OnMessage([](Context&, const std::string&) { return std::string(); }).ok());
+  const Steps steps = jobs_.Run(JobOf(2), {.timeout = kLongWait});
+  broker_.Settle();
+  Serve();
+  broker_.Advance(absl::Seconds(5));
+  EXPECT_THAT(ReadAll(steps), ElementsAre(1, 2));
+}
+
 class StreamLimitsTest : public ::testing::Test {
  protected:
   static constexpr uint64_t kStreamLimit = 64 << 10;
@@ -190,16 +200,34 @@ TEST_F(StreamLimitsTest, AHandlerThatNobodyReadsFailsInTheEnd) {
   EXPECT_TRUE(Eventually([&] { return StatusOf(shop_).reply_stream_bytes() == 0; }));
 }
 
-TEST_F(StreamLimitsTest, AtTheNodesLimitStreamsThatWereReadGoFirst) {
+TEST_F(StreamLimitsTest, AtTheNodesLimitStreamsThatWereReadGoFirstButNotAtOnce) {
   const MessageId unread = RunToEnd(JobOf(1, 60'000));
   const MessageId read = RunToEnd(JobOf(1, 60'000));
   ASSERT_TRUE(Attach(shop_, read).Finish().ok());
-  for (int i = 0; i < 3; ++i) RunToEnd(JobOf(1, 60'000));
+  for (int i = 0; i < 2; ++i) RunToEnd(JobOf(1, 60'000));
+  EXPECT_TRUE(Attach(shop_, read).Read().has_value());
+  // This also shortens the time for which a stream stays after it was read.
+  broker_.Reload("[broker]\nstreams_size = '256KiB'\nkeep_results = '60s'");
   EXPECT_TRUE(Eventually([&] { return absl::IsNotFound(Attach(shop_, read).Finish()); }));
+  RunToEnd(JobOf(1, 60'000));
   EXPECT_TRUE(Attach(shop_, unread).Read().has_value());
   RunToEnd(JobOf(1, 60'000));
   EXPECT_TRUE(Eventually([&] { return StatusOf(shop_).drops().unread_reply_streams() == 1; }));
   EXPECT_TRUE(absl::IsNotFound(Attach(shop_, unread).Finish()));
+}
+
+TEST_F(StreamLimitsTest, ManyUnreadStreamsStayWithinTheNodesLimitAndOneWithAReaderGoesOn) {
+  constexpr int kStreams = 100;
+  ServiceApplication many("Many", {.broker = broker_.address(), .concurrency = kStreams + 1});
+  ASSERT_TRUE(many.Add(service_).Start().ok());
+  const jobs::JobsProxy proxy(shop_, "Many");
+  for (int i = 0; i < kStreams; ++i) Value(proxy.post().Run(JobOf(500, 200)));
+  ASSERT_TRUE(Eventually([&] { return StatusOf(shop_).waiting_reply_streams() == kStreams; }));
+  EXPECT_LT(StatusOf(shop_).reply_stream_bytes(), 256 << 10);
+  const Steps steps = proxy.Run(JobOf(20, 200), {.timeout = kLongWait});
+  EXPECT_EQ(ReadAll(steps).size(), 20);
+  EXPECT_TRUE(steps.Finish().ok());
+  many.Shutdown(absl::ZeroDuration()).IgnoreError();
 }
 
 TEST_F(StreamLimitsTest, ARepairKeepsStreamsAndNeverPassesOffADamagedOneAsComplete) {

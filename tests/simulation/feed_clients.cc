@@ -66,7 +66,9 @@ void AskingClient::OnFrame(const wire::Frame& frame) {
 void StreamWorker::OnWelcome(const wire::Welcome& /*welcome*/) {
   wire::Frame frame;
   frame.mutable_credit()->set_window(8);
-  frame.add_questions()->mutable_offer()->set_takes_anything(true);
+  wire::Offer& offer = *frame.add_questions()->mutable_offer();
+  offer.set_takes_anything(true);
+  offer.set_takes_streams(true);
   Send(frame);
 }
 

@@ -33,6 +33,8 @@ core::Settings FeedNodeSettings(int node, bool small_streams) {
   settings.keep_results = absl::Milliseconds(kFeedRetention);
   settings.keep_history = absl::Seconds(1);
   if (small_streams) settings.max_stream_bytes = kSmallStreamBytes;
+  // There, two streams at their limit take over half of the node's room.
+  if (small_streams && node == 2) settings.streams_bytes = 3 * kSmallStreamBytes;
   for (int i = 0; i < 3; ++i) {
     admin::NodeSettings& declared = settings.nodes.emplace_back();
     declared.set_name(absl::StrCat("n", i));

@@ -84,6 +84,9 @@ bool Instances::MayGet(const Instance& instance, const Entry& entry) const {
     return handler != nullptr && instance.router_batch == 0 &&
            (handler->workflow() || !handler->signal_of().empty());
   }
+  // A receiver of raw messages would acknowledge the call, and so end its stream as complete.
+  if (entry.envelope().stores_replies() && !instance.takes_streams && instance.router_batch == 0)
+    return false;
   return Handles(instance, entry.envelope().method()) &&
          (!eligibility_.is_mixed || eligibility_.AllowsEvent(*instance.release, entry));
 }

@@ -95,6 +95,8 @@ ReplyWriters::Lookup ReplyWriters::ReadForWrite(records::Reader& reader, const w
 
 void ReplyWriters::OnLookup(Writes::iterator write, Lookup& lookup) {
   Pending& pending = write->second;
+  if (std::exchange(pending.limit, deps_.store.stream_limit()) != deps_.store.stream_limit())
+    pending.is_stale = true;
   const wire::Message* call = HeldCall(pending);
   if (call == nullptr) return Fail(write, StaleToken());
   const store::Batch& gathered = deps_.effects.writes;
@@ -107,6 +109,7 @@ void ReplyWriters::OnLookup(Writes::iterator write, Lookup& lookup) {
     stream = *found;
     deps_.store.Drop(lookup.oldest, stream);
   }
+  deps_.store.CountAsUnended(call->id(), stream);
   const uint64_t items_before = stream.items();
   const bool must_read_again = pending.is_stale || !lookup.oldest.empty();
   const bool has_gap = pending.write.first() > items_before + 1;
@@ -120,6 +123,7 @@ void ReplyWriters::OnLookup(Writes::iterator write, Lookup& lookup) {
     pending.phase = phase;
     pending.since = deps_.now.steady;
   }
+  pending.is_full = deps_.store.is_full();
   stored_replies_ += stream.items() - items_before;
   if (has_gap) {
     return Fail(write,
@@ -141,14 +145,16 @@ bool ReplyWriters::AppendItems(Pending& pending, storage::ReplyStream& stream) {
   const uint64_t chunk_limit = std::min(kMaxChunkBytes, pending.limit / 8);
   const uint64_t skipped = stream.items() + 1 - pending.write.first();
   // Read replies may be in chunks that are too large to erase yet. One chunk may then pass the limit.
-  bool may_pass_limit = stream.bytes() - stream.read_bytes() < pending.limit / 2;
+  const uint64_t unread = stream.bytes() - stream.read_bytes();
+  bool may_pass_limit = unread == 0 || (unread < pending.limit / 2 && !deps_.store.is_full());
   for (int next = static_cast<int>(std::min<uint64_t>(skipped, items.size())); next < items.size();) {
     int end = next;
     uint64_t bytes = 0;
     do {
       bytes += ReplyStore::SizeOf(items[end++]);
     } while (end < items.size() && bytes + ReplyStore::SizeOf(items[end]) <= chunk_limit);
-    if (!std::exchange(may_pass_limit, false) && KeptBytes(stream) >= pending.limit) {
+    if (!std::exchange(may_pass_limit, false) &&
+        (deps_.store.is_full() || KeptBytes(stream) >= pending.limit)) {
       pending.phase = Phase::kWaitsForReader;
       return false;
     }
@@ -193,13 +199,13 @@ void ReplyWriters::Step(Wakeup& wakeup) {
     if (pending.phase == Phase::kReading) continue;
     if (HeldCall(pending) == nullptr) {
       Fail(write, StaleToken());
-    } else if (pending.phase == Phase::kWaitsForDisk || pending.limit != deps_.store.stream_limit()) {
+    } else if (pending.phase == Phase::kWaitsForDisk || pending.limit != deps_.store.stream_limit() ||
+               pending.is_full != deps_.store.is_full()) {
       StartRead(pending);
     } else if (absl::Milliseconds(now - pending.since) >= longest_wait) {
-      Fail(write,
-           absl::ResourceExhaustedError(absl::StrCat(
-               "the call's stored replies are at their limit (max_stream_size), and nobody has read on for ",
-               absl::FormatDuration(longest_wait), " (keep_results)")));
+      Fail(write, absl::ResourceExhaustedError(absl::StrCat(
+                      "the call's stored replies are at their limit, and nobody has read on for ",
+                      absl::FormatDuration(longest_wait), " (keep_results)")));
     }
   }
 }

@@ -57,9 +57,10 @@ class ReplyWriters final : public Task, private ReplyStore::Observer {
     // When it came, or last stored something.
     Millis since;
     Phase phase = Phase::kReading;
-    // These are about its last read: its number, the stream's limit then, and whether it is out of date.
+    // These are about its last read: its number, the store's limits then, and whether it is out of date.
     uint64_t read = 0;
     uint64_t limit = 0;
+    bool is_full = false;
     bool is_stale = false;
   };
   using Writes = std::map<MessageId, Pending>;

@@ -29,9 +29,15 @@ ReplyStore::ReplyStore(const Deps& deps, const records::StartupState& saved)
 uint64_t ReplyStore::stream_limit() const {
   constexpr uint64_t kShareWhenShort = 16;
   const Settings& settings = deps_.settings;
-  const uint64_t limit = std::min(settings.max_stream_bytes, settings.streams_bytes / 2);
-  const bool is_short = bytes() > settings.streams_bytes / 4 * 3 || deps_.disk.is_short();
-  return is_short ? limit / kShareWhenShort : limit;
+  const uint64_t limit = std::min(settings.max_stream_bytes, settings.streams_bytes / 4);
+  if (unended_bytes_ <= settings.streams_bytes / 2)
+    return deps_.disk.is_short() ? limit / kShareWhenShort : limit;
+  return std::min<uint64_t>(limit / kShareWhenShort, 1 + (settings.streams_bytes / 4 / unended_.size()));
+}
+
+void ReplyStore::CountAsUnended(const wire::Id& call, const storage::ReplyStream& stream) {
+  const uint64_t kept = stream.bytes() - stream.dropped_bytes();
+  unended_bytes_ += kept - std::exchange(unended_[FromWire(call)], kept);
 }
 
 ReplyStore::Found ReplyStore::Read(records::Reader& reader, const wire::Id& call) {
@@ -67,6 +73,7 @@ void ReplyStore::Append(const wire::Id& call, storage::ReplyChunk&& chunk, stora
   stream.set_bytes(chunk.end_bytes());
   deps_.retention.effects.Put(std::move(key), chunk);
   chunk_bytes_ += size;
+  CountAsUnended(call, stream);
   SchedulePrepareCommit();
   OnShrunk();
 }
@@ -91,10 +98,31 @@ void ReplyStore::Save(const wire::Id& call, const storage::ReplyStream& stream) 
   Notify(call);
 }
 
-void ReplyStore::MarkRead(const wire::Id& call, storage::Retained end) {
-  if (!end.unseen()) return;
-  end.clear_unseen();
-  read_.Keep(records::ReplyKey(Kind::kReplyEnd, call), end);
+void ReplyStore::MarkRead(const wire::Id& call, const storage::Retained& end) {
+  constexpr size_t kMaxRecentReads = 100'000;
+  if (!end.unseen() || recent_reads_.size() >= kMaxRecentReads) return;
+  recent_reads_.push_back(
+      {deps_.retention.now.steady, records::ReplyKey(Kind::kReplyEnd, call), end.version()});
+  Schedule();
+}
+
+void ReplyStore::Step(Wakeup& wakeup) {
+  const Millis grace =
+      absl::ToInt64Milliseconds(std::min(absl::Minutes(1), deps_.settings.keep_results / 60));
+  Effects& effects = deps_.retention.effects;
+  for (; !recent_reads_.empty(); recent_reads_.pop_front()) {
+    const RecentRead& read = recent_reads_.front();
+    if (read.at + grace > deps_.retention.now.steady) return wakeup.AtSteady(read.at + grace);
+    effects.ReadThen(
+        lifetime(),
+        [key = read.end_key](records::Reader& reader) { return reader.Get<storage::Retained>(key); },
+        [this, version = read.end_version](records::StoreValue<storage::Retained>& found) {
+          storage::Retained* end = found.Current(deps_.retention.effects.writes);
+          if (end == nullptr || end->version() != version) return;
+          end->clear_unseen();
+          read_.Keep(found.key(), *end);
+        });
+  }
 }
 
 void ReplyStore::Reopen(const wire::Id& call) {
@@ -124,6 +152,7 @@ void ReplyStore::KeepEnd(const Entry& entry) {
 }
 
 void ReplyStore::Keep(Kind kind, const wire::Message& call, storage::Retained value) {
+  if (const auto ended = unended_.extract(FromWire(call.id()))) unended_bytes_ -= ended.mapped();
   value.set_caller(call.source());
   unread_.Keep(records::ReplyKey(kind, call.id()), value);
   Notify(call.id());

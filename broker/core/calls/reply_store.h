@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,9 +22,9 @@ namespace waybill::core {
 // Keeps the replies of durable streams on the node that handles the call, and erases them `keep_results`
 // after its end. No stream is in memory. A stream's end is a record of its own, so that it takes no read.
 //
-// As the streams fill `streams_size`, three things happen in turn. Past half of it, those that were read to
-// their end are erased. Past three quarters, running streams get a lower limit. Past all of it, the oldest of
-// the other ended streams are erased.
+// Ended streams are erased early to stay within `streams_size`: past half of it those that were read to their
+// end, and past all of it the others. Streams that have not ended cannot be erased, so they get a lower limit
+// once they take half of it, and stop growing at three quarters.
 class ReplyStore final : public Task, private Retention::SizeLimit {
  public:
   struct Deps {
@@ -57,6 +59,8 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
   uint64_t bytes() const { return chunk_bytes_ + read_.bytes() + unread_.bytes(); }
   // What one stream may keep at present.
   uint64_t stream_limit() const;
+  // Whether a stream may grow only while nothing of it is unread.
+  bool is_full() const { return unended_bytes_ > deps_.settings.streams_bytes / 4 * 3; }
 
   // These two are for the store's thread. The second gives a page of the chunks that end by `until_bytes`.
   static Found Read(records::Reader& reader, const wire::Id& call);
@@ -69,8 +73,11 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
   void Append(const wire::Id& call, storage::ReplyChunk&& chunk, storage::ReplyStream& stream);
   void Drop(const std::vector<ChunkExtent>& oldest, storage::ReplyStream& stream);
   void Save(const wire::Id& call, const storage::ReplyStream& stream);
-  // A reader has come to the stream's end.
-  void MarkRead(const wire::Id& call, storage::Retained end);
+  // Counts the stream among those that have not ended.
+  void CountAsUnended(const wire::Id& call, const storage::ReplyStream& stream);
+  // A reader has come to the stream's end. It counts only after a while, since the last replies may still be
+  // in a gateway's buffer.
+  void MarkRead(const wire::Id& call, const storage::Retained& end);
   // The call runs again after all.
   void Reopen(const wire::Id& call);
 
@@ -79,11 +86,21 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
   void OnDeadLetter(const Queue& queue, const Entry& letter);
 
   // The settings or the disk's level have changed.
-  void OnLimitsChanged() { OnShrunk(); }
+  void OnLimitsChanged() {
+    Schedule();
+    OnShrunk();
+  }
 
  private:
   static constexpr uint64_t kItemOverhead = 4;
 
+  struct RecentRead {
+    Millis at;
+    std::string end_key;
+    uint64_t end_version;
+  };
+
+  void Step(Wakeup& wakeup) override;
   void PrepareCommit() override;
   bool MustShrink(const Retention& retention) const override;
   void OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) override;
@@ -100,6 +117,10 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
   const Deps deps_;
   std::vector<Observer*> observers_;
   uint64_t chunk_bytes_ = 0;
+  // The sizes of the streams that have run since the node started, and have not ended; and their sum.
+  std::map<MessageId, uint64_t> unended_;
+  uint64_t unended_bytes_ = 0;
+  std::deque<RecentRead> recent_reads_;
   Retention read_;
   Retention unread_;
   // Set while a sweep erases streams before their time.

@@ -236,7 +236,8 @@ absl::StatusOr<wire::ReplyPage> ReplyReaders::PageOf(const wire::ReplyRead& requ
 
 // Only a handler at the limit needs to know, so it is saved in steps and most pages cost no commit.
 void ReplyReaders::NoteProgress(const wire::Id& call, uint64_t read_bytes, storage::ReplyStream& stream) {
-  if (read_bytes <= stream.read_bytes() + (deps_.store.stream_limit() / 8)) return;
+  const uint64_t step = deps_.store.is_full() ? 0 : deps_.store.stream_limit() / 8;
+  if (read_bytes <= stream.read_bytes() + step) return;
   stream.set_read_bytes(read_bytes);
   deps_.store.Save(call, stream);
 }

@@ -76,23 +76,28 @@ std::string SecretHeaders::Redact(absl::string_view text) const {
   return absl::StrReplaceAll(text, replacements);
 }
 
-void SecretHeaders::Redact(wire::Outcome& outcome) const {
-  if (secrets_.empty()) return;
+void SecretHeaders::DropSecrets(google::protobuf::RepeatedPtrField<wire::Header>& entries) const {
   const auto has_secret = [this](const wire::Header& entry) {
     return std::ranges::any_of(
         secrets_, [&](const std::string& secret) { return absl::StrContains(entry.value(), secret); });
   };
-  const auto drop_secrets = [&](google::protobuf::RepeatedPtrField<wire::Header>& entries) {
-    entries.erase(std::remove_if(entries.begin(), entries.end(), has_secret), entries.end());
-  };
+  entries.erase(std::remove_if(entries.begin(), entries.end(), has_secret), entries.end());
+}
+
+void SecretHeaders::Redact(wire::Outcome& outcome) const {
+  if (secrets_.empty()) return;
   if (outcome.has_error()) {
     outcome.mutable_error()->set_message(Redact(outcome.error().message()));
-    drop_secrets(*outcome.mutable_error()->mutable_details());
+    DropSecrets(*outcome.mutable_error()->mutable_details());
   }
   if (outcome.has_metadata()) {
-    drop_secrets(*outcome.mutable_metadata()->mutable_headers());
-    drop_secrets(*outcome.mutable_metadata()->mutable_trailers());
+    DropSecrets(*outcome.mutable_metadata()->mutable_headers());
+    DropSecrets(*outcome.mutable_metadata()->mutable_trailers());
   }
+}
+
+void SecretHeaders::Redact(wire::StreamPart& part) const {
+  if (part.has_metadata()) DropSecrets(*part.mutable_metadata()->mutable_headers());
 }
 
 absl::StatusOr<ClientCertificate> ClientCertificate::Read(const admin::EndpointOptions& options) {

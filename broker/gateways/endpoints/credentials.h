@@ -22,8 +22,11 @@ class SecretHeaders {
   // A server may quote a header in its error, which is then logged and stored. These remove the secrets.
   std::string Redact(absl::string_view text) const;
   void Redact(wire::Outcome& outcome) const;
+  void Redact(wire::StreamPart& part) const;
 
  private:
+  void DropSecrets(google::protobuf::RepeatedPtrField<wire::Header>& entries) const;
+
   HeaderList headers_;
   // Without their prefixes.
   std::vector<std::string> secrets_;

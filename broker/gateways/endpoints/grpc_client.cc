@@ -184,6 +184,13 @@ class GrpcClient final : public EndpointClient {
     secrets->AddTo(headers);
     const absl::StatusOr<Channel> channel = attempt.stream ? StreamChannel() : channel_;
     if (!channel.ok()) return FinishWith(Unreached(channel.status()), done);
+    if (attempt.stream) {
+      attempt.stream->to_caller = [sent = *secrets,
+                                   pass = std::move(attempt.stream->to_caller)](wire::StreamPart part) {
+        sent.Redact(part);
+        pass(std::move(part));
+      };
+    }
     auto on_result = [this, done, streams = attempt.stream != nullptr, policy = ReplyPolicy::Of(attempt),
                       sent = *std::move(secrets), reconnects = !IsConnected(channel_)](GrpcResult result) {
       // After a reconnect the server may be a new release. Servers disconnect clients that ping often, so an

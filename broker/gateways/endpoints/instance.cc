@@ -16,12 +16,15 @@ namespace {
 // A queued message that has waited this long goes back to the broker, which may have an idle instance.
 constexpr absl::Duration kMaxPrefetchWait = absl::Milliseconds(250);
 
+// Each holds up to a window of replies in memory.
+constexpr size_t kMaxStalledStreams = 256;
+
 bool IsDirect(const wire::Delivery& delivery) { return delivery.messages(0).rule() == wire::DIRECT; }
 
 }  // namespace
 
 Instance::Instance(EventLoop& loop, server::Broker& broker, Options options)
-    : options_(std::move(options)), give_back_timer_(loop) {
+    : loop_(loop), options_(std::move(options)), give_back_timer_(loop) {
   connection_ = broker.OpenLocalConnection(
       core::kOwnAccount,
       {.on_frame =
@@ -68,7 +71,7 @@ void Instance::Drain() {
 void Instance::Close() {
   Withdraw(absl::UnavailableError("the broker is stopping"));
   for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
-  running_streams_ = 0;
+  running_streams_ = stalled_ = 0;
   wire::Frame frame;
   frame.mutable_goodbye();
   Send(std::move(frame));
@@ -105,14 +108,14 @@ void Instance::SendOutcome(uint64_t token, wire::Outcome outcome) {
 
 void Instance::SendCredit() {
   credit_.set_window(Window());
-  credit_.set_workers(static_cast<uint32_t>(options_.concurrency));
+  credit_.set_workers(static_cast<uint32_t>(options_.concurrency + stalled_));
   wire::Frame frame;
   *frame.mutable_credit() = credit_;
   Send(std::move(frame));
 }
 
 uint32_t Instance::Window() const {
-  return is_offering_ ? static_cast<uint32_t>(options_.concurrency + prefetch_.size()) : 0;
+  return is_offering_ ? static_cast<uint32_t>(options_.concurrency + stalled_ + prefetch_.size()) : 0;
 }
 
 void Instance::StopOffering(AnswerCallback done) {
@@ -171,6 +174,7 @@ void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
   const auto finished = running_.extract(token);
   if (!finished) return;
   if (finished.mapped().stream) --running_streams_;
+  if (finished.mapped().has_stalled) --stalled_;
   if (!finished.mapped().is_direct) prefetch_.OnFinished(finished.mapped().started);
   outcome.set_run_us(absl::ToInt64Microseconds(TimeSince(finished.mapped().started)) + 1);
   const bool pauses = outcome.throttle() != wire::Outcome::NOT_THROTTLED && !finished.mapped().is_direct;
@@ -180,9 +184,18 @@ void Instance::OnFinished(uint64_t token, wire::Outcome outcome) {
   Advance();
 }
 
+// The attempt gives up its place, so that a slow reader holds up no other call.
+void Instance::OnStalled(uint64_t token) {
+  const auto found = running_.find(token);
+  if (found == running_.end() || found->second.has_stalled || stalled_ >= kMaxStalledStreams) return;
+  found->second.has_stalled = true;
+  ++stalled_;
+  Advance();
+}
+
 void Instance::OnClosed() {
   for (const auto& [token, running] : std::exchange(running_, {})) running.cancel();
-  running_streams_ = 0;
+  running_streams_ = stalled_ = 0;
   // Copies, since the callback may destroy the originals.
   const auto on_closed = options_.on_closed;
   on_closed(absl::Status(close_reason_));
@@ -191,7 +204,7 @@ void Instance::OnClosed() {
 void Instance::Advance() {
   if (said_goodbye_) return;
   if (!unreachable_.ok()) RejectWaitingCalls();
-  while (running_.size() - running_streams_ < options_.concurrency &&
+  while (running_.size() - running_streams_ - stalled_ < options_.concurrency &&
          !(waiting_direct_.empty() && waiting_queued_.empty()))
     StartNext();
   if (!give_back_timer_.is_set()) GiveBackQueuedIfStale();
@@ -218,10 +231,6 @@ void Instance::StartNext() {
     }
   } else {
     last_started_queued_ = token;
-  }
-  if (next.delivery.messages(0).stores_replies() && !options_.takes_streams) {
-    const absl::Status unfit = absl::UnimplementedError("a webhook takes no streaming calls");
-    return SendOutcome(token, Failed(wire::Outcome::SKIP, unfit, wire::DID_NOT_RUN));
   }
   Run(std::move(next.delivery), nullptr);
 }
@@ -252,9 +261,12 @@ void Instance::Run(wire::Delivery delivery, std::shared_ptr<StreamLink> stream) 
 }
 
 Cancel Instance::StartStoredStream(wire::Delivery delivery, OutcomeCallback done) {
-  return StoredStream::Start(
-      {.ask = std::bind_front(&Instance::Ask, this), .call = options_.handler, .done = std::move(done)},
-      std::move(delivery));
+  StoredStream::Deps deps{.loop = loop_,
+                          .ask = std::bind_front(&Instance::Ask, this),
+                          .call = options_.handler,
+                          .done = std::move(done),
+                          .on_stalled = std::bind_front(&Instance::OnStalled, this, delivery.token())};
+  return StoredStream::Start(std::move(deps), std::move(delivery));
 }
 
 void Instance::GiveBackQueued() {

@@ -60,6 +60,8 @@ class Instance {
     std::shared_ptr<StreamLink> stream{};
     Cancel cancel{};
     Clock::time_point started = Clock::now();
+    // A durable stream that has had to wait for its reader.
+    bool has_stalled = false;
   };
 
   void Send(wire::Frame frame);
@@ -77,6 +79,7 @@ class Instance {
   void OnCancellation(uint64_t token);
   void OnAnswer(const wire::Answer& answer);
   void OnFinished(uint64_t token, wire::Outcome outcome);
+  void OnStalled(uint64_t token);
   void OnClosed();
 
   // Starts the work that can start now. It is called after each event.
@@ -89,6 +92,7 @@ class Instance {
   void GiveBackQueuedIfStale();
   void RejectWaitingCalls();
 
+  EventLoop& loop_;
   const Options options_;
   // Frames that wait for the Welcome. Absent after it.
   std::optional<std::vector<wire::Frame>> unsent_{std::in_place};
@@ -108,6 +112,7 @@ class Instance {
   bool direct_went_last_ = false;
   std::map<uint64_t, Running> running_;
   size_t running_streams_ = 0;
+  size_t stalled_ = 0;
   // As last sent.
   wire::Credit credit_;
   uint64_t last_started_queued_ = 0;

@@ -29,10 +29,12 @@ void StoredStream::SendGathered() {
   gathered_.set_first(write.first() + static_cast<uint64_t>(write.items_size()));
   writing_ = 0;
   for (const std::string& item : write.items()) *writing_ += wire::ItemCost(item.size());
+  stall_timer_.Set(absl::Seconds(1), deps_.on_stalled);
   deps_.ask(std::move(question), Bind(&StoredStream::OnAnswer));
 }
 
 void StoredStream::OnAnswer(const wire::Answer& answer) {
+  stall_timer_.Clear();
   wire::StreamPart credit;
   credit.set_credit(*std::exchange(writing_, std::nullopt));
   if (answer.has_error()) Abort(wire::Decode(answer.error()));

@@ -18,11 +18,14 @@ namespace waybill::endpoints {
 class StoredStream : public std::enable_shared_from_this<StoredStream> {
  public:
   struct Deps {
+    EventLoop& loop;
     // Sends a question to the broker.
     std::function<void(wire::Question, std::function<void(const wire::Answer&)>)> ask;
     // Starts the call to the server.
     std::function<Cancel(wire::Delivery, std::shared_ptr<StreamLink>, OutcomeCallback)> call;
     OutcomeCallback done;
+    // A write has waited for room for a while. It may be called more than once.
+    std::function<void()> on_stalled;
   };
 
   // The function that it returns owns the attempt.
@@ -51,6 +54,7 @@ class StoredStream : public std::enable_shared_from_this<StoredStream> {
   void Advance();
 
   const Deps deps_;
+  Timer stall_timer_{deps_.loop};
   // Until the server is called.
   wire::Delivery delivery_;
   std::shared_ptr<StreamLink> link_;

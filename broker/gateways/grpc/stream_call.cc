@@ -71,12 +71,12 @@ class StreamCall final : public ServerCall {
 
   std::unique_ptr<gateway_api::PendingStream> OpenStored(RawCall call, std::function<void()> on_change) {
     using gateway_api::StoredReplies;
+    const StoredReplies::Reading reading{.after = plan_.after, .timeout = *plan_.options.timeout};
     // This thread must not wait for room at a full destination.
     plan_.options.timeout = absl::ZeroDuration();
     std::unique_ptr<StoredReplies> stored =
-        plan_.stream ? StoredReplies::Attach(*client_, *plan_.stream, plan_.after, /*peeks=*/false,
-                                             std::move(on_change))
-                     : StoredReplies::Start(*client_, plan_.to, std::move(call), plan_.options, plan_.after,
+        plan_.stream ? StoredReplies::Attach(*client_, *plan_.stream, reading, std::move(on_change))
+                     : StoredReplies::Start(*client_, plan_.to, std::move(call), plan_.options, reading,
                                             std::move(on_change));
     stored_ = stored.get();
     return stored;

@@ -27,15 +27,16 @@ class StoredReplyRelay final : public EventRelay {
         role_(context.account.role),
         name_(context.source) {}
 
-  void Start(const Address& to, RawCall call, const CallOptions& options, uint64_t after) {
+  void Start(const Address& to, RawCall call, const CallOptions& options,
+             const StoredReplies::Reading& reading) {
     starts_on_acceptance_ = true;
-    replies_ = StoredReplies::Start(client(), to, std::move(call), options, after, Waker());
+    replies_ = StoredReplies::Start(client(), to, std::move(call), options, reading, Waker());
     Begin();
   }
 
-  void Attach(const MessageId& id, uint64_t after, bool peeks) {
-    peeks_ = peeks;
-    replies_ = StoredReplies::Attach(client(), id, after, peeks, Waker());
+  void Attach(const MessageId& id, const StoredReplies::Reading& reading) {
+    peeks_ = reading.peeks;
+    replies_ = StoredReplies::Attach(client(), id, reading, Waker());
     Begin();
   }
 
@@ -63,8 +64,8 @@ class StoredReplyRelay final : public EventRelay {
   view::Payload Decode(const std::string& reply) {
     if (type_.descriptor == nullptr) {
       const StoredReplies::Source source = replies_->source();
-      masks_ = role_ == core::Account::Role::kReader ||
-               (role_ == core::Account::Role::kAdmin && (peeks_ || source.caller != name_));
+      masks_ = peeks_ || role_ == core::Account::Role::kReader ||
+               (role_ == core::Account::Role::kAdmin && source.caller != name_);
       const core::Account own{.name = core::kOwnAccount, .role = core::Account::Role::kAdmin};
       schema_ = gateway_.SchemaOf(own, source.handler).value_or(nullptr);
       if (const auto* called = schema_ ? schema_->FindMethod(source.method).value_or(nullptr) : nullptr)
@@ -84,11 +85,19 @@ class StoredReplyRelay final : public EventRelay {
   std::unique_ptr<StoredReplies> replies_;
 };
 
-// A browser that reconnects keeps its URL, so the header comes first.
-absl::StatusOr<uint64_t> LastReplyOf(const RequestContext& context) {
+absl::StatusOr<StoredReplies::Reading> ReadingOf(const RequestContext& context) {
+  // A browser that reconnects keeps its URL, so the header comes first.
   const std::string_view header = context.request.Header("last-event-id");
   const std::optional<std::string> text = header.empty() ? context.Parameter("after") : std::string(header);
-  return text ? wire::ParseReplyNumber(*text) : context.request_options.after.value_or(0);
+  const absl::StatusOr<uint64_t> after =
+      text ? wire::ParseReplyNumber(*text) : context.request_options.after.value_or(0);
+  if (!after.ok()) return after.status();
+  const std::string peek = context.Parameter("peek").value_or("false");
+  if (peek != "true" && peek != "false") return absl::InvalidArgumentError("peek must be true or false");
+  return StoredReplies::Reading{
+      .after = *after,
+      .peeks = peek == "true",
+      .timeout = context.request_options.options.timeout.value_or(absl::InfiniteDuration())};
 }
 
 absl::StatusOr<std::shared_ptr<StoredReplyRelay>> NewStoredReplyRelay(const RequestContext& context) {
@@ -113,30 +122,28 @@ absl::Status CallForStoredReplies(RequestContext& context, const Address& to, Ra
   call = gateway_api::WithStoredReplies(std::move(call));
   if (context.request_options.waits_for_result == false)
     return Dispatch(context, to, std::move(call), AcceptedStreamResponse);
-  absl::StatusOr<CallOptions> options = CallOptionsOf(context);
+  const absl::StatusOr<StoredReplies::Reading> reading = ReadingOf(context);
+  if (!reading.ok()) return reading.status();
+  context.request_options.options.timeout = kMaxWaitToStart;
+  const absl::StatusOr<CallOptions> options = CallOptionsOf(context);
   if (!options.ok()) return options.status();
-  options->timeout = kMaxWaitToStart;
-  const absl::StatusOr<uint64_t> after = LastReplyOf(context);
-  if (!after.ok()) return after.status();
-  if (*after > 0 && options->idempotency_key.empty()) {
+  if (reading->after > 0 && options->idempotency_key.empty()) {
     return absl::InvalidArgumentError(
         "without an idempotency key this would be a new call; to go on with a stream, GET "
         "/api/v1/streams/ID");
   }
   const auto relay = NewStoredReplyRelay(context);
-  if (relay.ok()) (*relay)->Start(to, std::move(call), *options, *after);
+  if (relay.ok()) (*relay)->Start(to, std::move(call), *options, *reading);
   return relay.status();
 }
 
 absl::Status ReadStoredReplies(RequestContext& context) {
   const absl::StatusOr<MessageId> id = MessageId::Parse(context.subject);
   if (!id.ok()) return id.status();
-  const absl::StatusOr<uint64_t> after = LastReplyOf(context);
-  if (!after.ok()) return after.status();
-  const std::string peek = context.Parameter("peek").value_or("false");
-  if (peek != "true" && peek != "false") return absl::InvalidArgumentError("peek must be true or false");
+  const absl::StatusOr<StoredReplies::Reading> reading = ReadingOf(context);
+  if (!reading.ok()) return reading.status();
   const auto relay = NewStoredReplyRelay(context);
-  if (relay.ok()) (*relay)->Attach(*id, *after, peek == "true");
+  if (relay.ok()) (*relay)->Attach(*id, *reading);
   return relay.status();
 }
 

@@ -68,6 +68,10 @@ absl::StatusOr<CallOptions> StreamOptionsOf(const RequestContext& context) {
   CallOptions options = context.request_options.options;
   if (context.request_options.waits_for_result == false)
     return absl::InvalidArgumentError("a direct call cannot outlive its request; leave out waybill-wait");
+  if (context.request_options.stream || context.request_options.after ||
+      !context.request.Header("last-event-id").empty())
+    return absl::InvalidArgumentError(
+        "a direct stream cannot go on from a number; for a durable one, GET /api/v1/streams/ID");
   if (options.timeout && *options.timeout <= absl::ZeroDuration())
     return absl::InvalidArgumentError("waybill-timeout must be above zero");
   absl::StatusOr<std::string> idempotency_key = IdempotencyKeyOf(context.request);
