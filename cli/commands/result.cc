@@ -1,6 +1,7 @@
 #include "cli/call_flags.h"
 #include "cli/client_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/output.h"
 #include "cli/replies.h"
 #include "view/payloads.h"
 
@@ -8,10 +9,16 @@ namespace waybill::cli::result_command {
 namespace {
 
 // Only the history knows which method a reply belongs to.
-view::Payload Decode(const Admin& admin, const MessageId& id, const std::string& reply) {
+void PrintResult(const Admin& admin, const MessageId& id, const std::string& reply, bool json) {
   const absl::StatusOr<admin::MessageReport> report = admin.Trace(id);
-  if (!report.ok()) return {reply};
-  return view::PayloadDecoder(admin).Reply(view::Receiver::Of(*report), report->message().method(), reply);
+  if (!report.ok()) return PrintReply(id, {reply}, json);
+  if (report->message().stores_replies()) {
+    if (json) PrintId(id, json);
+    return Note("the stream has ended; for its replies: waybill stream " + id.ToString());
+  }
+  PrintReply(
+      id, view::PayloadDecoder(admin).Reply(view::Receiver::Of(*report), report->message().method(), reply),
+      json);
 }
 
 // If the broker says that there will be no result, the outcome is known and the exit code is 1.
@@ -27,7 +34,7 @@ absl::Status Run(const Arguments& arguments) {
   const MessageId id = arguments.Get(kMessageId);
   const absl::StatusOr<std::string> reply = client->Attach(id).Result(TimeoutOf(arguments));
   if (!reply.ok()) return Failure(*client, reply.status());
-  PrintReply(id, Decode(Admin(*client), id, *reply), arguments.Has(kJson));
+  PrintResult(Admin(*client), id, *reply, arguments.Has(kJson));
   return absl::OkStatus();
 }
 

@@ -270,7 +270,12 @@ void DeliveryQueue::Cancel(uint64_t token) {
   if (const auto invocation = open_.find(token); invocation != open_.end())
     return CancelRunning(*invocation->second);
   const auto waiting = std::ranges::find(direct_, token, &Waiting::token);
-  if (waiting != direct_.end()) direct_.erase(waiting);
+  if (waiting != direct_.end()) {
+    direct_.erase(waiting);
+  } else if (const auto queued = std::ranges::find(queued_, token, &Waiting::token);
+             queued != queued_.end()) {
+    queued_.erase(queued);
+  }
   emptied_.notify_all();
 }
 

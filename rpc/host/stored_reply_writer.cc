@@ -85,7 +85,7 @@ void StoredReplyWriter::Fail(const absl::Status& why) {
 
 void StoredReplyWriter::OnCancelled() {
   const std::scoped_lock lock(mutex_);
-  Abort(absl::CancelledError("the attempt is over: its time is up, or its connection has ended"));
+  Abort(absl::CancelledError("the call was cancelled, passed its time limit or lost its connection"));
 }
 
 absl::Status StoredReplyWriter::status() const {

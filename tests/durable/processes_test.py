@@ -159,6 +159,15 @@ class NetworkTest(Test):
         lines = self.near.cli("call", "Jobs@far", RUN, '{"steps": 2, "fails": true}', code=1).splitlines()
         self.assertEqual([json.loads(line)["number"] for line in lines if line.startswith("{")], [1, 2])
         self.assertIn("a bad job", "\n".join(lines))
+        call = self.post_job(self.near, "Jobs@far", steps=1)
+        self.assertEqual(self.near.cli("result", call),
+                         f"waybill: the stream has ended; for its replies: waybill stream {call}\n")
+        self.assertEqual(self.near.request("GET", f"/api/v1/results/{call}")[1],
+                         {"id": call, "stream": f"/api/v1/streams/{call}"})
+        call = self.post_job(self.near, "Jobs@far", steps=2000, padding=1000)
+        fixture.eventually(lambda: "a reader" in self.near.cli("trace", call))
+        self.near.cli("cancel", call, "--node", "far")
+        self.assertIn("cancelled", self.near.cli("stream", call, code=1)[-200:])
         call = self.post_job(self.near, "Absent@far", steps=1)
         self.assertIn("--after 0", self.near.cli("stream", call, "--timeout", "100ms", code=3))
 
@@ -214,6 +223,13 @@ class EndpointTest(Test):
         self.assertEqual(len(self.read(self.post_job(self.broker, "Python", steps=2))), 2)
         self.assertIn("a reader", self.broker.cli("trace", unread))
         self.assertEqual(len(self.read(unread)), 40)
+
+    def test_a_cancel_ends_a_running_call(self):
+        call = self.post_job(self.broker, "Python", steps=1000, padding=20_000)
+        fixture.eventually(lambda: "a reader" in self.broker.cli("trace", call))
+        self.broker.cli("cancel", call)
+        self.assertIn("cancelled", self.broker.cli("stream", call, code=1)[-200:])
+        self.assertEqual(len(self.read(self.post_job(self.broker, "Python", steps=2))), 2)
 
     def test_the_headers_of_a_stream_show_no_secret(self):
         fixture.eventually(lambda: self.broker.status("Python")["instances"] == 1)

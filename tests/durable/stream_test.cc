@@ -180,6 +180,22 @@ TEST_F(StreamLimitsTest, AHandlerAtTheLimitWaitsForAReaderAndHoldsUpNoOtherCall)
   EXPECT_THAT(std::string(Attach(shop_, id).Finish().message()), HasSubstr("erased to make room"));
 }
 
+TEST_F(StreamLimitsTest, CancellingARunningCallStopsItsHandlerAndKeepsItsReplies) {
+  jobs::Job job = JobOf(600, 1000);
+  job.set_name("key");
+  const MessageId id = RunToLimit(job);
+  job.set_steps(1);
+  const Steps next_of_key = jobs_.Run(job, {.timeout = kLongWait});
+  ASSERT_TRUE(shop_.Cancel(id).ok());
+  EXPECT_TRUE(absl::IsFailedPrecondition(shop_.Cancel(id)));
+  const Steps steps = Attach(shop_, id);
+  EXPECT_EQ(ReadAll(steps).size(), Value(Admin(shop_).Trace(id)).stored_replies());
+  EXPECT_GT(steps.position(), 0);
+  EXPECT_TRUE(absl::IsCancelled(steps.Finish()));
+  EXPECT_TRUE(next_of_key.Finish().ok());
+  EXPECT_TRUE(application_.Shutdown(kLongWait).ok());
+}
+
 TEST_F(StreamLimitsTest, APeekCostsTheReaderNoReply) {
   const MessageId id = RunToLimit(JobOf(200, 1000));
   const std::string stored = std::to_string(Value(Admin(shop_).Trace(id)).stored_replies());

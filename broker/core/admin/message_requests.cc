@@ -70,6 +70,8 @@ absl::Status MessageRequests::CancelCopies(const wire::Id& id, MessageLocator::F
     const Queue::Removal removal = (*queue)->Remove(found, admin::MessageReport::CANCELLED);
     removed |=
         removal == Queue::Removal::kRemoved || (*queue)->owner().CancelRunOf(found, "its call was cancelled");
+    if (removal == Queue::Removal::kTaken && found.message.envelope().stores_replies())
+      removed |= (*queue)->owner().CancelStream(found.message.position());
     running |= removal == Queue::Removal::kTaken && !(*queue)->id().leaves_node();
   }
   if (removed) return absl::OkStatus();

@@ -78,6 +78,7 @@ class Application final : public QueueOwner {
   void DescribeMethods(admin::ApplicationStatus& status) const { context_.recorder.DescribeMethods(status); }
   void DescribeWait(const Queue& queue, admin::MessageReport& report) const override;
   void InterruptHandler(uint64_t position) override { workflows_.InterruptHandler(position); }
+  bool CancelStream(uint64_t position) override { return queued_.Cancel(position); }
   bool CancelRunOf(const records::FoundMessage& call, const std::string& reason) override {
     return workflows_.CancelRunOf(call, reason);
   }

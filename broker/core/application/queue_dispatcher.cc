@@ -278,6 +278,19 @@ bool QueueDispatcher::OnOutcome(Instance& instance, wire::Outcome& outcome) {
   return succeeded;
 }
 
+bool QueueDispatcher::Cancel(uint64_t position) {
+  for (const auto& [connection, instance] : context_.instances.all()) {
+    for (const auto& [token, batch] : instance.held) {
+      if (instance.router_batch > 0 || batch.size() > 1 || batch[0]->position() != position) continue;
+      context_.deps.effects.after_commit.To(connection).add_cancellations(token);
+      Release(*context_.instances.Find(connection), token,
+              [&](const DeliveryBatch& held) { queue_.End(*held[0], admin::MessageReport::CANCELLED); });
+      return true;
+    }
+  }
+  return false;
+}
+
 void QueueDispatcher::TakeBack(Instance& instance, uint64_t token) {
   while (!instance.held.empty() && instance.held.rbegin()->first > token)
     Release(instance, instance.held.rbegin()->first,

@@ -30,6 +30,8 @@ class QueueDispatcher {
   bool OnOutcome(Instance& instance, wire::Outcome& outcome);
   // Takes back the deliveries after `token`, without using up attempts.
   void TakeBack(Instance& instance, uint64_t token);
+  // Ends a message that an instance holds alone, and tells the instance. False if none does.
+  bool Cancel(uint64_t position);
   void OnInstanceDied(Instance& instance);
 
   // Why a ready message has not started, if instances are connected and it is not just that they are busy.

@@ -30,6 +30,8 @@ class QueueOwner : public Task {
   virtual void DescribeShipment(admin::MessageReport& /*report*/) const {}
   // These are for a message that could not be removed. The first tells the handler that runs it, if one does.
   virtual void InterruptHandler(uint64_t /*position*/) {}
+  // Ends a call with `stores_replies` as cancelled, and tells its handler. False if no instance holds it.
+  virtual bool CancelStream(uint64_t /*position*/) { return false; }
   // Cancels the workflow's run that the call has started or is starting. False if it is no such call.
   virtual bool CancelRunOf(const records::FoundMessage& /*call*/, const std::string& /*reason*/) {
     return false;

@@ -78,22 +78,29 @@ class ReplyDecoder {
         is_reader_(context.account.role == core::Account::Role::kReader),
         has_explicit_name_(!is_reader_ && !context.request_options.as.empty()) {}
 
-  view::Payload Decode(const MessageId& id, const std::string& reply) const {
+  void AddTo(view::JsonObject& json, const MessageId& id, const std::string& reply) const {
+    const std::optional<view::Payload> shown = Decode(id, reply);
+    shown ? shown->AddTo(json, "reply") : void(json.Text("stream", "/api/v1/streams/" + id.ToString()));
+  }
+
+ private:
+  // Nothing for a durable stream, whose result has no reply.
+  std::optional<view::Payload> Decode(const MessageId& id, const std::string& reply) const {
     // Ask this node first: it usually knows the call, and another node may not answer.
     admin::Request request;
     *request.mutable_trace() = ToWire(id);
     const admin::Response here = admin_.Ask(std::move(request)).value_or(admin::Response());
     for (const admin::MessageReport& report : here.messages()) {
+      if (report.message().stores_replies()) return std::nullopt;
       view::Payload shown = Decode(report, reply);
       if (shown.json || report.message().method().empty()) return shown;
     }
     if (const absl::StatusOr<admin::MessageReport> last = admin_.Trace(id); last.ok())
-      return Decode(*last, reply);
+      return last->message().stores_replies() ? std::nullopt : std::optional(Decode(*last, reply));
     return is_operator_ && !has_explicit_name_ ? view::Payload{.bytes = "", .hidden_bytes = reply.size()}
                                                : view::Payload{reply};
   }
 
- private:
   view::Payload Decode(const admin::MessageReport& report, const std::string& reply) const {
     const view::Receiver receiver = view::Receiver::Of(report);
     const wire::Message& call = report.message();
@@ -185,12 +192,15 @@ absl::Status AwaitResult(RequestContext& context) {
   if (!id.ok()) return id.status();
   const absl::StatusOr<absl::Duration> wait = WaitTimeOf(context);
   if (!wait.ok()) return wait.status();
-  const auto decode = [decoder = ReplyDecoder(context), id = *id](const std::string& reply) {
-    return decoder.Decode(id, reply);
+  const auto render = [decoder = ReplyDecoder(context)](const Success& success) {
+    view::JsonObject json;
+    json.Text("id", success.id.ToString());
+    if (success.reply != nullptr) decoder.AddTo(json, success.id, *success.reply);
+    return JsonResponse(json.ToString(), success.reply != nullptr ? kOk : kAccepted);
   };
   // Decoding the reply may ask that node, which must not delay the results of other calls.
   context.worker_group += FirstRemoteNode(context, *id);
-  return AttachToCall(context, *id, *wait, ReplyRenderer(decode));
+  return AttachToCall(context, *id, *wait, render);
 }
 
 absl::Status ShowReply(RequestContext& context) {
@@ -207,7 +217,7 @@ absl::Status ShowReply(RequestContext& context) {
     if (response->call().has_error()) {
       json.Object("failure", view::ErrorJson(response->call().error()));
     } else {
-      ReplyDecoder(moved).Decode(id, response->call().reply()).AddTo(json, "reply");
+      ReplyDecoder(moved).AddTo(json, id, response->call().reply());
     }
     moved.Respond(json);
     return absl::OkStatus();
