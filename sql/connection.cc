@@ -148,7 +148,7 @@ class OdbcConnection final : public Connection {
     const int port = static_cast<int>(IntegerOf(odbc.Get({"port"})).value_or(kPostgresPort));
     absl::StatusOr<std::unique_ptr<SocketWatchdog>> watchdog = SocketWatchdog::ForSocketOpenedBy(
         [&] { return LogIn(server, odbc, options); }, port, options.answer_timeout);
-    if (watchdog.ok()) watchdog_ = *std::move(watchdog);
+    if (watchdog.ok()) watchdog_ = std::move(*watchdog);
     return watchdog.status();
   }
 

@@ -19,7 +19,7 @@ namespace {
 absl::StatusOr<std::string> ReadHost(std::string_view text) {
   // PostgreSQL cuts a replica's name there.
   constexpr size_t kMaxHostBytes = 63;
-  const std::string host = absl::AsciiStrToLower(wire::Absl(text));
+  std::string host = absl::AsciiStrToLower(wire::Absl(text));
   if (!config::CheckHost(host).ok() || host.starts_with('[') || host.size() > kMaxHostBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("bad host ", wire::Quoted(text),

@@ -161,7 +161,7 @@ class SqlStore final : public Store {
   absl::Status UpdateReplication() {
     if (session().dialect() != Dialect::kPostgres) return absl::OkStatus();
     absl::StatusOr<Replication> read = ReadReplication(session());
-    if (read.ok()) replication_ = *std::move(read);
+    if (read.ok()) replication_ = std::move(*read);
     return absl::IsUnavailable(read.status()) ? read.status() : absl::OkStatus();
   }
 
