@@ -29,7 +29,7 @@ TEST(ReplicationTest, StoreLeavesAReplacedPrimaryThatStillRuns) {
   std::unique_ptr<Store> store;
   const auto opens = [&] {
     absl::StatusOr<std::unique_ptr<Store>> opened = OpenSql(database, {.answer_timeout = absl::Seconds(2)});
-    if (opened.ok()) store = *std::move(opened);
+    if (opened.ok()) store = std::move(*opened);
     return opened.ok();
   };
   ASSERT_TRUE(Eventually([&] { return opens() && store->Commit({{"confirmed", "1"}}).ok(); }));
