@@ -32,7 +32,12 @@ void FlowChecks::OnSent(core::ConnectionId connection, const wire::Frame& frame,
 }
 
 void FlowChecks::OnReceived(core::ConnectionId connection, const wire::Frame& frame) {
-  if (frame.hello().application() == kWork) instances_[connection];
+  if (frame.hello().application() == kWork) {
+    // The broker ends a client's earlier connection now, but may say so after the next delivery.
+    std::erase_if(instances_,
+                  [&](const auto& entry) { return entry.second.client == frame.hello().incarnation(); });
+    instances_[connection].client = frame.hello().incarnation();
+  }
   const auto found = instances_.find(connection);
   if (found == instances_.end()) return;
   Instance& instance = found->second;

@@ -26,6 +26,7 @@ class FlowChecks {
 
  private:
   struct Instance {
+    uint64_t client = 0;
     uint32_t round = 0;
     // By token: the tenant.
     std::map<uint64_t, std::string> held;
