@@ -60,7 +60,7 @@ class Channel {
     return PostForReplies(Describe(rpc, request), options);
   }
 
-  // These start a streaming call, and do not wait.
+  // These start a streaming call. Only a persistent one waits, until the broker has accepted it.
   template <typename Request, typename Response>
   ReplyStream<Response> Open(const StreamMethod<Request, Response, Streaming::kServer>& rpc,
                              const Request& request, const CallOptions& options = {}) const {

@@ -92,7 +92,8 @@ class Client {
     return ReplyStream<Response>(AttachUntypedStream(id, after, timeout));
   }
 
-  // Removes a waiting message. FAILED_PRECONDITION if an instance holds it or it has ended.
+  // Removes a waiting message. FAILED_PRECONDITION if an instance holds it or it has ended. A workflow's run
+  // and a call with stored replies are cancelled while they run, too.
   absl::Status Cancel(const MessageId& id) const;
 
   // Takes the application's next message, for manual acknowledgement. The first call makes this client
