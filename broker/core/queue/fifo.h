@@ -54,7 +54,7 @@ struct FifoGroup {
   // those that cannot be, because messages that are not ready fill their memory.
   List ready{};
   List unread{};
-  List clogged{};
+  List blocked{};
   // The sum for the FIFOs that are awake and have a backlog.
   uint64_t weight = 0;
   uint64_t cached_bytes = 0;
@@ -111,7 +111,7 @@ struct Fifo {
   // The lists of its group that it is in.
   bool in_ready = false;
   bool in_unread = false;
-  bool in_clogged = false;
+  bool in_blocked = false;
 
   bool has_record = false;
   bool record_changed = false;

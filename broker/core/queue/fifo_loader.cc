@@ -75,15 +75,15 @@ void FifoLoader::Trim(FifoGroup& group) {
 }
 
 bool FifoLoader::Park() {
-  std::vector<Fifo*> clogged;
+  std::vector<Fifo*> blocked;
   for (const auto& [name, group] : queue_.fifos_.scheduler().groups()) {
     if (group.held) continue;
-    for (const auto& [turn, fifo] : group.clogged) clogged.push_back(fifo);
+    for (const auto& [turn, fifo] : group.blocked) blocked.push_back(fifo);
   }
-  for (Fifo* fifo : clogged) {
+  for (Fifo* fifo : blocked) {
     // Its quota may have grown.
     queue_.fifos_.scheduler().Update(*fifo);
-    if (fifo->in_clogged && !Park(*fifo)) return false;
+    if (fifo->in_blocked && !Park(*fifo)) return false;
   }
   return true;
 }
@@ -95,7 +95,7 @@ bool FifoLoader::Park(const Fifo& fifo) {
        next != all.end() && records::FifoOf(next->first) == fifo.number; ++next) {
     if (queue_.CanPark(*next->second)) oldest.push_back(next->second.get());
   }
-  for (; !oldest.empty() && fifo.in_clogged; oldest.pop_back()) {
+  for (; !oldest.empty() && fifo.in_blocked; oldest.pop_back()) {
     if (!queue_.TryPark(*oldest.back())) return false;
   }
   return true;

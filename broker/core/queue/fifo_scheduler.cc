@@ -43,7 +43,7 @@ void FifoScheduler::Remove(Fifo& fifo) {
 void FifoScheduler::Unlist(Fifo& fifo) {
   SetListed(fifo.group->ready, fifo, fifo.in_ready, false);
   SetListed(fifo.group->unread, fifo, fifo.in_unread, false);
-  SetListed(fifo.group->clogged, fifo, fifo.in_clogged, false);
+  SetListed(fifo.group->blocked, fifo, fifo.in_blocked, false);
 }
 
 void FifoScheduler::SetCountedWeight(Fifo& fifo, uint32_t weight) {
@@ -64,7 +64,7 @@ void FifoScheduler::UpdateLists(Fifo& fifo) {
   const bool runs_low = can_read && fifo.cached_bytes <= QuotaOf(fifo) / 2;
   SetListed(group.ready, fifo, fifo.in_ready, awake && fifo.ready > 0);
   SetListed(group.unread, fifo, fifo.in_unread, runs_low);
-  SetListed(group.clogged, fifo, fifo.in_clogged, can_read && !runs_low && fifo.ready == 0);
+  SetListed(group.blocked, fifo, fifo.in_blocked, can_read && !runs_low && fifo.ready == 0);
 }
 
 // Half of the queue's memory is for backlogs, and the rest for retries and parked messages.

@@ -22,7 +22,7 @@ std::string RunSender::SourceOf(const storage::Schedule& record) {
   return record.owner().empty() ? "schedule" : record.owner();
 }
 
-// A stream belongs to one application, as StreamOwners expects.
+// A stream belongs to one application, as IdStreamOwners expects.
 uint64_t RunSender::StreamOf(const storage::Schedule& record) const {
   return Digest({SourceOf(record), records::EncodeNumber(seed_)});
 }
