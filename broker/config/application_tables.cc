@@ -1,11 +1,15 @@
 #include "broker/config/application_tables.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "broker/config/application_settings.h"
 #include "broker/config/endpoint_headers.h"
 #include "broker/config/files.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
 #include "waybill/address.h"
@@ -91,6 +95,17 @@ void ReadMethods(Section& table, const std::string& folder, admin::ApplicationSe
   });
 }
 
+void CheckPartitions(Section& table, const admin::ApplicationSettings& application) {
+  const auto& nodes = application.nodes();
+  if (application.partitions() > wire::kMaxPartitions) {
+    table.Refuse("partitions", absl::StrCat("must be at most ", wire::kMaxPartitions));
+  } else if (nodes.empty() ||
+             std::ranges::any_of(nodes, [](const std::string& node) { return wire::IsFleet(node); }) ||
+             std::cmp_less(std::set<std::string>(nodes.begin(), nodes.end()).size(), nodes.size())) {
+    table.Refuse("partitions", "needs `nodes` with the name of each node once, and no pattern");
+  }
+}
+
 void ReadApplication(Section& table, const std::string& folder, admin::ApplicationSettings& application) {
   const SettingsReader reader(ApplicationSettingList(), folder, application);
   reader.Read(table);
@@ -102,6 +117,7 @@ void ReadApplication(Section& table, const std::string& folder, admin::Applicati
     ReadEndpointHeaders(options, folder, application);
   });
   table.CheckWhole(wire::CheckEndpoints(application));
+  if (application.partitions() > 0) CheckPartitions(table, application);
   // `callers = []` admits only the application itself, whereas an empty field admits anyone.
   if (table.Has("callers") && application.callers().empty()) application.add_callers(application.name());
   ReadMethods(table, folder, application);

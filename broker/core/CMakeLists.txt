@@ -36,3 +36,27 @@ waybill_library(core
   PRIVATE waybill::options_proto waybill::schema_limits
   PUBLIC waybill::calendar waybill::records absl::btree absl::flat_hash_map absl::inlined_vector)
 target_compile_definitions(waybill_core PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")
+target_sources(waybill_core PRIVATE application/call_telemetry.cc telemetry/failure_log.cc telemetry/method_stats.cc
+                                    telemetry/trace_parent.cc telemetry/tracer.cc)
+target_link_libraries(waybill_core PUBLIC absl::flat_hash_map)
+target_sources(waybill_core PRIVATE application/reply_writers.cc calls/reply_store.cc forwarding/reply_readers.cc
+                                    protocol/feed_questions.cc routing/watches.cc)
+target_sources(waybill_core PRIVATE
+  admin/schedule_requests.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
+  schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc)
+target_link_libraries(waybill_core PUBLIC waybill::calendar)
+target_sources(waybill_core PRIVATE
+  admin/run_changes.cc admin/run_requests.cc application/turn_checks.cc application/workflow_dispatcher.cc
+  application/workflow_outcomes.cc queue/queue_suspension.cc workflows/ended_runs.cc workflows/run_context.cc
+  workflows/run_control.cc workflows/run_gate.cc workflows/run_gate_starts.cc workflows/run_inputs.cc
+  workflows/run_reader.cc workflows/run_table.cc workflows/step_set.cc workflows/step_stopper.cc
+  workflows/turn_writer.cc workflows/turn_writer_endings.cc)
+target_sources(waybill_core PRIVATE calls/direct_calls_streams.cc calls/stream_checker.cc)
+target_sources(waybill_core PRIVATE
+  admin/partition_redirects.cc admin/partition_requests.cc partitions/holding_queue.cc partitions/part_writer.cc
+  partitions/partition_calls.cc partitions/partition_context.cc partitions/partition_exporter.cc
+  partitions/partition_importer.cc partitions/partition_map.cc partitions/partition_marks.cc
+  partitions/partition_receiver.cc partitions/partition_router.cc partitions/partition_sender.cc
+  partitions/partition_survey.cc partitions/partitioned_application.cc partitions/partitions.cc
+  partitions/state_sweeper.cc queue/queue_handover.cc routing/router_calls.cc routing/router_keys.cc
+  routing/stranded_state.cc)

@@ -31,6 +31,7 @@
 #include "broker/core/forwarding/request_forwarder.h"
 #include "broker/core/forwarding/transit_queues.h"
 #include "broker/core/notice.h"
+#include "broker/core/partitions/partitions.h"
 #include "broker/core/protocol/client_protocol.h"
 #include "broker/core/protocol/link_receiver.h"
 #include "broker/core/protocol/peer_protocol.h"
@@ -155,11 +156,16 @@ struct Node::Parts {
   ReplyReaders reply_readers{{scheduler, settings, now, effects, locator, replies}};
   RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
 
+  // partitions/
+  Partitions partitions{{scheduler, settings, now, effects, random, alarms, disk, queue_deps, pending_sends,
+                         results, calls, network, runs, applications, transits},
+                        *saved};
+
   // routing/
   Watches watches{{scheduler, settings, now, random, network, drops}};
   Router router{{scheduler,     settings,     now,     random,   telemetry.tracer, memory,  disk,  payloads,
                  pending_sends, applications, network, transits, forwarder,        watches, calls, waiters,
-                 results,       undo_records, drops,   effects}};
+                 results,       undo_records, drops,   effects,  partitions}};
 
   // schedules/
   Schedules schedules{{scheduler, settings, now, effects, alarms, disk, catalog, router},
@@ -173,11 +179,11 @@ struct Node::Parts {
   Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
 
   // admin/
-  AdminService admin{{scheduler, settings,     now,           effects,       random,
-                      alarms,    disk,         drops,         queues,        locator,
-                      results,   applications, network,       transits,      forwarder,
-                      router,    sessions,     pending_sends, calls,         ended_sagas,
-                      workflows, idempotency,  schedules,     reply_writers, watches}};
+  AdminService admin{{scheduler, settings,    now,       effects,     random,    alarms,
+                      disk,      drops,       queues,    locator,     results,   applications,
+                      network,   transits,    forwarder, router,      sessions,  pending_sends,
+                      calls,     ended_sagas, workflows, idempotency, schedules, reply_writers,
+                      watches,   partitions}};
 
   // protocol/
   LinkReceiver receiver{{settings, now, effects, alarms, network, router, undo_records, refusals},
@@ -246,6 +252,7 @@ void Node::Reload(Settings settings) {
   parts.ended_runs.OnLimitsChanged();
   parts.applications.ApplyFile();
   parts.network.OnConfigChanged();
+  parts.partitions.OnSettingsChanged();
   parts.router.OnConfigChanged();
   parts.schedules.OnSettingsChanged();
   parts.sessions.Schedule();
@@ -263,6 +270,7 @@ void Node::Turn() { parts_->scheduler.Run(parts_->now); }
 void Node::PrepareCommit() {
   Parts& parts = *parts_;
   parts.scheduler.PrepareCommit(parts.now);
+  if (parts.partitions.SendChangedState()) parts.scheduler.PrepareCommit(parts.now);
   if (!parts.effects.writes.empty() &&
       std::abs(parts.now.wall - parts.clock_saved_at) >= kClockSaveInterval) {
     parts.clock_saved_at = parts.now.wall;

@@ -17,6 +17,11 @@ class RequestEncoder;
 
 inline constexpr uint64_t kMiB = uint64_t{1} << 20;
 
+// A partitioned application subscribes on its first node alone, so that it gets each event once.
+inline bool TakesEventsOn(const admin::ApplicationSettings& application, const std::string& node) {
+  return application.partitions() == 0 || application.nodes().empty() || application.nodes(0) == node;
+}
+
 // What the configuration file says about a node's behaviour.
 struct Settings {
   // Whether a list of nodes and fleets includes this node. An empty one does.

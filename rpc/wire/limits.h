@@ -37,6 +37,7 @@ inline constexpr int kMaxErrorDetails = 256;
 inline constexpr size_t kMaxSchemaBytes = size_t{8} << 20;
 // A result or a fault event wraps a payload that may itself be at the limit.
 inline constexpr size_t kWrappingBytes = size_t{64} << 10;
+inline constexpr uint32_t kMaxPartitions = 1024;
 inline constexpr size_t kMaxStateBytes = size_t{1} << 20;
 // For one outcome: its sends and cancels, and how far it may be over the size of one message.
 inline constexpr int kMaxOutcomeActions = 10'000;

@@ -24,7 +24,7 @@ GATEWAY_API = ["rpc/client/gateway_api.h", "rpc/client/gateway_feeds.h"]
 GATEWAY = [*CLIENT, *GATEWAY_API, "codegen", "view/**", "broker/config", "broker/server",
            "broker/core/common/authorizer.h"]
 CORE_ORDER = ["common", "queue", "telemetry", "calls", "topology", "schema", "workflows", "application",
-              "forwarding", "routing", "schedules", "clients", "admin", "protocol"]
+              "forwarding", "partitions", "routing", "schedules", "clients", "admin", "protocol"]
 
 
 def core_below(layer: str | None) -> list[str]:

@@ -51,7 +51,7 @@ void CheckLeftovers(const store::Reader& disk, bool all_lapsed, std::vector<std:
   const auto never = [](const std::string& /*key*/) { return false; };
   expect({Kind::kParked, Kind::kRetrying, Kind::kRetryTime, Kind::kDelayed, Kind::kShipped, Kind::kBlockedKey,
           Kind::kRunnableKey, Kind::kPayloadRelease, Kind::kSparseSegment, Kind::kDebounced, Kind::kRun,
-          Kind::kHeldRun},
+          Kind::kHeldRun, Kind::kStaged},
          never);
   expect({Kind::kDead}, [&](const std::string& key) { return locations.contains(key); });
   expect({Kind::kSegment, Kind::kSegmentState},

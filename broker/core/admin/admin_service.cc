@@ -40,6 +40,15 @@ void DescribeReplication(const store::Replication& replication, admin::Replicati
 
 void AdminService::Ask(const wire::Question& question, const std::string& account,
                        const AdminResponder& responder) {
+  absl::StatusOr<std::optional<PartitionRequests::Redirect>> redirect =
+      partitions_.Direct(question, responder);
+  if (!redirect.ok()) return responder.Fail(redirect.status());
+  *redirect ? AskOneNode((*redirect)->question, account, (*redirect)->responder)
+            : AskOneNode(question, account, responder);
+}
+
+void AdminService::AskOneNode(const wire::Question& question, const std::string& account,
+                              const AdminResponder& responder) {
   const AdminResponder logged = log_.Watch(question, responder);
   if (const std::string& node = question.request().node(); !node.empty() && node != deps_.settings.node)
     return deps_.forwarder.Ask(question, logged);
@@ -149,6 +158,10 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kChangeSchedule:
     case admin::Request::kListSchedules:
       return schedules_.Ask(request, account, responder);
+    case admin::Request::kListPartitions:
+    case admin::Request::kMovePartition:
+    case admin::Request::kBalancePartitions:
+      return AnswerIfOk(partitions_.Ask(request), responder);
     case admin::Request::kBackup:
       return backups_.Ask(request.backup(), responder);
     default:

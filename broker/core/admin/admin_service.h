@@ -14,6 +14,7 @@
 #include "broker/core/admin/message_requests.h"
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
+#include "broker/core/admin/partition_requests.h"
 #include "broker/core/admin/run_changes.h"
 #include "broker/core/admin/run_requests.h"
 #include "broker/core/admin/saga_requests.h"
@@ -72,6 +73,7 @@ class AdminService {
     Schedules& schedules;
     ReplyWriters& reply_writers;
     const Watches& watches;
+    Partitions& partitions;
   };
 
   explicit AdminService(const Deps& deps) : deps_(deps) {}
@@ -83,6 +85,8 @@ class AdminService {
   void SetReplication(const store::Replication& replication) { replication_ = replication; }
 
  private:
+  void AskOneNode(const wire::Question& question, const std::string& account,
+                  const AdminResponder& responder);
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
                      const wire::Requester& requester, const AdminResponder& responder);
   // For a request that adds a route, or adds or updates an application.
@@ -110,6 +114,7 @@ class AdminService {
                        deps_.applications, deps_.pending_sends, deps_.ended_sagas, deps_.idempotency}};
   RunRequests runs_{deps_.scheduler, deps_.effects, deps_.applications};
   RunChanges run_changes_{{deps_.scheduler, deps_.workflows, deps_.applications, deps_.idempotency}};
+  PartitionRequests partitions_{{deps_.settings, deps_.network, deps_.partitions}};
   AdminLog log_{deps_.settings, deps_.now, deps_.effects};
   ScheduleRequests schedules_{{deps_.now, deps_.effects, deps_.disk, deps_.schedules}};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/application/effective_settings.h"
 #include "broker/core/common/settings_revision.h"
+#include "broker/core/routing/stranded_state.h"
 #include "broker/core/topology/routing_table.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/settings_checks.h"
@@ -115,6 +116,12 @@ std::vector<std::string> ChangeChecks::Concerns(const admin::RouteSettings& rout
     AddConcern(concerns, absl::StrCat("destination ", wire::Quoted(target.address()), ": "),
                ConcernAboutAddress(target.address()));
   }
+  const std::vector<admin::RouteStatus> routes = deps_.network.config().Routes();
+  const auto before =
+      std::ranges::find(routes, route.name(), [](const auto& one) { return one.settings().name(); });
+  for (const std::string& warning : StrandedState(before == routes.end() ? nullptr : &before->settings(),
+                                                  &route, deps_.settings, deps_.network.adverts()))
+    AddConcern(concerns, "", warning);
   return concerns;
 }
 

@@ -155,6 +155,7 @@ void Application::Save() {
 void Application::PrepareCommit() {
   if (context_.states.stateful() && !record_.stateful()) {
     record_.set_stateful(true);
+    deps_.network.OnProfileChanged();
     Save();
   }
   queue_.PrepareCommit();
@@ -215,6 +216,10 @@ absl::Status Application::CheckCaller(const wire::Message& message) const {
   // A message that a router has moved has a trail, and no longer counts as the broker's own.
   const bool is_own = source == name() || (source == wire::kBrokerName && message.trail().empty());
   if ((is_own && node == deps_.queues.settings.node) || IsForRun(message)) return absl::OkStatus();
+  // Its own calls and their continuations follow their keys from any of its nodes.
+  if (queue_.gate() != nullptr && (source == name() || message.has_request_status()) &&
+      std::ranges::count(settings().nodes(), node) > 0)
+    return absl::OkStatus();
   if (!message.topic().empty() && std::ranges::any_of(subscriptions(), takes_event)) return absl::OkStatus();
   return absl::PermissionDeniedError(
       absl::StrCat("the `callers` of application \"", name(), "\" leave out ", source, "@", node));

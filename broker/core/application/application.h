@@ -84,6 +84,17 @@ class Application final : public QueueOwner {
   }
   bool IsHandling(const std::string& key) const { return queue_.IsKeyTaken(key) || direct_.IsRunning(key); }
 
+  // For the move of a partition.
+  DirectDispatcher& direct() { return direct_; }
+  // Its state may have been dropped since.
+  bool has_state_or_runs() const {
+    return context_.states.stateful() || queue_.counters().record().open_runs() > 0;
+  }
+  void WriteState(const std::string& key, const wire::State& state) {
+    context_.states.Write(key, state);
+    SchedulePrepareCommit();
+  }
+
   // Null if the file does not declare it. Also follows a change of the accounts.
   void SetFileSettings(const admin::ApplicationSettings* settings);
   void SetAddedSettings(const admin::ApplicationSettings& settings);

@@ -117,7 +117,10 @@ absl::Status ApplicationRegistry::Remove(std::string_view name) {
 void ApplicationRegistry::ApplyFile() {
   std::map<std::string_view, const admin::ApplicationSettings*> declared;
   for (const admin::ApplicationSettings& settings : settings_.applications) {
-    if (settings_.IncludesThisNode(settings.nodes())) declared[Ensure(settings.name()).name()] = &settings;
+    // A node that is no longer listed still runs its partitions until they have moved.
+    const bool may_have_partitions = settings.partitions() > 0 && Find(settings.name()) != nullptr;
+    if (may_have_partitions || settings_.IncludesThisNode(settings.nodes()))
+      declared[Ensure(settings.name()).name()] = &settings;
   }
   for (auto& [name, application] : applications_) application.SetFileSettings(declared[name]);
 }
@@ -128,7 +131,9 @@ void ApplicationRegistry::AddTo(wire::Profile& profile) const {
     wire::Profile::Application& described = *profile.add_applications();
     described.set_name(name);
     described.set_unclaimed(!application.is_claimed());
+    described.set_stateful(application.has_state_or_runs());
     described.set_has_instance(application.instances().AnyActive() != nullptr);
+    if (!TakesEventsOn(application.settings(), settings_.node)) continue;
     described.mutable_subscriptions()->Assign(application.subscriptions().begin(),
                                               application.subscriptions().end());
   }

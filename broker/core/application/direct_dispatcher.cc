@@ -277,6 +277,17 @@ void DirectDispatcher::DescribeStreams(admin::ApplicationStatus& status) const {
   status.set_stream_replies(stream_replies_);
 }
 
+bool DirectDispatcher::EndStreams(KeyFilter filter, const absl::Status& why) {
+  std::vector<std::pair<uint64_t, CallKey>> streams;
+  bool has_others = false;
+  for (const auto& [token, call] : open_) {
+    if (call.key().empty() || !filter(call.key())) continue;
+    call.is_stream() ? void(streams.emplace_back(token, call.caller)) : void(has_others = true);
+  }
+  for (const auto& [token, caller] : streams) calls_.Fail(caller, why, Withdraw(token));
+  return has_others;
+}
+
 bool DirectDispatcher::IsRunning(const std::string& key) const {
   const auto found = keys_.find(key);
   return found != keys_.end() && found->second.running;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "broker/core/application/dispatch_context.h"
 #include "broker/core/application/instances.h"
@@ -43,6 +44,9 @@ class DirectDispatcher final : public DirectTarget {
   // The calls that have not gone to an instance, but for streams.
   size_t CountWaiting() const;
   bool IsRunning(const std::string& key) const;
+  using KeyFilter = absl::FunctionRef<bool(const std::string& key)>;
+  // Fails the streaming calls with such keys, and returns whether other calls with them are still open.
+  bool EndStreams(KeyFilter filter, const absl::Status& why);
   // Starts the next call that waits for the key, if the key is free.
   void Resume(const std::string& key);
   // The same for keys that a direct call has freed. It runs after the queue's dispatch, so that queued

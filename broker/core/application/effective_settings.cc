@@ -50,6 +50,9 @@ absl::Status CheckSettings(const admin::ApplicationSettings& settings) {
     status.Update(absl::InvalidArgumentError(
         "an endpoint's `headers`, `certificate` and `key` are for the configuration file"));
   }
+  if (settings.partitions() != 0)
+    status.Update(
+        absl::InvalidArgumentError("`partitions` is for the configuration file, which all its nodes read"));
   if (!settings.nodes().empty()) {
     status.Update(absl::InvalidArgumentError(
         "an application is added on one node; `nodes` is for the configuration file"));

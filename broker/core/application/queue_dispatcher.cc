@@ -25,6 +25,10 @@ constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
 // messages too. By then any other message that kills instances is a suspect too, and no instance gets both.
 constexpr uint32_t kCrashesToBlame = 2 * Entry::kCrashesOfASuspect;
 
+bool MayRunHere(const Queue& queue, const Entry& entry) {
+  return queue.gate() == nullptr || queue.gate()->MayRun(entry.envelope());
+}
+
 bool MustBeUnbatched(const Entry& entry) { return entry.state.crashes() > 0 || entry.state.unbatched(); }
 
 }  // namespace
@@ -122,6 +126,10 @@ QueueDispatcher::StartResult QueueDispatcher::OnLimit(const Entry& entry, const 
 }
 
 QueueDispatcher::StartResult QueueDispatcher::TryStart(Entry& entry, Wakeup& wakeup) {
+  if (!MayRunHere(queue_, entry)) {
+    queue_.gate()->Divert(entry);
+    return StartResult::kTaken;
+  }
   held_back_ = context_.back_off.blocks();
   if (held_back_) return StartResult::kAllLimited;
   if (!context_.limiter.empty()) {
@@ -173,7 +181,8 @@ DeliveryBatch QueueDispatcher::Gather(Entry& first, const wire::Offer::Method& h
   size_t passed_over = 0;
   for (Entry* next = queue_.Front(first.position()); next != nullptr; next = queue_.Front(next->position())) {
     if (next->envelope().method() != handler.name() || MustBeUnbatched(*next) || UndoGate::MustCheck(*next) ||
-        direct_.IsRunning(next->key()) || next->envelope().tenant() != first.envelope().tenant()) {
+        direct_.IsRunning(next->key()) || next->envelope().tenant() != first.envelope().tenant() ||
+        !MayRunHere(queue_, *next)) {
       if (++passed_over == kMaxPassedOver) return batch;
       continue;
     }
@@ -204,7 +213,7 @@ DeliveryBatch QueueDispatcher::GatherForRouter(Entry& first, size_t max_messages
   for (size_t weight = first.weight; batch.size() < max_messages && !MustBeUnbatched(first);) {
     Entry* next = queue_.Front(batch.back()->position());
     if (next == nullptr || MustBeUnbatched(*next) || IsForRun(next->envelope()) ||
-        weight + next->weight > kMaxRouterBatchWeight)
+        !MayRunHere(queue_, *next) || weight + next->weight > kMaxRouterBatchWeight)
       break;
     weight += next->weight;
     batch.push_back(next);

@@ -80,6 +80,8 @@ class DirectCalls final : public Task {
   void OnReplyPart(CallKey key, wire::StreamPart&& part);
 
   void Abandon(const CallKey& key);
+  // Its target gives it up unanswered, and passes it to another that opens it again.
+  void Release(const CallKey& key) { Remove(key); }
   void OnClosed(ConnectionId caller);
   // The error that the caller of a withdrawn call has seen.
   absl::Status WhyWithdrawn(Millis deadline) const;

@@ -17,6 +17,7 @@ namespace waybill::core {
 class AdminResponder {
  public:
   using Observer = std::function<void(const admin::Response&)>;
+  using Editor = std::function<void(admin::Response&)>;
 
   AdminResponder(Effects& effects, ConnectionId connection, uint64_t number)
       : effects_(&effects), connection_(connection), number_(number) {}
@@ -28,10 +29,18 @@ class AdminResponder {
     return observed;
   }
 
+  // The same, but `editor` may change the response first.
+  AdminResponder WithEditor(Editor editor) const {
+    AdminResponder edited = *this;
+    edited.editor_ = std::make_shared<const Editor>(std::move(editor));
+    return edited;
+  }
+
   // That of the question.
   uint64_t number() const { return number_; }
 
   void Answer(admin::Response response) const {
+    if (editor_) (*editor_)(response);
     if (observer_) (*observer_)(response);
     wire::Answer& answer = Start(response.ByteSizeLong());
     *answer.mutable_response() = std::move(response);
@@ -41,6 +50,7 @@ class AdminResponder {
   }
   // Passes on another node's answer.
   void Pass(wire::Answer&& answer) const {
+    if (editor_ && !answer.has_error()) (*editor_)(*answer.mutable_response());
     if (observer_ && !answer.has_error()) (*observer_)(answer.response());
     answer.set_number(number_);
     wire::Answer& passed = Start(answer.ByteSizeLong());
@@ -59,6 +69,7 @@ class AdminResponder {
   ConnectionId connection_;
   uint64_t number_;
   std::shared_ptr<const Observer> observer_;
+  std::shared_ptr<const Editor> editor_;
 };
 
 }  // namespace waybill::core

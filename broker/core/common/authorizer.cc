@@ -31,6 +31,7 @@ bool IsReadOnly(const Request& request) {
     case Request::kFind:
     case Request::kListRoutes:
     case Request::kListSchedules:
+    case Request::kListPartitions:
     case Request::kExplain:
     case Request::kListStates:
     case Request::kListRuns:

@@ -22,6 +22,7 @@ inline void SetOrigin(wire::Message& message, const Settings& settings, Millis n
   message.clear_request_status();
   message.clear_edit();
   message.clear_run();
+  message.clear_partition();
   if (message.has_continuation()) message.mutable_continuation()->clear_key();
   if (rule == wire::DIRECT) return;
   if (message.delay_ms() > 0) message.set_due_at_ms(now + message.delay_ms());

@@ -81,7 +81,11 @@ void ClientProtocol::StartReads(const std::shared_ptr<Session>& session, const s
       send.clear_routed_to();
       if (!send.has_undo()) continue;
       send.set_source(session->record.application());
-      send.mutable_undo()->mutable_request()->set_node(deps_.settings.node);
+      // The saga of a partitioned application may have sent the request from another node.
+      Application* application = deps_.applications.Find(send.source());
+      if (application == nullptr || application->queue().gate() == nullptr ||
+          !wire::CheckName("node", send.undo().request().node()).ok())
+        send.mutable_undo()->mutable_request()->set_node(deps_.settings.node);
       deps_.undo_records.LookUpRoute(owner, send);
     }
   }

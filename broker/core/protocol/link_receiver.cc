@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/peer_checks.h"
 #include "broker/core/common/trail.h"
+#include "broker/core/partitions/partition_marks.h"
 #include "broker/core/queue/message_locator.h"
 #include "broker/core/topology/link_totals.h"
 #include "broker/storage/records/keys.h"
@@ -32,7 +33,8 @@ absl::Status LinkReceiver::OnShipment(const Link& link, wire::Shipment& shipment
   bool needs_reads = false;
   for (wire::Message& message : *shipment.mutable_messages()) {
     message.clear_routed_to();
-    message.clear_run();
+    if (link.leaf || !message.has_partition()) message.clear_run();
+    if (!link.leaf) UnwrapRelayedUndo(message, deps_.settings.node);
     if (absl::Status valid = CheckPeerMessage(message); !valid.ok()) return valid;
     if (message.rule() == wire::DIRECT) return absl::InvalidArgumentError("a direct call in a shipment");
     needs_reads |= UndoRecords::NeedsRoute(message) || IsResultFromLeaf(link, message);
@@ -135,6 +137,9 @@ void LinkReceiver::Accept(const Link& link, wire::Message&& message) {
     message.clear_undo();
     return deps_.router.DeadLetter(std::move(message), own);
   }
+  if (link.leaf && message.partition().control() && message.method() != kPartitionMarkerMethod)
+    return deps_.refusals.Warn(
+        absl::StrCat("ignored a change of a partition from the leaf \"", link.node, "\""));
   // It was due when it left, and a slower clock here must not let later messages pass it.
   message.clear_due_at_ms();
   const absl::Status fits =

@@ -97,6 +97,7 @@ void Queue::Count(const records::QueuedMessage& message, Category category, bool
   if (sign > 0 && stored && category != Category::kDead)
     record.set_keyless(message.key().empty() && (record.keyless() || record.messages() == 0));
   sign > 0 ? counters_.Add(message, category, stored) : counters_.Subtract(message, category, stored);
+  if (gate_ != nullptr && sign > 0) gate_->OnPlaced(message.envelope());
   if (records::FifoOf(message.position()) == 0) return;
   fifos_.Count(message.position(), category, stored, sign);
   owner_.SchedulePrepareCommit();
@@ -210,6 +211,7 @@ std::unique_ptr<Entry> Queue::DetachAndUncount(Entry& entry) {
 void Queue::MoveTo(const std::string& location, Entry& detached) {
   if (detached.placement.IsIn(records::Kind::kParked)) keys_.OnParkedRecordErased(detached.key());
   storage_.MoveTo(location, detached, detached.placement);
+  if (gate_ != nullptr) gate_->OnPlaced(detached.envelope());
   MarkChanged();
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -153,9 +154,11 @@ class Queue {
   bool IsCurrent(records::FoundMessage& found);
   // Takes it into memory. Null if it is there already, or has moved since the read.
   Entry* LoadIfAbsent(records::FoundMessage& found);
-  // Ends a message that waits or is a dead letter. One that a workflow's run depends on counts as taken.
+  // Ends a message that waits or is a dead letter. One that a workflow's run or the move of a partition
+  // depends on counts as taken.
   Removal Remove(records::FoundMessage& found, FinalState state) {
-    return BelongsToRun(found) && IsCurrent(found) ? Removal::kTaken : RemoveForRun(found, state);
+    const bool is_needed = BelongsToRun(found) || found.message.envelope().partition().control();
+    return is_needed && IsCurrent(found) ? Removal::kTaken : RemoveForRun(found, state);
   }
   // The same for that run itself.
   Removal RemoveForRun(records::FoundMessage& found, FinalState state);
@@ -178,6 +181,16 @@ class Queue {
   // The positions of starts and signals that have become ready in the FIFO of a limited method. Each has its
   // key's turn, and so would stop an open run until the limit lets it by. The owner takes them out.
   std::set<uint64_t>& behind_limit() { return behind_limit_; }
+
+  // For partitioned applications; see queue_handover.cc. The gate is null for any other.
+  PartitionGate* gate() const { return gate_; }
+  void SetGate(PartitionGate* gate) { gate_ = gate; }
+  // Ends a message that has just been read as forwarded to `node`, and returns it with its payload and its
+  // attempts. Nothing if it has moved since the read, or is lost.
+  std::optional<records::QueuedMessage> HandOver(records::FoundMessage& found, const std::string& node);
+  // Adds a dead letter that another node has reported already. It may hold its key only if the queue has
+  // nothing else of that key.
+  void AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key);
 
   void Step(QueueLoader::Demand demand, Wakeup& wakeup) { loader_.Step(demand, wakeup); }
   void PrepareCommit();
@@ -229,6 +242,7 @@ class Queue {
   QueueOwner& owner_;
   const QueueId id_;
   Rules rules_;
+  PartitionGate* gate_ = nullptr;
   bool one_per_key_ = true;
   bool changed_ = false;
   std::set<uint64_t> behind_limit_;

@@ -22,13 +22,20 @@ struct QueueId {
   // For a message to an application on another node.
   static QueueId ForRemote(const std::string& application, const std::string& node,
                            const wire::Message& message) {
+    if (message.has_partition()) return ForKeyed(application, node);
     if (message.carries_result()) return {storage::Queue::RESULTS, "results/" + node, node};
     if (message.has_request_status()) return {storage::Queue::REPLIES, "replies/" + node, node};
     if (message.key().empty()) return {storage::Queue::REMOTE, absl::StrCat(application, "@", node), node};
+    return ForKeyed(application, node);
+  }
+  static QueueId ForKeyed(const std::string& application, const std::string& node) {
     return {storage::Queue::REMOTE_KEYED, absl::StrCat(application, "@", node, "/keyed"), node};
   }
 
-  bool leaves_node() const { return kind != storage::Queue::APPLICATION && kind != storage::Queue::OVERFLOW; }
+  bool leaves_node() const {
+    return kind != storage::Queue::APPLICATION && kind != storage::Queue::OVERFLOW &&
+           kind != storage::Queue::PARTITION;
+  }
   // Whether its messages keep to the declared path, and so to their order, while a link on it is down.
   bool is_pinned() const { return kind != storage::Queue::REMOTE && kind != storage::Queue::RESULTS; }
 

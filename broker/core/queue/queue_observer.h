@@ -20,6 +20,18 @@ class QueueObserver {
   virtual void OnRedriven(const Entry& letter) = 0;
 };
 
+// For the queue of a partitioned application: says which of its messages may run on this node.
+class PartitionGate {
+ public:
+  virtual ~PartitionGate() = default;
+
+  virtual bool MayRun(const wire::Message& envelope) const = 0;
+  // Takes a ready message that may not, and has it wait or sends it on.
+  virtual void Divert(Entry& entry) = 0;
+  // The message has joined the queue, or has moved to another record. It must not call back into the queue.
+  virtual void OnPlaced(const wire::Message& envelope) = 0;
+};
+
 // Takes the messages of a queue: an application, or the sender to another node.
 class QueueOwner : public Task {
  public:

@@ -12,6 +12,7 @@
 #include "broker/core/common/origin_fields.h"
 #include "broker/core/common/peer_checks.h"
 #include "broker/core/common/schedule_runs.h"
+#include "broker/core/partitions/partitions.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/topology/routing_table.h"
 #include "broker/storage/records/encoded_message.h"
@@ -32,10 +33,17 @@ Router::Router(const Deps& deps)
       routes_({deps.settings, deps.random}, deps.network.config()),
       subscriptions_(deps.settings, deps.applications, deps.network) {
   deps.pending_sends.SetConsumer(*this);
+  deps.partitions.SetCallHandler([this](const CallKey& caller, wire::Message&& message) {
+    Destination destination = routes_.Resolve(message.destination());
+    FollowKey(destination, message);
+    CallAt(std::move(destination), caller, std::move(message));
+  });
 }
 
 void Router::OnConfigChanged() {
+  const std::vector<Routes::Route> before = routes_.all();
   routes_.Rebuild();
+  WarnOfStrandedState(before);
   subscriptions_.OnSettingsChanged();
 }
 
@@ -45,6 +53,13 @@ void Router::Step(Wakeup& /*wakeup*/) {
 }
 
 Router::Destinations Router::Route(wire::Message& message, size_t payload_bytes) {
+  Destinations destinations = ApplyRoutes(message, payload_bytes);
+  if (deps_.partitions.empty()) return destinations;
+  for (Destination& destination : destinations) FollowKey(destination, message);
+  return destinations;
+}
+
+Router::Destinations Router::ApplyRoutes(wire::Message& message, size_t payload_bytes) {
   Destination to = routes_.Resolve(message.destination());
   const bool takes_part_in_undo = UndoRecords::NeedsRoute(message);
   if (takes_part_in_undo) {
@@ -123,6 +138,10 @@ absl::Status Router::CheckReplyStream(const Destinations& destinations) const {
 absl::Status Router::CheckDestination(const Destination& destination, const wire::Message& message,
                                       size_t payload_bytes) {
   const bool queued = message.rule() != wire::DIRECT;
+  if (destination.by_key) {
+    if (absl::Status room = deps_.partitions.CheckRoom(destination.application, message); !room.ok())
+      return room;
+  }
   if (IsHere(destination)) {
     const absl::StatusOr<Application*> application = deps_.applications.Peek(destination.application);
     if (!application.ok() || *application == nullptr || !queued) return application.status();
@@ -174,7 +193,8 @@ absl::StatusOr<size_t> Router::Admit(wire::Message&& message, BatchRoute* batch_
   if (!room.ok()) return room;
   if (batch_route != nullptr && !message.routed() && IsHere(destinations[0])) {
     Application* application = deps_.applications.Find(destinations[0].application);
-    if (application != nullptr && application->instances().AnyActive() != nullptr)
+    if (application != nullptr && application->instances().AnyActive() != nullptr &&
+        application->queue().gate() == nullptr)
       *batch_route = {message.method(), application};
   }
   EnqueueCopies(destinations, std::move(message), payload);
@@ -189,6 +209,7 @@ void Router::Send(wire::Message&& envelope, Payload& payload) {
     if (std::optional<Span> span = deps_.tracer.Begin(envelope))
       deps_.tracer.End(*std::move(span), absl::StatusCode::kOk);
   }
+  if (envelope.has_undo()) deps_.partitions.AddressUndo(envelope);
   if (NeedsFanOut(envelope)) deps_.watches.OnPublished(envelope, payload.bytes());
   // A response goes back to where a call came from, however little is known of that node now.
   if (NeedsFanOut(envelope) || IsResponse(envelope)) return Forward(std::move(envelope), payload);
@@ -216,6 +237,13 @@ void Router::Forward(wire::Message&& message) {
 
 void Router::Forward(wire::Message&& envelope, Payload& payload) {
   if (NeedsFanOut(envelope)) return FanOut(std::move(envelope), payload);
+  if (envelope.has_partition()) {
+    if (const Destination to = routes_.Resolve(envelope.destination()); IsHere(to)) {
+      const absl::Status taken = deps_.partitions.OnArrival(to.application, envelope, payload);
+      if (!taken.ok()) DeadLetter(std::move(envelope), payload, taken);
+      return;
+    }
+  }
   const Destinations destinations = Route(envelope, payload.bytes().size());
   if (envelope.carries_result() && IsHere(destinations[0])) return TakeResult(envelope, payload);
   if (IsEndOfScheduleRun(envelope) && IsHere(destinations[0])) return on_run_end_(envelope);
@@ -261,7 +289,8 @@ bool Router::ListAsUnseen(wire::Result& result, const std::string& responder) {
 void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& envelope, Payload& payload) {
   if (envelope.stores_replies() && destinations.size() > 1)
     return DeadLetter(std::move(envelope), payload, CheckReplyStream(destinations));
-  const bool leaves = std::ranges::any_of(destinations, [&](const Destination& one) { return !IsHere(one); });
+  const bool leaves =
+      std::ranges::any_of(destinations, [&](const Destination& one) { return !IsHere(one) && !one.by_key; });
   if (leaves && envelope.interest() != wire::ONE_WAY)
     deps_.results.MarkPending(envelope, destinations.size() == 1 ? destinations[0].node : "");
   // An undo withdraws its request now. Otherwise it could wait behind it, for the same key or link.
@@ -271,6 +300,7 @@ void Router::EnqueueCopies(const Destinations& destinations, wire::Message&& env
 }
 
 void Router::Enqueue(const Destination& destination, wire::Message&& envelope, Payload& payload) {
+  if (destination.by_key) return deps_.partitions.Send(destination.application, std::move(envelope), payload);
   if (!IsHere(destination) || envelope.routed()) envelope.set_destination(destination.ToString());
   if (!IsHere(destination)) {
     if (envelope.undo().cancel_only() && LacksWorkflows(destination.node)) return;
@@ -336,30 +366,6 @@ void Router::DeadLetter(wire::Message&& envelope, Payload& payload, const absl::
   queue.PushDead(std::move(letter), admin::MessageReport::UNROUTABLE);
 }
 
-void Router::TraceCall(const CallKey& caller, wire::Message& message) {
-  if (!message.trail().empty()) return deps_.tracer.OnArrived(message);
-  if (std::optional<Span> span = deps_.tracer.Begin(message)) deps_.calls.KeepSpan(caller, *std::move(span));
-}
-
-void Router::Call(const CallKey& caller, wire::Message&& message) {
-  if (deps_.tracer.enabled()) TraceCall(caller, message);
-  const auto refuse = [&](const absl::Status& why) { deps_.calls.Fail(caller, why, wire::DID_NOT_RUN); };
-  const Destinations destinations = Route(message, 0);
-  if (destinations.size() > 1)
-    return refuse(absl::FailedPreconditionError(
-        "a route sends this to several places, and a direct call has one answer"));
-  const Destination& destination = destinations[0];
-  if (!IsHere(destination)) {
-    message.set_destination(destination.ToString());
-    return deps_.forwarder.Call(caller, destination.node, std::move(message));
-  }
-  const absl::StatusOr<Application*> application = deps_.applications.Open(destination.application);
-  if (!application.ok()) return refuse(application.status());
-  if (const absl::Status allowed = (*application)->CheckCaller(message); !allowed.ok())
-    return refuse(allowed);
-  (*application)->Call(caller, std::move(message));
-}
-
 // The check leaves the payload out, so that a probe gets the answer that the shipment will.
 bool Router::HasRoomFor(const wire::Message& message) {
   // Responses let queues drain, so they may use the reserve, and pass every quota.
@@ -370,6 +376,8 @@ bool Router::HasRoomFor(const wire::Message& message) {
   if (!CheckSpace(sample, Payload({}), 1).ok()) return false;
   if (NeedsFanOut(message)) return HasRoomForEvent(message);
   const Destination to = routes_.Resolve(message.destination());
+  if (IsHere(to) && (message.partition().control() || deps_.partitions.IsGathering(to.application)))
+    return true;
   const auto has_room = [&](const Destination& target) {
     return !absl::IsResourceExhausted(CheckDestination(target, sample, 0));
   };
@@ -395,6 +403,7 @@ admin::Explanation Router::Explain(const wire::Message& message) {
     eligible = Routes::Eligible(*route, message, targets,
                                 [&](const Destination& target) { return HealthOf(target, message, bytes); });
   }
+  for (Destination& target : targets) FollowKey(target, message);
   const RoutingTable& table = deps_.network.routing_table();
   const bool pinned = !message.key().empty() && message.rule() != wire::DIRECT;
   for (size_t i = 0; i < targets.size(); ++i) {

@@ -33,6 +33,8 @@
 
 namespace waybill::core {
 
+class Partitions;
+
 // Decides where each message goes, and whether there is room for it. It also takes the pending sends.
 class Router final : public PendingSends::Consumer {
  public:
@@ -57,6 +59,7 @@ class Router final : public PendingSends::Consumer {
     UndoRecords& undo_records;
     admin::Drops& drops;
     Effects& effects;
+    Partitions& partitions;
   };
 
   // The decision for one message of a batch, which holds for the next if that has the same method: the
@@ -104,10 +107,15 @@ class Router final : public PendingSends::Consumer {
 
   absl::StatusOr<size_t> Admit(wire::Message&& message, BatchRoute* batch_route);
   absl::Status AdmitTo(Application& application, wire::Message&& envelope, Payload& payload);
+  void WarnOfStrandedState(const std::vector<Routes::Route>& before);
   void TraceCall(const CallKey& caller, wire::Message& message);
 
   // Marks the message as routed if a route chose the destinations.
   Destinations Route(wire::Message& message, size_t payload_bytes);
+  Destinations ApplyRoutes(wire::Message& message, size_t payload_bytes);
+  // Changes a destination that is a partitioned application.
+  void FollowKey(Destination& destination, const wire::Message& message);
+  void CallAt(Destination destination, const CallKey& caller, wire::Message&& message);
   Destinations RecordedRoute(wire::Message& message);
   Routes::Health HealthOf(const Destination& destination, const wire::Message& message, size_t payload_bytes);
   absl::Status CheckReplyStream(const Destinations& destinations) const;

@@ -123,8 +123,11 @@ void Router::FanOut(wire::Message&& event, Payload& payload) {
     (next.empty() ? own_copies : by_neighbour[next]).push_back(std::move(subscriber));
   }
   payload.ExpectCopies(own_copies.size() + by_neighbour.size());
-  for (const std::string& subscriber : own_copies)
-    Enqueue(routes_.Resolve(subscriber), CopyFor(subscriber, event), payload);
+  for (const std::string& subscriber : own_copies) {
+    Destination destination = routes_.Resolve(subscriber);
+    FollowKey(destination, event);
+    Enqueue(destination, CopyFor(subscriber, event), payload);
+  }
   for (const auto& [neighbour, beyond] : by_neighbour) {
     wire::Message copy = event;
     copy.mutable_subscribers()->Assign(beyond.begin(), beyond.end());

@@ -23,6 +23,8 @@ struct Destination {
 
   std::string application;
   std::string node;
+  // The application is partitioned, and the message follows its key. `node` is only where it is likely to go.
+  bool by_key = false;
 };
 
 // The rules that turn the address a sender wrote into the destinations where its message goes.
@@ -50,6 +52,7 @@ class Routes {
 
   // A bare name means its application's only home, if the file gives it one, and otherwise this node.
   Destination Resolve(std::string_view address) const;
+  const std::vector<Route>& all() const { return routes_; }
   // The first route that matches, or null.
   Route* Match(const wire::Message& message, const Destination& to);
   std::vector<Destination> Targets(const Route& route, const Destination& to) const;

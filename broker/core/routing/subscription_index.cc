@@ -32,7 +32,8 @@ const std::vector<std::string>& SubscriptionIndex::SubscribersOf(const wire::Mes
 void SubscriptionIndex::Update() {
   for (const std::string& name : applications_.TakeChanged()) {
     const Application* application = applications_.Find(name);
-    const bool subscribes = application != nullptr && applications_.TakesSends(*application);
+    const bool subscribes = application != nullptr && applications_.TakesSends(*application) &&
+                            TakesEventsOn(application->settings(), settings_.node);
     tree_.Set(absl::StrCat(name, "@", settings_.node),
               subscribes ? application->subscriptions() : std::vector<wire::Subscription>());
     cache_.clear();
@@ -76,6 +77,7 @@ std::map<std::string, std::vector<wire::Subscription>> SubscriptionIndex::Subscr
   const auto is_there = [&](const std::string& home) { return wire::NodeMatches(home, node); };
   for (const admin::ApplicationSettings& application : settings_.applications) {
     if (!application.nodes().empty() && std::ranges::none_of(application.nodes(), is_there)) continue;
+    if (!TakesEventsOn(application, node)) continue;
     for (const std::string& pattern : application.subscribe())
       all[application.name()].emplace_back().set_pattern(pattern);
   }

@@ -67,6 +67,11 @@ void Network::SetQueueFull(const std::string& queue, bool full) {
   if (full ? full_queues_.insert(queue).second : full_queues_.erase(queue) > 0) OnProfileChanged();
 }
 
+void Network::SetPartitions(const std::string& application, std::optional<wire::PartitionAdvert> advert) {
+  advert ? void(partitions_[application] = *std::move(advert)) : void(partitions_.erase(application));
+  OnProfileChanged();
+}
+
 void Network::OnLinkChanged(Link& link, ConnectionId connection) {
   has_unsent_ = true;
   OnProfileChanged();
@@ -136,6 +141,7 @@ void Network::RefreshProfile() {
   }
   profile_source_->AddTo(profile);
   wire::ListFeatures(profile);
+  for (const auto& [application, advert] : partitions_) *profile.add_partitions() = advert;
   profile.mutable_full_queues()->Assign(full_queues_.begin(), full_queues_.end());
   if (adverts_.Publish("", profile.SerializeAsString())) Broadcast({deps_.settings.node, ""}, nullptr);
 }

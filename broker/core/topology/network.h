@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -70,6 +71,8 @@ class Network final : public Task, private Links::Observer {
   void OnProfileChanged();
   // Tells other nodes whether a queue for events is at its quota.
   void SetQueueFull(const std::string& queue, bool full);
+  // Puts it into this node's profile. Without one, the profile says nothing of that application's partitions.
+  void SetPartitions(const std::string& application, std::optional<wire::PartitionAdvert> advert);
   // Returns whether the schema has changed.
   bool PublishSchema(const std::string& application, std::string schema);
 
@@ -96,6 +99,7 @@ class Network final : public Task, private Links::Observer {
   LinkTotals totals_;
   std::optional<RoutingTable> routing_table_;
   std::set<std::string> full_queues_;
+  std::map<std::string, wire::PartitionAdvert> partitions_;
   bool was_restored_;
   bool profile_is_stale_ = true;
   bool has_unsent_ = false;

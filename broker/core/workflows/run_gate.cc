@@ -22,6 +22,11 @@ constexpr int kMaxWaitingInputs = 1000;
 // For a message that finds that list full.
 constexpr Millis kFullListPause = 10'000;
 
+// The node in the ids of a run's calls. Empty if the run may have made them on any.
+const std::string& NodeOfCalls(const RunContext& context) {
+  return context.queue.gate() == nullptr ? context.deps.settings.node : wire::Id::default_instance().node();
+}
+
 absl::Status CheckStartOrSignal(const Entry& entry) {
   const wire::Message& call = entry.envelope();
   if (call.rule() != wire::PERSISTENT)
@@ -59,7 +64,7 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
     return AdmitStart(entry);
   } else if (work.kind == kWake && !run.is_open() && !run.record.next_starts().empty()) {
     ReleaseNextStart(entry);
-  } else if (IsStale(run, entry.envelope(), context_.deps.settings.node)) {
+  } else if (IsStale(run, entry.envelope(), NodeOfCalls(context_))) {
     Drop(entry, admin::MessageReport::CANCELLED);
   } else if (work.IsStoppedStep(entry.envelope()) && !context_.MayHaveSucceeded(entry)) {
     EndStoppedStep(entry);
@@ -240,7 +245,7 @@ void RunGate::OnWaitingRead(Entry& entry, Found& found) {
   if (found && !found->message.lost) {
     const wire::Message& envelope = found->message.envelope();
     const RunWork::Kind kind = KindOfWork(envelope, run.workflow);
-    if (kind != RunWork::Kind::kStep && !IsStale(run, envelope, context_.deps.settings.node)) {
+    if (kind != RunWork::Kind::kStep && !IsStale(run, envelope, NodeOfCalls(context_))) {
       work.read_for = run.version;
       work.lent_to = found->message.position();
       work.lent_message.emplace(wire::Message(envelope), absl::Cord());

@@ -66,7 +66,8 @@ bool IsStale(const WorkflowRun& run, const wire::Message& envelope, const std::s
   const wire::Id& parent = envelope.parent();
   const StepSet& open = run.record.open_steps();
   if (!envelope.has_run())
-    return parent.node() != node || parent.stream() != run.id() || !HasStep(open, parent.number());
+    return (!node.empty() && parent.node() != node) || parent.stream() != run.id() ||
+           !HasStep(open, parent.number());
   const wire::RunMessage& mark = envelope.run();
   if (mark.run() != 0) return mark.run() != run.id() || !HasStep(open, mark.step());
   const int caller = CallerIndex(run, parent);

@@ -14,6 +14,8 @@ constexpr const char* kCancelCallMethod = "waybill.Calls/Cancel";
 // A RUN that owes a result is removed only while it waits after an error. Otherwise its function may have
 // succeeded in an attempt that was interrupted, so it gets one more.
 void RemoveStepMessage(const RunContext& context, const WorkflowRun& run, records::FoundMessage& found) {
+  // One that follows its partition to another node is dropped there.
+  if (found.queue() != context.queue.name()) return;
   if (!IsWaiting(found) || found.message.state.suspension() != storage::StoredMessage::NOT_SUSPENDED) return;
   const wire::RunMessage mark = found.message.envelope().run();
   const uint64_t position = found.message.position();
@@ -69,11 +71,13 @@ void StepStopper::CancelCall(uint32_t step, const wire::JournalEntry& call) {
   *cancel.mutable_undo()->mutable_request() = call.message();
   cancel.mutable_undo()->set_requested_at_ms(run_->report().started_at_ms());
   cancel.mutable_undo()->set_cancel_only(true);
+  cancel.mutable_undo()->set_request_key(call.key());
   deps.pending_sends.Add(std::move(cancel));
 }
 
 void StepStopper::RemoveMessages() {
   for (records::FoundMessage& timer : std::exchange(delayed_timers_, {})) {
+    if (timer.queue() != context_.queue.name()) continue;
     if (context_.queue.RemoveForRun(timer, admin::MessageReport::CANCELLED) != Queue::Removal::kRemoved)
       messages_.push_back(timer.message.envelope().id());
   }

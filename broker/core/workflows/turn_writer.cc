@@ -150,6 +150,7 @@ void TurnWriter::PrepareSend(wire::JournalEntry& command, wire::Message& send) c
   if (send.correlation().empty()) send.set_correlation(report.correlation_id());
   if (command.kind() != wire::JournalEntry::CALL) return;
   command.set_address(send.destination());
+  if (!send.key().empty()) command.set_key(send.key());
   send.set_interest(wire::ONE_WAY);
   send.set_undoable(true);
   const wire::Message& inherited = run_->record.inherited();

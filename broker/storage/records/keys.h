@@ -39,6 +39,9 @@ enum class Kind : char {
   kHeldRun = '1',  // as kRun                    -> nothing
   kJournal = '2',  // run, entry                 -> wire.JournalEntry
 
+  kPartitions = '7',  // application                                    -> PartitionedApplication
+  kStaged = '8',      // application, partition, stage, and so an order -> MovedItem
+
   // Where a message can be. Such a key is a "location", and its value is a MessageList.
   kSegment = 'q',   // queue, first position
   kParked = 'k',    // queue, key, position

@@ -12,6 +12,7 @@
 #include "broker/storage/records/fifo_position.h"
 #include "broker/storage/records/reader.h"
 #include "rpc/wire/names.h"
+#include "waybill/partition.pb.h"
 
 namespace waybill::records {
 namespace {
@@ -32,7 +33,7 @@ absl::Status CheckFormat(store::Store& store, const std::string& node) {
 // A node that has lost any of these could repeat, reorder or misroute messages without knowing it.
 constexpr std::array kEssentialKinds = {Kind::kFormat,  Kind::kNode, Kind::kApplication, Kind::kQueue,
                                         Kind::kSession, Kind::kMark, Kind::kAdded,       Kind::kLinkMark,
-                                        Kind::kShipped, Kind::kFifo};
+                                        Kind::kShipped, Kind::kFifo, Kind::kPartitions};
 
 absl::Status NeedsRepair(std::string_view why) {
   return absl::DataLossError(
@@ -62,6 +63,9 @@ void ForEach(Reader& reader, Kind kind, Take take) {
 void LoadEssentials(Reader& reader, StartupState& saved) {
   ForEach<storage::Application>(reader, Kind::kApplication, [&](KeyReader key, auto& value) {
     saved.applications[std::string(key.Name())] = std::move(value);
+  });
+  ForEach<storage::PartitionedApplication>(reader, Kind::kPartitions, [&](KeyReader key, const auto& value) {
+    saved.partitions[std::string(key.Name())] = value.SerializeAsString();
   });
   ForEach<storage::Queue>(reader, Kind::kQueue, [&](KeyReader key, auto& value) {
     saved.queues[std::string(key.Name())].record = std::move(value);

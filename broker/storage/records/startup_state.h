@@ -55,6 +55,8 @@ struct StartupState {
   std::map<Kind, uint64_t> retained_bytes;
   storage::AddedTopology added;
   SavedSchedules schedules;
+  // By application: an encoded storage::PartitionedApplication.
+  std::map<std::string, std::string> partitions;
   std::vector<wire::Advert> adverts;
   // By neighbour and lane.
   std::map<std::string, std::map<uint64_t, uint64_t>> link_marks;

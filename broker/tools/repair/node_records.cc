@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rpc/wire/names.h"
+#include "waybill/partition.pb.h"
 #include "waybill/wire.pb.h"
 
 namespace waybill::repair {
@@ -101,6 +102,8 @@ void CopySessions(DamagedStore& source, StoreWriter& target, Report& report) {
 
 void CopyNetwork(DamagedStore& source, StoreWriter& target) {
   CopyValid<storage::AddedTopology>(source, target, records::Prefix(Kind::kAdded));
+  CopyValid<storage::PartitionedApplication>(source, target, records::Prefix(Kind::kPartitions));
+  CopyValid<storage::MovedItem>(source, target, records::Prefix(Kind::kStaged));
   CopyValid<storage::Schedule>(source, target, records::Prefix(Kind::kSchedule));
   CopyValid<storage::ScheduleProgress>(source, target, records::Prefix(Kind::kScheduleProgress));
   CopyValid<wire::Advert>(source, target, records::Prefix(Kind::kAdvert));

@@ -30,6 +30,8 @@ void SetKindAndNode(std::string_view name, storage::Queue& queue) {
     queue.set_node(std::string(name.substr(at + 1, slash - at - 1)));
   } else if (name.starts_with("overflow/")) {
     queue.set_kind(storage::Queue::OVERFLOW);
+  } else if (name.starts_with("partition/")) {
+    queue.set_kind(storage::Queue::PARTITION);
   } else if (slash != std::string_view::npos) {
     queue.set_kind(name.starts_with("results/")   ? storage::Queue::RESULTS
                    : name.starts_with("replies/") ? storage::Queue::REPLIES

@@ -1,0 +1,130 @@
+#include "broker/core/admin/partition_requests.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "broker/core/partitions/partitioned_application.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+const std::string& NextOwner(const admin::PartitionMap::Partition& partition) {
+  return partition.moving_to().empty() ? partition.owner() : partition.moving_to();
+}
+
+// Gives the nodes shares that differ by at most one, with as few moves as that takes.
+void BalanceOwners(std::vector<std::string>& owners,
+                   const google::protobuf::RepeatedPtrField<std::string>& nodes) {
+  std::map<std::string, size_t> counts;
+  for (const std::string& owner : owners) ++counts[owner];
+  std::vector<std::string> fullest(nodes.begin(), nodes.end());
+  std::ranges::stable_sort(fullest, [&](const auto& a, const auto& b) { return counts[a] > counts[b]; });
+  std::map<std::string, size_t> room;
+  for (size_t i = 0; i < fullest.size(); ++i)
+    room[fullest[i]] = (owners.size() / fullest.size()) + (i < owners.size() % fullest.size() ? 1 : 0);
+
+  std::vector<std::string*> surplus;
+  for (std::string& owner : owners) room[owner] > 0 ? void(--room[owner]) : surplus.push_back(&owner);
+  for (std::string* owner : surplus) {
+    const auto emptiest = std::ranges::max_element(room, {}, [](const auto& entry) { return entry.second; });
+    *owner = emptiest->first;
+    --emptiest->second;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<PartitionRequests::Plan> PartitionRequests::PlanFor(const admin::Request& request,
+                                                                   PartitionedApplication& application,
+                                                                   const admin::PartitionMap& map) {
+  const PartitionContext& context = application.context();
+  if (!context.has_map())
+    return absl::FailedPreconditionError("the application has no partitions yet: " + map.waiting_for());
+  Plan plan;
+  for (const admin::PartitionMap::Partition& partition : map.partitions())
+    plan.push_back(NextOwner(partition));
+  if (request.has_balance_partitions()) {
+    if (!context.declared)
+      return absl::FailedPreconditionError("this node's file no longer has the application as partitioned");
+    BalanceOwners(plan, context.declared->nodes());
+    return plan;
+  }
+  const admin::PartitionMove& move = request.move_partition();
+  if (move.partition() >= plan.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("application \"", context.name, "\" has the partitions 0 to ", plan.size() - 1));
+  }
+  plan[move.partition()] = move.node();
+  return plan;
+}
+
+absl::Status PartitionRequests::CheckMove(PartitionedApplication& application, const std::string& owner,
+                                          const std::string& to) {
+  const PartitionContext& context = application.context();
+  if (to == owner) return absl::OkStatus();
+  const std::string node = "node " + wire::Quoted(to);
+  if (!context.Lists(to)) {
+    return absl::InvalidArgumentError(absl::StrCat(node, " is not among the `nodes` of application \"",
+                                                   context.name, "\" in the file of node \"",
+                                                   deps_.settings.node, "\""));
+  }
+  for (const std::string* end : {&owner, &to}) {
+    if (*end != deps_.settings.node && !deps_.network.routing_table().IsReachable(*end))
+      return absl::UnavailableError(
+          absl::StrCat("node \"", *end, "\" cannot be reached, so nothing was moved"));
+  }
+  if (const Link* link = deps_.network.links().Find(to); link != nullptr && link->leaf)
+    return absl::FailedPreconditionError(node + " is a leaf, and cannot pass on the calls of other nodes");
+  if (const wire::PartitionAdvert* advert = context.AdvertOf(to);
+      to != deps_.settings.node && (advert == nullptr || advert->map_id() != context.record.map_id())) {
+    return absl::FailedPreconditionError(
+        node + " does not have the application as partitioned; upgrade it, or reload its file");
+  }
+  const auto has_instance = [&](const std::string& name) {
+    const wire::Profile::Application* hosted = deps_.network.adverts().FindApplication(name, context.name);
+    return name == deps_.settings.node ? context.application().instances().AnyActive() != nullptr
+                                       : hosted != nullptr && hosted->has_instance();
+  };
+  if (has_instance(to) || !has_instance(owner)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("no instance of application \"", context.name,
+                                                    "\" is running on ", node,
+                                                    ", so the keys would stop there; start one first"));
+}
+
+absl::StatusOr<admin::Response> PartitionRequests::Ask(const admin::Request& request) {
+  const std::string name =
+      request.list_partitions() + request.move_partition().application() + request.balance_partitions();
+  PartitionedApplication* application = deps_.partitions.Find(name);
+  if (application == nullptr) {
+    return absl::NotFoundError(absl::StrCat("node \"", deps_.settings.node,
+                                            "\" has no partitioned application ", wire::Quoted(name)));
+  }
+  admin::Response response;
+  admin::PartitionMap& map = *response.mutable_partition_map() = application->Describe();
+  if (request.has_list_partitions()) return response;
+
+  const absl::StatusOr<Plan> plan = PlanFor(request, *application, map);
+  if (!plan.ok()) return plan.status();
+  std::vector<std::pair<std::string, Control>> moves;
+  for (uint32_t number = 0; number < plan->size(); ++number) {
+    admin::PartitionMap::Partition& partition = *map.mutable_partitions(static_cast<int>(number));
+    const std::string& to = (*plan)[number];
+    if (to == NextOwner(partition)) continue;
+    if (absl::Status allowed = CheckMove(*application, partition.owner(), to); !allowed.ok()) return allowed;
+    Control& control =
+        moves.emplace_back(partition.owner(), application->context().NewControl(number)).second;
+    control.mutable_move()->set_epoch(partition.epoch());
+    control.mutable_move()->set_to(to);
+    partition.set_moving_to(to == partition.owner() ? "" : to);
+  }
+  for (const auto& [owner, control] : moves) application->context().Send(owner, control);
+  response.set_affected(moves.size());
+  return response;
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,42 @@
+#include "broker/core/partitions/part_writer.h"
+
+#include <string>
+#include <utility>
+
+#include "broker/storage/records/reader.h"
+
+namespace waybill::core {
+
+void PartWriter::Add(storage::MovedItem&& item) {
+  constexpr size_t kPartBytes = size_t{256} << 10;
+  const size_t bytes = item.ByteSizeLong();
+  if (bytes_ + bytes > kPartBytes) Flush();
+  *part_.add_items() = std::move(item);
+  bytes_ += bytes;
+  total_bytes_ += bytes;
+}
+
+void PartWriter::AddState(std::string_view key, std::string_view encoded_state) {
+  storage::MovedItem item;
+  item.mutable_state()->set_key(std::string(key));
+  records::ParseValue(encoded_state, *item.mutable_state()->mutable_state());
+  Add(std::move(item));
+}
+
+size_t PartWriter::Flush() {
+  if (!part_.items().empty()) Send(/*is_last=*/false);
+  return total_bytes_;
+}
+
+void PartWriter::Send(bool is_last) {
+  storage::OutgoingTransfer& transfer = *context_.record.mutable_outgoing();
+  transfer.set_parts(transfer.parts() + 1);
+  if (is_last) part_.set_total(transfer.parts());
+  Control control = context_.NewControl(transfer.partition(), transfer.id());
+  control.mutable_part()->Swap(&part_);
+  bytes_ = 0;
+  context_.Send(transfer.to(), control);
+  context_.MarkUnsaved();
+}
+
+}  // namespace waybill::core

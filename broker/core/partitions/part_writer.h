@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "broker/core/partitions/partition_context.h"
+
+namespace waybill::core {
+
+// Gathers the items of the outgoing transfer into parts, and sends them. The caller ends with Flush() or
+// Finish() before the next commit.
+class PartWriter {
+ public:
+  explicit PartWriter(PartitionContext& context) : context_(context) {}
+
+  void Add(storage::MovedItem&& item);
+  // An empty value stands for no state.
+  void AddState(std::string_view key, std::string_view encoded_state);
+  // Returns the bytes of all that it has been given.
+  size_t Flush();
+  // Sends the transfer's last part.
+  void Finish() { Send(/*is_last=*/true); }
+
+ private:
+  void Send(bool is_last);
+
+  PartitionContext& context_;
+  Control::Part part_;
+  size_t bytes_ = 0;
+  size_t total_bytes_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/core/partitions/partition_deps.h"
+#include "waybill/partition.pb.h"
+
+namespace waybill::core {
+
+using Control = storage::PartitionControl;
+
+// What the parts that serve one partitioned application share.
+struct PartitionContext {
+  const std::string& self() const { return deps.settings.node; }
+  bool has_map() const { return record.map_id() != 0; }
+  int count() const { return record.partitions_size(); }
+  storage::Partition& partition(uint32_t number) {
+    return *record.mutable_partitions(static_cast<int>(number));
+  }
+  const storage::Partition& partition(uint32_t number) const {
+    return record.partitions(static_cast<int>(number));
+  }
+
+  // Whether the file has it as partitioned, and lists the node.
+  bool Lists(const std::string& node) const;
+  // Creates the application if this node lacks it.
+  Application& application() const { return deps.applications.OpenForDeadLetter(name); }
+  // Null unless that node has said something of the application.
+  const wire::PartitionAdvert* AdvertOf(const std::string& node) const;
+
+  // The record has changed, and the parts are to look at it again.
+  void OnChanged();
+  // It is only to be saved.
+  void MarkUnsaved();
+
+  Control NewControl(uint32_t number, uint64_t transfer = 0) const;
+  // For this node itself, it goes to `local_controls`.
+  void Send(const std::string& node, const Control& control);
+
+  // Whether a handler still runs for the partition or, without one, for any. It ends their streaming calls.
+  bool HasRunningHandlers(std::optional<uint32_t> number) const;
+  // False if the disk is too full for a move to go on. It then has the owner called again.
+  bool HasRoomOnDisk(Wakeup& wakeup) const;
+  // Makes a message that has come for an active partition one of the application's queue.
+  void Localize(wire::Message& message) const;
+  // The caller's result will come from another node.
+  void OnLeaving(const wire::Message& message, const std::string& node) const;
+  // The start of a line in the log.
+  std::string Describe(uint32_t number) const;
+
+  const PartitionDeps& deps;
+  const std::string name;
+  Task& owner;
+  storage::PartitionedApplication record{};
+  bool is_unsaved = false;
+  // Its settings in the file, if they have `partitions`.
+  std::optional<admin::ApplicationSettings> declared{};
+  std::deque<Control> local_controls{};
+};
+
+}  // namespace waybill::core

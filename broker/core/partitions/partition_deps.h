@@ -1,0 +1,40 @@
+#pragma once
+
+#include "broker/core/application/application_registry.h"
+#include "broker/core/calls/direct_calls.h"
+#include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/result_store.h"
+#include "broker/core/common/alarms.h"
+#include "broker/core/common/disk_budget.h"
+#include "broker/core/common/random.h"
+#include "broker/core/common/scheduler.h"
+#include "broker/core/effects.h"
+#include "broker/core/forwarding/transit_queues.h"
+#include "broker/core/now.h"
+#include "broker/core/queue/queue.h"
+#include "broker/core/settings.h"
+#include "broker/core/topology/network.h"
+#include "broker/core/workflows/run_table.h"
+
+namespace waybill::core {
+
+// What the parts in this folder need of the lower layers.
+struct PartitionDeps {
+  Scheduler& scheduler;
+  const Settings& settings;
+  const Now& now;
+  Effects& effects;
+  Random& random;
+  Alarms& alarms;
+  DiskBudget& disk;
+  const Queue::Deps& queues;
+  PendingSends& pending_sends;
+  ResultStore& results;
+  DirectCalls& calls;
+  Network& network;
+  RunTable& runs;
+  ApplicationRegistry& applications;
+  TransitQueues& transits;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,145 @@
+#include "broker/core/partitions/partition_map.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "rpc/wire/limits.h"
+#include "rpc/wire/names.h"
+
+namespace waybill::core {
+namespace {
+
+using HeardPartition = admin::PartitionMap::Partition;
+
+bool HasValidMap(const wire::PartitionAdvert& advert) {
+  const auto& partitions = advert.map().partitions();
+  return advert.map_id() != 0 && !partitions.empty() &&
+         std::cmp_less_equal(partitions.size(), wire::kMaxPartitions) &&
+         std::ranges::all_of(partitions, [](const HeardPartition& partition) {
+           return partition.epoch() > 0 && wire::CheckName("node", partition.owner()).ok();
+         });
+}
+
+// Others name this node as an owner only after it has said so itself, so it has lost its store.
+void TakeBack(PartitionContext& context, storage::Partition& partition) {
+  context.deps.alarms.Raise(absl::StrCat("this node owns partitions of application \"", context.name,
+                                         "\" that its store lacks; their keys go on without what is lost"));
+  partition.set_role(storage::Partition::ACTIVE);
+  partition.set_held_epoch(partition.epoch());
+  partition.clear_incoming();
+  partition.clear_has_leftovers();
+}
+
+void GiveUp(PartitionContext& context, uint32_t number) {
+  context.deps.alarms.Raise(absl::StrCat("the store of this node has partitions of application \"",
+                                         context.name,
+                                         "\" that have moved on since; was it restored from a backup?"));
+  storage::Partition& partition = context.partition(number);
+  partition.set_role(storage::Partition::NONE);
+  partition.clear_wanted_by();
+  partition.set_has_leftovers(true);
+  if (context.record.has_outgoing() && context.record.outgoing().partition() == number)
+    context.record.clear_outgoing();
+}
+
+void BeginFirstEpoch(const PartitionContext& context, storage::Partition& partition) {
+  partition.set_held_epoch(1);
+  for (const std::string& holder : context.record.holders()) {
+    if (holder != context.self()) partition.add_incoming()->set_from(holder);
+  }
+  partition.set_role(partition.incoming().empty() ? storage::Partition::ACTIVE
+                                                  : storage::Partition::RECEIVING);
+}
+
+void LearnOwner(PartitionContext& context, uint32_t number, const HeardPartition& heard) {
+  storage::Partition& partition = context.partition(number);
+  if (heard.epoch() <= partition.epoch()) return;
+  partition.set_owner(heard.owner());
+  partition.set_epoch(heard.epoch());
+  context.OnChanged();
+  if (heard.owner() == context.self()) return TakeBack(context, partition);
+  const bool holds =
+      partition.role() != storage::Partition::NONE && partition.role() != storage::Partition::RECEIVING;
+  if (holds && partition.held_epoch() < heard.epoch()) GiveUp(context, number);
+}
+
+std::string OwnMoveOf(const PartitionContext& context, const storage::Partition& partition) {
+  if (partition.owner() != context.self()) return "";
+  if (!partition.handovers().empty() && partition.handovers().rbegin()->epoch() == partition.epoch())
+    return partition.handovers().rbegin()->node();
+  // In the first epoch, it may still wait for the holders.
+  const bool is_gathering = partition.wanted_by().empty() && partition.role() != storage::Partition::ACTIVE;
+  return is_gathering ? context.self() : partition.wanted_by();
+}
+
+}  // namespace
+
+void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert) {
+  storage::PartitionedApplication& record = context.record;
+  record.set_map_id(advert.map_id());
+  *record.mutable_holders() = advert.holders();
+  const bool is_holder = record.surveyed() && std::ranges::count(advert.holders(), context.self()) > 0;
+  const Application* application = context.deps.applications.Find(context.name);
+  record.set_has_foreign_state(!is_holder && application != nullptr && application->has_state_or_runs());
+
+  for (const HeardPartition& heard : advert.map().partitions()) {
+    storage::Partition& partition = *record.add_partitions();
+    partition.set_owner(heard.owner());
+    partition.set_epoch(heard.epoch());
+    // This node has sent nothing by any map yet, so it needs no marker.
+    partition.set_send_to(heard.owner());
+    partition.set_send_epoch(heard.epoch());
+    if (heard.owner() != context.self()) {
+      partition.set_owed(is_holder && heard.epoch() == 1 && advert.holders_size() > 1);
+    } else if (record.surveyed() && heard.epoch() == 1) {
+      BeginFirstEpoch(context, partition);
+    } else {
+      TakeBack(context, partition);
+    }
+  }
+  context.OnChanged();
+}
+
+void LearnFrom(PartitionContext& context, const std::string& node) {
+  const wire::PartitionAdvert* advert = node == context.self() ? nullptr : context.AdvertOf(node);
+  if (advert == nullptr || !HasValidMap(*advert)) return;
+  if (!context.Lists(node) &&
+      std::ranges::count(context.record.partitions(), node, &storage::Partition::owner) == 0)
+    return;
+  if (!context.has_map()) return AdoptMap(context, *advert);
+  if (advert->map_id() != context.record.map_id() || advert->map().partitions_size() != context.count()) {
+    return context.deps.alarms.Raise(
+        absl::StrCat("node \"", node, "\" has partitioned application \"", context.name,
+                     "\" apart from this node, so the two do not share its keys"));
+  }
+  uint32_t number = 0;
+  for (const HeardPartition& heard : advert->map().partitions()) LearnOwner(context, number++, heard);
+}
+
+admin::PartitionMap OwnMap(const PartitionContext& context) {
+  admin::PartitionMap map;
+  for (const storage::Partition& partition : context.record.partitions()) {
+    admin::PartitionMap::Partition& listed = *map.add_partitions();
+    listed.set_owner(partition.owner());
+    listed.set_epoch(partition.epoch());
+    listed.set_moving_to(OwnMoveOf(context, partition));
+  }
+  return map;
+}
+
+admin::PartitionMap FullMap(const PartitionContext& context) {
+  admin::PartitionMap map = OwnMap(context);
+  for (int number = 0; number < map.partitions_size(); ++number) {
+    admin::PartitionMap::Partition& listed = *map.mutable_partitions(number);
+    const wire::PartitionAdvert* advert =
+        listed.owner() == context.self() ? nullptr : context.AdvertOf(listed.owner());
+    if (advert == nullptr || advert->map().partitions_size() != map.partitions_size()) continue;
+    if (const HeardPartition& heard = advert->map().partitions(number); heard.epoch() == listed.epoch())
+      listed.set_moving_to(heard.moving_to());
+  }
+  return map;
+}
+
+}  // namespace waybill::core

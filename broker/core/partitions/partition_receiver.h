@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "broker/core/partitions/partition_context.h"
+
+namespace waybill::core {
+
+// Accepts transfers of partitions, and stores their parts. State and journals go where they will stay, since
+// nothing reads them before the partition is active. Runs and messages are staged for the PartitionImporter.
+class PartitionReceiver {
+ public:
+  explicit PartitionReceiver(PartitionContext& context) : context_(context) {}
+
+  void OnOffer(const Control& control, const std::string& from);
+  void OnSync(const Control& control, const std::string& from);
+  void OnPart(Control& control, const std::string& from);
+  void OnAbort(const Control& control, const std::string& from);
+
+ private:
+  Control::Ready Judge(const Control& control) const;
+  // Its index in Partition.incoming, or -1.
+  int Find(const Control& control, const std::string& from) const;
+  void Store(uint32_t number, storage::MovedItem& item);
+
+  PartitionContext& context_;
+};
+
+}  // namespace waybill::core

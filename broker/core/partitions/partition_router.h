@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "broker/core/partitions/holding_queue.h"
+#include "broker/core/partitions/partition_context.h"
+#include "broker/storage/records/startup_state.h"
+
+namespace waybill::core {
+
+// Takes an application's queued messages to the owners of their partitions, and keeps each sender's order
+// while those change.
+//
+// A message is addressed to an epoch. The node that held that epoch delivers it, or passes it on to the next
+// epoch. This node sends to a later epoch only once a marker has followed its messages through all of them.
+class PartitionRouter {
+ public:
+  PartitionRouter(PartitionContext& context, const records::StartupState& saved);
+
+  // For a message that belongs to a partition and enters here.
+  void Send(wire::Message&& envelope, Payload& payload);
+  // RESOURCE_EXHAUSTED if too much waits where such a message would.
+  absl::Status CheckRoom(const wire::Message& message) const;
+  // For one that has a mark.
+  void OnArrival(wire::Message&& envelope, Payload& payload);
+
+  void OnMarker(const Control& control);
+  void OnMarkerArrived(const Control& control, const std::string& from);
+
+  // Whether messages that have come for the partition are not yet in the application's queue.
+  bool HasArrivals(uint32_t number) const { return HasDue({Place::kArrived, number}); }
+
+  void Step(Wakeup& wakeup);
+
+ private:
+  // Where a message waits: for the first map, for a marker or its due time, or for its partition's import.
+  enum class Place : uint8_t { kNoMap, kUnsent, kArrived };
+  using QueueKey = std::pair<Place, uint32_t>;
+
+  struct MarkerTimer {
+    Millis next = 0;
+    Millis pause = 0;
+  };
+
+  std::string NameOf(QueueKey key) const;
+  HoldingQueue::Exit ExitOf(QueueKey key);
+  HoldingQueue& Open(QueueKey key, const records::SavedQueue& saved = {});
+  bool HasDue(QueueKey key) const;
+
+  void LeaveNoMap(wire::Message&& envelope, Payload& payload);
+  void SendByMap(wire::Message&& envelope, Payload& payload);
+  void SendTo(const std::string& node, uint64_t epoch, wire::Message&& envelope, Payload& payload);
+  void Deliver(wire::Message&& envelope, Payload& payload);
+  // Where what comes for this epoch goes on to. Nothing if it stays here.
+  std::optional<storage::Partition::Handover> NextAfter(const storage::Partition& partition,
+                                                        uint64_t epoch) const;
+
+  void StepSwitch(uint32_t number, Wakeup& wakeup);
+  void StepQueues(Wakeup& wakeup);
+
+  PartitionContext& context_;
+  std::map<QueueKey, HoldingQueue> queues_;
+  std::map<uint32_t, MarkerTimer> markers_;
+  Millis next_sweep_ = 0;
+};
+
+}  // namespace waybill::core

@@ -1,0 +1,206 @@
+#include "broker/core/partitions/partition_sender.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/partitions/part_writer.h"
+#include "broker/core/partitions/partition_marks.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reader.h"
+
+namespace waybill::core {
+namespace {
+
+using Transfer = storage::OutgoingTransfer;
+
+constexpr Millis kOfferPause = 100;
+constexpr Millis kHandlerCheckInterval = 5;
+constexpr size_t kCopiedKeysPerRead = 4096;
+// The copy shares its queue with the application's calls, which wait behind at most this much of it.
+constexpr size_t kBytesBetweenSyncs = kMiB;
+
+}  // namespace
+
+void PartitionSender::OnMove(const Control& control) {
+  storage::Partition& partition = context_.partition(control.partition());
+  const std::string to = control.move().to() == context_.self() ? "" : control.move().to();
+  if (partition.role() == storage::Partition::NONE || partition.role() == storage::Partition::DRAINING ||
+      partition.held_epoch() != control.move().epoch() || partition.wanted_by() == to)
+    return;
+  if (context_.record.has_outgoing() && transfer().partition() == control.partition()) Abort();
+  partition.set_wanted_by(to);
+  context_.OnChanged();
+}
+
+void PartitionSender::Abort() {
+  Control control = NewControl();
+  control.mutable_abort();
+  context_.Send(transfer().to(), control);
+  context_.record.clear_outgoing();
+}
+
+void PartitionSender::OnReady(const Control& control, const std::string& from) {
+  if (!context_.record.has_outgoing() || transfer().id() != control.transfer() ||
+      transfer().partition() != control.partition() || transfer().to() != from)
+    return;
+  transfer().set_awaits_ready(false);
+  context_.OnChanged();
+  if (transfer().phase() != Transfer::OFFER) return;
+  const Control::Ready& ready = control.ready();
+  if (ready.refusal().empty()) return transfer().set_phase(Transfer::COPY);
+  next_offer_ = context_.deps.now.steady + kOfferPause;
+  if (ready.is_brief()) return;
+  context_.deps.effects.Log(Severity::kWarning,
+                            absl::StrCat(context_.Describe(control.partition()), " stays here: node \"", from,
+                                         "\" ", ready.refusal()));
+  context_.partition(control.partition()).clear_wanted_by();
+  context_.record.clear_outgoing();
+}
+
+bool PartitionSender::Begin() {
+  for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
+    const storage::Partition& partition = context_.partition(number);
+    if (partition.owed()) {
+      transfer().set_to(partition.owner());
+      transfer().set_phase(Transfer::COPY);
+    } else if (partition.role() == storage::Partition::ACTIVE && !partition.wanted_by().empty()) {
+      transfer().set_id(context_.deps.random() | 1);
+      transfer().set_to(partition.wanted_by());
+    } else {
+      continue;
+    }
+    transfer().set_partition(number);
+    context_.MarkUnsaved();
+    return true;
+  }
+  return false;
+}
+
+void PartitionSender::Offer(Wakeup& wakeup) {
+  if (context_.deps.now.steady < next_offer_) return wakeup.AtSteady(next_offer_);
+  Control control = NewControl();
+  control.mutable_offer()->set_map_id(context_.record.map_id());
+  control.mutable_offer()->set_epoch(context_.partition(transfer().partition()).held_epoch() + 1);
+  control.mutable_offer()->set_max_message_bytes(context_.deps.settings.max_message_bytes);
+  context_.Send(transfer().to(), control);
+  transfer().set_awaits_ready(true);
+  context_.MarkUnsaved();
+}
+
+void PartitionSender::Sync() {
+  Control control = NewControl();
+  control.mutable_sync();
+  context_.Send(transfer().to(), control);
+  transfer().set_awaits_ready(true);
+  bytes_since_sync_ = 0;
+}
+
+void PartitionSender::Copy() {
+  using Page = records::Page<std::pair<std::string, std::string>>;
+  const std::string prefix = records::StateKey(context_.name, "");
+  const records::Range range{.begin = prefix + transfer().cursor(),
+                             .end = records::PrefixEnd(prefix),
+                             .max_keys = kCopiedKeysPerRead};
+  copying_ = true;
+  context_.deps.effects.ReadThen(
+      context_.owner.lifetime(),
+      [range, skip = prefix.size(), wanted = transfer().partition(),
+       count = context_.count()](records::Reader& reader) {
+        Page page;
+        page.next = reader.Scan(range, [&](std::string_view key, std::string_view value) -> size_t {
+          if (PartitionOfKey(key.substr(skip), count) != wanted) return value.size() / 8;
+          page.items.emplace_back(key, value);
+          return key.size() + value.size();
+        });
+        return page;
+      },
+      [this, id = transfer().id(), skip = prefix.size()](const Page& page) {
+        copying_ = false;
+        context_.OnChanged();
+        if (!context_.record.has_outgoing() || transfer().id() != id) return;
+        PartWriter writer(context_);
+        // A value that has changed since the read goes with the next commit anyway.
+        for (const auto& [key, value] : page.items) {
+          if (!context_.deps.effects.writes.contains(key))
+            writer.AddState(std::string_view(key).substr(skip), value);
+        }
+        bytes_since_sync_ += writer.Flush();
+        page.next ? transfer().set_cursor(page.next->substr(skip)) : transfer().set_phase(Transfer::COPIED);
+        if (!page.next || bytes_since_sync_ >= kBytesBetweenSyncs) Sync();
+      });
+}
+
+bool PartitionSender::SendChangedState() {
+  if (!context_.record.has_outgoing() || transfer().phase() == Transfer::OFFER) return false;
+  const std::string prefix = records::StateKey(context_.name, "");
+  const store::Batch& writes = context_.deps.effects.writes;
+  PartWriter writer(context_);
+  for (auto write = writes.lower_bound(prefix); write != writes.end() && write->first.starts_with(prefix);
+       ++write) {
+    const std::string_view key = std::string_view(write->first).substr(prefix.size());
+    if (PartitionOfKey(key, context_.count()) == transfer().partition())
+      writer.AddState(key, write->second ? std::string_view(*write->second) : std::string_view());
+  }
+  return writer.Flush() > 0;
+}
+
+// From this commit on the move cannot be called off, since new messages go to the next owner.
+void PartitionSender::StopPartition() {
+  storage::Partition& partition = context_.partition(transfer().partition());
+  if (!partition.owed()) {
+    if (router_.HasArrivals(transfer().partition())) return;
+    storage::Partition::Handover& handover = *partition.add_handovers();
+    handover.set_epoch(partition.held_epoch());
+    handover.set_node(transfer().to());
+    handover.set_next_epoch(partition.held_epoch() + 1);
+    partition.set_role(storage::Partition::DRAINING);
+  }
+  transfer().set_phase(Transfer::DRAIN);
+  transfer().set_drained_at_ms(context_.deps.now.wall);
+  context_.OnChanged();
+}
+
+void PartitionSender::Drain(Wakeup& wakeup) {
+  if (!exporter_) {
+    if (context_.HasRunningHandlers(transfer().partition()))
+      return wakeup.AtSteady(context_.deps.now.steady + kHandlerCheckInterval);
+    exporter_.emplace(context_);
+  }
+  if (exporter_->Step()) Finish();
+}
+
+void PartitionSender::Finish() {
+  SendChangedState();
+  PartWriter(context_).Finish();
+  storage::Partition& partition = context_.partition(transfer().partition());
+  if (!partition.owed()) {
+    context_.deps.effects.Log(Severity::kInfo,
+                              absl::StrCat("handed ", context_.Describe(transfer().partition()),
+                                           " over to node \"", transfer().to(), "\""));
+  }
+  partition.set_role(storage::Partition::NONE);
+  partition.clear_wanted_by();
+  partition.clear_owed();
+  partition.set_has_leftovers(true);
+  context_.record.clear_outgoing();
+  exporter_.reset();
+  context_.OnChanged();
+}
+
+void PartitionSender::Step(Wakeup& wakeup) {
+  if (!context_.record.has_outgoing()) exporter_.reset();
+  if (copying_ || (!context_.record.has_outgoing() && !Begin())) return;
+  if (transfer().awaits_ready() || !context_.HasRoomOnDisk(wakeup)) return;
+  switch (transfer().phase()) {
+    case Transfer::OFFER:
+      return Offer(wakeup);
+    case Transfer::COPY:
+      return Copy();
+    case Transfer::COPIED:
+      return StopPartition();
+    default:
+      return Drain(wakeup);
+  }
+}
+
+}  // namespace waybill::core

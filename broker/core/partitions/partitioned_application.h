@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "broker/core/partitions/partition_calls.h"
+#include "broker/core/partitions/partition_context.h"
+#include "broker/core/partitions/partition_importer.h"
+#include "broker/core/partitions/partition_receiver.h"
+#include "broker/core/partitions/partition_router.h"
+#include "broker/core/partitions/partition_sender.h"
+#include "broker/core/partitions/partition_survey.h"
+#include "broker/core/partitions/state_sweeper.h"
+#include "broker/core/queue/queue_observer.h"
+#include "broker/storage/records/startup_state.h"
+
+namespace waybill::core {
+
+// All that a node does for one partitioned application, whether it runs a part of it or only sends to it.
+class PartitionedApplication final : public Task, private PartitionGate {
+ public:
+  PartitionedApplication(const PartitionDeps& deps, const std::string& name,
+                         const PartitionCalls::Handler& call_handler, const records::StartupState& saved);
+
+  // False if the file has taken `partitions` back before there was a map. A map is for good.
+  bool is_partitioned() const { return context_.has_map() || context_.declared.has_value(); }
+  PartitionContext& context() { return context_; }
+  PartitionRouter& router() { return router_; }
+  PartitionCalls& calls() { return calls_; }
+  PartitionSender& sender() { return sender_; }
+
+  admin::PartitionMap Describe() const;
+  // For a message that belongs to no partition.
+  std::string AnyNode();
+
+  // Null unless the file has it as partitioned.
+  void SetDeclared(const admin::ApplicationSettings* declared);
+  void OnProfileReceived(const std::string& node);
+  void OnControl(Control& control, const std::string& from);
+
+ private:
+  void Step(Wakeup& wakeup) override;
+  void PrepareCommit() override;
+  void Advertise();
+  void WarnOfIgnoredSettings() const;
+
+  bool MayRun(const wire::Message& envelope) const override;
+  void Divert(Entry& entry) override;
+  void OnPlaced(const wire::Message& envelope) override { sender_.OnPlaced(envelope); }
+
+  PartitionContext context_;
+  PartitionRouter router_;
+  PartitionCalls calls_;
+  PartitionSurvey survey_{context_};
+  PartitionSender sender_{context_, router_};
+  PartitionReceiver receiver_{context_};
+  PartitionImporter importer_{context_};
+  StateSweeper sweeper_{context_};
+  std::string advertised_;
+  uint32_t last_spread_ = 0;
+};
+
+}  // namespace waybill::core

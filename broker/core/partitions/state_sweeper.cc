@@ -1,0 +1,82 @@
+#include "broker/core/partitions/state_sweeper.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/partitions/partition_marks.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/reader.h"
+
+namespace waybill::core {
+
+void StateSweeper::Step(Wakeup& wakeup) {
+  constexpr Millis kCheckInterval = 5000;
+  if (context_.record.has_foreign_state()) {
+    if (const Millis now = context_.deps.now.steady; now >= next_check_) {
+      next_check_ = now + kCheckInterval;
+      CheckForeignState();
+    }
+    wakeup.AtSteady(next_check_);
+  }
+  if (reading_) return;
+  for (uint32_t number = 0; cursor_.empty() && std::cmp_less(number, context_.count()); ++number) {
+    if (context_.partition(number).has_leftovers()) sweeping_.insert(number);
+  }
+  if (!sweeping_.empty()) Sweep();
+}
+
+// No such partition is accepted again before the pass has ended.
+void StateSweeper::Sweep() {
+  using Page = records::Page<std::string>;
+  constexpr size_t kKeysPerRead = 4096;
+  const std::string prefix = records::StateKey(context_.name, "");
+  const records::Range range{
+      .begin = std::max(prefix, cursor_), .end = records::PrefixEnd(prefix), .max_keys = kKeysPerRead};
+  reading_ = true;
+  context_.deps.effects.ReadThen(
+      context_.owner.lifetime(),
+      [range, skip = prefix.size(), wanted = sweeping_, count = context_.count()](records::Reader& reader) {
+        Page page;
+        page.next = reader.Scan(range, [&](std::string_view key, std::string_view value) {
+          if (wanted.contains(PartitionOfKey(key.substr(skip), count))) page.items.emplace_back(key);
+          return value.size() / 8;
+        });
+        return page;
+      },
+      [this](Page& page) {
+        for (std::string& key : page.items) context_.deps.effects.Erase(std::move(key));
+        reading_ = false;
+        cursor_ = page.next.value_or("");
+        context_.owner.Schedule();
+        if (page.next) return;
+        for (const uint32_t number : std::exchange(sweeping_, {}))
+          context_.partition(number).clear_has_leftovers();
+        context_.MarkUnsaved();
+      });
+}
+
+void StateSweeper::CheckForeignState() {
+  context_.deps.effects.ReadThen(
+      context_.owner.lifetime(),
+      [application = context_.name](records::Reader& reader) {
+        return std::ranges::any_of(
+            std::array{records::Kind::kState, records::Kind::kRun}, [&](records::Kind kind) {
+              records::Range range = records::Range::Under(records::Prefix(kind, application));
+              range.max_keys = 1;
+              return !reader.GetPage<std::string>(range).items.empty();
+            });
+      },
+      [this](bool exists) {
+        const std::string alarm = absl::StrCat("this node has state or runs of application \"", context_.name,
+                                               "\" from before it was partitioned, which no call reaches; it "
+                                               "takes no partition until they are dropped");
+        if (exists) return context_.deps.alarms.Raise(alarm);
+        context_.deps.alarms.Clear(alarm);
+        context_.record.clear_has_foreign_state();
+        context_.MarkUnsaved();
+      });
+}
+
+}  // namespace waybill::core
