@@ -182,10 +182,19 @@ void FlowOperator::Ask(const admin::Request& request) {
 
 void FlowOperator::LookAtRuns() {
   admin::Request request;
+  request.set_node(node());
   request.mutable_list_runs()->set_application(kFlow);
   request.mutable_list_runs()->add_states(wire::RunReport::RUNNING);
   request.mutable_list_runs()->add_states(wire::RunReport::HELD);
   request.mutable_list_runs()->set_limit(1000);
+  Ask(request);
+}
+
+void FlowOperator::MovePartition(uint32_t partition, const std::string& to) {
+  admin::Request request;
+  request.mutable_move_partition()->set_application(kFlow);
+  request.mutable_move_partition()->set_partition(partition);
+  request.mutable_move_partition()->set_node(to);
   Ask(request);
 }
 

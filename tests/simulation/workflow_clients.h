@@ -88,6 +88,7 @@ class FlowOperator final : public Client {
       : Client(world, model, machine, Operator::kName), counts_(counts) {}
 
   void LookAtRuns();
+  void MovePartition(uint32_t partition, const std::string& to);
 
  private:
   void OnFrame(const wire::Frame& frame) override;

@@ -10,6 +10,7 @@
 #include "rpc/wire/ids.h"
 #include "tests/simulation/disk_checks.h"
 #include "tests/simulation/workflow_clients.h"
+#include "waybill/partition.pb.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::simulation {
@@ -18,8 +19,9 @@ namespace {
 constexpr Millis kFlowFaultTime = 20'000;
 constexpr Millis kFlowDrainTime = 150'000;
 constexpr int kFlowKeys = 12;
+constexpr uint32_t kFlowPartitions = 3;
 
-core::Settings FlowNodeSettings(const std::string& node) {
+core::Settings FlowNodeSettings(const std::string& node, bool is_partitioned) {
   core::Settings settings{.node = node, .disk_reserve_bytes = core::kMiB};
   settings.keep_early_signals = absl::Minutes(2);
   settings.nodes.resize(2);
@@ -34,6 +36,10 @@ core::Settings FlowNodeSettings(const std::string& node) {
     application.mutable_retry()->set_first_ms(20);
     application.mutable_retry()->set_max_ms(100);
   }
+  if (is_partitioned) {
+    settings.applications[0].set_partitions(kFlowPartitions);
+    for (const char* owner : {"n0", "n1"}) settings.applications[0].add_nodes(owner);
+  }
   admin::RouteSettings& route = settings.routes.emplace_back();
   route.set_name("either");
   route.add_match()->set_to_application(kFlowService);
@@ -44,10 +50,10 @@ core::Settings FlowNodeSettings(const std::string& node) {
 
 class WorkflowScenario {
  public:
-  WorkflowScenario(uint64_t seed, WorkflowCounts& counts, PlantedFault planted)
+  WorkflowScenario(uint64_t seed, WorkflowCounts& counts, PlantedFault planted, bool is_partitioned = false)
       : world_(seed), model_(world_, /*narrate=*/false), counts_(counts) {
     for (const char* node : {"n0", "n1"}) {
-      Machine::Options options{.settings = FlowNodeSettings(node), .planted = planted};
+      Machine::Options options{.settings = FlowNodeSettings(node, is_partitioned), .planted = planted};
       if (small_disks_) options.disk_bytes = 4 * core::kMiB;
       if (world_.Chance(40)) {
         admin::ApplicationSettings& flow = options.settings.applications[0];
@@ -93,6 +99,23 @@ class WorkflowScenario {
     LetAllLapse();
     CheckDisks(/*all_lapsed=*/true);
     return model_.report();
+  }
+
+  Report RunWithMoves() {
+    for (int i = 0; i < 60; ++i) {
+      world_.In(world_.Between(1000, kFlowFaultTime + 5000), [this] {
+        const auto partition = static_cast<uint32_t>(world_.Between(0, kFlowPartitions - 1));
+        const std::string& to = machines_[world_.Between(0, 1)].name();
+        operators_[world_.Between(0, 1)].MovePartition(partition, to);
+      });
+    }
+    Report report = Run();
+    storage::PartitionedApplication record;
+    record.ParseFromString(
+        machines_[0].disk().Get(records::Prefix(records::Kind::kPartitions, kFlow)).value().value_or(""));
+    for (const storage::Partition& partition : record.partitions())
+      counts_.moves += static_cast<int>(partition.epoch()) - 1;
+    return report;
   }
 
  private:
@@ -243,6 +266,10 @@ class WorkflowScenario {
 
 Report SimulateWorkflows(uint64_t seed, WorkflowCounts& counts, PlantedFault planted) {
   return WorkflowScenario(seed, counts, planted).Run();
+}
+
+Report SimulateMovingWorkflows(uint64_t seed, WorkflowCounts& counts) {
+  return WorkflowScenario(seed, counts, PlantedFault::kNone, /*is_partitioned=*/true).RunWithMoves();
 }
 
 }  // namespace waybill::simulation

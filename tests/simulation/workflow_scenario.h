@@ -18,9 +18,12 @@ struct WorkflowCounts {
   int interruptions = 0;
   int warm_turns = 0;
   int cold_turns = 0;
+  int moves = 0;
 };
 
 // Runs workflows on two nodes through crashes, cut links, full disks and bad releases. It adds to `counts`.
 Report SimulateWorkflows(uint64_t seed, WorkflowCounts& counts, PlantedFault planted = PlantedFault::kNone);
+// The same with a partitioned application, whose partitions keep moving.
+Report SimulateMovingWorkflows(uint64_t seed, WorkflowCounts& counts);
 
 }  // namespace waybill::simulation

@@ -67,7 +67,8 @@ void QueueDispatcher::DispatchBehindLimit(Wakeup& wakeup) {
     const uint64_t position = positions.extract(positions.begin()).value();
     Entry* entry = queue_.entries().Find(position);
     if (entry == nullptr || entry->phase != Entry::Phase::kReady ||
-        entry->IsExpired(context_.deps.now.wall) || !context_.workflows->Handles(entry->envelope()))
+        entry->IsExpired(context_.deps.now.wall) || !context_.workflows->Handles(entry->envelope()) ||
+        !MayRunHere(queue_, *entry))
       continue;
     const std::string& method = entry->envelope().method();
     if (context_.workflows->WorkflowOf(method) == method) {

@@ -88,7 +88,7 @@ void PartitionExporter::ReadRuns() {
 bool PartitionExporter::Export(FoundRun& found, PartWriter& writer) {
   const PartitionDeps& deps = context_.deps;
   const std::shared_ptr<WorkflowRun> run = deps.runs.Adopt(found.record);
-  if (!run->is_open() && run->record.waiting().empty()) return true;
+  if (!run->is_open() && run->record.waiting().empty() && run->record.next_starts().empty()) return true;
   if (run->id() != found.range.run || run->report().entries() != found.range.end) return false;
 
   uint32_t entry_number = 0;

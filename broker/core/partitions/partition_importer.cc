@@ -33,7 +33,8 @@ size_t PartitionImporter::ReadRelated(records::Reader& reader, const std::string
   const storage::MovedItem::Run& run = item->run();
   staged.run = reader.Get<storage::WorkflowRun>(records::RunKey(application, run.key(), run.workflow()));
   size_t bytes = 0;
-  for (const auto* references : {&run.record().callers(), &run.record().waiting()}) {
+  for (const auto* references :
+       {&run.record().callers(), &run.record().waiting(), &run.record().next_starts()}) {
     for (const SuspendedRef& reference : *references) {
       Item message = reader.Get<storage::MovedItem>(records::StagedMessageKey(
           application, number, storage::MovedItem::SUSPENDED, 0, item->from(), reference.position()));
@@ -125,7 +126,8 @@ void PartitionImporter::ImportRun(storage::MovedItem::Run& moved, Staged& staged
   const std::shared_ptr<WorkflowRun> run = deps.runs.Adopt(*staged.run);
   run->record = std::move(*moved.mutable_record());
   run->record.clear_readers();
-  for (auto* references : {run->record.mutable_callers(), run->record.mutable_waiting()}) {
+  for (auto* references :
+       {run->record.mutable_callers(), run->record.mutable_waiting(), run->record.mutable_next_starts()}) {
     for (SuspendedRef& reference : *references) Resuspend(reference, staged);
   }
   if (run->is_held()) deps.effects.Put(records::WithKind(records::Kind::kHeldRun, run->store_key), "");

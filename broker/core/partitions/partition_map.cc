@@ -82,7 +82,11 @@ void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert) {
   *record.mutable_holders() = advert.holders();
   const bool is_holder = record.surveyed() && std::ranges::count(advert.holders(), context.self()) > 0;
   const Application* application = context.deps.applications.Find(context.name);
-  record.set_has_foreign_state(!is_holder && application != nullptr && application->has_state_or_runs());
+  // An owner that is no holder has lost this record, and kept its state.
+  const bool is_owner =
+      std::ranges::count(advert.map().partitions(), context.self(), &HeardPartition::owner) > 0;
+  record.set_has_foreign_state(!is_holder && !is_owner && application != nullptr &&
+                               application->has_state_or_runs());
 
   for (const HeardPartition& heard : advert.map().partitions()) {
     storage::Partition& partition = *record.add_partitions();

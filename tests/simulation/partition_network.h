@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tests/simulation/machine.h"
+#include "tests/simulation/model.h"
+#include "tests/simulation/partition_clients.h"
+#include "tests/simulation/world.h"
+#include "waybill/partition.pb.h"
+
+namespace waybill::simulation {
+
+// Four machines, n0 to n3, around the application kDiary. The last only sends. It notes what it sends, and
+// in the end compares that with the state of each key.
+class PartitionNetwork {
+ public:
+  static constexpr int kNodes = 4;
+  static constexpr int kKeys = 16;
+
+  struct Options {
+    // Zero for an application that is not partitioned yet.
+    uint32_t partitions = 4;
+    std::vector<std::string> nodes{"n0", "n1", "n2"};
+    // Otherwise every node has a link to every other.
+    bool is_chain = false;
+    bool holds_keys = true;
+    bool small_caches = false;
+    // By node, the address that its caller uses.
+    std::vector<std::string> addresses = std::vector<std::string>(kNodes, kDiary);
+    PlantedFault planted = PlantedFault::kNone;
+  };
+
+  PartitionNetwork(uint64_t seed, const Options& options);
+
+  static std::string NameOf(int64_t node);
+  static std::string KeyOf(int64_t number);
+
+  World& world() { return world_; }
+  Machine& machine(int64_t node) { return machines_.at(node); }
+  DiaryCaller& caller(int64_t node) { return callers_.at(node); }
+  DiaryWorker& worker(int64_t node) { return workers_.at(node); }
+  DiaryWorker::Behaviour& behaviour() { return behaviour_; }
+  // Alarms are among these.
+  std::vector<std::string>& violations() { return model_.report().violations; }
+
+  // Changes kDiary's settings in one node's file, or in all.
+  void Reload(int64_t node, uint32_t partitions, const std::vector<std::string>& nodes);
+  void Reload(uint32_t partitions, const std::vector<std::string>& nodes);
+
+  // `kind` is the payload's first letter, as for the DiaryWorker. With 'w' the call is delayed.
+  void Send(int64_t node, const std::string& key, char kind = 'p');
+  // Calls of every kind, from all nodes, from now on and for this long.
+  void AddLoad(Millis span, int calls);
+
+  static admin::Request Move(int64_t partition, int64_t to);
+  static admin::Request Balance();
+  admin::PartitionMap List(int64_t node = 0);
+  // As that node's disk has it.
+  storage::PartitionedApplication RecordOf(int64_t node);
+  // By node, for those that have any.
+  std::map<std::string, std::string> StatesOf(const std::string& key);
+
+  void Crash(int64_t node, Millis down_for);
+  // Cuts all links of the node.
+  void Isolate(int64_t node, Millis span);
+
+  // Runs until `done`, and returns whether that came in time.
+  bool RunUntil(const std::function<bool()>& done, Millis limit = 60'000);
+  bool HasSettled();
+  // Retries the dead letters, lets everything end, and returns the broken promises.
+  std::vector<std::string> Finish();
+
+ private:
+  struct Sent {
+    std::string payload;
+    int64_t node = 0;
+    // Set if its result is kept.
+    wire::Id id{};
+  };
+
+  core::Settings SettingsOf(int node) const;
+  void RetryDeadLetters();
+  void CheckKey(const std::string& key, const std::vector<Sent>& sent);
+  void CheckCall(const Sent& call, std::map<std::string, int>& counts);
+
+  const Options options_;
+  World world_;
+  Model model_{world_, /*narrate=*/false};
+  DiaryWorker::Behaviour behaviour_;
+  std::deque<Machine> machines_;
+  std::deque<DiaryWorker> workers_;
+  std::deque<DiaryWorker> echoes_;
+  std::deque<DiaryCaller> callers_;
+  // For each end of a link.
+  std::multimap<int64_t, std::shared_ptr<Pipe>> pipes_;
+  std::map<int64_t, Millis> isolated_until_;
+  std::map<std::string, std::vector<Sent>> sent_;
+  int last_call_ = 0;
+};
+
+}  // namespace waybill::simulation
