@@ -17,7 +17,7 @@ if(WAYBILL_JEMALLOC)
 endif()
 
 set(commands app backup bench bench_service broker call cancel certs cluster connector dead find gen import new node
-             publish queue receive repair restore result route saga schedule schema send state status stream
+             partition publish queue receive repair restore result route saga schedule schema send state status stream
              trace watch workflow)
 list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 

@@ -11,27 +11,24 @@ namespace waybill::cli {
 namespace {
 
 Command Program() {
-  return {.name = "waybill",
-          .summary = "Waybill: remote method calls that cannot get lost",
-          .examples = {"waybill broker &", "waybill send Inbox hello", "waybill receive Inbox --count 1",
-                       "waybill call --help"},
-          .subcommands = {broker_command::Definition(),       gen_command::Definition(),
-                          new_command::Definition(),          call_command::Definition(),
-                          send_command::Definition(),         receive_command::Definition(),
-                          publish_command::Definition(),      watch_command::Definition(),
-                          result_command::Definition(),       stream_command::Definition(),
-                          cancel_command::Definition(),       trace_command::Definition(),
-                          find_command::Definition(),         status_command::Definition(),
-                          app_command::Definition(),          schema_command::Definition(),
-                          node_command::Definition(),         route_command::Definition(),
-                          queue_command::Definition(),        dead_command::Definition(),
-                          state_command::Definition(),        saga_command::Definition(),
-                          workflow_command::Definition(),     schedule_command::Definition(),
-                          backup_command::Definition(),       restore_command::Definition(),
-                          repair_command::Definition(),       certs_command::Definition(),
-                          cluster_command::Definition(),      import_command::Definition(),
-                          connector_command::Definition(),    bench_command::Definition(),
-                          bench_service_command::Definition()}};
+  return {
+      .name = "waybill",
+      .summary = "Waybill: remote method calls that cannot get lost",
+      .examples = {"waybill broker &", "waybill send Inbox hello", "waybill receive Inbox --count 1",
+                   "waybill call --help"},
+      .subcommands = {
+          broker_command::Definition(),       gen_command::Definition(),       new_command::Definition(),
+          call_command::Definition(),         send_command::Definition(),      receive_command::Definition(),
+          publish_command::Definition(),      watch_command::Definition(),     result_command::Definition(),
+          stream_command::Definition(),       cancel_command::Definition(),    trace_command::Definition(),
+          find_command::Definition(),         status_command::Definition(),    app_command::Definition(),
+          schema_command::Definition(),       node_command::Definition(),      route_command::Definition(),
+          partition_command::Definition(),    queue_command::Definition(),     dead_command::Definition(),
+          state_command::Definition(),        saga_command::Definition(),      workflow_command::Definition(),
+          schedule_command::Definition(),     backup_command::Definition(),    restore_command::Definition(),
+          repair_command::Definition(),       certs_command::Definition(),     cluster_command::Definition(),
+          import_command::Definition(),       connector_command::Definition(), bench_command::Definition(),
+          bench_service_command::Definition()}};
 }
 
 absl::Status Dispatch(int argc, char** argv) {

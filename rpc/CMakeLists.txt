@@ -29,7 +29,8 @@ add_custom_command(
 # Each folder includes only those listed before it.
 waybill_library(client
   SOURCES application/service_application.cc application/service_main.cc application/transactional_router.cc
-          client/admin.cc client/admin_dead_letters.cc client/admin_runs.cc client/admin_sagas.cc client/admin_trace.cc
+          client/admin.cc client/admin_dead_letters.cc client/admin_partitions.cc client/admin_runs.cc
+          client/admin_sagas.cc client/admin_trace.cc
           client/broker_stream.cc client/call.cc client/call_state.cc client/callback_runner.cc client/caller.cc
           client/channel.cc client/channel_streams.cc client/client.cc client/connection.cc client/dial_policy.cc
           client/direct_calls.cc client/direct_stream.cc client/fake_stream.cc client/gateway_api.cc client/io_thread.cc

@@ -23,6 +23,7 @@ namespace import_command { Command Definition(); }
 namespace new_command { Command Definition(); }
 namespace node_command { Command Definition(); }
 namespace publish_command { Command Definition(); }
+namespace partition_command { Command Definition(); }
 namespace queue_command { Command Definition(); }
 namespace receive_command { Command Definition(); }
 namespace repair_command { Command Definition(); }

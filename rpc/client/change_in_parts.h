@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -17,13 +18,22 @@ absl::StatusOr<admin::Response> ChangeInParts(const Admin& admin, const admin::R
   google::protobuf::RepeatedPtrField<Item> pending;
   pending.Swap(&items);
   admin::Response all;
+  int max_items = wire::kMaxSelected;
   for (auto next = pending.begin(); next != pending.end(); items.Clear()) {
-    for (size_t bytes = 0;
-         next != pending.end() && items.size() < wire::kMaxSelected && bytes < kMaxPartBytes; ++next) {
+    for (size_t bytes = 0; next != pending.end() && items.size() < max_items && bytes < kMaxPartBytes;
+         ++next) {
       bytes += next->ByteSizeLong();
       *items.Add() = std::move(*next);
     }
     const absl::StatusOr<admin::Response> response = admin.Ask(request);
+    if (absl::IsOutOfRange(response.status()) && items.size() > 1) {
+      // The keys are on several nodes of a partitioned application.
+      max_items = items.size() / 2;
+      next -= items.size();
+      std::move(items.begin(), items.end(), next);
+      continue;
+    }
+    max_items = std::min(2 * max_items, wire::kMaxSelected);
     if (!response.ok()) return wire::AfterPartialChange(response.status(), all.affected());
     all.set_affected(all.affected() + response->affected());
     all.mutable_skipped_sagas()->MergeFrom(response->skipped_sagas());

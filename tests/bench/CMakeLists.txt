@@ -8,6 +8,7 @@ waybill_program(shapes_bench
 add_dependencies(capacity_bench waybill)
 add_dependencies(shapes_bench waybill)
 
+add_subdirectory(partitions)
 add_subdirectory(peers)
 add_subdirectory(streams)
 add_subdirectory(workflows)

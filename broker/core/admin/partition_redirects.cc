@@ -127,9 +127,11 @@ absl::StatusOr<std::string> PartitionRequests::OwnerOf(PartitionedApplication& a
     if (is_moving && owner == deps_.settings.node)
       return absl::UnavailableError(absl::StrCat(context.Describe(number), " is moving; try again"));
     if (partition.owner() == owner) continue;
-    return absl::FailedPreconditionError(absl::StrCat("the key ", wire::Quoted(key), " is on node \"",
-                                                      partition.owner(), "\", not on \"", owner,
-                                                      "\"; one request can name only the keys of one node"));
+    const std::string where = absl::StrCat("the key ", wire::Quoted(key), " is on node \"", partition.owner(),
+                                           "\", not on \"", owner, "\"");
+    return is_for_this_node
+               ? absl::FailedPreconditionError(where)
+               : absl::OutOfRangeError(where + "; one request can name only the keys of one node");
   }
   return owner;
 }

@@ -103,7 +103,6 @@ void CopySessions(DamagedStore& source, StoreWriter& target, Report& report) {
 void CopyNetwork(DamagedStore& source, StoreWriter& target) {
   CopyValid<storage::AddedTopology>(source, target, records::Prefix(Kind::kAdded));
   CopyValid<storage::PartitionedApplication>(source, target, records::Prefix(Kind::kPartitions));
-  CopyValid<storage::MovedItem>(source, target, records::Prefix(Kind::kStaged));
   CopyValid<storage::Schedule>(source, target, records::Prefix(Kind::kSchedule));
   CopyValid<storage::ScheduleProgress>(source, target, records::Prefix(Kind::kScheduleProgress));
   CopyValid<wire::Advert>(source, target, records::Prefix(Kind::kAdvert));

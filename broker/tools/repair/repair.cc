@@ -117,6 +117,7 @@ absl::Status WriteStore(DamagedStore& source, const storage::Node& node, const f
   CopyNetwork(source, target);
   CopyRetainedValues(source, target, node.steady_ms());
   CopyJournalsOfEndedRuns(source, target);
+  CopyStagedItems(source, target);
   CopyReplyStreams(source, target, **store, node.steady_ms());
   CopyHistory(source, target);
   report.losses = source.Losses();

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "broker/storage/records/run_keys.h"
+#include "waybill/partition.pb.h"
 #include "waybill/storage.pb.h"
 
 namespace waybill::repair {
@@ -43,6 +44,15 @@ void CopyJournalsOfEndedRuns(DamagedStore& source, StoreWriter& target) {
   source.Scan(records::Prefix(records::Kind::kEndedRun), [&](std::string_view key, std::string_view bytes) {
     if (const std::optional<storage::Retained> ended = source.Parse<storage::Retained>(key, bytes))
       CopyJournal(source, target, ended->ended_run());
+  });
+}
+
+void CopyStagedItems(DamagedStore& source, StoreWriter& target) {
+  source.Scan(records::Prefix(records::Kind::kStaged), [&](std::string_view key, std::string_view bytes) {
+    const std::optional<storage::MovedItem> item = source.Parse<storage::MovedItem>(key, bytes);
+    if (!item) return;
+    target.Put(key, bytes);
+    CopyJournal(source, target, item->run().record().report());
   });
 }
 

@@ -22,5 +22,7 @@ CopiedRuns CopyOpenRuns(DamagedStore& source, StoreWriter& target, const std::st
 
 // A journal whose run is lost would never be erased, so it is left out.
 void CopyJournalsOfEndedRuns(DamagedStore& source, StoreWriter& target);
+// The runs, with their journals, and the messages of partitions that are moving here.
+void CopyStagedItems(DamagedStore& source, StoreWriter& target);
 
 }  // namespace waybill::repair

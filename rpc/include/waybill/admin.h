@@ -101,6 +101,14 @@ class Admin {
   // As ChangeSagas().
   absl::StatusOr<admin::Response> ChangeRuns(wire::RunChange change, std::string node = "") const;
 
+  // For a partitioned application. The map has no partitions until its nodes have agreed on the first one.
+  absl::StatusOr<admin::PartitionMap> ListPartitions(std::string application) const;
+  // These only begin the moves, which the brokers then finish by themselves. The map shows them in
+  // `moving_to`. Repeating either changes nothing.
+  absl::StatusOr<admin::PartitionMap> MovePartition(std::string application, uint32_t partition,
+                                                    std::string to) const;
+  absl::StatusOr<admin::PartitionMap> BalancePartitions(std::string application) const;
+
  private:
   Client client_;
 };

@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "cli/client_flags.h"
+#include "cli/commands/commands.h"
+#include "cli/failure.h"
+#include "cli/output.h"
+#include "cli/values.h"
+#include "rpc/wire/names.h"
+#include "view/json.h"
+#include "waybill/admin.h"
+
+namespace waybill::cli::partition_command {
+namespace {
+
+absl::StatusOr<uint32_t> ReadPartition(std::string_view text) {
+  uint32_t number = 0;
+  if (absl::SimpleAtoi(wire::Absl(text), &number)) return number;
+  return absl::InvalidArgumentError(wire::Quoted(text) + " is not a whole number from 0 up");
+}
+
+constexpr Option<std::string> kPartitioned{"APP", ReadApplication, "A partitioned application"};
+constexpr Option<uint32_t> kPartition{"N", ReadPartition, "The partition's number, from 0"};
+constexpr Option<std::string> kNewOwner{"NODE", ReadNode, "The node that is to have it"};
+constexpr Switch kNoWait{"--no-wait", "Only begin, and leave the rest to the brokers"};
+
+// By partition, the node that it is moving to.
+using Moves = std::map<int, std::string>;
+
+admin::Request ListRequest(const Arguments& arguments) {
+  admin::Request request;
+  request.set_list_partitions(arguments.Get(kPartitioned));
+  return Addressed(arguments, std::move(request));
+}
+
+absl::Status List(const Arguments& arguments) {
+  const absl::StatusOr<admin::Response> response = Query(arguments, ListRequest(arguments));
+  if (!response.ok()) return response.status();
+  const admin::PartitionMap& map = response->partition_map();
+  if (map.partitions().empty())
+    return absl::FailedPreconditionError("the application has no partitions yet: " + map.waiting_for());
+  std::vector<Row> rows{{"PARTITION", "NODE", "EPOCH", "MOVING TO"}};
+  for (int number = 0; number < map.partitions_size(); ++number) {
+    const admin::PartitionMap::Partition& partition = map.partitions(number);
+    rows.push_back(
+        {absl::StrCat(number), partition.owner(), absl::StrCat(partition.epoch()), partition.moving_to()});
+    view::JsonObject json;
+    json.Number("partition", number).Text("node", partition.owner()).Number("epoch", partition.epoch());
+    if (!partition.moving_to().empty()) json.Text("moving_to", partition.moving_to());
+    if (arguments.Has(kJson)) Print(json.ToString());
+  }
+  if (!arguments.Has(kJson)) PrintTable(std::move(rows));
+  return absl::OkStatus();
+}
+
+// An owner advertises a move soon after it has been asked. If none shows for long, one of the nodes has
+// refused it, or another admin has changed it.
+absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves moves) {
+  constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
+  absl::Time last_seen = absl::Now();
+  while (!moves.empty()) {
+    absl::SleepFor(kPollInterval);
+    const absl::StatusOr<admin::Response> response = admin.Ask(ListRequest(arguments));
+    if (!response.ok()) return CallError(response.status());
+    const auto& partitions = response->partition_map().partitions();
+    if (partitions.size() <= moves.rbegin()->first)
+      return absl::FailedPreconditionError("the node has lost its map");
+    const size_t ended = std::erase_if(moves, [&](const auto& move) {
+      return partitions[move.first].owner() == move.second && partitions[move.first].moving_to().empty();
+    });
+    if (ended > 0 || std::ranges::any_of(moves, [&](const auto& move) {
+          return partitions[move.first].moving_to() == move.second;
+        }))
+      last_seen = absl::Now();
+    if (absl::Now() - last_seen < TimeoutOf(arguments)) continue;
+    const auto& [number, to] = *moves.begin();
+    return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
+                                           "\"; the log of node \"", partitions[number].owner(),
+                                           "\" says why"));
+  }
+  return absl::OkStatus();
+}
+
+// `only` is the one partition to wait for, or -1.
+absl::Status BeginMoves(const Arguments& arguments, admin::Request request, int64_t only) {
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  const Admin admin(*client);
+  const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, std::move(request)));
+  if (!response.ok()) return CallError(response.status());
+  Moves moves;
+  for (int number = 0; number < response->partition_map().partitions_size(); ++number) {
+    const std::string& to = response->partition_map().partitions(number).moving_to();
+    if (!to.empty() && (only < 0 || only == number)) moves[number] = to;
+  }
+  if (!arguments.Has(kNoWait)) {
+    if (absl::Status moved = AwaitMoves(arguments, admin, moves); !moved.ok()) return moved;
+  }
+  const char* verb = arguments.Has(kNoWait) ? "moving" : "moved";
+  Print(arguments.Has(kJson)
+            ? view::JsonObject().Number(verb, moves.size()).ToString()
+            : absl::StrCat(verb, " ", moves.size(), moves.size() == 1 ? " partition" : " partitions"));
+  return absl::OkStatus();
+}
+
+absl::Status Move(const Arguments& arguments) {
+  admin::Request request;
+  request.mutable_move_partition()->set_application(arguments.Get(kPartitioned));
+  request.mutable_move_partition()->set_partition(arguments.Get(kPartition));
+  request.mutable_move_partition()->set_node(arguments.Get(kNewOwner));
+  return BeginMoves(arguments, std::move(request), arguments.Get(kPartition));
+}
+
+absl::Status Balance(const Arguments& arguments) {
+  admin::Request request;
+  request.set_balance_partitions(arguments.Get(kPartitioned));
+  return BeginMoves(arguments, std::move(request), -1);
+}
+
+}  // namespace
+
+Command Definition() {
+  return {.name = "partition",
+          .summary = "List an application's partitions, or move them between nodes",
+          .examples = {"waybill partition list Stock", "waybill partition balance Stock"},
+          .subcommands = {
+              {.name = "list",
+               .summary = "Show which node has each partition",
+               .examples = {"waybill partition list Stock"},
+               .parameters = WithAdminFlags({Required(kPartitioned)}),
+               .run = List},
+              {.name = "move",
+               .summary = "Move one partition with all that its keys have, and wait for the end",
+               .examples = {"waybill partition move Stock 3 b"},
+               .parameters = WithAdminFlags(
+                   {Required(kPartitioned), Required(kPartition), Required(kNewOwner), kNoWait}),
+               .run = Move},
+              {.name = "balance",
+               .summary = "Give each of the application's nodes an equal share, and wait for the end",
+               .examples = {"waybill partition balance Stock"},
+               .parameters = WithAdminFlags({Required(kPartitioned), kNoWait}),
+               .run = Balance},
+          }};
+}
+
+}  // namespace waybill::cli::partition_command
