@@ -162,7 +162,7 @@ TEST_F(AdminTest, TheFileAndTheFlagsGiveTheSameSettings) {
       R"("rate_per_tenant":"","max_running_per_tenant":0,"max_messages_per_tenant":0,)"
       R"("hold_key_on_dead_letter":true,"faults":"Alarms",)"
       R"("schema_changes":"warn","deploy_grace_ms":0,"proto":[],"proto_import_dirs":[],)"
-      R"("nodes":[],"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
+      R"("nodes":[],"partitions":0,"subscribe":["a.*","b.#"],"services":[],"callers":["Shop"],"endpoints":[],)"
       R"("endpoint_options":{"concurrency":2,"timeout_ms":0,"max_reply_bytes":0,"secret_file":"",)"
       R"("secret_env":"","authority":"/ca.pem","format":"protobuf","atomic":false,"account":"",)"
       R"("certificate":"","key":""},"methods":[]})";

@@ -8,7 +8,7 @@
 
 namespace waybill::simulation {
 
-void DiaryWorker::OnWelcome(const wire::Welcome& /*welcome*/) {
+void DiaryWorker::Offer() {
   wire::Frame frame;
   frame.mutable_credit()->set_window(16);
   frame.add_questions()->mutable_offer()->set_takes_anything(true);
@@ -43,6 +43,12 @@ wire::Outcome DiaryWorker::Handle(const wire::Delivery& delivery) {
 }
 
 void DiaryWorker::OnFrame(const wire::Frame& frame) {
+  // Its node may not have the application yet.
+  if (!frame.answers().empty() && frame.answers(0).has_error()) {
+    world().In(200, [this, refused_on = connection_number()] {
+      if (connected() && connection_number() == refused_on) Offer();
+    });
+  }
   for (const wire::Delivery& delivery : frame.deliveries()) {
     wire::Frame answer;
     *answer.add_outcomes() = Handle(delivery);

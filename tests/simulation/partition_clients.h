@@ -36,7 +36,8 @@ class DiaryWorker final : public Client {
   int handled() const { return handled_; }
 
  private:
-  void OnWelcome(const wire::Welcome& welcome) override;
+  void OnWelcome(const wire::Welcome& /*welcome*/) override { Offer(); }
+  void Offer();
   void OnFrame(const wire::Frame& frame) override;
   wire::Outcome Handle(const wire::Delivery& delivery);
 

@@ -45,8 +45,12 @@ void StateSweeper::Sweep() {
         });
         return page;
       },
-      [this](Page& page) {
-        for (std::string& key : page.items) context_.deps.effects.Erase(std::move(key));
+      [this, skip = prefix.size()](Page& page) {
+        // A node that was restored from a backup can learn meanwhile that it owns the partition.
+        for (std::string& key : page.items) {
+          if (context_.partition(PartitionOfKey(key.substr(skip), context_.count())).has_leftovers())
+            context_.deps.effects.Erase(std::move(key));
+        }
         reading_ = false;
         cursor_ = page.next.value_or("");
         context_.owner.Schedule();

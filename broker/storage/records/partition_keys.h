@@ -38,7 +38,9 @@ inline std::string StagedKey(std::string_view application, uint32_t partition,
         .Bytes(item.run().key())
         .Rest(item.run().workflow());
   }
-  const int64_t due = item.stage() == storage::MovedItem::DELAYED ? item.message().message().due_at_ms() : 0;
+  int64_t due = item.stage() == storage::MovedItem::DELAYED ? item.message().message().due_at_ms() : 0;
+  // A redriven message is the oldest of its key, though the later ones may be in another FIFO.
+  if (item.stage() == storage::MovedItem::DUE && !item.message().redriven()) due = 1;
   return StagedMessageKey(application, partition, item.stage(), due, item.from(), item.message().position());
 }
 
