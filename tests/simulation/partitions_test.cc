@@ -109,7 +109,7 @@ TEST(PartitionsTest, ASecondClickAndBadMovesChangeNothing) {
   Settle(network);
   EXPECT_EQ(network.List().partitions(0).epoch(), 2U);
 
-  network.Crash(2, 5000);
+  network.Isolate(2, 5000);
   network.world().RunFor(1000);
   EXPECT_THAT(ErrorOf(network, Network::Move(0, 2)), HasSubstr("cannot be reached"));
   EXPECT_THAT(network.Finish(), IsEmpty());

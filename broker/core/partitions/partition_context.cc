@@ -66,7 +66,8 @@ void PartitionContext::Send(const std::string& node, const Control& control) {
   // A node of release 0.1 on the way keeps the order only of messages with keys.
   message.set_key(kPartitionControlMethod);
   message.mutable_partition()->set_control(true);
-  Payload payload(absl::Cord(control.SerializeAsString()));
+  message.set_payload(control.SerializeAsString());
+  Payload payload(records::TakePayload(message));
   deps.transits.Open(QueueId::ForKeyed(to, node))
       .Push(deps.queues.payloads.Attach(std::move(message), payload));
 }
