@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "broker/core/partitions/partition_marks.h"
+#include "rpc/wire/topics.h"
 #include "tests/simulation/partition_network.h"
 
 namespace waybill::simulation {
@@ -189,6 +190,54 @@ TEST(PartitionsTest, AdminRequestsSeeOneApplication) {
     SendToEachKey(network, 0);
     network.world().RunFor(1000);
     EXPECT_EQ(handled(), (paused ? 1 : 3) * Network::kKeys);
+  }
+}
+
+TEST(PartitionsTest, EachEventIsHandledOnceByItsKeysOwner) {
+  Network network(13, {.addresses = {kDiary, kDiary, kDiary, wire::kBrokerName}});
+  for (int node = 0; node < Network::kNodes; ++node) {
+    core::Settings settings = network.machine(node).settings();
+    settings.applications[0].add_subscribe("news.*");
+    network.machine(node).Reload(std::move(settings));
+  }
+  Settle(network);
+  wire::Message event;
+  event.set_topic("news.today");
+  event.set_payload("p");
+  for (int key = 0; key < Network::kKeys; ++key) {
+    event.set_key(Network::KeyOf(key));
+    network.caller(3).Queue(event);
+  }
+  network.world().RunFor(2000);
+  const admin::PartitionMap map = network.List();
+  for (int key = 0; key < Network::kKeys; ++key) {
+    const auto number = static_cast<int>(core::PartitionOfKey(Network::KeyOf(key), map.partitions_size()));
+    EXPECT_THAT(network.StatesOf(Network::KeyOf(key)),
+                ElementsAre(Pair(map.partitions(number).owner(), "p ")));
+  }
+}
+
+// The old owner has the partition in its backup, and the new one lacks it.
+TEST(PartitionsTest, ANodeRestoredFromBeforeAMoveRaisesAnAlarmAndAgreesAgain) {
+  for (const int restored : {0, 1}) {
+    Network network(14, {.partitions = 1});
+    Settle(network);
+    SendToEachKey(network, 3);
+    Settle(network);
+    const store::Batch backup = network.machine(restored).disk().Copy();
+    network.caller(0).Ask(Network::Move(0, 1));
+    Settle(network);
+    network.Crash(restored, 100);
+    network.machine(restored).disk().Replace(backup);
+    network.world().RunFor(15'000);
+    Settle(network);
+    EXPECT_THAT(network.violations(),
+                testing::Contains(HasSubstr(restored == 0 ? "have moved on since" : "that its store lacks")));
+
+    for (int node = 0; node < Network::kNodes; ++node) SendToEachKey(network, node);
+    network.world().RunFor(5000);
+    EXPECT_EQ(network.worker(1).handled(), Network::kNodes * Network::kKeys);
+    EXPECT_THAT(network.StatesOf(Network::KeyOf(0)), ElementsAre(testing::Key("n1")));
   }
 }
 

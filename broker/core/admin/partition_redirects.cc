@@ -149,6 +149,9 @@ absl::StatusOr<std::optional<PartitionRequests::Redirect>> PartitionRequests::Di
   PartitionContext& context = application->context();
   if (!asked.empty() && (scope.keys.empty() || context.record.has_foreign_state())) return std::nullopt;
 
+  // A run that has ended stays on the node that had its key then.
+  if (!asked.empty() && question.hops() == 0 && request.has_show_run()) return std::nullopt;
+
   const std::set<std::string> nodes = NodesAtWork(context);
   absl::StatusOr<std::string> node =
       nodes.contains(deps_.settings.node) ? deps_.settings.node : *nodes.begin();

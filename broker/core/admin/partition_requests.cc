@@ -23,7 +23,9 @@ void BalanceOwners(std::vector<std::string>& owners,
   std::map<std::string, size_t> counts;
   for (const std::string& owner : owners) ++counts[owner];
   std::vector<std::string> fullest(nodes.begin(), nodes.end());
-  std::ranges::stable_sort(fullest, [&](const auto& a, const auto& b) { return counts[a] > counts[b]; });
+  std::ranges::sort(fullest, [&](const auto& a, const auto& b) {
+    return std::pair(counts[b], a) < std::pair(counts[a], b);
+  });
   std::map<std::string, size_t> room;
   for (size_t i = 0; i < fullest.size(); ++i)
     room[fullest[i]] = (owners.size() / fullest.size()) + (i < owners.size() % fullest.size() ? 1 : 0);
