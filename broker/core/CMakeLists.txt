@@ -53,7 +53,8 @@ target_sources(waybill_core PRIVATE
   workflows/turn_writer.cc workflows/turn_writer_endings.cc)
 target_sources(waybill_core PRIVATE calls/direct_calls_streams.cc calls/stream_checker.cc)
 target_sources(waybill_core PRIVATE
-  admin/partition_redirects.cc admin/partition_requests.cc partitions/holding_queue.cc partitions/part_writer.cc
+  admin/partition_redirects.cc admin/partition_requests.cc partitions/copied_records.cc
+  partitions/holding_queue.cc partitions/part_writer.cc
   partitions/partition_calls.cc partitions/partition_context.cc partitions/partition_exporter.cc
   partitions/partition_importer.cc partitions/partition_map.cc partitions/partition_marks.cc
   partitions/partition_receiver.cc partitions/partition_router.cc partitions/partition_sender.cc

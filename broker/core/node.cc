@@ -158,7 +158,7 @@ struct Node::Parts {
 
   // partitions/
   Partitions partitions{{scheduler, settings, now, effects, random, alarms, disk, queue_deps, pending_sends,
-                         results, calls, network, runs, applications, transits},
+                         results, calls, network, runs, ended_runs, applications, transits},
                         *saved};
 
   // routing/

@@ -62,7 +62,7 @@ PartitionNetwork::PartitionNetwork(uint64_t seed, const Options& options) : opti
   }
   for (int node = 0; node < kNodes; ++node) {
     machine(node).Start();
-    if (node + 1 < kNodes) {
+    if (options.has_workers && node + 1 < kNodes) {
       workers_.emplace_back(world_, model_, machine(node), kDiary, behaviour_);
       echoes_.emplace_back(world_, model_, machine(node), DiaryWorker::kEcho, behaviour_);
     }

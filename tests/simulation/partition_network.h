@@ -34,6 +34,7 @@ class PartitionNetwork {
     bool is_chain = false;
     bool holds_keys = true;
     bool small_caches = false;
+    bool has_workers = true;
     // By node, the address that its caller uses.
     std::vector<std::string> addresses = std::vector<std::string>(kNodes, kDiary);
     PlantedFault planted = PlantedFault::kNone;
@@ -45,6 +46,7 @@ class PartitionNetwork {
   static std::string KeyOf(int64_t number);
 
   World& world() { return world_; }
+  Model& model() { return model_; }
   Machine& machine(int64_t node) { return machines_.at(node); }
   DiaryCaller& caller(int64_t node) { return callers_.at(node); }
   DiaryWorker& worker(int64_t node) { return workers_.at(node); }

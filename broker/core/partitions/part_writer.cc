@@ -1,9 +1,6 @@
 #include "broker/core/partitions/part_writer.h"
 
-#include <string>
 #include <utility>
-
-#include "broker/storage/records/reader.h"
 
 namespace waybill::core {
 
@@ -14,13 +11,6 @@ void PartWriter::Add(storage::MovedItem&& item) {
   *part_.add_items() = std::move(item);
   bytes_ += bytes;
   total_bytes_ += bytes;
-}
-
-void PartWriter::AddState(std::string_view key, std::string_view encoded_state) {
-  storage::MovedItem item;
-  item.mutable_state()->set_key(std::string(key));
-  records::ParseValue(encoded_state, *item.mutable_state()->mutable_state());
-  Add(std::move(item));
 }
 
 size_t PartWriter::Flush() {

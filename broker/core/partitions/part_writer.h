@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
 
 #include "broker/core/partitions/partition_context.h"
 
@@ -14,8 +13,6 @@ class PartWriter {
   explicit PartWriter(PartitionContext& context) : context_(context) {}
 
   void Add(storage::MovedItem&& item);
-  // An empty value stands for no state.
-  void AddState(std::string_view key, std::string_view encoded_state);
   // Returns the bytes of all that it has been given.
   size_t Flush();
   // Sends the transfer's last part.

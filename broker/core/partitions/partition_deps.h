@@ -14,6 +14,7 @@
 #include "broker/core/queue/queue.h"
 #include "broker/core/settings.h"
 #include "broker/core/topology/network.h"
+#include "broker/core/workflows/ended_runs.h"
 #include "broker/core/workflows/run_table.h"
 
 namespace waybill::core {
@@ -33,6 +34,7 @@ struct PartitionDeps {
   DirectCalls& calls;
   Network& network;
   RunTable& runs;
+  EndedRuns& ended_runs;
   ApplicationRegistry& applications;
   TransitQueues& transits;
 };

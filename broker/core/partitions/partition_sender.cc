@@ -3,9 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/partitions/copied_records.h"
 #include "broker/core/partitions/part_writer.h"
-#include "broker/core/partitions/partition_marks.h"
-#include "broker/storage/records/keys.h"
 #include "broker/storage/records/reader.h"
 
 namespace waybill::core {
@@ -15,7 +14,6 @@ using Transfer = storage::OutgoingTransfer;
 
 constexpr Millis kOfferPause = 100;
 constexpr Millis kHandlerCheckInterval = 5;
-constexpr size_t kCopiedKeysPerRead = 4096;
 // The copy shares its queue with the application's calls, which wait behind at most this much of it.
 constexpr size_t kBytesBetweenSyncs = kMiB;
 
@@ -96,51 +94,27 @@ void PartitionSender::Sync() {
 }
 
 void PartitionSender::Copy() {
-  using Page = records::Page<std::pair<std::string, std::string>>;
-  const std::string prefix = records::StateKey(context_.name, "");
-  const records::Range range{.begin = prefix + transfer().cursor(),
-                             .end = records::PrefixEnd(prefix),
-                             .max_keys = kCopiedKeysPerRead};
+  const CopiedRecords copied(context_);
   copying_ = true;
   context_.deps.effects.ReadThen(
       context_.owner.lifetime(),
-      [range, skip = prefix.size(), wanted = transfer().partition(),
-       count = context_.count()](records::Reader& reader) {
-        Page page;
-        page.next = reader.Scan(range, [&](std::string_view key, std::string_view value) -> size_t {
-          if (PartitionOfKey(key.substr(skip), count) != wanted) return value.size() / 8;
-          page.items.emplace_back(key, value);
-          return key.size() + value.size();
-        });
-        return page;
-      },
-      [this, id = transfer().id(), skip = prefix.size()](const Page& page) {
+      [copied, cursor = transfer().cursor()](records::Reader& reader) { return copied.Read(reader, cursor); },
+      [this, copied, id = transfer().id()](const CopiedPage& page) {
         copying_ = false;
         context_.OnChanged();
         if (!context_.record.has_outgoing() || transfer().id() != id) return;
         PartWriter writer(context_);
-        // A value that has changed since the read goes with the next commit anyway.
-        for (const auto& [key, value] : page.items) {
-          if (!context_.deps.effects.writes.contains(key))
-            writer.AddState(std::string_view(key).substr(skip), value);
-        }
+        copied.Add(page, context_.deps, writer);
         bytes_since_sync_ += writer.Flush();
-        page.next ? transfer().set_cursor(page.next->substr(skip)) : transfer().set_phase(Transfer::COPIED);
+        page.next ? transfer().set_cursor(*page.next) : transfer().set_phase(Transfer::COPIED);
         if (!page.next || bytes_since_sync_ >= kBytesBetweenSyncs) Sync();
       });
 }
 
 bool PartitionSender::SendChangedState() {
   if (!context_.record.has_outgoing() || transfer().phase() == Transfer::OFFER) return false;
-  const std::string prefix = records::StateKey(context_.name, "");
-  const store::Batch& writes = context_.deps.effects.writes;
   PartWriter writer(context_);
-  for (auto write = writes.lower_bound(prefix); write != writes.end() && write->first.starts_with(prefix);
-       ++write) {
-    const std::string_view key = std::string_view(write->first).substr(prefix.size());
-    if (PartitionOfKey(key, context_.count()) == transfer().partition())
-      writer.AddState(key, write->second ? std::string_view(*write->second) : std::string_view());
-  }
+  CopiedRecords(context_).AddChanges(context_.deps, writer);
   return writer.Flush() > 0;
 }
 

@@ -7,13 +7,16 @@
 #include "broker/storage/records/run_keys.h"
 
 namespace waybill::core {
-namespace {
 
-std::string RunEndTimeKey(const std::string& store_key) {
+std::string EndedRuns::EndTimeKey(const std::string& store_key) {
   return records::Key(records::Kind::kRunResult).Bytes(store_key);
 }
 
-}  // namespace
+void EndedRuns::AdoptResult(const std::string& key, storage::Retained& value) {
+  // That time is on another node's clock.
+  value.clear_written_steady_ms();
+  results_.Keep(key, value);
+}
 
 void EndedRuns::Keep(const std::string& application, const WorkflowRun& run) {
   const wire::RunReport& report = run.report();
@@ -41,7 +44,7 @@ void EndedRuns::KeepEndTime(const std::string& store_key, Millis ended) {
     return;
   storage::Retained value;
   value.mutable_ended_run()->set_updated_at_ms(ended);
-  results_.Keep(RunEndTimeKey(store_key), value);
+  results_.Keep(EndTimeKey(store_key), value);
 }
 
 // The reports of a key are in the order of their ends, the newest first.
@@ -59,7 +62,7 @@ std::optional<Millis> EndedRuns::ReadLastEnd(records::Reader& reader, const std:
       return bytes.size();
     });
   }
-  const auto stored = reader.Get<storage::Retained>(RunEndTimeKey(store_key));
+  const auto stored = reader.Get<storage::Retained>(EndTimeKey(store_key));
   if (const storage::Retained* kept = reader.Peek(stored))
     return std::max<Millis>(ended.value_or(0), kept->ended_run().updated_at_ms());
   return ended;

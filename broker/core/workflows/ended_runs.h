@@ -45,6 +45,11 @@ class EndedRuns final : private Retention::SizeLimit {
   static std::string ResultKey(const WorkflowRun& run, const wire::Message& call);
   void KeepResult(const WorkflowRun& run, const wire::Message& call, const wire::JournalEntry& end);
 
+  // For the move of a partition: where the time of a run's end is among the results, and taking such a record
+  // or a result from another node.
+  static std::string EndTimeKey(const std::string& store_key);
+  void AdoptResult(const std::string& key, storage::Retained& value);
+
   // The settings or the disk's level have changed.
   void OnLimitsChanged() {
     runs_.Schedule();

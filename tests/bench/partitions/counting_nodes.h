@@ -34,7 +34,7 @@ class CountingNodes {
   // From a send to its handler, since the last call of this.
   absl::Duration TakeLongestWait() { return absl::Microseconds(longest_wait_us_.exchange(0)); }
 
-  // Of some recent calls: how many links each has crossed.
+  // For each of the last 200 calls: how many links each has crossed.
   std::vector<int> SampleHops() const;
   // These are sums over the brokers.
   uint64_t Commits() const;

@@ -69,26 +69,32 @@ Report MeasureMoves(double scale) {
   return report;
 }
 
-// Calls go one at a time, so that no commit serves two of them. Then many go at once, for the CPU time.
+// Calls go one at a time, with a pause, so that no commit serves two of them. Then many go at once, for the
+// CPU time.
 void MeasureForwarding(int members, double scale, Report& report) {
+  constexpr uint64_t kProbedKeys = 200;
   const std::string name = absl::StrCat("nodes_", members, "_");
-  const auto lone_calls = static_cast<uint64_t>(std::max(50.0, 1000 * scale));
-  const auto keys = static_cast<uint64_t>(std::max(200.0, 200'000 * scale));
+  const auto keys = std::max(kProbedKeys, static_cast<uint64_t>(200'000 * scale));
   CountingNodes nodes(members, members, keys);
 
+  for (uint64_t key = 0; key < kProbedKeys; ++key) nodes.Send(key);
+  nodes.AwaitHandled();
+  const std::vector<int> hops = nodes.SampleHops();
+  const double forwarded =
+      static_cast<double>(kProbedKeys) - static_cast<double>(std::ranges::count(hops, 0));
+  report.Add(name + "share_forwarded", forwarded / static_cast<double>(kProbedKeys));
+  report.AddAtMost(name + "hops_per_forwarded_call",
+                   std::accumulate(hops.begin(), hops.end(), 0.0) / forwarded, 1);
+
+  absl::SleepFor(absl::Seconds(1));
   const uint64_t commits = nodes.Commits();
-  for (uint64_t key = 0; key < lone_calls; ++key) {
+  for (uint64_t key = 0; key < kProbedKeys; ++key) {
+    if (hops.at(key) == 0) continue;
     nodes.Send(key);
     nodes.AwaitHandled();
+    absl::SleepFor(absl::Milliseconds(20));
   }
-  report.Add(name + "commits_per_lone_call",
-             static_cast<double>(nodes.Commits() - commits) / static_cast<double>(lone_calls));
-  std::vector<int> hops = nodes.SampleHops();
-  const auto sampled = static_cast<double>(hops.size());
-  std::erase(hops, 0);
-  report.Add(name + "share_forwarded", static_cast<double>(hops.size()) / sampled);
-  report.AddAtMost(name + "hops_per_forwarded_call",
-                   std::accumulate(hops.begin(), hops.end(), 0.0) / static_cast<double>(hops.size()), 1);
+  report.Add(name + "commits_per_forwarded_call", static_cast<double>(nodes.Commits() - commits) / forwarded);
 
   const absl::Duration cpu = nodes.CpuTime();
   for (uint64_t key = 0; key < keys; ++key) nodes.Send(key);

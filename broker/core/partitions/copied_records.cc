@@ -1,0 +1,102 @@
+#include "broker/core/partitions/copied_records.h"
+
+#include <algorithm>
+#include <array>
+
+#include "broker/core/partitions/partition_marks.h"
+#include "broker/storage/records/keys.h"
+#include "broker/storage/records/run_keys.h"
+
+namespace waybill::core {
+namespace {
+
+// The time of an end that is among the results comes first, since a run's report has a later one.
+constexpr std::array kCopiedKinds = {records::Kind::kRunResult, records::Kind::kEndedRun,
+                                     records::Kind::kState};
+constexpr size_t kCopiedKeysPerRead = 4096;
+
+}  // namespace
+
+std::string CopiedRecords::PrefixOf(records::Kind kind) const {
+  return kind == records::Kind::kRunResult ? records::Prefix(kind) : records::Prefix(kind, application_);
+}
+
+bool CopiedRecords::Includes(std::string_view key) const {
+  const records::Kind kind = records::KindOf(key);
+  if (kind == records::Kind::kState)
+    return PartitionOfKey(key.substr(application_.size() + 2), partitions_) == number_;
+  const std::string_view run = kind == records::Kind::kRunResult ? records::KeyReader(key).Bytes() : key;
+  return !run.empty() && records::QueueOf(run) == application_ &&
+         PartitionOfKey(records::UserKeyOf(run), partitions_) == number_;
+}
+
+CopiedPage CopiedRecords::Read(records::Reader& reader, const std::string& cursor) const {
+  const records::Kind kind = cursor.empty() ? kCopiedKinds.front() : records::KindOf(cursor);
+  const std::string prefix = PrefixOf(kind);
+  CopiedPage page;
+  page.next = reader.Scan(
+      {.begin = std::max(prefix, cursor), .end = records::PrefixEnd(prefix), .max_keys = kCopiedKeysPerRead},
+      [&](std::string_view key, std::string_view value) -> size_t {
+        if (!Includes(key)) return value.size() / 8;
+        page.items.emplace_back(key, value);
+        return key.size() + value.size();
+      });
+  if (kind == records::Kind::kEndedRun) {
+    // A key's newest run is its first record, and must be the last to be sent.
+    if (page.next && !page.items.empty()) {
+      const std::string last_key = records::UserKeyOf(page.items.back().first);
+      page.next = std::max(*page.next, records::PrefixEnd(records::RunPrefix(kind, application_, last_key)));
+    }
+    std::ranges::reverse(page.items);
+  }
+  if (!page.next && kind != kCopiedKinds.back())
+    page.next = PrefixOf(*(std::ranges::find(kCopiedKinds, kind) + 1));
+  return page;
+}
+
+void CopiedRecords::AddRecord(std::string_view key, std::string_view value, const PartitionDeps& deps,
+                              PartWriter& writer) const {
+  storage::MovedItem item;
+  if (records::KindOf(key) == records::Kind::kState) {
+    item.mutable_state()->set_key(std::string(key.substr(application_.size() + 2)));
+    records::ParseValue(value, *item.mutable_state()->mutable_state());
+    return writer.Add(std::move(item));
+  }
+  // The next owner lets these lapse by itself.
+  storage::Retained kept;
+  if (value.empty() || !records::ParseValue(value, kept)) return;
+  storage::MovedItem::RunResult& result = *item.mutable_run_result();
+  if (records::KindOf(key) == records::Kind::kRunResult) {
+    result.set_store_key(std::string(key));
+    *result.mutable_value() = std::move(kept);
+  } else {
+    const Millis ended = kept.ended_run().updated_at_ms();
+    if (ended + absl::ToInt64Milliseconds(deps.settings.keep_early_signals) <= deps.now.wall) return;
+    result.set_store_key(EndedRuns::EndTimeKey(
+        records::RunKey(application_, records::UserKeyOf(key), kept.ended_run().method())));
+    result.mutable_value()->mutable_ended_run()->set_updated_at_ms(ended);
+  }
+  writer.Add(std::move(item));
+}
+
+// A value that has changed since the read goes with the next commit anyway.
+void CopiedRecords::Add(const CopiedPage& page, const PartitionDeps& deps, PartWriter& writer) const {
+  for (const auto& [key, value] : page.items) {
+    if (!deps.effects.writes.contains(key)) AddRecord(key, value, deps, writer);
+  }
+}
+
+void CopiedRecords::AddChanges(const PartitionDeps& deps, PartWriter& writer) const {
+  const store::Batch& writes = deps.effects.writes;
+  for (const records::Kind kind : kCopiedKinds) {
+    const std::string prefix = PrefixOf(kind);
+    for (auto write = writes.lower_bound(prefix); write != writes.end() && write->first.starts_with(prefix);
+         ++write) {
+      if (Includes(write->first))
+        AddRecord(write->first, write->second ? std::string_view(*write->second) : std::string_view(), deps,
+                  writer);
+    }
+  }
+}
+
+}  // namespace waybill::core
