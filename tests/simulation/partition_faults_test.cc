@@ -42,13 +42,10 @@ void Inject(MoveFault fault, PartitionNetwork& network) {
   if (fault == MoveFault::kCutNew) network.Isolate(1, span());
 }
 
-class FaultAtEachStepTest : public testing::TestWithParam<MoveFault> {};
-
 // Each run has the same seed, and so is the same as the one before until its fault.
-TEST_P(FaultAtEachStepTest, LosesDoublesAndReordersNothing) {
-  std::set<std::string> steps;
+void InjectAtEachStep(MoveFault fault, uint64_t seed, std::set<std::string>& steps) {
   for (int fault_at = 1;; ++fault_at) {
-    PartitionNetwork network(static_cast<uint64_t>(GetParam()), {.partitions = 2, .nodes = {"n0", "n1"}});
+    PartitionNetwork network(seed, {.partitions = 2, .nodes = {"n0", "n1"}});
     ASSERT_TRUE(network.RunUntil([&] { return network.HasSettled(); }));
     network.world().RunFor(1000);
     network.behaviour().retry_percent = 10;
@@ -64,13 +61,24 @@ TEST_P(FaultAtEachStepTest, LosesDoublesAndReordersNothing) {
     }
     if (seen < fault_at) break;
     steps.insert(step.substr(0, step.find(" /")));
-    Inject(GetParam(), network);
+    Inject(fault, network);
     ASSERT_THAT(network.Finish(), IsEmpty()) << "with the fault at step " << fault_at << ", " << step;
     ASSERT_EQ(network.List().partitions(0).owner(), "n1");
   }
-  EXPECT_THAT(steps,
-              testing::IsSupersetOf({"OFFER NONE", "OFFER RECEIVING", "COPY RECEIVING", "COPIED RECEIVING",
-                                     "DRAIN RECEIVING", "IDLE RECEIVING", "IDLE IMPORTING", "IDLE ACTIVE"}));
+}
+
+class FaultAtEachStepTest : public testing::TestWithParam<MoveFault> {};
+
+// Two steps can commit in the same millisecond, and then it takes another seed to come between them.
+TEST_P(FaultAtEachStepTest, LosesDoublesAndReordersNothing) {
+  const auto has_all =
+      testing::IsSupersetOf({"OFFER NONE", "OFFER RECEIVING", "COPY RECEIVING", "COPIED RECEIVING",
+                             "DRAIN RECEIVING", "IDLE RECEIVING", "IDLE IMPORTING", "IDLE ACTIVE"});
+  std::set<std::string> steps;
+  for (uint64_t round = 0; round < 8 && !testing::Matches(has_all)(steps); ++round)
+    ASSERT_NO_FATAL_FAILURE(
+        InjectAtEachStep(GetParam(), (5 * round) + static_cast<uint64_t>(GetParam()), steps));
+  EXPECT_THAT(steps, has_all);
 }
 
 INSTANTIATE_TEST_SUITE_P(Faults, FaultAtEachStepTest,
