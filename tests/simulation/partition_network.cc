@@ -57,8 +57,11 @@ PartitionNetwork::PartitionNetwork(uint64_t seed, const Options& options) : opti
       return world_.now() >= std::max(isolated_until_[node], isolated_until_[other]) &&
              machine(other).Accept(pipe);
     };
-    machines_.emplace_back(world_, model_,
-                           Machine::Options{.settings = SettingsOf(node), .planted = options.planted}, dial);
+    machines_.emplace_back(
+        world_, model_,
+        Machine::Options{
+            .settings = SettingsOf(node), .planted = options.planted, .disk_bytes = options.disk_bytes},
+        dial);
   }
   for (int node = 0; node < kNodes; ++node) {
     machine(node).Start();

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -35,6 +36,7 @@ class PartitionNetwork {
     bool holds_keys = true;
     bool small_caches = false;
     bool has_workers = true;
+    std::optional<uint64_t> disk_bytes{};
     // By node, the address that its caller uses.
     std::vector<std::string> addresses = std::vector<std::string>(kNodes, kDiary);
     PlantedFault planted = PlantedFault::kNone;

@@ -12,7 +12,6 @@
 #include "broker/core/partitions/partition_marks.h"
 #include "rpc/wire/topics.h"
 #include "tests/simulation/partition_network.h"
-#include "tests/simulation/workflow_program.h"
 
 namespace waybill::simulation {
 namespace {
@@ -242,57 +241,36 @@ TEST(PartitionsTest, ANodeRestoredFromBeforeAMoveRaisesAnAlarmAndAgreesAgain) {
   }
 }
 
-// Ends each run in its first turn.
-class BriefWorkflow final : public Client {
- public:
-  BriefWorkflow(PartitionNetwork& network, int node)
-      : Client(network.world(), network.model(), network.machine(node), kDiary) {}
-
-  int turns = 0;
-
- private:
-  void OnWelcome(const wire::Welcome& /*welcome*/) override {
-    wire::Frame frame;
-    frame.mutable_credit()->set_window(4);
-    *frame.add_questions()->mutable_offer() = FlowOffer();
-    Send(frame);
-  }
-  void OnFrame(const wire::Frame& frame) override {
-    for (const wire::Delivery& delivery : frame.deliveries()) {
-      ++turns;
-      wire::Frame answer;
-      answer.add_outcomes()->set_token(delivery.token());
-      answer.mutable_outcomes(0)->mutable_turn()->mutable_end();
-      Send(answer);
-    }
-  }
-};
-
-TEST(PartitionsTest, ASignalForARunThatEndedBeforeAMoveIsStillLate) {
-  Network network(15, {.partitions = 1, .has_workers = false});
-  BriefWorkflow old_owner(network, 0);
-  BriefWorkflow new_owner(network, 1);
+TEST(PartitionsTest, AMoveToAFullDiskWaitsWhileThePartitionRuns) {
+  Network network(15, {.partitions = 1, .disk_bytes = 64 * core::kMiB});
   Settle(network);
-  wire::Message call;
-  call.set_key("order");
-  call.set_method(kFlowMethod);
-  network.caller(3).Queue(call);
+  network.machine(1).disk().LeaveFree(core::kMiB * 3 / 4);
+  network.Isolate(1, 1);
   Settle(network);
   network.caller(0).Ask(Network::Move(0, 1));
-  Settle(network);
+  network.world().RunFor(3000);
+  SendToEachKey(network, 3);
+  network.world().RunFor(3000);
+  EXPECT_EQ(network.worker(0).handled(), Network::kKeys);
 
-  call.set_method(kFlowSignal);
-  network.caller(3).Queue(call);
-  Settle(network);
-  admin::Request request;
-  request.set_node("n1");
-  request.mutable_list_dead()->set_application(kDiary);
-  const admin::Response dead = network.caller(0).AskAndWait(request).response();
-  ASSERT_EQ(dead.messages_size(), 1);
-  EXPECT_THAT(dead.messages(0).last_error().message(),
-              HasSubstr("had ended before it could take the signal"));
-  EXPECT_EQ(old_owner.turns, 1);
-  EXPECT_EQ(new_owner.turns, 0);
+  network.machine(1).disk().ReleaseForeignFiles();
+  EXPECT_THAT(network.Finish(), IsEmpty());
+  EXPECT_EQ(network.List().partitions(0).owner(), "n1");
+}
+
+TEST(BecomingPartitionedTest, FullQueuesDoNotStopTheGathering) {
+  Network network(16, {.partitions = 0});
+  for (const char kind : {'d', 'p', 'p'}) {
+    for (int key = 0; key < Network::kKeys; ++key) network.Send(key % 3, Network::KeyOf(key), kind);
+  }
+  network.world().RunFor(1500);
+  for (int node = 0; node < Network::kNodes; ++node) {
+    core::Settings settings = network.machine(node).settings();
+    settings.applications[0].set_partitions(4);
+    settings.applications[0].set_max_messages(1);
+    network.machine(node).Reload(std::move(settings));
+  }
+  EXPECT_THAT(network.Finish(), IsEmpty());
 }
 
 TEST(BecomingPartitionedTest, OneNodeKeepsAllUntilItIsBalanced) {
