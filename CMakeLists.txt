@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(waybill VERSION 0.1.0 DESCRIPTION "Remote method calls that cannot get lost" LANGUAGES C CXX)
+project(waybill VERSION 0.2.0 DESCRIPTION "Remote method calls that cannot get lost" LANGUAGES C CXX)
 
 include(CMakeDependentOption)
 option(WAYBILL_CLIENT_ONLY "Build only the client library and the code generator" OFF)
