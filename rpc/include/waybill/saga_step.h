@@ -36,9 +36,8 @@ enum class Unexpected : uint8_t {
   kFail,
   kIgnore,
   // For events that may come too early: a copy is queued again with the same key after 1 s, 2 s, 4 s and so
-  // on, so that
-  // later events can pass it. After 10 times, about 17 minutes, it is a dead letter. The copy keeps the
-  // headers, but not the sender or the topic.
+  // on, so that later events can pass it. After 10 times, about 17 minutes, it is a dead letter. The copy
+  // keeps the headers, but not the sender or the topic.
   kPostpone,
 };
 
