@@ -65,7 +65,7 @@ void CopiedRecords::AddRecord(std::string_view key, std::string_view value, cons
   // The next owner lets these lapse by itself.
   storage::Retained kept;
   if (value.empty() || !records::ParseValue(value, kept)) return;
-  storage::MovedItem::RunResult& result = *item.mutable_run_result();
+  storage::MovedItem::Kept& result = *item.mutable_kept();
   if (records::KindOf(key) == records::Kind::kRunResult) {
     result.set_store_key(std::string(key));
     *result.mutable_value() = std::move(kept);

@@ -73,10 +73,10 @@ void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
     item.mutable_state()->mutable_state()->clear_schema_version();
     return context_.application().WriteState(item.state().key(), item.state().state());
   }
-  if (item.has_run_result()) {
-    const std::string& key = item.run_result().store_key();
+  if (item.has_kept()) {
+    const std::string& key = item.kept().store_key();
     if (key.starts_with(records::Prefix(records::Kind::kRunResult)))
-      context_.deps.ended_runs.AdoptResult(key, *item.mutable_run_result()->mutable_value());
+      context_.deps.ended_runs.AdoptResult(key, *item.mutable_kept()->mutable_value());
     return;
   }
   if (item.has_entry())
