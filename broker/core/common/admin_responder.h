@@ -17,10 +17,14 @@ namespace waybill::core {
 class AdminResponder {
  public:
   using Observer = std::function<void(const admin::Response&)>;
+  using Receiver = std::function<void(wire::Answer&&)>;
   using Editor = std::function<void(admin::Response&)>;
 
   AdminResponder(Effects& effects, ConnectionId connection, uint64_t number)
       : effects_(&effects), connection_(connection), number_(number) {}
+  // For a request that the broker makes itself. `receiver` gets the answer at once, before any commit.
+  explicit AdminResponder(Receiver receiver)
+      : receiver_(std::make_shared<const Receiver>(std::move(receiver))) {}
 
   // The same, but it shows `observer` the response, unless the request fails.
   AdminResponder WithObserver(Observer observer) const {
@@ -40,34 +44,31 @@ class AdminResponder {
   uint64_t number() const { return number_; }
 
   void Answer(admin::Response response) const {
-    if (editor_) (*editor_)(response);
-    if (observer_) (*observer_)(response);
-    wire::Answer& answer = Start(response.ByteSizeLong());
+    wire::Answer answer;
     *answer.mutable_response() = std::move(response);
+    Pass(std::move(answer));
   }
   void Fail(const absl::Status& error, wire::Progress progress = wire::DID_NOT_RUN) const {
-    *Start(error.message().size()).mutable_error() = wire::Encode(error, progress);
+    wire::Answer answer;
+    *answer.mutable_error() = wire::Encode(error, progress);
+    Pass(std::move(answer));
   }
   // Passes on another node's answer.
   void Pass(wire::Answer&& answer) const {
     if (editor_ && !answer.has_error()) (*editor_)(*answer.mutable_response());
     if (observer_ && !answer.has_error()) (*observer_)(answer.response());
+    if (receiver_) return (*receiver_)(std::move(answer));
     answer.set_number(number_);
-    wire::Answer& passed = Start(answer.ByteSizeLong());
+    wire::Answer& passed = *effects_->after_commit.To(connection_, answer.ByteSizeLong()).add_answers();
     passed = std::move(answer);
   }
   void Finish(const absl::Status& status) const { status.ok() ? Answer({}) : Fail(status); }
 
  private:
-  wire::Answer& Start(size_t bytes) const {
-    wire::Answer& answer = *effects_->after_commit.To(connection_, bytes).add_answers();
-    answer.set_number(number_);
-    return answer;
-  }
-
-  Effects* effects_;
-  ConnectionId connection_;
-  uint64_t number_;
+  Effects* effects_ = nullptr;
+  ConnectionId connection_{};
+  uint64_t number_ = 0;
+  std::shared_ptr<const Receiver> receiver_;
   std::shared_ptr<const Observer> observer_;
   std::shared_ptr<const Editor> editor_;
 };
