@@ -66,7 +66,7 @@ ReplyPage ReplyCursor::OnAnswer(Answer&& answer) {
     return AskNextNode();
   }
   ReplyPage& page = *answer.mutable_reply_page();
-  if (page.here()) {
+  if (page.found()) {
     after_ += static_cast<uint64_t>(page.items_size());
     found_at_ = to_ask_.front();
     last_pause_ms_ = 0;
@@ -74,7 +74,7 @@ ReplyPage ReplyCursor::OnAnswer(Answer&& answer) {
     StartSearch();
     return std::move(page);
   }
-  for (const std::string& node : page.ask()) {
+  for (const std::string& node : page.nodes_to_ask()) {
     if (!node.empty() && listed_.insert(node).second) to_ask_.push_back(node);
   }
   may_turn_up_ |= page.pending();

@@ -25,6 +25,10 @@ const char* NounFor(admin::SchemaFinding::Affected affected) {
       return "state";
     case admin::SchemaFinding::INSTANCES:
       return "running instance";
+    case admin::SchemaFinding::REPLY_STREAMS:
+      return "durable stream";
+    case admin::SchemaFinding::RUNS:
+      return "open run";
     default:
       return "stored value";
   }

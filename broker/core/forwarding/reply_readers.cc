@@ -69,7 +69,7 @@ void ReplyReaders::Step(Wakeup& wakeup) {
     const uint64_t serial = deadlines_.extract(deadlines_.begin()).value().second;
     waiting_.erase({FromWire(reads_.at(serial).request.id()), serial});
     wire::ReplyPage page;
-    page.set_here(true);
+    page.set_found(true);
     Finish(serial, std::move(page));
   }
   if (!deadlines_.empty()) wakeup.AtSteady(deadlines_.begin()->first);
@@ -187,12 +187,12 @@ wire::ReplyPage ReplyReaders::Redirect(Lookup& lookup) const {
   wire::ReplyPage page;
   if (const records::FoundMessage* open = OpenCopy(lookup)) {
     page.set_pending(true);
-    page.add_ask(std::string(Address(open->message.envelope().destination()).node()));
+    page.add_nodes_to_ask(std::string(Address(open->message.envelope().destination()).node()));
   }
   for (auto& found : lookup.result_and_route) {
     const storage::Retained* kept = found.Current(deps_.effects.writes);
     if (kept == nullptr) continue;
-    page.add_ask(kept->sent_to());
+    page.add_nodes_to_ask(kept->sent_to());
     if (records::KindOf(found.key()) != records::Kind::kResult) continue;
     if (!kept->has_result()) page.set_pending(true);
     if (kept->result().has_error()) *page.mutable_error() = kept->result().error();
@@ -215,7 +215,7 @@ absl::StatusOr<wire::ReplyPage> ReplyReaders::PageOf(const wire::ReplyRead& requ
                                               " have been erased to make room"));
   }
   wire::ReplyPage page;
-  page.set_here(true);
+  page.set_found(true);
   if (after >= stream.items() && end != nullptr) {
     page.set_ended(true);
     if (end->result().has_error()) *page.mutable_error() = end->result().error();

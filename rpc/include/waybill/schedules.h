@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "waybill/address.h"
 #include "waybill/admin.h"
+#include "waybill/call_options.h"
 #include "waybill/client.h"
 #include "waybill/message_id.h"
 #include "waybill/method.h"
@@ -32,6 +33,8 @@ struct ScheduleOptions {
   absl::Duration overlap_limit = absl::ZeroDuration();
   // Default: the request's tenant field.
   std::string tenant{};
+  // Each run has these, such as the "content-type" for a webhook. Names and values must be UTF-8.
+  Headers headers{};
 };
 
 // Adds and changes the schedules of one node. Thread-safe. An application account sees only its own.
