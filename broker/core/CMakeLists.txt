@@ -59,5 +59,7 @@ target_sources(waybill_core PRIVATE
   partitions/partition_importer.cc partitions/partition_map.cc partitions/partition_marks.cc
   partitions/partition_receiver.cc partitions/partition_router.cc partitions/partition_sender.cc
   partitions/partition_survey.cc partitions/partitioned_application.cc partitions/partitions.cc
+  partitions/leaving_nodes.cc partitions/partition_flush.cc partitions/record_finder.cc
+  partitions/partition_router_room.cc partitions/slow_handlers.cc partitions/subscription_check.cc
   partitions/state_sweeper.cc queue/queue_handover.cc routing/router_calls.cc routing/router_keys.cc
   routing/stranded_state.cc)

@@ -157,9 +157,13 @@ struct Node::Parts {
   RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
 
   // partitions/
-  Partitions partitions{{scheduler, settings, now, effects, random, alarms, disk, queue_deps, pending_sends,
-                         results, calls, network, runs, ended_runs, applications, transits},
-                        *saved};
+  Partitions partitions{
+      {scheduler, settings, now, effects, random, alarms, disk, queue_deps, pending_sends, results, calls,
+       network, runs, ended_runs, applications, transits, replies, undo_records,
+       [this](const std::string& key, storage::Retained& value, Millis age) {
+         idempotency.Adopt(key, value, age);
+       }},
+      *saved};
 
   // routing/
   Watches watches{{scheduler, settings, now, random, network, drops}};
@@ -176,7 +180,7 @@ struct Node::Parts {
   IdStreamOwners stream_owners{{settings, effects, queues}, pending_sends.stream()};
   Sessions sessions{{scheduler, settings, now, effects, random, stream_owners}, *saved};
   Idempotency idempotency{{settings, retention, catalog, boot}, *saved};
-  Intake intake{{settings, now, effects, router, waiters, calls, idempotency}};
+  Intake intake{{settings, now, effects, router, waiters, calls, idempotency, forwarder}};
 
   // admin/
   AdminService admin{{scheduler, settings,    now,       effects,     random,    alarms,
@@ -271,6 +275,7 @@ void Node::PrepareCommit() {
   Parts& parts = *parts_;
   parts.scheduler.PrepareCommit(parts.now);
   if (parts.partitions.SendChangedState()) parts.scheduler.PrepareCommit(parts.now);
+  parts.partitions.NoteWrites();
   if (!parts.effects.writes.empty() &&
       std::abs(parts.now.wall - parts.clock_saved_at) >= kClockSaveInterval) {
     parts.clock_saved_at = parts.now.wall;

@@ -23,8 +23,9 @@ Message FromText(const std::string& text) {
   return message;
 }
 
-// The limits are small, so that short inputs reach them.
-const core::Settings& RigSettings() {
+}  // namespace
+
+const core::Settings& Rig::SmallLimits() {
   static const core::Settings settings{
       .nodes = {FromText<admin::NodeSettings>("name: 'hub' links: ['local', 'far']"),
                 FromText<admin::NodeSettings>("name: 'far'"), FromText<admin::NodeSettings>("name: 'local'")},
@@ -37,16 +38,15 @@ const core::Settings& RigSettings() {
   return settings;
 }
 
-}  // namespace
-
-Rig::Rig(store::MemoryStore& store)
-    : worker_(core::Settings(), [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
+Rig::Rig(store::MemoryStore& store, core::Settings settings)
+    : settings_(std::move(settings)),
+      worker_(core::Settings(), [&store] { return std::make_unique<store::BorrowedStore>(store); }) {
   Restart();
 }
 
 void Rig::Restart() {
   lines_ = {};
-  runtime_.emplace(RigSettings(), ++restarts_, static_cast<Shell&>(*this));
+  runtime_.emplace(settings_, ++restarts_, static_cast<Shell&>(*this));
   job_ = {.load = true};
   DoJob();
 }
@@ -116,10 +116,27 @@ wire::Frame Rig::Invent(Peer peer, Dice& dice) {
   return frame;
 }
 
-void Rig::Say(Peer peer, const std::string& text) {
+void Rig::Say(Peer peer, const std::string& text) { Say(peer, FromText<wire::Frame>(text)); }
+
+void Rig::Say(Peer peer, const wire::Frame& frame) {
   Connect(peer);
-  Deliver(peer, FromText<wire::Frame>(text));
+  Deliver(peer, frame);
   Settle();
+}
+
+void Rig::Ship(wire::Message message) {
+  Connect(kHub);
+  message.mutable_id()->set_node("hub");
+  message.mutable_id()->set_stream(kHub + 1);
+  message.mutable_id()->set_number(++lines_[kHub].sent);
+  message.set_destination("A@local");
+  message.set_routed(true);
+  wire::Frame frame;
+  wire::Shipment& shipment = *frame.add_shipments();
+  shipment.set_lane(last_connection_);
+  shipment.set_sequence(lines_[kHub].sent);
+  *shipment.add_messages() = std::move(message);
+  Say(kHub, frame);
 }
 
 void Rig::Connect(Peer peer) {

@@ -17,12 +17,18 @@ class Rig final : private runtime::Shell {
   // Each connects when it first speaks. The first two are instances of the applications A and B.
   enum Peer : uint8_t { kFirst, kSecond, kHub, kStranger, kPeers };
 
-  explicit Rig(store::MemoryStore& store);
+  explicit Rig(store::MemoryStore& store, core::Settings settings = SmallLimits());
+
+  // Settings with limits that short inputs reach.
+  static const core::Settings& SmallLimits();
 
   // Sends a frame, closes a connection, lets time pass, finishes a job at the store, or crashes the node.
   void Step(Dice& dice);
   // `text` is a frame in protobuf's text format.
   void Say(Peer peer, const std::string& text);
+  void Say(Peer peer, const wire::Frame& frame);
+  // The hub ships it to the application A.
+  void Ship(wire::Message message);
   // Does the store's jobs until none is left, or it is clear that more will keep coming.
   void Settle();
   void Pass(core::Millis span);
@@ -50,6 +56,7 @@ class Rig final : private runtime::Shell {
   void DoJob();
   wire::Frame Invent(Peer peer, Dice& dice);
 
+  const core::Settings settings_;
   runtime::StoreWorker worker_;
   std::optional<runtime::Runtime> runtime_;
   std::optional<runtime::StoreJob> job_;

@@ -16,6 +16,13 @@ class Disk final : public store::MemoryStore {
       : world_(world), model_(model), node_(std::move(node)), planted_(planted), capacity_(capacity) {}
 
   absl::Status Commit(const store::Batch& batch) override;
+  absl::Status Scan(std::string_view begin, std::string_view end, Visitor visit) const override {
+    return MemoryStore::Scan(begin, end, [&](std::string_view key, std::string_view value) {
+      ++scanned_keys_;
+      return visit(key, value);
+    });
+  }
+  uint64_t scanned_keys() const { return scanned_keys_; }
   std::optional<uint64_t> FreeBytes() override;
   void Reclaim(bool /*urgent*/) override { used_ = live_; }
 
@@ -42,6 +49,7 @@ class Disk final : public store::MemoryStore {
   uint64_t live_ = 0;
   uint64_t used_ = 0;
   uint64_t foreign_ = 0;
+  mutable uint64_t scanned_keys_ = 0;
   bool fail_next_commit_ = false;
   // What it held before its last commit, for one that lies about fsync.
   store::Batch undo_;

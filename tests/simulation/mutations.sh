@@ -4,12 +4,13 @@
 #   tests/simulation/mutations.sh BUILD_DIR [NAMES]   tries every fault, or those named
 #   tests/simulation/mutations.sh --check             only checks that each fault still fits the source
 #
-# `simulate` must be built in BUILD_DIR, with Ninja. All faults go into one program, in BUILD_DIR/mutations, and
-# an environment variable turns one of them on. So each changed file is compiled once.
+# `simulate` and `simulated_partitions_test` must be built in BUILD_DIR, with Ninja. All faults go into one copy of each,
+# in BUILD_DIR/mutations, and an environment variable turns one of them on. So each changed file is compiled once.
 set -euo pipefail
 
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 readonly ROOT MAX_SEEDS=300 SECONDS_PER_SEED=120
+readonly PROGRAMS=(simulate simulated_partitions_test)
 
 names=()
 declare -A files=() patterns=() replacements=()
@@ -58,6 +59,14 @@ fault disk-budget-ignored routing/router.cc \
   'deps_.disk.AllowsNewMessage(' 'FAULT || @'
 fault purge-empties-every-queue admin/message_scanner.cc \
   'name, selection.cursor()' 'FAULT ? "" : @'
+# The tests of partitions must catch these.
+fault sender-switches-without-marker partitions/partition_router.cc \
+  'SendMarker(number, 0);' \
+  'FAULT ? (partition.set_send_to(partition.owner()), partition.set_send_epoch(partition.epoch()), partition.set_switching(false), context_.OnChanged()) : @'
+fault changed-state-stays-behind partitions/partition_sender.cc \
+  'transfer().phase() == Transfer::OFFER) return false;' 'FAULT || @'
+fault pause-misses-new-records partitions/record_finder.cc \
+  'void(keys_.insert(key))' 'FAULT ? void() : @'
 
 check_patterns() {
   local name count status=0
@@ -101,7 +110,7 @@ mutated_source() {
 
 # Repeats the build's own commands for the changed sources, and links with a copy of the core's library.
 build_mutant() {
-  local commands command object source library=broker/core/libwaybill_core.a
+  local commands command object source program library=broker/core/libwaybill_core.a
   mapfile -t commands < <(ninja -t commands simulate)
   cp "$library" "$WORK/core.a"
   for command in "${commands[@]}"; do
@@ -114,16 +123,37 @@ build_mutant() {
     sh -c "${command//"$object"/"$WORK/${object##*/}"} -c $source"
     ar r "$WORK/core.a" "$WORK/${object##*/}"
   done
-  command=${commands[-1]//"$library"/"$WORK/core.a"}
-  sh -c "${command/" -o bin/simulate "/" -o $WORK/simulate "}"
+  for program in "${PROGRAMS[@]}"; do
+    command=$(ninja -t commands "$program" | grep -F " -o bin/$program " | tail -n 1)
+    command=${command%% && cd *}
+    command=${command//"$library"/"$WORK/core.a"}
+    sh -c "${command/" -o bin/$program "/" -o $WORK/$program "}"
+  done
 }
 
 # simulate FAULT SEED
 simulate() { WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulate" "$2" 1 2>&1; }
 
+move_partitions() {
+  WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulated_partitions_test" \
+    --gtest_filter='*KeepEveryPromise*' 2>&1
+}
+
+try_partition_fault() {
+  local output
+  move_partitions none >/dev/null || fail "the tests of partitions fail without any fault"
+  if ! output=$(move_partitions "$1") && [[ $output =~ (has\ committed|has\ overtaken) ]]; then
+    echo "$1: caught by \"${BASH_REMATCH[1]}\""
+    return 0
+  fi
+  echo "$1: NOT CAUGHT"
+  return 1
+}
+
 # Only a broken promise counts, not a crash or a hang, and only in a seed that passes without the fault.
 try_fault() {
   local name=$1 seed output
+  [[ ${files[$name]} != */core/partitions/* ]] || { try_partition_fault "$name"; return; }
   for ((seed = 0; seed < MAX_SEEDS; ++seed)); do
     output=$(simulate "$name" "$seed") && continue
     [[ $output == "seed $seed "* ]] || continue
@@ -144,7 +174,9 @@ chosen=("${@:2}")
 for name in "${chosen[@]}"; do
   [[ -n ${files[$name]:-} ]] || fail "no fault \"$name\"; there are: ${names[*]}"
 done
-[[ -x $1/bin/simulate ]] || fail "build simulate in $1 first"
+for name in "${PROGRAMS[@]}"; do
+  [[ -x $1/bin/$name ]] || fail "build $name in $1 first"
+done
 cd "$1"
 readonly WORK=$PWD/mutations
 rm -rf "$WORK"

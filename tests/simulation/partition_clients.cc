@@ -59,6 +59,41 @@ void DiaryWorker::OnFrame(const wire::Frame& frame) {
   }
 }
 
+wire::Offer ScriptedInstance::AnyMethod() {
+  wire::Offer offer;
+  offer.set_takes_anything(true);
+  offer.set_takes_streams(true);
+  return offer;
+}
+
+void ScriptedInstance::OnWelcome(const wire::Welcome& /*welcome*/) {
+  wire::Frame frame;
+  frame.mutable_credit()->set_window(8);
+  *frame.add_questions()->mutable_offer() = offer_;
+  Send(frame);
+}
+
+void ScriptedInstance::OnFrame(const wire::Frame& frame) {
+  for (const wire::Delivery& delivery : frame.deliveries()) {
+    deliveries_.push_back(delivery.messages(0).payload());
+    wire::Frame answer;
+    answer.add_outcomes()->set_token(delivery.token());
+    handler_(delivery.messages(0), answer);
+    if (answer.outcomes().empty()) running_.push_back(delivery.token());
+    Send(answer);
+  }
+}
+
+void ScriptedInstance::EndOldestHandler(wire::Outcome::Verdict verdict) {
+  if (running_.empty()) return model().Violation("no handler runs");
+  wire::Frame frame;
+  wire::Outcome& outcome = *frame.add_outcomes();
+  outcome.set_token(running_.front());
+  outcome.set_verdict(verdict);
+  running_.pop_front();
+  Send(frame);
+}
+
 wire::Id DiaryCaller::Queue(wire::Message message) {
   const wire::Id id = ToWire({node(), lane_.id(), lane_.next_sequence()});
   std::string payload = message.payload();
@@ -67,7 +102,8 @@ wire::Id DiaryCaller::Queue(wire::Message message) {
   return id;
 }
 
-void DiaryCaller::CallDirectly(const std::string& key, const std::string& payload) {
+void DiaryCaller::CallDirectly(const std::string& key, const std::string& payload,
+                               wire::Streaming streaming) {
   if (!connected()) return;
   direct_payloads_.push_back(payload);
   direct_calls_[payload] = false;
@@ -80,21 +116,37 @@ void DiaryCaller::CallDirectly(const std::string& key, const std::string& payloa
   call.set_key(key);
   call.set_payload(payload);
   call.set_ttl_ms(5000);
+  call.set_streaming(streaming);
+  if (streaming != wire::UNARY) call.set_method("simulation.Diary/Follow");
   Send(frame);
 }
 
 void DiaryCaller::Ask(const admin::Request& request) {
+  wire::Question question;
+  *question.mutable_request() = request;
+  Ask(std::move(question));
+}
+
+void DiaryCaller::Ask(wire::Question question) {
   answer_.reset();
   if (!connected()) return;
-  wire::Frame frame;
-  wire::Question& question = *frame.add_questions();
   question.set_number(++last_question_);
-  *question.mutable_request() = request;
+  wire::Frame frame;
+  *frame.add_questions() = std::move(question);
   Send(frame);
 }
 
 wire::Answer DiaryCaller::AskAndWait(const admin::Request& request) {
   Ask(request);
+  return Wait();
+}
+
+wire::Answer DiaryCaller::AskAndWait(const wire::Question& question) {
+  Ask(question);
+  return Wait();
+}
+
+wire::Answer DiaryCaller::Wait() {
   for (int waited = 0; !answer_ && waited < 5000; ++waited) world().RunFor(1);
   wire::Answer none;
   *none.mutable_error() = wire::Encode(absl::UnknownError("no answer"), wire::MAY_HAVE_RUN);
@@ -109,6 +161,7 @@ void DiaryCaller::OnFrame(const wire::Frame& frame) {
     });
   }
   for (const wire::Result& result : frame.results()) {
+    results_.push_back(result);
     if (result.id().stream() == direct_stream_)
       direct_calls_[direct_payloads_.at(result.id().number() - 1)] = !result.has_error();
   }

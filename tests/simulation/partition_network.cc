@@ -45,6 +45,7 @@ core::Settings PartitionNetwork::SettingsOf(int node) const {
   diary.set_partitions(options_.partitions);
   diary.mutable_nodes()->Assign(options_.nodes.begin(), options_.nodes.end());
   diary.set_hold_key_on_dead_letter(options_.holds_keys);
+  if (options_.configure) options_.configure(settings);
   return settings;
 }
 
@@ -143,6 +144,36 @@ std::map<std::string, std::string> PartitionNetwork::StatesOf(const std::string&
   return states;
 }
 
+ScriptedInstance& PartitionNetwork::AddInstance(int64_t node, ScriptedInstance::Handler handler,
+                                                wire::Offer offer) {
+  return instances_.emplace_back(world_, model_, machine(node), std::move(handler), std::move(offer));
+}
+
+std::string PartitionNetwork::KeyIn(uint32_t partition, int index) const {
+  for (int64_t number = 0;; ++number) {
+    if (core::PartitionOfKey(KeyOf(number), static_cast<int>(options_.partitions)) == partition &&
+        index-- == 0)
+      return KeyOf(number);
+  }
+}
+
+void PartitionNetwork::Settle() {
+  world_.RunFor(2000);
+  if (!RunUntil([this] { return HasSettled(); })) model_.Violation("the network has not settled");
+}
+
+void PartitionNetwork::MoveNow(int64_t partition, int64_t to) {
+  if (const wire::Answer answer = caller(0).AskAndWait(Move(partition, to)); answer.has_error())
+    model_.Violation("the move was refused: " + answer.error().message());
+  Settle();
+}
+
+void PartitionNetwork::Restore(int64_t node, store::Batch backup) {
+  if (!backup.empty()) backup[records::Prefix(records::Kind::kRestored)] = "";
+  Crash(node, 100);
+  machine(node).disk().Replace(backup);
+}
+
 void PartitionNetwork::Crash(int64_t node, Millis down_for) {
   if (!machine(node).is_up()) return;
   machine(node).Crash();
@@ -170,7 +201,9 @@ bool PartitionNetwork::HasSettled() {
   for (int node = 0; node < kNodes; ++node) {
     if (machine(node).settings().applications[0].partitions() == 0) continue;
     const storage::PartitionedApplication record = RecordOf(node);
-    if (record.map_id() == 0 || record.map_id() != first.map_id() || record.has_outgoing()) return false;
+    if (record.map_id() == 0 || record.map_id() != first.map_id() || record.has_outgoing() ||
+        record.must_flush())
+      return false;
     for (int number = 0; number < record.partitions_size(); ++number) {
       const storage::Partition& partition = record.partitions(number);
       const auto role =

@@ -40,6 +40,8 @@ class PartitionNetwork {
     // By node, the address that its caller uses.
     std::vector<std::string> addresses = std::vector<std::string>(kNodes, kDiary);
     PlantedFault planted = PlantedFault::kNone;
+    // Changes the settings of each node.
+    std::function<void(core::Settings&)> configure{};
   };
 
   PartitionNetwork(uint64_t seed, const Options& options);
@@ -73,6 +75,18 @@ class PartitionNetwork {
   // By node, for those that have any.
   std::map<std::string, std::string> StatesOf(const std::string& key);
 
+  // For a network without workers.
+  ScriptedInstance& AddInstance(int64_t node, ScriptedInstance::Handler handler,
+                                wire::Offer offer = ScriptedInstance::AnyMethod());
+  // A key of that partition. Each index gives another.
+  std::string KeyIn(uint32_t partition, int index = 0) const;
+  // Waits until what has been asked for is done, or notes a violation.
+  void Settle();
+  // Waits for the end of the move.
+  void MoveNow(int64_t partition, int64_t to);
+  // Crashes the node, and starts it again with these records, as after `waybill restore`.
+  void Restore(int64_t node, store::Batch backup);
+
   void Crash(int64_t node, Millis down_for);
   // Cuts all links of the node.
   void Isolate(int64_t node, Millis span);
@@ -103,6 +117,7 @@ class PartitionNetwork {
   std::deque<Machine> machines_;
   std::deque<DiaryWorker> workers_;
   std::deque<DiaryWorker> echoes_;
+  std::deque<ScriptedInstance> instances_;
   std::deque<DiaryCaller> callers_;
   // For each end of a link.
   std::multimap<int64_t, std::shared_ptr<Pipe>> pipes_;

@@ -22,11 +22,6 @@ using testing::IsEmpty;
 using testing::Pair;
 using Network = PartitionNetwork;
 
-void Settle(Network& network) {
-  network.world().RunFor(2000);
-  ASSERT_TRUE(network.RunUntil([&] { return network.HasSettled(); }));
-}
-
 std::map<std::string, int> SharesOf(Network& network) {
   std::map<std::string, int> shares;
   const admin::PartitionMap map = network.List();
@@ -51,27 +46,27 @@ TEST(PartitionsTest, AKeyKeepsItsPartitionInEveryRelease) {
 
 TEST(PartitionsTest, GrowsAndShrinksUnderLoad) {
   Network network(1, {.partitions = 6, .nodes = {"n0"}});
-  Settle(network);
+  network.Settle();
   network.AddLoad(8000, 500);
   network.Reload(6, {"n0", "n1", "n2"});
   network.world().RunFor(1000);
   EXPECT_THAT(SharesOf(network), ElementsAre(Pair("n0", 6)));
 
   EXPECT_EQ(network.caller(3).AskAndWait(Network::Balance()).response().affected(), 4U);
-  Settle(network);
+  network.Settle();
   EXPECT_THAT(SharesOf(network), ElementsAre(Pair("n0", 2), Pair("n1", 2), Pair("n2", 2)));
   EXPECT_EQ(network.caller(3).AskAndWait(Network::Balance()).response().affected(), 0U);
 
   network.Reload(6, {"n1", "n2"});
   EXPECT_EQ(network.caller(3).AskAndWait(Network::Balance()).response().affected(), 2U);
-  Settle(network);
+  network.Settle();
   EXPECT_THAT(SharesOf(network), ElementsAre(Pair("n1", 3), Pair("n2", 3)));
   EXPECT_THAT(network.Finish(), IsEmpty());
 }
 
 TEST(PartitionsTest, DirectCallsWaitForAMoveAndSucceed) {
   Network network(2, {.partitions = 1});
-  Settle(network);
+  network.Settle();
   for (int i = 0; i < 200; ++i)
     network.world().In(3 * i, [&, i] { network.Send(i % 4, Network::KeyOf(i % 5), 'x'); });
   network.world().RunFor(50);
@@ -86,7 +81,7 @@ TEST(PartitionsTest, DirectCallsWaitForAMoveAndSucceed) {
 
 TEST(PartitionsTest, ASenderThatWasAwayFollowsEveryMove) {
   Network network(3, {.partitions = 1});
-  Settle(network);
+  network.Settle();
   network.Isolate(3, 20'000);
   for (const int to : {1, 2, 0, 1}) {
     SendToEachKey(network, 3);
@@ -101,13 +96,13 @@ TEST(PartitionsTest, ASenderThatWasAwayFollowsEveryMove) {
 
 TEST(PartitionsTest, ASecondClickAndBadMovesChangeNothing) {
   Network network(4, {});
-  Settle(network);
+  network.Settle();
   EXPECT_EQ(network.caller(3).AskAndWait(Network::Move(0, 0)).response().affected(), 0U);
   EXPECT_THAT(ErrorOf(network, Network::Move(4, 1)), HasSubstr("has the partitions 0 to 3"));
   EXPECT_THAT(ErrorOf(network, Network::Move(0, 3)), HasSubstr("is not among the `nodes`"));
   network.caller(2).Ask(Network::Move(0, 1));
   network.caller(3).Ask(Network::Move(0, 1));
-  Settle(network);
+  network.Settle();
   EXPECT_EQ(network.List().partitions(0).epoch(), 2U);
 
   network.Isolate(2, 5000);
@@ -118,7 +113,7 @@ TEST(PartitionsTest, ASecondClickAndBadMovesChangeNothing) {
 
 TEST(PartitionsTest, AMoveToANodeThatStopsCanBeCalledOff) {
   Network network(5, {.partitions = 1});
-  Settle(network);
+  network.Settle();
   SendToEachKey(network, 3);
   network.world().RunFor(1000);
   network.caller(0).Ask(Network::Move(0, 1));
@@ -136,11 +131,11 @@ TEST(PartitionsTest, AMoveToANodeThatStopsCanBeCalledOff) {
 
 TEST(PartitionsTest, DeadLettersMoveAndStillHoldTheirKeys) {
   Network network(6, {.partitions = 1});
-  Settle(network);
+  network.Settle();
   for (const char kind : {'p', 'd', 'p', 'w', 'p'}) SendToEachKey(network, 3, kind);
   network.world().RunFor(500);
   network.caller(0).Ask(Network::Move(0, 2));
-  Settle(network);
+  network.Settle();
   network.world().RunFor(5000);
   EXPECT_EQ(network.worker(2).handled(), 0);
   EXPECT_THAT(network.Finish(), IsEmpty());
@@ -150,7 +145,7 @@ TEST(PartitionsTest, DeadLettersMoveAndStillHoldTheirKeys) {
 TEST(PartitionsTest, ANodeThatKnowsNothingOfPartitionsSendsThroughOneThatDoes) {
   Network network(7, {.partitions = 0, .addresses = {kDiary, kDiary, kDiary, "Diary@n1"}});
   for (int node = 0; node < 3; ++node) network.Reload(node, 4, {"n0", "n1", "n2"});
-  Settle(network);
+  network.Settle();
   for (int i = 0; i < 20; ++i) network.world().In(100 * i, [&] { SendToEachKey(network, 3); });
   for (int i = 0; i < 4; ++i)
     network.world().In(400 * i, [&, i] { network.caller(0).Ask(Network::Move(i, (i + 1) % 3)); });
@@ -159,7 +154,7 @@ TEST(PartitionsTest, ANodeThatKnowsNothingOfPartitionsSendsThroughOneThatDoes) {
 
 TEST(PartitionsTest, AdminRequestsSeeOneApplication) {
   Network network(8, {});
-  Settle(network);
+  network.Settle();
   SendToEachKey(network, 3);
   network.world().RunFor(1000);
 
@@ -200,7 +195,8 @@ TEST(PartitionsTest, EachEventIsHandledOnceByItsKeysOwner) {
     settings.applications[0].add_subscribe("news.*");
     network.machine(node).Reload(std::move(settings));
   }
-  Settle(network);
+  network.Settle();
+  network.Isolate(0, 3000);
   wire::Message event;
   event.set_topic("news.today");
   event.set_payload("p");
@@ -209,6 +205,8 @@ TEST(PartitionsTest, EachEventIsHandledOnceByItsKeysOwner) {
     network.caller(3).Queue(event);
   }
   network.world().RunFor(2000);
+  EXPECT_GT(network.worker(1).handled(), 0) << "events must not need the first node";
+  network.world().RunFor(10'000);
   const admin::PartitionMap map = network.List();
   for (int key = 0; key < Network::kKeys; ++key) {
     const auto number = static_cast<int>(core::PartitionOfKey(Network::KeyOf(key), map.partitions_size()));
@@ -217,36 +215,12 @@ TEST(PartitionsTest, EachEventIsHandledOnceByItsKeysOwner) {
   }
 }
 
-// The old owner has the partition in its backup, and the new one lacks it.
-TEST(PartitionsTest, ANodeRestoredFromBeforeAMoveRaisesAnAlarmAndAgreesAgain) {
-  for (const int restored : {0, 1}) {
-    Network network(14, {.partitions = 1});
-    Settle(network);
-    SendToEachKey(network, 3);
-    Settle(network);
-    const store::Batch backup = network.machine(restored).disk().Copy();
-    network.caller(0).Ask(Network::Move(0, 1));
-    Settle(network);
-    network.Crash(restored, 100);
-    network.machine(restored).disk().Replace(backup);
-    network.world().RunFor(15'000);
-    Settle(network);
-    EXPECT_THAT(network.violations(),
-                testing::Contains(HasSubstr(restored == 0 ? "have moved on since" : "that its store lacks")));
-
-    for (int node = 0; node < Network::kNodes; ++node) SendToEachKey(network, node);
-    network.world().RunFor(5000);
-    EXPECT_EQ(network.worker(1).handled(), Network::kNodes * Network::kKeys);
-    EXPECT_THAT(network.StatesOf(Network::KeyOf(0)), ElementsAre(testing::Key("n1")));
-  }
-}
-
 TEST(PartitionsTest, AMoveToAFullDiskWaitsWhileThePartitionRuns) {
   Network network(15, {.partitions = 1, .disk_bytes = 64 * core::kMiB});
-  Settle(network);
+  network.Settle();
   network.machine(1).disk().LeaveFree(core::kMiB * 3 / 4);
   network.Isolate(1, 1);
-  Settle(network);
+  network.Settle();
   network.caller(0).Ask(Network::Move(0, 1));
   network.world().RunFor(3000);
   SendToEachKey(network, 3);
@@ -279,7 +253,7 @@ TEST(BecomingPartitionedTest, OneNodeKeepsAllUntilItIsBalanced) {
   network.world().RunFor(3000);
   network.Reload(6, {"n0", "n1", "n2"});
   network.AddLoad(4000, 200);
-  Settle(network);
+  network.Settle();
   EXPECT_THAT(SharesOf(network), ElementsAre(Pair("n1", 6)));
   EXPECT_EQ(network.caller(0).AskAndWait(Network::Balance()).response().affected(), 4U);
   EXPECT_THAT(network.Finish(), IsEmpty());
@@ -295,7 +269,38 @@ TEST(BecomingPartitionedTest, GathersTheKeysOfSeveralNodesThroughCrashes) {
     network.Reload(4, {"n0", "n1", "n2"});
     network.AddLoad(2000, 60);
     network.world().In(40 * seed, [&] { network.Crash(seed % 3, 300); });
-    Settle(network);
+    network.Settle();
+    ASSERT_THAT(network.Finish(), IsEmpty()) << "seed " << seed;
+  }
+}
+
+// Its earlier calls wait for a node that is cut off, while the other owners can be reached.
+TEST(BecomingPartitionedTest, ALateSenderDoesNotOvertakeItsEarlierCalls) {
+  Network network(17, {.partitions = 0, .addresses = {kDiary, kDiary, kDiary, "Diary@n1"}});
+  for (int node = 0; node < 3; ++node) network.Reload(node, 6, {"n0", "n1", "n2"});
+  network.Settle();
+  network.Isolate(1, 4000);
+  for (int round = 0; round < 3; ++round) SendToEachKey(network, 3);
+  network.world().RunFor(1000);
+  network.Reload(3, 6, {"n0", "n1", "n2"});
+  for (int i = 0; i < 30; ++i) network.world().In(250 * i, [&] { SendToEachKey(network, 3); });
+  network.world().RunFor(1000);
+  EXPECT_THAT(network.List(3).waiting_for(), HasSubstr(R"(holds its calls until node "n1")"));
+  EXPECT_THAT(network.Finish(), IsEmpty());
+}
+
+TEST(BecomingPartitionedTest, KeepsTheOrderOfCallsThatAreUnderWay) {
+  for (int seed = 0; seed < 3; ++seed) {
+    Network network(seed,
+                    {.partitions = 0, .addresses = std::vector<std::string>(Network::kNodes, "Diary@n1")});
+    network.world().RunFor(1000);
+    for (int i = 0; i < 240; ++i)
+      network.world().In(10 * i, [&, i] { network.Send(i % Network::kNodes, Network::KeyOf(i % 5)); });
+    for (int node = 0; node < Network::kNodes; ++node)
+      network.world().In(network.world().Between(500, 1000),
+                         [&, node] { network.Reload(node, 4, {"n0", "n1", "n2"}); });
+    network.world().In(400, [&] { network.Isolate(3, 1200); });
+    network.world().In(1200, [&] { network.caller(0).Ask(Network::Balance()); });
     ASSERT_THAT(network.Finish(), IsEmpty()) << "seed " << seed;
   }
 }

@@ -112,16 +112,25 @@ absl::StatusOr<admin::Response> PartitionRequests::Ask(const admin::Request& req
 
   const absl::StatusOr<Plan> plan = PlanFor(request, *application, map);
   if (!plan.ok()) return plan.status();
+  const bool accepts_loss = request.move_partition().accept_loss();
   std::vector<std::pair<std::string, Control>> moves;
   for (uint32_t number = 0; number < plan->size(); ++number) {
     admin::PartitionMap::Partition& partition = *map.mutable_partitions(static_cast<int>(number));
     const std::string& to = (*plan)[number];
-    if (to == NextOwner(partition)) continue;
+    const bool is_accepted = accepts_loss && number == request.move_partition().partition() &&
+                             partition.lost() && to == partition.owner();
+    if (!is_accepted && (accepts_loss || to == NextOwner(partition))) continue;
+    if (partition.lost() && !is_accepted) {
+      return absl::FailedPreconditionError(absl::StrCat("the store of node \"", partition.owner(),
+                                                        "\" lacks partition ", number,
+                                                        "; restore it, or accept the loss first"));
+    }
     if (absl::Status allowed = CheckMove(*application, partition.owner(), to); !allowed.ok()) return allowed;
     Control& control =
         moves.emplace_back(partition.owner(), application->context().NewControl(number)).second;
     control.mutable_move()->set_epoch(partition.epoch());
     control.mutable_move()->set_to(to);
+    control.mutable_move()->set_accept_loss(is_accepted);
     partition.set_moving_to(to == partition.owner() ? "" : to);
   }
   for (const auto& [owner, control] : moves) application->context().Send(owner, control);

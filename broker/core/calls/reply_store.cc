@@ -129,6 +129,36 @@ void ReplyStore::Reopen(const wire::Id& call) {
   deps_.retention.effects.Erase(records::ReplyKey(Kind::kReplyEnd, call));
 }
 
+ReplyStore::Whole ReplyStore::ReadWhole(records::Reader& reader, const wire::Id& call) {
+  Whole whole{reader.Get<storage::ReplyStream>(records::ReplyKey(Kind::kReplyStream, call))};
+  if (const storage::ReplyStream* stream = reader.Peek(whole.stream)) {
+    whole.bytes = stream->bytes() - stream->dropped_bytes();
+    whole.chunks =
+        reader.GetPage<storage::ReplyChunk>(records::Range::Under(records::ReplyKey(Kind::kReplyChunk, call)))
+            .items;
+  }
+  return whole;
+}
+
+void ReplyStore::HandOver(const wire::Message& call, Whole& replies, const std::string& node) {
+  Effects& effects = deps_.retention.effects;
+  if (const storage::ReplyStream* stream = replies.stream.Current(effects.writes))
+    Release(stream->bytes() - stream->dropped_bytes());
+  for (const records::StoreValue<storage::ReplyChunk>& chunk : replies.chunks) effects.Erase(chunk.key());
+  effects.Erase(replies.stream.key());
+  Reopen(call.id());
+  storage::Retained gone;
+  gone.set_sent_to(node);
+  Keep(Kind::kReplyRoute, call, std::move(gone));
+}
+
+void ReplyStore::Adopt(const wire::Id& call, uint64_t last_item, const storage::ReplyChunk& chunk) {
+  deps_.retention.effects.Put(records::ReplyChunkKey(call, last_item), chunk);
+  chunk_bytes_ += chunk.end_bytes() - std::min(chunk.begin_bytes(), chunk.end_bytes());
+  SchedulePrepareCommit();
+  OnShrunk();
+}
+
 void ReplyStore::OnEnded(const Queue& queue, const Entry& entry) {
   // A dead letter's stream has had its end.
   if (entry.placement.IsIn(Kind::kDead)) return;

@@ -46,6 +46,13 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
     records::StoreValue<storage::Retained> end;
   };
 
+  // All that is stored of a call's replies.
+  struct Whole {
+    records::StoreValue<storage::ReplyStream> stream;
+    std::vector<records::StoreValue<storage::ReplyChunk>> chunks{};
+    size_t bytes = 0;
+  };
+
   // What it takes to erase a chunk.
   struct ChunkExtent {
     std::string key;
@@ -80,6 +87,13 @@ class ReplyStore final : public Task, private Retention::SizeLimit {
   void MarkRead(const wire::Id& call, const storage::Retained& end);
   // The call runs again after all.
   void Reopen(const wire::Id& call);
+
+  // For a call that moves with its partition. The first runs on the store's thread, and the second erases
+  // what that has read, and sends readers to `node`. There, each chunk is adopted, and then the stream is
+  // saved.
+  static Whole ReadWhole(records::Reader& reader, const wire::Id& call);
+  void HandOver(const wire::Message& call, Whole& replies, const std::string& node);
+  void Adopt(const wire::Id& call, uint64_t last_item, const storage::ReplyChunk& chunk);
 
   // For calls with `stores_replies`, as in QueueObserver.
   void OnEnded(const Queue& queue, const Entry& entry);

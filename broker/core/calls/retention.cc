@@ -58,6 +58,11 @@ void Retention::Keep(const std::string& key, storage::Retained& value, uint64_t 
   deps_.effects.Put(key, std::move(encoded));
 }
 
+void Retention::Adopt(const std::string& key, storage::Retained& value, Millis age) {
+  value.set_written_steady_ms(std::max<Millis>(1, deps_.now.steady - std::max<Millis>(age, 0)));
+  Keep(key, value);
+}
+
 void Retention::TakeOver(Retention& other, const std::string& entry_key, uint64_t bytes) {
   other.EraseEntry(entry_key, bytes);
   AddEntry(records::WithKind(index_, entry_key), bytes);

@@ -64,6 +64,9 @@ class Retention final : public Task {
   // size of other records that belong to it.
   void Keep(const std::string& key, storage::Retained& value, uint64_t attached_bytes = 0);
 
+  // As Keep(), for a value that another node has kept for `age`.
+  void Adopt(const std::string& key, storage::Retained& value, Millis age);
+
   // The key of a value's entry in an index.
   static std::string EntryKey(records::Kind index, const std::string& key, const storage::Retained& value);
   // Moves an entry from the index of `other` to this one.

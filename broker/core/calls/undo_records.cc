@@ -91,6 +91,7 @@ void UndoRecords::WithdrawRequest(const wire::Message& undo, std::function<void(
 
 void UndoRecords::RecordUndone(const std::string& application, const wire::Message& undo) {
   storage::Retained value;
+  value.set_request_key(undo.key().empty() ? undo.undo().request_key() : undo.key());
   retention_.Keep(UndoneKey(application, undo), value);
 }
 

@@ -55,6 +55,11 @@ class UndoRecords {
   void CheckUndone(std::weak_ptr<void> owner, const std::string& application, const wire::Message& request,
                    std::function<void(bool)> then);
 
+  // Takes another node's record of an undone request.
+  void Adopt(const std::string& key, storage::Retained& value, Millis age) {
+    retention_.Adopt(key, value, age);
+  }
+
   void OnSettingsChanged() { retention_.Schedule(); }
 
  private:

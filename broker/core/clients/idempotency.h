@@ -55,6 +55,10 @@ class Idempotency {
   // The earlier message that the claim repeats, if any. ALREADY_EXISTS if that was another request.
   absl::StatusOr<std::optional<storage::FirstCall>> Original(const Claim& claim, Found& found) const;
   void Grant(Claim claim);
+  // Takes a record from another node of a partitioned application.
+  void Adopt(const std::string& key, storage::Retained& value, Millis age) {
+    retention_.Adopt(key, value, age);
+  }
 
   CanonicalEncoder& encoder() { return encoder_; }
   void OnSettingsChanged() { retention_.Schedule(); }

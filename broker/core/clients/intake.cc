@@ -81,7 +81,8 @@ absl::Status Intake::Take(Session& session, ConnectionId from, wire::Batch& batc
     } else if (awaits) {
       const wire::Exception* exception = lane.mark.ExceptionAt(sequence);
       if (exception == nullptr) deps_.waiters.Await(from, IdAt(deps_.settings.node, stream, sequence));
-      if (exception != nullptr && exception->has_original()) deps_.waiters.Await(from, exception->original());
+      if (exception != nullptr && exception->has_original())
+        deps_.forwarder.Await(from, exception->original());
     }
     ++sequence;
   }

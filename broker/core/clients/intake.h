@@ -8,6 +8,7 @@
 #include "broker/core/clients/idempotency.h"
 #include "broker/core/clients/sessions.h"
 #include "broker/core/effects.h"
+#include "broker/core/forwarding/request_forwarder.h"
 #include "broker/core/now.h"
 #include "broker/core/routing/router.h"
 #include "broker/core/settings.h"
@@ -30,6 +31,7 @@ class Intake {
     ResultWaiters& waiters;
     DirectCalls& calls;
     Idempotency& idempotency;
+    RequestForwarder& forwarder;
   };
 
   explicit Intake(const Deps& deps) : deps_(deps) {}

@@ -12,8 +12,25 @@ namespace {
 
 // The time of an end that is among the results comes first, since a run's report has a later one.
 constexpr std::array kCopiedKinds = {records::Kind::kRunResult, records::Kind::kEndedRun,
+                                     records::Kind::kUndone, records::Kind::kFirstCall,
                                      records::Kind::kState};
 constexpr size_t kCopiedKeysPerRead = 4096;
+
+uint32_t PartitionOfUndone(std::string_view key, std::string_view value, int partitions) {
+  if (storage::Retained kept; records::ParseValue(value, kept) && !kept.request_key().empty())
+    return PartitionOfKey(kept.request_key(), partitions);
+  records::KeyReader parts(key);
+  for (int name = 0; name < 3; ++name) parts.Name();
+  const uint64_t stream = parts.Number();
+  return PartitionOfRequest(stream, parts.Number(), partitions);
+}
+
+// Two nodes that send each other a partition would pass such a record to and fro.
+bool IsAdoptedFirstCall(std::string_view key, std::string_view value, const std::string& self) {
+  storage::Retained kept;
+  return records::KindOf(key) == records::Kind::kFirstCall && records::ParseValue(value, kept) &&
+         kept.first_call().id().node() != self;
+}
 
 }  // namespace
 
@@ -21,8 +38,10 @@ std::string CopiedRecords::PrefixOf(records::Kind kind) const {
   return kind == records::Kind::kRunResult ? records::Prefix(kind) : records::Prefix(kind, application_);
 }
 
-bool CopiedRecords::Includes(std::string_view key) const {
+bool CopiedRecords::Includes(std::string_view key, std::string_view value) const {
   const records::Kind kind = records::KindOf(key);
+  if (kind == records::Kind::kFirstCall) return true;
+  if (kind == records::Kind::kUndone) return PartitionOfUndone(key, value, partitions_) == number_;
   if (kind == records::Kind::kState)
     return PartitionOfKey(key.substr(application_.size() + 2), partitions_) == number_;
   const std::string_view run = kind == records::Kind::kRunResult ? records::KeyReader(key).Bytes() : key;
@@ -37,7 +56,7 @@ CopiedPage CopiedRecords::Read(records::Reader& reader, const std::string& curso
   page.next = reader.Scan(
       {.begin = std::max(prefix, cursor), .end = records::PrefixEnd(prefix), .max_keys = kCopiedKeysPerRead},
       [&](std::string_view key, std::string_view value) -> size_t {
-        if (!Includes(key)) return value.size() / 8;
+        if (!Includes(key, value)) return value.size() / 8;
         page.items.emplace_back(key, value);
         return key.size() + value.size();
       });
@@ -66,7 +85,8 @@ void CopiedRecords::AddRecord(std::string_view key, std::string_view value, cons
   storage::Retained kept;
   if (value.empty() || !records::ParseValue(value, kept)) return;
   storage::MovedItem::Kept& result = *item.mutable_kept();
-  if (records::KindOf(key) == records::Kind::kRunResult) {
+  result.set_age_ms(deps.now.steady - kept.written_steady_ms());
+  if (records::KindOf(key) != records::Kind::kEndedRun) {
     result.set_store_key(std::string(key));
     *result.mutable_value() = std::move(kept);
   } else {
@@ -92,9 +112,9 @@ void CopiedRecords::AddChanges(const PartitionDeps& deps, PartWriter& writer) co
     const std::string prefix = PrefixOf(kind);
     for (auto write = writes.lower_bound(prefix); write != writes.end() && write->first.starts_with(prefix);
          ++write) {
-      if (Includes(write->first))
-        AddRecord(write->first, write->second ? std::string_view(*write->second) : std::string_view(), deps,
-                  writer);
+      const std::string_view value = write->second ? std::string_view(*write->second) : std::string_view();
+      if (Includes(write->first, value) && !IsAdoptedFirstCall(write->first, value, deps.settings.node))
+        AddRecord(write->first, value, deps, writer);
     }
   }
 }

@@ -1,6 +1,7 @@
-// What a move copies while the partition still runs: its keys' state, and what their ended runs mean for
-// later calls. That is each run's result by idempotency key, and the time of its end, by which a signal is
-// late.
+// What a move copies while the partition still runs: its keys' state, and what is kept for later calls.
+// That is each run's result by idempotency key; the time of its end, by which a signal is late; the requests
+// that have been undone; and the idempotency keys that the application has used, since a handler may repeat
+// its call on the next owner.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +35,7 @@ class CopiedRecords {
 
  private:
   std::string PrefixOf(records::Kind kind) const;
-  bool Includes(std::string_view key) const;
+  bool Includes(std::string_view key, std::string_view value) const;
   void AddRecord(std::string_view key, std::string_view value, const PartitionDeps& deps,
                  PartWriter& writer) const;
 

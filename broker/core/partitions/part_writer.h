@@ -6,15 +6,16 @@
 
 namespace waybill::core {
 
-// Gathers the items of the outgoing transfer into parts, and sends them. The caller ends with Flush() or
-// Finish() before the next commit.
+// Gathers the items of the outgoing transfer into parts, and sends them. It has the context's owner prepare
+// the next commit, which must then call Flush().
 class PartWriter {
  public:
   explicit PartWriter(PartitionContext& context) : context_(context) {}
 
   void Add(storage::MovedItem&& item);
-  // Returns the bytes of all that it has been given.
-  size_t Flush();
+  void Flush();
+  // Of all that it has been given.
+  size_t total_bytes() const { return total_bytes_; }
   // Sends the transfer's last part.
   void Finish() { Send(/*is_last=*/true); }
 

@@ -6,6 +6,7 @@
 #include "broker/core/partitions/partition_marks.h"
 #include "broker/core/queue/queue_id.h"
 #include "broker/storage/records/encoded_message.h"
+#include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
 
 namespace waybill::core {
@@ -14,13 +15,31 @@ namespace {
 // The others go to the broker's own address, so that a full application does not hold them up.
 bool KeepsOrderWithMessages(const Control& control) {
   return control.has_marker() || control.has_offer() || control.has_sync() || control.has_part() ||
-         control.has_abort();
+         control.has_abort() || control.has_flush() || control.has_handed_over();
 }
 
 }  // namespace
 
+// The names become parts of the names of queues.
+bool ParseControl(const wire::Message& envelope, const std::string& payload, Control& control) {
+  if (envelope.source() != wire::kBrokerName || !control.ParseFromString(payload)) return false;
+  const std::string& node = control.has_marker() ? control.marker().origin()
+                            : control.has_move() ? control.move().to()
+                                                 : envelope.id().node();
+  return wire::CheckName("node", node).ok();
+}
+
 bool PartitionContext::Lists(const std::string& node) const {
   return declared && std::ranges::count(declared->nodes(), node) > 0;
+}
+
+bool PartitionContext::IsLeaf(const std::string& node) const {
+  const auto names_it = [&](const wire::Profile::Link& link) { return link.leaf() && link.node() == node; };
+  return deps.network.config().IsLeaf(node) ||
+         std::ranges::any_of(deps.network.adverts().profiles(), [&](const auto& profile) {
+           return !deps.network.config().IsLeaf(profile.first) &&
+                  std::ranges::any_of(profile.second.links(), names_it);
+         });
 }
 
 const wire::PartitionAdvert* PartitionContext::AdvertOf(const std::string& node) const {
@@ -62,7 +81,7 @@ void PartitionContext::Send(const std::string& node, const Control& control) {
   message.set_destination(absl::StrCat(to, "@", node));
   message.set_routed(true);
   message.set_accepted_at_ms(deps.now.wall);
-  message.set_method(control.has_marker() ? kPartitionMarkerMethod : kPartitionControlMethod);
+  message.set_method(kPartitionControlMethod);
   // A node of release 0.1 on the way keeps the order only of messages with keys.
   message.set_key(kPartitionControlMethod);
   message.mutable_partition()->set_control(true);
@@ -72,24 +91,17 @@ void PartitionContext::Send(const std::string& node, const Control& control) {
       .Push(deps.queues.payloads.Attach(std::move(message), payload));
 }
 
-bool PartitionContext::HasRunningHandlers(std::optional<uint32_t> number) const {
+bool PartitionContext::DrainHandlers(std::optional<uint32_t> number) const {
   const int partitions = std::max(count(), 1);
   const auto matches = [&](std::optional<uint32_t> own) { return own && (!number || own == number); };
   Application& host = application();
   const bool has_calls = host.direct().EndStreams(
       [&](const std::string& key) { return matches(PartitionOfKey(key, partitions)); },
       absl::UnavailableError("the partition of the call's key is moving to another node; call again"));
-  return has_calls || std::ranges::any_of(host.queue().entries().all(), [&](const auto& entry) {
-           return entry.second->phase == Entry::Phase::kTaken &&
-                  matches(PartitionOf(entry.second->envelope(), partitions));
-         });
-}
-
-bool PartitionContext::HasRoomOnDisk(Wakeup& wakeup) const {
-  if (deps.disk.AllowsGrowth(0)) return true;
-  deps.disk.ReportWaiting();
-  wakeup.AtSteady(deps.now.steady + DiskBudget::kRetryInterval);
-  return false;
+  return !has_calls && std::ranges::none_of(host.queue().entries().all(), [&](const auto& entry) {
+    return entry.second->phase == Entry::Phase::kTaken &&
+           matches(PartitionOf(entry.second->envelope(), partitions));
+  });
 }
 
 void PartitionContext::Localize(wire::Message& message) const {

@@ -13,6 +13,9 @@ namespace waybill::core {
 
 using Control = storage::PartitionControl;
 
+// False unless the message is a broker's, and the names in it are valid.
+bool ParseControl(const wire::Message& envelope, const std::string& payload, Control& control);
+
 // What the parts that serve one partitioned application share.
 struct PartitionContext {
   const std::string& self() const { return deps.settings.node; }
@@ -27,6 +30,8 @@ struct PartitionContext {
 
   // Whether the file has it as partitioned, and lists the node.
   bool Lists(const std::string& node) const;
+  // Whether this node, or one of that node's neighbours, has it as a leaf.
+  bool IsLeaf(const std::string& node) const;
   // Creates the application if this node lacks it.
   Application& application() const { return deps.applications.OpenForDeadLetter(name); }
   // Null unless that node has said something of the application.
@@ -41,10 +46,9 @@ struct PartitionContext {
   // For this node itself, it goes to `local_controls`.
   void Send(const std::string& node, const Control& control);
 
-  // Whether a handler still runs for the partition or, without one, for any. It ends their streaming calls.
-  bool HasRunningHandlers(std::optional<uint32_t> number) const;
-  // False if the disk is too full for a move to go on. It then has the owner called again.
-  bool HasRoomOnDisk(Wakeup& wakeup) const;
+  // Ends the streaming calls of the partition or, without one, of all. Returns whether all their other
+  // handlers have ended too.
+  bool DrainHandlers(std::optional<uint32_t> number) const;
   // Makes a message that has come for an active partition one of the application's queue.
   void Localize(wire::Message& message) const;
   // The caller's result will come from another node.

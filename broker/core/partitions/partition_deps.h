@@ -1,9 +1,14 @@
 #pragma once
 
+#include <functional>
+#include <string>
+
 #include "broker/core/application/application_registry.h"
 #include "broker/core/calls/direct_calls.h"
 #include "broker/core/calls/pending_sends.h"
+#include "broker/core/calls/reply_store.h"
 #include "broker/core/calls/result_store.h"
+#include "broker/core/calls/undo_records.h"
 #include "broker/core/common/alarms.h"
 #include "broker/core/common/disk_budget.h"
 #include "broker/core/common/random.h"
@@ -37,6 +42,10 @@ struct PartitionDeps {
   EndedRuns& ended_runs;
   ApplicationRegistry& applications;
   TransitQueues& transits;
+  ReplyStore& replies;
+  UndoRecords& undo_records;
+  // As Idempotency::Adopt().
+  std::function<void(const std::string& key, storage::Retained& value, Millis age)> adopt_first_call;
 };
 
 }  // namespace waybill::core

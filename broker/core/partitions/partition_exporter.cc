@@ -1,25 +1,20 @@
 #include "broker/core/partitions/partition_exporter.h"
 
 #include <algorithm>
-#include <array>
-#include <optional>
 #include <utility>
 
 #include "broker/core/common/trail.h"
 #include "broker/core/partitions/partition_marks.h"
 #include "broker/core/queue/message_locator.h"
 #include "broker/storage/records/keys.h"
-#include "broker/storage/records/message_reader.h"
+#include "broker/storage/records/reply_keys.h"
 #include "broker/storage/records/run_keys.h"
 
 namespace waybill::core {
 namespace {
 
-// In the order in which a message passes through them, so that a second pass is rare.
-constexpr std::array kExportedKinds = {records::Kind::kRun,      records::Kind::kDelayed,
-                                       records::Kind::kSegment,  records::Kind::kParked,
-                                       records::Kind::kRetrying, records::Kind::kDead};
-constexpr size_t kExportedKeysPerRead = 4096;
+using Moved = storage::MovedItem;
+
 constexpr size_t kExportedBytesPerRead = 4 * kMiB;
 
 }  // namespace
@@ -30,62 +25,76 @@ void PartitionExporter::OnPlaced(const wire::Message& envelope) {
 
 bool PartitionExporter::Step() {
   if (reading_) return false;
-  if (stage_ == kExportedKinds.size()) {
+  finder_.NoteWrites();
+  if (finder_.empty()) {
+    if (!finder_.Step()) return false;
     ExportTransients();
-    if (!std::exchange(has_moved_, false)) return true;
-    stage_ = 0;
+    if (!has_moved_) return true;
   }
-  reading_ = true;
-  stage_ == 0 ? ReadRuns() : ReadMessages();
+  has_moved_ = false;
+  Read();
   return false;
 }
 
-records::Range PartitionExporter::NextRange() const {
-  const records::Kind kind = kExportedKinds.at(stage_);
-  const std::string prefix = records::Prefix(kind, context_.name);
-  const std::string first =
-      kind == records::Kind::kSegment
-          ? records::SegmentKey(context_.name, context_.application().queue().counters().record().head())
-          : prefix;
-  return {.begin = std::max(first, cursor_),
-          .end = records::PrefixEnd(prefix),
-          .max_keys = kExportedKeysPerRead,
-          .max_bytes = kExportedBytesPerRead};
-}
-
-void PartitionExporter::Pass(const std::optional<std::string>& next) {
-  if (!next) ++stage_;
-  cursor_ = next.value_or("");
-  reading_ = false;
-  context_.owner.Schedule();
-}
-
-void PartitionExporter::ReadRuns() {
+void PartitionExporter::Read() {
+  reading_ = true;
   context_.deps.effects.ReadThen(
       lifetime_,
-      [range = NextRange(), wanted = number(), count = context_.count()](records::Reader& reader) {
-        records::Page<FoundRun> page;
-        page.next = reader.Scan(range, [&](std::string_view key, std::string_view value) -> size_t {
-          if (PartitionOfKey(records::UserKeyOf(key), count) != wanted) return 0;
-          FoundRun& found =
-              page.items.emplace_back(FoundRun{reader.Get<storage::WorkflowRun>(std::string(key))});
-          if (const storage::WorkflowRun* record = reader.Peek(found.record))
-            found.range = {record->report().run(), 0, record->report().entries()};
-          found.journal = records::ReadJournal(reader, found.range);
-          return value.size() + found.journal.bytes;
-        });
-        return page;
+      [keys = finder_.Take(), wanted = number(), count = context_.count()](records::MessageReader& reader) {
+        Found all;
+        for (const std::string& key : keys) {
+          if (all.bytes >= kExportedBytesPerRead) {
+            all.unread.push_back(key);
+          } else if (records::KindOf(key) == records::Kind::kRun) {
+            ReadRun(reader, key, all);
+          } else {
+            ReadCalls(reader, key, wanted, count, all);
+          }
+        }
+        return all;
       },
-      [this](records::Page<FoundRun>& page) {
-        PartWriter writer(context_);
-        bool is_complete = true;
-        for (FoundRun& found : page.items) is_complete &= Export(found, writer);
-        writer.Flush();
-        Pass(is_complete ? page.next : std::optional(cursor_));
+      [this](Found& all) {
+        reading_ = false;
+        context_.owner.Schedule();
+        // A node that was restored from a backup can learn meanwhile that the move is long over.
+        if (!context_.record.has_outgoing()) return;
+        for (std::string& key : all.unread) finder_.PutBack(std::move(key));
+        for (FoundRun& run : all.runs) {
+          if (!Export(run)) finder_.PutBack(run.record.key());
+        }
+        for (FoundCall& call : all.calls) Export(call);
       });
 }
 
-bool PartitionExporter::Export(FoundRun& found, PartWriter& writer) {
+void PartitionExporter::ReadRun(records::Reader& reader, const std::string& key, Found& all) {
+  FoundRun& found = all.runs.emplace_back(FoundRun{reader.Get<storage::WorkflowRun>(key)});
+  const storage::WorkflowRun* record = reader.Peek(found.record);
+  if (record == nullptr) return;
+  found.range = {record->report().run(), 0, record->report().entries()};
+  found.journal = records::ReadJournal(reader, found.range);
+  all.bytes += record->ByteSizeLong() + found.journal.bytes;
+}
+
+void PartitionExporter::ReadCalls(records::MessageReader& reader, const std::string& location,
+                                  uint32_t number, int partitions, Found& all) {
+  for (records::FoundMessage& found : reader.ReadMessages(records::Range::Under(location)).items) {
+    const wire::Message& envelope = found.message.envelope();
+    all.bytes += found.message.content.weight();
+    // An unseen dead letter stays with its result, on the node where its call began.
+    if (PartitionOf(envelope, partitions) != number ||
+        found.message.state.reason() == admin::MessageReport::UNSEEN)
+      continue;
+    std::optional<ReplyStore::Whole> replies;
+    if (envelope.stores_replies())
+      all.bytes += replies.emplace(ReplyStore::ReadWhole(reader, envelope.id())).bytes;
+    const bool is_enough = replies && all.bytes >= kExportedBytesPerRead;
+    reader.AddKeyRecord(found);
+    all.calls.push_back({std::move(found), std::move(replies)});
+    if (is_enough) return all.unread.push_back(location);
+  }
+}
+
+bool PartitionExporter::Export(FoundRun& found) {
   const PartitionDeps& deps = context_.deps;
   const std::shared_ptr<WorkflowRun> run = deps.runs.Adopt(found.record);
   if (!run->is_open() && run->record.waiting().empty() && run->record.next_starts().empty()) return true;
@@ -93,93 +102,108 @@ bool PartitionExporter::Export(FoundRun& found, PartWriter& writer) {
 
   uint32_t entry_number = 0;
   for (wire::JournalEntry& entry : found.journal.entries) {
-    storage::MovedItem item;
+    Moved item;
     item.mutable_entry()->set_run(run->id());
     item.mutable_entry()->set_number(entry_number++);
     *item.mutable_entry()->mutable_entry() = std::move(entry);
-    writer.Add(std::move(item));
+    writer_.Add(std::move(item));
   }
   for (uint32_t entry = 0; entry < found.range.end; ++entry)
     deps.effects.Erase(records::JournalKey(run->id(), entry));
   if (run->is_held()) deps.effects.Erase(records::WithKind(records::Kind::kHeldRun, run->store_key));
   context_.application().queue().CountRuns(run->is_open() ? -1 : 0, run->is_held() ? -1 : 0);
 
-  storage::MovedItem item;
+  Moved item;
   item.mutable_run()->set_key(run->key);
   item.mutable_run()->set_workflow(run->workflow);
   item.mutable_run()->mutable_record()->Swap(&run->record);
-  writer.Add(std::move(item));
+  writer_.Add(std::move(item));
   run->start.reset();
   deps.runs.Save(*run);
   return true;
 }
 
-void PartitionExporter::ReadMessages() {
-  using Page = records::Page<records::FoundMessage>;
-  context_.deps.effects.ReadThen(
-      lifetime_,
-      [range = NextRange(), wanted = number(), count = context_.count()](records::MessageReader& reader) {
-        Page page = reader.ReadMessages(range);
-        // An unseen dead letter stays with its result, on the node where its call began.
-        std::erase_if(page.items, [&](const records::FoundMessage& found) {
-          return PartitionOf(found.message.envelope(), count) != wanted ||
-                 found.message.state.reason() == admin::MessageReport::UNSEEN;
-        });
-        for (records::FoundMessage& found : page.items) reader.AddKeyRecord(found);
-        return page;
-      },
-      [this](Page& page) {
-        PartWriter writer(context_);
-        for (records::FoundMessage& found : page.items) Export(found, writer);
-        writer.Flush();
-        Pass(page.next);
-      });
-}
-
 void PartitionExporter::ExportTransients() {
   const Queue& queue = context_.application().queue();
-  std::vector<records::FoundMessage> transients;
+  std::vector<FoundCall> transients;
   for (const auto& [position, entry] : queue.entries().all()) {
     if (!entry->is_stored() && PartitionOf(entry->envelope(), context_.count()) == number())
-      transients.push_back(FoundInMemory(queue, *entry));
+      transients.push_back({FoundInMemory(queue, *entry)});
   }
-  PartWriter writer(context_);
-  for (records::FoundMessage& found : transients) Export(found, writer);
-  writer.Flush();
+  for (FoundCall& call : transients) Export(call);
 }
 
-// A message that has fallen due during the export still comes after all that was due before it.
-storage::MovedItem::Stage PartitionExporter::StageOf(const records::QueuedMessage& message, bool is_dead,
-                                                     bool is_delayed) const {
-  if (is_dead) return storage::MovedItem::DEAD;
-  if (message.state.suspension() != storage::StoredMessage::NOT_SUSPENDED)
-    return storage::MovedItem::SUSPENDED;
-  const bool was_due = message.envelope().due_at_ms() <= context_.record.outgoing().drained_at_ms();
-  return is_delayed || !was_due ? storage::MovedItem::DELAYED : storage::MovedItem::DUE;
+bool PartitionExporter::ExportReady(Entry& entry) {
+  if (entry.envelope().stores_replies() || entry.run_work || !context_.deps.disk.AllowsRewrite(entry.weight))
+    return false;
+  Send(context_.application().queue().HandOver(entry, context_.record.outgoing().to()), {});
+  return true;
 }
 
-void PartitionExporter::Export(records::FoundMessage& found, PartWriter& writer) {
+void PartitionExporter::Export(FoundCall& call) {
   const PartitionDeps& deps = context_.deps;
-  const std::string& to = context_.record.outgoing().to();
-  const bool is_stored = found.place != records::Place::kMemory;
-  const bool is_dead = is_stored && found.kind() == records::Kind::kDead;
-  const bool is_delayed = is_stored && found.kind() == records::Kind::kDelayed;
-
-  storage::MovedItem item;
-  if (is_dead && found.key_record) {
-    const storage::BlockedKey* blocked = found.key_record->Current(deps.effects.writes);
+  records::FoundMessage& found = call.found;
+  const auto is_in = [&](records::Kind kind) {
+    return found.place != records::Place::kMemory && found.kind() == kind;
+  };
+  Moved item;
+  if (is_in(records::Kind::kDead)) {
+    const storage::BlockedKey* blocked =
+        found.key_record ? found.key_record->Current(deps.effects.writes) : nullptr;
+    item.set_stage(Moved::DEAD);
     item.set_holds_key(blocked != nullptr && blocked->holder() == found.message.position());
+  } else if (is_in(records::Kind::kDelayed)) {
+    item.set_stage(Moved::DELAYED);
+  } else if (is_in(records::Kind::kRetrying) && records::TimeOf(found.location) > deps.now.steady) {
+    item.set_stage(Moved::RETRYING);
+    item.set_holds_key(!found.message.key().empty());
+    item.set_retry_in_ms(records::TimeOf(found.location) - deps.now.steady);
   }
-  const std::optional<records::QueuedMessage> message = context_.application().queue().HandOver(found, to);
+  const std::optional<records::QueuedMessage> message =
+      context_.application().queue().HandOver(found, context_.record.outgoing().to());
   if (!message) return;
-  if (!is_dead) context_.OnLeaving(message->envelope(), to);
+  if (call.replies) ExportReplies(message->envelope(), *call.replies);
+  Send(*message, std::move(item));
+}
 
-  item.set_stage(StageOf(*message, is_dead, is_delayed));
-  storage::StoredMessage& stored = *item.mutable_message() = message->state;
-  if (!is_dead) stored.clear_reason();
-  *stored.mutable_message() = message->content.ToMessage();
+void PartitionExporter::ExportReplies(const wire::Message& call, ReplyStore::Whole& replies) {
+  const store::Batch& writes = context_.deps.effects.writes;
+  for (records::StoreValue<storage::ReplyChunk>& found : replies.chunks) {
+    const storage::ReplyChunk* chunk = found.Current(writes);
+    if (chunk == nullptr) continue;
+    Moved item;
+    *item.mutable_replies()->mutable_call() = call.id();
+    item.mutable_replies()->set_last_item(records::LastItemOf(found.key()));
+    *item.mutable_replies()->mutable_chunk() = *chunk;
+    writer_.Add(std::move(item));
+  }
+  if (const storage::ReplyStream* stream = replies.stream.Current(writes)) {
+    Moved item;
+    *item.mutable_replies()->mutable_call() = call.id();
+    *item.mutable_stream() = *stream;
+    writer_.Add(std::move(item));
+  }
+  context_.deps.replies.HandOver(call, replies, context_.record.outgoing().to());
+}
+
+void PartitionExporter::Send(const records::QueuedMessage& message, Moved item) {
+  const PartitionDeps& deps = context_.deps;
+  const storage::OutgoingTransfer& transfer = context_.record.outgoing();
+  storage::StoredMessage& stored = *item.mutable_message() = message.state;
+  if (item.stage() != Moved::DEAD) {
+    context_.OnLeaving(message.envelope(), transfer.to());
+    stored.clear_reason();
+    // A message that has fallen due during the export still comes after all that was due before it.
+    const bool was_due = message.envelope().due_at_ms() <= transfer.drained_at_ms();
+    if (stored.suspension() != storage::StoredMessage::NOT_SUSPENDED) {
+      item.set_stage(Moved::SUSPENDED);
+    } else if (item.stage() == Moved::RUN) {
+      item.set_stage(was_due ? Moved::DUE : Moved::DELAYED);
+    }
+  }
+  *stored.mutable_message() = message.content.ToMessage();
   RecordDeparture(*stored.mutable_message(), deps.settings, deps.now.wall);
-  writer.Add(std::move(item));
+  writer_.Add(std::move(item));
 }
 
 }  // namespace waybill::core

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/trail.h"
+#include "broker/core/partitions/partition_map.h"
 #include "broker/storage/records/partition_keys.h"
 #include "broker/storage/records/run_keys.h"
 
@@ -46,7 +47,7 @@ size_t PartitionImporter::ReadRelated(records::Reader& reader, const std::string
 }
 
 void PartitionImporter::Read(uint32_t number) {
-  constexpr size_t kItemsPerRead = 4096;
+  constexpr size_t kItemsPerRead = 2048;
   const std::string prefix = records::StagedPrefix(context_.name, number);
   const records::Range range{.begin = std::max(prefix, cursors_[number]),
                              .end = records::PrefixEnd(prefix),
@@ -95,8 +96,10 @@ void PartitionImporter::Import(Staged& staged) {
 
   Queue& queue = context_.application().queue();
   records::QueuedMessage message = ToQueued(*item->mutable_message());
+  const bool holds_key = staged.blocked && staged.blocked->Current(effects.writes) == nullptr;
   if (item->stage() == storage::MovedItem::DEAD) {
-    const bool holds_key = staged.blocked && staged.blocked->Current(effects.writes) == nullptr;
+    if (message.envelope().stores_replies())
+      context_.deps.replies.OnDeadLetter(queue, Entry({message.content, message.state}, {}));
     return queue.AdoptDeadLetter(std::move(message), holds_key);
   }
   // It was due when it left, and a slower clock here must not let later messages pass it.
@@ -105,6 +108,9 @@ void PartitionImporter::Import(Staged& staged) {
   message.state.clear_suspension();
   message.state.clear_redriven();
   message.state.clear_trail_reset();
+  if (item->stage() == storage::MovedItem::RETRYING && (holds_key || message.key().empty()))
+    return queue.AdoptRetrying(std::move(message),
+                               std::clamp<Millis>(item->retry_in_ms(), 0, records::kSuspendedTime));
   queue.Push(std::move(message));
 }
 
@@ -142,6 +148,7 @@ void PartitionImporter::Activate(uint32_t number) {
   partition.set_role(storage::Partition::ACTIVE);
   partition.set_owner(context_.self());
   partition.set_epoch(partition.held_epoch());
+  UpdateLostAlarm(context_);
   context_.deps.effects.Log(Severity::kInfo, absl::StrCat("took over ", context_.Describe(number),
                                                           " in epoch ", partition.epoch()));
   context_.OnChanged();

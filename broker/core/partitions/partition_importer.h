@@ -28,7 +28,7 @@ class PartitionImporter {
     // For a run: its record on this node, and the messages that it lists, by their old positions.
     std::optional<records::StoreValue<storage::WorkflowRun>> run{};
     std::map<uint64_t, Item> suspended{};
-    // For a dead letter that holds its key.
+    // For a message that holds its key.
     std::optional<records::StoreValue<storage::BlockedKey>> blocked{};
   };
 

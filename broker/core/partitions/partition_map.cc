@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/partitions/leaving_nodes.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 
@@ -22,14 +23,10 @@ bool HasValidMap(const wire::PartitionAdvert& advert) {
          });
 }
 
-// Others name this node as an owner only after it has said so itself, so it has lost its store.
-void TakeBack(PartitionContext& context, storage::Partition& partition) {
-  context.deps.alarms.Raise(absl::StrCat("this node owns partitions of application \"", context.name,
-                                         "\" that its store lacks; their keys go on without what is lost"));
-  partition.set_role(storage::Partition::ACTIVE);
-  partition.set_held_epoch(partition.epoch());
-  partition.clear_incoming();
-  partition.clear_has_leftovers();
+void StopSending(PartitionContext& context, uint32_t number) {
+  context.partition(number).clear_wanted_by();
+  if (context.record.has_outgoing() && context.record.outgoing().partition() == number)
+    context.record.clear_outgoing();
 }
 
 void GiveUp(PartitionContext& context, uint32_t number) {
@@ -38,10 +35,10 @@ void GiveUp(PartitionContext& context, uint32_t number) {
                                          "\" that have moved on since; was it restored from a backup?"));
   storage::Partition& partition = context.partition(number);
   partition.set_role(storage::Partition::NONE);
-  partition.clear_wanted_by();
+  partition.clear_incoming();
   partition.set_has_leftovers(true);
-  if (context.record.has_outgoing() && context.record.outgoing().partition() == number)
-    context.record.clear_outgoing();
+  StopSending(context, number);
+  UpdateLostAlarm(context);
 }
 
 void BeginFirstEpoch(const PartitionContext& context, storage::Partition& partition) {
@@ -59,14 +56,18 @@ void LearnOwner(PartitionContext& context, uint32_t number, const HeardPartition
   partition.set_owner(heard.owner());
   partition.set_epoch(heard.epoch());
   context.OnChanged();
-  if (heard.owner() == context.self()) return TakeBack(context, partition);
-  const bool holds =
-      partition.role() != storage::Partition::NONE && partition.role() != storage::Partition::RECEIVING;
-  if (holds && partition.held_epoch() < heard.epoch()) GiveUp(context, number);
+  // Others name this node as an owner only after it has said so itself, so it has lost its store.
+  if (heard.owner() == context.self()) {
+    const bool has_all =
+        partition.role() == storage::Partition::IMPORTING && partition.held_epoch() == heard.epoch();
+    return has_all ? void() : MarkLost(context, number);
+  }
+  if (partition.role() != storage::Partition::NONE && partition.held_epoch() < heard.epoch())
+    GiveUp(context, number);
 }
 
 std::string OwnMoveOf(const PartitionContext& context, const storage::Partition& partition) {
-  if (partition.owner() != context.self()) return "";
+  if (partition.owner() != context.self() || partition.role() == storage::Partition::LOST) return "";
   if (!partition.handovers().empty() && partition.handovers().rbegin()->epoch() == partition.epoch())
     return partition.handovers().rbegin()->node();
   // In the first epoch, it may still wait for the holders.
@@ -76,10 +77,40 @@ std::string OwnMoveOf(const PartitionContext& context, const storage::Partition&
 
 }  // namespace
 
+void MarkLost(PartitionContext& context, uint32_t number) {
+  storage::Partition& partition = context.partition(number);
+  partition.set_role(storage::Partition::LOST);
+  partition.set_held_epoch(partition.epoch());
+  partition.clear_has_leftovers();
+  partition.clear_owed();
+  StopSending(context, number);
+  UpdateLostAlarm(context);
+  context.OnChanged();
+}
+
+void AcceptLoss(PartitionContext& context, const Control& move) {
+  storage::Partition& partition = context.partition(move.partition());
+  if (partition.role() != storage::Partition::LOST || partition.held_epoch() != move.move().epoch()) return;
+  partition.clear_incoming();
+  partition.set_role(storage::Partition::IMPORTING);
+  context.OnChanged();
+}
+
+void UpdateLostAlarm(const PartitionContext& context) {
+  const std::string alarm = absl::StrCat(
+      "this node owns partitions of application \"", context.name,
+      "\" that its store lacks, so their calls wait; restore a newer backup, or go on without what is lost: ",
+      "waybill partition accept-loss ", context.name);
+  std::ranges::count(context.record.partitions(), storage::Partition::LOST, &storage::Partition::role) > 0
+      ? context.deps.alarms.Raise(alarm)
+      : context.deps.alarms.Clear(alarm);
+}
+
 void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert) {
   storage::PartitionedApplication& record = context.record;
   record.set_map_id(advert.map_id());
   *record.mutable_holders() = advert.holders();
+  *record.mutable_first_stores() = advert.stores();
   const bool is_holder = record.surveyed() && std::ranges::count(advert.holders(), context.self()) > 0;
   const Application* application = context.deps.applications.Find(context.name);
   // An owner that is no holder has lost this record, and kept its state.
@@ -97,10 +128,10 @@ void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert) {
     partition.set_send_epoch(heard.epoch());
     if (heard.owner() != context.self()) {
       partition.set_owed(is_holder && heard.epoch() == 1 && advert.holders_size() > 1);
-    } else if (record.surveyed() && heard.epoch() == 1) {
+    } else if (std::ranges::count(advert.stores(), record.store()) > 0 && heard.epoch() == 1) {
       BeginFirstEpoch(context, partition);
     } else {
-      TakeBack(context, partition);
+      MarkLost(context, static_cast<uint32_t>(context.count() - 1));
     }
   }
   context.OnChanged();
@@ -129,7 +160,9 @@ admin::PartitionMap OwnMap(const PartitionContext& context) {
     listed.set_owner(partition.owner());
     listed.set_epoch(partition.epoch());
     listed.set_moving_to(OwnMoveOf(context, partition));
+    listed.set_lost(partition.role() == storage::Partition::LOST);
   }
+  AddOwnLeaving(context, map);
   return map;
 }
 
@@ -140,9 +173,13 @@ admin::PartitionMap FullMap(const PartitionContext& context) {
     const wire::PartitionAdvert* advert =
         listed.owner() == context.self() ? nullptr : context.AdvertOf(listed.owner());
     if (advert == nullptr || advert->map().partitions_size() != map.partitions_size()) continue;
-    if (const HeardPartition& heard = advert->map().partitions(number); heard.epoch() == listed.epoch())
+    if (const HeardPartition& heard = advert->map().partitions(number); heard.epoch() == listed.epoch()) {
       listed.set_moving_to(heard.moving_to());
+      listed.set_lost(heard.lost());
+      if (!advert->map().waiting_for().empty()) map.set_waiting_for(advert->map().waiting_for());
+    }
   }
+  AddOthersLeaving(context, map);
   return map;
 }
 

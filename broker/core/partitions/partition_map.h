@@ -1,6 +1,7 @@
 // How a node comes by its map of an application's partitions, keeps it current, and shows it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "broker/core/partitions/partition_context.h"
@@ -13,6 +14,13 @@ namespace waybill::core {
 void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert);
 // Takes whatever that node's advert knows better.
 void LearnFrom(PartitionContext& context, const std::string& node);
+
+// This node is the partition's owner, and its store lacks it.
+void MarkLost(PartitionContext& context, uint32_t number);
+// A lost partition runs again, with whatever the store has of it.
+void AcceptLoss(PartitionContext& context, const Control& move);
+// The alarm stands for as long as a partition is lost.
+void UpdateLostAlarm(const PartitionContext& context);
 
 // The map, with the moves that this node knows of by itself.
 admin::PartitionMap OwnMap(const PartitionContext& context);

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/digest.h"
 #include "rpc/wire/topics.h"
+#include "waybill/partition.pb.h"
 
 namespace waybill::core {
 
@@ -15,13 +16,18 @@ uint32_t PartitionOfKey(std::string_view key, int partitions) {
   return static_cast<uint32_t>(mixed % static_cast<uint64_t>(partitions));
 }
 
+uint32_t PartitionOfRequest(uint64_t stream, uint64_t number, int partitions) {
+  return PartitionOfKey(absl::StrCat(stream, ".", number), partitions);
+}
+
 std::optional<uint32_t> PartitionOf(const wire::Message& message, int partitions) {
+  if (message.partition().control()) return std::nullopt;
   for (const std::string* key : {&message.key(), &message.run().key(), &message.undo().request_key()}) {
     if (!key->empty()) return PartitionOfKey(*key, partitions);
   }
   if (!message.undoable() && !message.has_undo()) return std::nullopt;
   const wire::Id& request = message.has_undo() ? message.undo().request() : message.id();
-  return PartitionOfKey(absl::StrCat(request.stream(), ".", request.number()), partitions);
+  return PartitionOfRequest(request.stream(), request.number(), partitions);
 }
 
 void AddMark(wire::Message& message) {
@@ -36,7 +42,7 @@ void AddMark(wire::Message& message) {
   message.set_routed(true);
 }
 
-void PostponeDelay(wire::Message& message, Millis now) {
+void MoveDueTimeIntoMark(wire::Message& message, Millis now) {
   if (message.due_at_ms() <= now) return;
   message.mutable_partition()->set_due_at_ms(message.due_at_ms());
   message.clear_due_at_ms();
@@ -50,6 +56,12 @@ void RemoveMark(wire::Message& message) {
   message.set_tenant_weight(mark.tenant_weight());
   if (mark.due_at_ms() != 0) message.set_due_at_ms(mark.due_at_ms());
   message.clear_partition();
+}
+
+bool LeafMaySend(const wire::Message& message) {
+  storage::PartitionControl control;
+  return control.ParseFromString(message.payload()) &&
+         (control.has_flush() || (control.has_marker() && control.marker().origin() == message.id().node()));
 }
 
 void UnwrapRelayedUndo(wire::Message& message, const std::string& node) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/partitions/partition_map.h"
 #include "broker/storage/records/partition_keys.h"
 #include "broker/storage/records/run_keys.h"
 #include "rpc/wire/workflows.h"
@@ -33,6 +34,11 @@ Control::Ready PartitionReceiver::Judge(const Control& control) const {
 }
 
 void PartitionReceiver::OnOffer(const Control& control, const std::string& from) {
+  // An owner that was restored from a backup has forgotten its last transfer.
+  if (const storage::Partition& earlier = context_.partition(control.partition());
+      earlier.role() == storage::Partition::RECEIVING && earlier.held_epoch() > 1 &&
+      earlier.held_epoch() == control.offer().epoch() && Find(control, from) < 0)
+    Discard(control.partition());
   Control answer = context_.NewControl(control.partition(), control.transfer());
   *answer.mutable_ready() = Judge(control);
   context_.Send(from, answer);
@@ -66,6 +72,18 @@ int PartitionReceiver::Find(const Control& control, const std::string& from) con
   return found == all.end() ? -1 : static_cast<int>(found - all.begin());
 }
 
+void PartitionReceiver::StoreKept(storage::MovedItem::Kept& kept) {
+  const PartitionDeps& deps = context_.deps;
+  const std::string& key = kept.store_key();
+  if (key.starts_with(records::Prefix(records::Kind::kRunResult))) {
+    deps.ended_runs.AdoptResult(key, *kept.mutable_value(), kept.age_ms());
+  } else if (key.starts_with(records::Prefix(records::Kind::kUndone, context_.name))) {
+    deps.undo_records.Adopt(key, *kept.mutable_value(), kept.age_ms());
+  } else if (key.starts_with(records::Prefix(records::Kind::kFirstCall, context_.name))) {
+    deps.adopt_first_call(key, *kept.mutable_value(), kept.age_ms());
+  }
+}
+
 void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
   Effects& effects = context_.deps.effects;
   if (item.has_state()) {
@@ -73,48 +91,67 @@ void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
     item.mutable_state()->mutable_state()->clear_schema_version();
     return context_.application().WriteState(item.state().key(), item.state().state());
   }
-  if (item.has_kept()) {
-    const std::string& key = item.kept().store_key();
-    if (key.starts_with(records::Prefix(records::Kind::kRunResult)))
-      context_.deps.ended_runs.AdoptResult(key, *item.mutable_kept()->mutable_value());
-    return;
+  if (item.has_kept()) return StoreKept(*item.mutable_kept());
+  if (item.has_replies()) {
+    const storage::MovedItem::Replies& replies = item.replies();
+    if (item.has_stream()) return context_.deps.replies.Save(replies.call(), item.stream());
+    return context_.deps.replies.Adopt(replies.call(), replies.last_item(), replies.chunk());
   }
   if (item.has_entry())
     return effects.Put(records::JournalKey(item.entry().run(), item.entry().number()), item.entry().entry());
-  effects.Put(records::StagedKey(context_.name, number, item), item);
+  if (item.has_run() || item.has_message())
+    effects.Put(records::StagedKey(context_.name, number, item), item);
 }
 
-void PartitionReceiver::OnPart(Control& control, const std::string& from) {
+absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from) {
+  const uint32_t number = control.partition();
   const int index = Find(control, from);
   if (index < 0) {
-    return context_.deps.alarms.Raise(
-        absl::StrCat("node \"", from, "\" has sent a part of ", context_.Describe(control.partition()),
-                     " that this node does not expect; was its store wiped or restored?"));
+    context_.deps.alarms.Raise(
+        absl::StrCat("node \"", from, "\" has sent a part of ", context_.Describe(number),
+                     " that this node does not expect; was a store wiped or restored?"));
+    return absl::OkStatus();
+  }
+  storage::Partition& partition = context_.partition(number);
+  storage::Partition::Incoming& incoming = *partition.mutable_incoming(index);
+  if (control.part().number() <= incoming.parts()) return absl::OkStatus();
+  if (control.part().number() > incoming.parts() + 1) {
+    const std::string gap = absl::StrCat(context_.Describe(number), " lacks a part from node \"", from,
+                                         "\"; retry the dead letters on the way here, and then those here");
+    context_.deps.alarms.Raise(gap);
+    return absl::FailedPreconditionError(gap);
   }
   for (storage::MovedItem& item : *control.mutable_part()->mutable_items()) {
     item.set_from(from);
-    Store(control.partition(), item);
+    Store(number, item);
   }
-  storage::Partition& partition = context_.partition(control.partition());
-  storage::Partition::Incoming& incoming = *partition.mutable_incoming(index);
-  incoming.set_parts(incoming.parts() + 1);
-  if (control.part().total() != 0) incoming.set_expected_parts(control.part().total());
+  incoming.set_parts(control.part().number());
   context_.MarkUnsaved();
-  if (incoming.expected_parts() == 0) return;
-  if (incoming.parts() < incoming.expected_parts()) {
-    return context_.deps.alarms.Raise(absl::StrCat(context_.Describe(control.partition()),
-                                                   " waits for parts from node \"", from,
-                                                   "\"; retry the dead letters on the way here"));
-  }
+  if (control.part().total() == 0) return absl::OkStatus();
   partition.mutable_incoming()->DeleteSubrange(index, 1);
   if (partition.incoming().empty()) partition.set_role(storage::Partition::IMPORTING);
   context_.OnChanged();
+  return absl::OkStatus();
 }
 
-// A move is called off only while it has sent nothing but state.
-void PartitionReceiver::OnAbort(const Control& control, const std::string& from) {
-  if (Find(control, from) < 0) return;
+void PartitionReceiver::OnHandedOver(const Control& control, const std::string& from) {
   storage::Partition& partition = context_.partition(control.partition());
+  if (partition.owner() != from || control.handed_over() != partition.epoch() + 1 ||
+      partition.role() == storage::Partition::IMPORTING)
+    return;
+  partition.set_owner(context_.self());
+  partition.set_epoch(control.handed_over());
+  MarkLost(context_, control.partition());
+}
+
+void PartitionReceiver::OnAbort(const Control& control, const std::string& from) {
+  if (Find(control, from) >= 0 &&
+      context_.partition(control.partition()).role() == storage::Partition::RECEIVING)
+    Discard(control.partition());
+}
+
+void PartitionReceiver::Discard(uint32_t number) {
+  storage::Partition& partition = context_.partition(number);
   partition.clear_incoming();
   partition.clear_wanted_by();
   partition.set_role(storage::Partition::NONE);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "broker/core/partitions/partition_context.h"
 
 namespace waybill::core {
@@ -15,13 +16,17 @@ class PartitionReceiver {
 
   void OnOffer(const Control& control, const std::string& from);
   void OnSync(const Control& control, const std::string& from);
-  void OnPart(Control& control, const std::string& from);
+  // Fails for one that has come before its turn, and then changes nothing.
+  absl::Status OnPart(Control& control, const std::string& from);
+  void OnHandedOver(const Control& control, const std::string& from);
   void OnAbort(const Control& control, const std::string& from);
 
  private:
   Control::Ready Judge(const Control& control) const;
   // Its index in Partition.incoming, or -1.
   int Find(const Control& control, const std::string& from) const;
+  void Discard(uint32_t number);
+  void StoreKept(storage::MovedItem::Kept& kept);
   void Store(uint32_t number, storage::MovedItem& item);
 
   PartitionContext& context_;

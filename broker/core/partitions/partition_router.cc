@@ -5,14 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/partitions/partition_marks.h"
 #include "broker/core/queue/queue_id.h"
+#include "rpc/wire/limits.h"
 #include "rpc/wire/status.h"
 
 namespace waybill::core {
 namespace {
 
-// A marker is sent again in case a node has lost its store, or an admin has dropped it.
-constexpr Millis kFirstMarkerPause = 10'000;
-constexpr Millis kLongestMarkerPause = 600'000;
 constexpr Millis kHoldingQueueIdleTime = 5000;
 
 // Handovers are no loop, so any number of them must fit into the hop limit.
@@ -30,6 +28,7 @@ PartitionRouter::PartitionRouter(PartitionContext& context, const records::Start
       Open(key, found->second);
   };
   restore({Place::kNoMap, 0});
+  restore({Place::kOwn, 0});
   for (uint32_t number = 0; std::cmp_less(number, context.count()); ++number) {
     restore({Place::kUnsent, number});
     restore({Place::kArrived, number});
@@ -38,6 +37,7 @@ PartitionRouter::PartitionRouter(PartitionContext& context, const records::Start
 
 std::string PartitionRouter::NameOf(QueueKey key) const {
   if (key.first == Place::kNoMap) return absl::StrCat("partition/", context_.name, "/new");
+  if (key.first == Place::kOwn) return absl::StrCat("partition/", context_.name, "/own");
   return absl::StrCat("partition/", context_.name, "/", key.second,
                       key.first == Place::kUnsent ? "/out" : "/in");
 }
@@ -48,6 +48,13 @@ HoldingQueue::Exit PartitionRouter::ExitOf(QueueKey key) {
     return {absl::StrCat("the nodes of application \"", context_.name, "\" to agree on its partitions"),
             [this] { return context_.has_map() || !context_.declared; },
             [this](wire::Message&& envelope, Payload& payload) { LeaveNoMap(std::move(envelope), payload); },
+            context_.owner};
+  }
+  if (key.first == Place::kOwn) {
+    return {absl::StrCat("the nodes of application \"", context_.name,
+                         "\" to agree on its partitions, and to pass on this node's earlier calls"),
+            [this] { return !context_.record.must_flush() || (!context_.has_map() && !context_.declared); },
+            [this](wire::Message&& envelope, Payload& payload) { SendOn(std::move(envelope), payload); },
             context_.owner};
   }
   if (key.first == Place::kUnsent) {
@@ -76,28 +83,27 @@ bool PartitionRouter::HasDue(QueueKey key) const {
   return found != queues_.end() && found->second.has_due();
 }
 
-absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
-  if (queues_.empty()) return absl::OkStatus();
-  const Settings& settings = context_.deps.settings;
-  const auto found =
-      queues_.find(context_.has_map() ? QueueKey(Place::kUnsent, *PartitionOf(message, context_.count()))
-                                      : QueueKey(Place::kNoMap, 0));
-  if (found == queues_.end() || found->second.queue().counters().quota_bytes() < settings.transit_bytes)
-    return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("node \"", settings.node, "\" holds its limit of ",
-                                                   settings.transit_bytes, " bytes for ",
-                                                   found->second.queue().name(), " (transit_size)"));
-}
-
 void PartitionRouter::Send(wire::Message&& envelope, Payload& payload) {
   AddMark(envelope);
-  if (context_.has_map() && !HasDue({Place::kNoMap, 0})) return SendByMap(std::move(envelope), payload);
+  // Debounced messages all wait in one place, wherever their partition goes, so that they replace each other.
+  const bool is_debounced = envelope.debounce_max_ms() != 0 && envelope.due_at_ms() > context_.deps.now.wall;
+  const bool is_own = envelope.trail().empty() && !envelope.has_run();
+  if (is_own && (is_debounced || context_.record.must_flush() || HasDue({Place::kOwn, 0})))
+    return Open({Place::kOwn, 0}).Push(std::move(envelope), payload);
+  SendOn(std::move(envelope), payload);
+}
+
+void PartitionRouter::SendOn(wire::Message&& envelope, Payload& payload) {
+  if (context_.has_map() && !HasUnsorted()) return SendByMap(std::move(envelope), payload);
   Open({Place::kNoMap, 0}).Push(std::move(envelope), payload);
 }
 
 // Without a map, the setting has been taken back, and the message goes where it was addressed.
 void PartitionRouter::LeaveNoMap(wire::Message&& envelope, Payload& payload) {
-  if (context_.has_map()) return SendByMap(std::move(envelope), payload);
+  if (context_.has_map()) {
+    return envelope.partition().epoch() != 0 ? Arrive(std::move(envelope), payload)
+                                             : SendByMap(std::move(envelope), payload);
+  }
   RemoveMark(envelope);
   envelope.set_routed(envelope.destination().find('@') != std::string::npos);
   context_.deps.pending_sends.Add(std::move(envelope), std::make_shared<Payload>(payload.bytes()));
@@ -105,7 +111,11 @@ void PartitionRouter::LeaveNoMap(wire::Message&& envelope, Payload& payload) {
 
 void PartitionRouter::SendByMap(wire::Message&& envelope, Payload& payload) {
   const uint32_t number = *PartitionOf(envelope, context_.count());
-  const storage::Partition& partition = context_.partition(number);
+  storage::Partition& partition = context_.partition(number);
+  if (!envelope.trail().empty() && !envelope.has_request_status() && !partition.has_relayed()) {
+    partition.set_has_relayed(true);
+    context_.MarkUnsaved();
+  }
   // A run's own messages arise where the run is, so there are no earlier ones on another way.
   if (envelope.has_run() && partition.role() != storage::Partition::NONE &&
       partition.role() != storage::Partition::RECEIVING)
@@ -113,8 +123,7 @@ void PartitionRouter::SendByMap(wire::Message&& envelope, Payload& payload) {
   // As any delayed message, it leaves its first node only when it is due, and can be replaced until then.
   const bool is_early = envelope.due_at_ms() > context_.deps.now.wall && !envelope.has_run() &&
                         partition.send_to() != context_.self();
-  if (partition.switching() || is_early || HasDue({Place::kUnsent, number}))
-    return Open({Place::kUnsent, number}).Push(std::move(envelope), payload);
+  if (is_early || HoldsBack(number)) return Open({Place::kUnsent, number}).Push(std::move(envelope), payload);
   SendTo(partition.send_to(), partition.send_epoch(), std::move(envelope), payload);
 }
 
@@ -122,8 +131,8 @@ void PartitionRouter::SendTo(const std::string& node, uint64_t epoch, wire::Mess
                              Payload& payload) {
   const PartitionDeps& deps = context_.deps;
   envelope.mutable_partition()->set_epoch(epoch);
-  PostponeDelay(envelope, deps.now.wall);
-  if (node == context_.self()) return OnArrival(std::move(envelope), payload);
+  MoveDueTimeIntoMark(envelope, deps.now.wall);
+  if (node == context_.self()) return Arrive(std::move(envelope), payload);
   envelope.set_destination(absl::StrCat(context_.name, "@", node));
   context_.OnLeaving(envelope, node);
   deps.transits.Open(QueueId::ForKeyed(context_.name, node))
@@ -145,12 +154,29 @@ std::optional<storage::Partition::Handover> PartitionRouter::NextAfter(const sto
   return newest;
 }
 
-void PartitionRouter::OnArrival(wire::Message&& envelope, Payload& payload) {
-  if (!context_.has_map()) return Send(std::move(envelope), payload);
+absl::Status PartitionRouter::OnArrival(wire::Message& envelope, Payload& payload) {
+  if (!context_.has_map() || HasUnsorted()) {
+    Open({Place::kNoMap, 0}).Push(std::move(envelope), payload);
+    return absl::OkStatus();
+  }
+  // From any other node, such a message means that this one has lost its store, and it waits.
+  const uint32_t number = *PartitionOf(envelope, context_.count());
+  if (const storage::Partition& partition = context_.partition(number);
+      partition.role() == storage::Partition::NONE && !NextAfter(partition, envelope.partition().epoch()) &&
+      context_.IsLeaf(envelope.id().node()))
+    return absl::FailedPreconditionError(
+        absl::StrCat("node \"", context_.self(), "\" does not own ", context_.Describe(number)));
+  Arrive(std::move(envelope), payload);
+  return absl::OkStatus();
+}
+
+void PartitionRouter::Arrive(wire::Message&& envelope, Payload& payload) {
   const uint32_t number = *PartitionOf(envelope, context_.count());
   const storage::Partition& partition = context_.partition(number);
   if (const auto next = NextAfter(partition, envelope.partition().epoch())) {
     ShortenTrail(envelope, context_.deps.settings.hop_limit);
+    if (partition.role() == storage::Partition::DRAINING)
+      passed_on_in_drain_ += wire::Weight(envelope) + payload.bytes().size();
     return SendTo(next->node(), next->next_epoch(), std::move(envelope), payload);
   }
   if (partition.role() == storage::Partition::ACTIVE && !HasArrivals(number))
@@ -200,18 +226,19 @@ void PartitionRouter::StepSwitch(uint32_t number, Wakeup& wakeup) {
     partition.set_switching(true);
     context_.MarkUnsaved();
   }
-  const Millis now = context_.deps.now.steady;
-  MarkerTimer& timer = markers_[number];
-  if (now >= timer.next) {
-    Control control = context_.NewControl(number);
-    control.mutable_marker()->set_origin(context_.self());
-    control.mutable_marker()->set_from_epoch(partition.send_epoch());
-    control.mutable_marker()->set_epoch(partition.send_epoch());
-    context_.Send(partition.send_to(), control);
-    timer.pause = std::clamp(2 * timer.pause, kFirstMarkerPause, kLongestMarkerPause);
-    timer.next = now + timer.pause;
-  }
-  wakeup.AtSteady(timer.next);
+  // A marker is sent again in case a node has lost its store.
+  ResendTimer& timer = markers_[number];
+  if (timer.Fire(context_.deps.now.steady)) SendMarker(number, 0);
+  wakeup.AtSteady(timer.next());
+}
+
+void PartitionRouter::SendMarker(uint32_t number, uint64_t round) const {
+  const storage::Partition& partition = context_.partition(number);
+  Control control = context_.NewControl(number, round);
+  control.mutable_marker()->set_origin(context_.self());
+  control.mutable_marker()->set_from_epoch(partition.send_epoch());
+  control.mutable_marker()->set_epoch(partition.send_epoch());
+  context_.Send(partition.send_to(), control);
 }
 
 void PartitionRouter::StepQueues(Wakeup& wakeup) {
@@ -227,6 +254,7 @@ void PartitionRouter::StepQueues(Wakeup& wakeup) {
 }
 
 void PartitionRouter::Step(Wakeup& wakeup) {
+  if (context_.record.outgoing().phase() != storage::OutgoingTransfer::DRAIN) passed_on_in_drain_ = 0;
   for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) StepSwitch(number, wakeup);
   StepQueues(wakeup);
 }

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "broker/core/partitions/holding_queue.h"
 #include "broker/core/partitions/partition_context.h"
+#include "broker/core/partitions/resend_timer.h"
 #include "broker/storage/records/startup_state.h"
 
 namespace waybill::core {
@@ -26,32 +27,43 @@ class PartitionRouter {
   void Send(wire::Message&& envelope, Payload& payload);
   // RESOURCE_EXHAUSTED if too much waits where such a message would.
   absl::Status CheckRoom(const wire::Message& message) const;
-  // For one that has a mark.
-  void OnArrival(wire::Message&& envelope, Payload& payload);
+  // For one that has a mark. If this fails, it leaves the message as it is.
+  absl::Status OnArrival(wire::Message& envelope, Payload& payload);
+  // As Partitions::HasRoomFor().
+  std::optional<bool> HasRoomFor(const wire::Message& message);
 
+  // It follows what this node has sent for the partition. `round` is zero for a switch to a new owner.
+  void SendMarker(uint32_t number, uint64_t round) const;
   void OnMarker(const Control& control);
   void OnMarkerArrived(const Control& control, const std::string& from);
 
   // Whether messages that have come for the partition are not yet in the application's queue.
   bool HasArrivals(uint32_t number) const { return HasDue({Place::kArrived, number}); }
+  // Whether messages that came before the map still wait.
+  bool HasUnsorted() const { return HasDue({Place::kNoMap, 0}); }
+  // Whether a message for the partition would wait here before it is sent.
+  bool HoldsBack(uint32_t number) const {
+    return context_.partition(number).switching() || HasDue({Place::kUnsent, number});
+  }
 
   void Step(Wakeup& wakeup);
 
  private:
   // Where a message waits: for the first map, for a marker or its due time, or for its partition's import.
-  enum class Place : uint8_t { kNoMap, kUnsent, kArrived };
+  // This node's own messages may first wait for a PartitionFlush, and its debounced ones for their due time.
+  enum class Place : uint8_t { kNoMap, kUnsent, kArrived, kOwn };
   using QueueKey = std::pair<Place, uint32_t>;
-
-  struct MarkerTimer {
-    Millis next = 0;
-    Millis pause = 0;
-  };
 
   std::string NameOf(QueueKey key) const;
   HoldingQueue::Exit ExitOf(QueueKey key);
   HoldingQueue& Open(QueueKey key, const records::SavedQueue& saved = {});
   bool HasDue(QueueKey key) const;
 
+  absl::Status CheckQuota(QueueKey key) const;
+  bool IsAheadOfParts(const wire::Message& message) const;
+
+  void SendOn(wire::Message&& envelope, Payload& payload);
+  void Arrive(wire::Message&& envelope, Payload& payload);
   void LeaveNoMap(wire::Message&& envelope, Payload& payload);
   void SendByMap(wire::Message&& envelope, Payload& payload);
   void SendTo(const std::string& node, uint64_t epoch, wire::Message&& envelope, Payload& payload);
@@ -65,7 +77,9 @@ class PartitionRouter {
 
   PartitionContext& context_;
   std::map<QueueKey, HoldingQueue> queues_;
-  std::map<uint32_t, MarkerTimer> markers_;
+  std::map<uint32_t, ResendTimer> markers_;
+  // The bytes that this node has passed on for the partition that is draining.
+  uint64_t passed_on_in_drain_ = 0;
   Millis next_sweep_ = 0;
 };
 

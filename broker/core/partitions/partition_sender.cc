@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/partitions/copied_records.h"
-#include "broker/core/partitions/part_writer.h"
+#include "broker/core/partitions/resend_timer.h"
 #include "broker/storage/records/reader.h"
 
 namespace waybill::core {
@@ -23,18 +23,26 @@ void PartitionSender::OnMove(const Control& control) {
   storage::Partition& partition = context_.partition(control.partition());
   const std::string to = control.move().to() == context_.self() ? "" : control.move().to();
   if (partition.role() == storage::Partition::NONE || partition.role() == storage::Partition::DRAINING ||
-      partition.held_epoch() != control.move().epoch() || partition.wanted_by() == to)
+      partition.role() == storage::Partition::LOST || partition.held_epoch() != control.move().epoch() ||
+      partition.wanted_by() == to)
     return;
   if (context_.record.has_outgoing() && transfer().partition() == control.partition()) Abort();
   partition.set_wanted_by(to);
   context_.OnChanged();
 }
 
+void PartitionSender::OnRestored() {
+  if (context_.record.has_outgoing() && transfer().id() != 0 && transfer().phase() != Transfer::DRAIN)
+    Abort();
+}
+
 void PartitionSender::Abort() {
+  writer_.Flush();
   Control control = NewControl();
   control.mutable_abort();
   context_.Send(transfer().to(), control);
   context_.record.clear_outgoing();
+  context_.OnChanged();
 }
 
 void PartitionSender::OnReady(const Control& control, const std::string& from) {
@@ -86,11 +94,12 @@ void PartitionSender::Offer(Wakeup& wakeup) {
 }
 
 void PartitionSender::Sync() {
+  writer_.Flush();
   Control control = NewControl();
   control.mutable_sync();
   context_.Send(transfer().to(), control);
   transfer().set_awaits_ready(true);
-  bytes_since_sync_ = 0;
+  synced_bytes_ = writer_.total_bytes();
 }
 
 void PartitionSender::Copy() {
@@ -103,23 +112,22 @@ void PartitionSender::Copy() {
         copying_ = false;
         context_.OnChanged();
         if (!context_.record.has_outgoing() || transfer().id() != id) return;
-        PartWriter writer(context_);
-        copied.Add(page, context_.deps, writer);
-        bytes_since_sync_ += writer.Flush();
+        copied.Add(page, context_.deps, writer_);
         page.next ? transfer().set_cursor(*page.next) : transfer().set_phase(Transfer::COPIED);
-        if (!page.next || bytes_since_sync_ >= kBytesBetweenSyncs) Sync();
+        if (!page.next || writer_.total_bytes() - synced_bytes_ >= kBytesBetweenSyncs) Sync();
       });
 }
 
 bool PartitionSender::SendChangedState() {
   if (!context_.record.has_outgoing() || transfer().phase() == Transfer::OFFER) return false;
-  PartWriter writer(context_);
-  CopiedRecords(context_).AddChanges(context_.deps, writer);
-  return writer.Flush() > 0;
+  const size_t before = writer_.total_bytes();
+  CopiedRecords(context_).AddChanges(context_.deps, writer_);
+  return writer_.total_bytes() != before;
 }
 
 // From this commit on the move cannot be called off, since new messages go to the next owner.
-void PartitionSender::StopPartition() {
+void PartitionSender::StopPartition(Wakeup& wakeup) {
+  if (!exporter_->finder().Step() || !slow_handlers_->Step(wakeup)) return;
   storage::Partition& partition = context_.partition(transfer().partition());
   if (!partition.owed()) {
     if (router_.HasArrivals(transfer().partition())) return;
@@ -135,17 +143,14 @@ void PartitionSender::StopPartition() {
 }
 
 void PartitionSender::Drain(Wakeup& wakeup) {
-  if (!exporter_) {
-    if (context_.HasRunningHandlers(transfer().partition()))
-      return wakeup.AtSteady(context_.deps.now.steady + kHandlerCheckInterval);
-    exporter_.emplace(context_);
-  }
+  handlers_ended_ = handlers_ended_ || context_.DrainHandlers(transfer().partition());
+  if (!handlers_ended_) return wakeup.AtSteady(context_.deps.now.steady + kHandlerCheckInterval);
   if (exporter_->Step()) Finish();
 }
 
 void PartitionSender::Finish() {
   SendChangedState();
-  PartWriter(context_).Finish();
+  writer_.Finish();
   storage::Partition& partition = context_.partition(transfer().partition());
   if (!partition.owed()) {
     context_.deps.effects.Log(Severity::kInfo,
@@ -157,21 +162,58 @@ void PartitionSender::Finish() {
   partition.clear_owed();
   partition.set_has_leftovers(true);
   context_.record.clear_outgoing();
-  exporter_.reset();
+  next_reminder_ = context_.deps.now.steady + ResendTimer::kFirstPause;
   context_.OnChanged();
 }
 
+// A drain erases as much as it sends, and its messages cannot leave the disk in any other way.
+bool PartitionSender::HasRoomOnDisk(Wakeup& wakeup) {
+  DiskBudget& disk = context_.deps.disk;
+  if (transfer().phase() == Transfer::DRAIN ? disk.AllowsRewrite(0) : disk.AllowsGrowth(0)) return true;
+  disk.ReportWaiting();
+  wakeup.AtSteady(context_.deps.now.steady + DiskBudget::kRetryInterval);
+  return false;
+}
+
+// Otherwise a next owner that has lost the transfer with its store would never know.
+void PartitionSender::RemindNextOwners(Wakeup& wakeup) {
+  const Millis now = context_.deps.now.steady;
+  const bool is_time = now >= next_reminder_;
+  if (is_time) next_reminder_ = now + ResendTimer::kFirstPause;
+  for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
+    const storage::Partition& partition = context_.partition(number);
+    if (partition.role() != storage::Partition::NONE || partition.handovers().empty()) continue;
+    const storage::Partition::Handover& last = *partition.handovers().rbegin();
+    if (last.next_epoch() <= partition.epoch()) continue;
+    wakeup.AtSteady(next_reminder_);
+    if (!is_time || !context_.deps.network.routing_table().IsReachable(last.node())) continue;
+    Control control = context_.NewControl(number);
+    control.set_handed_over(last.next_epoch());
+    context_.Send(last.node(), control);
+  }
+}
+
 void PartitionSender::Step(Wakeup& wakeup) {
-  if (!context_.record.has_outgoing()) exporter_.reset();
+  RemindNextOwners(wakeup);
+  if (!context_.record.has_outgoing()) {
+    writer_.Flush();
+    exporter_.reset();
+    slow_handlers_.reset();
+    handlers_ended_ = false;
+  }
   if (copying_ || (!context_.record.has_outgoing() && !Begin())) return;
-  if (transfer().awaits_ready() || !context_.HasRoomOnDisk(wakeup)) return;
+  if (transfer().awaits_ready() || !HasRoomOnDisk(wakeup)) return;
+  if (transfer().phase() >= Transfer::COPIED && !exporter_) {
+    exporter_.emplace(context_, writer_);
+    slow_handlers_.emplace(context_);
+  }
   switch (transfer().phase()) {
     case Transfer::OFFER:
       return Offer(wakeup);
     case Transfer::COPY:
       return Copy();
     case Transfer::COPIED:
-      return StopPartition();
+      return StopPartition(wakeup);
     default:
       return Drain(wakeup);
   }

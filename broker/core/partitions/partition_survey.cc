@@ -57,6 +57,7 @@ bool PartitionSurvey::Describe(wire::PartitionAdvert& advert) const {
   if (!has_data_) return false;
   advert.set_declaration(Declaration());
   advert.set_has_data(*has_data_);
+  advert.add_stores(context_.record.store());
   advert.mutable_map()->set_waiting_for(refusal_);
   return true;
 }
@@ -70,6 +71,13 @@ std::string PartitionSurvey::FirstMissingNode() const {
     if (!is_ready) return node;
   }
   return "";
+}
+
+std::string PartitionSurvey::FirstLeaf() const {
+  const auto& nodes = context_.declared->nodes();
+  const auto leaf =
+      std::ranges::find_if(nodes, [&](const std::string& node) { return context_.IsLeaf(node); });
+  return leaf == nodes.end() ? "" : *leaf;
 }
 
 std::string PartitionSurvey::WaitingFor() const {
@@ -96,13 +104,17 @@ void PartitionSurvey::Step(Wakeup& wakeup) {
   if (!context_.Lists(context_.self())) return;
   const Millis now = context_.deps.now.steady;
   if (!has_data_) {
-    if (context_.HasRunningHandlers(std::nullopt)) return wakeup.AtSteady(now + kSurveyHandlerCheckInterval);
+    if (!context_.DrainHandlers(std::nullopt)) return wakeup.AtSteady(now + kSurveyHandlerCheckInterval);
     Application& application = context_.application();
     has_data_ = application.has_state_or_runs() || !application.queue().empty();
     context_.record.set_surveyed(true);
     context_.MarkUnsaved();
   }
   if (!is_first_node() || !FirstMissingNode().empty()) return;
+  if (const std::string leaf = FirstLeaf(); !leaf.empty())
+    return Refuse(absl::StrCat(
+        "node \"", leaf,
+        "\" is a leaf, and can own no partition; set `leaf = false`, or take it out of `nodes`"));
   std::vector<std::string> holders = Holders();
   if (holders.size() < 2) return MakeMap(holders);
   const RoutingTable& table = context_.deps.network.routing_table();
@@ -143,7 +155,11 @@ void PartitionSurvey::OnKeys(const Control& control, const std::string& from) {
     return;
   for (const std::string& key : control.keys().keys()) {
     const size_t holder = comparison_->seen.try_emplace(Digest({key}), comparison_->next).first->second;
-    if (holder != comparison_->next) return Refuse(key, comparison_->holders[holder], from);
+    if (holder != comparison_->next) {
+      return Refuse(absl::StrCat("the key ", wire::Quoted(key), " has state or a run on both \"",
+                                 comparison_->holders[holder], "\" and \"", from,
+                                 "\"; drop one of them, or take `partitions` out of the file"));
+    }
   }
   if (!control.keys().cursor().empty() || ++comparison_->next < comparison_->holders.size())
     return AskForKeys(control.keys().cursor());
@@ -152,14 +168,12 @@ void PartitionSurvey::OnKeys(const Control& control, const std::string& from) {
   if (FirstMissingNode().empty() && Holders() == holders) MakeMap(holders);
 }
 
-void PartitionSurvey::Refuse(const std::string& key, const std::string& one, const std::string& other) {
-  std::string refusal = absl::StrCat("application \"", context_.name, "\" cannot be partitioned: the key ",
-                                     wire::Quoted(key), " has state or a run on both \"", one, "\" and \"",
-                                     other, "\"; drop one of them, or take `partitions` out of the file");
-  if (refusal != refusal_) context_.deps.alarms.Clear(refusal_);
-  refusal_ = std::move(refusal);
-  context_.deps.alarms.Raise(refusal_);
+void PartitionSurvey::Refuse(const std::string& why) {
   comparison_.reset();
+  std::string refusal = absl::StrCat("application \"", context_.name, "\" cannot be partitioned: ", why);
+  if (refusal == refusal_) return;
+  context_.deps.alarms.Clear(std::exchange(refusal_, std::move(refusal)));
+  context_.deps.alarms.Raise(refusal_);
   context_.owner.Schedule();
 }
 
@@ -168,6 +182,10 @@ void PartitionSurvey::MakeMap(const std::vector<std::string>& holders) {
   wire::PartitionAdvert advert;
   advert.set_map_id(context_.deps.random() | 1);
   advert.mutable_holders()->Assign(holders.begin(), holders.end());
+  for (const std::string& node : nodes) {
+    node == context_.self() ? advert.add_stores(context_.record.store())
+                            : advert.mutable_stores()->MergeFrom(context_.AdvertOf(node)->stores());
+  }
   for (int number = 0; std::cmp_less(number, context_.declared->partitions()); ++number) {
     admin::PartitionMap::Partition& partition = *advert.mutable_map()->add_partitions();
     partition.set_owner(holders.size() == 1 ? holders[0] : nodes[number % nodes.size()]);

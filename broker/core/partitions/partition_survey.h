@@ -45,9 +45,10 @@ class PartitionSurvey {
   bool is_first_node() const { return context_.declared->nodes(0) == context_.self(); }
   // Empty if every listed node is ready.
   std::string FirstMissingNode() const;
+  std::string FirstLeaf() const;
   std::vector<std::string> Holders() const;
   void AskForKeys(const std::string& cursor);
-  void Refuse(const std::string& key, const std::string& one, const std::string& other);
+  void Refuse(const std::string& why);
   void MakeMap(const std::vector<std::string>& holders);
 
   PartitionContext& context_;

@@ -16,22 +16,14 @@ absl::Status NotPartitionedHere(const std::string& application, const std::strin
       absl::StrCat("application ", wire::Quoted(application), " is not partitioned on node \"", node, "\""));
 }
 
-// The names in it become parts of the names of queues.
-bool IsWellFormed(const Control& control, const wire::Message& envelope) {
-  const std::string& node = control.has_marker() ? control.marker().origin()
-                            : control.has_move() ? control.move().to()
-                                                 : envelope.id().node();
-  return control.has_marker() == (envelope.method() == kPartitionMarkerMethod) &&
-         wire::CheckName("node", node).ok();
-}
-
 }  // namespace
 
 Partitions::Partitions(const PartitionDeps& deps, const records::StartupState& saved) : deps_(deps) {
   deps.network.Subscribe(*this);
   for (const auto& [name, record] : saved.partitions)
-    applications_[name] = std::make_unique<PartitionedApplication>(deps_, name, call_handler_, saved);
-  OnSettingsChanged();
+    applications_[name] =
+        std::make_unique<PartitionedApplication>(deps_, name, call_handler_, saved, /*may_have_sent=*/true);
+  ApplySettings(/*may_have_sent=*/!saved.adverts.empty());
 }
 
 Partitions::~Partitions() = default;
@@ -41,14 +33,14 @@ PartitionedApplication* Partitions::Find(std::string_view application) const {
   return found == applications_.end() || !found->second->is_partitioned() ? nullptr : found->second.get();
 }
 
-void Partitions::OnSettingsChanged() {
+void Partitions::ApplySettings(bool may_have_sent) {
   std::map<std::string_view, const admin::ApplicationSettings*> declared;
   for (const admin::ApplicationSettings& settings : deps_.settings.applications) {
     if (settings.partitions() == 0 || settings.nodes().empty()) continue;
     declared[settings.name()] = &settings;
     if (std::unique_ptr<PartitionedApplication>& application = applications_[settings.name()]; !application)
       application = std::make_unique<PartitionedApplication>(deps_, settings.name(), call_handler_,
-                                                             records::StartupState());
+                                                             records::StartupState(), may_have_sent);
   }
   for (const auto& [name, application] : applications_) application->SetDeclared(declared[name]);
 }
@@ -61,6 +53,10 @@ bool Partitions::SendChangedState() {
   bool has_sent = false;
   for (const auto& [name, application] : applications_) has_sent |= application->sender().SendChangedState();
   return has_sent;
+}
+
+void Partitions::NoteWrites() {
+  for (const auto& [name, application] : applications_) application->sender().NoteWrites();
 }
 
 std::optional<Partitions::Target> Partitions::TargetOf(const std::string& application,
@@ -96,12 +92,11 @@ void Partitions::HoldCall(const std::string& application, const CallKey& caller,
   Find(application)->calls().Hold(caller, std::move(call));
 }
 
-bool Partitions::IsGathering(const std::string& application) const {
-  PartitionedApplication* found = Find(application);
-  return found != nullptr &&
-         std::ranges::any_of(found->context().record.partitions(), [](const storage::Partition& partition) {
-           return partition.role() == storage::Partition::RECEIVING && partition.held_epoch() == 1;
-         });
+// A marked message waits on its link until this node has the map.
+std::optional<bool> Partitions::HasRoomFor(const std::string& application,
+                                           const wire::Message& message) const {
+  if (PartitionedApplication* found = Find(application)) return found->router().HasRoomFor(message);
+  return message.has_partition() ? std::optional(application == wire::kBrokerName) : std::nullopt;
 }
 
 absl::Status Partitions::OnArrival(const std::string& application, wire::Message& envelope,
@@ -110,21 +105,18 @@ absl::Status Partitions::OnArrival(const std::string& application, wire::Message
   PartitionedApplication* found = Find(application);
   if (found == nullptr || !PartitionOf(envelope, 1))
     return NotPartitionedHere(application, deps_.settings.node);
-  found->router().OnArrival(std::move(envelope), payload);
-  return absl::OkStatus();
+  return found->router().OnArrival(envelope, payload);
 }
 
 absl::Status Partitions::OnControl(const wire::Message& envelope, const Payload& payload) const {
   Control control;
-  if (envelope.source() != wire::kBrokerName || !control.ParseFromString(std::string(payload.bytes())) ||
-      !IsWellFormed(control, envelope))
+  if (!ParseControl(envelope, std::string(payload.bytes()), control))
     return absl::InvalidArgumentError("the message is marked as a broker's, but is not one");
   PartitionedApplication* found = Find(control.application());
-  // Only a part holds anything that would be lost.
-  if (control.has_part() && (found == nullptr || !found->context().has_map()))
+  // Any other is sent again.
+  if ((control.has_part() || control.has_sync()) && (found == nullptr || !found->context().has_map()))
     return NotPartitionedHere(control.application(), deps_.settings.node);
-  if (found != nullptr) found->OnControl(control, envelope.id().node());
-  return absl::OkStatus();
+  return found == nullptr ? absl::OkStatus() : found->OnControl(control, envelope.id().node());
 }
 
 void Partitions::AddressUndo(wire::Message& undo) const {

@@ -37,9 +37,11 @@ class Partitions final : private Network::Observer {
 
   // It routes a direct call that has waited for its partition.
   void SetCallHandler(CallHandler handler) { call_handler_ = std::move(handler); }
-  void OnSettingsChanged();
+  void OnSettingsChanged() { ApplySettings(/*may_have_sent=*/true); }
   // Comes last before a commit. Returns whether it has sent anything, which must be in that commit too.
   bool SendChangedState();
+  // Follows that, once the commit is complete.
+  void NoteWrites();
 
   // Where a message for this application on this node goes instead. Nothing if it does go there.
   std::optional<Target> TargetOf(const std::string& application, const std::string& node,
@@ -51,9 +53,8 @@ class Partitions final : private Network::Observer {
   std::string AddressCall(const std::string& application, wire::Message& call) const;
   void HoldCall(const std::string& application, const CallKey& caller, wire::Message&& call) const;
 
-  // Whether this node waits for what other nodes had of the application before its first map. Its queue may
-  // then be full of messages that cannot start before that has come.
-  bool IsGathering(const std::string& application) const;
+  // Whether a neighbour may ship this message to this node. Nothing if that is up to the application's queue.
+  std::optional<bool> HasRoomFor(const std::string& application, const wire::Message& message) const;
 
   // For a message with a mark that is addressed to this node. If this fails, it leaves the message as it is.
   absl::Status OnArrival(const std::string& application, wire::Message& envelope, Payload& payload) const;
@@ -61,6 +62,7 @@ class Partitions final : private Network::Observer {
   void AddressUndo(wire::Message& undo) const;
 
  private:
+  void ApplySettings(bool may_have_sent);
   void OnProfileReceived(const std::string& node) override;
   absl::Status OnControl(const wire::Message& envelope, const Payload& payload) const;
 

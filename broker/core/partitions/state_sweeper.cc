@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,16 @@
 #include "broker/storage/records/reader.h"
 
 namespace waybill::core {
+namespace {
+
+uint32_t PartitionOfLeftover(std::string_view key, int partitions) {
+  records::KeyReader parts(key);
+  parts.Name();
+  return records::KindOf(key) == records::Kind::kStaged ? static_cast<uint32_t>(parts.Number())
+                                                        : PartitionOfKey(parts.Rest(), partitions);
+}
+
+}  // namespace
 
 void StateSweeper::Step(Wakeup& wakeup) {
   constexpr Millis kCheckInterval = 5000;
@@ -31,30 +42,33 @@ void StateSweeper::Step(Wakeup& wakeup) {
 void StateSweeper::Sweep() {
   using Page = records::Page<std::string>;
   constexpr size_t kKeysPerRead = 4096;
-  const std::string prefix = records::StateKey(context_.name, "");
+  // The staged items come first in the store. Only an owner's restore leaves any.
+  const std::string states = records::StateKey(context_.name, "");
+  const std::string prefix =
+      cursor_ < states ? records::Prefix(records::Kind::kStaged, context_.name) : states;
   const records::Range range{
       .begin = std::max(prefix, cursor_), .end = records::PrefixEnd(prefix), .max_keys = kKeysPerRead};
   reading_ = true;
   context_.deps.effects.ReadThen(
       context_.owner.lifetime(),
-      [range, skip = prefix.size(), wanted = sweeping_, count = context_.count()](records::Reader& reader) {
+      [range, wanted = sweeping_, count = context_.count()](records::Reader& reader) {
         Page page;
         page.next = reader.Scan(range, [&](std::string_view key, std::string_view value) {
-          if (wanted.contains(PartitionOfKey(key.substr(skip), count))) page.items.emplace_back(key);
+          if (wanted.contains(PartitionOfLeftover(key, count))) page.items.emplace_back(key);
           return value.size() / 8;
         });
         return page;
       },
-      [this, skip = prefix.size()](Page& page) {
+      [this, after = prefix == states ? std::string() : states](Page& page) {
         // A node that was restored from a backup can learn meanwhile that it owns the partition.
         for (std::string& key : page.items) {
-          if (context_.partition(PartitionOfKey(key.substr(skip), context_.count())).has_leftovers())
+          if (context_.partition(PartitionOfLeftover(key, context_.count())).has_leftovers())
             context_.deps.effects.Erase(std::move(key));
         }
         reading_ = false;
-        cursor_ = page.next.value_or("");
+        cursor_ = page.next.value_or(after);
         context_.owner.Schedule();
-        if (page.next) return;
+        if (!cursor_.empty()) return;
         for (const uint32_t number : std::exchange(sweeping_, {}))
           context_.partition(number).clear_has_leftovers();
         context_.MarkUnsaved();

@@ -137,7 +137,7 @@ void LinkReceiver::Accept(const Link& link, wire::Message&& message) {
     message.clear_undo();
     return deps_.router.DeadLetter(std::move(message), own);
   }
-  if (link.leaf && message.partition().control() && message.method() != kPartitionMarkerMethod)
+  if (link.leaf && message.partition().control() && !LeafMaySend(message))
     return deps_.refusals.Warn(
         absl::StrCat("ignored a change of a partition from the leaf \"", link.node, "\""));
   // It was due when it left, and a slower clock here must not let later messages pass it.

@@ -95,7 +95,8 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
 
   for (auto& [position, found] : messages) {
     const wire::Message& envelope = found.message.envelope();
-    Latest& last = latest[{envelope.method(), envelope.topic(), envelope.tenant()}];
+    const std::string& tenant = envelope.has_partition() ? envelope.partition().tenant() : envelope.tenant();
+    Latest& last = latest[{envelope.method(), envelope.topic(), tenant}];
     Millis deadline = DeadlineOf(envelope);
     if (last.found != nullptr && !found.message.lost &&
         std::min(last.found->message.envelope().due_at_ms(), last.deadline) > envelope.accepted_at_ms()) {

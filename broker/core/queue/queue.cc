@@ -138,8 +138,10 @@ void Queue::Delay(records::QueuedMessage&& message, Millis due, Fifo& fifo) {
 void Queue::Enqueue(records::QueuedMessage&& message) {
   Fifo& fifo = OwnFifo(message.envelope());
   if (!message.key().empty() &&
-      (fifos_.in_use() || placement_.is_active() || counters_.record().unplaced() > 0))
+      (fifos_.in_use() || placement_.is_active() || counters_.record().unplaced() > 0)) {
+    if (gate_ != nullptr) gate_->OnPlaced(message.envelope());
     return placement_.Add(std::move(message));
+  }
   message.state.set_position(NextPosition(fifo));
   Append(std::move(message));
 }

@@ -188,6 +188,11 @@ class Queue {
   // Ends a message that has just been read as forwarded to `node`, and returns it with its payload and its
   // attempts. Nothing if it has moved since the read, or is lost.
   std::optional<records::QueuedMessage> HandOver(records::FoundMessage& found, const std::string& node);
+  // The same for one in memory that is not lost.
+  records::QueuedMessage HandOver(Entry& entry, const std::string& node);
+  // Adds a persistent message that has its key's turn, and waits `delay` for its next attempt. The queue must
+  // have nothing else of that key.
+  void AdoptRetrying(records::QueuedMessage&& message, Millis delay);
   // Adds a dead letter that another node has reported already. It may hold its key only if the queue has
   // nothing else of that key.
   void AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key);
@@ -227,6 +232,9 @@ class Queue {
   void Expire(Entry& entry) { DeadLetter(entry, admin::MessageReport::EXPIRED); }
   void EndDeferral(Entry& entry);
   void EndDelay(Entry& entry);
+
+  // Blocks the key of a message that another node has handed over.
+  void AdoptHolder(const Entry& detached);
 
   // Keys; see queue_keys.cc.
   void MakeReady(Entry& entry);

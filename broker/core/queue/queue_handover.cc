@@ -17,11 +17,23 @@ std::optional<records::QueuedMessage> Queue::HandOver(records::FoundMessage& fou
     DropLost(*entry);
     return std::nullopt;
   }
-  records::QueuedMessage message{entry->content, entry->state};
+  return HandOver(*entry, node);
+}
+
+records::QueuedMessage Queue::HandOver(Entry& entry, const std::string& node) {
+  records::QueuedMessage message{entry.content, entry.state};
   message.state.clear_payload();
-  entry->state.set_next_node(node);
-  End(*entry, admin::MessageReport::FORWARDED);
+  entry.state.set_next_node(node);
+  End(entry, admin::MessageReport::FORWARDED);
   return message;
+}
+
+void Queue::AdoptRetrying(records::QueuedMessage&& message, Millis delay) {
+  message.state.set_position(NextPosition(OwnFifo(message.envelope())));
+  Entry retrying(std::move(message), {});
+  Count(retrying, QueueCounters::Category::kDue, /*stored=*/true, +1);
+  MoveTo(records::RetryingKey(name(), deps_.now.steady + delay, retrying.position()), retrying);
+  if (!retrying.key().empty()) AdoptHolder(retrying);
 }
 
 void Queue::AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key) {
@@ -29,10 +41,14 @@ void Queue::AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key) {
   Entry letter(std::move(message), {});
   Count(letter, QueueCounters::Category::kDead, /*stored=*/true, +1);
   MoveTo(records::DeadKey(name(), letter.position()), letter);
-  if (!holds_key || keys_.Contains(letter.key())) return;
+  if (holds_key) AdoptHolder(letter);
+}
+
+void Queue::AdoptHolder(const Entry& detached) {
+  if (keys_.Contains(detached.key())) return;
   storage::BlockedKey blocked;
-  blocked.set_holder(letter.position());
-  deps_.effects.Put(records::BlockedKeyKey(name(), letter.key()), blocked);
+  blocked.set_holder(detached.position());
+  deps_.effects.Put(records::BlockedKeyKey(name(), detached.key()), blocked);
   counters_.record().set_blocked_keys(counters_.record().blocked_keys() + 1);
 }
 

@@ -376,9 +376,11 @@ bool Router::HasRoomFor(const wire::Message& message) {
   if (!CheckSpace(sample, Payload({}), 1).ok()) return false;
   if (NeedsFanOut(message)) return HasRoomForEvent(message);
   const Destination to = routes_.Resolve(message.destination());
-  if (IsHere(to) && (message.partition().control() || deps_.partitions.IsGathering(to.application)))
-    return true;
   const auto has_room = [&](const Destination& target) {
+    if (IsHere(target)) {
+      if (const std::optional<bool> room = deps_.partitions.HasRoomFor(target.application, message))
+        return *room;
+    }
     return !absl::IsResourceExhausted(CheckDestination(target, sample, 0));
   };
   const Routes::Route* route = routes_.Match(message, to);

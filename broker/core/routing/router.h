@@ -143,6 +143,7 @@ class Router final : public PendingSends::Consumer {
   absl::Status CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                size_t payload_bytes);
   bool IsBackedUp(const wire::Message& event) override;
+  Destination SubscriberAt(const std::string& address, const wire::Message& event);
   absl::Status CheckPath(const Destination& subscriber);
   bool HasRoomForEvent(const wire::Message& event);
   void FanOut(wire::Message&& event, Payload& payload);

@@ -33,6 +33,13 @@ wire::Message Router::CopyFor(const std::string& subscriber, const wire::Message
   return copy;
 }
 
+// For a partitioned application, an event with a key goes as a call does.
+Destination Router::SubscriberAt(const std::string& address, const wire::Message& event) {
+  Destination subscriber = routes_.Resolve(address);
+  if (!event.key().empty()) FollowKey(subscriber, event);
+  return subscriber;
+}
+
 absl::Status Router::CheckPath(const Destination& subscriber) {
   const Adverts& adverts = deps_.network.adverts();
   if (!adverts.has_full_queues()) return absl::OkStatus();
@@ -59,7 +66,7 @@ bool Router::IsBackedUp(const wire::Message& event) {
 absl::Status Router::CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                      size_t payload_bytes) {
   const std::string& next = deps_.network.routing_table().NextHop(subscriber.node, /*pinned=*/true);
-  if (!next.empty()) {
+  if (!next.empty() && !subscriber.by_key) {
     const absl::Status room = deps_.transits.CheckRoom(QueueId::ForEvents(next));
     return room.ok() ? CheckPath(subscriber) : room;
   }
@@ -77,12 +84,12 @@ absl::StatusOr<size_t> Router::AcceptEvent(wire::Message&& event, Payload& paylo
   std::set<std::string_view> neighbours;
   size_t copies = 0;
   for (const std::string& address : subscribers) {
-    const Destination subscriber = routes_.Resolve(address);
+    const Destination subscriber = SubscriberAt(address, event);
     if (absl::Status room = CheckSubscriber(subscriber, event, payload.bytes().size());
         absl::IsResourceExhausted(room))
       return room;
     const std::string& next = deps_.network.routing_table().NextHop(subscriber.node, /*pinned=*/true);
-    if (next.empty() || neighbours.insert(next).second) ++copies;
+    if (next.empty() || subscriber.by_key || neighbours.insert(next).second) ++copies;
   }
   payload.ExpectCopies(copies);
   if (absl::Status room = count == 0 ? absl::OkStatus() : CheckSpace(event, payload, copies); !room.ok())
@@ -118,16 +125,13 @@ void Router::FanOut(wire::Message&& event, Payload& payload) {
   std::vector<std::string> own_copies;
   std::map<std::string, std::vector<std::string>> by_neighbour;
   for (std::string& subscriber : subscribers) {
-    const std::string& next =
-        deps_.network.routing_table().NextHop(routes_.Resolve(subscriber).node, /*pinned=*/true);
-    (next.empty() ? own_copies : by_neighbour[next]).push_back(std::move(subscriber));
+    const Destination destination = SubscriberAt(subscriber, event);
+    const std::string& next = deps_.network.routing_table().NextHop(destination.node, /*pinned=*/true);
+    (next.empty() || destination.by_key ? own_copies : by_neighbour[next]).push_back(std::move(subscriber));
   }
   payload.ExpectCopies(own_copies.size() + by_neighbour.size());
-  for (const std::string& subscriber : own_copies) {
-    Destination destination = routes_.Resolve(subscriber);
-    FollowKey(destination, event);
-    Enqueue(destination, CopyFor(subscriber, event), payload);
-  }
+  for (const std::string& subscriber : own_copies)
+    Enqueue(SubscriberAt(subscriber, event), CopyFor(subscriber, event), payload);
   for (const auto& [neighbour, beyond] : by_neighbour) {
     wire::Message copy = event;
     copy.mutable_subscribers()->Assign(beyond.begin(), beyond.end());

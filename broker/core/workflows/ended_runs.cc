@@ -12,12 +12,6 @@ std::string EndedRuns::EndTimeKey(const std::string& store_key) {
   return records::Key(records::Kind::kRunResult).Bytes(store_key);
 }
 
-void EndedRuns::AdoptResult(const std::string& key, storage::Retained& value) {
-  // That time is on another node's clock.
-  value.clear_written_steady_ms();
-  results_.Keep(key, value);
-}
-
 void EndedRuns::Keep(const std::string& application, const WorkflowRun& run) {
   const wire::RunReport& report = run.report();
   const Settings& settings = deps_.settings;

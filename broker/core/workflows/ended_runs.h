@@ -48,7 +48,9 @@ class EndedRuns final : private Retention::SizeLimit {
   // For the move of a partition: where the time of a run's end is among the results, and taking such a record
   // or a result from another node.
   static std::string EndTimeKey(const std::string& store_key);
-  void AdoptResult(const std::string& key, storage::Retained& value);
+  void AdoptResult(const std::string& key, storage::Retained& value, Millis age) {
+    results_.Adopt(key, value, age);
+  }
 
   // The settings or the disk's level have changed.
   void OnLimitsChanged() {

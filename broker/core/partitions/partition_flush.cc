@@ -1,0 +1,104 @@
+#include "broker/core/partitions/partition_flush.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/queue/queue_id.h"
+
+namespace waybill::core {
+
+std::vector<std::string> PartitionFlush::Unflushed() const {
+  std::vector<std::string> nodes;
+  if (!context_.record.must_flush() || !context_.declared) return nodes;
+  for (const std::string& node : context_.declared->nodes()) {
+    const bool may_have_calls =
+        context_.deps.network.adverts().FindApplication(node, context_.name) != nullptr ||
+        std::ranges::count(context_.record.partitions(), node, &storage::Partition::owner) > 0;
+    if (node != context_.self() && may_have_calls &&
+        std::ranges::count(context_.record.flushed(), node) == 0 && !context_.IsLeaf(node))
+      nodes.push_back(node);
+  }
+  return nodes;
+}
+
+std::string PartitionFlush::WaitingFor() const {
+  const std::vector<std::string> nodes = Unflushed();
+  if (nodes.empty()) return "";
+  return absl::StrCat("node \"", context_.self(), "\" holds its calls until node \"", nodes[0],
+                      "\" is connected, has `partitions` in its file, and has passed on the earlier ones");
+}
+
+// A Flush would overtake events, and calls that wait with another priority or tenant.
+bool PartitionFlush::MayAsk(const std::string& node) const {
+  const wire::PartitionAdvert* advert = context_.AdvertOf(node);
+  if (advert == nullptr || advert->map_id() != context_.record.map_id() ||
+      !context_.deps.network.routing_table().IsReachable(node))
+    return false;
+  const auto has_earlier = [&](const QueueId& id) {
+    const Queue* queue = context_.deps.queues.registry.Find(id.name);
+    const Millis oldest = queue == nullptr ? 0 : queue->counters().OldestAt(context_.deps.now.wall);
+    return oldest != 0 && oldest <= began_at_;
+  };
+  return !has_earlier(QueueId::ForKeyed(context_.name, node)) &&
+         !has_earlier(
+             QueueId::ForEvents(context_.deps.network.routing_table().NextHop(node, /*pinned=*/true)));
+}
+
+void PartitionFlush::Ask(Wakeup& wakeup) {
+  constexpr Millis kCheckInterval = 100;
+  const Millis now = context_.deps.now.steady;
+  if (began_at_ == 0 || began_at_ > context_.deps.now.wall) began_at_ = context_.deps.now.wall;
+  const std::vector<std::string> nodes = Unflushed();
+  for (const std::string& node : nodes) {
+    if (!MayAsk(node) || !timers_[node].Fire(now)) continue;
+    Control control = context_.NewControl(0);
+    control.mutable_flush();
+    context_.Send(node, control);
+  }
+  if (!nodes.empty()) return wakeup.AtSteady(now + kCheckInterval);
+  context_.record.clear_must_flush();
+  context_.record.clear_flushed();
+  context_.OnChanged();
+}
+
+void PartitionFlush::OnFlushed(const std::string& from) {
+  if (std::ranges::count(Unflushed(), from) == 0) return;
+  context_.record.add_flushed(from);
+  context_.OnChanged();
+}
+
+void PartitionFlush::OnFlush(const std::string& from) {
+  askers_.insert(from);
+  round_ = 0;
+  context_.owner.Schedule();
+}
+
+void PartitionFlush::OnMarkerArrived(const Control& control) {
+  if (control.transfer() == round_) unanswered_.erase(control.partition());
+  context_.owner.Schedule();
+}
+
+void PartitionFlush::Answer() {
+  if (round_ == 0) {
+    if (router_.HasUnsorted()) return;
+    round_ = context_.deps.random() | 1;
+    for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
+      if (context_.partition(number).has_relayed()) unanswered_.insert(number);
+    }
+    unmarked_ = unanswered_;
+  }
+  for (const uint32_t number : std::exchange(unmarked_, {}))
+    router_.HoldsBack(number) ? void(unmarked_.insert(number)) : router_.SendMarker(number, round_);
+  if (!unanswered_.empty()) return;
+  Control answer = context_.NewControl(0);
+  answer.mutable_flushed();
+  for (const std::string& node : std::exchange(askers_, {})) context_.Send(node, answer);
+}
+
+void PartitionFlush::Step(Wakeup& wakeup) {
+  if (context_.record.must_flush()) Ask(wakeup);
+  if (!askers_.empty()) Answer();
+}
+
+}  // namespace waybill::core

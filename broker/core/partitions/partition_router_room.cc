@@ -1,0 +1,71 @@
+// Whether the PartitionRouter has room for a message.
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "broker/core/partitions/partition_marks.h"
+#include "broker/core/partitions/partition_router.h"
+#include "broker/core/queue/queue_id.h"
+
+namespace waybill::core {
+
+absl::Status PartitionRouter::CheckQuota(QueueKey key) const {
+  const Settings& settings = context_.deps.settings;
+  const auto found = queues_.find(key);
+  uint64_t bytes = found == queues_.end() ? 0 : found->second.queue().counters().quota_bytes();
+  // The next owner must take all that comes ahead of the last part, so the limit of its queue applies here.
+  if (key.first == Place::kArrived && context_.partition(key.second).role() == storage::Partition::DRAINING)
+    bytes += passed_on_in_drain_;
+  if (bytes < settings.transit_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("node \"", settings.node, "\" holds its limit of ",
+                                                   settings.transit_bytes, " bytes for ", NameOf(key),
+                                                   " (transit_size)"));
+}
+
+absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
+  if (queues_.empty() && passed_on_in_drain_ == 0) return absl::OkStatus();
+  absl::Status room = message.trail().empty() ? CheckQuota({Place::kOwn, 0}) : absl::OkStatus();
+  room.Update(CheckQuota({Place::kNoMap, 0}));
+  if (!context_.has_map()) return room;
+  const uint32_t number = *PartitionOf(message, context_.count());
+  room.Update(CheckQuota({Place::kUnsent, number}));
+  room.Update(CheckQuota({Place::kArrived, number}));
+  return room;
+}
+
+// Parts share their lane with calls. If one of those were refused, the partition would wait for room that it
+// does not need.
+bool PartitionRouter::IsAheadOfParts(const wire::Message& message) const {
+  const auto has_passed = [&](const storage::Partition::Incoming& incoming) {
+    return std::ranges::count(message.trail(), incoming.from(), &wire::Hop::node) > 0;
+  };
+  return std::ranges::any_of(context_.record.partitions(), [&](const storage::Partition& partition) {
+    return partition.role() == storage::Partition::RECEIVING &&
+           std::ranges::any_of(partition.incoming(), has_passed);
+  });
+}
+
+std::optional<bool> PartitionRouter::HasRoomFor(const wire::Message& message) {
+  if (!context_.has_map() && message.has_partition()) return false;
+  if (message.partition().control() || IsAheadOfParts(message)) return true;
+  const std::optional<uint32_t> number = PartitionOf(message, std::max(context_.count(), 1));
+  if (!number) return std::nullopt;
+  if (!context_.has_map()) return CheckRoom(message).ok();
+
+  const storage::Partition& partition = context_.partition(*number);
+  if (!message.has_partition()) {
+    if (!CheckRoom(message).ok()) return false;
+    if (partition.send_to() != context_.self())
+      return context_.deps.transits.CheckRoom(QueueId::ForKeyed(context_.name, partition.send_to())).ok();
+  }
+  if (!CheckQuota({Place::kArrived, *number}).ok()) return false;
+  // What is passed on for an old epoch is limited by its sender, which soon holds its calls back. A refusal
+  // here could make two old owners wait for each other.
+  const uint64_t epoch = message.has_partition() ? message.partition().epoch() : partition.send_epoch();
+  const bool stays = partition.role() == storage::Partition::ACTIVE && !NextAfter(partition, epoch);
+  const bool may_drop = stays && !message.topic().empty() && context_.application().drops_overflow();
+  return stays && !may_drop ? std::nullopt : std::optional(true);
+}
+
+}  // namespace waybill::core

@@ -1,0 +1,184 @@
+// What the pause of a move waits for, and what goes on meanwhile.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <utility>
+
+#include "broker/storage/records/keys.h"
+#include "tests/simulation/partition_network.h"
+
+namespace waybill::simulation {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+void HangIfAsked(const wire::Message& call, wire::Frame& answer) {
+  if (call.payload() == "hang") answer.clear_outcomes();
+}
+
+void QueueCall(PartitionNetwork& network, int node, const std::string& key, std::string payload,
+               Millis delay = 0) {
+  wire::Message message;
+  message.set_key(key);
+  message.set_payload(std::move(payload));
+  message.set_delay_ms(delay);
+  network.caller(node).Queue(std::move(message));
+}
+
+bool IsDraining(PartitionNetwork& network) {
+  return network.RecordOf(0).outgoing().phase() == storage::OutgoingTransfer::DRAIN;
+}
+
+// Each slow round of waiting is followed by another, up to three. A handler that hangs then is in the pause.
+void PauseWithAHangingHandler(PartitionNetwork& network, ScriptedInstance& owner) {
+  QueueCall(network, 0, network.KeyIn(0), "hang");
+  network.world().RunFor(500);
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  for (int round = 1; round <= 3; ++round) {
+    network.world().RunFor(3000);
+    QueueCall(network, 0, network.KeyIn(0, round), "hang");
+    network.world().RunFor(500);
+    owner.EndOldestHandler();
+  }
+  ASSERT_TRUE(network.RunUntil([&] { return IsDraining(network); }));
+}
+
+TEST(PauseOfAMoveTest, DoesNotGrowWithWhatOtherPartitionsHave) {
+  PartitionNetwork network(1, {.partitions = 2, .nodes = {"n0", "n1"}});
+  network.Settle();
+  network.MoveNow(1, 0);
+  const std::string other = network.KeyIn(1);
+  for (int i = 0; i < 10'000; ++i) QueueCall(network, 0, other, "timer", 1'000'000'000);
+  QueueCall(network, 0, network.KeyIn(0), "p", 30'000);
+  network.world().RunFor(5000);
+
+  const uint64_t before = network.machine(0).disk().scanned_keys();
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  while (!IsDraining(network)) network.world().RunFor(1);
+  const uint64_t at_pause = network.machine(0).disk().scanned_keys();
+  network.Settle();
+  EXPECT_GT(at_pause - before, 10'000U);
+  EXPECT_LT(network.machine(0).disk().scanned_keys() - at_pause, 500U);
+  network.world().RunFor(30'000);
+  EXPECT_EQ(network.worker(1).handled(), 1);
+}
+
+TEST(PauseOfAMoveTest, WaitsToBeginWhileAHandlerHangs) {
+  PartitionNetwork network(2, {.partitions = 1, .has_workers = false});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  network.AddInstance(1, HangIfAsked);
+  QueueCall(network, 3, "stuck", "hang");
+  network.Settle();
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  network.world().RunFor(20'000);
+  QueueCall(network, 3, "other", "quick");
+  network.world().RunFor(1000);
+  EXPECT_THAT(old_owner.deliveries(), testing::ElementsAre("hang", "quick"));
+  EXPECT_THAT(network.List(3).waiting_for(), HasSubstr("moves once the handler of call n3"));
+
+  old_owner.EndOldestHandler();
+  network.Settle();
+  EXPECT_EQ(network.List(3).partitions(0).owner(), "n1");
+  EXPECT_EQ(network.List(3).waiting_for(), "");
+}
+
+TEST(PauseOfAMoveTest, ABacklogThatWaitsForItStopsNoOtherPartition) {
+  PartitionNetwork network(
+      3, {.partitions = 2, .nodes = {"n0", "n1"}, .small_caches = true, .has_workers = false});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  const ScriptedInstance& new_owner = network.AddInstance(1, HangIfAsked);
+  network.Settle();
+  network.MoveNow(1, 0);
+  for (int i = 0; i < 60; ++i) QueueCall(network, 0, network.KeyIn(0, 10 + i), std::string(500, 'b'), 20'000);
+  QueueCall(network, 0, network.KeyIn(1), "other", 21'000);
+  PauseWithAHangingHandler(network, old_owner);
+  network.world().RunFor(15'000);
+  EXPECT_EQ(old_owner.deliveries().back(), "other");
+
+  old_owner.EndOldestHandler();
+  network.Settle();
+  EXPECT_THAT(new_owner.deliveries(), SizeIs(60));
+}
+
+TEST(PauseOfAMoveTest, EndsOnADiskThatHasFilledMeanwhile) {
+  PartitionNetwork network(4, {.partitions = 1, .has_workers = false, .disk_bytes = 64 * core::kMiB});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  network.AddInstance(1, HangIfAsked);
+  network.Settle();
+  PauseWithAHangingHandler(network, old_owner);
+  network.machine(0).disk().Reclaim(/*urgent=*/true);
+  network.machine(0).disk().LeaveFree(core::kMiB / 3);
+  old_owner.EndOldestHandler();
+  network.Settle();
+  EXPECT_EQ(network.List(3).partitions(0).owner(), "n1");
+}
+
+TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
+  const auto small_queue = [](core::Settings& settings) {
+    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
+  };
+  PartitionNetwork network(
+      5, {.partitions = 2, .nodes = {"n0", "n1"}, .has_workers = false, .configure = small_queue});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  const ScriptedInstance& new_owner = network.AddInstance(1, HangIfAsked);
+  network.Settle();
+  QueueCall(network, 1, network.KeyIn(1), "timer", 1'000'000'000);
+  PauseWithAHangingHandler(network, old_owner);
+  QueueCall(network, 3, network.KeyIn(0, 9), "ahead of the last part");
+  network.world().RunFor(1000);
+  old_owner.EndOldestHandler();
+  network.Settle();
+  EXPECT_THAT(new_owner.deliveries(), SizeIs(1));
+  EXPECT_THAT(network.violations(), IsEmpty());
+}
+
+uint64_t StoredMessagesOf(PartitionNetwork& network, int node, const std::string& queue) {
+  storage::Queue record;
+  record.ParseFromString(
+      network.machine(node).disk().Get(records::Prefix(records::Kind::kQueue, queue)).value().value_or(""));
+  return record.messages();
+}
+
+void SmallTransitOnOwners(core::Settings& settings) {
+  if (settings.node != "n3") settings.transit_bytes = 10'000;
+}
+
+void QueueSlowly(PartitionNetwork& network, const std::string& key) {
+  for (int i = 0; i < 60; ++i) {
+    QueueCall(network, 3, key, std::string(1000, 'p'));
+    network.world().RunFor(200);
+  }
+}
+
+TEST(PauseOfAMoveTest, LimitsWhatWaitsForThePartition) {
+  PartitionNetwork network(6, {.partitions = 1, .has_workers = false, .configure = SmallTransitOnOwners});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  const ScriptedInstance& new_owner = network.AddInstance(1, HangIfAsked);
+  network.Settle();
+  PauseWithAHangingHandler(network, old_owner);
+  QueueSlowly(network, "other");
+  EXPECT_THAT(StoredMessagesOf(network, 1, "partition/Diary/0/in"),
+              testing::AllOf(testing::Gt(0U), testing::Lt(20U)));
+  old_owner.EndOldestHandler();
+  EXPECT_TRUE(network.RunUntil([&] { return new_owner.deliveries().size() == 60; }));
+}
+
+TEST(PassingOnTest, ASenderWithoutTheSettingIsHeldBackWhileTheOwnerIsDown) {
+  PartitionNetwork network(7, {.partitions = 0,
+                               .addresses = {kDiary, kDiary, kDiary, "Diary@n1"},
+                               .configure = SmallTransitOnOwners});
+  for (int node = 0; node < 3; ++node) network.Reload(node, 1, {"n0", "n1"});
+  network.Settle();
+  network.Crash(0, 15'000);
+  QueueSlowly(network, "order");
+  EXPECT_THAT(StoredMessagesOf(network, 1, "Diary@n0/keyed"),
+              testing::AllOf(testing::Gt(0U), testing::Lt(20U)));
+  EXPECT_TRUE(network.RunUntil([&] { return network.worker(0).handled() == 60; }));
+}
+
+}  // namespace
+}  // namespace waybill::simulation
