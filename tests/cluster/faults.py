@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import signal
+import subprocess
 import time
 from collections.abc import Callable
 
@@ -11,6 +12,7 @@ from machine import BROKER, ETCD, PATRONI, SUBNET, send_signal
 from workload import Workload
 
 KILL_LIMIT, FREEZE_LIMIT = 30, 60
+POSTGRES_PORT = 10907
 MACHINES = f"{SUBNET}.1-{SUBNET}.3"
 
 
@@ -103,8 +105,8 @@ def leave_old_primary(scene):
     freeze(lambda: [old.services[PATRONI].pid])
     scene.await_new_primary()
     scene.workload.await_progress()
-    answer = old.run("setpriv", "--reuid=postgres", "psql", "--host=/var/lib/waybill-patroni", "--port=10907",
-                     "-XAtc", "SELECT pg_is_in_recovery()")
+    answer = old.run("setpriv", "--reuid=postgres", "psql", "--host=/var/lib/waybill-patroni",
+                     f"--port={POSTGRES_PORT}", "-XAtc", "SELECT pg_is_in_recovery()")
     if answer.strip() != "f":
         raise RuntimeError("the old primary has not stayed one")
 
@@ -137,13 +139,34 @@ def upgrade(scene):
         cluster.await_health()
 
 
+def renew_certificates(scene):
+    """Does what install.sh does on a running machine, after which every port must show a new certificate."""
+    def shown():
+        return {ssl_certificate(machine.host, port) for machine in scene.cluster.machines
+                for port in range(10905, 10910)}
+
+    old = shown()
+    scene.cluster.init()
+    for machine in scene.cluster.machines:
+        machine.install_files()
+        send_signal([machine.services[unit].pid for unit in [PATRONI, BROKER]], signal.SIGHUP)
+    wait_until(lambda: not shown() & old, "no port shows an old certificate", 60)
+
+
+def ssl_certificate(host, port):
+    command = ["openssl", "s_client", "-connect", f"{host}:{port}"]
+    command += ["-starttls", "postgres"] if port == POSTGRES_PORT else ["-alpn", "h2,http/1.1"]
+    printed = subprocess.run(command, input="", capture_output=True, text=True, errors="replace").stdout
+    return printed.split("-----BEGIN CERTIFICATE-----")[1].split("-----")[0]
+
+
 def lose_commits(scene):
     """Turns synchronous replication off, and then loses a primary that is ahead. The check must fail."""
     cluster, primary = scene.cluster, scene.roles["primary"]
     cluster.ask(primary, PATRONI_PORT, "/config", json.dumps({"synchronous_mode": False}))
     wait_until(lambda: not scene.workload.status()["replication"]["replicated"], "the status shows it")
     for replica in cluster.others(primary):
-        replica.drop(incoming=f"ip saddr {primary.address} tcp sport 10907")
+        replica.drop(incoming=f"ip saddr {primary.address} tcp sport {POSTGRES_PORT}")
     for _ in range(3):
         scene.workload.await_progress()
     primary.power_off()
@@ -165,6 +188,7 @@ FAULTS = [
     lose_two("primary"),
     lose_two("asynchronous"),
     Fault("upgrade", KILL_LIMIT, upgrade),
+    Fault("renew-certificates", KILL_LIMIT, renew_certificates),
 ]
 # Runs only when it is named.
 UNSAFE = Fault("lose-commits", FREEZE_LIMIT, lose_commits)

@@ -13,6 +13,8 @@ from faults import FAULTS, UNSAFE, Scene
 from workload import Workload
 
 SHOWN_PROBLEMS = 20
+# Longer than Patroni's ttl, so that a fault which seems harmless at first has time to cause a failover.
+SHORTEST_FAULT_SECONDS = 20
 
 
 def parse_arguments():
@@ -38,6 +40,8 @@ def run_fault(fault, cluster, workload):
     holders = ", ".join(f"{role} {machine.host}" for role, machine in roles.items())
     print(f"{time.strftime('%T')} {fault.name}, with {holders}")
     fault.inject(Scene(cluster, workload, roles))
+    while time.monotonic() < start + SHORTEST_FAULT_SECONDS:
+        workload.await_progress()
     for machine in cluster.machines:
         machine.heal()
     workload.await_progress()
