@@ -31,6 +31,18 @@ groups:
         annotations:
           summary: "The database of {{ $labels.instance }} has no spare replica, so the next loss stops the node."
 
+      - alert: WaybillCertificateExpiring
+        expr: waybill_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: ticket}
+        annotations:
+          summary: "The certificates of {{ $labels.machine }} expire within 30 days. Renew them with `waybill cluster init`."
+
+      - alert: WaybillCertificateAboutToExpire
+        expr: waybill_certificate_expiry_timestamp_seconds - time() < 3 * 86400
+        labels: {severity: page}
+        annotations:
+          summary: "The certificates of {{ $labels.machine }} expire within three days, which stops the cluster."
+
       - alert: WaybillStoreFailing
         expr: resets(waybill_uptime_seconds[15m]) >= 3
         labels: {severity: page}

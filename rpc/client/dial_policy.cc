@@ -49,7 +49,10 @@ bool DialPolicy::FallsBackToGrpc(const absl::Status& why) {
 std::chrono::milliseconds DialPolicy::NextPause() {
   constexpr int kFirstPauseMs = 10;
   constexpr int kMaxDoublings = 7;
-  const int longest = kFirstPauseMs << std::min(pauses_++, kMaxDoublings);
+  const int for_all = kFirstPauseMs << std::min(pauses_++, kMaxDoublings);
+  // Each of several brokers is then dialled as often as a single one, so a takeover is found as soon.
+  const int addresses = std::max(1, static_cast<int>(wire::SplitAddresses(addresses_).size()));
+  const int longest = std::max(kFirstPauseMs, for_all / addresses);
   return std::chrono::milliseconds(absl::Uniform(random_, longest / 2, longest));
 }
 

@@ -12,7 +12,7 @@ from machine import ENVIRONMENT, run
 
 ROUNDS = 3
 IN_FLIGHT = 1024
-WAYBILL_CALLS, RABBIT_CALLS = 100_000, 30_000
+CALLS = 100_000
 TARGET = 2
 SCRIPTS = Path("/usr/lib/rabbitmq/bin")
 # The account of peer_bench, from tests/servers/rabbitmq_server.h.
@@ -71,35 +71,44 @@ class RabbitNode:
         wait_until(has_three_members, "the queue is on three nodes")
 
 
+def rounds(measure):
+    calls = max(int(CALLS * float(os.environ.get("WAYBILL_BENCH_SCALE", 1))), IN_FLIGHT)
+    return [json.loads(measure(calls))["calls_per_second"] for _ in range(ROUNDS)]
+
+
+def measure_rabbit(cluster, programs):
+    first = cluster.machines[0]
+    leader = RabbitNode(first, first)
+    leader.await_start()
+    followers = [RabbitNode(machine, first) for machine in cluster.others(first)]
+    for node in followers:
+        node.await_start()
+    leader.declare_queue()
+    command = [*leader.enter, programs / "peer_bench", "rabbitmq-quorum", 5672]
+    rates = rounds(lambda calls: run(*command, calls, IN_FLIGHT))
+    for node in [*followers, leader]:
+        node.control("stop")
+        node.process.wait(timeout=120)
+    return rates
+
+
+def measure_waybill(cluster):
+    cluster.start(cluster.program)
+    rates = rounds(lambda calls: cluster.waybill("bench", "--broker", cluster.environment["WAYBILL_BROKER"],
+                                                 "--calls", calls, "--in-flight", IN_FLIGHT))
+    # Fails unless commits are still replicated.
+    cluster.await_health()
+    return rates
+
+
 def main():
     programs = Path(sys.argv[1]).resolve()
-    scale = float(os.environ.get("WAYBILL_BENCH_SCALE", 1))
     with scratch_folder() as scratch:
         cluster = Cluster(programs / "waybill", scratch)
-        first = cluster.machines[0]
-        leader = RabbitNode(first, first)
-        cluster.start(cluster.program)
-        leader.await_start()
-        for node in [RabbitNode(machine, first) for machine in cluster.others(first)]:
-            node.await_start()
-        leader.declare_queue()
-
-        def waybill(calls):
-            return cluster.waybill("bench", "--broker", cluster.environment["WAYBILL_BROKER"],
-                                   "--calls", calls, "--in-flight", IN_FLIGHT)
-
-        def rabbit(calls):
-            return run(*leader.enter, programs / "peer_bench", "rabbitmq-quorum", 5672, calls, IN_FLIGHT)
-
-        systems = {"Waybill on three machines, with TLS": (waybill, WAYBILL_CALLS),
-                   "RabbitMQ quorum queue on three nodes": (rabbit, RABBIT_CALLS)}
-        rates = {name: [] for name in systems}
-        for _ in range(ROUNDS):
-            for name, (measure, calls) in systems.items():
-                printed = measure(max(int(calls * scale), IN_FLIGHT))
-                rates[name].append(json.loads(printed)["calls_per_second"])
-        # Fails unless commits are still replicated.
-        cluster.await_health()
+        # One after the other, so that neither's background work takes the other's time.
+        rabbit_rates = measure_rabbit(cluster, programs)
+        rates = {"Waybill on three machines, with TLS": measure_waybill(cluster),
+                 "RabbitMQ quorum queue on three nodes": rabbit_rates}
     for name, measured in rates.items():
         print(f"{name:<40}{statistics.median(measured):>8,.0f} calls/s",
               f"({min(measured):,.0f} to {max(measured):,.0f})")

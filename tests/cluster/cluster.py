@@ -13,7 +13,7 @@ from pathlib import Path
 
 from machine import ENVIRONMENT, SUBNET, Machine, run
 
-HTTP_PORT, PATRONI_PORT, ETCD_PORT = 10906, 10908, 10909
+BROKER_PORT, HTTP_PORT, PATRONI_PORT, ETCD_PORT = 10905, 10906, 10908, 10909
 
 
 def wait_until(condition, what, seconds=120):
@@ -57,10 +57,10 @@ class Cluster:
         self.database_tls.load_cert_chain(self.folder / "database/nodes/m1.test.pem",
                                           self.folder / "database/nodes/m1.test.key")
 
-    def init(self):
+    def init(self, *flags):
         version = max(int(path.parts[-3]) for path in Path("/usr/lib/postgresql").glob("*/bin/postgres"))
         run(self.program, "cluster", "init", *(machine.host for machine in self.machines),
-            "--out", self.folder, "--postgresql", version)
+            "--out", self.folder, "--postgresql", version, *flags)
 
     def start(self, program):
         for machine in self.machines:
@@ -121,7 +121,9 @@ class Cluster:
             return False
         replicas = {replica["name"]: replica["synchronous"] for replica in status["replicas"]
                     if int(replica.get("lag_bytes", 1 << 30)) < 1 << 20}
-        return (status["replicated"] and status["active_broker"] == roles["broker"].host
+        all_disks_are_seen = sum("disk_free_bytes" in machine for machine in status["machines"]) == 3
+        return (status["replicated"] and all_disks_are_seen
+                and status["active_broker"] == roles["broker"].host
                 and status["primary"].startswith(roles["primary"].host)
                 and replicas == {roles["synchronous"].host: True, roles["asynchronous"].host: False})
 

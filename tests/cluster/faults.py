@@ -1,43 +1,16 @@
 """The faults. Each starts on a healthy cluster, and returns once the node has coped. The caller heals."""
 
-import dataclasses
 import json
 import signal
-import subprocess
 import time
-from collections.abc import Callable
 
-from cluster import PATRONI_PORT, Cluster, wait_until
-from machine import BROKER, ETCD, PATRONI, SUBNET, send_signal
-from workload import Workload
+import operations
+from cluster import PATRONI_PORT, wait_until
+from full_disk import fill_disk
+from machine import BROKER, ETCD, PATRONI, POSTGRES_PORT, SUBNET, send_signal
+from scene import FREEZE_LIMIT, KILL_LIMIT, Fault
 
-KILL_LIMIT, FREEZE_LIMIT = 30, 60
-POSTGRES_PORT = 10907
 MACHINES = f"{SUBNET}.1-{SUBNET}.3"
-
-
-@dataclasses.dataclass
-class Scene:
-    cluster: Cluster
-    workload: Workload
-    # The machine of each role, before the fault.
-    roles: dict
-
-    def await_new_primary(self):
-        others = self.cluster.others(self.roles["primary"])
-        wait_until(lambda: any(map(self.cluster.is_primary, others)), "another machine is the primary")
-
-    def await_new_etcd_leader(self):
-        others = self.cluster.others(self.roles["etcd"])
-        wait_until(lambda: "StateLeader" in map(self.cluster.etcd_state, others), "etcd has a new leader")
-
-
-@dataclasses.dataclass
-class Fault:
-    name: str
-    # The longest that a call may wait, in seconds. For an outage it counts from the machines' return.
-    limit: int
-    inject: Callable[[Scene], None]
 
 
 def freeze(pids):
@@ -105,9 +78,7 @@ def leave_old_primary(scene):
     freeze(lambda: [old.services[PATRONI].pid])
     scene.await_new_primary()
     scene.workload.await_progress()
-    answer = old.run("setpriv", "--reuid=postgres", "psql", "--host=/var/lib/waybill-patroni",
-                     f"--port={POSTGRES_PORT}", "-XAtc", "SELECT pg_is_in_recovery()")
-    if answer.strip() != "f":
+    if old.sql("SELECT pg_is_in_recovery()").strip() != "f":
         raise RuntimeError("the old primary has not stayed one")
 
 
@@ -125,39 +96,6 @@ def lose_two(survivor_role):
         scene.workload.outages.append((start, time.monotonic()))
 
     return Fault(f"lose-two:{survivor_role}-stays", FREEZE_LIMIT, inject)
-
-
-def upgrade(scene):
-    """Follows docs/cluster.md: a new program and renewed files, on one machine after another."""
-    cluster = scene.cluster
-    cluster.init()
-    for machine in sorted(cluster.machines, key=lambda machine: machine is scene.roles["broker"]):
-        machine.stop()
-        machine.replace_program(cluster.program)
-        machine.install_files()
-        scene.workload.await_progress()
-        cluster.await_health()
-
-
-def renew_certificates(scene):
-    """Does what install.sh does on a running machine, after which every port must show a new certificate."""
-    def shown():
-        return {ssl_certificate(machine.host, port) for machine in scene.cluster.machines
-                for port in range(10905, 10910)}
-
-    old = shown()
-    scene.cluster.init()
-    for machine in scene.cluster.machines:
-        machine.install_files()
-        send_signal([machine.services[unit].pid for unit in [PATRONI, BROKER]], signal.SIGHUP)
-    wait_until(lambda: not shown() & old, "no port shows an old certificate", 60)
-
-
-def ssl_certificate(host, port):
-    command = ["openssl", "s_client", "-connect", f"{host}:{port}"]
-    command += ["-starttls", "postgres"] if port == POSTGRES_PORT else ["-alpn", "h2,http/1.1"]
-    printed = subprocess.run(command, input="", capture_output=True, text=True, errors="replace").stdout
-    return printed.split("-----BEGIN CERTIFICATE-----")[1].split("-----")[0]
 
 
 def lose_commits(scene):
@@ -187,8 +125,12 @@ FAULTS = [
     Fault("old-primary", FREEZE_LIMIT, leave_old_primary),
     lose_two("primary"),
     lose_two("asynchronous"),
-    Fault("upgrade", KILL_LIMIT, upgrade),
-    Fault("renew-certificates", KILL_LIMIT, renew_certificates),
+    Fault("full-disk", FREEZE_LIMIT, fill_disk),
+    Fault("upgrade", KILL_LIMIT, operations.upgrade),
+    Fault("renew-certificates", KILL_LIMIT, operations.renew_certificates),
+    Fault("replace-machine", KILL_LIMIT, operations.replace_machine),
+    Fault("long-absence", KILL_LIMIT, operations.stay_away),
+    Fault("reinit", KILL_LIMIT, operations.copy_anew),
 ]
 # Runs only when it is named.
 UNSAFE = Fault("lose-commits", FREEZE_LIMIT, lose_commits)

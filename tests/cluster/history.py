@@ -21,6 +21,13 @@ class Call:
     def is_run(self):
         return self.page.startswith("run-")
 
+    @property
+    def was_refused(self):
+        return "is nearly full" in (self.error or "")
+
+    def overlaps(self, times):
+        return any(self.start < end and start < self.end for start, end in times)
+
 
 def parse(text):
     """The calls in the order of their starts. It passes over a last line that is still being written."""
@@ -55,6 +62,8 @@ def check_page(name, calls, numbers):
     for number in sorted(set(numbers) - sent):
         yield f"never sent: {name} has {number}"
     for call in calls:
+        if call.was_refused and call.number in numbers:
+            yield f"refused and run: {name} has {call.number}"
         if call.position is None:
             continue
         for number in RUN_PAGE if call.is_run else [call.number]:
@@ -64,14 +73,18 @@ def check_page(name, calls, numbers):
             yield f"changed: {call.number} was confirmed at place {call.position} of {name}, and is not there"
 
 
-def check_calls(calls, pages, outages=()):
-    """Yields each problem. `outages` are the times, as pairs, during which the node must confirm nothing."""
+def check_calls(calls, pages, outages=(), full_disks=()):
+    """Yields each problem.
+
+    `outages` are the times, as pairs, during which the node must confirm nothing. During `full_disks` it may
+    refuse calls.
+    """
     by_page = collections.defaultdict(list)
     for call in calls:
         by_page[call.page].append(call)
         if call.end == math.inf:
             yield f"unanswered: {call.page} {call.number}"
-        if call.error and not any(call.start < end and start < call.end for start, end in outages):
+        if call.error and not call.overlaps(full_disks if call.was_refused else outages):
             yield f"failed: {call.page} {call.number}: {call.error}"
         if call.position and any(start < call.start and call.end < end for start, end in outages):
             yield f"confirmed without a majority: {call.page} {call.number}"

@@ -16,8 +16,8 @@ def kinds(problems):
     return {problem.split(":")[0] for problem in problems}
 
 
-def check(pages, more="", outages=()):
-    return kinds(history.check_calls(history.parse(HISTORY + more), PAGES | pages, outages))
+def check(pages, more="", outages=(), full_disks=()):
+    return kinds(history.check_calls(history.parse(HISTORY + more), PAGES | pages, outages, full_disks))
 
 
 class HistoryTest(unittest.TestCase):
@@ -39,6 +39,13 @@ class HistoryTest(unittest.TestCase):
         self.assertEqual(check({}, TIMED_OUT, [(10, 50)]), set())
         self.assertEqual(check({"page-0": [1, 2, 3]}, TIMED_OUT, [(10, 50)]), set())
         self.assertEqual(check({}, "6.0 start page-0 3 \n"), {"unanswered"})
+
+    def test_call_may_be_refused_only_on_a_full_disk_and_has_then_not_run(self):
+        refused = "6.0 start page-0 3 \n6.1 error page-0 3 RESOURCE_EXHAUSTED: the disk is nearly full\n"
+        self.assertEqual(check({}, refused), {"failed"})
+        self.assertEqual(check({}, refused, full_disks=[(5, 7)]), set())
+        self.assertEqual(check({"page-0": [1, 2, 3]}, refused, full_disks=[(5, 7)]), {"refused and run"})
+        self.assertEqual(check({}, TIMED_OUT, full_disks=[(5, 7)]), {"failed"})
 
     def test_nothing_is_confirmed_during_an_outage(self):
         self.assertEqual(check({}, outages=[(4.5, 6)]), {"confirmed without a majority"})

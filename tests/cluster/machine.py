@@ -9,8 +9,9 @@ import subprocess
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-BROKER, PATRONI, ETCD = "waybill", "waybill-patroni", "waybill-etcd"
-UNITS = [ETCD, PATRONI, BROKER]
+BROKER, PATRONI, ETCD, REPORT = "waybill", "waybill-patroni", "waybill-etcd", "waybill-report"
+UNITS = [ETCD, PATRONI, REPORT, BROKER]
+POSTGRES_PORT = 10907
 SUBNET = "192.0.2"
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
 
@@ -55,6 +56,12 @@ class Machine:
 
     def run(self, *command, **options):
         return run(*self.enter(), *command, env=ENVIRONMENT, **options)
+
+    def sql(self, *statements):
+        """Runs each as the superuser."""
+        return self.run("setpriv", "--reuid=postgres", "psql", "--host=/var/lib/waybill-patroni", "-XAt",
+                        f"--port={POSTGRES_PORT}", "--set=ON_ERROR_STOP=1",
+                        *(f"--command={statement}" for statement in statements))
 
     def install(self, program, written):
         """Installs the program as its package would, and then this machine's folder in `written`."""
@@ -105,14 +112,18 @@ class Machine:
                 self.services[unit] = subprocess.Popen(self.enter() + command, env=ENVIRONMENT, stdout=log,
                                                        stderr=log, stdin=subprocess.DEVNULL)
 
-    def stop(self):
+    def stop(self, units=UNITS):
         """Stops the units in order, as at a shutdown."""
-        for unit in reversed(UNITS):
+        for unit in reversed(units):
             self.services[unit].terminate()
             self.services[unit].wait(timeout=90)
 
     def pids(self, unit):
-        """The processes of the unit's user on this machine."""
+        """The processes of the unit's user on this machine. The report shares its user with Patroni."""
+        report = self.services.get(REPORT)
+        reporting = [report.pid] if report and report.poll() is None else []
+        if unit == REPORT:
+            return reporting
         uid = self.uids[unit]
         network = os.readlink(f"/proc/{self.holder.pid}/ns/net")
         found = []
@@ -121,7 +132,7 @@ class Machine:
                 is_here = os.readlink(process / "ns/net") == network
                 if is_here and f"Uid:\t{uid}\t" in (process / "status").read_text():
                     found.append(int(process.name))
-        return found
+        return [pid for pid in found if pid not in reporting]
 
     def postgres_pids(self):
         return [pid for pid in self.pids(PATRONI) if pid != self.services[PATRONI].pid]
@@ -151,7 +162,10 @@ class Machine:
         for unit in UNITS:
             self.kill(unit)
 
-    def heal(self):
+    def reconnect(self):
         self.run("nft", "flush", "ruleset")
+
+    def heal(self):
+        self.reconnect()
         send_signal(self.all_pids(), signal.SIGCONT)
         self.start()

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import history
 from cluster import Cluster, scratch_folder
-from faults import FAULTS, UNSAFE, Scene
+from faults import FAULTS, UNSAFE
+from pauses import Pauses
+from scene import Scene
 from workload import Workload
 
 SHOWN_PROBLEMS = 20
+FULL_MINUTES = 30
 # Longer than Patroni's ttl, so that a fault which seems harmless at first has time to cause a failover.
-SHORTEST_FAULT_SECONDS = 20
+SHORTEST_FAULT_SECONDS = 15
 
 
 def parse_arguments():
@@ -22,7 +25,8 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="./dev cluster", description=__doc__,
                                      epilog="The faults: " + " ".join(known))
     parser.add_argument("programs", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("minutes", type=float, nargs="?", default=30, help="no fault starts after this (30)")
+    parser.add_argument("minutes", type=float, nargs="?", default=FULL_MINUTES,
+                        help="how long to run (30); from 30, it goes on until every fault has run")
     parser.add_argument("--faults", nargs="+", choices=known, metavar="NAME",
                         help="run these, once each and in this order")
     parser.add_argument("--previous", type=Path, metavar="PROGRAM",
@@ -33,9 +37,19 @@ def parse_arguments():
     return arguments
 
 
-def run_fault(fault, cluster, workload):
+def faults_for(minutes):
+    """Yields rounds of all the faults, each in another order."""
+    deadline = time.monotonic() + 60 * minutes
+    for round_number in itertools.count():
+        must_complete = round_number == 0 and minutes >= FULL_MINUTES
+        for fault in random.sample(FAULTS, len(FAULTS)):
+            if time.monotonic() > deadline and not must_complete:
+                return
+            yield fault
+
+
+def run_fault(fault, cluster, workload, roles):
     """Returns the longest pause, the healing included."""
-    roles = cluster.await_health()
     start = time.monotonic()
     holders = ", ".join(f"{role} {machine.host}" for role, machine in roles.items())
     print(f"{time.strftime('%T')} {fault.name}, with {holders}")
@@ -54,34 +68,20 @@ def run_fault(fault, cluster, workload):
     return history.longest_pause(calls, start, time.monotonic())
 
 
-def report(planned, pauses):
-    """Prints the pauses, and returns those that are too long as problems."""
-    problems = []
-    print(f"\n{'FAULT':<30}{'TIMES':>6}{'LONGEST PAUSE':>15}{'LIMIT':>8}")
-    for fault in {fault.name: fault for fault in planned}.values():
-        measured = pauses.get(fault.name, [])
-        longest = f"{max(measured):.1f} s" if measured else "not reached"
-        print(f"{fault.name:<30}{len(measured):>6}{longest:>15}{fault.limit:>6} s")
-        if max(measured, default=0) > fault.limit:
-            problems.append(f"too slow: {fault.name} paused calls for {longest}")
-    return problems
-
-
 def main():
     arguments = parse_arguments()
-    rounds = (random.sample(FAULTS, len(FAULTS)) for _ in itertools.count())
     with scratch_folder() as scratch:
         cluster = Cluster(arguments.programs / "waybill", scratch)
         cluster.start(arguments.previous or cluster.program)
         workload = Workload(cluster, arguments.programs / "cluster_workload", scratch)
-        deadline = time.monotonic() + 60 * arguments.minutes
-        pauses = {}
-        for fault in arguments.faults or itertools.chain.from_iterable(rounds):
-            if time.monotonic() > deadline:
-                break
-            pauses.setdefault(fault.name, []).append(run_fault(fault, cluster, workload))
-            print(f"         paused for {pauses[fault.name][-1]:.1f} s")
-        problems = report(arguments.faults or FAULTS, pauses) + workload.finish()
+        pauses = Pauses()
+        for fault in arguments.faults or faults_for(arguments.minutes):
+            roles = cluster.await_health()
+            seconds = run_fault(fault, cluster, workload, roles)
+            pauses.add(fault, roles, seconds)
+            print(f"         paused for {seconds:.1f} s")
+        pauses.show(arguments.faults or FAULTS)
+        problems = pauses.problems + workload.finish()
         if problems:
             print(*problems[:SHOWN_PROBLEMS], sep="\n")
             sys.exit(f"FAILED with {len(problems)} problems")

@@ -110,13 +110,23 @@ void CallPages(const waybill::Client& client, int caller, const std::atomic<bool
   }
 }
 
+// A run that has started needs its signal, even if a full disk refuses that for a while.
+absl::Status Signal(const FlowsProxy& flows, const Entry& entry) {
+  while (true) {
+    absl::Status signalled = flows.async().Finish(entry).Accepted().status();
+    if (!absl::IsResourceExhausted(signalled)) return signalled;
+    std::this_thread::sleep_for(100ms);
+  }
+}
+
 void CallFlows(const waybill::Client& client, int caller, const std::atomic<bool>& stopping) {
   const FlowsProxy flows(client, "Flows");
   for (int run = 0; !stopping; ++run) {
     const Entry entry = EntryOf(absl::StrCat("run-", caller, "-", run), kSignalledNumber);
     Record("start", entry);
     const waybill::Call<Position> call = flows.async().Fill(entry);
-    const absl::Status signalled = flows.async().Finish(entry).Accepted().status();
+    const absl::Status accepted = call.Accepted().status();
+    const absl::Status signalled = accepted.ok() ? Signal(flows, entry) : accepted;
     RecordResult(entry, signalled.ok() ? call.Result() : signalled);
     std::this_thread::sleep_for(500ms);
   }

@@ -17,6 +17,8 @@ class Workload:
         self.history_file = scratch / "history.txt"
         # The times, as pairs, during which two machines were gone.
         self.outages = []
+        # And those during which a disk may have been full.
+        self.full_disks = []
         with open(scratch / "workload.log", "w") as log, open(self.history_file, "w") as output:
             self.services = [cluster.spawn([program, "serve", name], stderr=log)
                              for name in ["pages", "pages", "flows", "flows"]]
@@ -53,7 +55,7 @@ class Workload:
         runs = sum(call.is_run for call in calls)
         print(f"{len(calls) - runs} calls, {runs} workflows and {len(pages['ticks'])} firings; "
               f"{sum(call.error is not None for call in calls)} ended with an error")
-        return [*history.check_calls(calls, pages, self.outages),
+        return [*history.check_calls(calls, pages, self.outages, self.full_disks),
                 *history.check_firings(pages["ticks"], TICK_MS, schedule["started"]), *self.check_status()]
 
     def status(self):

@@ -72,6 +72,20 @@ tests:
           - {labels: '{alertname="WaybillCommitsNotReplicated",instance="unsafe"}', value: 1}
           - {labels: '{alertname="WaybillReplicaMissing",instance="short"}', value: 1}
 
+  # The clock starts at 0. The certificates hold for 35 days, 12 days and one day.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_certificate_expiry_timestamp_seconds{machine="a"}', values: 3000000x5}
+      - {series: 'waybill_certificate_expiry_timestamp_seconds{machine="b"}', values: 1000000x5}
+      - {series: 'waybill_certificate_expiry_timestamp_seconds{machine="c"}', values: 90000x5}
+    promql_expr_test:
+      - expr: count by (machine, severity) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{machine="b",severity="ticket"}', value: 1}
+          - {labels: '{machine="c",severity="ticket"}', value: 1}
+          - {labels: '{machine="c",severity="page"}', value: 1}
+
   # "good" answers NOT_FOUND often, has lost one instance, and dropped spans long ago.
   - interval: 1m
     input_series:

@@ -190,7 +190,11 @@ TEST(RenderTest, ShowsReplicationOnlyWhereTheStoreTellsIt) {
   status.mutable_replication()->set_replicated(true);
   status.mutable_replication()->add_replicas();
   status.mutable_replication()->add_replicas();
+  admin::ReplicationStatus::Machine& machine = *status.mutable_replication()->add_machines();
+  machine.set_name("a");
+  machine.set_certificate_expires_at_ms(5000);
   const std::string text = metrics::Metrics().Render(status);
+  EXPECT_THAT(text, HasSubstr("\nwaybill_certificate_expiry_timestamp_seconds{machine=\"a\"} 5\n"));
   EXPECT_THAT(text, HasSubstr("\nwaybill_commits_replicated 1\n"));
   EXPECT_THAT(text, HasSubstr("\nwaybill_database_replicas 2\n"));
 }
@@ -224,7 +228,7 @@ TEST(RenderTest, ShowsUnseenFailuresAndEachKindOfDrop) {
 
 TEST_F(MetricsTest, TheAlertsUseOnlyMetricsThatExist) {
   admin::NodeStatus on_postgres;
-  on_postgres.mutable_replication();
+  on_postgres.mutable_replication()->add_machines();
   const std::string text = Scrape() + metrics::Metrics().Render(on_postgres);
   const Finished used =
       RunToEnd({"/usr/bin/grep", "-o", "waybill_[a-z_]*", WAYBILL_SOURCE_DIR "/packaging/alerts.yml"});

@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/strings/str_replace.h"
 #include "broker/storage/store/sql/sql_store.h"
+#include "sql/connection.h"
 #include "tests/servers/database_server.h"
 #include "tests/support/eventually.h"
 
@@ -49,6 +51,25 @@ TEST(ReplicationTest, StoreLeavesAReplacedPrimaryThatStillRuns) {
   ASSERT_TRUE(Eventually(opens));
   EXPECT_EQ(store->LastReplication().value().primary, replica->address());
   EXPECT_EQ(store->Get("confirmed").value(), "1");
+}
+
+TEST(ReplicationTest, FreeRoomIsTheLeastThatAMachineReports) {
+  PostgresServer server;
+  const sql::Database database = sql::Database::Parse(server.Url(server.NewDatabase())).value();
+  const std::unique_ptr<sql::Connection> reporter = sql::Connection::Open(database).value();
+  const auto run = [&](const char* statement) { EXPECT_EQ(reporter->Execute(statement), absl::OkStatus()); };
+  run("CREATE TABLE waybill_machines (name text, disk_free_bytes bigint, certificate_expires_at_ms bigint)");
+  const std::unique_ptr<Store> store = OpenSql(database).value();
+  EXPECT_EQ(store->FreeBytes(), std::nullopt);
+
+  run("INSERT INTO waybill_machines VALUES ('a', 900, 1), ('b', 700, 2), ('c', NULL, 3)");
+  ASSERT_TRUE(store->RenewLease().ok());
+  EXPECT_EQ(store->FreeBytes(), 700U);
+  EXPECT_EQ(store->LastReplication().value().machines.at(2).certificate_expires_at_ms, 3);
+
+  run("UPDATE waybill_machines SET disk_free_bytes = NULL WHERE name = 'b'");
+  ASSERT_TRUE(store->RenewLease().ok());
+  EXPECT_EQ(store->FreeBytes(), 900U);
 }
 
 }  // namespace

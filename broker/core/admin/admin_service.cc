@@ -34,6 +34,12 @@ void DescribeReplication(const store::Replication& replication, admin::Replicati
     if (replica.synchronous) described.set_synchronous(*replica.synchronous);
     if (replica.lag_bytes) described.set_lag_bytes(*replica.lag_bytes);
   }
+  for (const store::Replication::Machine& machine : replication.machines) {
+    admin::ReplicationStatus::Machine& described = *status.add_machines();
+    described.set_name(machine.name);
+    if (machine.disk_free_bytes) described.set_disk_free_bytes(*machine.disk_free_bytes);
+    described.set_certificate_expires_at_ms(machine.certificate_expires_at_ms);
+  }
 }
 
 }  // namespace

@@ -121,6 +121,16 @@ constexpr Definition<NodeStatus> kReplicationMetrics[] = {
      "Replicas that are connected to the database's primary."},
 };
 
+using Machine = admin::ReplicationStatus::Machine;
+
+constexpr Definition<Machine> kMachineMetrics[] = {
+    {"waybill_certificate_expiry_timestamp_seconds", Gauge,
+     [](const Machine& machine) { return Seconds(machine.certificate_expires_at_ms()); },
+     "When the first certificate of a cluster's machine expires."},
+};
+
+Labels LabelsOf(const Machine& machine) { return {{"machine", machine.name()}}; }
+
 constexpr Definition<ApplicationStatus> kApplicationMetrics[] = {
     {"waybill_queue_messages", Gauge, Field<&ApplicationStatus::messages>,
      "Messages that have not ended: in line, running, retrying or delayed."},
@@ -278,6 +288,7 @@ std::string Metrics::Render(const NodeStatus& status) const {
   Collect(kScheduleMetrics, node, families);
   if (status.has_disk_free_bytes()) Collect(std::span(&kDiskFree, 1), node, families);
   if (status.has_replication()) Collect(kReplicationMetrics, node, families);
+  Collect(kMachineMetrics, status.replication().machines(), families);
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);
   Collect(kWorkflowMetrics, status.applications(), families);

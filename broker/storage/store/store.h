@@ -41,10 +41,17 @@ struct Replication {
     std::optional<uint64_t> lag_bytes;
   };
 
+  struct Machine {
+    std::string name;
+    std::optional<uint64_t> disk_free_bytes;
+    int64_t certificate_expires_at_ms = 0;
+  };
+
   std::string active_broker;
   std::string primary;
   bool replicated = false;
   std::vector<Replica> replicas;
+  std::vector<Machine> machines{};
 };
 
 // Byte keys in byte order, with values of any size up to 1 GiB.

@@ -4,8 +4,8 @@ waybill_library(cluster
   PRIVATE waybill::certificates)
 
 set(entries "")
-foreach(name admin.env bootstrap.sql cluster.conf etcd.yml install.sh odbcinst.ini patroni.yml
-             waybill-etcd.service waybill-patroni.service waybill.toml)
+foreach(name admin.env bootstrap.sql cluster.conf etcd.yml install.sh join_etcd.py odbcinst.ini patroni.yml
+             report.py waybill-etcd.service waybill-patroni.service waybill-report.service waybill.toml)
   file(READ templates/${name} text)
   string(APPEND entries "{\"${name}\", R\"template(${text})template\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS templates/${name})

@@ -26,7 +26,7 @@ constexpr size_t kMachines = 3;
 // The first with max_slot_wal_keep_size.
 constexpr int64_t kOldestPostgres = 13;
 constexpr const char* kRecordFile = "cluster.txt";
-constexpr const char* kDatabaseUsers[] = {"waybill", "replicator", "rewinder"};
+constexpr const char* kDatabaseUsers[] = {"waybill", "replicator", "rewinder", "reporter"};
 
 // Throws a filesystem_error, as the functions of std::filesystem in this file do.
 std::string ReadWhole(const fs::path& path) {
@@ -105,6 +105,7 @@ std::string ForEachHost(const Plan& plan, const char* pattern) {
 Values SharedValues(const Plan& plan, const fs::path& folder) {
   Values values{{"{{node}}", plan.node},
                 {"{{postgres_version}}", absl::StrCat(plan.postgres_version)},
+                {"{{hosts}}", ForEachHost(plan, "$0")},
                 {"{{quoted_hosts}}", ForEachHost(plan, "\"$0\"")},
                 {"{{brokers}}", ForEachHost(plan, "$0:10905")},
                 {"{{databases}}", ForEachHost(plan, "$0:10907")},
@@ -145,8 +146,9 @@ absl::Status WriteMachine(const Plan& plan, const std::string& host, const fs::p
   CopyMachineCertificate(host, folder, machine / "waybill-patroni");
   values["{{host}}"] = host;
   for (const fs::path file :
-       {"install.sh", "waybill/odbcinst.ini", "waybill-etcd/etcd.yml", "waybill-patroni/patroni.yml",
-        "waybill-patroni/bootstrap.sql", "systemd/waybill-etcd.service", "systemd/waybill-patroni.service",
+       {"install.sh", "join_etcd.py", "waybill/odbcinst.ini", "waybill-etcd/etcd.yml",
+        "waybill-patroni/patroni.yml", "waybill-patroni/bootstrap.sql", "waybill-patroni/report.py",
+        "systemd/waybill-report.service", "systemd/waybill-etcd.service", "systemd/waybill-patroni.service",
         "systemd/waybill.service.d/cluster.conf"}) {
     if (absl::Status written = WriteTo(machine / file, Render(file.filename(), values)); !written.ok())
       return written;

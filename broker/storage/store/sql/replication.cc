@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <string>
@@ -48,6 +49,36 @@ absl::StatusOr<Replication> ReadReplication(sql::Connection& session) {
     if (const std::optional<int64_t> lag = sql::IntegerOf(row[3])) replica.lag_bytes = *lag > 0 ? *lag : 0;
   }
   return replication;
+}
+
+absl::StatusOr<bool> HasMachineReports(sql::Connection& session) {
+  const absl::StatusOr<sql::Rows> rows = session.Query("SELECT to_regclass('waybill_machines')::text");
+  if (!rows.ok()) return rows.status();
+  return rows->at(0)[0].has_value();
+}
+
+absl::StatusOr<std::vector<Replication::Machine>> ReadMachineReports(sql::Connection& session) {
+  const absl::StatusOr<sql::Rows> rows = session.Query(
+      "SELECT name, disk_free_bytes, certificate_expires_at_ms FROM waybill_machines ORDER BY name LIMIT "
+      "100");
+  if (!rows.ok()) return rows.status();
+  std::vector<Replication::Machine> machines;
+  for (const sql::Row& row : *rows) {
+    Replication::Machine& machine = machines.emplace_back();
+    machine.name = row[0].value_or("");
+    if (const std::optional<int64_t> room = sql::IntegerOf(row[1]))
+      machine.disk_free_bytes = static_cast<uint64_t>(std::max<int64_t>(*room, 0));
+    machine.certificate_expires_at_ms = sql::IntegerOf(row[2]).value_or(0);
+  }
+  return machines;
+}
+
+std::optional<uint64_t> LeastFreeBytes(const Replication& replication) {
+  std::optional<uint64_t> least;
+  for (const Replication::Machine& machine : replication.machines) {
+    if (machine.disk_free_bytes) least = std::min(least.value_or(UINT64_MAX), *machine.disk_free_bytes);
+  }
+  return least;
 }
 
 }  // namespace waybill::store

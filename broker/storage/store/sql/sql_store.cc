@@ -89,6 +89,7 @@ class SqlStore final : public Store {
     if (status.ok()) status = ConfigureSession(session());
     if (status.ok()) status = CheckDurability(options);
     if (status.ok()) status = CreateTables(session());
+    if (status.ok()) status = FindMachineReports();
     if (!status.ok()) return status;
     const absl::StatusOr<Epoch> epoch = Epoch::Begin(session());
     if (!epoch.ok()) return epoch.status();
@@ -116,8 +117,8 @@ class SqlStore final : public Store {
   }
 
   std::optional<uint64_t> FreeBytes() override {
-    if (!sqlite_lock_) return std::nullopt;
-    return sqlite_lock_->FreeBytes();
+    if (sqlite_lock_) return sqlite_lock_->FreeBytes();
+    return replication_ ? LeastFreeBytes(*replication_) : std::nullopt;
   }
 
   // The database frees erased space by itself.
@@ -161,8 +162,23 @@ class SqlStore final : public Store {
   absl::Status UpdateReplication() {
     if (session().dialect() != Dialect::kPostgres) return absl::OkStatus();
     absl::StatusOr<Replication> read = ReadReplication(session());
+    absl::Status status = read.status();
     if (read.ok()) replication_ = std::move(*read);
-    return absl::IsUnavailable(read.status()) ? read.status() : absl::OkStatus();
+    if (status.ok() && has_machine_reports_) status = UpdateMachines();
+    return absl::IsUnavailable(status) ? status : absl::OkStatus();
+  }
+
+  absl::Status FindMachineReports() {
+    if (session().dialect() != Dialect::kPostgres) return absl::OkStatus();
+    const absl::StatusOr<bool> found = HasMachineReports(session());
+    has_machine_reports_ = found.value_or(false);
+    return found.status();
+  }
+
+  absl::Status UpdateMachines() {
+    absl::StatusOr<std::vector<Replication::Machine>> machines = ReadMachineReports(session());
+    if (machines.ok()) replication_->machines = std::move(*machines);
+    return machines.status();
   }
 
   absl::Status AcquireLease(const SqlOptions& options) {
@@ -198,6 +214,7 @@ class SqlStore final : public Store {
   RecordsTable table_;
   std::optional<Epoch> epoch_;
   std::optional<Replication> replication_;
+  bool has_machine_reports_ = false;
   bool has_committed_since_renewal_ = false;
 };
 

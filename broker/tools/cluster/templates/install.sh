@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs this folder on {{host}}, and starts the services. Run it there as root. On a machine that already
-# runs them, it replaces their files and reloads them.
+# runs them, it replaces their files and reloads them. On one that has lost its disk, it joins the other two again.
 set -eu
 cd "$(dirname "$0")"
 
@@ -11,7 +11,7 @@ fail() {
 
 [ "$(id -u)" = 0 ] || fail "run this as root"
 getent passwd waybill >/dev/null || fail "install Waybill's package first"
-for package in etcd-server odbc-postgresql patroni "postgresql-{{postgres_version}}" python3-etcd python3-idna; do
+for package in etcd-server odbc-postgresql openssl patroni "postgresql-{{postgres_version}}" python3-etcd python3-idna; do
   [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
     fail "the package $package is missing"
 done
@@ -25,6 +25,13 @@ fi
   fail "waybill.toml is not valid: $(cat check.log)"
 rm check.log
 
+if [ ! -d /var/lib/waybill-etcd/member/wal ]; then
+  # An etcd that has lost its data keeps restarting.
+  systemctl stop waybill-etcd 2>/dev/null || true
+  state=$(/usr/bin/python3 join_etcd.py) || fail "nothing was installed"
+  sed -i "s/^initial-cluster-state: .*/initial-cluster-state: $state/" waybill-etcd/etcd.yml
+fi
+
 # install_folder NAME GROUP: copies NAME to /etc, where only root can change it and only the group can read it.
 install_folder() {
   find "$1" -type d -exec install -d -o root -g "$2" -m 750 /etc/{} \;
@@ -37,7 +44,7 @@ install_folder() {
 install_folder waybill waybill
 install_folder waybill-etcd etcd
 install_folder waybill-patroni postgres
-install -D -m 644 -t /etc/systemd/system systemd/waybill-etcd.service systemd/waybill-patroni.service
+install -D -m 644 -t /etc/systemd/system systemd/waybill-*.service
 install -D -m 644 -t /etc/systemd/system/waybill.service.d systemd/waybill.service.d/cluster.conf
 
 if [ ! -d /run/systemd/system ]; then
@@ -45,6 +52,6 @@ if [ ! -d /run/systemd/system ]; then
   exit 0
 fi
 systemctl daemon-reload
-systemctl enable waybill-etcd waybill-patroni waybill
+systemctl enable waybill-etcd waybill-patroni waybill-report waybill
 systemctl start waybill-etcd
-systemctl reload-or-restart waybill-patroni waybill
+systemctl reload-or-restart waybill-patroni waybill-report waybill

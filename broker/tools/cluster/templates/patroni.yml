@@ -27,10 +27,11 @@ etcd:
 # Read only when the cluster is created. Afterwards `patronictl edit-config` changes what is under dcs.
 bootstrap:
   dcs:
-    # A failover takes ttl and a few seconds more, which must fit into a call's default timeout of 30 s.
-    ttl: 15
+    # A failover takes ttl and a few seconds more, which must fit into a call's default timeout of 30 s. A primary
+    # that cannot reach etcd for retry_timeout steps down. Patroni wants loop_wait + 2 * retry_timeout <= ttl.
+    ttl: 11
     loop_wait: 1
-    retry_timeout: 6
+    retry_timeout: 5
     # No commit is confirmed until a replica has it, even if there is no replica.
     synchronous_mode: true
     synchronous_mode_strict: true
@@ -39,6 +40,8 @@ bootstrap:
     master_start_timeout: 10
     postgresql:
       use_pg_rewind: true
+      # Patroni drops an absent machine's slot after ttl, and after a failover the replica would wait for a new one.
+      use_slots: false
       # What only a replaced primary has was never confirmed.
       remove_data_directory_on_rewind_failure: true
       parameters:
@@ -48,8 +51,12 @@ bootstrap:
         wal_receiver_timeout: 5s
         wal_receiver_status_interval: 1s
         wal_retrieve_retry_interval: 500ms
-        # A machine that stays away must not fill the others' disks.
-        max_slot_wal_keep_size: 8GB
+        # The log that is kept for a machine that stays away. report.py sets room aside for it and max_wal_size.
+        wal_keep_size: 2GB
+        max_slot_wal_keep_size: 2GB
+        max_wal_size: 1GB
+        # The room of a drained queue counts as free only after a vacuum.
+        autovacuum_naptime: 15s
         shared_buffers: 256MB
   initdb:
     - encoding: UTF8
@@ -89,7 +96,7 @@ postgresql:
   pg_hba:
     - local all postgres peer
     - local replication replicator scram-sha-256
-    - hostssl waybill waybill all scram-sha-256
+    - hostssl waybill waybill,reporter all scram-sha-256
     - hostssl replication replicator all scram-sha-256
     - hostssl postgres rewinder all scram-sha-256
 

@@ -159,6 +159,7 @@ export interface Replication {
   primary: string;
   replicated: boolean;
   replicas: { name: string; synchronous?: boolean; lag_bytes?: Int64 }[];
+  machines: { name: string; disk_free_bytes?: Int64; certificate_expires_at_ms: Int64 }[];
 }
 
 /** What the broker has dropped as its settings ask, since it started. */
