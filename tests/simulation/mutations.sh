@@ -13,7 +13,7 @@ readonly ROOT MAX_SEEDS=300 SECONDS_PER_SEED=120
 readonly PROGRAMS=(simulate simulated_partitions_test)
 
 names=()
-declare -A files=() patterns=() replacements=()
+declare -A files=() patterns=() replacements=() tests=()
 
 fail() {
   echo "mutations: $1" >&2
@@ -59,13 +59,21 @@ fault disk-budget-ignored routing/router.cc \
   'deps_.disk.AllowsNewMessage(' 'FAULT || @'
 fault purge-empties-every-queue admin/message_scanner.cc \
   'name, selection.cursor()' 'FAULT ? "" : @'
-# The tests of partitions must catch these.
-fault sender-switches-without-marker partitions/partition_router.cc \
+
+# partition_fault TEST NAME FILE PATTERN REPLACEMENT: that test of simulated_partitions_test must catch it.
+partition_fault() {
+  tests[$2]=$1
+  fault "${@:2}"
+}
+
+partition_fault ASenderWaitsForItsCalls sender-switches-without-marker partitions/partition_router.cc \
   'SendMarker(number, 0);' \
   'FAULT ? (partition.set_send_to(partition.owner()), partition.set_send_epoch(partition.epoch()), partition.set_switching(false), context_.OnChanged()) : @'
-fault changed-state-stays-behind partitions/partition_sender.cc \
+partition_fault ALateSender new-sender-does-not-flush partitions/partition_flush.cc \
+  '!context_.record.must_flush() ||' 'FAULT || @'
+partition_fault KeepEveryPromise changed-state-stays-behind partitions/partition_sender.cc \
   'transfer().phase() == Transfer::OFFER) return false;' 'FAULT || @'
-fault pause-misses-new-records partitions/record_finder.cc \
+partition_fault TakesAlongWhatWasStored pause-misses-new-records partitions/record_finder.cc \
   'void(keys_.insert(key))' 'FAULT ? void() : @'
 
 check_patterns() {
@@ -125,7 +133,6 @@ build_mutant() {
   done
   for program in "${PROGRAMS[@]}"; do
     command=$(ninja -t commands "$program" | grep -F " -o bin/$program " | tail -n 1)
-    command=${command%% && cd *}
     command=${command//"$library"/"$WORK/core.a"}
     sh -c "${command/" -o bin/$program "/" -o $WORK/$program "}"
   done
@@ -134,26 +141,23 @@ build_mutant() {
 # simulate FAULT SEED
 simulate() { WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulate" "$2" 1 2>&1; }
 
-move_partitions() {
-  WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulated_partitions_test" \
-    --gtest_filter='*KeepEveryPromise*' 2>&1
+# run_test FAULT TEST
+run_test() {
+  WAYBILL_MUTATION=$1 timeout "$SECONDS_PER_SEED" "$WORK/simulated_partitions_test" --gtest_filter="*.$2*" 2>&1
 }
 
 try_partition_fault() {
-  local output
-  move_partitions none >/dev/null || fail "the tests of partitions fail without any fault"
-  if ! output=$(move_partitions "$1") && [[ $output =~ (has\ committed|has\ overtaken) ]]; then
-    echo "$1: caught by \"${BASH_REMATCH[1]}\""
-    return 0
-  fi
-  echo "$1: NOT CAUGHT"
-  return 1
+  local name=$1 output
+  run_test none "${tests[$name]}" >/dev/null || fail "${tests[$name]} fails without any fault"
+  output=$(run_test "$name" "${tests[$name]}") || true
+  [[ $output == *"[  FAILED  ]"* ]] || { echo "$name: NOT CAUGHT" && return 1; }
+  echo "$name: caught by ${tests[$name]}"
 }
 
 # Only a broken promise counts, not a crash or a hang, and only in a seed that passes without the fault.
 try_fault() {
   local name=$1 seed output
-  [[ ${files[$name]} != */core/partitions/* ]] || { try_partition_fault "$name"; return; }
+  [[ -z ${tests[$name]:-} ]] || { try_partition_fault "$name"; return; }
   for ((seed = 0; seed < MAX_SEEDS; ++seed)); do
     output=$(simulate "$name" "$seed") && continue
     [[ $output == "seed $seed "* ]] || continue

@@ -86,6 +86,23 @@ TEST(PauseOfAMoveTest, WaitsToBeginWhileAHandlerHangs) {
   EXPECT_EQ(network.List(3).waiting_for(), "");
 }
 
+TEST(PauseOfAMoveTest, TakesAlongWhatWasStoredAfterItsRecordsWereListed) {
+  PartitionNetwork network(8, {.partitions = 1, .has_workers = false});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  const ScriptedInstance& new_owner = network.AddInstance(1, HangIfAsked);
+  QueueCall(network, 0, "stuck", "hang");
+  network.Settle();
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  network.world().RunFor(3000);
+  QueueCall(network, 0, "other", "timer", 30'000);
+  network.world().RunFor(1000);
+  old_owner.EndOldestHandler();
+  network.Settle();
+  network.Crash(0, 60'000);
+  network.world().RunFor(30'000);
+  EXPECT_THAT(new_owner.deliveries(), testing::ElementsAre("timer"));
+}
+
 TEST(PauseOfAMoveTest, ABacklogThatWaitsForItStopsNoOtherPartition) {
   PartitionNetwork network(
       3, {.partitions = 2, .nodes = {"n0", "n1"}, .small_caches = true, .has_workers = false});

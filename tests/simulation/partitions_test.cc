@@ -94,6 +94,19 @@ TEST(PartitionsTest, ASenderThatWasAwayFollowsEveryMove) {
   EXPECT_EQ(network.List(3).partitions(0).epoch(), 5U);
 }
 
+TEST(PartitionsTest, ASenderWaitsForItsCallsToAnOldOwnerThatIsDown) {
+  Network network(18, {.partitions = 1});
+  network.Settle();
+  network.Isolate(3, 3000);
+  SendToEachKey(network, 3);
+  network.caller(0).Ask(Network::Move(0, 1));
+  network.world().RunFor(2500);
+  network.Crash(0, 20'000);
+  ASSERT_TRUE(network.RunUntil([&] { return network.RecordOf(3).partitions(0).owner() == "n1"; }));
+  SendToEachKey(network, 3);
+  EXPECT_THAT(network.Finish(), IsEmpty());
+}
+
 TEST(PartitionsTest, ASecondClickAndBadMovesChangeNothing) {
   Network network(4, {});
   network.Settle();
