@@ -26,7 +26,7 @@ const char* NounFor(admin::SchemaFinding::Affected affected) {
     case admin::SchemaFinding::INSTANCES:
       return "running instance";
     case admin::SchemaFinding::REPLY_STREAMS:
-      return "durable stream";
+      return "stream item";
     case admin::SchemaFinding::RUNS:
       return "open run";
     default:

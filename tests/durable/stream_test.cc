@@ -5,9 +5,11 @@
 
 #include "broker/storage/records/reply_keys.h"
 #include "broker/storage/store/rocksdb_store.h"
+#include "google/protobuf/descriptor.pb.h"
 #include "tests/durable/fixture.h"
 #include "tests/durable/job_service.h"
 #include "tests/support/broker_process.h"
+#include "waybill/schema_check.h"
 #include "waybill/service_application.h"
 #include "waybill/testing/test_broker.h"
 #include "waybill/wire_id.h"
@@ -59,6 +61,25 @@ TEST_F(DurableStreamTest, ACallWaitsForItsHandlerAndAnyReaderGoesOnFromANumber) 
   EXPECT_TRUE(later.Finish().ok());
   EXPECT_TRUE(absl::IsOutOfRange(Attach(shop_, steps.id(), 5).Finish()));
   EXPECT_EQ(Value(broker_.admin().Trace(steps.id())).stored_replies(), 4);
+}
+
+TEST_F(DurableStreamTest, ASchemaThatWouldMisreadStoredRepliesIsIncompatible) {
+  Serve();
+  google::protobuf::FileDescriptorSet files;
+  jobs::Step::descriptor()->file()->CopyTo(files.add_file());
+  const auto reasons = [&] {
+    wire::Schema schema;
+    schema.add_services()->set_name("jobs.Jobs");
+    schema.set_files(files.SerializeAsString());
+    return Value(CheckSchema(broker_.admin(), "Jobs", schema)).reasons;
+  };
+  EXPECT_THAT(ReadAll(jobs_.Run(JobOf(3))), ElementsAre(1, 2, 3));
+  EXPECT_THAT(reasons(), ElementsAre());
+  files.mutable_file(0)
+      ->mutable_message_type(jobs::Step::descriptor()->index())
+      ->mutable_field(0)
+      ->set_number(9);
+  EXPECT_THAT(reasons(), ElementsAre(AllOf(HasSubstr("jobs.Step.number"), HasSubstr("3 stream items"))));
 }
 
 TEST_F(DurableStreamTest, RepliesOutliveAFailedAttemptWhetherTheNextResumesOrStartsAnew) {

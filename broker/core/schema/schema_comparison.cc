@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "broker/core/common/digest.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
@@ -14,7 +15,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr size_t kMaxUnknownStateTypes = 20;
+constexpr size_t kMaxUnchecked = 20;
 
 std::string RemovalText(const std::string& method) {
   return absl::StrCat("the method ", method, " is removed");
@@ -95,6 +96,15 @@ Changes ChangesBetween(const SchemaTypes& writer, const SchemaTypes& reader,
   return changes;
 }
 
+// Null if the schema does not declare it. A method need not be one that the schema hosts.
+const pb::Descriptor* TypeOf(const StoredValue& value, const SchemaTypes& types) {
+  if (value.kind == StoredValue::Kind::kRequest) return types.RequestOf(value.name);
+  if (value.kind == StoredValue::Kind::kStepResult) return types.pool().FindMessageTypeByName(value.name);
+  const pb::MethodDescriptor* method =
+      types.pool().FindMethodByName(absl::StrReplaceAll(value.name, {{"/", "."}}));
+  return method == nullptr ? nullptr : method->output_type();
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SchemaComparison>> SchemaComparison::Create(const std::string& application,
@@ -128,10 +138,11 @@ const SchemaComparison::Version* SchemaComparison::Find(uint32_t number) const {
   return found == versions_.end() ? nullptr : &*found;
 }
 
-std::vector<const SchemaComparison::Version*> SchemaComparison::WritersAt(Millis time) const {
+std::vector<const SchemaComparison::Version*> SchemaComparison::WritersBetween(Millis earliest,
+                                                                               Millis latest) const {
   std::vector<const Version*> writers;
   for (const Version& version : versions_) {
-    if (version.since <= time && time <= version.until) writers.push_back(&version);
+    if (version.since <= latest && earliest <= version.until) writers.push_back(&version);
   }
   if (writers.empty()) writers.push_back(versions_.empty() ? nullptr : &versions_.front());
   return writers;
@@ -267,9 +278,32 @@ void SchemaComparison::AddStoredValue(const Version* writer, const std::string& 
   if (const pb::Descriptor* reader = types_->pool().FindMessageTypeByName(type)) {
     AddChangesInValue(value, writer == nullptr ? nullptr : writer->types->pool().FindMessageTypeByName(type),
                       *reader, changes);
-  } else if (!type.empty() && unknown_state_types_.size() < kMaxUnknownStateTypes) {
-    unknown_state_types_.insert(type);
+  } else if (!type.empty()) {
+    NoteUnchecked("states of the type ", type);
   }
+}
+
+void SchemaComparison::NoteUnchecked(const std::string& what, const std::string& name) const {
+  if (unchecked_.size() < kMaxUnchecked)
+    unchecked_.insert(absl::StrCat(what, wire::Quoted(name), " are not checked, since the schema lacks it"));
+}
+
+Changes SchemaComparison::InValues(const StoredValues& values) const {
+  Changes changes;
+  for (const StoredValue& value : values) {
+    const pb::Descriptor* reader = TypeOf(value, *types_);
+    if (reader == nullptr) {
+      const bool is_result = value.kind == StoredValue::Kind::kStepResult;
+      if (value.kind != StoredValue::Kind::kRequest && !value.bytes.empty())
+        NoteUnchecked(is_result ? "steps' results of the type " : "stored replies of the method ",
+                      value.name);
+      continue;
+    }
+    for (const Version* version : WritersBetween(value.earliest, value.latest))
+      AddChangesInValue(value.bytes, version == nullptr ? nullptr : TypeOf(value, *version->types), *reader,
+                        changes);
+  }
+  return changes;
 }
 
 void SchemaComparison::AddSaga(const Version* writer, const SagaState& saga, Changes& changes) const {

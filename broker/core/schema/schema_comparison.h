@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "broker/core/now.h"
 #include "broker/core/schema/schema_types.h"
+#include "broker/core/schema/stored_values.h"
 #include "broker/core/schema/type_changes.h"
 #include "waybill/admin.pb.h"
 #include "waybill/builtin.pb.h"
@@ -45,13 +46,14 @@ class SchemaComparison {
 
   // Each gives the changes that affect one stored thing.
   Changes InMessage(const std::string& method, std::string_view payload, Millis accepted_at) const;
-  // For the journal of an open run, which is not read: it may have any of the workflow's signals.
+  // For the signals of an open run, which may have any of those of its workflow.
   Changes InRun(const std::string& workflow, Millis started_at) const;
   Changes InResult(const wire::Result& result, Millis written_at) const;
   Changes InState(const wire::State& state) const;
+  Changes InValues(const StoredValues& values) const;
 
-  // The types of the states so far that the new schema does not declare, and that are therefore unchecked.
-  const std::set<std::string>& unknown_state_types() const { return unknown_state_types_; }
+  // Says what it has met so far and could not check, since the new schema does not declare its type.
+  const std::set<std::string>& unchecked() const { return unchecked_; }
 
  private:
   struct Version {
@@ -68,7 +70,9 @@ class SchemaComparison {
   void AddVersion(const admin::SchemaVersion& version);
   const Version* Find(uint32_t number) const;
   // Null stands for an unknown writer, if there is no version.
-  std::vector<const Version*> WritersAt(Millis time) const;
+  std::vector<const Version*> WritersBetween(Millis earliest, Millis latest) const;
+  std::vector<const Version*> WritersAt(Millis time) const { return WritersBetween(time, time); }
+  void NoteUnchecked(const std::string& what, const std::string& name) const;
   bool IsRemoved(const std::string& method) const;
   bool IsRemovedEvent(const std::string& method, Millis accepted_at) const;
   void AddStoredValue(const Version* writer, const std::string& type, std::string_view value,
@@ -82,7 +86,7 @@ class SchemaComparison {
   // The new schema's methods, by the `reply_of` of their results.
   std::map<uint32_t, std::string> replies_;
   std::set<std::string> allowed_missing_;
-  mutable std::set<std::string> unknown_state_types_;
+  mutable std::set<std::string> unchecked_;
   // By version and workflow.
   mutable std::map<std::pair<uint32_t, std::string>, Changes> signal_changes_;
 };

@@ -4,13 +4,12 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/queue/queue_id.h"
+#include "broker/core/schema/stored_values.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/message_reader.h"
-#include "rpc/wire/names.h"
 
 namespace waybill::core {
 
@@ -18,11 +17,14 @@ struct SchemaScan::Page {
   std::vector<records::FoundMessage> messages;
   std::vector<records::StoreValue<wire::State>> states;
   std::vector<records::StoreValue<storage::Retained>> results;
+  std::vector<StoredValues> runs;
+  std::vector<StoredValues> stream_items;
   Position next;
 };
 
 SchemaScan::SchemaScan(const Deps& deps, const Address& address, std::unique_ptr<SchemaComparison> comparison)
     : deps_(deps),
+      address_(address),
       application_(address.application()),
       node_(address.node()),
       comparison_(std::move(comparison)),
@@ -32,6 +34,7 @@ SchemaScan::SchemaScan(const Deps& deps, const Address& address, std::unique_ptr
     queues_.push_back(application_ + '\0');
     queues_.push_back(QueueId::ForOverflow(application_).name + '\0');
     prefixes_.push_back(records::StateKey(application_, ""));
+    prefixes_.push_back(records::Prefix(Kind::kReplyChunk));
   }
   // In the order in which a message moves, so that one that moves meanwhile is seen again, not missed.
   for (const Kind kind :
@@ -39,6 +42,7 @@ SchemaScan::SchemaScan(const Deps& deps, const Address& address, std::unique_ptr
     for (const std::string& queue : queues_) prefixes_.push_back(records::Prefix(kind) + queue);
   }
   prefixes_.push_back(records::Prefix(Kind::kResult));
+  prefixes_.push_back(records::Prefix(Kind::kRun));
 }
 
 std::string SchemaScan::Encode(const Position& position) const {
@@ -65,9 +69,8 @@ absl::Status SchemaScan::ReadPage(const std::shared_ptr<SchemaScan>& scan, const
   if (!from) return absl::InvalidArgumentError("the cursor does not belong to this request");
   scan->deps_.effects.ReadThen(
       scan,
-      [prefixes = scan->prefixes_, from = *from](records::MessageReader& reader) {
-        return Read(reader, prefixes, from);
-      },
+      [scope = Scope{scan->prefixes_, scan->address_, scan->deps_.settings.node, scan->deps_.now},
+       from = *from](records::MessageReader& reader) { return Read(reader, scope, from); },
       [&self = *scan, then = std::move(then)](Page& page) {
         wire::SchemaFindings findings;
         self.CheckPage(page, findings);
@@ -77,9 +80,10 @@ absl::Status SchemaScan::ReadPage(const std::shared_ptr<SchemaScan>& scan, const
   return absl::OkStatus();
 }
 
-SchemaScan::Page SchemaScan::Read(records::MessageReader& reader, const std::vector<std::string>& prefixes,
-                                  Position from) {
-  Page page{.messages = {}, .states = {}, .results = {}, .next = std::move(from)};
+SchemaScan::Page SchemaScan::Read(records::MessageReader& reader, const Scope& scope, Position from) {
+  const std::vector<std::string>& prefixes = scope.prefixes;
+  Page page;
+  page.next = std::move(from);
   const auto take = [&page](auto read, auto& items) {
     items = std::move(read.items);
     page.next =
@@ -93,6 +97,11 @@ SchemaScan::Page SchemaScan::Read(records::MessageReader& reader, const std::vec
       is_empty = take(reader.GetPage<wire::State>(range), page.states);
     } else if (records::KindOf(prefix) == records::Kind::kResult) {
       is_empty = take(reader.GetPage<storage::Retained>(range), page.results);
+    } else if (records::KindOf(prefix) == records::Kind::kRun) {
+      is_empty = take(ReadJournalValues(reader, range, scope.address, scope.node), page.runs);
+    } else if (records::KindOf(prefix) == records::Kind::kReplyChunk) {
+      const std::string application(scope.address.application());
+      is_empty = take(ReadStreamValues(reader, range, application, scope.now), page.stream_items);
     } else {
       is_empty = take(reader.ReadMessages(range), page.messages);
     }
@@ -107,11 +116,11 @@ void SchemaScan::CheckPage(Page& page, wire::SchemaFindings& findings) const {
     if (const wire::State* state = stored.Current(deps_.effects.writes))
       Count(comparison_->InState(*state), admin::SchemaFinding::STATES, findings);
   }
-  for (const std::string& type : comparison_->unknown_state_types()) {
-    Count({absl::StrCat("states of the type ", wire::Quoted(type),
-                        " are not checked, since the schema lacks it")},
-          admin::SchemaFinding::NOTHING, findings);
-  }
+  for (const StoredValues& run : page.runs)
+    Count(comparison_->InValues(run), admin::SchemaFinding::RUNS, findings);
+  for (const StoredValues& item : page.stream_items)
+    Count(comparison_->InValues(item), admin::SchemaFinding::REPLY_STREAMS, findings);
+  Count(comparison_->unchecked(), admin::SchemaFinding::NOTHING, findings);
   for (records::StoreValue<storage::Retained>& stored : page.results) {
     const storage::Retained* kept = stored.Current(deps_.effects.writes);
     if (kept == nullptr || kept->result().payload().empty()) continue;
@@ -159,7 +168,7 @@ void SchemaScan::CheckMessage(const records::QueuedMessage& message, bool is_dea
   }
   if (envelope.method().empty() || !IsForApplication(envelope)) return;
   if (message.state.suspension() == storage::StoredMessage::STARTED_RUN)
-    Count(comparison_->InRun(envelope.method(), envelope.accepted_at_ms()), admin::SchemaFinding::STATES,
+    Count(comparison_->InRun(envelope.method(), envelope.accepted_at_ms()), admin::SchemaFinding::RUNS,
           findings);
   auto affected =
       envelope.due_at_ms() > deps_.now.wall ? admin::SchemaFinding::DELAYED : admin::SchemaFinding::QUEUED;

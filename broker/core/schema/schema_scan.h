@@ -20,8 +20,8 @@
 namespace waybill::core {
 
 // Goes through all that this node stores for an application, a bounded page at a time, and counts what a new
-// schema would misread. That is its messages, also those on their way to another node, its replies and its
-// states.
+// schema would misread. That is its messages, also those on their way to another node, its replies, its
+// states and the journals of open runs.
 class SchemaScan {
  public:
   struct Deps {
@@ -53,7 +53,15 @@ class SchemaScan {
   };
   struct Page;
 
-  static Page Read(records::MessageReader& reader, const std::vector<std::string>& prefixes, Position from);
+  // What a read needs to know of the scan.
+  struct Scope {
+    std::vector<std::string> prefixes;
+    Address address;
+    std::string node;
+    Now now;
+  };
+
+  static Page Read(records::MessageReader& reader, const Scope& scope, Position from);
   std::string Encode(const Position& position) const;
   std::optional<Position> Decode(const std::string& cursor) const;
 
@@ -66,6 +74,7 @@ class SchemaScan {
              wire::SchemaFindings& findings) const;
 
   const Deps deps_;
+  const Address address_;
   const std::string application_;
   const std::string node_;
   const std::unique_ptr<SchemaComparison> comparison_;
