@@ -30,7 +30,6 @@ constexpr Option<absl::Duration> kDebounce{"--debounce DURATION", wire::ParseDur
                                            "Wait this long, and replace the one of its key that waits"};
 constexpr Option<absl::Duration> kDebounceMax{"--debounce-max DURATION", wire::ParseDuration,
                                               "The longest wait; by default ten times --debounce"};
-constexpr Option<Header> kHeader{"--header NAME=VALUE", ReadHeader, "Add a header"};
 
 }  // namespace
 
@@ -58,11 +57,19 @@ absl::StatusOr<CallOptions> CallOptionsOf(const Arguments& arguments) {
                       .tenant_weight = arguments.Find(kTenantWeight).value_or(1),
                       .debounce = arguments.Find(kDebounce).value_or(absl::ZeroDuration()),
                       .debounce_max = arguments.Find(kDebounceMax)};
+  absl::StatusOr<Headers> headers = HeadersOf(arguments);
+  if (!headers.ok()) return headers.status();
+  options.headers = *std::move(headers);
+  return options;
+}
+
+absl::StatusOr<Headers> HeadersOf(const Arguments& arguments) {
+  Headers headers;
   for (const Header& header : arguments.All(kHeader)) {
-    if (options.headers.insert(header).second) continue;
+    if (headers.insert(header).second) continue;
     return UsageError("--header: " + wire::Quoted(header.first) + " is given twice");
   }
-  return options;
+  return headers;
 }
 
 absl::Status CloseAfterFailure(const Client& client, const absl::Status& failure, bool is_direct) {

@@ -80,6 +80,8 @@ void PrintSchedule(const admin::ScheduleStatus& status, const view::Payload& pay
                             " skipped, ", counts.missed(), " missed")}};
   if (!settings.key().empty()) rows.push_back({"key", settings.key()});
   if (!settings.tenant().empty()) rows.push_back({"tenant", settings.tenant()});
+  for (const auto& [name, value] : view::ScheduleHeaders(settings))
+    rows.push_back({"header", absl::StrCat(name, "=", value)});
   if (!status.owner().empty()) rows.push_back({"owner", status.owner()});
   for (const int64_t time : status.next_at_ms()) rows.push_back({"next", wire::ScheduleTimeText(time)});
   PrintTable(std::move(rows));

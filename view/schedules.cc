@@ -34,6 +34,11 @@ JsonObject ScheduleSettingsJson(const ScheduleSettings& settings) {
   json.Text("to", settings.to()).Text("method", settings.method()).Text("from", settings.from());
   if (!settings.key().empty()) json.Bytes("key", settings.key());
   if (!settings.tenant().empty()) json.Bytes("tenant", settings.tenant());
+  if (!settings.headers().empty()) {
+    JsonObject headers;
+    for (const auto& [name, value] : ScheduleHeaders(settings)) headers.Text(name, value);
+    json.Object("headers", headers);
+  }
   if (settings.overlap_limit_ms() > 0) json.Text("overlap_limit", DurationText(settings.overlap_limit_ms()));
   return json.Text("overlap", absl::AsciiStrToLower(ScheduleSettings::Overlap_Name(settings.overlap())))
       .Text("catch_up", absl::AsciiStrToLower(ScheduleSettings::CatchUp_Name(settings.catch_up())));
@@ -43,6 +48,10 @@ JsonObject ScheduleSettingsJson(const ScheduleSettings& settings) {
 
 std::string RunStateName(admin::ScheduleRun::State state) {
   return absl::AsciiStrToLower(admin::ScheduleRun::State_Name(state));
+}
+
+std::map<std::string, std::string> ScheduleHeaders(const ScheduleSettings& settings) {
+  return {settings.headers().begin(), settings.headers().end()};
 }
 
 Payload SchedulePayload(const ScheduleSettings& settings, const std::string& node, PayloadDecoder& decoder) {
@@ -58,7 +67,9 @@ JsonObject ScheduleJson(const admin::ScheduleStatus& status, const std::string& 
                         PayloadDecoder& decoder) {
   JsonObject json = ScheduleSettingsJson(status.settings());
   SchedulePayload(status.settings(), node, decoder).AddTo(json, "payload");
-  json.Flag("from_file", status.from_file()).Flag("paused", status.paused());
+  json.Flag("from_file", status.from_file())
+      .Flag("paused", status.paused())
+      .Text("revision", status.revision());
   if (!status.owner().empty()) json.Text("owner", status.owner());
   if (!status.problem().empty()) json.Text("problem", status.problem());
   std::vector<std::string> next;

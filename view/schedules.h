@@ -1,6 +1,7 @@
 // Formats schedules and their runs.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "view/json.h"
@@ -18,5 +19,8 @@ JsonObject ScheduleJson(const admin::ScheduleStatus& status, const std::string& 
 
 // "open", "succeeded", "failed", "skipped" or "missed".
 std::string RunStateName(admin::ScheduleRun::State state);
+
+// In the order of their names.
+std::map<std::string, std::string> ScheduleHeaders(const admin::ScheduleSettings& settings);
 
 }  // namespace waybill::view

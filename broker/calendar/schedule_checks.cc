@@ -1,10 +1,14 @@
 #include "broker/calendar/schedule_checks.h"
 
+#include <string>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "broker/calendar/cron.h"
 #include "broker/calendar/zones.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/schedule_headers.h"
 #include "waybill/address.h"
 
 namespace waybill::calendar {
@@ -27,6 +31,25 @@ absl::Status CheckTimes(const ScheduleSettings& schedule) {
   return absl::OkStatus();
 }
 
+// The broker's own two count towards a message's limits.
+absl::Status AddHeadersOfRun(const ScheduleSettings& schedule, wire::Message& run) {
+  const auto add = [&](const std::string& name, const std::string& value) {
+    wire::Header& header = *run.add_headers();
+    header.set_name(name);
+    header.set_value(value);
+  };
+  for (const auto& [name, value] : schedule.headers()) {
+    if (name.empty()) return absl::InvalidArgumentError("a header needs a name");
+    if (absl::EqualsIgnoreCase(name, wire::kScheduleNameHeader) ||
+        absl::EqualsIgnoreCase(name, wire::kScheduleTimeHeader))
+      return absl::InvalidArgumentError("the broker sets the header " + wire::Quoted(name) + " itself");
+    add(name, value);
+  }
+  add(wire::kScheduleNameHeader, schedule.name());
+  add(wire::kScheduleTimeHeader, wire::ScheduleTimeText(1));
+  return absl::OkStatus();
+}
+
 absl::Status CheckContent(const ScheduleSettings& schedule) {
   if (!schedule.payload().empty() && !schedule.payload_bytes().empty())
     return absl::InvalidArgumentError("give `payload` or `payload_bytes`, not both");
@@ -39,6 +62,7 @@ absl::Status CheckContent(const ScheduleSettings& schedule) {
   message.set_method(schedule.method());
   message.set_key(schedule.key());
   message.set_tenant(schedule.tenant());
+  if (absl::Status valid = AddHeadersOfRun(schedule, message); !valid.ok()) return valid;
   return wire::CheckMessage(message, wire::PERSISTENT, 0);
 }
 

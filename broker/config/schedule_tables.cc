@@ -49,8 +49,13 @@ void ReadScheduleMessage(Section& table, ScheduleSettings& schedule) {
   schedule.set_from(table.Text("from", check_sender).value_or(""));
   schedule.set_method(table.Text("method", wire::CheckMethodName).value_or(""));
   schedule.set_payload(table.Text("payload", check_payload).value_or(""));
-  schedule.set_key(table.Text("key", [](std::string_view) { return absl::OkStatus(); }).value_or(""));
-  schedule.set_tenant(table.Text("tenant", [](std::string_view) { return absl::OkStatus(); }).value_or(""));
+  const auto any_text = [](std::string_view /*text*/) { return absl::OkStatus(); };
+  schedule.set_key(table.Text("key", any_text).value_or(""));
+  schedule.set_tenant(table.Text("tenant", any_text).value_or(""));
+  table.Table("headers", [&](Section& headers) {
+    for (const std::string& name : headers.Keys())
+      (*schedule.mutable_headers())[name] = headers.Text(name, any_text).value_or("");
+  });
 }
 
 // A schedule on a misspelt node would never fire, and one without a node would fire on every node.

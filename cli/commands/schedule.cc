@@ -81,6 +81,7 @@ constexpr Option<std::string> kKey{"--key KEY", ReadNonEmpty, "The key of its me
 constexpr Option<std::string> kTenant{"--tenant TENANT", ReadNonEmpty, "The tenant of its messages"};
 constexpr Option<std::string> kSender{"--from APP", ReadApplication,
                                       "The sender of its messages (default: schedule, or your account)"};
+constexpr Switch kReplace{"--replace", "Replace a schedule of this name that has other settings"};
 constexpr Switch kForce{"--force", "Start it even if an earlier run has not ended"};
 constexpr Option<absl::Time> kAfter{"--from TIME", ReadTime, "Print the times after this one (default: now)"};
 constexpr Option<int64_t> kCount{"--count N", ReadCount, "How many, up to 1,000 (default: 5)"};
@@ -104,15 +105,29 @@ ScheduleSettings SettingsOf(const Arguments& arguments) {
   return settings;
 }
 
+absl::Status AddHeaders(const Arguments& arguments, ScheduleSettings& settings) {
+  const absl::StatusOr<Headers> headers = HeadersOf(arguments);
+  if (!headers.ok()) return headers.status();
+  for (const auto& [name, value] : *headers) {
+    if (!view::IsUtf8(name) || !view::IsUtf8(value))
+      return UsageError("--header: " + wire::Quoted(name) + " is not UTF-8");
+    (*settings.mutable_headers())[name] = value;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Add(const Arguments& arguments) {
   if (arguments.Has(kCron) == arguments.Has(kEvery)) return UsageError("give either --cron or --every");
   admin::Request request;
-  const ScheduleSettings& settings = *request.mutable_add_schedule() = SettingsOf(arguments);
+  ScheduleSettings& settings = *request.mutable_add_schedule() = SettingsOf(arguments);
+  if (absl::Status added = AddHeaders(arguments, settings); !added.ok()) return added;
+  if (!arguments.Has(kReplace)) request.set_if_revision("");
   if (!settings.method().empty() && !settings.payload_bytes().empty())
     return UsageError("with --method, TEXT is JSON, and this is not UTF-8");
   if (const absl::Status valid = calendar::CheckSchedule(settings); !valid.ok())
     return UsageError(std::string(valid.message()));
   const absl::StatusOr<admin::Response> response = Change(arguments, request);
+  if (absl::IsAlreadyExists(response.status())) Note("to change its settings, add --replace");
   if (!response.ok()) return response.status();
   for (const std::string& concern : response->concerns()) Note(concern);
   Print(arguments.Has(kJson) ? view::JsonObject().Text("added", settings.name()).ToString()
@@ -222,55 +237,55 @@ absl::Status Next(const Arguments& arguments) {
 }  // namespace
 
 Command Definition() {
-  return {
-      .name = "schedule",
-      .summary = "Send messages at set times: add, list, pause or run schedules",
-      .examples = {"waybill schedule add tick Inbox hello --every 10s", "waybill schedule list"},
-      .subcommands = {
-          {.name = "add",
-           .summary = "Add a schedule to one node, or replace its settings",
-           .examples = {"waybill schedule add tick Inbox hello --every 10s",
-                        "waybill schedule add invoices Billing '{\"dry_run\": false}' --method "
-                        "shop.Billing/Run --cron '0 2 * * *' --zone Europe/Berlin"},
-           .parameters = WithAdminFlags({Required(kName), Required(kAddress), kPayload, kCron, kZone, kEvery,
-                                         kMethod, kOverlap, kOverlapLimit, kCatchUp, kKey, kTenant, kSender}),
-           .run = Add},
-          {.name = "list",
-           .summary = "List the schedules, with the next time and the last run of each",
-           .examples = {"waybill schedule list --node hub"},
-           .parameters = WithAdminFlags({kLimit}),
-           .run = ListSchedules},
-          {.name = "show",
-           .summary = "Show a schedule's settings, next times and last runs",
-           .examples = {"waybill schedule show invoices"},
-           .parameters = WithAdminFlags({Required(kName)}),
-           .run = Show},
-          {.name = "next",
-           .summary = "Print the times at which a schedule fires, in UTC",
-           .examples = {"waybill schedule next invoices --from 2030-03-30T00:00:00Z --count 3"},
-           .parameters = WithAdminFlags({Required(kName), kAfter, kCount}),
-           .run = Next},
-          {.name = "run",
-           .summary = "Start a run now, and print its id",
-           .examples = {"waybill schedule run invoices"},
-           .parameters = WithAdminFlags({Required(kName), kForce}),
-           .run = Run},
-          {.name = "pause",
-           .summary = "Stop a schedule from firing; runs that have started go on",
-           .examples = {"waybill schedule pause invoices"},
-           .parameters = WithAdminFlags({Required(kName)}),
-           .run = Pause},
-          {.name = "resume",
-           .summary = "Let a schedule fire again, from now on",
-           .examples = {"waybill schedule resume invoices"},
-           .parameters = WithAdminFlags({Required(kName)}),
-           .run = Resume},
-          {.name = "remove",
-           .summary = "Remove a schedule that was added; runs that have started go on",
-           .examples = {"waybill schedule remove invoices"},
-           .parameters = WithAdminFlags({Required(kName)}),
-           .run = Remove},
-      }};
+  return {.name = "schedule",
+          .summary = "Send messages at set times: add, list, pause or run schedules",
+          .examples = {"waybill schedule add tick Inbox hello --every 10s", "waybill schedule list"},
+          .subcommands = {
+              {.name = "add",
+               .summary = "Add a schedule to one node, or replace its settings",
+               .examples = {"waybill schedule add tick Inbox hello --every 10s",
+                            "waybill schedule add invoices Billing '{\"dry_run\": false}' --method "
+                            "shop.Billing/Run --cron '0 2 * * *' --zone Europe/Berlin"},
+               .parameters = WithAdminFlags({Required(kName), Required(kAddress), kPayload, kCron, kZone,
+                                             kEvery, kMethod, kOverlap, kOverlapLimit, kCatchUp, kKey,
+                                             kTenant, kSender, Repeated(kHeader), kReplace}),
+               .run = Add},
+              {.name = "list",
+               .summary = "List the schedules, with the next time and the last run of each",
+               .examples = {"waybill schedule list --node hub"},
+               .parameters = WithAdminFlags({kLimit}),
+               .run = ListSchedules},
+              {.name = "show",
+               .summary = "Show a schedule's settings, next times and last runs",
+               .examples = {"waybill schedule show invoices"},
+               .parameters = WithAdminFlags({Required(kName)}),
+               .run = Show},
+              {.name = "next",
+               .summary = "Print the times at which a schedule fires, in UTC",
+               .examples = {"waybill schedule next invoices --from 2030-03-30T00:00:00Z --count 3"},
+               .parameters = WithAdminFlags({Required(kName), kAfter, kCount}),
+               .run = Next},
+              {.name = "run",
+               .summary = "Start a run now, and print its id",
+               .examples = {"waybill schedule run invoices"},
+               .parameters = WithAdminFlags({Required(kName), kForce}),
+               .run = Run},
+              {.name = "pause",
+               .summary = "Stop a schedule from firing; runs that have started go on",
+               .examples = {"waybill schedule pause invoices"},
+               .parameters = WithAdminFlags({Required(kName)}),
+               .run = Pause},
+              {.name = "resume",
+               .summary = "Let a schedule fire again, from now on",
+               .examples = {"waybill schedule resume invoices"},
+               .parameters = WithAdminFlags({Required(kName)}),
+               .run = Resume},
+              {.name = "remove",
+               .summary = "Remove a schedule that was added; runs that have started go on",
+               .examples = {"waybill schedule remove invoices"},
+               .parameters = WithAdminFlags({Required(kName)}),
+               .run = Remove},
+          }};
 }
 
 }  // namespace waybill::cli::schedule_command

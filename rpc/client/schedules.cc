@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "rpc/common/encoding.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/utf8.h"
 #include "waybill/wire_id.h"
 
 namespace waybill {
@@ -24,6 +25,7 @@ admin::Request AddScheduleRequest(std::string_view name, const Address& to, std:
   settings.set_catch_up(options.catch_up);
   settings.set_key(options.key);
   settings.set_tenant(options.tenant);
+  settings.mutable_headers()->insert(options.headers.begin(), options.headers.end());
   settings.set_from(options.from);
   settings.set_overlap_limit_ms(absl::ToInt64Milliseconds(options.overlap_limit));
   return request;
@@ -45,6 +47,10 @@ absl::Status CheckScheduleTexts(const admin::Request& request) {
        {&added.cron(), &added.zone(), &added.to(), &added.from(), &request.node()}) {
     if (!std::ranges::all_of(*text, absl::ascii_isascii))
       status.Update(absl::InvalidArgumentError(wire::Quoted(*text) + " is not ASCII"));
+  }
+  for (const auto& [name, value] : added.headers()) {
+    if (wire::ValidUtf8(name) != name || wire::ValidUtf8(value) != value)
+      status.Update(absl::InvalidArgumentError("the header " + wire::Quoted(name) + " is not UTF-8"));
   }
   return status;
 }

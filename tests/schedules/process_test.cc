@@ -151,5 +151,42 @@ TEST(ScheduleProcessTest, HttpAddsAndRunsAndNothingShowsASensitiveField) {
   EXPECT_THAT(Curl(broker, "/metrics"), HasSubstr("waybill_schedule_runs_total 1"));
 }
 
+TEST(ScheduleProcessTest, RunsHaveTheHeadersOfTheFileTheCommandLineAndHttp) {
+  const BrokerProcess broker(
+      "[[schedule]]\nname = 'file'\ncron = '@yearly'\nto = 'Work'\nheaders = { content-type = 'text/file' "
+      "}\n");
+  ASSERT_EQ(
+      broker.Cli({"schedule", "add", "cli", "Work", "--every", "1h", "--header", "content-type=text/cli"})
+          .exit_code,
+      0);
+  EXPECT_THAT(Curl(broker, "/api/v1/admin", R"({"add_schedule": {"name": "http", "every": "1h", "to": "Work",
+      "headers": {"content-type": "text/http"}}})"),
+              HasSubstr("text/http"));
+  Notes types;
+  const Client work = ConnectTo(broker.address(), "Work");
+  Must(work.OnMessage([&](Context& context, const std::string&) {
+    types.Add(context.headers().at("content-type"));
+    return std::string();
+  }));
+  for (const char* name : {"file", "cli", "http"}) Must(Schedules(work).Run(name));
+  ASSERT_TRUE(Eventually([&] { return types.all().size() == 3; }));
+  EXPECT_THAT(types.all(), ::testing::UnorderedElementsAre("text/file", "text/cli", "text/http"));
+  Must(work.Close());
+}
+
+TEST(ScheduleProcessTest, TheCommandLineReplacesAScheduleOnlyOnRequest) {
+  const BrokerProcess broker;
+  EXPECT_EQ(broker.Cli({"schedule", "add", "job", "Work", "first", "--every", "1h"}).exit_code, 0);
+  EXPECT_EQ(broker.Cli({"schedule", "add", "job", "Work", "first", "--every", "1h"}).exit_code, 0);
+  const test_support::Finished second =
+      broker.Cli({"schedule", "add", "job", "Work", "second", "--every", "1h"});
+  EXPECT_EQ(second.exit_code, 1);
+  EXPECT_THAT(second.err, HasSubstr("--replace"));
+  EXPECT_THAT(broker.Cli({"schedule", "show", "job"}).out, HasSubstr("first"));
+  EXPECT_EQ(broker.Cli({"schedule", "add", "job", "Work", "second", "--every", "1h", "--replace"}).exit_code,
+            0);
+  EXPECT_THAT(broker.Cli({"schedule", "show", "job"}).out, HasSubstr("second"));
+}
+
 }  // namespace
 }  // namespace waybill::schedules_test

@@ -56,6 +56,31 @@ TEST(ScheduleRequestsTest, AnUnknownReceiverShowsBeforeTheFirstFiring) {
   EXPECT_THAT(Must(schedules.Get("job")).problem(), HasSubstr("nowhere"));
 }
 
+TEST(ScheduleRequestsTest, AChangeWithARevisionNeedsTheScheduleThatWasRead) {
+  testing::TestBroker broker;
+  const auto add = [&](const std::string& json, const std::string& revision) {
+    admin::Request request;
+    *request.mutable_add_schedule() = HourlyJob(json);
+    for (const char* name : {"a", "b", "c", "d", "e"})
+      (*request.mutable_add_schedule()->mutable_headers())[name] = "";
+    request.set_if_revision(revision);
+    return broker.admin().Ask(request);
+  };
+  const std::string first = Must(add(R"({"days": 1})", "")).schedules(0).revision();
+  EXPECT_EQ(Must(add(R"({"days": 1})", "")).schedules(0).revision(), first);
+  EXPECT_THAT(add(R"({"days": 2})", ""), Fails(kAlreadyExists, "exists already"));
+  const std::string second = Must(add(R"({"days": 2})", first)).schedules(0).revision();
+  EXPECT_THAT(add(R"({"days": 3})", first), Fails(kAborted, "changed"));
+
+  admin::Request remove;
+  remove.mutable_change_schedule()->set_name("job");
+  remove.mutable_change_schedule()->set_action(admin::ScheduleChange::REMOVE);
+  remove.set_if_revision(first);
+  EXPECT_THAT(broker.admin().Ask(remove), Fails(kAborted, "changed"));
+  remove.set_if_revision(second);
+  EXPECT_THAT(broker.admin().Ask(remove), IsOk());
+}
+
 TEST(ScheduleRequestsTest, BadInputChangesNothing) {
   testing::TestBroker broker;
   const Schedules schedules(broker.Connect("Operator"));
@@ -66,6 +91,12 @@ TEST(ScheduleRequestsTest, BadInputChangesNothing) {
   EXPECT_THAT(add({.every = absl::InfiniteDuration()}), Fails(kInvalidArgument, "100 years"));
   EXPECT_THAT(schedules.Add("job", "Work", std::string(65'537, 'x'), {.cron = "@daily"}),
               Fails(kInvalidArgument, "limit"));
+  const auto add_header = [&](const std::string& name, const std::string& value) {
+    return add({.cron = "@daily", .headers = {{name, value}}});
+  };
+  EXPECT_THAT(add_header("Schedule-Time", ""), Fails(kInvalidArgument, "sets the header"));
+  EXPECT_THAT(add_header("note", "\xff"), Fails(kInvalidArgument, "not UTF-8"));
+  EXPECT_THAT(add_header("note", std::string(16'380, 'x')), Fails(kInvalidArgument, "limit"));
   EXPECT_THAT(Must(schedules.List()), IsEmpty());
   EXPECT_THAT(schedules.Pause("job"), Fails(kNotFound, "no schedule"));
 }

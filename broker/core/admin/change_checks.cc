@@ -17,15 +17,6 @@ namespace {
 
 constexpr size_t kMaxConcerns = 20;
 
-absl::Status CompareRevisions(const char* noun, const std::string& name, const std::string& expected,
-                              const std::string& present) {
-  if (expected == present) return absl::OkStatus();
-  const std::string subject = absl::StrCat(noun, " ", wire::Quoted(name));
-  if (expected.empty()) return absl::AlreadyExistsError(subject + " exists already");
-  return absl::AbortedError(absl::StrCat(subject, " has been ", present.empty() ? "removed" : "changed",
-                                         " since you read it, so nothing was changed"));
-}
-
 void AddConcern(std::vector<std::string>& concerns, const std::string& subject, const std::string& concern) {
   if (!concern.empty() && concerns.size() < kMaxConcerns) concerns.push_back(subject + concern);
 }
@@ -37,6 +28,15 @@ std::string ConcernAboutPauses(const wire::RetryPolicy& retry) {
 }
 
 }  // namespace
+
+absl::Status CompareRevisions(const char* noun, const std::string& name, const std::string& expected,
+                              const std::string& present) {
+  if (expected == present) return absl::OkStatus();
+  const std::string subject = absl::StrCat(noun, " ", wire::Quoted(name));
+  if (expected.empty()) return absl::AlreadyExistsError(subject + " exists already");
+  return absl::AbortedError(absl::StrCat(subject, " has been ", present.empty() ? "removed" : "changed",
+                                         " since you read it, so nothing was changed"));
+}
 
 std::string ChangeChecks::ApplicationRevision(const std::string& name) const {
   const Application* application = deps_.applications.Find(name);
@@ -74,8 +74,11 @@ absl::Status ChangeChecks::CheckRevision(const admin::Request& request) const {
     const std::string name = request.add_route().name() + request.remove_route();
     return CompareRevisions("route", name, expected, RouteRevision(name));
   }
+  // These wait for reads, and are checked after those.
+  if (request.has_add_schedule() || request.change_schedule().action() == admin::ScheduleChange::REMOVE)
+    return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "if_revision is only for adding or removing an application, node or route");
+      "if_revision is only for adding or removing an application, node, route or schedule");
 }
 
 std::string ChangeChecks::ConcernAboutNode(const std::string& node) const {

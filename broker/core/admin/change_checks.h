@@ -43,4 +43,8 @@ class ChangeChecks {
   const Deps deps_;
 };
 
+// For Request.if_revision. `present` is empty if the thing does not exist.
+absl::Status CompareRevisions(const char* noun, const std::string& name, const std::string& expected,
+                              const std::string& present);
+
 }  // namespace waybill::core

@@ -7,6 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/calendar/schedule_checks.h"
+#include "broker/core/admin/change_checks.h"
+#include "broker/core/common/settings_revision.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 
@@ -24,6 +26,14 @@ constexpr uint32_t kMostNextTimesOfEach = 10;
 
 bool IsVisibleTo(const std::string& account, const ScheduleTable::Row& row) {
   return account.empty() || ScheduleTable::Load(row).record.owner() == account;
+}
+
+storage::Schedule RecordOf(const admin::ScheduleSettings& settings, const std::string& account) {
+  storage::Schedule record;
+  *record.mutable_settings() = settings;
+  record.mutable_settings()->DiscardUnknownFields();
+  record.set_owner(account);
+  return record;
 }
 
 absl::Status ScheduleIsInFile(const std::string& name) {
@@ -60,12 +70,30 @@ void ScheduleRequests::AnswerAfterReads(const admin::Request& request, const std
   deps_.effects.AfterReads(deps_.schedules.lifetime(), [this, request, account, responder] {
     if (!deps_.schedules.zones().Find(request.add_schedule().zone()))
       return AnswerAfterReads(request, account, responder);
+    if (const absl::Status current = CheckRevision(request, account); !current.ok())
+      return responder.Fail(current);
     absl::StatusOr<admin::Response> response =
         request.has_add_schedule()      ? Add(request.add_schedule(), account, request.stop_at_concerns())
         : request.has_change_schedule() ? Change(request.change_schedule(), account)
                                         : List(request.list_schedules(), account);
     response.ok() ? responder.Answer(*std::move(response)) : responder.Fail(response.status());
   });
+}
+
+absl::Status ScheduleRequests::CheckRevision(const admin::Request& request,
+                                             const std::string& account) const {
+  if (!request.has_if_revision()) return absl::OkStatus();
+  const std::string name = request.add_schedule().name() + request.change_schedule().name();
+  const ScheduleTable::Rows& rows = deps_.schedules.table().rows();
+  const auto found = rows.find(name);
+  if (found == rows.end() || !IsVisibleTo(account, found->second))
+    return CompareRevisions("schedule", name, request.if_revision(), "");
+  // A repeat changes nothing, and one in the file has an error of its own.
+  if (found->second.from_file ||
+      (request.has_add_schedule() &&
+       found->second.record == ScheduleTable::Encode(RecordOf(request.add_schedule(), account))))
+    return absl::OkStatus();
+  return CompareRevisions("schedule", name, request.if_revision(), RevisionOfBytes(found->second.record));
 }
 
 absl::Status ScheduleRequests::CheckPlace(const storage::Schedule& record) const {
@@ -77,7 +105,7 @@ absl::Status ScheduleRequests::CheckPlace(const storage::Schedule& record) const
                                          "\" belongs to another account; pick another name");
     if (old->second.from_file) return ScheduleIsInFile(name);
     // A program may add its schedules at each start, and must be able to start in order to drain a disk.
-    if (old->second.record == record.SerializeAsString()) return absl::OkStatus();
+    if (old->second.record == ScheduleTable::Encode(record)) return absl::OkStatus();
   }
   if (!deps_.disk.AllowsNewMessage(record.ByteSizeLong()))
     return absl::ResourceExhaustedError("the broker's disk is nearly full");
@@ -91,10 +119,7 @@ absl::StatusOr<admin::Response> ScheduleRequests::Add(const admin::ScheduleSetti
     schedules.zones().ForgetFailures();
     return zone;
   }
-  storage::Schedule record;
-  *record.mutable_settings() = settings;
-  record.mutable_settings()->DiscardUnknownFields();
-  record.set_owner(account);
+  storage::Schedule record = RecordOf(settings, account);
   absl::Status allowed = schedules.sender().CheckRights(record);
   allowed.Update(CheckPlace(record));
   if (!allowed.ok()) return allowed;
@@ -181,6 +206,7 @@ admin::ScheduleStatus ScheduleRequests::Describe(const ScheduleTable::Row& row,
   *status.mutable_settings() = schedule.settings();
   status.mutable_settings()->set_from(RunSender::SourceOf(schedule.record));
   status.set_from_file(row.from_file);
+  status.set_revision(RevisionOfBytes(row.record));
   status.set_owner(schedule.record.owner());
   status.set_paused(row.paused);
   // A mistyped receiver must show before the first firing, which may be days away.

@@ -34,6 +34,7 @@ class ScheduleRequests {
                         const AdminResponder& responder);
   absl::StatusOr<admin::Response> Add(const admin::ScheduleSettings& settings, const std::string& account,
                                       bool stop_at_concerns);
+  absl::Status CheckRevision(const admin::Request& request, const std::string& account) const;
   absl::Status CheckPlace(const storage::Schedule& record) const;
   absl::StatusOr<admin::Response> Change(const admin::ScheduleChange& change, const std::string& account);
   absl::StatusOr<admin::Response> List(const admin::ScheduleSelection& selection, const std::string& account);

@@ -7,10 +7,14 @@
 
 namespace waybill::core {
 
-// A text that changes with the settings of an application, node or route. It is never empty.
+// A text that changes with the settings of an application, node, route or schedule. It is never empty.
+inline std::string RevisionOfBytes(const std::string& encoded) {
+  return absl::StrCat(absl::Hex(Digest({encoded}), absl::kZeroPad16));
+}
+
 template <typename Settings>
 std::string RevisionOf(const Settings& settings) {
-  return absl::StrCat(absl::Hex(Digest({settings.SerializeAsString()}), absl::kZeroPad16));
+  return RevisionOfBytes(settings.SerializeAsString());
 }
 
 }  // namespace waybill::core

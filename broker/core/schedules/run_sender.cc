@@ -1,6 +1,7 @@
 #include "broker/core/schedules/run_sender.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -78,11 +79,13 @@ wire::Message RunSender::Compose(const storage::Schedule& record, RequestEncoder
   }
   message.mutable_continuation()->set_method(std::string(kRunEndedMethod));
   message.mutable_continuation()->set_key(settings.name());
-  const auto add_header = [&](const char* name, const std::string& value) {
+  const auto add_header = [&](const std::string& name, const std::string& value) {
     wire::Header& header = *message.add_headers();
     header.set_name(name);
     header.set_value(value);
   };
+  const std::map<std::string, std::string> sorted(settings.headers().begin(), settings.headers().end());
+  for (const auto& [name, value] : sorted) add_header(name, value);
   add_header(wire::kScheduleNameHeader, settings.name());
   add_header(wire::kScheduleTimeHeader, wire::ScheduleTimeText(due_at));
   return message;

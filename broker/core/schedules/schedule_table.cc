@@ -3,6 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/schedules/run_log.h"
 #include "broker/storage/records/keys.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
 namespace waybill::core {
 namespace {
@@ -68,8 +70,19 @@ void ScheduleTable::Restore(const LoadedSchedule& schedule, records::SavedSchedu
   SetProgress(row, schedule.progress, std::move(encoded.progress));
 }
 
+std::string ScheduleTable::Encode(const storage::Schedule& record) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream output(&stream);
+    output.SetSerializationDeterministic(true);
+    record.SerializeToCodedStream(&output);
+  }
+  return bytes;
+}
+
 void ScheduleTable::Put(const LoadedSchedule& schedule) {
-  Restore(schedule, {schedule.record.SerializeAsString(), schedule.progress.SerializeAsString()});
+  Restore(schedule, {Encode(schedule.record), schedule.progress.SerializeAsString()});
   effects_.Put(records::Prefix(records::Kind::kSchedule, schedule.name()), schedule.record);
   effects_.Put(records::Prefix(records::Kind::kScheduleProgress, schedule.name()), schedule.progress);
 }

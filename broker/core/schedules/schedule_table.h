@@ -52,6 +52,8 @@ class ScheduleTable {
   explicit ScheduleTable(Effects& effects) : effects_(effects) {}
 
   const Rows& rows() const { return rows_; }
+  // As in Row::record. Equal records give equal bytes, whatever the order of their headers.
+  static std::string Encode(const storage::Schedule& record);
   static LoadedSchedule Load(const Row& row);
   // For a name that exists.
   LoadedSchedule Load(const std::string& name) const { return Load(rows_.at(name)); }

@@ -127,7 +127,7 @@ void Schedules::Wake(const std::string& name) {
 void Schedules::Put(storage::Schedule record) {
   const auto old = table_.rows().find(record.settings().name());
   const bool exists = old != table_.rows().end();
-  if (exists && old->second.record == record.SerializeAsString()) return;
+  if (exists && old->second.record == ScheduleTable::Encode(record)) return;
   LoadedSchedule schedule = exists ? ScheduleTable::Load(old->second) : LoadedSchedule();
   if (!exists || !HaveSameTimes(schedule.settings(), record.settings()))
     StartFromNow(record.settings(), deps_.now, !schedule.settings().cron().empty(), schedule.progress);

@@ -11,6 +11,7 @@ export interface NewSchedule {
   /** The request as JSON, or without a method the text of a raw message. */
   payload?: string;
   key?: string;
+  headers?: Record<string, string>;
   overlap: string;
   overlap_limit?: string;
   catch_up: string;

@@ -11,6 +11,7 @@ import { CATCH_UPS, OVERLAPS } from "./parts";
 
 function scheduleFrom(entries: Entries): NewSchedule {
   const optional = (name: string) => entries.text(name) || undefined;
+  const contentType = optional("content_type");
   return {
     name: entries.text("name"),
     cron: optional("cron"),
@@ -20,6 +21,7 @@ function scheduleFrom(entries: Entries): NewSchedule {
     method: optional("method"),
     payload: entries.exact("payload"),
     key: entries.exact("key") || undefined,
+    headers: contentType ? { "content-type": contentType } : undefined,
     overlap: entries.text("overlap"),
     overlap_limit: optional("overlap_limit"),
     catch_up: entries.text("catch_up"),
@@ -36,9 +38,9 @@ export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
   const { admin, status } = useNode();
   const add = async (entries: Entries) => {
     const schedule = scheduleFrom(entries);
-    // Adding would replace it.
+    // The broker would take the same settings as a repeat.
     if (await exists(admin, schedule.name)) throw new Error(`${schedule.name} exists already.`);
-    const { concerns } = await admin.change("add_schedule", schedule);
+    const { concerns } = await admin.change("add_schedule", schedule, { if_revision: "" });
     notify(printable([`Added ${schedule.name}.`, ...concerns].join("\n")), concerns.length ? "warn" : "good");
     onAdded();
   };
@@ -69,6 +71,7 @@ export function AddScheduleButton({ onAdded }: { onAdded: () => void }) {
         />
         <Input label="Method" name="method" placeholder="None: a raw message" />
         <Input label="Key" name="key" placeholder="Its key field" />
+        <Input label="Content type" name="content_type" placeholder="For a webhook" />
       </div>
       <TextArea
         label="Payload"

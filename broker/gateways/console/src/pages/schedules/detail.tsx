@@ -35,10 +35,12 @@ const RUN_COLUMNS: Column<ScheduleRun>[] = [
 
 function factsOf(schedule: Schedule): Fact[] {
   const { to, method, from, owner, overlap, catch_up, started, failed, skipped, missed } = schedule;
+  const headers = Object.entries(schedule.headers ?? {}).map(([name, value]) => `${name}=${value}`);
   return [
     ["Sends to", to],
     ["Method", method],
     ["Key", bytesText(schedule, "key")],
+    ["Headers", printable(headers.join(", "))],
     ["Sent as", from],
     ["Added by", owner],
     ["While a run is open", OVERLAPS[overlap]],
