@@ -23,6 +23,9 @@ struct Catalog {
   // By APPLICATION@NODE, what the instances of each application in the network last hosted. A schema that
   // has not changed keeps its pointer.
   std::map<std::string, std::shared_ptr<const wire::Schema>> hosted;
+  // By APPLICATION, the services that it hosts only according to a schema that an operator has given. Such a
+  // file may also declare the services of others.
+  std::map<std::string, std::set<std::string>> only_declared;
 };
 
 }  // namespace waybill::core

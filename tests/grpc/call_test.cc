@@ -37,6 +37,26 @@ TEST_F(PlainCallTest, ReachesTheOneHostDirectlyAndTellsItsId) {
   EXPECT_TRUE(SeenIn(client_.Call(kAsk, NoteOf(large))).text() == large);
 }
 
+TEST_F(PlainCallTest, AServiceThatIsOnlyInAGivenSchemaCountsAfterOneThatAnInstanceHosts) {
+  const ParcelsInstance depot(options());
+  const std::string source = WAYBILL_SOURCE_DIR;
+  ASSERT_EQ(broker_.Cli({"app", "add", "Hook"}).exit_code, 0);
+  ASSERT_EQ(broker_.Cli({"schema", "add", "Hook", source + "/tests/grpc/parcels.proto"}).exit_code, 0);
+  EXPECT_THAT(client_.Call(kAsk, NoteOf("hosted")), IsOk());
+  EXPECT_THAT(depot.texts(), ElementsAre("hosted"));
+}
+
+TEST_F(PlainCallTest, OfTwoWithOneGivenSchemaOneThatNamesOtherServicesIsPassedOver) {
+  const std::string source = WAYBILL_SOURCE_DIR;
+  const std::string proto = "proto = '" + source + "/tests/grpc/parcels.proto'\n";
+  broker_.Reload("[[application]]\nname = 'Depot'\n" + proto + "[[application]]\nname = 'Hook'\n" + proto +
+                 "services = ['shop.Other']\n");
+  const Metadata store{{"waybill-delivery", "persistent"}, {"waybill-wait", "accepted"}};
+  ASSERT_TRUE(
+      Eventually([&] { return client_.Call(kAsk, NoteOf("stored"), store).code == StatusCode::kOk; }));
+  EXPECT_THAT(broker_.Cli({"queue", "peek", "Depot"}).out, HasSubstr("stored"));
+}
+
 TEST_F(PlainCallTest, NeedsAnAddressUnlessThereIsExactlyOneHost) {
   EXPECT_THAT(client_.Call(kAsk, ""), IsRefused(StatusCode::kUnimplemented, "waybill-to"));
   const ParcelsInstance depot(options());

@@ -60,6 +60,17 @@ bool ApplicationSchema::SetGiven(std::shared_ptr<const Release> given) {
   return Update(/*keeps_last=*/false);
 }
 
+std::set<std::string> ApplicationSchema::OnlyGivenServices() const {
+  std::set<std::string> services;
+  if (!given_) return services;
+  for (const wire::HostedService& service : given_->schema->services()) services.insert(service.name());
+  for (const auto& [digest, release] : rollout_.connected()) {
+    if (!release->schema) continue;
+    for (const wire::HostedService& service : release->schema->services()) services.erase(service.name());
+  }
+  return services;
+}
+
 bool ApplicationSchema::Update(bool keeps_last) {
   std::vector<const Release*> releases;
   for (const auto& [digest, release] : rollout_.connected()) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,8 @@ class ApplicationSchema {
   // `given` may be null.
   bool SetGiven(std::shared_ptr<const Release> given);
   const Release* given() const { return given_.get(); }
+  // The services of the given schema that no connected release offers.
+  std::set<std::string> OnlyGivenServices() const;
 
   // Adds the changes from the schemas in use: as reasons where instances run them, and else as notes.
   void CompareWithCurrent(const SchemaComparison& comparison, wire::SchemaFindings& findings) const;

@@ -60,9 +60,15 @@ void CatalogPublisher::AddApplications(Catalog& catalog) {
     for (const std::string& service : settings.services()) catalog.assigned[service].insert(settings.name());
   };
   // The file also names the applications of other nodes.
-  for (const admin::ApplicationSettings& settings : deps_.settings.applications) assign(settings);
+  for (const admin::ApplicationSettings& settings : deps_.settings.applications) {
+    assign(settings);
+    for (const wire::HostedService& service : settings.schema().services())
+      catalog.only_declared[settings.name()].insert(service.name());
+  }
   for (const auto& [name, application] : deps_.applications.all()) {
     assign(application.settings());
+    if (application.schema().given() != nullptr)
+      catalog.only_declared[name] = application.schema().OnlyGivenServices();
     if (!application.settings().endpoints().empty()) catalog.with_endpoints.push_back(application.settings());
   }
 }

@@ -40,12 +40,30 @@ absl::StatusOr<std::unique_ptr<view::Schema>> DecodeFilesOrNames(const wire::Sch
   return view::Schema::Hosted(names);
 }
 
+// Removes those hosts, unless no other is left.
+template <typename Predicate>
+void AvoidHosts(std::set<std::string>& hosts, Predicate is_worse) {
+  if (!std::ranges::all_of(hosts, is_worse)) std::erase_if(hosts, is_worse);
+}
+
 std::set<std::string> HostsOf(const core::Catalog& catalog, const std::string& service) {
   std::set<std::string> hosts;
   for (const auto& [address, schema] : catalog.hosted) {
     if (std::ranges::count(schema->services(), service, &wire::HostedService::name) > 0)
       hosts.insert(address);
   }
+  const auto only_declares = [&](const std::string& host) {
+    const auto found = catalog.only_declared.find(std::string(Address(host).application()));
+    return found != catalog.only_declared.end() && found->second.contains(service);
+  };
+  AvoidHosts(hosts, only_declares);
+  // Its `services` say which of the file's services it has.
+  AvoidHosts(hosts, [&](const std::string& host) {
+    const std::string application(Address(host).application());
+    return only_declares(host) && std::ranges::any_of(catalog.assigned, [&](const auto& assigned) {
+             return assigned.second.contains(application);
+           });
+  });
   return hosts;
 }
 
@@ -88,8 +106,7 @@ absl::StatusOr<Address> Gateway::Locate(const std::string& service) const {
   std::set<std::string> hosts =
       assigned != catalog->assigned.end() ? assigned->second : HostsOf(*catalog, service);
   // A host on this node is preferred, as it is for an address without a node.
-  const auto is_elsewhere = [&](const std::string& host) { return Address(host).node() != catalog->node; };
-  if (!std::ranges::all_of(hosts, is_elsewhere)) std::erase_if(hosts, is_elsewhere);
+  AvoidHosts(hosts, [&](const std::string& host) { return Address(host).node() != catalog->node; });
   if (hosts.size() == 1) {
     const Address host(*hosts.begin());
     return host.node() == catalog->node ? Address(host.application()) : host;
