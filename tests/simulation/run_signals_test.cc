@@ -8,6 +8,7 @@ namespace {
 class RunSignalsTest : public RunTest {
  protected:
   static constexpr Millis kKeepEarlySignals = 3'600'000;
+  static constexpr Millis kMinute = 60'000;
 
   void ExpectLate(const wire::Id& signal) {
     EXPECT_THAT(caller_.ResultOf(signal), testing::HasSubstr("had ended"));
@@ -19,6 +20,13 @@ class RunSignalsTest : public RunTest {
     request.mutable_retry_dead()->set_application(kFlow);
     EXPECT_EQ(admin_.Ask(request).response().affected(), 1);
     world_.RunFor(1000);
+  }
+
+  // Its turn comes a minute later, as it may over a slow link.
+  wire::Id SlowSignal(const std::string& payload) {
+    wire::Message delayed = ScriptedClient::Awaited();
+    delayed.set_due_at_ms(now() + kMinute);
+    return caller_.Call(kFlowSignal, "k", payload, delayed);
   }
 
   uint64_t SignalAsAdmin() { return Change("k", wire::RunChange::SIGNAL).affected(); }
@@ -51,6 +59,51 @@ TEST_F(RunSignalsTest, ASignalThatWasSentBeforeTheEndIsLateHoweverLongItWaits) {
   const wire::Id signal = caller_.Call(kFlowSignal, "k", "slow", delayed);
   Change("k", wire::RunChange::TERMINATE);
   world_.RunFor(2 * kKeepEarlySignals);
+  ExpectLate(signal);
+}
+
+TEST_F(RunSignalsTest, OnlyASignalThatWasSentAfterTheNextStartReachesThatRun) {
+  Open("k");
+  const wire::Id before_the_end = SlowSignal("before the end");
+  Change("k", wire::RunChange::TERMINATE);
+  const wire::Id after_the_end = SlowSignal("after the end");
+  Start("k");
+  SlowSignal("after the start");
+  EXPECT_EQ(Take(), "START in");
+  world_.RunFor(kMinute);
+  ExpectLate(before_the_end);
+  ExpectLate(after_the_end);
+  EXPECT_EQ(Take(), "SIGNAL after the start");
+  EXPECT_FALSE(flow_.has_delivery());
+}
+
+TEST_F(RunSignalsTest, ASignalThatTheFirstStartOvertakesReachesThatRunAlsoAfterARestartOfIt) {
+  SlowSignal("early");
+  wire::Outcome restart;
+  restart.mutable_turn()->mutable_restart()->set_input("next");
+  Open("k", restart);
+  EXPECT_EQ(Take(), "START next");
+  world_.RunFor(kMinute);
+  EXPECT_EQ(Take(), "SIGNAL early");
+}
+
+TEST_F(RunSignalsTest, ASignalIsNotForAFiringThatWaitedForTheEndOfItsRun) {
+  core::Settings settings = DefaultSettings();
+  admin::ScheduleSettings& schedule = settings.schedules.emplace_back();
+  schedule.set_name("often");
+  schedule.set_every_ms(10'000);
+  schedule.set_to(kFlow);
+  schedule.set_method(kFlowMethod);
+  schedule.set_key("k");
+  schedule.set_overlap(admin::ScheduleSettings::QUEUE);
+  machine_.Reload(settings);
+  world_.RunFor(25'000);
+  machine_.Reload(DefaultSettings());
+  EXPECT_EQ(Take(), "START");
+  const wire::Id signal = SlowSignal("for the first");
+  Change("k", wire::RunChange::TERMINATE);
+  EXPECT_EQ(Take(), "START");
+  world_.RunFor(kMinute);
   ExpectLate(signal);
 }
 

@@ -103,7 +103,7 @@ ConnectionId WorkflowDispatcher::PreferredInstance(const Entry& entry) {
 
 bool WorkflowDispatcher::OnNoInstanceFor(Entry& entry) {
   const RunWork& work = *entry.run_work;
-  if (entry.declined_by || (!IsForRun(entry.envelope()) && work.lent_to == 0)) return false;
+  if (entry.declined_by || (!IsForRun(entry.envelope()) && work.waiting_position == 0)) return false;
   const absl::Status why = absl::UnavailableError(
       absl::StrCat("no connected instance of application \"", queue_.name(), "\" has the ",
                    work.signal.empty() ? "workflow " : "signal ", work.method()));
@@ -133,14 +133,14 @@ uint64_t WorkflowDispatcher::AddTurn(Entry& entry, OutgoingDelivery& delivery) {
     turn.set_stopped(IsStoppedStep(entry));
     turn.set_may_continue(HasOneOpenStep(run) && run.open_turns == 0);
   } else {
-    if (work.lent_to == 0) work.input = InputOf(entry.content, run.workflow, context_.deps.now.wall);
+    if (work.waiting_position == 0) work.input = InputOf(entry.content, run.workflow, context_.deps.now.wall);
     *turn.mutable_input() = work.input;
     ++run.open_turns;
   }
   delivery.fields.set_time_limit_ms(TimeLimitFor(context_.settings, run.workflow));
   delivery.may_join_run = false;
   delivery.journal = {work.run_id, work.first_entry, work.entries};
-  if (work.lent_to != 0) delivery.messages[0] = *work.lent_message;
+  if (work.waiting_position != 0) delivery.messages[0] = *work.waiting_message;
   if (records::EncodedMessage& message = delivery.messages[0];
       message.payload().size() > kMaxRepeatedPayloadBytes)
     message = records::EncodedMessage(wire::Message(message.envelope()), {});

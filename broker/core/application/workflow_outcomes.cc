@@ -26,7 +26,7 @@ bool IsOutdated(const Entry& entry) {
   if (run.id() != work.run_id) return true;
   if (IsStep(entry)) return !HasStep(run.record.open_steps(), entry.envelope().run().step());
   const uint64_t first_waiting = run.record.waiting().empty() ? 0 : run.record.waiting(0).position();
-  return run.is_held() || run.report().entries() != work.entries || first_waiting != work.lent_to;
+  return run.is_held() || run.report().entries() != work.entries || first_waiting != work.waiting_position;
 }
 
 // Whether a step's outcome can be a turn too.
@@ -66,12 +66,12 @@ RunNeeds WorkflowDispatcher::NeedsOf(const Entry& entry, const wire::Outcome& ou
   const WorkflowRun& run = *work.run;
   const wire::TurnOutcome& turn = outcome.turn();
   if (IsOutdated(entry)) return {};
-  if (RefusesSignal(entry, outcome)) return {.first_waiting = work.lent_to != 0};
+  if (RefusesSignal(entry, outcome)) return {.first_waiting = work.waiting_position != 0};
   if (outcome.verdict() != wire::Outcome::DONE || turn.needs_journal() ||
       (IsStep(entry) && !Continues(entry, outcome)))
     return {};
   RunNeeds needs = turn.has_end() ? NeedsOfEnd(run) : RunNeeds();
-  needs.first_waiting = work.lent_to != 0;
+  needs.first_waiting = work.waiting_position != 0;
   if (turn.has_restart() && work.entries > 0) needs.steps.push_back(0);
   if (turn.has_restart()) needs.timers = ListSteps(run.record.timers());
   for (const wire::JournalEntry& command : turn.commands()) {
@@ -107,8 +107,8 @@ bool WorkflowDispatcher::OnOutcome(const Instance& instance, Entry& entry, wire:
   const std::shared_ptr<RunWork> work = entry.run_work;
   entry.state.clear_crashes();
   // An early signal that falls due leaves its place.
-  if (IsOutdated(entry) ||
-      (work->lent_to != 0 && work->reads && !work->reads->messages.contains(work->lent_to))) {
+  if (IsOutdated(entry) || (work->waiting_position != 0 && work->reads &&
+                            !work->reads->messages.contains(work->waiting_position))) {
     work->read_for = 0;
     queue_.GiveBack(entry);
   } else if (IsFinalError(outcome)) {
@@ -139,7 +139,7 @@ void WorkflowDispatcher::OnTurnDone(const Instance& instance, Entry& entry, wire
     if (const absl::Status room = CheckRoomForSignal(work.run->report(), work.input, outcome.turn());
         !room.ok()) {
       const wire::Status refusal = wire::Encode(room, wire::DID_NOT_RUN);
-      return work.lent_to == 0 ? runs_.Fail(entry, refusal) : FailFirstWaiting(entry, refusal);
+      return work.waiting_position == 0 ? runs_.Fail(entry, refusal) : FailFirstWaiting(entry, refusal);
     }
   }
   const absl::Status valid = CheckTurn(work.run->record, work.input, outcome);
@@ -188,7 +188,7 @@ bool WorkflowDispatcher::OnFinalError(Entry& entry, wire::Outcome& outcome) {
   const RunWork& work = *entry.run_work;
   if (work.kind == RunWork::Kind::kStart) return false;
   if (RefusesSignal(entry, outcome)) {
-    if (work.lent_to == 0) return false;
+    if (work.waiting_position == 0) return false;
     FailFirstWaiting(entry, outcome.error());
   } else if (IsStep(entry) && outcome.turn().has_result()) {
     QueueResult(entry, ResultOfStep(entry, *outcome.mutable_turn()->mutable_result()));
@@ -203,7 +203,8 @@ bool WorkflowDispatcher::OnFinalError(Entry& entry, wire::Outcome& outcome) {
 
 void WorkflowDispatcher::FailFirstWaiting(Entry& entry, const wire::Status& error) {
   const RunWork& work = *entry.run_work;
-  if (Entry* signal = queue_.TakeSuspended(work.reads->messages.at(work.lent_to))) runs_.Fail(*signal, error);
+  if (Entry* signal = queue_.TakeSuspended(work.reads->messages.at(work.waiting_position)))
+    runs_.Fail(*signal, error);
   work.run->record.mutable_waiting()->DeleteSubrange(0, 1);
   runs_.deps.runs.Save(*work.run);
   queue_.GiveBack(entry);
@@ -216,7 +217,7 @@ void WorkflowDispatcher::QueueResult(Entry& step, const wire::JournalEntry& resu
 
 bool WorkflowDispatcher::OnFailedAttempt(Entry& entry, bool is_last, DeadLetterReason reason) {
   const RunWork& work = *entry.run_work;
-  const bool is_own_signal = work.kind == RunWork::Kind::kSignal && work.lent_to == 0;
+  const bool is_own_signal = work.kind == RunWork::Kind::kSignal && work.waiting_position == 0;
   if (work.kind == RunWork::Kind::kStart || (is_own_signal && reason == admin::MessageReport::SKIPPED))
     return false;
   const wire::Status error = entry.state.last_error();

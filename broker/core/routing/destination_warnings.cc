@@ -21,12 +21,12 @@ std::string WithoutDigits(std::string name) {
 // Short names, and names that differ only in a number, are near each other on purpose.
 std::string NearestLikelyName(const std::string& name, std::vector<std::string> known) {
   constexpr size_t kShortestName = 4;
-  constexpr size_t kShortestForTwoSlips = 6;
+  constexpr size_t kShortestForTwoTypos = 6;
   const auto is_unlikely = [&](const std::string& other) {
     if (std::max(name.size(), other.size()) < kShortestName || WithoutDigits(other) == WithoutDigits(name))
       return true;
     const bool is_reordered = std::ranges::is_permutation(name, other);
-    return wire::EditDistance(name, other) > (name.size() >= kShortestForTwoSlips || is_reordered ? 2 : 1);
+    return wire::EditDistance(name, other) > (name.size() >= kShortestForTwoTypos || is_reordered ? 2 : 1);
   };
   std::erase_if(known, is_unlikely);
   return wire::DidYouMean(name, known);

@@ -17,8 +17,7 @@ void EndedRuns::Keep(const std::string& application, const WorkflowRun& run) {
   const Settings& settings = deps_.settings;
   const bool is_kept = settings.ended_runs_bytes != 0 && settings.keep_ended_runs != absl::ZeroDuration() &&
                        !deps_.disk.is_short();
-  if (!is_kept || settings.keep_ended_runs < settings.keep_early_signals)
-    KeepEndTime(run.store_key, report.updated_at_ms());
+  if (!is_kept || settings.keep_ended_runs < settings.keep_early_signals) KeepEndTime(run.store_key, report);
   if (!is_kept) return EraseJournal(report);
   storage::Retained value;
   *value.mutable_ended_run() = report;
@@ -29,12 +28,13 @@ void EndedRuns::Keep(const std::string& application, const WorkflowRun& run) {
 
 void EndedRuns::OnEvicted(const Retention& /*retention*/, const std::string& key, storage::Retained& value) {
   const wire::RunReport& run = value.ended_run();
-  KeepEndTime(records::RunKey(records::QueueOf(key), records::UserKeyOf(key), run.method()),
-              run.updated_at_ms());
+  KeepEndTime(records::RunKey(records::QueueOf(key), records::UserKeyOf(key), run.method()), run);
 }
 
-void EndedRuns::KeepEndTime(const std::string& store_key, Millis ended) {
-  if (ended + absl::ToInt64Milliseconds(deps_.settings.keep_early_signals) <= deps_.retention.now.wall)
+void EndedRuns::KeepEndTime(const std::string& store_key, const wire::RunReport& run) {
+  const Millis ended = run.updated_at_ms();
+  if (run.state() == wire::RunReport::RESTARTED ||
+      ended + absl::ToInt64Milliseconds(deps_.settings.keep_early_signals) <= deps_.retention.now.wall)
     return;
   storage::Retained value;
   value.mutable_ended_run()->set_updated_at_ms(ended);
@@ -51,7 +51,8 @@ std::optional<Millis> EndedRuns::ReadLastEnd(records::Reader& reader, const std:
     range.begin = *next;
     next = reader.Scan(range, [&](std::string_view /*key*/, std::string_view bytes) {
       if (storage::Retained value; !ended && records::ParseValue(bytes, value) &&
-                                   value.ended_run().method() == records::WorkflowOf(store_key))
+                                   value.ended_run().method() == records::WorkflowOf(store_key) &&
+                                   value.ended_run().state() != wire::RunReport::RESTARTED)
         ended = value.ended_run().updated_at_ms();
       return bytes.size();
     });

@@ -38,7 +38,8 @@ class EndedRuns final : private Retention::SizeLimit {
 
   void Keep(const std::string& application, const WorkflowRun& run);
 
-  // When the last run ended that had this WorkflowRun::store_key. It runs on the store's thread.
+  // When the last run ended that had this WorkflowRun::store_key; a restart is no end. It runs on the store's
+  // thread.
   static std::optional<Millis> ReadLastEnd(records::Reader& reader, const std::string& store_key);
 
   // These are for a call that has an idempotency key. The value is a storage::Retained.
@@ -60,7 +61,7 @@ class EndedRuns final : private Retention::SizeLimit {
 
  private:
   void EraseJournal(const wire::RunReport& run);
-  void KeepEndTime(const std::string& store_key, Millis ended);
+  void KeepEndTime(const std::string& store_key, const wire::RunReport& run);
 
   bool MustShrink(const Retention& retention) const override {
     return retention.bytes() > deps_.settings.ended_runs_bytes || deps_.disk.is_short();

@@ -21,6 +21,8 @@ namespace {
 constexpr int kMaxWaitingInputs = 1000;
 // For a message that finds that list full.
 constexpr Millis kFullListPause = 10'000;
+// How far the clocks of two nodes are taken to differ.
+constexpr Millis kMaxClockDifference = 1000;
 
 // The node in the ids of a run's calls. Empty if the run may have made them on any.
 const std::string& NodeOfCalls(const RunContext& context) {
@@ -48,6 +50,24 @@ bool IsLateSignal(const Entry& signal, Millis ended, Millis now, absl::Duration 
          ended + absl::ToInt64Milliseconds(keep_early_signals);
 }
 
+// In doubt it was not, since a signal that follows a start must reach that run.
+bool WasSentBeforeStart(const wire::Message& signal, const WorkflowRun& run, Millis now) {
+  const wire::Id& start = run.report().start();
+  const Millis start_sent = run.record.start_sent_at_ms();
+  if (start_sent > now) return false;
+  if (signal.id().node() != start.node()) return signal.accepted_at_ms() + kMaxClockDifference < start_sent;
+  if (signal.accepted_at_ms() != start_sent) return signal.accepted_at_ms() < start_sent;
+  return signal.id().stream() == start.stream() && signal.id().number() < start.number();
+}
+
+// Whether a signal that finds a run open may have been meant for the one before. An admin's names its run.
+bool MayBeForPreviousRun(const Entry& entry, Millis now) {
+  const RunWork& work = *entry.run_work;
+  return work.kind == RunWork::Kind::kSignal && work.in_time_for != work.run->id() &&
+         !entry.state.redriven() && entry.envelope().source() != wire::kBrokerName &&
+         WasSentBeforeStart(entry.envelope(), *work.run, now);
+}
+
 }  // namespace
 
 bool RunGate::Admit(Entry& entry, const std::string& workflow) {
@@ -55,8 +75,8 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
   if (!entry.run_work && !Attach(entry, workflow)) return false;
   RunWork& work = *entry.run_work;
   const WorkflowRun& run = *work.run;
-  if (work.read_for != run.version) work.lent_to = 0;
-  if (work.lent_to == 0) work.signal = work.kind == kSignal ? entry.envelope().method() : "";
+  if (work.read_for != run.version) work.waiting_position = 0;
+  if (work.waiting_position == 0) work.signal = work.kind == kSignal ? entry.envelope().method() : "";
   if (run.is_damaged) {
     Refuse(entry,
            absl::DataLossError("the broker's store has lost the record of the run; run `waybill repair`"));
@@ -72,6 +92,8 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
     RefuseLateSignal(entry);
   } else if (!run.is_open()) {
     KeepEarlySignal(entry);
+  } else if (MayBeForPreviousRun(entry, context_.deps.now.wall)) {
+    CheckLastEnd(entry);
   } else if (const int caller = work.kind == kCancel ? CallerIndex(run, entry.envelope().parent()) : 0;
              caller > 0) {
     CancelJoined(entry, caller);
@@ -80,7 +102,7 @@ bool RunGate::Admit(Entry& entry, const std::string& workflow) {
   } else if (run.is_held()) {
     KeepWhileHeld(entry);
   } else {
-    return work.kind == kStep || run.record.waiting().empty() || LendTurn(entry);
+    return work.kind == kStep || run.record.waiting().empty() || SelectWaitingInput(entry);
   }
   return false;
 }
@@ -178,13 +200,16 @@ void RunGate::CheckLastEnd(Entry& signal) {
   context_.deps.effects.ReadThen(
       context_.owner.lifetime(),
       [key = run.store_key](records::Reader& reader) { return EndedRuns::ReadLastEnd(reader, key); },
-      [this, &signal, version = run.version](std::optional<Millis>& ended) {
+      [this, &signal, version = run.version, open_run = run.id()](std::optional<Millis>& ended) {
         Finish(signal, [&] {
           const RunContext::Deps& deps = context_.deps;
-          if (signal.run_work->run->version == version && ended &&
+          RunWork& work = *signal.run_work;
+          const bool is_current = open_run != 0 ? work.run->id() == open_run : work.run->version == version;
+          if (is_current && ended &&
               IsLateSignal(signal, *ended, deps.now.wall, deps.settings.keep_early_signals))
             return RefuseLateSignal(signal);
-          signal.run_work->read_for = version;
+          work.in_time_for = open_run;
+          if (open_run == 0) work.read_for = version;
           queue_.GiveBack(signal);
         });
       });
@@ -229,9 +254,9 @@ void RunGate::KeepWhileHeld(Entry& entry) {
 }
 
 // Suspended inputs come first. If they joined the queue again, later messages of their key would be ahead of
-// them. So whichever message has the key's turn is delivered in their place, until none is left.
-bool RunGate::LendTurn(Entry& entry) {
-  if (entry.run_work->lent_to != 0) return true;
+// them. So while any is left, the first is delivered instead of the message that has the key's turn.
+bool RunGate::SelectWaitingInput(Entry& entry) {
+  if (entry.run_work->waiting_position != 0) return true;
   ReadSuspended(entry, entry.run_work->run->record.waiting(0), [this, &entry](Found& found) {
     OnWaitingRead(entry, found);
     queue_.GiveBack(entry);
@@ -247,8 +272,8 @@ void RunGate::OnWaitingRead(Entry& entry, Found& found) {
     const RunWork::Kind kind = KindOfWork(envelope, run.workflow);
     if (kind != RunWork::Kind::kStep && !IsStale(run, envelope, NodeOfCalls(context_))) {
       work.read_for = run.version;
-      work.lent_to = found->message.position();
-      work.lent_message.emplace(wire::Message(envelope), absl::Cord());
+      work.waiting_position = found->message.position();
+      work.waiting_message.emplace(wire::Message(envelope), absl::Cord());
       work.signal = kind == RunWork::Kind::kSignal ? envelope.method() : "";
       work.input = InputOf(found->message.content, run.workflow, context_.deps.now.wall);
       return;

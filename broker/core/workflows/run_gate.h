@@ -53,7 +53,7 @@ class RunGate {
   void RefuseLateSignal(Entry& signal);
   void EndStoppedStep(Entry& step);
   void KeepWhileHeld(Entry& entry);
-  bool LendTurn(Entry& entry);
+  bool SelectWaitingInput(Entry& entry);
   void OnWaitingRead(Entry& entry, Found& found);
 
   RunContext& context_;

@@ -24,6 +24,11 @@ bool HasEarlierFiring(const WorkflowRun& run, const wire::Id& firing) {
   });
 }
 
+records::QueuedMessage DueAt(Millis time, records::QueuedMessage message) {
+  message.content = message.content.With([time](wire::Message& envelope) { envelope.set_due_at_ms(time); });
+  return message;
+}
+
 }  // namespace
 
 bool RunGate::AdmitStart(Entry& entry) {
@@ -122,7 +127,8 @@ void RunGate::ReleaseNextStart(Entry& wake) {
   ReadSuspended(wake, wake.run_work->run->record.next_starts(0), [this, &wake](Found& found) {
     WorkflowRun& run = *wake.run_work->run;
     if (Entry* start = found ? queue_.TakeSuspended(*found) : nullptr)
-      start->lost ? queue_.DropLost(*start) : queue_.Push(queue_.Withdraw(*start));
+      start->lost ? queue_.DropLost(*start)
+                  : queue_.Push(DueAt(context_.deps.now.wall, queue_.Withdraw(*start)));
     run.record.mutable_next_starts()->DeleteSubrange(0, 1);
     context_.deps.runs.Save(run);
     if (!run.record.next_starts().empty()) context_.SendWake(run);

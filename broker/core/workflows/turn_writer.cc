@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/digest.h"
 #include "broker/core/common/run_methods.h"
+#include "broker/core/common/schedule_runs.h"
 #include "broker/core/workflows/step_set.h"
 #include "broker/storage/records/run_keys.h"
 #include "rpc/wire/ids.h"
@@ -30,6 +31,13 @@ wire::Message InheritedFrom(const wire::Message& start) {
     if (header.name() == "traceparent" || header.name() == "tracestate") *inherited.add_headers() = header;
   }
   return inherited;
+}
+
+// An operator's retry sends a start anew. So does the end of the run that a schedule's firing has waited for.
+Millis SentAt(const Entry& start) {
+  const wire::Message& call = start.envelope();
+  if (start.state.redriven()) return start.state.waiting_since_ms();
+  return IsScheduleRun(call) ? std::max(call.accepted_at_ms(), call.due_at_ms()) : call.accepted_at_ms();
 }
 
 }  // namespace
@@ -63,7 +71,7 @@ void TurnWriter::Commit(Entry& entry, ConnectionId connection, wire::Outcome& ou
       std::string(wire::TruncateUtf8(turn.waiting_for(), wire::kMaxWaitingForBytes)));
   NoteReader(run_->record, connection, run_->report().entries(), outcome.token());
 
-  if (work->lent_to != 0) {
+  if (work->waiting_position != 0) {
     EndFirstWaiting();
     entry.state.clear_attempts();
     entry.state.clear_last_error();
@@ -95,6 +103,7 @@ void TurnWriter::Open(const Entry& start, uint64_t run_id) {
   report.set_caller(absl::StrCat(call.source(), "@", call.id().node()));
   report.set_correlation_id(call.correlation().empty() ? wire::IdText(call.id()) : call.correlation());
   report.set_started_at_ms(start.run_work->input.at_ms());
+  run_->record.set_start_sent_at_ms(std::min<Millis>(SentAt(start), report.started_at_ms()));
   run_->record.set_input_digest(Digest({start.run_work->input.payload()}));
   *run_->record.mutable_inherited() = InheritedFrom(call);
   context_.counts.set_started(context_.counts.started() + 1);

@@ -58,7 +58,7 @@ void TurnWriter::Close(wire::JournalEntry& end, wire::RunReport::State state, En
     if (Entry* call = TakeCaller(caller)) EndCall(*call, end, is_first);
     is_first = false;
   }
-  // The RunGate drops these, but for signals, which then wait for the next run.
+  // The RunGate drops these, and makes dead letters of the signals.
   for (const SuspendedRef& input : run_->record.waiting()) {
     if (const auto found = reads_.messages.find(input.position()); found != reads_.messages.end())
       context_.queue.Unsuspend(found->second);

@@ -73,10 +73,12 @@ struct RunWork {
   std::shared_ptr<WorkflowRun> run;
   // The WorkflowRun::version for which the RunGate has read what it needs.
   uint64_t read_for = 0;
-  // If this is not zero, the message only lends its turn to the suspended input at that position.
-  uint64_t lent_to = 0;
+  // The open run for which the RunGate has found that this signal is not late.
+  uint64_t in_time_for = 0;
+  // If this is not zero, the suspended input at that position is delivered, and this message waits.
+  uint64_t waiting_position = 0;
   // That input's message, which the instance's interceptors must see.
-  std::optional<records::EncodedMessage> lent_message;
+  std::optional<records::EncodedMessage> waiting_message;
   // The input is a call of this signal.
   std::string signal;
   wire::JournalEntry input;

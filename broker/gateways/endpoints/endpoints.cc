@@ -53,12 +53,12 @@ class EndpointManager final : public Endpoints {
       if (!is_update_posted_.exchange(true)) loop_.Post([this] { Update({}); });
     });
     // The extra one keeps the count from reaching zero before this function has ended.
-    const auto unprobed = std::make_shared<size_t>(1);
-    const auto count_down = [this, unprobed] {
-      if (--*unprobed == 0) first_probes_ended_.set_value();
+    const auto pending_probes = std::make_shared<size_t>(1);
+    const auto count_down = [this, pending_probes] {
+      if (--*pending_probes == 0) first_probes_ended_.set_value();
     };
     Update(count_down);
-    *unprobed += active_.size();
+    *pending_probes += active_.size();
     count_down();
   }
 
