@@ -99,5 +99,31 @@ TEST(TestContextTest, ShowsASendThatTheBrokerWouldRefuse) {
   EXPECT_THAT(context.misuse(), Fails(kInvalidArgument, "direct call"));
 }
 
+TEST_F(BoundsTest, TwoFullNodesThatShipToEachOtherAfterAChangeOfPathsBothGoOn) {
+  Join("a", "b");
+  Join("b", "c");
+  for (const char* node : {"a", "b"}) At(node).settings().transit_bytes = 2000;
+  StartAll();
+  At("c").Stop();
+  AwaitReachable("b", "c", false);
+  Texts sent;
+  for (const char* node : {"b", "a"}) {
+    const Client sender = At(node).Connect();
+    absl::Status status;
+    while ((status = sender.Send("Books@c", std::to_string(sent.size())).status()).ok())
+      sent.push_back(std::to_string(sent.size()));
+    ASSERT_THAT(status, IsRefused(kResourceExhausted, "transit_size"));
+  }
+
+  // Node a still has a shipment for b, whose way to c now leads through a.
+  At("b").settings().nodes.pop_back();
+  At("c").settings().nodes.clear();
+  Join("a", "c");
+  At("a").Reload();
+  At("b").Reload();
+  At("c").Start();
+  EXPECT_THAT(Receiver(At("c"), "Books").Await(sent.size()), ::testing::UnorderedElementsAreArray(sent));
+}
+
 }  // namespace
 }  // namespace waybill::network_test

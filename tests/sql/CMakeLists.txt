@@ -11,7 +11,8 @@ endfunction()
 waybill_sql_test(sql_test SOURCES connection_test.cc postgres_locale_test.cc sql_store_test.cc
   LIBRARIES store_conformance waybill::sql_store)
 
-waybill_sql_test(sql_broker_test SOURCES failover_test.cc storage_test.cc traffic.cc LIBRARIES waybill::client)
+waybill_sql_test(sql_broker_test SOURCES durable_stream_test.cc failover_test.cc storage_test.cc traffic.cc
+  LIBRARIES durable_jobs_api waybill::client)
 add_dependencies(sql_broker_test waybill)
 
 waybill_sql_test(sql_replication_test SOURCES replication_test.cc LIBRARIES waybill::sql_store)
