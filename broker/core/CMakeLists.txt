@@ -22,11 +22,13 @@ waybill_library(core
           protocol/peer_protocol.cc queue/debouncer.cc queue/entry_table.cc queue/fifo_loader.cc queue/fifo_scheduler.cc
           queue/fifo_table.cc queue/key_order.cc queue/key_placement.cc queue/message_locator.cc queue/payload_store.cc
           queue/queue.cc queue/queue_counters.cc queue/queue_keys.cc queue/queue_loader.cc queue/queue_storage.cc
+          queue/queue_limits.cc
           queue/queue_suspension.cc queue/segment_compactor.cc routing/destination_warnings.cc routing/router.cc
           routing/router_fan_out.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
           routing/watches.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
           schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc schema/schema_comparison.cc
           schema/schema_merge.cc schema/schema_scan.cc schema/schema_types.cc schema/type_changes.cc
+          schema/stored_values.cc
           telemetry/failure_log.cc telemetry/method_stats.cc telemetry/trace_parent.cc telemetry/tracer.cc
           topology/adverts.cc topology/links.cc topology/network.cc topology/routing_table.cc
           topology/topology_config.cc workflows/ended_runs.cc workflows/run_context.cc workflows/run_control.cc

@@ -11,5 +11,5 @@ waybill_test_over_grpc_too(client_test)
 
 waybill_generate(billing_api PROTOS billing.proto)
 waybill_test(flow_test
-  SOURCES desk_service.cc fixture.cc limits_test.cc priority_test.cc
+  SOURCES desk_service.cc fixture.cc late_limit_test.cc limits_test.cc priority_test.cc
   LIBRARIES billing_api story_api waybill::test_support waybill::testing)

@@ -110,6 +110,15 @@ TEST_F(DebounceTest, ATenantReplacesOnlyItsOwnMessagesWhateverTheirPriority) {
   EXPECT_THAT(HandledWithin(Seconds(5)), UnorderedElementsAre("a2", "b2", "none2"));
 }
 
+TEST_F(DebounceTest, AnApplicationReplacesOnlyItsOwnMessages) {
+  const CallOptions debounced{.key = "k", .debounce = Seconds(5)};
+  File("shop 1", debounced);
+  Must(DeskProxy(Connect("Office"), "Desk").File(NoteOf("office"), debounced));
+  File("shop 2", debounced);
+  const DeskInstance instance = StartDesk();
+  EXPECT_THAT(HandledWithin(Seconds(5)), UnorderedElementsAre("office", "shop 2"));
+}
+
 TEST_F(DebounceTest, ASteadyStreamRunsAfterTheLongestWait) {
   const DeskInstance instance = StartDesk();
   for (const std::string& text : Numbered(10)) {

@@ -69,5 +69,25 @@ TEST_F(RunRepairTest, TheStartOfALostRunIsADeadLetterAndOtherRunsGoOn) {
   EXPECT_FALSE(flow_.has_delivery());
 }
 
+TEST_F(RunRepairTest, AMessageThatHasMovedForALimitKeepsItsKey) {
+  for (int i = 0; i < 100; ++i) Start(std::to_string(i));
+  core::Settings settings = DefaultSettings();
+  admin::MethodSettings& limited = *settings.applications[0].add_methods();
+  limited.set_name(kFlowMethod);
+  limited.set_rate("1/h");
+  machine_.Reload(settings);
+  while (flow_.has_delivery()) Take();
+
+  const store::Batch before = machine_.disk().Copy();
+  store::Batch repaired = Repaired(before);
+  int blocked_keys = 0;
+  for (const auto& [key, value] : before) {
+    if (records::KindOf(key) != records::Kind::kBlockedKey) continue;
+    EXPECT_EQ(repaired[key], value);
+    ++blocked_keys;
+  }
+  EXPECT_GT(blocked_keys, 0);
+}
+
 }  // namespace
 }  // namespace waybill::simulation

@@ -55,6 +55,7 @@ wire::Message QueueFixture::NewEnvelope(const std::string& label, const SendOpti
   envelope.mutable_id()->set_number(ids_.size() + 1);
   if (!ids_.emplace(label, envelope.id()).second) throw std::logic_error("the label is in use: " + label);
   envelope.set_key(options.key);
+  envelope.set_method(options.method);
   envelope.set_priority(options.priority);
   envelope.set_tenant(options.tenant);
   envelope.set_tenant_weight(options.tenant_weight);

@@ -38,6 +38,7 @@ struct SendOptions {
   std::string tenant{};
   uint32_t tenant_weight = 0;
   absl::Duration debounce_max{};
+  std::string method{};
 };
 
 // Queues on a MemoryStore. The fixture plays the runtime and the receivers, and time moves by hand.

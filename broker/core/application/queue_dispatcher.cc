@@ -19,6 +19,8 @@ namespace {
 
 // How far past the messages of other methods it looks for one that it can use.
 constexpr size_t kMaxPassedOver = 1024;
+// Past so many, a message that waits for a limit is moved, and not passed over.
+constexpr size_t kMaxLimitedPassedOver = 64;
 constexpr uint64_t kMaxFruitlessPages = 2;
 constexpr size_t kMaxRouterBatchWeight = 8 * kMiB;
 // After this many deaths, a further one counts as an attempt of the suspect, even if the instance held other
@@ -60,6 +62,12 @@ void QueueDispatcher::Dispatch(Wakeup& wakeup) {
   if (scheduler.in_use()) wakeup.AtSteady(scheduler.WakeDue(now));
 }
 
+bool QueueDispatcher::AdmitStart(Entry& start) {
+  if (!UndoGate::MustCheck(start)) return context_.workflows->Admit(start);
+  undo_gate_.Check(start);
+  return false;
+}
+
 // A signal is not what the limit is for, and a start that only joins a run needs no instance.
 void QueueDispatcher::DispatchBehindLimit(Wakeup& wakeup) {
   std::set<uint64_t>& positions = queue_.behind_limit();
@@ -72,7 +80,7 @@ void QueueDispatcher::DispatchBehindLimit(Wakeup& wakeup) {
       continue;
     const std::string& method = entry->envelope().method();
     if (context_.workflows->WorkflowOf(method) == method) {
-      UndoGate::MustCheck(*entry) ? undo_gate_.Check(*entry) : void(context_.workflows->Admit(*entry));
+      AdmitStart(*entry);
     } else if (method != queue_.fifos().Of(position).group->method) {
       const StartResult result = TryStart(*entry, wakeup);
       if (result == StartResult::kNoInstanceFree || result == StartResult::kAllLimited)
@@ -99,12 +107,25 @@ void QueueDispatcher::DispatchInTurn(Wakeup& wakeup) {
       if (fifos.in_use()) after = passed_over = 0;
       continue;
     }
+    if (result == StartResult::kMessageLimited && MoveAside(*entry, passed_over, wakeup)) continue;
     if (result == StartResult::kWaitsForBatch || result == StartResult::kAllLimited ||
         !context_.instances.AnyHandlerTakesMore())
       return;
     ++passed_over;
     after = position;
   }
+}
+
+bool QueueDispatcher::MoveAside(Entry& entry, size_t passed_over, Wakeup& wakeup) {
+  if (passed_over < kMaxLimitedPassedOver && !queue_.HasUnreadMessagesBehind(entry)) return false;
+  // A start that only joins a run must not take the key from that run.
+  if (const std::string& method = entry.envelope().method();
+      !method.empty() && context_.workflows->WorkflowOf(method) == method &&
+      context_.instances.AnyActive()->router_batch == 0 && !AdmitStart(entry))
+    return true;
+  const Queue::Move move = queue_.MoveToOwnFifo(entry);
+  if (move == Queue::Move::kNoRoom) wakeup.AtSteady(context_.deps.now.steady + DiskBudget::kRetryInterval);
+  return move == Queue::Move::kMoved;
 }
 
 QueueDispatcher::StartResult QueueDispatcher::OnLimit(const Entry& entry, const Limiter::Wait& wait,

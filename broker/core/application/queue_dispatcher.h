@@ -55,12 +55,16 @@ class QueueDispatcher {
   };
 
   void StepBackOffs(Wakeup& wakeup);
+  // For the call of a workflow. Returns whether it is still ready, and would open a run.
+  bool AdmitStart(Entry& start);
   void DispatchBehindLimit(Wakeup& wakeup);
   void DispatchInTurn(Wakeup& wakeup);
   StartResult TryStart(Entry& entry, Wakeup& wakeup);
   StartResult TryStartTurn(Entry& entry);
   // Has the queue pass over all that the limit holds back.
   StartResult OnLimit(const Entry& entry, const Limiter::Wait& wait, Wakeup& wakeup);
+  // For a message that alone is held back. Returns whether it is out of the way of those behind it.
+  bool MoveAside(Entry& entry, size_t passed_over, Wakeup& wakeup);
   // Empty if more of a batch is on its way from disk.
   DeliveryBatch Gather(Entry& first, const wire::Offer::Method& handler);
   DeliveryBatch GatherForRouter(Entry& first, size_t max_messages);

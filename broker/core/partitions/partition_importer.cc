@@ -107,6 +107,7 @@ void PartitionImporter::Import(Staged& staged) {
     message.content = message.content.With([](wire::Message& envelope) { envelope.clear_due_at_ms(); });
   message.state.clear_suspension();
   message.state.clear_redriven();
+  message.state.clear_first_of_key();
   message.state.clear_trail_reset();
   if (item->stage() == storage::MovedItem::RETRYING && (holds_key || message.key().empty()))
     return queue.AdoptRetrying(std::move(message),

@@ -85,8 +85,8 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
     records::FoundMessage* found = nullptr;
     Millis deadline = 0;
   };
-  // By method, topic and tenant.
-  std::map<std::array<std::string, 3>, Latest> latest;
+  // By sender, method, topic and tenant.
+  std::map<std::array<std::string, 4>, Latest> latest;
   uint64_t first_kept = UINT64_MAX;
   const auto keep = [&](const Latest& last) {
     first_kept = std::min(first_kept, last.found->message.position());
@@ -96,7 +96,7 @@ void Debouncer::Compare(const std::string& key, Messages& messages) {
   for (auto& [position, found] : messages) {
     const wire::Message& envelope = found.message.envelope();
     const std::string& tenant = envelope.has_partition() ? envelope.partition().tenant() : envelope.tenant();
-    Latest& last = latest[{envelope.method(), envelope.topic(), tenant}];
+    Latest& last = latest[{envelope.source(), envelope.method(), envelope.topic(), tenant}];
     Millis deadline = DeadlineOf(envelope);
     if (last.found != nullptr && !found.message.lost &&
         std::min(last.found->message.envelope().due_at_ms(), last.deadline) > envelope.accepted_at_ms()) {

@@ -13,7 +13,7 @@ namespace waybill::core {
 
 class Queue;
 
-// Lets a debounced message replace the one of its key and method that was not yet due when it came.
+// Lets a debounced message replace the one of its sender, key and method that was not yet due when it came.
 //
 // A debounced message is first stored like any delayed one, with an index entry under its key. The key's
 // messages are then read and compared. That happens again when one is due, so a crash in between changes

@@ -55,9 +55,14 @@ bool FifoTable::AllBacklogsExhausted() const {
          std::ranges::all_of(by_label_, [](const auto& entry) { return entry.second->backlog.exhausted(); });
 }
 
-Fifo& FifoTable::Open(const wire::Message& envelope, std::string_view method) {
+FifoTable::Label FifoTable::LabelFor(const wire::Message& envelope, std::string_view method) const {
   Label label{envelope.tenant(), LevelOf(envelope.priority()), method};
   if (by_label_.size() >= kMaxTenantFifos && !by_label_.contains(label)) std::get<0>(label) = "";
+  return label;
+}
+
+Fifo& FifoTable::Open(const wire::Message& envelope, std::string_view method) {
+  const Label label = LabelFor(envelope, method);
   if (label == LabelOf(default_)) return default_;
 
   const auto found = by_label_.find(label);

@@ -45,6 +45,10 @@ class FifoTable {
 
   // The FIFO for the message's priority and tenant. `method` is empty unless it has limits of its own.
   Fifo& Open(const wire::Message& envelope, std::string_view method);
+  // Whether Open() would give this FIFO.
+  bool IsFor(const Fifo& fifo, const wire::Message& envelope, std::string_view method) const {
+    return LabelOf(fifo) == LabelFor(envelope, method);
+  }
   // For a message that is coming from disk. After damage, its FIFO may have gone.
   void Ensure(const records::QueuedMessage& message);
   uint64_t NextPosition(Fifo& fifo);
@@ -67,6 +71,7 @@ class FifoTable {
   using Label = std::tuple<std::string_view, int, std::string_view>;
 
   static Label LabelOf(const Fifo& fifo) { return {fifo.tenant, fifo.group->level, fifo.group->method}; }
+  Label LabelFor(const wire::Message& envelope, std::string_view method) const;
   bool HasTenant(std::string_view tenant) const;
   void ForEachOf(std::string_view tenant, absl::FunctionRef<void(Fifo&)> visit) const;
   // Zero if none is free.

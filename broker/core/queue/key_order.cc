@@ -119,8 +119,15 @@ void KeyOrder::QueueRead(const std::string& key, KeyState& state) {
 void KeyOrder::Block(const std::string& key) {
   KeyState& state = keys_.at(key);
   state.blocked = true;
+  state.holder_segment = 0;
   state.holder_in_memory = false;
   MarkChanged(key, state);
+}
+
+void KeyOrder::MoveHolder(const std::string& key, uint64_t position, uint64_t segment) {
+  KeyState& state = keys_.at(key);
+  state.holder = position;
+  state.holder_segment = segment;
 }
 
 void KeyOrder::Leave(const std::string& key, uint64_t position) {
@@ -169,6 +176,7 @@ void KeyOrder::Restore(const std::string& key, records::StoreValue<storage::Bloc
   touched_.insert(key);
   if (const storage::BlockedKey* saved = record.Current(effects_.writes)) {
     state.holder = saved->holder();
+    state.holder_segment = saved->holder_segment();
     state.blocked = saved->holder() != 0;
     state.parked = saved->parked();
     if (state.parked > 0) state.first_unread = saved->first_parked();
@@ -224,6 +232,7 @@ void KeyOrder::Save(const std::string& key, KeyState& state) {
   if (state.has_record) {
     storage::BlockedKey record;
     if (state.blocked) record.set_holder(state.holder);
+    if (state.blocked) record.set_holder_segment(state.holder_segment);
     record.set_parked(state.parked);
     if (state.parked > 0) {
       record.set_first_parked(std::min({state.first_on_disk(), state.holder == 0 ? kNone : state.holder,

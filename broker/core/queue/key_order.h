@@ -25,7 +25,8 @@ namespace waybill::core {
 // their positions.
 //
 // One message of a key, the holder, has the turn. Later ones wait in memory, or are parked on disk when the
-// wait may be long. A key is blocked while its holder is retrying or a dead letter.
+// wait may be long. A key is blocked while its holder is retrying, is a dead letter, or has moved to another
+// FIFO.
 //
 // A key is in memory only while one of its messages is. Otherwise it has a record on disk, if it is blocked
 // or has parked messages. While the queue has any such record, each key is looked up before its first message
@@ -57,6 +58,8 @@ class KeyOrder {
   uint64_t Advance(const std::string& key);
   // The holder has gone to a record of its own, and keeps its turn.
   void Block(const std::string& key);
+  // The holder has a new position, and keeps its turn. `segment` has it, unless it is transient.
+  void MoveHolder(const std::string& key, uint64_t position, uint64_t segment);
   // A message leaves its key for good.
   void Leave(const std::string& key, uint64_t position);
   // A message has left memory, and will be read again.
@@ -99,6 +102,8 @@ class KeyOrder {
     // False until its record has been read.
     bool known = false;
     uint64_t holder = 0;
+    // As in storage::BlockedKey.
+    uint64_t holder_segment = 0;
     bool holder_in_memory = false;
     bool blocked = false;
     // By position: whether the message is stored.

@@ -64,8 +64,7 @@ void KeyPlacement::Activate() {
   uint64_t stored_in_memory = 0;
   for (const auto& [position, entry] : queue_.entries_.all()) {
     if (entry->phase == Entry::Phase::kDelayed || entry->placement.IsIn(Kind::kDelayed)) continue;
-    // While it was a dead letter, its key's later messages may have joined another FIFO.
-    if (!entry->state.redriven()) Note(*entry, entry->is_stored());
+    if (!records::IsAheadOfItsKey(entry->state)) Note(*entry, entry->is_stored());
     if (entry->is_stored()) ++stored_in_memory;
   }
   const storage::Queue& record = queue_.counters_.record();
@@ -87,7 +86,7 @@ void KeyPlacement::ReadKeys() {
         const records::Page<records::FoundMessage> page = reader.ReadMessages(range);
         Positions positions{.items = {}, .next = page.next};
         for (const records::FoundMessage& found : page.items) {
-          if (!found.message.key().empty() && !found.message.state.redriven())
+          if (!found.message.key().empty() && !records::IsAheadOfItsKey(found.message.state))
             positions.items.emplace_back(HashOf(found.message.key(), true), found.message.position());
         }
         return positions;

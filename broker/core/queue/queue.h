@@ -83,6 +83,9 @@ class Queue {
   // What came of removing a message that was found in the store.
   enum class Removal : uint8_t { kRemoved, kTaken, kMoved };
 
+  // What came of moving a message to its own FIFO.
+  enum class Move : uint8_t { kMoved, kStays, kNoRoom };
+
   Queue(const Deps& deps, QueueOwner& owner, QueueId id, const records::SavedQueue& saved);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -131,6 +134,10 @@ class Queue {
   void WaitForDirectCall(Entry& entry) { entries_.SetPhase(entry, Entry::Phase::kBehindDirectCall); }
   void ResumeKey(const std::string& key);
   bool IsKeyTaken(const std::string& key) const;
+
+  // These are for a ready message that waits for a limit; see queue_limits.cc. A move destroys the entry.
+  bool HasUnreadMessagesBehind(const Entry& entry);
+  Move MoveToOwnFifo(Entry& entry);
 
   // Each of these is for a taken message. All but the first two may destroy the entry.
   void GiveBack(Entry& entry) { MakeReady(entry); }

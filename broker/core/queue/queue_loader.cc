@@ -339,8 +339,9 @@ void QueueLoader::CheckHolders() {
         auto page = reader.GetPage<storage::BlockedKey>(range);
         Lost lost{.items = {}, .next = page.next};
         for (auto& record : page.items) {
-          const uint64_t holder = reader.Peek(record) == nullptr ? 0 : reader.Peek(record)->holder();
-          if (holder != 0 && reader.IsRecordLost(queue, holder))
+          const storage::BlockedKey* blocked = reader.Peek(record);
+          const uint64_t holder = blocked == nullptr ? 0 : blocked->holder();
+          if (holder != 0 && reader.IsHolderLost(queue, *blocked))
             lost.items.emplace_back(std::move(record), holder);
         }
         return lost;

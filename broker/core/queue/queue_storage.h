@@ -49,6 +49,8 @@ class QueueStorage {
   // Adds a message to the backlog of its FIFO, in the segment of the present commit. Returns its placement if
   // it is to stay in memory, which it is if `keep` is set and nothing older is on disk alone.
   std::optional<Placement> Append(const records::QueuedMessage& message, bool keep);
+  // The first position of the segment to which Append() will add the message with this position.
+  uint64_t SegmentFor(uint64_t position) { return OpenSegmentFor(position).segment->first_position(); }
   // Gives a message a record of its own, in place of wherever it was. The message then leaves memory.
   void MoveTo(const std::string& location, records::QueuedMessage& message, const Placement& from);
   // Writes the record of a shipment, which the caller later erases with the index keys that this returns.

@@ -63,4 +63,9 @@ struct FoundMessage {
   std::optional<StoreValue<storage::BlockedKey>> key_record{};
 };
 
+// Whether a message comes before the others of its key, though those may be in another FIFO.
+inline bool IsAheadOfItsKey(const storage::StoredMessage& state) {
+  return state.redriven() || state.first_of_key();
+}
+
 }  // namespace waybill::records

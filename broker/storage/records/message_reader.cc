@@ -198,7 +198,7 @@ Page<FoundMessage> MessageReader::ReadMessages(const Range& range) {
     return std::max(WeightFrom(page.items, first), (parsed_bytes_ - parsed_before) / kParsedBytesPerPageByte);
   });
   for (FoundMessage& found : page.items) {
-    if (found.place == Place::kOwnRecord) AddKeyRecord(found);
+    if (found.place == Place::kOwnRecord || found.message.state.first_of_key()) AddKeyRecord(found);
   }
   return page;
 }
@@ -360,7 +360,9 @@ std::optional<std::string> MessageReader::SourceOfStream(const std::string& node
   return source;
 }
 
-bool MessageReader::IsRecordLost(std::string_view queue, uint64_t position) {
+bool MessageReader::IsHolderLost(std::string_view queue, const storage::BlockedKey& key) {
+  if (key.holder_segment() != 0) return GetList(SegmentKey(queue, key.holder_segment())) == nullptr;
+  const uint64_t position = key.holder();
   bool damaged = false;
   const std::optional<std::string> time = GetBytes(RetryTimeKey(queue, position), damaged);
   // With only its time lost, a retrying message is still read when it is due.

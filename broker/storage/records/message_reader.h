@@ -72,8 +72,8 @@ class MessageReader : public Reader {
   void AddKeyRecord(FoundMessage& found);
   // The sending application of any message that has this node and stream in its id.
   std::optional<std::string> SourceOfStream(const std::string& node, uint64_t stream);
-  // Whether damage has taken the record of a retrying message or a dead letter.
-  bool IsRecordLost(std::string_view queue, uint64_t position);
+  // Whether damage has taken the message that holds a blocked key.
+  bool IsHolderLost(std::string_view queue, const storage::BlockedKey& key);
   // Nothing if the segment is gone.
   std::optional<CompactedSegment> Compact(const std::string& location);
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/storage/records/found_message.h"
 #include "broker/storage/records/keys.h"
 #include "waybill/partition.pb.h"
 
@@ -39,8 +40,7 @@ inline std::string StagedKey(std::string_view application, uint32_t partition,
         .Rest(item.run().workflow());
   }
   int64_t due = item.stage() == storage::MovedItem::DELAYED ? item.message().message().due_at_ms() : 0;
-  // A redriven message is the oldest of its key, though the later ones may be in another FIFO.
-  if (item.stage() == storage::MovedItem::DUE && !item.message().redriven()) due = 1;
+  if (item.stage() == storage::MovedItem::DUE && !IsAheadOfItsKey(item.message())) due = 1;
   return StagedMessageKey(application, partition, item.stage(), due, item.from(), item.message().position());
 }
 

@@ -17,7 +17,7 @@ void KeyRecords::AddParked(const std::string& key, uint64_t position) {
 // A dead letter with parked messages behind it is taken to hold its key. An operator can release a key, but
 // cannot take back messages that ran out of order.
 uint64_t KeyRecords::InferHolder(const Positions& positions, QueueReport& report) {
-  if (!positions.retrying.empty()) return std::ranges::min(positions.retrying);
+  if (!positions.holders.empty()) return std::ranges::min(positions.holders);
   if (positions.parked == 0 || positions.dead.empty()) return 0;
   ++report.held_keys;
   return std::ranges::min(positions.dead);
@@ -31,9 +31,11 @@ uint64_t KeyRecords::Write(QueueReport& report) {
     storage::BlockedKey record;
     if (source_.IsLost(record_key) || (!old && positions.parked > 0)) {
       record.set_holder(InferHolder(positions, report));
-    } else if (old && (absl::c_linear_search(positions.retrying, old->holder()) ||
+    } else if (old && (absl::c_linear_search(positions.holders, old->holder()) ||
                        absl::c_linear_search(positions.dead, old->holder()))) {
       record.set_holder(old->holder());
+      if (absl::c_linear_search(positions.holders, old->holder()))
+        record.set_holder_segment(old->holder_segment());
     }
     if (record.holder() == 0 && positions.parked == 0) continue;
     record.set_parked(positions.parked);

@@ -18,7 +18,8 @@ class KeyRecords {
       : source_(source), target_(target), queue_(queue) {}
 
   void AddParked(const std::string& key, uint64_t position);
-  void AddRetrying(const std::string& key, uint64_t position) { keys_[key].retrying.push_back(position); }
+  // For a message that is retrying, or has moved to another FIFO with its key's turn.
+  void AddHolder(const std::string& key, uint64_t position) { keys_[key].holders.push_back(position); }
   void AddDead(const std::string& key, uint64_t position) { keys_[key].dead.push_back(position); }
 
   // Returns the number of BlockedKey records.
@@ -27,7 +28,7 @@ class KeyRecords {
  private:
   // The positions of one key's messages.
   struct Positions {
-    std::vector<uint64_t> retrying;
+    std::vector<uint64_t> holders;
     std::vector<uint64_t> dead;
     uint64_t parked = 0;
     uint64_t first_parked = UINT64_MAX;

@@ -311,7 +311,8 @@ void QueueRebuilder::Count(Kind place, const StoredMessage& stored, const Summar
   if (place == Kind::kDelayed) return record_.set_delayed(record_.delayed() + 1);
   ages_.Add(summary.due_since);
   if (place == Kind::kParked) keys_.AddParked(summary.key, stored.position());
-  if (place == Kind::kRetrying && has_turns) keys_.AddRetrying(summary.key, stored.position());
+  const bool holds_key = place == Kind::kRetrying || (place == Kind::kSegment && stored.first_of_key());
+  if (holds_key && has_turns) keys_.AddHolder(summary.key, stored.position());
 }
 
 void QueueRebuilder::WriteQueueRecords(const std::optional<storage::Queue>& old) {
