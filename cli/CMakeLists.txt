@@ -24,7 +24,8 @@ list(TRANSFORM commands REPLACE ".+" "commands/\\0.cc")
 waybill_program(waybill
   SOURCES ${commands} application_flags.cc applications.cc bench/child_process.cc bench/driver.cc broker_flags.cc
           call_flags.cc client_flags.cc command_line.cc completion.cc failure.cc input.cc line_sender.cc listing.cc
-          main.cc method_stats.cc network.cc output.cc replication.cc replies.cc routes.cc run_output.cc
+          main.cc method_stats.cc network.cc output.cc partition_status.cc
+          replication.cc replies.cc routes.cc run_output.cc
           schedule_output.cc sending.cc settings_output.cc states.cc stored_replies.cc stream_call.cc values.cc
   LIBRARIES absl::cleanup absl::str_format CLI11::CLI11 waybill::backup waybill::calendar
             waybill::certificates waybill::client waybill::cluster

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/output.h"
+#include "cli/partition_status.h"
 #include "cli/settings_output.h"
 #include "view/text.h"
 
@@ -158,8 +159,6 @@ void PrintOtherSettings(const admin::NodeStatus& node) {
   PrintUnlessEmpty(std::move(rows));
 }
 
-}  // namespace
-
 view::JsonObject ApplicationJson(const Application& application) {
   std::vector<view::JsonObject> services;
   for (const wire::HostedService& service : application.services()) {
@@ -185,17 +184,35 @@ view::JsonObject ApplicationJson(const Application& application) {
   return json.Objects("services", services).Object("settings", SettingsJson(application.settings()));
 }
 
+// As in "Stock (paused)".
+std::string NameWithState(const admin::NodeStatus& node, const Application& application) {
+  const std::string& name = application.settings().name();
+  return absl::StrCat(name, application.paused() ? " (paused)" : "",
+                      HasPartialCounts(node, name) ? " (incomplete)" : "");
+}
+
+}  // namespace
+
+std::vector<view::JsonObject> ApplicationsJson(const admin::NodeStatus& node) {
+  return view::EachAsJson(node.applications(), [&](const Application& application) {
+    view::JsonObject json = ApplicationJson(application);
+    AddPartitioned(node, application.settings().name(), json);
+    return json;
+  });
+}
+
 void PrintQueues(const admin::NodeStatus& node) {
   std::vector<Row> rows{
       {"APPLICATION", "INSTANCES", "MESSAGES", "SIZE", "RUNNING", "DELAYED", "DEAD", "HANDLED", "SERVICES"}};
   for (const Application& application : node.applications()) {
-    rows.push_back({application.settings().name() + (application.paused() ? " (paused)" : ""),
-                    absl::StrCat(application.instances()), absl::StrCat(application.messages()),
-                    view::SizeText(application.bytes()), absl::StrCat(application.running()),
-                    absl::StrCat(application.delayed()), absl::StrCat(application.dead()),
-                    absl::StrCat(application.handled()), ServicesText(application)});
+    rows.push_back({NameWithState(node, application), absl::StrCat(application.instances()),
+                    absl::StrCat(application.messages()), view::SizeText(application.bytes()),
+                    absl::StrCat(application.running()), absl::StrCat(application.delayed()),
+                    absl::StrCat(application.dead()), absl::StrCat(application.handled()),
+                    ServicesText(application)});
   }
   if (rows.size() > 1) PrintTable(std::move(rows));
+  PrintShares(node);
   PrintEndpoints(node);
   PrintUnseenAndDropped(node);
   PrintRunCounts(node);
@@ -204,6 +221,7 @@ void PrintQueues(const admin::NodeStatus& node) {
 
 void PrintSettings(const admin::NodeStatus& node) {
   PrintMainSettings(node);
+  PrintShares(node);
   PrintAccessSettings(node);
   PrintEndpoints(node);
   PrintOtherSettings(node);

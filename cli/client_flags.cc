@@ -56,7 +56,7 @@ absl::StatusOr<admin::Response> Query(const Arguments& arguments, admin::Request
 
 absl::StatusOr<admin::NodeStatus> FetchStatus(const Arguments& arguments) {
   admin::Request request;
-  request.mutable_status();
+  request.mutable_status()->set_partition_totals(true);
   const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
   if (!response.ok()) return response.status();
   return response->status();

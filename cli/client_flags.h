@@ -56,7 +56,8 @@ absl::StatusOr<Client> Connect(const Arguments& arguments,
 // Connects, and makes an admin request that changes nothing.
 absl::StatusOr<admin::Response> Query(const Arguments& arguments, admin::Request request);
 
-// Connects, and asks for the status of the node that --node names.
+// Connects, and asks for the status of the node that --node names. Without that flag, it has the totals of
+// partitioned applications.
 absl::StatusOr<admin::NodeStatus> FetchStatus(const Arguments& arguments);
 
 // Connects, and makes an admin request that changes something. Unlike a query, it can fail with an unknown

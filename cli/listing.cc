@@ -85,6 +85,14 @@ class ReportPrinter {
 
 int64_t LimitOf(const Arguments& arguments) { return arguments.Find(kLimit).value_or(kDefaultLimit); }
 
+absl::Status CheckComplete(const admin::Response& response) {
+  for (const admin::UnansweredNode& node : response.unanswered()) {
+    Note(absl::StrCat("left out the part of ", node.application(), " on node ", node.node(),
+                      ", which did not answer: ", node.error()));
+  }
+  return response.unanswered().empty() ? absl::OkStatus() : absl::UnavailableError("the list is incomplete");
+}
+
 void PrintReports(const Arguments& arguments, const Admin& admin, std::vector<Column> columns,
                   const std::vector<admin::MessageReport>& reports) {
   ReportPrinter printer(admin, std::move(columns), arguments.Has(kJson));
@@ -97,19 +105,24 @@ absl::StatusOr<int64_t> ForEachListed(const Arguments& arguments, const Admin& a
   const int64_t limit = LimitOf(arguments);
   int64_t found = 0;
   std::string cursor;
+  absl::Status complete;
   do {
     const auto wanted = static_cast<uint32_t>(std::min(limit - found, kLargestPage - 1) + 1);
-    const absl::StatusOr<admin::Response> response = admin.Ask(Addressed(arguments, page(wanted, cursor)));
+    admin::Request request = Addressed(arguments, page(wanted, cursor));
+    request.set_allow_partial(true);
+    const absl::StatusOr<admin::Response> response = admin.Ask(std::move(request));
     if (!response.ok()) return response.status();
+    complete.Update(CheckComplete(*response));
     const int listed = response->messages_size() + response->states_size() + response->ended_sagas_size() +
                        response->schedules_size() + response->runs_size();
     for (int index = 0; index < listed; ++index) {
-      if (++found > limit) return found;
+      if (++found > limit) return complete.ok() ? absl::StatusOr<int64_t>(found) : complete;
       take(*response, index);
     }
     if (absl::Status written = Flush(); !written.ok()) return written;
     cursor = response->cursor();
   } while (!cursor.empty());
+  if (!complete.ok()) return complete;
   return found;
 }
 

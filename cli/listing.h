@@ -21,6 +21,9 @@ inline constexpr size_t kWidestCell = 60;
 
 int64_t LimitOf(const Arguments& arguments);
 
+// Notes each node of a partitioned application that the response has left out, and fails if there is one.
+absl::Status CheckComplete(const admin::Response& response);
+
 // Makes the request for one page.
 using PageRequest = std::function<admin::Request(uint32_t limit, const std::string& cursor)>;
 

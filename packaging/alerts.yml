@@ -157,6 +157,30 @@ groups:
         annotations:
           summary: "A message for {{ $labels.queue }} has waited at {{ $labels.instance }} for over an hour."
 
+      - alert: WaybillPartitionsNotAgreed
+        expr: waybill_partitions == 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "Calls to {{ $labels.application }} wait for its first map; `waybill partition list` says why."
+
+      # A node gives its partitions away one at a time, so a long balance keeps changing what it owns.
+      - alert: WaybillPartitionMoveStuck
+        expr: min_over_time(waybill_partitions_moving[15m]) > 0 and changes(waybill_partitions_owned[15m]) == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "No move of {{ $labels.application }} from {{ $labels.instance }} has ended for 15 minutes."
+
+      - alert: WaybillPartitionsWaiting
+        expr: >-
+          (min_over_time(waybill_partitions_paused[5m]) > 0 or min_over_time(waybill_partition_held_calls[5m]) > 0)
+          and changes(waybill_partitions_owned[5m]) == 0 and waybill_partitions > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "Keys of {{ $labels.application }} wait at {{ $labels.instance }} for a move or a lost partition."
+
       - alert: WaybillSchedulesBlocked
         expr: waybill_schedules_blocked > 0
         for: 5m

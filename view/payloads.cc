@@ -25,7 +25,7 @@ std::string Payload::ToText(size_t max_length) const {
 }
 
 Receiver Receiver::At(const std::string& application, const std::string& node) {
-  return {.address = application + "@" + node, .schema_node = node};
+  return {.address = application + "@" + (node.empty() ? "this" : node), .schema_node = node};
 }
 
 Receiver Receiver::Of(const admin::MessageReport& report) {

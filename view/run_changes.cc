@@ -10,6 +10,7 @@
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
+#include "view/payloads.h"
 #include "view/sagas.h"
 #include "view/schema.h"
 #include "view/text.h"
@@ -63,7 +64,8 @@ class RunChanger {
   // Also checks the signal for each given key, so that a bad one changes nothing.
   absl::Status LoadSignal() {
     if (batch_.action() != wire::RunChange::SIGNAL) return absl::OkStatus();
-    auto schema = Schema::Fetch(admin_, batch_.application() + "@" + request_.node, request_.node);
+    auto schema =
+        Schema::Fetch(admin_, Receiver::At(batch_.application(), request_.node).address, request_.node);
     if (!schema.ok()) return schema.status();
     schema_ = *std::move(schema);
     const absl::StatusOr<const pb::MethodDescriptor*> rpc = FindSignal(*schema_, batch_.signal());

@@ -15,7 +15,7 @@ namespace waybill::view {
 struct RunChangeRequest {
   // Without its runs. Its signal may also be a bare "Method".
   wire::RunChange change{};
-  // The node that has the runs. Never empty.
+  // The node that has the runs. Empty for a partitioned application.
   std::string node{};
   // If set, only runs of this workflow.
   std::string method{};

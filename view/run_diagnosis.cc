@@ -8,6 +8,7 @@
 #include "rpc/wire/ids.h"
 #include "view/report.h"
 #include "view/runs.h"
+#include "waybill/address.h"
 
 namespace waybill::view {
 namespace {
@@ -41,6 +42,16 @@ std::string TraceStep(const Admin& admin, const wire::Id& id) {
   return why;
 }
 
+// For a partitioned application.
+std::string OwnerOfRun(const Admin& admin, const wire::RunReport& run) {
+  admin::Request request;
+  request.mutable_explain()->set_destination(run.application());
+  request.mutable_explain()->set_key(run.key());
+  const admin::Response response = admin.Ask(std::move(request)).value_or(admin::Response());
+  const auto& destinations = response.explanation().destinations();
+  return destinations.empty() ? "" : std::string(Address(destinations[0].address()).node());
+}
+
 std::vector<std::string> ObstaclesOf(const Admin& admin, const std::string& name, const std::string& node) {
   admin::Request request;
   request.set_node(node);
@@ -65,7 +76,7 @@ std::vector<std::string> ObstaclesOf(const Admin& admin, const std::string& name
 RunDiagnosis RunDiagnosis::Of(const Admin& admin, const wire::RunReport& run, const std::string& node) {
   RunDiagnosis diagnosis;
   if (!IsOpen(run.state())) return diagnosis;
-  diagnosis.obstacles = ObstaclesOf(admin, run.application(), node);
+  diagnosis.obstacles = ObstaclesOf(admin, run.application(), node.empty() ? OwnerOfRun(admin, run) : node);
   const absl::Time trace_until = absl::Now() + kMaxTracingTime;
   for (const uint32_t number : run.open_steps()) {
     std::optional<wire::JournalEntry> entry = FetchEntry(admin, run, node, number);

@@ -11,6 +11,7 @@
 #include "rpc/wire/limits.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/topics.h"
+#include "view/payloads.h"
 #include "view/report.h"
 #include "view/schema.h"
 #include "waybill/options.pb.h"
@@ -39,7 +40,8 @@ absl::Status AddEventPayloads(const Admin& admin, SagaChangeRequest& request) {
   if (change.method().empty()) return absl::InvalidArgumentError("name the event's method");
   if (change.method().find('/') == std::string::npos)
     change.set_method(std::string(wire::kEventMethodPrefix) + change.method());
-  const auto schema = Schema::Fetch(admin, change.application() + "@" + request.node, request.node);
+  const auto schema =
+      Schema::Fetch(admin, Receiver::At(change.application(), request.node).address, request.node);
   if (!schema.ok()) return schema.status();
   const absl::StatusOr<const google::protobuf::Descriptor*> type = EventTypeOf(**schema, change.method());
   if (!type.ok()) return type.status();

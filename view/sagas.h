@@ -24,7 +24,7 @@ JsonValue WithKeyField(JsonValue event, const google::protobuf::Descriptor& type
 struct SagaChangeRequest {
   // Without its sagas. Its method may also be a typed event's "pkg.Type".
   admin::SagaChange change{};
-  // The node that has the sagas. Never empty.
+  // The node that has the sagas. Empty for the broker's own, or for all of a partitioned application.
   std::string node{};
   // With none, all that are in the change's phase.
   std::vector<std::string> keys{};

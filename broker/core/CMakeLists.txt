@@ -55,6 +55,8 @@ target_sources(waybill_core PRIVATE
   workflows/turn_writer.cc workflows/turn_writer_endings.cc)
 target_sources(waybill_core PRIVATE calls/direct_calls_streams.cc calls/stream_checker.cc)
 target_sources(waybill_core PRIVATE
+  admin/application_totals.cc admin/node_questions.cc admin/partition_answers.cc admin/partition_pages.cc
+  admin/partition_scope.cc admin/partition_status.cc
   admin/partition_redirects.cc admin/partition_requests.cc partitions/copied_records.cc
   partitions/holding_queue.cc partitions/part_writer.cc
   partitions/partition_calls.cc partitions/partition_context.cc partitions/partition_exporter.cc

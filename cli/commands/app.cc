@@ -24,8 +24,7 @@ absl::Status List(const Arguments& arguments) {
   if (!status.ok()) return status.status();
   const admin::NodeStatus& node = *status;
   if (arguments.Has(kJson)) {
-    for (const admin::ApplicationStatus& application : node.applications())
-      Print(ApplicationJson(application).ToString());
+    for (const view::JsonObject& application : ApplicationsJson(node)) Print(application.ToString());
   } else if (node.applications().empty()) {
     Note("there are no applications yet");
   } else {

@@ -87,18 +87,21 @@ std::string_view NoneText(const Arguments& arguments) {
 absl::Status Summarize(const Arguments& arguments) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  const auto groups = Admin(*client).SummarizeDeadLetters(SelectionIn(arguments),
-                                                          arguments.Find(kAnsweringNode).value_or(""));
-  if (!groups.ok()) return groups.status();
+  admin::Request request;
+  *request.mutable_summarize_dead() = SelectionIn(arguments);
+  request.set_allow_partial(true);
+  const absl::StatusOr<admin::Response> summary =
+      Admin(*client).AskAll(Addressed(arguments, std::move(request)));
+  if (!summary.ok()) return summary.status();
   std::vector<Row> rows{{"COUNT", "GROUP", "APPLICATION", "METHOD", "REASON", "LAST", "ERROR"}};
-  for (const admin::DeadLetterGroup& group : *groups) {
+  for (const admin::DeadLetterGroup& group : summary->groups()) {
     if (arguments.Has(kJson)) Print(view::GroupJson(group).ToString());
     rows.push_back({std::to_string(group.count()), group.id(), group.application(), group.method(),
                     std::string(ReasonName(group.reason())), view::TimeText(group.last_at_ms()),
                     group.error()});
   }
-  if (!arguments.Has(kJson)) groups->empty() ? Note(NoneText(arguments)) : PrintTable(std::move(rows));
-  return absl::OkStatus();
+  if (!arguments.Has(kJson)) rows.size() == 1 ? Note(NoneText(arguments)) : PrintTable(std::move(rows));
+  return CheckComplete(*summary);
 }
 
 absl::Status Edit(const Arguments& arguments) {

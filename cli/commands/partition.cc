@@ -14,8 +14,10 @@
 #include "cli/failure.h"
 #include "cli/output.h"
 #include "cli/values.h"
+#include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
 #include "view/json.h"
+#include "view/text.h"
 #include "waybill/admin.h"
 
 namespace waybill::cli::partition_command {
@@ -41,6 +43,17 @@ admin::Request ListRequest(const Arguments& arguments) {
   return Addressed(arguments, std::move(request));
 }
 
+void NoteWaits(const admin::PartitionMap& map) {
+  if (!map.waiting_for().empty()) Note("this node's calls with keys wait: " + map.waiting_for());
+  if (std::ranges::any_of(map.partitions(), &admin::PartitionMap::Partition::lost))
+    Note("the calls of a lost partition wait for a newer backup, or for `waybill partition accept-loss`");
+  for (const admin::PartitionMap::LeavingNode& leaving : map.leaving()) {
+    Note(absl::StrCat("node \"", leaving.node(), "\" ",
+                      leaving.waiting_for().empty() ? "is no longer needed for this application"
+                                                    : "must keep running: " + leaving.waiting_for()));
+  }
+}
+
 absl::Status List(const Arguments& arguments) {
   const absl::StatusOr<admin::Response> response = Query(arguments, ListRequest(arguments));
   if (!response.ok()) return response.status();
@@ -50,14 +63,16 @@ absl::Status List(const Arguments& arguments) {
   std::vector<Row> rows{{"PARTITION", "NODE", "EPOCH", "MOVING TO"}};
   for (int number = 0; number < map.partitions_size(); ++number) {
     const admin::PartitionMap::Partition& partition = map.partitions(number);
-    rows.push_back(
-        {absl::StrCat(number), partition.owner(), absl::StrCat(partition.epoch()), partition.moving_to()});
+    rows.push_back({absl::StrCat(number), partition.owner() + (partition.lost() ? " (lost)" : ""),
+                    absl::StrCat(partition.epoch()), partition.moving_to()});
     view::JsonObject json;
     json.Number("partition", number).Text("node", partition.owner()).Number("epoch", partition.epoch());
     if (!partition.moving_to().empty()) json.Text("moving_to", partition.moving_to());
+    if (partition.lost()) json.Flag("lost", true);
     if (arguments.Has(kJson)) Print(json.ToString());
   }
   if (!arguments.Has(kJson)) PrintTable(std::move(rows));
+  NoteWaits(map);
   return absl::OkStatus();
 }
 
@@ -83,8 +98,8 @@ absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves mo
     if (absl::Now() - last_seen < TimeoutOf(arguments)) continue;
     const auto& [number, to] = *moves.begin();
     return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
-                                           "\"; the log of node \"", partitions[number].owner(),
-                                           "\" says why"));
+                                           "\": another move has come first, or the log of node \"",
+                                           partitions[number].owner(), "\" has a refusal"));
   }
   return absl::OkStatus();
 }
@@ -100,6 +115,12 @@ absl::Status BeginMoves(const Arguments& arguments, admin::Request request, int6
   for (int number = 0; number < response->partition_map().partitions_size(); ++number) {
     const std::string& to = response->partition_map().partitions(number).moving_to();
     if (!to.empty() && (only < 0 || only == number)) moves[number] = to;
+  }
+  // The owner has answered, so this is certain.
+  if (only >= 0 && moves.empty() && response->affected() > 0) {
+    Print(arguments.Has(kJson) ? view::JsonObject().Number("called_off", 1).ToString()
+                               : absl::StrCat("called off the move of partition ", only));
+    return absl::OkStatus();
   }
   if (!arguments.Has(kNoWait)) {
     if (absl::Status moved = AwaitMoves(arguments, admin, moves); !moved.ok()) return moved;
@@ -125,6 +146,31 @@ absl::Status Balance(const Arguments& arguments) {
   return BeginMoves(arguments, std::move(request), -1);
 }
 
+absl::Status AcceptLoss(const Arguments& arguments) {
+  const absl::StatusOr<admin::Response> listed = Query(arguments, ListRequest(arguments));
+  if (!listed.ok()) return listed.status();
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  uint64_t accepted = 0;
+  for (int number = 0; number < listed->partition_map().partitions_size(); ++number) {
+    const admin::PartitionMap::Partition& partition = listed->partition_map().partitions(number);
+    if (!partition.lost()) continue;
+    admin::Request request;
+    admin::PartitionMove& move = *request.mutable_move_partition();
+    move.set_application(arguments.Get(kPartitioned));
+    move.set_partition(static_cast<uint32_t>(number));
+    move.set_node(partition.owner());
+    move.set_accept_loss(true);
+    const absl::StatusOr<admin::Response> response =
+        Admin(*client).Ask(Addressed(arguments, std::move(request)));
+    if (!response.ok()) return CallError(wire::AfterPartialChange(response.status(), accepted));
+    ++accepted;
+  }
+  Print(arguments.Has(kJson) ? view::JsonObject().Number("accepted", accepted).ToString()
+                             : "accepted the loss of " + view::Counted(accepted, "partition"));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Command Definition() {
@@ -148,6 +194,11 @@ Command Definition() {
                .examples = {"waybill partition balance Stock"},
                .parameters = WithAdminFlags({Required(kPartitioned), kNoWait}),
                .run = Balance},
+              {.name = "accept-loss",
+               .summary = "Run the lost partitions again, without the state that their owners lack",
+               .examples = {"waybill partition accept-loss Stock"},
+               .parameters = WithAdminFlags({Required(kPartitioned)}),
+               .run = AcceptLoss},
           }};
 }
 

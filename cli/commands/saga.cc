@@ -95,7 +95,7 @@ absl::Status ChangeChosen(const Arguments& arguments, admin::SagaChange::Action 
   if (!event.ok()) return event.status();
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
-  view::SagaChangeRequest request{.node = arguments.Find(kAnsweringNode).value_or(client->node()),
+  view::SagaChangeRequest request{.node = arguments.Find(kAnsweringNode).value_or(""),
                                   .keys = arguments.All(kChosenKey),
                                   .event = *std::move(event)};
   request.change.set_application(arguments.Get(kApplication));

@@ -10,6 +10,7 @@
 #include "cli/method_stats.h"
 #include "cli/network.h"
 #include "cli/output.h"
+#include "cli/partition_status.h"
 #include "cli/replication.h"
 #include "view/text.h"
 
@@ -77,7 +78,7 @@ view::JsonObject NodeJson(const NodeStatus& node) {
   if (node.result_bytes() > 0) json.Number("result_bytes", node.result_bytes());
   if (HasDropped(node.drops())) json.Object("drops", DropsJson(node.drops()));
   if (node.has_replication()) json.Object("replication", ReplicationJson(node.replication()));
-  json.Objects("applications", view::EachAsJson(node.applications(), ApplicationJson));
+  json.Objects("applications", ApplicationsJson(node));
   AddNetwork(node, json);
   return json;
 }
@@ -101,6 +102,7 @@ std::string SummaryLine(const NodeStatus& node) {
 absl::Status ShowMethods(const Arguments& arguments) {
   admin::Request request;
   request.mutable_status()->set_method_stats(true);
+  request.mutable_status()->set_partition_totals(true);
   const absl::StatusOr<admin::Response> response = Query(arguments, std::move(request));
   if (!response.ok()) return response.status();
   if (arguments.Has(kJson)) {
@@ -108,6 +110,7 @@ absl::Status ShowMethods(const Arguments& arguments) {
   } else {
     PrintMethods(response->status());
   }
+  NotePartialCounts(response->status());
   return absl::OkStatus();
 }
 

@@ -38,8 +38,10 @@ constexpr Option<std::string> kRequestId{
     "Skip a repeat with this id for a day; without one, any repeat for a minute"};
 constexpr Switch kWithSensitive{"--with-sensitive", "Keep sensitive fields, and payloads of unknown types"};
 
+// Empty for a partitioned application, whose runs the broker finds.
 std::string NodeOf(const Arguments& arguments, const Client& client) {
-  return arguments.Find(kAnsweringNode).value_or(client.node());
+  if (arguments.Has(kAnsweringNode)) return arguments.Get(kAnsweringNode);
+  return Admin(client).ListPartitions(arguments.Get(kApplication)).ok() ? "" : client.node();
 }
 
 wire::RunSelection SelectedRuns(const Arguments& arguments) {
@@ -76,8 +78,9 @@ absl::Status ListRuns(const Arguments& arguments) {
   const absl::StatusOr<Client> client = Connect(arguments);
   if (!client.ok()) return client.status();
   std::vector<Row> rows{RunHeadings()};
+  const std::string node = NodeOf(arguments, *client);
   const auto take = [&](const wire::RunReport& run) {
-    if (arguments.Has(kJson)) return Print(view::RunJson(run, NodeOf(arguments, *client)).ToString());
+    if (arguments.Has(kJson)) return Print(view::RunJson(run, node).ToString());
     rows.push_back(RunRow(run));
   };
   return ForEachRun(arguments, Admin(*client), take, [&] {

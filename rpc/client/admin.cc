@@ -53,6 +53,7 @@ absl::StatusOr<admin::Response> Admin::AskAll(admin::Request request) const {
     if (!page.ok()) return wire::AfterPartialChange(page.status(), all.affected());
     if (paging.cursor == nullptr) return page;
     all.set_affected(all.affected() + page->affected());
+    all.mutable_unanswered()->MergeFrom(page->unanswered());
     for (admin::MessageReport& report : *page->mutable_messages()) {
       if (limit == 0 || all.messages_size() < limit) *all.add_messages() = std::move(report);
     }

@@ -113,3 +113,38 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="WaybillRunsHeld",instance="bad"}', value: 1}
+
+  # "balancing" gives a partition away each minute, and "begun" has only just been asked for a move.
+  - interval: 1m
+    input_series:
+      - {series: 'waybill_partitions{instance="balancing"}', values: 64x30}
+      - {series: 'waybill_partitions_owned{instance="balancing"}', values: 60-1x30}
+      - {series: 'waybill_partitions_moving{instance="balancing"}', values: 40-1x30}
+      - {series: 'waybill_partitions_paused{instance="balancing"}', values: 1x30}
+      - {series: 'waybill_partition_held_calls{instance="balancing"}', values: 9x30}
+      - {series: 'waybill_partitions{instance="begun"}', values: 64x30}
+      - {series: 'waybill_partitions_owned{instance="begun"}', values: 32x30}
+      - {series: 'waybill_partitions_moving{instance="begun"}', values: 0x27 1x2}
+      - {series: 'waybill_partitions_paused{instance="begun"}', values: 0x27 1x2}
+      - {series: 'waybill_partitions{instance="unagreed"}', values: 0x30}
+      - {series: 'waybill_partitions_owned{instance="unagreed"}', values: 0x30}
+      - {series: 'waybill_partition_held_calls{instance="unagreed"}', values: 9x30}
+      - {series: 'waybill_partitions{instance="copying"}', values: 64x30}
+      - {series: 'waybill_partitions_owned{instance="copying"}', values: 32x30}
+      - {series: 'waybill_partitions_moving{instance="copying"}', values: 0x5 1x24}
+      - {series: 'waybill_partitions_paused{instance="copying"}', values: 0x30}
+      - {series: 'waybill_partitions{instance="paused"}', values: 64x30}
+      - {series: 'waybill_partitions_owned{instance="paused"}', values: 32x30}
+      - {series: 'waybill_partitions_moving{instance="paused"}', values: 0x18 1x11}
+      - {series: 'waybill_partitions_paused{instance="paused"}', values: 0x18 1x11}
+      - {series: 'waybill_partitions{instance="sender"}', values: 64x30}
+      - {series: 'waybill_partitions_owned{instance="sender"}', values: 0x30}
+      - {series: 'waybill_partition_held_calls{instance="sender"}', values: 0x18 9x11}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="WaybillPartitionsNotAgreed",instance="unagreed"}', value: 1}
+          - {labels: '{alertname="WaybillPartitionMoveStuck",instance="copying"}', value: 1}
+          - {labels: '{alertname="WaybillPartitionsWaiting",instance="paused"}', value: 1}
+          - {labels: '{alertname="WaybillPartitionsWaiting",instance="sender"}', value: 1}

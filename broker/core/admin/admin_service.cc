@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "broker/core/admin/partition_status.h"
 #include "broker/core/common/settings_revision.h"
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
@@ -46,11 +47,7 @@ void DescribeReplication(const store::Replication& replication, admin::Replicati
 
 void AdminService::Ask(const wire::Question& question, const std::string& account,
                        const AdminResponder& responder) {
-  absl::StatusOr<std::optional<PartitionRequests::Redirect>> redirect =
-      partitions_.Direct(question, responder);
-  if (!redirect.ok()) return responder.Fail(redirect.status());
-  *redirect ? AskOneNode((*redirect)->question, account, (*redirect)->responder)
-            : AskOneNode(question, account, responder);
+  if (!redirects_.Take(question, account, responder)) AskOneNode(question, account, responder);
 }
 
 void AdminService::AskOneNode(const wire::Question& question, const std::string& account,
@@ -228,6 +225,7 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
   status.set_now_ms(deps_.now.wall);
   deps_.router.AddWarnings(status);
   network_.Describe(status);
+  DescribePartitions(deps_.partitions, request, status);
   return response;
 }
 

@@ -14,6 +14,7 @@
 #include "broker/core/admin/message_requests.h"
 #include "broker/core/admin/message_scanner.h"
 #include "broker/core/admin/network_requests.h"
+#include "broker/core/admin/partition_redirects.h"
 #include "broker/core/admin/partition_requests.h"
 #include "broker/core/admin/run_changes.h"
 #include "broker/core/admin/run_requests.h"
@@ -115,6 +116,11 @@ class AdminService {
   RunRequests runs_{deps_.scheduler, deps_.effects, deps_.applications};
   RunChanges run_changes_{{deps_.scheduler, deps_.workflows, deps_.applications, deps_.idempotency}};
   PartitionRequests partitions_{{deps_.settings, deps_.network, deps_.partitions}};
+  PartitionRedirects redirects_{{deps_.scheduler, deps_.settings, deps_.now, deps_.network, deps_.queues,
+                                 deps_.partitions,
+                                 [this](const wire::Question& question, const AdminResponder& responder) {
+                                   AskOneNode(question, "", responder);
+                                 }}};
   AdminLog log_{deps_.settings, deps_.now, deps_.effects};
   ScheduleRequests schedules_{{deps_.now, deps_.effects, deps_.disk, deps_.schedules}};
   BackupRequests backups_{{deps_.scheduler, deps_.now, deps_.effects, deps_.random, deps_.alarms}};

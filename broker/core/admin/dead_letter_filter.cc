@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "broker/core/admin/dead_letter_groups.h"
+#include "broker/core/admin/partition_scope.h"
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
 #include "waybill/wire_id.h"
@@ -69,7 +70,7 @@ bool DeadLetterFilter::SelectsError(const records::QueuedMessage& letter) const 
 
 bool DeadLetterFilter::Selects(const records::FoundMessage& letter) const {
   const storage::StoredMessage& state = letter.message.state;
-  return (selection_.application().empty() || selection_.application() == letter.queue()) &&
+  return (selection_.application().empty() || IsQueueOf(letter.queue(), selection_.application())) &&
          SelectsReason(state.reason()) && state.ended_at_ms() >= selection_.since_ms() &&
          (selection_.until_ms() == 0 || state.ended_at_ms() <= selection_.until_ms()) &&
          SelectsMethod(letter.message.envelope().method()) && SelectsError(letter.message) &&

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "broker/core/admin/dead_letter_groups.h"
+#include "broker/core/admin/partition_scope.h"
 #include "broker/core/common/digest.h"
 #include "broker/storage/records/keys.h"
 #include "rpc/wire/ids.h"
@@ -67,7 +68,7 @@ absl::StatusOr<records::FoundMessage*> OnlyDeadCopy(MessageLocator::Found& copie
                                                     const admin::DeadLetterEdit& edit) {
   std::erase_if(copies, [&](const records::FoundMessage& found) {
     return found.kind() != records::Kind::kDead ||
-           (!edit.application().empty() && edit.application() != found.queue());
+           (!edit.application().empty() && !IsQueueOf(found.queue(), edit.application()));
   });
   if (copies.empty()) return NoDeadLetter({edit.id()});
   if (copies.size() == 1) return &copies.front();

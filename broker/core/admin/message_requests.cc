@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "broker/core/admin/partition_scope.h"
 #include "broker/core/queue/queue.h"
 #include "broker/storage/records/found_message.h"
 #include "broker/storage/records/keys.h"
@@ -28,6 +29,10 @@ absl::Status MessageRequests::Unknown(const wire::Id& id) const {
                                           "; if it ended, it has left the history"));
 }
 
+absl::Status MessageRequests::EndedOrLeft() {
+  return absl::FailedPreconditionError("too late: the message has ended or left this node");
+}
+
 void MessageRequests::Trace(const wire::Id& id, const CallerFilter& callers,
                             const AdminResponder& responder) {
   locator_.Locate({id}, [this, id, callers, responder](MessageLocator::Found& copies) {
@@ -48,7 +53,7 @@ void MessageRequests::Peek(const admin::Selection& selection, const AdminRespond
         for (records::FoundMessage& found : copies) {
           const bool has_ended =
               found.place == records::Place::kHistory || found.kind() == records::Kind::kDead;
-          if (!has_ended && found.queue() == queue)
+          if (!has_ended && IsQueueOf(found.queue(), queue))
             *response.add_messages() = reporter_.Report(found, /*with_payload=*/true);
         }
         responder.Answer(std::move(response));
@@ -79,8 +84,7 @@ absl::Status MessageRequests::CancelCopies(const wire::Id& id, MessageLocator::F
     return absl::FailedPreconditionError("a workflow's run depends on the message; cancel the run instead");
   if (running) return absl::FailedPreconditionError("too late: an instance holds the message");
   if (dead) return absl::FailedPreconditionError("the message is a dead letter; drop it instead");
-  return copies.empty() ? Unknown(id)
-                        : absl::FailedPreconditionError("too late: the message has ended or left this node");
+  return copies.empty() ? Unknown(id) : EndedOrLeft();
 }
 
 void MessageRequests::Cancel(const wire::Id& id, const std::string& queue, const CallerFilter& callers,
@@ -89,7 +93,7 @@ void MessageRequests::Cancel(const wire::Id& id, const std::string& queue, const
     if (!AllFrom(callers, copies)) return responder.Fail(OtherCallersMessage());
     if (!queue.empty() && !copies.empty()) {
       std::erase_if(copies, [&](const records::FoundMessage& found) {
-        if (found.place != records::Place::kHistory) return found.queue() != queue;
+        if (found.place != records::Place::kHistory) return !IsQueueOf(found.queue(), queue);
         return QueueOfEnded(found.message) != queue;
       });
       if (copies.empty())

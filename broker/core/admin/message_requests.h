@@ -28,6 +28,9 @@ class MessageRequests {
   void Cancel(const wire::Id& id, const std::string& queue, const CallerFilter& callers,
               const AdminResponder& responder);
 
+  // What Cancel() says of a message that only the history has.
+  static absl::Status EndedOrLeft();
+
  private:
   absl::Status CancelCopies(const wire::Id& id, MessageLocator::Found& copies);
   absl::Status Unknown(const wire::Id& id) const;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "broker/core/admin/partition_scope.h"
 #include "broker/core/partitions/partitioned_application.h"
 #include "rpc/wire/names.h"
 
@@ -15,6 +16,12 @@ namespace {
 
 const std::string& NextOwner(const admin::PartitionMap::Partition& partition) {
   return partition.moving_to().empty() ? partition.owner() : partition.moving_to();
+}
+
+bool IsPastCallingOff(const PartitionContext& context, uint32_t number) {
+  const storage::Partition& partition = context.partition(number);
+  return partition.owner() == context.self() &&
+         (partition.role() == storage::Partition::DRAINING || partition.role() == storage::Partition::NONE);
 }
 
 // Gives the nodes shares that differ by at most one, with as few moves as that takes.
@@ -80,8 +87,11 @@ absl::Status PartitionRequests::CheckMove(PartitionedApplication& application, c
       return absl::UnavailableError(
           absl::StrCat("node \"", *end, "\" cannot be reached, so nothing was moved"));
   }
-  if (const Link* link = deps_.network.links().Find(to); link != nullptr && link->leaf)
-    return absl::FailedPreconditionError(node + " is a leaf, and cannot pass on the calls of other nodes");
+  for (const std::string* party : {&to, &owner, &deps_.settings.node}) {
+    if (IsLeafNode(deps_.network, *party))
+      return absl::FailedPreconditionError(
+          absl::StrCat("node \"", *party, "\" is a leaf, and cannot take part in a move"));
+  }
   if (const wire::PartitionAdvert* advert = context.AdvertOf(to);
       to != deps_.settings.node && (advert == nullptr || advert->map_id() != context.record.map_id())) {
     return absl::FailedPreconditionError(
@@ -124,6 +134,11 @@ absl::StatusOr<admin::Response> PartitionRequests::Ask(const admin::Request& req
       return absl::FailedPreconditionError(absl::StrCat("the store of node \"", partition.owner(),
                                                         "\" lacks partition ", number,
                                                         "; restore it, or accept the loss first"));
+    }
+    if (request.has_move_partition() && IsPastCallingOff(application->context(), number)) {
+      return absl::FailedPreconditionError(absl::StrCat("too late: ", application->context().Describe(number),
+                                                        " is passing to node \"", partition.moving_to(),
+                                                        "\"; move it again once it is there"));
     }
     if (absl::Status allowed = CheckMove(*application, partition.owner(), to); !allowed.ok()) return allowed;
     Control& control =

@@ -33,6 +33,14 @@ PartitionedApplication* Partitions::Find(std::string_view application) const {
   return found == applications_.end() || !found->second->is_partitioned() ? nullptr : found->second.get();
 }
 
+std::vector<PartitionedApplication*> Partitions::All() const {
+  std::vector<PartitionedApplication*> all;
+  for (const auto& [name, application] : applications_) {
+    if (application->is_partitioned()) all.push_back(application.get());
+  }
+  return all;
+}
+
 void Partitions::ApplySettings(bool may_have_sent) {
   std::map<std::string_view, const admin::ApplicationSettings*> declared;
   for (const admin::ApplicationSettings& settings : deps_.settings.applications) {

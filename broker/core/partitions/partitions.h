@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "broker/core/partitions/partition_deps.h"
@@ -34,6 +35,8 @@ class Partitions final : private Network::Observer {
   bool empty() const { return applications_.empty(); }
   // Null unless it is partitioned.
   PartitionedApplication* Find(std::string_view application) const;
+  // By name.
+  std::vector<PartitionedApplication*> All() const;
 
   // It routes a direct call that has waited for its partition.
   void SetCallHandler(CallHandler handler) { call_handler_ = std::move(handler); }

@@ -28,7 +28,7 @@ SchemaScan::SchemaScan(const Deps& deps, const Address& address, std::unique_ptr
       application_(address.application()),
       node_(address.node()),
       comparison_(std::move(comparison)),
-      queues_{application_ + "@", "events/", "results/", "replies/"} {
+      queues_{"partition/" + application_ + "/", application_ + "@", "events/", "results/", "replies/"} {
   using records::Kind;
   if (node_.empty() || node_ == deps.settings.node) {
     queues_.push_back(application_ + '\0');

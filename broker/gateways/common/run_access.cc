@@ -6,10 +6,23 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/authorizer.h"
+#include "rpc/wire/names.h"
+#include "waybill/admin.h"
 
 namespace waybill::gateway {
+namespace {
 
-absl::StatusOr<std::string> NodeOfRuns(const Gateway& gateway, const core::Account& account,
+bool IsPartitioned(Gateway& gateway, const Address& address) {
+  core::Account own;
+  own.name = core::kOwnAccount;
+  own.role = core::Account::Role::kAdmin;
+  const absl::StatusOr<ClientPool::Lease> client = gateway.LeaseClient(own, std::string(wire::kBrokerName));
+  return client.ok() && Admin(**client).ListPartitions(std::string(address.application())).ok();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> NodeOfRuns(Gateway& gateway, const core::Account& account,
                                        const Address& address) {
   if (absl::Status valid = address.Check(); !valid.ok()) return valid;
   admin::Request schema;
@@ -29,6 +42,7 @@ absl::StatusOr<std::string> NodeOfRuns(const Gateway& gateway, const core::Accou
     if (std::ranges::count(hosts, named) > 0) return named;
     return absl::NotFoundError(absl::StrCat("no instance of ", address.ToString(), " is known to have run"));
   }
+  if (hosts.size() > 1 && IsPartitioned(gateway, address)) return "";
   if (hosts.empty() || std::ranges::count(hosts, catalog->node) > 0) return catalog->node;
   if (hosts.size() == 1) return hosts.front();
   return absl::FailedPreconditionError(absl::StrCat(hosts.size(), " nodes host ", address.ToString(),

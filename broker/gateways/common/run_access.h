@@ -10,8 +10,9 @@
 namespace waybill::gateway {
 
 // The node that has the application's runs: the one in the address, else this one if it hosts the
-// application, else the only one that does. The account must be allowed to call or look at the application.
-absl::StatusOr<std::string> NodeOfRuns(const Gateway& gateway, const core::Account& account,
+// application, else the only one that does. Empty for a partitioned application on several nodes. The account
+// must be allowed to call or look at the application.
+absl::StatusOr<std::string> NodeOfRuns(Gateway& gateway, const core::Account& account,
                                        const Address& address);
 
 // Whether the account is an operator who looks at another caller's run, when it goes by the name `source`.

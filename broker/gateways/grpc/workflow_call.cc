@@ -12,6 +12,7 @@
 #include "codegen/call_rules.h"
 #include "codegen/encoded_schema.h"
 #include "google/protobuf/util/time_util.h"
+#include "view/payloads.h"
 #include "view/redaction.h"
 #include "view/text.h"
 #include "waybill/wire_id.h"
@@ -73,7 +74,7 @@ class WorkflowsCall final : public ServerCall {
     const Address address = query.address();
     const absl::StatusOr<std::string> node = gateway::NodeOfRuns(gateway_, account_, address);
     if (!node.ok()) return node.status();
-    owner_ = absl::StrCat(std::string(address.application()), "@", *node);
+    owner_ = view::Receiver::At(std::string(address.application()), *node).address;
     if (absl::Status allowed = slot_->SetAddress(owner_); !allowed.ok()) return allowed;
     source_ = core::Authorizer(account_).NameFor(asked->as.empty() ? "grpc" : asked->as);
     absl::StatusOr<gateway::ClientPool::Lease> client = gateway_.LeaseClient(account_, source_);

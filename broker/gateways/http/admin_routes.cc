@@ -135,9 +135,10 @@ JsonObject DecodedParts(const RequestContext& context, const admin::Request& req
 }
 
 absl::StatusOr<admin::Response> AskStatus(const RequestContext& context, const std::string& node,
-                                          bool with_methods) {
+                                          bool with_methods, bool with_totals) {
   admin::Request request;
   request.mutable_status()->set_method_stats(with_methods);
+  request.mutable_status()->set_partition_totals(with_totals);
   request.set_node(node);
   return Admin(context.client).Ask(std::move(request));
 }
@@ -171,7 +172,8 @@ absl::Status RespondWithStatus(RequestContext& context, const std::string& node)
   const std::string methods = context.Parameter("methods").value_or("false");
   if (methods != "true" && methods != "false")
     return absl::InvalidArgumentError("the parameter methods is true or false");
-  const absl::StatusOr<admin::Response> response = AskStatus(context, node, methods == "true");
+  const absl::StatusOr<admin::Response> response =
+      AskStatus(context, node, methods == "true", /*with_totals=*/true);
   if (!response.ok()) return response.status();
   absl::StatusOr<std::string> json = ProtoJson(response->status());
   if (!json.ok()) return json.status();
@@ -242,7 +244,8 @@ absl::Status ShowStatus(RequestContext& context) {
 }
 
 absl::Status ShowMetrics(RequestContext& context) {
-  const absl::StatusOr<admin::Response> response = AskStatus(context, "", /*with_methods=*/true);
+  const absl::StatusOr<admin::Response> response =
+      AskStatus(context, "", /*with_methods=*/true, /*with_totals=*/false);
   if (!response.ok()) return response.status();
   context.writer->Write(
       {.content_type = metrics::kContentType, .body = context.metrics.Render(response->status())});

@@ -142,7 +142,7 @@ absl::Status ChangeSagas(RequestContext& context) {
   absl::StatusOr<view::SagaChangeRequest> request = ReadSagaChange(context.request.body);
   if (!request.ok()) return request.status();
   request->change.set_application(context.subject);
-  request->node = node->empty() ? context.client.node() : *node;
+  request->node = *node;
   return ContinueForNode(context, *node, [request = *std::move(request)](RequestContext& moved) {
     const absl::StatusOr<admin::Response> response = view::ChangeSagas(Admin(moved.client), request);
     if (response.ok()) moved.Respond(view::SagaChangeJson(*response));

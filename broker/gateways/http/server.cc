@@ -59,7 +59,7 @@ constexpr std::array kRoutes{
     Route{"GET",
           "/api/v1/workflows/list/",
           ListRuns,
-          {"cursor", "key", "limit", "method", "node", "prefix", "state"}},
+          {"cursor", "key", "limit", "method", "node", "partial", "prefix", "state"}},
     Route{"GET", "/api/v1/workflows/show/", ShowRun, {"first", "key", "limit", "method", "node", "run"}},
     Route{"GET", "/api/v1/workflows/export/", ExportRun, {"key", "method", "node", "run"}},
     Route{"POST", "/api/v1/workflows/change/", ChangeRuns, {"node"}},

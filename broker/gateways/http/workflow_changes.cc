@@ -92,11 +92,12 @@ absl::Status ChangeRuns(RequestContext& context) {
   if (!request.ok()) return request.status();
   request->change.set_application(std::string(Address(context.subject).application()));
   request->node = *node;
-  return ContinueForNode(context, *node, [request = *std::move(request)](RequestContext& moved) {
-    const absl::StatusOr<view::RunChangeResult> result = view::ChangeRuns(Admin(moved.client), request);
-    if (result.ok()) moved.Respond(result->Json());
-    return result.status();
-  });
+  return ContinueForNode(
+      context, node->empty() ? kAnyNode : *node, [request = *std::move(request)](RequestContext& moved) {
+        const absl::StatusOr<view::RunChangeResult> result = view::ChangeRuns(Admin(moved.client), request);
+        if (result.ok()) moved.Respond(result->Json());
+        return result.status();
+      });
 }
 
 }  // namespace waybill::http

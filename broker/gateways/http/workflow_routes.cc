@@ -30,6 +30,8 @@ struct SelectedRuns {
 absl::Status ReadRunCondition(const std::string& name, const std::string& value,
                               wire::RunSelection& selection) {
   if (value.empty() && name != "cursor") return absl::InvalidArgumentError("it is empty");
+  if (name == "partial" && value != "true" && value != "false")
+    return absl::InvalidArgumentError("it is true or false");
   if (name == "key") selection.set_key(value);
   if (name == "prefix") selection.set_key_prefix(value);
   if (name == "method") selection.set_method(value);
@@ -91,7 +93,7 @@ class RunRenderer {
  private:
   view::Payload ReplyOf(const wire::RunReport& run) const {
     const std::shared_ptr<view::Schema> schema =
-        gateway_->SchemaOf(account_, run.application() + "@" + node_).value_or(nullptr);
+        gateway_->SchemaOf(account_, view::Receiver::At(run.application(), node_).address).value_or(nullptr);
     const auto* rpc = schema ? schema->FindMethod(run.method()).value_or(nullptr) : nullptr;
     const view::PayloadDecoder::Type type{schema.get(), rpc == nullptr ? nullptr : rpc->output_type()};
     return gateway::MasksReply(account_, source_, run) ? type.Mask(run.reply()) : type.Decode(run.reply());
@@ -110,16 +112,26 @@ Response RunResultResponse(const RunRenderer& renderer, const absl::StatusOr<wir
   return ErrorResponse(wire::With(wire::Decode(run->error()), FromWire(run->start())));
 }
 
+view::JsonObject UnansweredJson(const admin::UnansweredNode& node) {
+  return view::JsonObject()
+      .Text("node", node.node())
+      .Text("application", node.application())
+      .Text("error", node.error());
+}
+
 absl::Status RespondWithRuns(const RequestContext& context, const SelectedRuns& selected) {
   admin::Request request;
   request.set_node(selected.node);
   *request.mutable_list_runs() = selected.selection;
+  request.set_allow_partial(context.Parameter("partial") == "true");
   const absl::StatusOr<admin::Response> page = Admin(context.client).Ask(std::move(request));
   if (!page.ok()) return page.status();
   const auto run_json = [&](const wire::RunReport& run) { return view::RunJson(run, selected.node); };
-  context.Respond(view::JsonObject()
-                      .Objects("runs", view::EachAsJson(page->runs(), run_json))
-                      .Text("cursor", absl::WebSafeBase64Escape(page->cursor())));
+  view::JsonObject json;
+  json.Objects("runs", view::EachAsJson(page->runs(), run_json));
+  if (!page->unanswered().empty())
+    json.Objects("unanswered", view::EachAsJson(page->unanswered(), UnansweredJson));
+  context.Respond(json.Text("cursor", absl::WebSafeBase64Escape(page->cursor())));
   return absl::OkStatus();
 }
 
@@ -171,6 +183,7 @@ absl::Status ContinueWithRuns(RequestContext& context, const absl::StatusOr<Sele
                               absl::Status (*respond)(const RequestContext&, const SelectedRuns&),
                               const char* node = nullptr) {
   if (!selected.ok()) return selected.status();
+  if (selected->node.empty()) node = kAnyNode;
   return ContinueForNode(context, node == nullptr ? selected->node : node,
                          [respond, runs = *selected](RequestContext& moved) { return respond(moved, runs); });
 }

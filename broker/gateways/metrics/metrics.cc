@@ -18,6 +18,7 @@ namespace {
 using admin::ApplicationStatus;
 using admin::LinkStatus;
 using admin::NodeStatus;
+using admin::PartitionedStatus;
 using admin::TransitStatus;
 using prometheus::ClientMetric;
 using prometheus::MetricFamily;
@@ -193,6 +194,27 @@ constexpr Definition<ApplicationStatus> kWorkflowMetrics[] = {
      "Runs that were cancelled or terminated."},
 };
 
+// Without totals, the status has one share: the node's own.
+template <auto field>
+double OwnShare(const PartitionedStatus& partitioned) {
+  return partitioned.shares().empty() ? 0 : Field<field>(partitioned.shares(0));
+}
+
+constexpr Definition<PartitionedStatus> kPartitionMetrics[] = {
+    {"waybill_partitions", Gauge, Field<&PartitionedStatus::partitions>,
+     "The application's partitions on all nodes; 0 until they have agreed on the first map."},
+    {"waybill_partitions_owned", Gauge, OwnShare<&PartitionedStatus::Share::owned>,
+     "Partitions that this node owns."},
+    {"waybill_partitions_moving", Gauge, OwnShare<&PartitionedStatus::Share::moving>,
+     "Of those, the ones that are to move."},
+    {"waybill_partitions_paused", Gauge, OwnShare<&PartitionedStatus::Share::paused>,
+     "Of those, the ones whose calls wait because they are leaving or arriving, or are lost."},
+    {"waybill_partitions_lost", Gauge, OwnShare<&PartitionedStatus::Share::lost>,
+     "Of those, the ones that its store lacks."},
+    {"waybill_partition_held_calls", Gauge, OwnShare<&PartitionedStatus::Share::held>,
+     "Queued calls that wait on this node for a move or for the first map."},
+};
+
 constexpr Definition<LinkStatus> kLinkMetrics[] = {
     {"waybill_link_up", Gauge, Field<&LinkStatus::up>, "1 if the link is up."},
     {"waybill_link_messages", Gauge, Field<&LinkStatus::messages>, "Messages that wait to cross the link."},
@@ -215,6 +237,7 @@ Labels LabelsOf(const NodeStatus& /*node*/) { return {}; }
 Labels LabelsOf(const ApplicationStatus& application) {
   return {{"application", application.settings().name()}};
 }
+Labels LabelsOf(const PartitionedStatus& partitioned) { return {{"application", partitioned.application()}}; }
 Labels LabelsOf(const DropCount& drop) { return {{"kind", drop.kind}}; }
 Labels LabelsOf(const LinkStatus& link) { return {{"neighbour", link.node()}}; }
 Labels LabelsOf(const TransitStatus& transit) { return {{"queue", transit.name()}}; }
@@ -292,6 +315,7 @@ std::string Metrics::Render(const NodeStatus& status) const {
   Collect(std::span(&kDrops, 1), DropCounts(status.drops()), families);
   Collect(kApplicationMetrics, status.applications(), families);
   Collect(kWorkflowMetrics, status.applications(), families);
+  Collect(kPartitionMetrics, status.partitioned(), families);
   CollectMethods(status, families);
   CollectSpans(spans_, families);
   Collect(kLinkMetrics, status.links(), families);
