@@ -9,7 +9,12 @@ waybill_npm_packages()
 add_custom_target(console_test ALL DEPENDS npm.stamp)
 add_dependencies(console_test e2e_worker mail_service order_service parcels_service waybill)
 
-foreach(suite Accounts Changes Incidents Links Messages Network Pages Schedules Screens Streams Tls Trails Workflows)
+set(suites Accounts Changes Incidents Links Messages Network Pages Partitions Schedules Screens Streams Tls Trails
+           Workflows)
+if(WAYBILL_SQL)
+  list(APPEND suites Replication)
+endif()
+foreach(suite ${suites})
   string(TOLOWER ${suite} name)
   add_test(NAME Console.${suite} COMMAND ${WAYBILL_NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.js)
   # One Chromium at a time is load enough.

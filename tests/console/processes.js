@@ -26,6 +26,7 @@ export async function eventually(check) {
 
 class Process {
   output = "";
+  stopSignal = "SIGKILL";
 
   constructor(program, args, options) {
     this.child = spawn(programPath(program), args, options);
@@ -41,7 +42,7 @@ class Process {
   }
 
   async stop() {
-    this.child.kill("SIGKILL");
+    this.child.kill(this.stopSignal);
     await this.ended;
   }
 }
@@ -50,9 +51,10 @@ class Broker {
   /** For commands and services, if the broker has accounts. */
   token;
 
-  constructor(site, node) {
+  constructor(site, node, hasFolder) {
     this.site = site;
     this.node = node;
+    this.dataFlags = hasFolder ? ["--data", node] : [];
     this.address = site.authority ? "127.0.0.1:0" : `unix:${node}.sock`;
     this.token = site.adminToken ?? "";
   }
@@ -60,7 +62,7 @@ class Broker {
   /** Started again, it keeps its data and its console's address. */
   async start() {
     const http = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const flags = ["--config", `${this.node}.toml`, "--node", this.node, "--data", this.node];
+    const flags = ["--config", `${this.node}.toml`, "--node", this.node, ...this.dataFlags];
     this.process = this.site.start("waybill", ["broker", ...flags, "--listen", this.address, "--http", http]);
     [, this.url] = await this.process.printed(/HTTP API are at (https?:\/\/[\d.:]+)\D/);
     const [, listening] = await this.process.printed(/listening on ([\d.:]*)\D/);
@@ -112,6 +114,13 @@ class Broker {
       const { links } = await this.status();
       assert.deepEqual(Object.fromEntries(links.map(({ node, up }) => [node, up])), wanted);
     });
+  }
+
+  /** Waits until this node has a map of the partitioned application, in which nothing moves. */
+  hasSettled(application) {
+    return eventually(async () =>
+      assert.ok((await this.run(["partition", "list", application])).every(({ moving_to }) => !moving_to)),
+    );
   }
 
   /** Sends "1", "2" and so on. */
@@ -200,9 +209,9 @@ export class Site {
     return this.processes.at(-1);
   }
 
-  broker(node, config = "") {
+  broker(node, config = "", { hasFolder = true } = {}) {
     this.write(`${node}.toml`, config);
-    return new Broker(this, node).start();
+    return new Broker(this, node, hasFolder).start();
   }
 
   async close() {

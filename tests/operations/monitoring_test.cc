@@ -229,7 +229,6 @@ TEST(RenderTest, ShowsUnseenFailuresAndEachKindOfDrop) {
 TEST_F(MetricsTest, TheAlertsUseOnlyMetricsThatExist) {
   admin::NodeStatus on_postgres;
   on_postgres.mutable_replication()->add_machines();
-  on_postgres.mutable_replication();
   on_postgres.add_partitioned()->set_application("Stock");
   const std::string text = Scrape() + metrics::Metrics().Render(on_postgres);
   const Finished used =

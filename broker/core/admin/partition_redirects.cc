@@ -211,12 +211,12 @@ bool PartitionRedirects::TakeForThisNode(const wire::Question& question, const R
     return true;
   }
   if (!context.has_map() || context.record.has_foreign_state()) return false;
+  const std::string where = KeyElsewhere(context, scope.keys, self());
+  // A run that has ended stays on the node that had its key then.
+  if (!where.empty() && wire::Unwrapped(question.request()).has_show_run()) return false;
   absl::Status here;
   for (const std::string& key : scope.keys) here.Update(CheckNotMoving(context, key));
-  // A run that has ended stays on the node that had its key then.
-  if (const std::string where = KeyElsewhere(context, scope.keys, self());
-      !where.empty() && !wire::Unwrapped(question.request()).has_show_run())
-    here.Update(absl::FailedPreconditionError(where));
+  if (!where.empty()) here.Update(absl::FailedPreconditionError(where));
   if (!here.ok()) responder.Fail(here);
   return !here.ok();
 }

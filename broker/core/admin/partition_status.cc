@@ -53,7 +53,7 @@ PartitionShare OwnShare(const PartitionContext& context, const admin::PartitionM
     const bool runs = partition.role() == storage::Partition::ACTIVE;
     if (partition.owner() == context.self() && !runs) share.set_paused(share.paused() + 1);
   }
-  for (const Queue* queue : HoldingQueuesOf(context.deps.queues, context.name))
+  for (const Queue* queue : HoldingQueuesOf(context.deps.queues.registry, context.name))
     share.set_held(share.held() + queue->counters().messages() - queue->counters().delayed());
   return share;
 }
@@ -61,7 +61,7 @@ PartitionShare OwnShare(const PartitionContext& context, const admin::PartitionM
 // Counts the calls that wait for their partition or their time as the application's own.
 void CountHoldingQueues(const PartitionContext& context, admin::NodeStatus& status) {
   admin::ApplicationStatus& application = EntryFor(context, status);
-  for (const Queue* queue : HoldingQueuesOf(context.deps.queues, context.name)) {
+  for (const Queue* queue : HoldingQueuesOf(context.deps.queues.registry, context.name)) {
     const QueueCounters& counters = queue->counters();
     admin::ApplicationStatus held;
     held.set_messages(counters.messages());

@@ -34,7 +34,7 @@ struct Route {
   std::string_view path;
   absl::Status (*serve)(RequestContext&);
   // The query parameters that it takes. Unused places are empty.
-  std::array<std::string_view, 7> parameters{};
+  std::array<std::string_view, 8> parameters{};
   bool takes_any_content = false;
 };
 

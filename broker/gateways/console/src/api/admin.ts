@@ -1,5 +1,6 @@
 import type { DeadFilter, DeadGroup } from "./dead_letters";
 import { change, Concerns, request, withQuery } from "./http";
+import type { PartitionMap, Unanswered } from "./partitions";
 import type { EndedSaga, SagaFilter } from "./sagas";
 import type { NewSchedule, Schedule } from "./schedules";
 import type {
@@ -34,6 +35,7 @@ interface Questions {
   explain: { destination: string; source: string; method: string; key: Base64; rule: Delivery };
   list_states: PageRequest & SagaFilter;
   list_ended_sagas: PageRequest & SagaFilter;
+  list_partitions: string;
 }
 
 /** And those that change something. */
@@ -53,6 +55,8 @@ interface Changes {
   add_schedule: NewSchedule;
   change_schedule: { name: string; action: "pause" | "resume" | "remove" | "run" };
   drop_state: { application: string; key: Base64 };
+  move_partition: { application: string; partition: number; node: string };
+  balance_partitions: string;
 }
 
 interface Response {
@@ -66,6 +70,8 @@ interface Response {
   explanation?: Explanation;
   schedules?: Schedule[];
   concerns: string[];
+  partition_map?: PartitionMap;
+  unanswered: Unanswered[];
 }
 
 interface Conditions {
@@ -89,6 +95,11 @@ export class Admin {
 
   ask<Kind extends keyof Questions>(kind: Kind, body: Questions[Kind]) {
     return request<Response>("admin", JSON.stringify({ [kind]: body, node: this.node }));
+  }
+
+  /** As ask(), but it goes past a node of a partitioned application that does not answer, and names that. */
+  list<Kind extends keyof Questions>(kind: Kind, body: Questions[Kind]) {
+    return request<Response>("admin", JSON.stringify({ [kind]: body, node: this.node, allow_partial: true }));
   }
 
   /** Throws Concerns if the broker has stopped at any. */

@@ -49,3 +49,9 @@ export function call({ node, address, method, json, options }: Call) {
 /** For an idempotency key or a request's id. crypto.randomUUID() would need HTTPS. */
 export const randomKey = () =>
   `console-${Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("")}`;
+
+/** With an empty `node`, that of any node. */
+export const catalogueOf = (all: Catalogue[] | undefined, application: string, node: string) =>
+  all?.find(({ address }) =>
+    node ? address === `${application}@${node}` : address.startsWith(`${application}@`),
+  );

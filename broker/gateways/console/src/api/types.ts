@@ -1,4 +1,5 @@
 // The JSON of the HTTP API, as docs/http.md and admin.proto describe it.
+import type { Partitioned } from "./partitions";
 
 /** A 64-bit integer, which protobuf's JSON writes as a string. */
 export type Int64 = string;
@@ -31,6 +32,7 @@ export interface ApplicationSettings {
   endpoint_options?: { headers?: { name: string }[] };
   services: string[];
   callers: string[];
+  nodes: string[];
 }
 
 /** What has become of one method's queued or direct calls, since the broker started. */
@@ -152,6 +154,7 @@ export interface Status {
   schedules?: Record<"schedules" | "blocked" | "failing", Int64>;
   /** Only for a store in PostgreSQL. */
   replication?: Replication;
+  partitioned: Partitioned[];
 }
 
 export interface Replication {

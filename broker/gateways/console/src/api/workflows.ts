@@ -1,10 +1,11 @@
 import { bytesOf } from "../text/bytes";
 import { change, request, withQuery } from "./http";
+import type { Unanswered } from "./partitions";
 import type { Base64, Bytes, Encoded, ErrorStatus, Time } from "./types";
 
 export type RunState = "running" | "held" | "completed" | "failed" | "cancelled" | "terminated" | "restarted";
 
-/** An application on one node. */
+/** An application on one node, or with an empty `node` a partitioned one on all of its nodes. */
 export interface WorkflowHost {
   application: string;
   node: string;
@@ -82,6 +83,7 @@ interface RunsChanged {
 interface RunPage {
   runs: Run[];
   cursor: string;
+  unanswered?: Unanswered[];
 }
 
 export const isOpen = ({ state }: Run) => state === "running" || state === "held";
@@ -94,8 +96,14 @@ function pathOf(route: string, { application, node }: WorkflowHost, parameters: 
 const keyParameter = (key: Base64) =>
   `&key=${Array.from(atob(key), (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`).join("")}`;
 
-export function listRuns({ state, method, prefix, ...host }: RunFilter, cursor: string, limit: number) {
-  return request<RunPage>(pathOf("list", host, { state, method, prefix, cursor, limit: String(limit) }));
+export function listRuns(
+  { state, method, prefix, ...host }: RunFilter,
+  cursor: string,
+  limit: number,
+  { partial = false } = {},
+) {
+  const page = { cursor, limit: String(limit), partial: partial ? "true" : "" };
+  return request<RunPage>(pathOf("list", host, { state, method, prefix, ...page }));
 }
 
 /** The newest first. */

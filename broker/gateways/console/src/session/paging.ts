@@ -1,5 +1,6 @@
 // Pages of a listing that may hold millions. Only the page in view is in memory.
 import { useCallback, useState } from "preact/hooks";
+import type { Unanswered } from "../api/partitions";
 import type { Base64 } from "../api/types";
 import { LIVE_MS, useLoad, type Loaded } from "./loading";
 
@@ -8,7 +9,10 @@ export const PAGE_SIZE = 50;
 const PATIENCE_MS = { withNothing: 15_000, withSomething: 3000 };
 
 /** Asks for `wanted` items from the cursor on. It may give fewer, even none, or more. */
-export type Listing<Item> = (cursor: Base64, wanted: number) => Promise<{ items: Item[]; cursor: Base64 }>;
+export type Listing<Item> = (
+  cursor: Base64,
+  wanted: number,
+) => Promise<{ items: Item[]; cursor: Base64; unanswered?: Unanswered[] }>;
 
 interface Start {
   cursor: Base64;
@@ -18,6 +22,7 @@ interface Start {
 
 interface Page<Item> {
   items: Item[];
+  unanswered: Unanswered[];
   next?: Start;
 }
 
@@ -35,6 +40,7 @@ async function readPage<Item>(
   signal: AbortSignal,
 ): Promise<Page<Item>> {
   const items: Item[] = [];
+  const unanswered: Unanswered[] = [];
   let { cursor, skip } = start;
   const began = performance.now();
   const isPatient = () =>
@@ -42,12 +48,13 @@ async function readPage<Item>(
   while (items.length < PAGE_SIZE && isPatient() && !signal.aborted) {
     const room = PAGE_SIZE - items.length;
     const stretch = await listing(cursor, skip + room);
+    unanswered.push(...(stretch.unanswered ?? []));
     items.push(...stretch.items.slice(skip, skip + room));
-    if (stretch.items.length > skip + room) return { items, next: { cursor, skip: skip + room } };
-    if (!stretch.cursor) return { items };
+    if (stretch.items.length > skip + room) return { items, unanswered, next: { cursor, skip: skip + room } };
+    if (!stretch.cursor) return { items, unanswered };
     ({ cursor, skip } = { cursor: stretch.cursor, skip: 0 });
   }
-  return { items, next: { cursor, skip } };
+  return { items, unanswered, next: { cursor, skip } };
 }
 
 const hasSomething = ({ items, next }: Page<unknown>) => items.length > 0 || !!next;

@@ -14,6 +14,8 @@ type Counter = (typeof COUNTERS)[number];
 export interface Sample {
   atMs: number;
   uptimeMs: number;
+  /** The nodes whose parts of partitioned applications the counters include. */
+  sources: string;
   waiting: number;
   outbound: number;
   dead: number;
@@ -32,10 +34,16 @@ function sampleOf(status: Status, application: string | undefined, earlier: Samp
   const transits = application ? [] : status.transits;
   const uptimeMs = Number(status.uptime_ms);
   const counters = eachCounter((counter) => total(applications, (each) => each[counter]));
-  const base = earlier.slice(-RATE_SPAN).find((sample) => sample.uptimeMs < uptimeMs);
+  const sources = status.partitioned
+    .flatMap(({ shares }) => shares.filter(({ error }) => !error).map(({ node }) => node))
+    .join();
+  const base = earlier
+    .slice(-RATE_SPAN)
+    .find((sample) => sample.uptimeMs < uptimeMs && sample.sources === sources);
   return {
     atMs: brokerNow(),
     uptimeMs,
+    sources,
     waiting: total(applications, (each) => each.messages),
     outbound: total(transits, (each) => each.messages),
     dead: total([...applications, ...transits], (each) => each.dead),

@@ -1,6 +1,7 @@
 import { createContext, type Context } from "preact";
 import { useContext } from "preact/hooks";
 import type { Admin } from "../api/admin";
+import { partitionedOf } from "../api/partitions";
 import type { Identity, Status } from "../api/types";
 import type { Sample } from "./samples";
 
@@ -24,6 +25,12 @@ function useProvided<Value>(context: Context<Value | undefined>) {
 
 export const useIdentity = () => useProvided(IdentityContext);
 export const useNode = () => useProvided(NodeContext);
+
+/** Gives the node that has an application's runs and state. It is empty for a partitioned one that is in view as a whole. */
+export function useHostOf() {
+  const { admin, status } = useNode();
+  return (application: string) => (partitionedOf(status, application) ? admin.node : status.node);
+}
 
 /** Only decides what to offer. The broker checks every request. */
 export const useMayChange = () => useIdentity().role === "admin";

@@ -1,5 +1,6 @@
 import { useCallback, useEffect, useMemo, useRef } from "preact/hooks";
 import { Admin } from "../api/admin";
+import type { Status } from "../api/types";
 import { LIVE_MS, useLoad } from "../session/loading";
 import { href, useLocation } from "../session/location";
 import { useSamples } from "../session/samples";
@@ -50,6 +51,17 @@ function ConnectionAlert({ node, error, stale }: { node: string; error: unknown;
   );
 }
 
+// These have the same among their warnings.
+const PAGES_WITH_WARNINGS = ["overview", "applications"];
+
+function PartialCountsAlert({ status }: { status: Status }) {
+  const missing = status.partitioned.flatMap(({ application, shares }) =>
+    shares.filter(({ error }) => error).map(({ node }) => `${application} on ${node}`),
+  );
+  if (missing.length === 0) return null;
+  return <Alert tone="warn">A node does not answer, so counts lack the part of {missing.join(", ")}.</Alert>;
+}
+
 export function Shell({ onSignOut }: { onSignOut?: () => void }) {
   const pages = pagesFor(useIdentity());
   const place = useLocation();
@@ -70,6 +82,9 @@ export function Shell({ onSignOut }: { onSignOut?: () => void }) {
         <Sidebar pages={pages} current={page} node={node} view={view} onSignOut={onSignOut} />
         <main ref={main} class="stack" tabIndex={-1}>
           {!!error && <ConnectionAlert node={node} error={error} stale={!!view} />}
+          {view && page && !PAGES_WITH_WARNINGS.includes(page.name) && (
+            <PartialCountsAlert status={view.status} />
+          )}
           {!page && (
             <Empty icon="search" title="No such page">
               It does not exist, or your account may not see it.

@@ -2,7 +2,9 @@ import type { ComponentChildren } from "preact";
 import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Progress } from "../api/admin";
 import { Concerns } from "../api/http";
-import { NodeContext } from "../session/session";
+import { partitionedOf } from "../api/partitions";
+import { useLocation, type PageLocation } from "../session/location";
+import { NodeContext, type NodeView } from "../session/session";
 import { printable } from "../text/bytes";
 import { Button, type ButtonLook } from "./button";
 import { onSubmit, type Entries } from "./fields";
@@ -18,10 +20,21 @@ interface DialogProps {
   children: ComponentChildren;
 }
 
+const PAGES_OF_APPLICATIONS = ["queues", "dead", "sagas", "workflows"];
+
+/** On some pages, a change reaches every node of a partitioned application. */
+function subjectOf({ admin, status }: NodeView, { page, item }: PageLocation) {
+  const here = `On node ${status.node}`;
+  if (admin.node || status.partitioned.length === 0 || !PAGES_OF_APPLICATIONS.includes(page)) return here;
+  if (!item) return `${here}, and on every node of a partitioned application`;
+  return partitionedOf(status, item) ? `On every node of ${item}` : here;
+}
+
 /** Open for as long as it is rendered. The browser keeps the focus inside, closes it on Escape, and gives the focus back. */
 export function Dialog({ title, node, wide, onClose, children }: DialogProps) {
-  const inView = useContext(NodeContext)?.status.node;
-  const subject = node ?? inView;
+  const view = useContext(NodeContext);
+  const place = useLocation();
+  const subject = node === undefined ? view && subjectOf(view, place) : node && `On node ${node}`;
   const element = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
@@ -34,7 +47,7 @@ export function Dialog({ title, node, wide, onClose, children }: DialogProps) {
       <div class="stack">
         <header>
           <h2 id={titleId}>{title}</h2>
-          {subject && <p class="muted">On node {subject}</p>}
+          {subject && <p class="muted">{subject}</p>}
         </header>
         {children}
       </div>

@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Pages } from "../session/paging";
+import { printable } from "../text/bytes";
 import { clock, count } from "../text/quantities";
 import { Button } from "./button";
-import { Await, Empty } from "./states";
+import { Alert, Await, Empty } from "./states";
 
 const ROWS_AT_ONCE = 100;
 
@@ -84,11 +85,18 @@ function Gap({ goesOn }: { goesOn: boolean }) {
 export function PagedTable<Row>({ pages, empty, ...table }: Props<Row> & { pages: Pages<Row> }) {
   const { forward, back } = pages;
   const isAll = !forward && !back;
+  const unanswered = pages.value?.unanswered ?? [];
+  const whenEmpty = unanswered.length === 0 && (isAll ? empty : <Gap goesOn={!!forward} />);
   return (
     <>
-      <Await loaded={pages}>
-        {({ items }) => <Table {...table} rows={items} empty={isAll ? empty : <Gap goesOn={!!forward} />} />}
-      </Await>
+      {unanswered.map(({ node, application, error }) => (
+        <div key={`${application}@${node}`} class="padded">
+          <Alert tone="warn" title={`This lacks the part of ${application} on ${node}, which did not answer`}>
+            {printable(error)}
+          </Alert>
+        </div>
+      ))}
+      <Await loaded={pages}>{({ items }) => <Table {...table} rows={items} empty={whenEmpty} />}</Await>
       {!isAll && (
         <footer>
           <span class="muted">Page {count(pages.number)}</span>

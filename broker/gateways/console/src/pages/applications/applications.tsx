@@ -34,5 +34,9 @@ function ApplicationList() {
 }
 
 export function Applications({ place }: { place: PageLocation }) {
-  return place.item ? <ApplicationDetail name={place.item} /> : <ApplicationList />;
+  return place.item ? (
+    <ApplicationDetail name={place.item} show={place.parameters.get("show")} />
+  ) : (
+    <ApplicationList />
+  );
 }

@@ -1,3 +1,4 @@
+import { partitionedOf } from "../../api/partitions";
 import type { Application } from "../../api/types";
 import { go, href } from "../../session/location";
 import { useSamples } from "../../session/samples";
@@ -15,8 +16,10 @@ import { PauseButton } from "../messages/queue_actions";
 import { TrafficCharts } from "../traffic";
 import { Endpoints } from "./endpoints";
 import { Methods } from "./methods";
+import { Partitions } from "./partitions";
 import { settingFacts } from "./settings_facts";
 import { SettingsButton } from "./settings_form";
+import { Shares } from "./shares";
 import { Health, ownServices } from "./table";
 import { Warnings } from "./warnings";
 
@@ -74,6 +77,7 @@ function RemoveButton({
 
 function Actions({ application }: { application: Application }) {
   const { name } = application.settings;
+  const { status } = useNode();
   const mayChange = useMayChange();
   const editable = mayChange && application.origin !== "FILE";
   return (
@@ -81,6 +85,11 @@ function Actions({ application }: { application: Application }) {
       <a class="button" href={href("queues", name)}>
         Browse messages
       </a>
+      {partitionedOf(status, name) && (
+        <a class="button" href={href("applications", name, { show: "partitions" })}>
+          Partitions
+        </a>
+      )}
       {application.runs && (
         <a class="button" href={href("workflows", name)}>
           Browse runs
@@ -136,7 +145,7 @@ function SummaryTiles({ of }: { of: Application }) {
   );
 }
 
-export function ApplicationDetail({ name }: { name: string }) {
+export function ApplicationDetail({ name, show }: { name: string; show: string | null }) {
   const { status } = useNode();
   const samples = useSamples(status, name);
   const application = status.applications.find(({ settings }) => settings.name === name);
@@ -146,6 +155,9 @@ export function ApplicationDetail({ name }: { name: string }) {
         There is no “{name}” on {status.node}.
       </Empty>
     );
+  const partitioned = partitionedOf(status, name);
+  if (partitioned && show === "partitions")
+    return <Partitions application={application} partitioned={partitioned} />;
   const offline = (
     <Empty icon="server" title="No instance is connected">
       Queued messages wait for one. Direct calls fail at once.
@@ -161,6 +173,7 @@ export function ApplicationDetail({ name }: { name: string }) {
       <Warnings of={application} />
       <LimitAlert of={application} />
       <SummaryTiles of={application} />
+      {partitioned && <Shares of={partitioned} />}
       <Endpoints of={application} />
       <TrafficCharts samples={samples} />
       <Methods application={name} />

@@ -1,5 +1,7 @@
+import { isIncomplete, partitionedOf } from "../../api/partitions";
 import { BUILT_IN_SERVICE, type Application } from "../../api/types";
 import { href } from "../../session/location";
+import { useNode } from "../../session/session";
 import { age, counted } from "../../text/quantities";
 import { Badge } from "../../ui/layout";
 import { Empty } from "../../ui/states";
@@ -20,6 +22,22 @@ export function Health({
   return <Badge tone={Number(messages) > Number(delayed) ? "warn" : "neutral"}>Offline</Badge>;
 }
 
+/** For a partitioned application: leads to its partitions, and says what the counts cover. */
+function Spread({ name }: { name: string }) {
+  const { admin, status } = useNode();
+  const partitioned = partitionedOf(status, name);
+  if (!partitioned) return null;
+  const nodes = counted(partitioned.shares.filter(({ owned }) => owned > 0).length, "node");
+  return (
+    <>
+      <a href={href("applications", name, { show: "partitions" })}>
+        <Badge tone="accent">{admin.node ? "One node's part" : `On ${nodes}`}</Badge>
+      </a>{" "}
+      {isIncomplete(partitioned) && <Badge tone="bad">Incomplete</Badge>}{" "}
+    </>
+  );
+}
+
 const COLUMNS: Column<Application>[] = [
   {
     name: "Name",
@@ -30,7 +48,7 @@ const COLUMNS: Column<Application>[] = [
     name: "State",
     cell: (application) => (
       <>
-        <Health of={application} />{" "}
+        <Health of={application} /> <Spread name={application.settings.name} />
         {application.limited_by && (
           <>
             <Badge>At a limit</Badge>{" "}

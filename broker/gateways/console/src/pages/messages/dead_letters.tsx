@@ -99,15 +99,19 @@ function useDeadLetters(filter: DeadFilter, any: boolean) {
   const listing: Listing<Report> = useCallback(
     async (from, limit) => {
       if (!any) return { items: [], cursor: "" };
-      const { messages, cursor } = await admin.ask("list_dead", { ...filter, cursor: from, limit });
-      return { items: messages, cursor };
+      const { messages, cursor, unanswered } = await admin.list("list_dead", {
+        ...filter,
+        cursor: from,
+        limit,
+      });
+      return { items: messages, cursor, unanswered };
     },
     [admin, filter, any],
   );
   const pages = usePages(listing, { isCostly: true });
   const groups = useLoad(
     useCallback(
-      async () => (hasGroups ? ((await admin.ask("summarize_dead", filter)).groups ?? []) : []),
+      async () => (hasGroups ? ((await admin.list("summarize_dead", filter)).groups ?? []) : []),
       [admin, filter, hasGroups],
     ),
   );

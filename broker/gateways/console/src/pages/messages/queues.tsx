@@ -95,8 +95,13 @@ function useMessages({ name: application }: Queue, delayed: boolean) {
   const { admin } = useNode();
   const listing: Listing<Report> = useCallback(
     async (from, limit) => {
-      const { messages, cursor } = await admin.ask("peek", { application, cursor: from, limit, delayed });
-      return { items: messages, cursor };
+      const { messages, cursor, unanswered } = await admin.list("peek", {
+        application,
+        cursor: from,
+        limit,
+        delayed,
+      });
+      return { items: messages, cursor, unanswered };
     },
     [admin, application, delayed],
   );

@@ -53,7 +53,7 @@ const COLUMNS: Column<Report>[] = [
 function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
   const listing: Listing<Report> = useCallback(
     async (from, limit) => {
-      const { messages, cursor } = await admin.ask("find", {
+      const { messages, cursor, unanswered } = await admin.list("find", {
         key: toBase64(query.get("key") ?? ""),
         idempotency_key: toBase64(query.get("idempotency_key") ?? ""),
         application: query.get("queue") ?? "",
@@ -61,7 +61,7 @@ function Results({ admin, query }: { admin: Admin; query: URLSearchParams }) {
         cursor: from,
         limit,
       });
-      return { items: messages, cursor };
+      return { items: messages, cursor, unanswered };
     },
     [admin, query],
   );

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { listServices, randomKey } from "../../api/calls";
+import { catalogueOf, listServices, randomKey } from "../../api/calls";
 import { changeSagas, type SagaChange } from "../../api/sagas";
 import { BUILT_IN_SERVICE, type KeyState } from "../../api/types";
 import { useLoad } from "../../session/loading";
-import { useNode } from "../../session/session";
+import { useHostOf, useNode } from "../../session/session";
 import { bytesOf, bytesText, printable } from "../../text/bytes";
 import { parseObject } from "../../text/json";
 import { counted } from "../../text/quantities";
@@ -37,8 +37,8 @@ export function DropStateButton({
   );
 }
 
-function MethodField({ address }: { address: string }) {
-  const services = useLoad(listServices).value?.find((each) => each.address === address)?.services ?? [];
+function MethodField({ application, node }: { application: string; node: string }) {
+  const services = catalogueOf(useLoad(listServices).value, application, node)?.services ?? [];
   const methods = services
     .filter(({ name }) => name !== BUILT_IN_SERVICE)
     .flatMap((service) => service.methods.map(({ name }) => `${service.name}/${name}`));
@@ -83,7 +83,8 @@ export function SagaActions({
   sagas: KeyState[];
   onDone: () => void;
 }) {
-  const { admin, status } = useNode();
+  const { admin } = useNode();
+  const hostOf = useHostOf();
   // It stays the same if a dialog is submitted again after an error, so that no saga is changed twice.
   const [request_id] = useState(randomKey);
   const acting =
@@ -109,7 +110,7 @@ export function SagaActions({
         verb="Send"
         action={acting("send", event)}
       >
-        <MethodField address={`${application}@${status.node}`} />
+        <MethodField application={application} node={hostOf(application)} />
         <TextArea
           label="Event"
           name="event"

@@ -41,12 +41,16 @@ export function EndedSagas({ filter, tabs }: { filter: SagaFilter; tabs: Compone
   const { admin } = useNode();
   const listing: Listing<EndedSaga> = useCallback(
     async (from, limit) => {
-      const { ended_sagas = [], cursor } = await admin.ask("list_ended_sagas", {
+      const {
+        ended_sagas = [],
+        cursor,
+        unanswered,
+      } = await admin.list("list_ended_sagas", {
         ...filter,
         cursor: from,
         limit,
       });
-      return { items: ended_sagas, cursor };
+      return { items: ended_sagas, cursor, unanswered };
     },
     [admin, filter],
   );

@@ -83,8 +83,12 @@ export function RunningSagas({ filter, tabs }: { filter: SagaFilter; tabs: Compo
   const chosen = useChosen(keyOf);
   const listing: Listing<KeyState> = useCallback(
     async (from, limit) => {
-      const { states, cursor } = await admin.ask("list_states", { ...filter, cursor: from, limit });
-      return { items: states, cursor };
+      const { states, cursor, unanswered } = await admin.list("list_states", {
+        ...filter,
+        cursor: from,
+        limit,
+      });
+      return { items: states, cursor, unanswered };
     },
     [admin, filter],
   );

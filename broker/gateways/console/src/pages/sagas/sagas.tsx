@@ -1,5 +1,6 @@
 import { useCallback, useMemo } from "preact/hooks";
 import type { Admin } from "../../api/admin";
+import { hasCode } from "../../api/http";
 import type { KeyState } from "../../api/types";
 import { useLoad } from "../../session/loading";
 import { go, href, type PageLocation } from "../../session/location";
@@ -21,14 +22,24 @@ const ENDINGS: Choice[] = [
   ["DROPPED", "Dropped"],
 ];
 
+/** A partitioned application has a page for each node. */
+async function firstStates(admin: Admin, application: string, from = ""): Promise<KeyState[]> {
+  const page = await admin.list("list_states", { application, limit: 1, cursor: from }).catch((error) => {
+    if (!hasCode(error, "NOT_FOUND")) throw error;
+  });
+  return page?.cursor && page.states.length === 0
+    ? firstStates(admin, application, page.cursor)
+    : (page?.states ?? []);
+}
+
 /** The application to show first: one that runs sagas, or else one that keeps other state, or else the first. */
 async function defaultApplication(admin: Admin) {
   const names = (await admin.status()).applications.map(({ settings }) => settings.name);
   const firsts = await Promise.all(
-    names.slice(0, MOST_PROBED).map((application) => admin.ask("list_states", { application, limit: 1 })),
+    names.slice(0, MOST_PROBED).map((application) => firstStates(admin, application)),
   );
   const having = (wanted: (state: KeyState) => unknown) =>
-    names[firsts.findIndex(({ states }) => states.some(wanted))];
+    names[firsts.findIndex((states) => states.some(wanted))];
   const found = having(({ phase }) => phase) ?? having(() => true);
   return { name: found ?? names[0] ?? "", isChosen: !!found };
 }

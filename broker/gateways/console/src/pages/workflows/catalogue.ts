@@ -1,4 +1,4 @@
-import { listServices } from "../../api/calls";
+import { catalogueOf, listServices } from "../../api/calls";
 import type { WorkflowHost } from "../../api/workflows";
 import { useLoad } from "../../session/loading";
 import { exampleOf } from "../services/example";
@@ -6,7 +6,7 @@ import { exampleOf } from "../services/example";
 /** The application's workflows, and its signals with an example of each. Both are empty until they have loaded. */
 export function useWorkflowMethods({ application, node }: WorkflowHost) {
   const loaded = useLoad(listServices);
-  const catalogue = loaded.value?.find(({ address }) => address === `${application}@${node}`);
+  const catalogue = catalogueOf(loaded.value, application, node);
   if (!catalogue) return { loaded, workflows: [], signals: [] };
   const methods = catalogue.services.flatMap((service) =>
     service.methods.map((method) => ({ ...method, name: `${service.name}/${method.name}` })),

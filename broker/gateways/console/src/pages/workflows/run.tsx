@@ -148,7 +148,7 @@ function RunView({
     <Page
       title={bytesText(run, "key")}
       badge={<RunBadge of={run} />}
-      lead={`A run of ${run.method} at ${run.application}@${run.node}`}
+      lead={`A run of ${run.method} at ${run.application}${run.node && `@${run.node}`}`}
       actions={useMayChange() && isOpen(run) && <RunActions host={run} runs={[run]} onDone={onChanged} />}
     >
       <Problems of={run} />

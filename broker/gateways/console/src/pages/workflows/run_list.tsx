@@ -164,8 +164,8 @@ export function RunList(props: { filter: RunFilter }) {
   const chosen = useChosen(keyOf);
   const listing: Listing<Run> = useCallback(
     async (from, limit) => {
-      const { runs, cursor } = await listRuns(filter, from, limit);
-      return { items: runs, cursor };
+      const { runs, cursor, unanswered } = await listRuns(filter, from, limit, { partial: true });
+      return { items: runs, cursor, unanswered };
     },
     [filter],
   );

@@ -1,6 +1,6 @@
 import type { Application } from "../../api/types";
 import { href, type PageLocation } from "../../session/location";
-import { useNode } from "../../session/session";
+import { useHostOf, useNode } from "../../session/session";
 import { toBase64 } from "../../text/bytes";
 import { count } from "../../text/quantities";
 import { Badge, Card, Page } from "../../ui/layout";
@@ -40,7 +40,8 @@ const NONE = (
 );
 
 export function Workflows({ place: { item: application, parameters } }: { place: PageLocation }) {
-  const { node, applications } = useNode().status;
+  const { status } = useNode();
+  const node = useHostOf()(application);
   const get = (name: string) => parameters.get(name) ?? "";
   const key = get("key_base64") || toBase64(get("key"));
   const view = parameters.toString();
@@ -53,12 +54,12 @@ export function Workflows({ place: { item: application, parameters } }: { place:
   return (
     <Page
       title="Workflows"
-      lead={`The runs on ${node}. Those that have started and ended count from the broker's start.`}
+      lead={`The runs on ${status.node}. Those that have started and ended count from the broker's start.`}
     >
       <Card>
         <Table
           columns={COLUMNS}
-          rows={applications.filter(({ runs }) => runs)}
+          rows={status.applications.filter(({ runs }) => runs)}
           keyOf={({ settings }) => settings.name}
           empty={NONE}
         />
