@@ -58,7 +58,7 @@ if(WAYBILL_BUILD_TESTS)
   add_subdirectory(samples)
   foreach(part support codegen view store config unit transport simulation client direct_streams e2e network atomic
                security grpc endpoints http console node faults operations guides compatibility servers bench torture fuzz
-               layers schedules telemetry deploys durable incidents coroutines shipping interop)
+               layers schedules telemetry deploys durable incidents coroutines shipping interop release)
     add_subdirectory(tests/${part})
   endforeach()
   if(WAYBILL_SQL)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests this build together with release 0.1, as real processes: each release's programs against the other's
-# broker, on TCP and on a Unix socket, and links between the two releases' brokers.
+# broker, on TCP and on a Unix socket, and links between the two releases' brokers. Then it runs rolling_upgrade.sh.
 #
 #   ./dev previous
 #
@@ -15,12 +15,9 @@ new=$(realpath "${1:?usage: previous_release.sh BIN_DIR}")
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 previous=$(dirname "$new")/previous/$RELEASE_COMMIT
 declare -A bin=([old]=$previous/build/bin [new]=$new)
-children=()
 
-fail() {
-  echo "previous_release.sh: $1" >&2
-  exit 1
-}
+# shellcheck source=processes.sh
+source "$checkout/tests/release/processes.sh"
 
 build_previous() {
   if [[ ! -d $previous/source ]]; then
@@ -38,40 +35,17 @@ build_previous() {
     --target waybill mail_service mail_client
 }
 
-# start LOG COMMAND...
-start() {
-  "${@:2}" >"$1" 2>&1 &
-  children+=($!)
-}
-
-stop_children() {
-  ((${#children[@]} > 0)) || return 0
-  kill -KILL "${children[@]}" || true
-  wait "${children[@]}" || true
-  children=()
-} 2>/dev/null
-
-clean_up() {
-  local status=$?
-  stop_children
-  ((status == 0)) || tail -n 20 -- *.log >&2 || true
-  rm -rf "$scratch"
-}
-
-# eventually COMMAND...
-eventually() {
-  local deadline=$((SECONDS + 60))
-  until "$@" >attempt.log 2>&1; do
-    ((SECONDS < deadline)) || fail "this never succeeded: $*"
-    sleep 0.05
-  done
-}
-
-# expect PATTERN COMMAND...: the command succeeds, and its output matches.
-expect() {
-  local output
-  output=$("${@:2}") || fail "this failed: ${*:2}"
-  [[ $output =~ $1 ]] || fail "${*:2} printed \"$output\", which does not match $1"
+# The load of the rolling upgrade, with the generator and the library of release 0.1.
+build_previous_counter() {
+  local sources=$checkout/tests/release program=${bin[old]}/upgrade_counter out=$previous/counter flags
+  [[ $program -nt $sources/counter.cc && $program -nt $sources/counter.proto ]] && return
+  read -ra flags < <(pkg-config --cflags --libs grpc++ protobuf absl_statusor absl_random_random)
+  mkdir -p "$out"
+  protoc -I "$sources" -I "$previous/source/protos" --plugin="${bin[old]}/protoc-gen-waybill" \
+    --cpp_out "$out" --waybill_out "$out" counter.proto
+  c++ -std=c++20 -o "$program" -I "$out" -I "$previous/source/rpc/include" -I "$previous/build/protos" \
+    -I "$previous/build/rpc/generated" "$sources/counter.cc" "$out"/*.cc \
+    -Wl,--start-group "$previous"/build/{rpc,protos}/*.a -Wl,--end-group "${flags[@]}"
 }
 
 # write_settings SERVICE_NODE
@@ -207,11 +181,8 @@ check_link() {
 }
 
 build_previous >&2
-# A new client must find out by itself that an old broker speaks only gRPC.
-unset WAYBILL_TRANSPORT WAYBILL_TOKEN WAYBILL_CA WAYBILL_CERT WAYBILL_KEY
-scratch=$(mktemp -d)
-cd "$scratch"
-trap clean_up EXIT
+build_previous_counter >&2
+enter_scratch_folder
 
 for listen in 127.0.0.1:0 unix:broker.sock; do
   check_programs old new old "$listen"
@@ -223,4 +194,6 @@ for service_node in hub edge; do
   check_link old new "$service_node"
   check_link new old "$service_node"
 done
+stop_children
+"$checkout/tests/release/rolling_upgrade.sh" "${bin[old]}" "${bin[new]}"
 echo "This build works with release 0.1"
