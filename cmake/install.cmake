@@ -82,7 +82,11 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/rpc/include/waybill ${PROJECT_BINARY_DIR
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/protos/waybill DESTINATION ${WAYBILL_INSTALL_PROTO_DIR}
         FILES_MATCHING PATTERN "*.proto" PATTERN "storage.proto" EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/samples TYPE DOC
+        PATTERN "__pycache__" EXCLUDE PATTERN "node_modules" EXCLUDE PATTERN "CMakeLists.txt" EXCLUDE)
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/install_manual.cmake)
+install(CODE "waybill_correct_manual(\"${CMAKE_INSTALL_DOCDIR}\" \"${CMAKE_INSTALL_INCLUDEDIR}\"
+                                     \"${CMAKE_INSTALL_DATADIR}/waybill\")")
 
 waybill_install_pkg_config()
 

@@ -1,4 +1,7 @@
-"""Checks that each relative link in README.md and docs/ leads to a file, and to a heading if it names one."""
+"""Checks that each relative link in README.md and docs/ leads to a file, and to a heading if it names one.
+
+Usage: check_links.py [FOLDER], where the folder holds both, and is by default the source tree.
+"""
 
 import sys
 from pathlib import Path
@@ -13,8 +16,9 @@ def resolves(page: Path, link: str) -> bool:
 
 
 def main() -> None:
-    pages = [markdown.ROOT / "README.md", *sorted((markdown.ROOT / "docs").rglob("*.md"))]
-    broken = [f"{page.relative_to(markdown.ROOT)}: broken link {link}"
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else markdown.ROOT
+    pages = [root / "README.md", *sorted((root / "docs").rglob("*.md"))]
+    broken = [f"{page.relative_to(root)}: broken link {link}"
               for page in pages for link in markdown.links(page.read_text("utf-8"))
               if "://" not in link and not resolves(page, link)]
     if broken:

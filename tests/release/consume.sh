@@ -71,7 +71,10 @@ dpkg-deb --extract "$package" root
 waybill=$scratch/root/usr/bin/waybill
 "$waybill" broker --config root/etc/waybill/waybill.toml --check
 grep -q 'MIT License' root/usr/share/doc/waybill/copyright
+/usr/bin/python3 -B "$checkout/tests/guides/check_links.py" root/usr/share/doc/waybill
 "$waybill" new Installed >/dev/null
+# As a project that was written for release 0.1 may ask.
+sed -i 's/find_package(waybill /&0.1 /' Installed/CMakeLists.txt
 build_with_cmake Installed "-DCMAKE_PREFIX_PATH=$scratch/root/usr"
 run Installed "$waybill"
 

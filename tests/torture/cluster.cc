@@ -30,6 +30,12 @@ to = [{ address = "Ledger@c" }]
 
 [[application]]
 name = "Unread"
+
+[[application]]
+name = "Spread"
+partitions = 4
+nodes = ["a", "c", "d"]
+retry = { attempts = "unlimited", first = "5ms", max = "200ms" }
 )";
 
 constexpr const char* kApplication = R"(
@@ -55,7 +61,10 @@ std::string SharedConfig(const Cluster& cluster) {
          absl::Substitute(kTopology, a.address(), b.address(), c.address(), d.address()) +
          Application("Audit", "a", "subscribe = ['entries']") + Application("Router", "b") +
          Application("Sagas", "b") +
-         Application("Ledger", "c", "callers = ['Driver@a', 'grpc@a', 'http@a', 'Sagas@b']") +
+         Application("Ledger", "c", "callers = ['Driver@a', 'grpc@a', 'http@a', 'Sagas@b', 'Flows@b']") +
+         Application("Flows", "b") +
+         Application("Limited", "c",
+                     absl::Substitute("rate = '$0/s'\nmax_running = 2", Cluster::kLimitedRate)) +
          Application("Webhook", "c", EndpointSettings(cluster.webhook)) + Application("Archive", "d") +
          Application("GrpcServer", "d", EndpointSettings(cluster.grpc_server));
 }
@@ -70,7 +79,8 @@ Cluster::Cluster() {
     nodes[i].Start();
   }
   const std::pair<const char*, const char*> placements[] = {
-      {"Audit", "a"}, {"Router", "b"}, {"Sagas", "b"}, {"Ledger", "c"}, {"Ledger", "c"}, {"Archive", "d"}};
+      {"Audit", "a"}, {"Router", "b"}, {"Sagas", "b"},   {"Ledger", "c"}, {"Ledger", "c"}, {"Archive", "d"},
+      {"Flows", "b"}, {"Flows", "b"},  {"Limited", "c"}, {"Spread", "a"}, {"Spread", "c"}, {"Spread", "d"}};
   for (const auto& [application, home] : placements) {
     instances.emplace_back(std::vector<std::string>{support::ProgramPath("torture_service"), application},
                            credentials.ProcessOptionsFor("Services", node(home).address()));

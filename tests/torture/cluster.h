@@ -16,14 +16,16 @@ namespace torture {
 // Four nodes with TLS and accounts, and all that runs beside them. Node b links the other three.
 //
 //   a  Audit
-//   b  Router, Sagas
-//   c  Ledger with two instances, Webhook
+//   b  Router, Sagas, Flows with two instances
+//   c  Ledger with two instances, Limited, Webhook
 //   d  Archive, GrpcServer; its store is in PostgreSQL
 //
-// Every node also has Unread, an application without instances.
+// Spread is partitioned over a, c and d. Every node also has Unread, an application without instances.
 struct Cluster {
   // They come first in `nodes`.
   static constexpr size_t kNodesOnRocksDb = 3;
+  // How many handlers of Limited start in a second.
+  static constexpr int kLimitedRate = 20;
 
   Cluster();
 

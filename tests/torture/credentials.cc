@@ -21,7 +21,7 @@ token_file = "$0/accounts/Driver.token"
 [[account]]
 name = "Services"
 token_file = "$0/accounts/Services.token"
-receive = ["Archive", "Audit", "Ledger", "Router", "Sagas"]
+receive = ["Archive", "Audit", "Flows", "Ledger", "Limited", "Router", "Sagas", "Spread"]
 call = ["Audit", "Ledger"]
 publish = ["entries"]
 

@@ -37,12 +37,12 @@ class Driver {
   const Node& entry_node() const { return cluster_.nodes.front(); }
 
   // Sends a persistent call, again for as long as it is refused for lack of room.
-  template <typename Response>
-  waybill::MessageId Send(const waybill::Address& to, const waybill::Method<Entry, Response>& method,
-                          const Entry& entry, const waybill::CallOptions& options = {}) const {
+  template <typename Rpc>
+  waybill::MessageId Send(const waybill::Address& to, const Rpc& method, const typename Rpc::Request& request,
+                          const waybill::CallOptions& options = {}) const {
     absl::StatusOr<waybill::MessageId> id;
     RetryUntilOk("a send", [&] {
-      id = waybill::Channel(client_, to).Post(method, entry, options);
+      id = waybill::Channel(client_, to).Post(method, request, options);
       return IsAccepted(id.status()) ? absl::OkStatus() : id.status();
     });
     return *id;

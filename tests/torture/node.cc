@@ -28,6 +28,9 @@ history_size = "4MiB"
 keep_results = "3m"
 keep_idempotency_keys = "3m"
 keep_sessions = "3m"
+keep_ended_runs = "3m"
+keep_ended_sagas = "3m"
+keep_undo_records = "5m"
 )";
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Hosts one application of the torture: Router, Sagas, or a ledger of any other name.
+// Hosts one application of the torture: Router, Sagas, Flows, or a ledger of any other name.
+#include <cstdint>
 #include <string>
 
 #include "absl/random/random.h"
@@ -11,10 +12,21 @@ namespace {
 
 using waybill::Context;
 
-absl::Status Write(Context& context, const Entry& entry) {
-  context.State<Page>().add_numbers(entry.number());
+absl::Status FailAtRandom() {
   thread_local absl::BitGen random;
   return absl::Bernoulli(random, 0.02) ? absl::UnavailableError("a random failure") : absl::OkStatus();
+}
+
+absl::Status Write(Context& context, const Entry& entry) {
+  context.State<Page>().add_numbers(entry.number());
+  return FailAtRandom();
+}
+
+Entry Numbered(const std::string& page, int number) {
+  Entry entry;
+  entry.set_page(page);
+  entry.set_number(number);
+  return entry;
 }
 
 class Ledger final : public LedgerSkeleton {
@@ -38,6 +50,52 @@ class Ledger final : public LedgerSkeleton {
   absl::StatusOr<Page> Close(Context& context, const Entry& /*entry*/) override {
     return std::exchange(context.State<Page>(), {});
   }
+  absl::Status AddOrThrottle(Context& context, const Entry& entry) override {
+    const absl::Status status = Write(context, entry);
+    return status.ok() ? status : waybill::Throttled(status, absl::Milliseconds(20));
+  }
+  // Even attempts resume, and odd ones start anew.
+  absl::Status List(Context& context, const Entry& entry, waybill::StreamWriter<Entry>& entries) override {
+    const absl::StatusOr<uint64_t> first = context.attempt() % 2 == 0 ? entries.Resume() : 0;
+    absl::Status status = first.status();
+    for (int number = static_cast<int>(first.value_or(0)); status.ok() && number < entry.number(); ++number) {
+      status = entries.Write(Numbered(entry.page(), number));
+      status.Update(FailAtRandom());
+    }
+    return status;
+  }
+};
+
+class Flow final : public FlowSkeleton {
+ public:
+  waybill::Task<Page> Fill(waybill::Workflow& flow, Plan plan) override {
+    for (int number = 0; number < plan.count(); ++number) {
+      const absl::Status added = co_await AddStep(flow, number);
+      if (!added.ok()) co_return added;
+    }
+    const absl::Status slept = co_await flow.Sleep(absl::FromUnixMillis(plan.sleep_until_ms()) - flow.Now());
+    if (!slept.ok()) co_return slept;
+    const absl::StatusOr<Entry> last = co_await flow.Signal(FlowMethods::kFinish);
+    if (!last.ok()) co_return last.status();
+    flow.Undo("Ledger@c", LedgerMethods::kAdd, Numbered(flow.key(), -2));
+    const absl::Status added = co_await flow.Call("Ledger@c", LedgerMethods::kAdd, *last);
+    if (!added.ok()) co_return added;
+    if (last->number() < 0) co_return absl::OutOfRangeError("a negative number");
+    co_return co_await flow.Call("Ledger@c", LedgerMethods::kClose, *last);
+  }
+
+ private:
+  // The entry passes through the journal, as the result of a function.
+  static waybill::Task<> AddStep(waybill::Workflow& flow, int number) {
+    const std::string page = flow.key();
+    const auto make = [&](waybill::Step&) -> absl::StatusOr<Entry> {
+      if (absl::Status failure = FailAtRandom(); !failure.ok()) return failure;
+      return Numbered(page, number);
+    };
+    const absl::StatusOr<Entry> entry = co_await flow.Run("make", make);
+    if (!entry.ok()) co_return entry.status();
+    co_return co_await flow.Call("Ledger@c", LedgerMethods::kAdd, *entry);
+  }
 };
 
 int Host(const std::string& name, int argc, char** argv) {
@@ -48,6 +106,7 @@ int Host(const std::string& name, int argc, char** argv) {
     return waybill::TransactionalRouter(name, onward).Run(argc, argv);
   }
   Ledger ledger;
+  Flow flow;
   waybill::Saga<Entry, Phase> saga("torture.EchoSaga");
   saga.StartOn(EchoSagaMethods::kBegin, [](auto& step, const Entry& entry) {
     step.Request("Ledger@c", LedgerMethods::kEcho, entry, EchoSagaMethods::kOnEcho);
@@ -59,6 +118,7 @@ int Host(const std::string& name, int argc, char** argv) {
   });
   waybill::ServiceApplication application(name, {.concurrency = 4});
   if (name == "Sagas") return application.Add(saga).Run(argc, argv);
+  if (name == "Flows") return application.Add(flow).Run(argc, argv);
   return application.Add(ledger).OnEvent<Entry>(Write).Run(argc, argv);
 }
 

@@ -9,6 +9,7 @@
 #include "tests/grpc/plain_client.h"
 #include "tests/torture/backup_workload.h"
 #include "tests/torture/driver.h"
+#include "tests/torture/feature_workloads.h"
 
 namespace torture {
 namespace {
@@ -239,6 +240,11 @@ std::vector<Workload> WorkloadsOn(const Cluster& cluster) {
           {"unseen failures", with(UnseenFailures)},
           {"direct", with(Direct)},
           {"transient", with(Transient)},
+          {"workflows", with(Workflows)},
+          {"schedules", with(ScheduledCalls)},
+          {"limits", with(LimitsAndPriorities)},
+          {"durable streams", with(DurableStreams)},
+          {"partitions", with(MovingPartitions)},
           {"plain gRPC", with(PlainGrpc)},
           {"HTTP", with(Http)},
           {"a webhook", with(ToEndpoint, std::cref(cluster.webhook), "Webhook@c")},
