@@ -55,7 +55,7 @@ check_runs() {
   prints '"count":3,"note":"then"' result "$(id_of joined)"
   prints '"count":5,"note":"now"' call Bakery mill.Bakery/Bake "$(job early 5 signal)"
   prints '"count":1,"note":"then"' call Bakery mill.Bakery/Bake "$(job ended 1)" --idempotency-key baked
-  prints 'completed.*mill.Mill/Grind.*stamp' workflow show Bakery ended
+  prints 'completed.*start Bake.*Grind.*stamp' workflow show Bakery ended
   fails_with burnt result "$(id_of failed)"
   has_state Mill failed 1 undone
 }
@@ -80,7 +80,11 @@ check_queues() {
   waybill queue resume Inbox
   prints '^second third$' receive Inbox --count 2
   eventually prints '"reason":"expired".*"expired"' dead list Inbox --json
-  waybill receive Large --count 1 | cmp - <(large_payload)
+  waybill receive Large --count 1 | cmp - <(seq 500 | paste -sd ,)
+  waybill receive Copy1 --count 1 | cmp - <(large_payload)
+  waybill receive Copy16 --count 1 | cmp - <(large_payload)
+  prints '^arrived$' receive Across --count 1
+  prints '^$' queue peek Across --json
   prints '^debounced$' receive Quiet --count 1
   prints '^urgent (a1 b1 a2 b2|b1 a1 b2 a2) low$' receive Fair --count 6
   prints '^shipped$' receive Inbox --count 1 --broker unix:far.sock
@@ -91,13 +95,15 @@ check_queues() {
   prints 'retrying.*stuck' queue peek Slow --json
   waybill cancel "$(waybill find Slow --key k | awk '$3 == "retrying" { print $1 }')"
   prints '^behind$' receive Slow --count 1
+  waybill queue resume Freed
+  prints '^freed$' receive Freed --count 1
 }
 
 check_settings() {
   prints '"rate":"100/s"' app list --json
   waybill send Alias routed
   waybill publish orders.placed published
-  prints '^routed published$' receive Audit --count 2
+  prints '^connected routed published$' receive Audit --count 3
   # Of all the firings since 2020, the last is made up for.
   prints '^tick$' receive Ticks --count 1
   prints '^$' queue peek Ticks --json

@@ -111,6 +111,8 @@ void UseStreams(const waybill::Client& client) {
   Check(Present(direct.Read()).count() == 1 && direct.position() == 1 && direct.Finish().ok());
 
   const waybill::MessageId id = proxy.post().List(JobOf("a", 3)).value();
+  const waybill::ReplyStream<Job> first = client.AttachStream<Job>(id);
+  Check(Present(first.Read()).count() == 1 && Present(first.Read()).count() == 2);
   const waybill::ReplyStream<Job> rest = client.AttachStream<Job>(id, /*after=*/2, kMinute);
   Check(Present(rest.Read()).count() == 3 && !rest.Read() && rest.Finish().ok() && rest.id() == id);
   const waybill::Call<std::string> raw = client.Start("Mill", {.method = MillMethods::kList.name,

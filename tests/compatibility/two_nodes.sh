@@ -17,7 +17,7 @@ configure() {
       early_signals
     printf '[[node]]\nname = "old"\naddress = "unix:old.sock"\nlinks = ["far"]\n'
     printf '[[node]]\nname = "far"\naddress = "unix:far.sock"\n'
-    printf '[[application]]\nname = "%s"\n' Audit Bakery Cases Fair Inbox Large Mill Quiet Ticks
+    printf '[[application]]\nname = "%s"\n' Across Audit Bakery Cases Fair Inbox Large Mill Quiet Ticks
     printf '[[application]]\nname = "Parts"\npartitions = 4\nnodes = ["old", "far"]\n'
   } >"$1.toml"
 }

@@ -7,10 +7,10 @@
 # The brokers' clocks show 2020, so a timer of an hour waits in the store, and is due when it is opened.
 set -euo pipefail
 
-kept=$(realpath "$(dirname "${BASH_SOURCE[0]}")")/format_2
+here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 behind=$(($(date +%s) - $(date -d 2020-01-01T00:00:00Z +%s)))
 # shellcheck source=two_nodes.sh
-source "$(dirname "${BASH_SOURCE[0]}")/two_nodes.sh" "$1"
+source "$here/two_nodes.sh" "$1"
 mkdir out
 
 # post NAME APPLICATION METHOD JSON [FLAGS]: makes a call, and keeps its id under the name.
@@ -59,10 +59,11 @@ write_streams() {
   post unread_stream Mill Mill/List "$(job a 3)"
   post read_stream Mill Mill/List "$(job b 3)"
   waybill stream "$(id_of read_stream)"
+  stream_read_at=$SECONDS
   post far_stream Mill@far Mill/List "$(job c 3)"
   post open_stream Mill Mill/List "$(job d 4 halt)"
-  eventually prints retrying trace "$(id_of open_stream)"
-  eventually prints handled trace "$(id_of far_stream)"
+  eventually prints retrying trace "$(id_of open_stream)" --json
+  eventually prints handled trace "$(id_of far_stream)" --json
 }
 
 write_runs() {
@@ -113,7 +114,6 @@ write_queues() {
   waybill send Inbox later --at 2119-01-01T00:00:00Z
   waybill send Inbox expired --ttl 1h
   waybill queue pause Inbox
-  large_payload | waybill send Large --lines
   waybill send Quiet replaced --key k --debounce 1h
   waybill send Quiet debounced --key k --debounce 1h
 
@@ -129,6 +129,30 @@ write_queues() {
   waybill app add Slow --retry-first 36000d --retry-max 36000d --rate 100/s
   printf 'stuck\nbehind\n' | waybill send Slow --lines --key k
   waybill receive Slow --count 1 --reject
+
+  # A key whose holder has gone, so that its parked message may run.
+  waybill app add Freed --attempts 1 --hold-key-on-dead-letter
+  printf 'dropped\nfreed\n' | waybill send Freed --lines --key k
+  waybill receive Freed --count 1 --reject
+  waybill queue pause Freed
+  waybill dead drop Freed
+}
+
+# A delayed message's payload is stored apart. So is one that an event's many copies share.
+write_payloads() {
+  local copy
+  seq 500 | paste -sd , | waybill send Large --lines --delay 1h
+  for copy in {1..16}; do waybill app add "Copy$copy" --subscribe large; done
+  large_payload | waybill publish large --lines
+}
+
+# A client that is killed leaves its session and its mark.
+write_session() {
+  mkfifo lines
+  exec 3<>lines
+  start sender.log sh -c 'exec waybill send Audit --lines <lines'
+  echo connected >&3
+  eventually prints connected queue peek Audit
 }
 
 write_settings() {
@@ -145,6 +169,11 @@ write_stores() {
   partition=$(first_partition_of old)
   stop Mill@old Mill@far Bakery@old Cases@old
   eventually prints '(waited.*){8}' queue peek Parts --json
+  # A stream counts as read a minute after its reader has come to the end.
+  while ((SECONDS < stream_read_at + 63)); do sleep 1; done
+  waybill send Across@old arrived --broker unix:far.sock
+  eventually prints arrived queue peek Across
+  eventually prints '^$' queue peek Across@old --json --node far
   waybill backup out/far.backup --node far
   kill -STOP "${pid[far]}"
   waybill send Inbox@far shipped
@@ -152,7 +181,7 @@ write_stores() {
   waybill backup out/old.backup
   stop old
   stop_children
-  rm -f {old,far}/LOG*
+  rm -f {old,far}/{LOG*,SPARE}
   cp -r old far out/
   configure old 'storage = "sqlite://old.sqlite"'
   waybill restore out/old.backup --config old.toml
@@ -168,9 +197,15 @@ write_stores() {
   write_sagas
   write_partitions
   write_queues
+  write_payloads
+  write_session
   write_settings
   write_stores
 } >/dev/null
-rm -rf "$kept"
-cp -r out "$kept"
-du -sh --apparent-size "$kept"
+
+# These last only while a migration, a restore, an import of a partition, a compaction or an erasure is under way.
+missing=$(python3 "$here/missing_kinds.py" out/*.backup)
+[[ $missing == 'kMigration kRestored kStaged kSparseSegment kPayloadRelease kFormat1Timer' ]] ||
+  fail "the stores lack these kinds of record: $missing"
+rm -rf "$here/format_2"
+cp -r out "$here/format_2"

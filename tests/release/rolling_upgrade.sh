@@ -146,8 +146,9 @@ check_stored() {
   is_healthy "$1" || fail "$1 has an alarm, or has lost a link"
 }
 
-# go_back NODE: the guide's way back, for a node whose neighbours have stopped.
+# go_back NODE: the guide's way back. The other nodes stay as they are.
 go_back() {
+  stop "${pid[$1]}"
   timeout 60 "${bin[old]}/waybill" broker --config "$1.toml" --listen 127.0.0.1:0 2>refusal.log &&
     fail "release 0.1 has opened a migrated store"
   expect 'format' cat refusal.log
@@ -156,6 +157,8 @@ go_back() {
   rm "$1.old.log"
   start_node old "$1"
   expect_numbers old "$1" Backlog "$BACKLOG"
+  seq 10 | at new a send "Backlog@$1" --lines --key one >/dev/null
+  expect_numbers old "$1" Backlog 10
 }
 
 enter_scratch_folder
@@ -179,6 +182,5 @@ wait "${pid[load]}" || fail "the load has failed"
 echo "Each ran once and in order, on both ends: $(sed -n 's/^exact: //p' load.old.log)"
 
 for node in "${NODES[@]}"; do check_stored "$node"; done
-stop_children
 go_back c
 echo "The rolling upgrade has lost, doubled and reordered nothing"
