@@ -133,6 +133,21 @@ void UseStreams(const waybill::Client& client) {
   Check(absl::IsCancelled(cancelled.Finish()));
 }
 
+void UseAWatcher(TestBroker& broker, const waybill::Client& client) {
+  const waybill::Watcher watcher = client.Watch("news.*").value();
+  Check(client.Publish("news.today", JobOf("a"), {.key = "k", .headers = {{"a", "b"}}, .correlation_id = "w"})
+            .ok());
+  const waybill::Watched watched = watcher.Next(kMinute).value();
+  const auto& event = std::get<waybill::WatchedEvent>(watched);
+  Check(!event.id.empty() && event.topic == "news.today" && event.type == "mill.Job" &&
+        !event.payload.empty());
+  Check(event.omitted_bytes == 0 && event.publisher.application() == "Visitor" && event.key == "k");
+  Check(event.correlation_id == "w" && event.headers.at("a") == "b" && event.accepted_at == broker.now());
+  Check(waybill::Watched(waybill::WatchGap{.node = "a", .missed = 1, .why = "b"}).index() == 1);
+  watcher.Stop();
+  Check(absl::IsCancelled(watcher.Next().status()));
+}
+
 void ReplayAJournal(const wire::ExportedRun& run) {
   std::string line;
   Check(google::protobuf::util::MessageToJsonString(run, &line).ok());
@@ -148,7 +163,7 @@ void UseWorkflows(TestBroker& broker, const waybill::Client& client) {
   waybill::ServiceApplication application("Bakery", broker.client_options({.workflow_cache_bytes = 0}));
   Check(application.Add(bakery).Start().ok());
   const BakeryProxy proxy(client, "Bakery");
-  const waybill::Watcher watcher = client.Watch("tours.*").value();
+  Check(client.Subscribe("tours.*").ok());
 
   const waybill::Call<Job> tour = proxy.async().Tour(JobOf("tour"), {.correlation_id = "c"});
   const waybill::Call<Job> approved = proxy.async().Bake(JobOf("approved", 5, "signal"));
@@ -157,15 +172,9 @@ void UseWorkflows(TestBroker& broker, const waybill::Client& client) {
   broker.Advance(3 * kMinute);
   Check(tour.Result()->count() == 3 && StateOf(client, "first").note() == "toured");
 
-  const waybill::Watched watched = watcher.Next(kMinute).value();
-  const auto& event = std::get<waybill::WatchedEvent>(watched);
-  Check(!event.id.empty() && event.topic == "tours.ended" && event.type == "mill.Job" &&
-        !event.payload.empty());
-  Check(event.omitted_bytes == 0 && event.publisher.application() == "Bakery" && event.key == "tour");
-  Check(event.correlation_id == "c" && !event.headers.contains("a") && event.accepted_at <= broker.now());
-  Check(waybill::Watched(waybill::WatchGap{.node = "a", .missed = 1, .why = "b"}).index() == 1);
-  watcher.Stop();
-  Check(absl::IsCancelled(watcher.Next().status()));
+  waybill::Received ended = client.Receive(kMinute).value();
+  Check(ended.context().topic() == "tours.ended");
+  ended.Acknowledge();
 
   const waybill::Admin manager = broker.admin();
   const waybill::Correlated related = manager.FindCorrelated("c", /*limit=*/100).value();
@@ -317,6 +326,7 @@ int main() {
   const waybill::Client client = broker.Connect("Visitor");
   mill::UseFlowControl(broker, client);
   mill::UseStreams(client);
+  mill::UseAWatcher(broker, client);
   mill::UseWorkflows(broker, client);
   mill::UseSchedules(broker, client);
   mill::UseDeadLetters(broker, client);
