@@ -33,7 +33,7 @@ check_calls() {
   prints unseen dead list Mill --id "$(id_of unseen)"
   fails_with 'a wrong job' result "$(id_of unseen)"
   waybill dead retry --id "$(id_of dead)"
-  has_state Mill rye 7 edited
+  eventually has_state Mill rye 7 edited
 }
 
 check_streams() {

@@ -236,7 +236,9 @@ void UseDeadLetters(TestBroker& broker, const waybill::Client& client) {
   Check(manager.EditDeadLetter(edited.messages(0), JobOf("edited", 0, "right").SerializeAsString())
             ->affected() == 0);
   *selection.mutable_id() = waybill::ToWire(id);
-  Check(manager.RetryDeadLetters(selection).value() == 1 && StateOf(client, "edited").note() == "right");
+  Check(manager.RetryDeadLetters(selection).value() == 1);
+  broker.Settle();
+  Check(StateOf(client, "edited").note() == "right");
   Check(manager.DropDeadLetters(waybill::SelectionOf(group)).value() == 1);
 }
 
