@@ -106,13 +106,12 @@ TEST_F(BoundsTest, TwoFullNodesThatShipToEachOtherAfterAChangeOfPathsBothGoOn) {
   StartAll();
   At("c").Stop();
   AwaitReachable("b", "c", false);
+  // One message fills a quota, so all that a holds is in its shipment to b.
   Texts sent;
   for (const char* node : {"b", "a"}) {
     const Client sender = At(node).Connect();
-    absl::Status status;
-    while ((status = sender.Send("Books@c", std::to_string(sent.size())).status()).ok())
-      sent.push_back(std::to_string(sent.size()));
-    ASSERT_THAT(status, IsRefused(kResourceExhausted, "transit_size"));
+    ASSERT_THAT(sender.Send("Books@c", sent.emplace_back(3000, *node)), IsOk());
+    ASSERT_THAT(sender.Send("Books@c", "more"), IsRefused(kResourceExhausted, "transit_size"));
   }
 
   // Node a still has a shipment for b, whose way to c now leads through a.
