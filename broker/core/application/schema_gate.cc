@@ -50,32 +50,32 @@ bool SchemaGate::IsStillRefused(uint64_t digest) const {
          context_.instances.CountActive() == refusal_->instances;
 }
 
-bool SchemaGate::NeedsCheck(const Release& release, const Applicant& applicant) const {
+bool SchemaGate::NeedsCheck(const Release& release, const CheckRequest& request) const {
   if (!release.schema || schema_.versions().empty()) return false;
   const admin::SchemaVersion* version = schema_.VersionOf(release);
   if (version == nullptr) return true;
   const bool has_just_left = context_.deps.now.wall < version->until_at_ms() + rollout_.grace();
   if (version->until_at_ms() == 0) return false;
-  return !applicant.is_reconnecting || !has_just_left || HasOtherAppearedSince(version->until_at_ms());
+  return !request.is_reconnecting || !has_just_left || HasOtherAppearedSince(version->until_at_ms());
 }
 
-void SchemaGate::Check(const std::shared_ptr<const Release>& release, Applicant applicant) {
-  if (!NeedsCheck(*release, applicant)) return applicant.on_decided(absl::OkStatus(), {});
+void SchemaGate::Check(const std::shared_ptr<const Release>& release, CheckRequest request) {
+  if (!NeedsCheck(*release, request)) return request.on_decided(absl::OkStatus(), {});
   const uint64_t digest = release->outline->digest;
-  if (applicant.connection != 0 && applicant.may_be_refused && IsStillRefused(digest))
-    return applicant.on_decided(refusal_->verdict, refusal_->reasons);
+  if (request.connection != 0 && request.may_be_refused && IsStillRefused(digest))
+    return request.on_decided(refusal_->verdict, refusal_->reasons);
   const auto [entry, is_new] = pending_.try_emplace(digest, Pending{.release = release});
-  entry->second.applicants.push_back(std::move(applicant));
+  entry->second.requests.push_back(std::move(request));
   if (is_new) Start(digest);
 }
 
 // The scan goes on to its next page, since a client that has waited too long offers again at once.
 bool SchemaGate::Cancel(ConnectionId connection) {
   for (auto& [digest, pending] : pending_) {
-    const auto found = std::ranges::find(pending.applicants, connection, &Applicant::connection);
-    if (found == pending.applicants.end()) continue;
+    const auto found = std::ranges::find(pending.requests, connection, &CheckRequest::connection);
+    if (found == pending.requests.end()) continue;
     found->on_cancelled();
-    pending.applicants.erase(found);
+    pending.requests.erase(found);
     return true;
   }
   return false;
@@ -83,7 +83,7 @@ bool SchemaGate::Cancel(ConnectionId connection) {
 
 bool SchemaGate::Refuses(const Pending& pending) const {
   return context_.settings.schema_changes() == admin::REFUSE && !pending.is_admitted &&
-         std::ranges::all_of(pending.applicants, &Applicant::may_be_refused);
+         std::ranges::all_of(pending.requests, &CheckRequest::may_be_refused);
 }
 
 uint32_t SchemaGate::LastVersion() const {
@@ -143,7 +143,7 @@ void SchemaGate::ReadPage(uint64_t digest, const std::string& cursor) {
 
 void SchemaGate::OnPage(uint64_t digest, const wire::SchemaFindings& findings, const std::string& cursor) {
   Pending& pending = pending_.at(digest);
-  if (pending.applicants.empty() && !pending.is_admitted) return void(pending_.erase(digest));
+  if (pending.requests.empty() && !pending.is_admitted) return void(pending_.erase(digest));
   // Another schema has been admitted meanwhile, and was not compared with this one.
   if (!pending.is_admitted && pending.last_version != LastVersion()) return Start(digest);
   pending.findings.Add(findings);
@@ -152,8 +152,8 @@ void SchemaGate::OnPage(uint64_t digest, const wire::SchemaFindings& findings, c
   ReadPage(digest, cursor);
   if (!is_late || Refuses(pending)) return;
   pending.is_admitted = true;
-  for (const Applicant& applicant : std::exchange(pending.applicants, {}))
-    applicant.on_decided(absl::OkStatus(), {});
+  for (const CheckRequest& request : std::exchange(pending.requests, {}))
+    request.on_decided(absl::OkStatus(), {});
 }
 
 void SchemaGate::Finish(uint64_t digest) {
@@ -186,7 +186,7 @@ void SchemaGate::Finish(uint64_t digest) {
     refusal_.reset();
     last_admitted_at_ = context_.deps.now.wall;
   }
-  for (const Applicant& applicant : pending.applicants) applicant.on_decided(verdict, reasons);
+  for (const CheckRequest& request : pending.requests) request.on_decided(verdict, reasons);
 }
 
 }  // namespace waybill::core

@@ -23,7 +23,7 @@ namespace waybill::core {
 // gets any message. Instances with the same schema share one check.
 class SchemaGate {
  public:
-  struct Applicant {
+  struct CheckRequest {
     // Zero for a schema that an operator gives.
     ConnectionId connection = 0;
     // Whether it has only connected again, and so has been admitted before.
@@ -41,20 +41,20 @@ class SchemaGate {
       : context_(context), queues_(queues), rollout_(rollout), schema_(schema), save_(std::move(save)) {}
 
   // Decides at once where nothing has to be read.
-  void Check(const std::shared_ptr<const Release>& release, Applicant applicant);
+  void Check(const std::shared_ptr<const Release>& release, CheckRequest request);
   // Returns whether that connection was waiting.
   bool Cancel(ConnectionId connection);
 
  private:
   struct Pending {
     std::shared_ptr<const Release> release;
-    std::vector<Applicant> applicants{};
+    std::vector<CheckRequest> requests{};
     std::shared_ptr<SchemaScan> scan{};
     wire::SchemaFindings findings{};
     Millis started = 0;
     // The newest version at the start.
     uint32_t last_version = 0;
-    // Its applicants have been let in while the scan goes on.
+    // Those that asked have been let in while the scan goes on.
     bool is_admitted = false;
   };
 
@@ -74,7 +74,7 @@ class SchemaGate {
   bool HasOtherAppearedSince(Millis time) const;
   void RememberRefusal(uint64_t digest, const absl::Status& verdict, const std::vector<std::string>& reasons);
   bool IsStillRefused(uint64_t digest) const;
-  bool NeedsCheck(const Release& release, const Applicant& applicant) const;
+  bool NeedsCheck(const Release& release, const CheckRequest& request) const;
   bool Refuses(const Pending& pending) const;
   uint32_t LastVersion() const;
   void AllowMethodsOfOthers(const Release& release, SchemaComparison& comparison) const;

@@ -36,7 +36,7 @@ class WorkflowDispatcher final : private RunContext::Host {
   bool UpdateMethods();
   void Describe(admin::ApplicationStatus& status) const;
   // For one that held deliveries.
-  void OnInstanceGone() { runs_.DoubtSteps(); }
+  void OnInstanceGone() { runs_.MarkStepsAsMaybeRun(); }
   static bool IsStoppedStep(const Entry& entry) {
     return entry.run_work && entry.run_work->IsStoppedStep(entry.envelope());
   }

@@ -179,7 +179,7 @@ void WorkflowDispatcher::CommitTurn(const Instance& instance, Entry& entry, wire
 bool WorkflowDispatcher::HasRoom(Entry& entry, const wire::Outcome& outcome, uint64_t added_bytes,
                                  uint64_t freed_bytes) {
   if (context_.HasRoomFor(outcome, added_bytes, freed_bytes)) return true;
-  if (IsStep(entry)) runs_.DoubtSteps();
+  if (IsStep(entry)) runs_.MarkStepsAsMaybeRun();
   queue_.Defer(entry, kTurnRoomPause, "room for what its workflow stores, sends or publishes");
   return false;
 }

@@ -65,7 +65,7 @@ struct FifoGroup {
   bool held = false;
   bool reading = false;
   // The last read has brought no ready message, so lower priorities do not wait for the next.
-  bool read_in_vain = false;
+  bool read_found_nothing = false;
   // Some of its FIFOs may hold memory that others need.
   bool may_trim = false;
 };

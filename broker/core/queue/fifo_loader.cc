@@ -135,7 +135,7 @@ void FifoLoader::Read(FifoGroup& group) {
                            : queue_.storage_.EndBacklogRead(fifo, fifo.backlog.lowest());
         }
         group.reading = false;
-        group.read_in_vain = group.ready.empty();
+        group.read_found_nothing = group.ready.empty();
         group.may_trim = true;
         queue_.MarkTouched();
       });

@@ -85,7 +85,7 @@ bool FifoScheduler::HasRoom(const Fifo& fifo) const {
 }
 
 bool FifoScheduler::AwaitsRead(const FifoGroup& group) const {
-  return !group.read_in_vain &&
+  return !group.read_found_nothing &&
          (group.reading || (!group.unread.empty() && group.cached_bytes < BudgetOf(group)));
 }
 
@@ -112,7 +112,7 @@ const Fifo* FifoScheduler::Next() const {
 
 void FifoScheduler::CountStart(Fifo& fifo) {
   const int level = fifo.group->level;
-  fifo.group->read_in_vain = false;
+  fifo.group->read_found_nothing = false;
   passed_over_[level] = 0;
   const auto lower = std::find_if(groups_.rbegin(), groups_.rend(), [&](const auto& entry) {
     return entry.second.level < level && HasWork(entry.second);

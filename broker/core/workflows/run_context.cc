@@ -96,14 +96,14 @@ void RunContext::EndCall(Entry& call, const std::string& reply, const wire::Stat
   queue.End(call, admin::MessageReport::FAILED);
 }
 
-void RunContext::DoubtSteps() {
-  if (queue.counters().record().open_runs() > 0) doubted_until = deps.pending_sends.NextId().number();
+void RunContext::MarkStepsAsMaybeRun() {
+  if (queue.counters().record().open_runs() > 0) maybe_run_until = deps.pending_sends.NextId().number();
 }
 
 // An id of another stream is from before the broker started.
 bool RunContext::MayHaveSucceeded(const Entry& step) const {
   const wire::Id& id = step.envelope().id();
-  return id.stream() != deps.pending_sends.stream() || id.number() < doubted_until ||
+  return id.stream() != deps.pending_sends.stream() || id.number() < maybe_run_until ||
          (step.state.has_last_error() && step.state.last_error().progress() == wire::MAY_HAVE_RUN);
 }
 

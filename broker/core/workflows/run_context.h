@@ -75,7 +75,7 @@ struct RunContext {
                bool may_be_dead_letter) const;
 
   // The function of a step that has been sent so far may have run, without an attempt that shows it.
-  void DoubtSteps();
+  void MarkStepsAsMaybeRun();
   // Whether an attempt of the step may have succeeded, and its result been lost.
   bool MayHaveSucceeded(const Entry& step) const;
 
@@ -85,8 +85,8 @@ struct RunContext {
   Host& host;
   // Only those that count since the broker started.
   wire::RunCounts counts{};
-  // The number in the last id before DoubtSteps().
-  uint64_t doubted_until = 0;
+  // The number in the last id before MarkStepsAsMaybeRun().
+  uint64_t maybe_run_until = 0;
 };
 
 // A CANCEL. `account` is an admin's, or empty.

@@ -240,7 +240,7 @@ void RunGate::KeepWhileHeld(Entry& entry) {
     return Drop(entry, admin::MessageReport::HANDLED);
   }
   // A suspended message keeps no attempts.
-  if (entry.run_work->kind == RunWork::Kind::kStep) context_.DoubtSteps();
+  if (entry.run_work->kind == RunWork::Kind::kStep) context_.MarkStepsAsMaybeRun();
   if (is_cancel && run->record.cancel_waits()) return Drop(entry, admin::MessageReport::CANCELLED);
   queue_.Take(entry);
   if (run->record.waiting_size() >= kMaxWaitingInputs) return queue_.Retry(entry, kFullListPause);
