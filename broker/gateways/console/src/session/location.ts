@@ -15,7 +15,7 @@ function decoded(part: string) {
   }
 }
 
-function currentLocation(): PageLocation {
+export function currentLocation(): PageLocation {
   const [, page = "", item = "", query = ""] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   return { page, item: decoded(item), parameters: new URLSearchParams(query) };
 }

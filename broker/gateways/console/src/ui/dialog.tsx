@@ -3,7 +3,7 @@ import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from 
 import type { Progress } from "../api/admin";
 import { Concerns } from "../api/http";
 import { partitionedOf } from "../api/partitions";
-import { useLocation, type PageLocation } from "../session/location";
+import { currentLocation, type PageLocation } from "../session/location";
 import { NodeContext, type NodeView } from "../session/session";
 import { printable } from "../text/bytes";
 import { Button, type ButtonLook } from "./button";
@@ -33,8 +33,7 @@ function subjectOf({ admin, status }: NodeView, { page, item }: PageLocation) {
 /** Open for as long as it is rendered. The browser keeps the focus inside, closes it on Escape, and gives the focus back. */
 export function Dialog({ title, node, wide, onClose, children }: DialogProps) {
   const view = useContext(NodeContext);
-  const place = useLocation();
-  const subject = node === undefined ? view && subjectOf(view, place) : node && `On node ${node}`;
+  const subject = node === undefined ? view && subjectOf(view, currentLocation()) : node && `On node ${node}`;
   const element = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
