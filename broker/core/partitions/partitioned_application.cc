@@ -134,8 +134,6 @@ void PartitionedApplication::OnControlWithMap(const Control& control, const std:
       return receiver_.OnHandedOver(control, from);
     case Control::kAbort:
       return receiver_.OnAbort(control, from);
-    case Control::kPause:
-      return context_.application().queue().SetPaused(control.pause());
     default:
       return;
   }
