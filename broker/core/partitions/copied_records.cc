@@ -90,6 +90,8 @@ void CopiedRecords::AddRecord(std::string_view key, std::string_view value, cons
     result.set_store_key(std::string(key));
     *result.mutable_value() = std::move(kept);
   } else {
+    // A restarted run goes on as the next one, so no signal is late for it.
+    if (kept.ended_run().state() == wire::RunReport::RESTARTED) return;
     const Millis ended = kept.ended_run().updated_at_ms();
     if (ended + absl::ToInt64Milliseconds(deps.settings.keep_early_signals) <= deps.now.wall) return;
     result.set_store_key(EndedRuns::EndTimeKey(
