@@ -208,7 +208,8 @@ void UseSchedules(TestBroker& broker, const waybill::Client& client) {
                                         .key = "",
                                         .from = "Clock",
                                         .overlap_limit = absl::ZeroDuration(),
-                                        .tenant = "acme"};
+                                        .tenant = "acme",
+                                        .headers = {{"a", "b"}}};
   Check(schedules.Add("typed", "Mill", MillMethods::kNote, JobOf("hours", 0, "+"), hourly).ok());
   Check(schedules.Add("raw", "Ticks", "tick", {.every = absl::Hours(1)}).ok() && schedules.Pause("raw").ok());
   Check(schedules.Next("typed", 2, absl::UnixEpoch())->at(1) == absl::UnixEpoch() + absl::Hours(2));

@@ -19,7 +19,7 @@ absl::StatusOr<Page> RunFlow(const Driver& driver, const std::string& page, int 
   Plan plan;
   plan.set_page(page);
   plan.set_count(kFlowSteps);
-  plan.set_sleep_until_ms(absl::ToUnixMillis(absl::Now() + absl::Milliseconds(500)));
+  plan.set_sleep_until_ms(absl::ToUnixMillis(absl::Now() + absl::Seconds(2)));
   const waybill::MessageId id = driver.Send("Flows@b", FlowMethods::kFill, plan);
   driver.Send("Flows@b", FlowMethods::kFinish, EntryOf(page, last_number));
   return driver.client().Attach<Page>(id).Result(kStuckAfter);

@@ -73,8 +73,12 @@ class Flow final : public FlowSkeleton {
       const absl::Status added = co_await AddStep(flow, number);
       if (!added.ok()) co_return added;
     }
-    const absl::Status slept = co_await flow.Sleep(absl::FromUnixMillis(plan.sleep_until_ms()) - flow.Now());
-    if (!slept.ok()) co_return slept;
+    // Even a sleep of no time would be due in an hour, if the broker's clock is ahead for a moment.
+    const absl::Duration left = absl::FromUnixMillis(plan.sleep_until_ms()) - flow.Now();
+    if (left > absl::ZeroDuration()) {
+      const absl::Status slept = co_await flow.Sleep(left);
+      if (!slept.ok()) co_return slept;
+    }
     const absl::StatusOr<Entry> last = co_await flow.Signal(FlowMethods::kFinish);
     if (!last.ok()) co_return last.status();
     flow.Undo("Ledger@c", LedgerMethods::kAdd, Numbered(flow.key(), -2));
