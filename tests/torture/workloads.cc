@@ -125,20 +125,25 @@ size_t Transient(const Driver& driver, const std::string& page) {
   return closed->numbers_size();
 }
 
+// For one attempt, since a plain client never notices that its connection has gone silent.
+waybill::grpc_test::PlainClient ConnectPlain(const Driver& driver) {
+  return waybill::grpc_test::PlainClient(driver.entry_node().address(),
+                                         {.authority = driver.credentials().AuthorityPem()});
+}
+
 // As in any plain client, the idempotency key makes it safe to try again after every error.
 size_t PlainGrpc(const Driver& driver, const std::string& page) {
-  const waybill::grpc_test::PlainClient plain(driver.entry_node().address(),
-                                              {.authority = driver.credentials().AuthorityPem()});
   for (const int number : UpTo(10)) {
     RetryUntilOk("a plain gRPC call", [&] {
-      const auto answer = plain.Call("/torture.Ledger/Add", EntryOf(page, number).SerializeAsString(),
-                                     {{"authorization", "Bearer " + driver.credentials().TokenOf("Driver")},
-                                      {"waybill-to", "Ledger@c"},
-                                      {"waybill-delivery", "persistent"},
-                                      {"waybill-wait", "accepted"},
-                                      {"waybill-key", page},
-                                      {"waybill-idempotency-key", absl::StrCat(page, "/", number)}},
-                                     absl::Seconds(3));
+      const auto answer =
+          ConnectPlain(driver).Call("/torture.Ledger/Add", EntryOf(page, number).SerializeAsString(),
+                                    {{"authorization", "Bearer " + driver.credentials().TokenOf("Driver")},
+                                     {"waybill-to", "Ledger@c"},
+                                     {"waybill-delivery", "persistent"},
+                                     {"waybill-wait", "accepted"},
+                                     {"waybill-key", page},
+                                     {"waybill-idempotency-key", absl::StrCat(page, "/", number)}},
+                                    absl::Seconds(3));
       return absl::Status(answer.code, answer.message);
     });
   }
@@ -187,11 +192,10 @@ size_t ToEndpoint(const Driver& driver, const EndpointServer& server, const Addr
 
 // No fault may let a call past the accounts at the first node, or past `callers` at the last.
 size_t RefusedAccess(const Driver& driver, const Driver& guest, const std::string& page) {
-  const waybill::grpc_test::PlainClient plain(driver.entry_node().address(),
-                                              {.authority = driver.credentials().AuthorityPem()});
   RetryUntilOk("a call without a token", [&] {
-    const auto answer = plain.Call("/torture.Ledger/Add", EntryOf(page).SerializeAsString(),
-                                   {{"waybill-to", "Audit"}, {"waybill-key", page}}, absl::Seconds(3));
+    const auto answer =
+        ConnectPlain(driver).Call("/torture.Ledger/Add", EntryOf(page).SerializeAsString(),
+                                  {{"waybill-to", "Audit"}, {"waybill-key", page}}, absl::Seconds(3));
     Require(answer.code != absl::StatusCode::kOk, "a call without a token was accepted");
     return OkIf(answer.code == absl::StatusCode::kUnauthenticated);
   });
