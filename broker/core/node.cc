@@ -82,6 +82,7 @@ struct Node::Parts {
   // Its steady clock runs on across restarts.
   Now now;
   Millis clock_saved_at = 0;
+  bool clock_stepped_forward = false;
   Random random;
   // New whenever the node's memory is.
   const uint64_t boot = random();
@@ -213,8 +214,10 @@ Effects& Node::effects() { return parts_->effects; }
 void Node::SetTime(Now now) {
   constexpr Millis kSmallestStep = 1000;
   const Now before = std::exchange(parts_->now, {now.wall, now.steady + parts_->steady_offset});
-  if ((parts_->now.steady - before.steady) - (now.wall - before.wall) >= kSmallestStep)
-    parts_->schedules.OnClockSteppedBack();
+  const Millis step = (now.wall - before.wall) - (parts_->now.steady - before.steady);
+  if (step <= -kSmallestStep) parts_->schedules.OnClockSteppedBack();
+  // Unless the clocks are saved, a restart would take the step for time that the node was down.
+  if (step >= kSmallestStep) parts_->clock_stepped_forward = true;
 }
 
 void Node::OnFrame(ConnectionId connection, wire::Frame& frame) {
@@ -276,8 +279,9 @@ void Node::PrepareCommit() {
   parts.scheduler.PrepareCommit(parts.now);
   if (parts.partitions.SendChangedState()) parts.scheduler.PrepareCommit(parts.now);
   parts.partitions.NoteWrites();
-  if (!parts.effects.writes.empty() &&
-      std::abs(parts.now.wall - parts.clock_saved_at) >= kClockSaveInterval) {
+  if (std::exchange(parts.clock_stepped_forward, false) ||
+      (!parts.effects.writes.empty() &&
+       std::abs(parts.now.wall - parts.clock_saved_at) >= kClockSaveInterval)) {
     parts.clock_saved_at = parts.now.wall;
     storage::Node record;
     record.set_name(parts.settings.node);

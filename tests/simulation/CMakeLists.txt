@@ -8,7 +8,7 @@ waybill_test(simulated_streams_test SOURCES stream_ends.cc streams_test.cc LIBRA
 add_test(NAME Mutations.PatternsMatch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutations.sh --check)
 waybill_test(simulated_schedules_test SOURCES schedule_scenario.cc schedules_test.cc LIBRARIES waybill::simulation)
 waybill_test(simulated_workflows_test
-  SOURCES run_control_test.cc run_fixture.cc run_limits_test.cc
+  SOURCES missed_results_test.cc run_control_test.cc run_fixture.cc run_limits_test.cc
           run_old_node_test.cc run_repair_test.cc run_schema_test.cc run_signals_test.cc run_turns_test.cc
           workflow_clients.cc workflow_program.cc workflow_scenario.cc workflows_test.cc
   LIBRARIES waybill::options_proto waybill::repair waybill::rocksdb_store waybill::simulation waybill::test_support)

@@ -49,6 +49,13 @@ wire::Id ScriptedClient::Call(const std::string& method, const std::string& key,
   return ToWire({node(), batch.lane(), 1});
 }
 
+void ScriptedClient::Await(const wire::Id& call) {
+  results_.erase(wire::IdText(call));
+  wire::Frame frame;
+  *frame.add_awaits() = call;
+  SendAndWait(frame);
+}
+
 wire::Answer ScriptedClient::Ask(const admin::Request& request) {
   wire::Frame frame;
   *frame.add_questions()->mutable_request() = request;

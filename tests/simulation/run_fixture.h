@@ -27,6 +27,8 @@ class ScriptedClient final : public Client {
   // The call's result comes to this client, unless the message says otherwise.
   wire::Id Call(const std::string& method, const std::string& key, const std::string& payload,
                 wire::Message message = Awaited());
+  // Forgets the call's result, and asks for it again.
+  void Await(const wire::Id& call);
   wire::Answer Ask(const admin::Request& request);
   void Answer(const wire::Delivery& delivery, wire::Outcome outcome);
   // It comes back with another offer.

@@ -20,7 +20,7 @@ void StepClock(const Cluster& cluster, Node& node) {
   node.Signal(forward ? SIGUSR1 : SIGUSR2);
   SleepUpToThreeSeconds();
   node.Signal(forward ? SIGUSR2 : SIGUSR1);
-  // A new session makes the node commit, and so save its clocks. If it were killed before that, the step
+  // A new session makes the node read and save its clocks. If it were killed before that, the step
   // would count as time that it was down, and rightly end the retention of results.
   absl::SleepFor(absl::Milliseconds(100));
   cluster.Connect("Driver", node);

@@ -11,11 +11,20 @@ namespace waybill::core {
 
 using records::Kind;
 
+namespace {
+
+// Long enough for a caller to notice a silent connection, and to ask again.
+constexpr Millis kKeepFetchedAtLeast = 120'000;
+
+}  // namespace
+
 ResultStore::ResultStore(const Deps& deps, const records::StartupState& saved)
     : deps_(deps),
       fetched_(deps.retention, Kind::kFetchedResults, deps.settings.keep_results, saved, this),
       unfetched_(deps.retention, Kind::kUnfetchedResults, deps.settings.keep_results, saved, this),
       trimmed_(deps.retention, Kind::kTrimmedResults, deps.settings.keep_results, saved, this) {
+  // Any result may have been on its way when the node stopped.
+  NoteFetch(0);
   OnShrunk();
 }
 
@@ -54,9 +63,30 @@ ResultStore::Found ResultStore::Read(records::Reader& reader, const wire::Id& id
 }
 
 void ResultStore::MarkFetched(Found& found) {
+  if (const storage::Retained* value = found.value.Current(deps_.retention.effects.writes))
+    NoteFetch(value->written_steady_ms());
   if (!found.unfetched_entry) return;
   if (const std::string* size = found.unfetched_entry->Current(deps_.retention.effects.writes))
     fetched_.TakeOver(unfetched_, found.unfetched_entry->key(), records::NumberAt(*size));
+}
+
+// Rounding up to whole seconds bounds the list.
+void ResultStore::NoteFetch(Millis written) {
+  const Millis now = deps_.retention.now.steady;
+  const Millis until = (now / 1000 * 1000) + 1000 + kKeepFetchedAtLeast;
+  std::erase_if(recent_fetches_,
+                [&](const Fetch& fetch) { return fetch.until <= now || fetch.written >= written; });
+  if (recent_fetches_.empty() || recent_fetches_.back().until < until)
+    recent_fetches_.push_back({written, until});
+}
+
+Millis ResultStore::EvictionTime(const Retention& retention, Millis written) const {
+  if (&retention != &fetched_ || !deps_.disk.is_short()) return kNever;
+  Millis time = written + kKeepFetchedAtLeast;
+  for (const Fetch& fetch : recent_fetches_) {
+    if (fetch.written <= written) time = std::max(time, fetch.until);
+  }
+  return time;
 }
 
 // It shrinks a little further than it must, so that it runs seldom. What is left of results without their
@@ -64,7 +94,7 @@ void ResultStore::MarkFetched(Found& found) {
 bool ResultStore::MustShrink(const Retention& retention) const {
   const uint64_t limit = deps_.settings.results_bytes;
   const uint64_t target = shrinking_ ? limit - (limit / 32) : UINT64_MAX;
-  if (&retention == &fetched_) return bytes() > target || deps_.disk.is_short();
+  if (&retention == &fetched_) return bytes() > target;
   if (&retention == &unfetched_) return unfetched_.bytes() + std::min(trimmed_.bytes(), limit / 4) > target;
   return unfetched_.bytes() + trimmed_.bytes() > target && trimmed_.bytes() > limit / 4;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -17,7 +18,8 @@ namespace waybill::core {
 //
 // At the size limit it erases the results that have been fetched, oldest first. Next it takes the replies out
 // of the oldest of the others, which leaves an error that says so. Only then does it erase those. Fetched
-// results also go while the disk is nearly full.
+// results also go while the disk is nearly full, but not at once: a result counts as fetched when it is sent,
+// and a caller whose connection breaks must be able to ask again.
 class ResultStore final : private Retention::SizeLimit {
  public:
   struct Deps {
@@ -59,7 +61,15 @@ class ResultStore final : private Retention::SizeLimit {
   void OnLimitsChanged() { OnShrunk(); }
 
  private:
+  // Results written at or after `written` may be on their way to a caller until `until`.
+  struct Fetch {
+    Millis written;
+    Millis until;
+  };
+
+  void NoteFetch(Millis written);
   bool MustShrink(const Retention& retention) const override;
+  Millis EvictionTime(const Retention& retention, Millis written) const override;
   void OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) override;
   void OnShrunk() override;
 
@@ -69,6 +79,8 @@ class ResultStore final : private Retention::SizeLimit {
   Retention trimmed_;
   // Set from when the limit is passed until the results are well below it.
   bool shrinking_ = false;
+  // Of the results fetched after they were written. Both fields rise from front to back.
+  std::deque<Fetch> recent_fetches_;
 };
 
 }  // namespace waybill::core

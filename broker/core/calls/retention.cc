@@ -89,13 +89,15 @@ void Retention::PrepareCommit() {
 void Retention::Step(Wakeup& wakeup) {
   const Millis written = oldest_.due();
   if (written == kNever) return;
-  if (written == 0 || HasLapsed(written + kSweepSlack) || MustShrink()) return Sweep();
-  wakeup.AtSteady(written + kSweepSlack + absl::ToInt64Milliseconds(keep_for_));
+  const Millis sweep_at =
+      std::min(written + absl::ToInt64Milliseconds(keep_for_), EvictionTime(written)) + kSweepSlack;
+  if (written == 0 || sweep_at <= deps_.now.steady || MustShrink()) return Sweep();
+  wakeup.AtSteady(sweep_at);
 }
 
 void Retention::Sweep() {
   const Millis lapsed_until = std::max<Millis>(0, deps_.now.steady - absl::ToInt64Milliseconds(keep_for_));
-  records::Range range = MustShrink() ? oldest_.BeginRead() : oldest_.BeginReadDue(lapsed_until);
+  records::Range range = MustEvict(oldest_.due()) ? oldest_.BeginRead() : oldest_.BeginReadDue(lapsed_until);
   range.max_bytes = kMaxBytesPerSweep;
   deps_.effects.ReadThen(
       lifetime(),
@@ -125,7 +127,7 @@ bool Retention::Remove(IndexEntry& entry) {
   if (size == nullptr) return true;
   const IndexKey key(entry.size.key());
   const bool lapsed = HasLapsed(key.written);
-  if (!lapsed && !MustShrink()) return false;
+  if (!lapsed && !MustEvict(key.written)) return false;
   storage::Retained* value = entry.value.Current(deps_.effects.writes);
   // A younger value may have replaced the one that the entry was for.
   const bool is_current = value != nullptr && VersionOf(*value) == key.version;

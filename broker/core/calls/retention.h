@@ -36,6 +36,8 @@ class Retention final : public Task {
    public:
     virtual ~SizeLimit() = default;
     virtual bool MustShrink(const Retention& retention) const = 0;
+    // When a value that was written at `written` is evicted, if MustShrink() does not say so earlier.
+    virtual Millis EvictionTime(const Retention& /*retention*/, Millis /*written*/) const { return kNever; }
     // The value has left the index and has been erased.
     virtual void OnEvicted(const Retention& retention, const std::string& key, storage::Retained& value) = 0;
     virtual void OnShrunk() = 0;
@@ -85,6 +87,10 @@ class Retention final : public Task {
     return written + absl::ToInt64Milliseconds(keep_for_) <= deps_.now.steady;
   }
   bool MustShrink() const { return is_half_erased_ || (limit_ != nullptr && limit_->MustShrink(*this)); }
+  Millis EvictionTime(Millis written) const {
+    return limit_ == nullptr ? kNever : limit_->EvictionTime(*this, written);
+  }
+  bool MustEvict(Millis written) const { return MustShrink() || EvictionTime(written) <= deps_.now.steady; }
   void Sweep();
   // False if the entry is to stay.
   bool Remove(IndexEntry& entry);
