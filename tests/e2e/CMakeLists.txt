@@ -8,7 +8,7 @@ foreach(name CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_EXE_LINKER_FLAGS CMAKE_PRE
   string(APPEND settings "set(${name} [[${${name}}]] CACHE STRING [[]])\n")
 endforeach()
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  string(APPEND settings "set(CMAKE_CXX_STANDARD_LIBRARIES $<TARGET_OBJECTS:waybill_grpc_ordering> CACHE STRING [[]])\n")
+  string(APPEND settings "set(CMAKE_CXX_STANDARD_LIBRARIES $<TARGET_OBJECTS:waybill_library_ordering> CACHE STRING [[]])\n")
 endif()
 file(GENERATE OUTPUT ${toolchain} CONTENT "${settings}")
 

@@ -4,6 +4,6 @@ waybill_library(test_support
 target_compile_definitions(waybill_test_support PRIVATE WAYBILL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_compile_options(waybill_test_support PRIVATE -O0)
 
-add_library(waybill_grpc_ordering OBJECT grpc_ordering.cc)
-target_link_libraries(waybill_grpc_ordering PRIVATE gRPC::grpc)
-waybill_own_code(waybill_grpc_ordering)
+add_library(waybill_library_ordering OBJECT library_ordering.cc)
+target_link_libraries(waybill_library_ordering PRIVATE absl::status gRPC::grpc)
+waybill_own_code(waybill_library_ordering)
