@@ -158,13 +158,29 @@ struct Node::Parts {
   RequestForwarder forwarder{{settings, now, effects, network, calls, waiters}};
 
   // partitions/
-  Partitions partitions{
-      {scheduler, settings, now, effects, random, alarms, disk, queue_deps, pending_sends, results, calls,
-       network, runs, ended_runs, applications, transits, replies, undo_records,
-       [this](const std::string& key, storage::Retained& value, Millis age) {
-         idempotency.Adopt(key, value, age);
-       }},
-      *saved};
+  Partitions partitions{{scheduler,
+                         settings,
+                         now,
+                         effects,
+                         random,
+                         alarms,
+                         disk,
+                         queue_deps,
+                         pending_sends,
+                         results,
+                         calls,
+                         network,
+                         runs,
+                         ended_runs,
+                         applications,
+                         transits,
+                         replies,
+                         undo_records,
+                         boot,
+                         [this](const std::string& key, storage::Retained& value, Millis age) {
+                           idempotency.Adopt(key, value, age);
+                         }},
+                        *saved};
 
   // routing/
   Watches watches{{scheduler, settings, now, random, network, drops}};

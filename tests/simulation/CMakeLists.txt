@@ -16,5 +16,5 @@ waybill_test(simulated_feeds_test SOURCES feed_clients.cc feeds_test.cc LIBRARIE
 waybill_test(simulated_partitions_test
   SOURCES partition_clients.cc partition_faults_test.cc partition_handlers_test.cc partition_network.cc
           partition_access_test.cc partition_admin_test.cc partition_pause_test.cc partition_recovery_test.cc
-          partitions_test.cc workflow_clients.cc workflow_program.cc workflow_scenario.cc
+          partition_limits_test.cc partitions_test.cc workflow_clients.cc workflow_program.cc workflow_scenario.cc
   LIBRARIES waybill::repair waybill::rocksdb_store waybill::simulation waybill::test_support)

@@ -5,7 +5,9 @@
 
 #include "broker/core/partitions/partition_marks.h"
 #include "broker/storage/records/keys.h"
+#include "broker/storage/records/partition_keys.h"
 #include "broker/storage/records/run_keys.h"
+#include "rpc/wire/ids.h"
 
 namespace waybill::core {
 namespace {
@@ -32,7 +34,34 @@ bool IsAdoptedFirstCall(std::string_view key, std::string_view value, const std:
          kept.first_call().id().node() != self;
 }
 
+// A restart has lost the transient calls of an earlier boot.
+bool IsLiveFirstCall(const storage::Retained& kept, const PartitionDeps& deps) {
+  const uint64_t boot = kept.first_call().boot();
+  return kept.until_steady_ms() > deps.now.steady && (boot == 0 || boot == deps.boot);
+}
+
 }  // namespace
+
+std::string StagedFirstCallKey(std::string_view application, uint32_t partition, std::string_view store_key) {
+  std::string key = records::StagedPrefix(application, partition);
+  records::AppendNumber(key, storage::MovedItem::SUSPENDED + 1);
+  return key.append(store_key);
+}
+
+void AdoptFirstCall(const PartitionDeps& deps, storage::MovedItem::Kept& kept,
+                    records::StoreValue<storage::Retained>& own) {
+  storage::FirstCall& call = *kept.mutable_value()->mutable_first_call();
+  if (const storage::Retained* known = own.Current(deps.effects.writes);
+      known != nullptr && IsLiveFirstCall(*known, deps)) {
+    // Only another node's record gives way, and only to a later use of the key.
+    const wire::Id& id = known->first_call().id();
+    if (id.node() == deps.settings.node || wire::SameId(id, call.id()) ||
+        deps.now.steady - known->written_steady_ms() <= kept.age_ms())
+      return;
+  }
+  if (call.boot() != 0) call.set_boot(deps.boot);
+  deps.adopt_first_call(kept.store_key(), *kept.mutable_value(), kept.age_ms());
+}
 
 std::string CopiedRecords::PrefixOf(records::Kind kind) const {
   return kind == records::Kind::kRunResult ? records::Prefix(kind) : records::Prefix(kind, application_);
@@ -84,6 +113,9 @@ void CopiedRecords::AddRecord(std::string_view key, std::string_view value, cons
   // The next owner lets these lapse by itself.
   storage::Retained kept;
   if (value.empty() || !records::ParseValue(value, kept)) return;
+  if (records::KindOf(key) == records::Kind::kFirstCall &&
+      (!IsLiveFirstCall(kept, deps) || kept.first_call().id().node() == to_))
+    return;
   storage::MovedItem::Kept& result = *item.mutable_kept();
   result.set_age_ms(deps.now.steady - kept.written_steady_ms());
   if (records::KindOf(key) != records::Kind::kEndedRun) {

@@ -24,7 +24,8 @@ class CopiedRecords {
   explicit CopiedRecords(const PartitionContext& context)
       : application_(context.name),
         partitions_(context.count()),
-        number_(context.record.outgoing().partition()) {}
+        number_(context.record.outgoing().partition()),
+        to_(context.record.outgoing().to()) {}
 
   // `cursor` is empty, or the `next` of the page before.
   CopiedPage Read(records::Reader& reader, const std::string& cursor) const;
@@ -42,6 +43,13 @@ class CopiedRecords {
   std::string application_;
   int partitions_;
   uint32_t number_;
+  std::string to_;
 };
+
+// Where the record of an idempotency key waits on the next owner, until that has read its own.
+std::string StagedFirstCallKey(std::string_view application, uint32_t partition, std::string_view store_key);
+// `own` is what this node has under the same key.
+void AdoptFirstCall(const PartitionDeps& deps, storage::MovedItem::Kept& kept,
+                    records::StoreValue<storage::Retained>& own);
 
 }  // namespace waybill::core

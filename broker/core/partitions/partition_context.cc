@@ -15,7 +15,8 @@ namespace {
 // The others go to the broker's own address, so that a full application does not hold them up.
 bool KeepsOrderWithMessages(const Control& control) {
   return control.has_marker() || control.has_offer() || control.has_sync() || control.has_part() ||
-         control.has_abort() || control.has_flush() || control.has_handed_over();
+         control.has_abort() || control.has_flush() ||
+         (control.has_handed_over() && !AnnouncesLastPart(control));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,6 +16,11 @@ using Control = storage::PartitionControl;
 
 // False unless the message is a broker's, and the names in it are valid.
 bool ParseControl(const wire::Message& envelope, const std::string& payload, Control& control);
+
+// A `handed_over` with a transfer passes the calls, and may come before the parts. One without follows them.
+inline bool AnnouncesLastPart(const Control& control) {
+  return control.has_handed_over() && control.transfer() != 0;
+}
 
 // What the parts that serve one partitioned application share.
 struct PartitionContext {
@@ -64,6 +70,8 @@ struct PartitionContext {
   // Its settings in the file, if they have `partitions`.
   std::optional<admin::ApplicationSettings> declared{};
   std::deque<Control> local_controls{};
+  // By partition, the epoch whose old owner has said that it has sent the last part.
+  std::map<uint32_t, uint64_t> fully_sent{};
 };
 
 }  // namespace waybill::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -44,6 +45,8 @@ struct PartitionDeps {
   TransitQueues& transits;
   ReplyStore& replies;
   UndoRecords& undo_records;
+  // New whenever the node's memory is.
+  uint64_t boot;
   // As Idempotency::Adopt().
   std::function<void(const std::string& key, storage::Retained& value, Millis age)> adopt_first_call;
 };

@@ -25,24 +25,36 @@ std::vector<std::string> PartitionFlush::Unflushed() const {
 std::string PartitionFlush::WaitingFor() const {
   const std::vector<std::string> nodes = Unflushed();
   if (nodes.empty()) return "";
+  if (const std::string queue = QueueWithEarlier(nodes[0]); !queue.empty() && CanAnswer(nodes[0]))
+    return absl::StrCat("node \"", context_.self(),
+                        "\" holds its calls until the earlier messages in its queue ", queue, " have left");
   return absl::StrCat("node \"", context_.self(), "\" holds its calls until node \"", nodes[0],
                       "\" is connected, has `partitions` in its file, and has passed on the earlier ones");
 }
 
 // A Flush would overtake events, and calls that wait with another priority or tenant.
-bool PartitionFlush::MayAsk(const std::string& node) const {
-  const wire::PartitionAdvert* advert = context_.AdvertOf(node);
-  if (advert == nullptr || advert->map_id() != context_.record.map_id() ||
-      !context_.deps.network.routing_table().IsReachable(node))
-    return false;
-  const auto has_earlier = [&](const QueueId& id) {
-    const Queue* queue = context_.deps.queues.registry.Find(id.name);
-    const Millis oldest = queue == nullptr ? 0 : queue->counters().OldestAt(context_.deps.now.wall);
-    return oldest != 0 && oldest <= began_at_;
+std::string PartitionFlush::QueueWithEarlier(const std::string& node) const {
+  const auto subscribes = [&](const std::string& listed) {
+    const wire::Profile::Application* hosted =
+        context_.deps.network.adverts().FindApplication(listed, context_.name);
+    return hosted != nullptr && !hosted->subscriptions().empty();
   };
-  return !has_earlier(QueueId::ForKeyed(context_.name, node)) &&
-         !has_earlier(
-             QueueId::ForEvents(context_.deps.network.routing_table().NextHop(node, /*pinned=*/true)));
+  std::vector<std::string> names{QueueId::ForKeyed(context_.name, node).name};
+  if (std::ranges::any_of(context_.declared->nodes(), subscribes))
+    names.push_back(
+        QueueId::ForEvents(context_.deps.network.routing_table().NextHop(node, /*pinned=*/true)).name);
+  for (const std::string& name : names) {
+    const Queue* queue = context_.deps.queues.registry.Find(name);
+    const Millis oldest = queue == nullptr ? 0 : queue->counters().OldestAt(context_.deps.now.wall);
+    if (oldest != 0 && oldest <= began_at_) return name;
+  }
+  return "";
+}
+
+bool PartitionFlush::CanAnswer(const std::string& node) const {
+  const wire::PartitionAdvert* advert = context_.AdvertOf(node);
+  return advert != nullptr && advert->map_id() == context_.record.map_id() &&
+         context_.deps.network.routing_table().IsReachable(node);
 }
 
 void PartitionFlush::Ask(Wakeup& wakeup) {
@@ -51,7 +63,7 @@ void PartitionFlush::Ask(Wakeup& wakeup) {
   if (began_at_ == 0 || began_at_ > context_.deps.now.wall) began_at_ = context_.deps.now.wall;
   const std::vector<std::string> nodes = Unflushed();
   for (const std::string& node : nodes) {
-    if (!MayAsk(node) || !timers_[node].Fire(now)) continue;
+    if (!CanAnswer(node) || !QueueWithEarlier(node).empty() || !timers_[node].Fire(now)) continue;
     Control control = context_.NewControl(0);
     control.mutable_flush();
     context_.Send(node, control);
@@ -68,14 +80,18 @@ void PartitionFlush::OnFlushed(const std::string& from) {
   context_.OnChanged();
 }
 
+// The markers on their way count for those who had asked before they left. They are repeated in case one is
+// lost.
 void PartitionFlush::OnFlush(const std::string& from) {
-  askers_.insert(from);
-  round_ = 0;
+  if (!askers_.contains(from)) (round_ == 0 ? askers_ : next_askers_).insert(from);
+  unmarked_ = unanswered_;
   context_.owner.Schedule();
 }
 
 void PartitionFlush::OnMarkerArrived(const Control& control) {
-  if (control.transfer() == round_) unanswered_.erase(control.partition());
+  if (control.transfer() != round_) return;
+  unanswered_.erase(control.partition());
+  unmarked_.erase(control.partition());
   context_.owner.Schedule();
 }
 
@@ -94,6 +110,9 @@ void PartitionFlush::Answer() {
   Control answer = context_.NewControl(0);
   answer.mutable_flushed();
   for (const std::string& node : std::exchange(askers_, {})) context_.Send(node, answer);
+  round_ = 0;
+  askers_.swap(next_askers_);
+  if (!askers_.empty()) context_.owner.Schedule();
 }
 
 void PartitionFlush::Step(Wakeup& wakeup) {

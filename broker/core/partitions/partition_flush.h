@@ -32,7 +32,9 @@ class PartitionFlush {
 
  private:
   std::vector<std::string> Unflushed() const;
-  bool MayAsk(const std::string& node) const;
+  bool CanAnswer(const std::string& node) const;
+  // The name of a queue that must send more to the node before a Flush can follow. Empty if there is none.
+  std::string QueueWithEarlier(const std::string& node) const;
   void Ask(Wakeup& wakeup);
   void Answer();
 
@@ -48,6 +50,8 @@ class PartitionFlush {
   uint64_t round_ = 0;
   std::set<uint32_t> unmarked_;
   std::set<uint32_t> unanswered_;
+  // They have first asked during the round, and so need another.
+  std::set<std::string> next_askers_;
 };
 
 }  // namespace waybill::core

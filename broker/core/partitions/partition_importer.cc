@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/trail.h"
+#include "broker/core/partitions/copied_records.h"
 #include "broker/core/partitions/partition_map.h"
 #include "broker/storage/records/partition_keys.h"
 #include "broker/storage/records/run_keys.h"
@@ -29,6 +30,7 @@ size_t PartitionImporter::ReadRelated(records::Reader& reader, const std::string
   if (item->holds_key())
     staged.blocked =
         reader.Get<storage::BlockedKey>(records::BlockedKeyKey(application, item->message().message().key()));
+  if (item->has_kept()) staged.first_call = reader.Get<storage::Retained>(item->kept().store_key());
   if (!item->has_run()) return 0;
 
   const storage::MovedItem::Run& run = item->run();
@@ -92,6 +94,7 @@ void PartitionImporter::Import(Staged& staged) {
   storage::MovedItem* item = staged.item.Current(effects.writes);
   effects.Erase(staged.item.key());
   if (item == nullptr) return;
+  if (staged.first_call) return AdoptFirstCall(context_.deps, *item->mutable_kept(), *staged.first_call);
   if (item->has_run()) return ImportRun(*item->mutable_run(), staged);
 
   Queue& queue = context_.application().queue();

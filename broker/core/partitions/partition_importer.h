@@ -30,6 +30,8 @@ class PartitionImporter {
     std::map<uint64_t, Item> suspended{};
     // For a message that holds its key.
     std::optional<records::StoreValue<storage::BlockedKey>> blocked{};
+    // For an idempotency key: this node's own record.
+    std::optional<records::StoreValue<storage::Retained>> first_call{};
   };
 
   // Runs on the store's thread. Returns the bytes that it has read.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/partitions/copied_records.h"
 #include "broker/core/partitions/partition_map.h"
 #include "broker/storage/records/partition_keys.h"
 #include "broker/storage/records/run_keys.h"
@@ -79,9 +81,38 @@ void PartitionReceiver::StoreKept(storage::MovedItem::Kept& kept) {
     deps.ended_runs.AdoptResult(key, *kept.mutable_value(), kept.age_ms());
   } else if (key.starts_with(records::Prefix(records::Kind::kUndone, context_.name))) {
     deps.undo_records.Adopt(key, *kept.mutable_value(), kept.age_ms());
-  } else if (key.starts_with(records::Prefix(records::Kind::kFirstCall, context_.name))) {
-    deps.adopt_first_call(key, *kept.mutable_value(), kept.age_ms());
   }
+}
+
+// They need this node's own records, which takes a read. So they are staged, and after a crash the importer
+// finds them.
+void PartitionReceiver::StoreFirstCalls(uint32_t number, const Control::Part& part) {
+  const std::string prefix = records::Prefix(records::Kind::kFirstCall, context_.name);
+  std::vector<std::pair<std::string, std::string>> keys;
+  for (const storage::MovedItem& item : part.items()) {
+    const std::string& key = item.kept().store_key();
+    if (!key.starts_with(prefix)) continue;
+    keys.emplace_back(StagedFirstCallKey(context_.name, number, key), key);
+    context_.deps.effects.Put(keys.back().first, item);
+  }
+  if (keys.empty()) return;
+  using Found =
+      std::vector<std::pair<records::StoreValue<storage::MovedItem>, records::StoreValue<storage::Retained>>>;
+  context_.deps.effects.ReadThen(
+      context_.owner.lifetime(),
+      [keys = std::move(keys)](records::Reader& reader) {
+        Found found;
+        for (const auto& [staged, own] : keys)
+          found.emplace_back(reader.Get<storage::MovedItem>(staged), reader.Get<storage::Retained>(own));
+        return found;
+      },
+      [&deps = context_.deps](Found& found) {
+        for (auto& [staged, own] : found) {
+          if (storage::MovedItem* item = staged.Current(deps.effects.writes))
+            AdoptFirstCall(deps, *item->mutable_kept(), own);
+          deps.effects.Erase(staged.key());
+        }
+      });
 }
 
 void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
@@ -125,6 +156,7 @@ absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from
     item.set_from(from);
     Store(number, item);
   }
+  StoreFirstCalls(number, control.part());
   incoming.set_parts(control.part().number());
   context_.MarkUnsaved();
   if (control.part().total() == 0) return absl::OkStatus();
@@ -136,6 +168,11 @@ absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from
 
 void PartitionReceiver::OnHandedOver(const Control& control, const std::string& from) {
   storage::Partition& partition = context_.partition(control.partition());
+  if (AnnouncesLastPart(control)) {
+    if (control.handed_over() == partition.held_epoch())
+      context_.fully_sent[control.partition()] = control.handed_over();
+    return;
+  }
   if (partition.owner() != from || control.handed_over() != partition.epoch() + 1 ||
       partition.role() == storage::Partition::IMPORTING)
     return;

@@ -27,6 +27,7 @@ class PartitionReceiver {
   int Find(const Control& control, const std::string& from) const;
   void Discard(uint32_t number);
   void StoreKept(storage::MovedItem::Kept& kept);
+  void StoreFirstCalls(uint32_t number, const Control::Part& part);
   void Store(uint32_t number, storage::MovedItem& item);
 
   PartitionContext& context_;

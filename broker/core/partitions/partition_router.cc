@@ -54,7 +54,10 @@ HoldingQueue::Exit PartitionRouter::ExitOf(QueueKey key) {
     return {absl::StrCat("the nodes of application \"", context_.name,
                          "\" to agree on its partitions, and to pass on this node's earlier calls"),
             [this] { return !context_.record.must_flush() || (!context_.has_map() && !context_.declared); },
-            [this](wire::Message&& envelope, Payload& payload) { SendOn(std::move(envelope), payload); },
+            [this](wire::Message&& envelope, Payload& payload) {
+              envelope.clear_tenant();
+              SendOn(std::move(envelope), payload);
+            },
             context_.owner};
   }
   if (key.first == Place::kUnsent) {
@@ -83,11 +86,17 @@ bool PartitionRouter::HasDue(QueueKey key) const {
   return found != queues_.end() && found->second.has_due();
 }
 
+bool PartitionRouter::IsDebounced(const wire::Message& message) const {
+  return message.debounce_max_ms() != 0 && message.due_at_ms() > context_.deps.now.wall;
+}
+
 void PartitionRouter::Send(wire::Message&& envelope, Payload& payload) {
   AddMark(envelope);
   // Debounced messages all wait in one place, wherever their partition goes, so that they replace each other.
-  const bool is_debounced = envelope.debounce_max_ms() != 0 && envelope.due_at_ms() > context_.deps.now.wall;
+  const bool is_debounced = IsDebounced(envelope);
   const bool is_own = envelope.trail().empty() && !envelope.has_run();
+  // The queue counts them by tenant.
+  if (is_own && is_debounced) envelope.set_tenant(envelope.partition().tenant());
   if (is_own && (is_debounced || context_.record.must_flush() || HasDue({Place::kOwn, 0})))
     return Open({Place::kOwn, 0}).Push(std::move(envelope), payload);
   SendOn(std::move(envelope), payload);

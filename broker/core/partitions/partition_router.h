@@ -58,8 +58,10 @@ class PartitionRouter {
   HoldingQueue::Exit ExitOf(QueueKey key);
   HoldingQueue& Open(QueueKey key, const records::SavedQueue& saved = {});
   bool HasDue(QueueKey key) const;
+  bool IsDebounced(const wire::Message& message) const;
 
   absl::Status CheckQuota(QueueKey key) const;
+  absl::Status CheckDebouncedLimits(const wire::Message& message) const;
   bool IsAheadOfParts(const wire::Message& message) const;
 
   void SendOn(wire::Message&& envelope, Payload& payload);

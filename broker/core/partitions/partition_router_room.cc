@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/partitions/partition_marks.h"
 #include "broker/core/partitions/partition_router.h"
 #include "broker/core/queue/queue_id.h"
+#include "rpc/wire/names.h"
 
 namespace waybill::core {
 
@@ -23,9 +25,35 @@ absl::Status PartitionRouter::CheckQuota(QueueKey key) const {
                                                    " (transit_size)"));
 }
 
+// Debounced messages wait outside the application's queue, so its limits apply to them here.
+absl::Status PartitionRouter::CheckDebouncedLimits(const wire::Message& message) const {
+  const auto own = queues_.find({Place::kOwn, 0});
+  const Application* application = context_.deps.applications.Find(context_.name);
+  if (own == queues_.end() || application == nullptr ||
+      (!message.topic().empty() && application->drops_overflow()))
+    return absl::OkStatus();
+  const Queue& queue = own->second.queue();
+  const admin::ApplicationSettings& limits = application->settings();
+  const auto check = [&](uint64_t held, uint64_t limit, const std::string& what) {
+    if (limit == 0 || held < limit) return absl::OkStatus();
+    return absl::ResourceExhaustedError(absl::StrCat("the debounced messages of application \"",
+                                                     context_.name, "\" are at the limit of ", limit, what));
+  };
+  absl::Status room = check(queue.counters().messages(), limits.max_messages(), " (max_messages)");
+  room.Update(check(queue.counters().bytes(), limits.max_bytes(), " bytes (max_size)"));
+  if (message.tenant().empty()) return room;
+  room.Update(check(queue.fifos().MessagesOf(message.tenant(), ""), limits.max_messages_per_tenant(),
+                    " for the tenant " + wire::Quoted(message.tenant()) + " (max_messages_per_tenant)"));
+  return room;
+}
+
 absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
   if (queues_.empty() && passed_on_in_drain_ == 0) return absl::OkStatus();
-  absl::Status room = message.trail().empty() ? CheckQuota({Place::kOwn, 0}) : absl::OkStatus();
+  absl::Status room;
+  if (message.trail().empty() && message.rule() != wire::DIRECT) {
+    if (IsDebounced(message)) room = CheckDebouncedLimits(message);
+    if (IsDebounced(message) || context_.record.must_flush()) room.Update(CheckQuota({Place::kOwn, 0}));
+  }
   room.Update(CheckQuota({Place::kNoMap, 0}));
   if (!context_.has_map()) return room;
   const uint32_t number = *PartitionOf(message, context_.count());
@@ -34,16 +62,23 @@ absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
   return room;
 }
 
-// Parts share their lane with calls. If one of those were refused, the partition would wait for room that it
-// does not need.
+// Parts share their lane with calls. If one of those were refused, a stopped partition would wait for room
+// that it does not need. An old owner sends all its parts without waiting once it has stopped the partition,
+// and what is then ahead of the last one is limited by its transit queue. The holders of the first epoch have
+// stopped from the start.
 bool PartitionRouter::IsAheadOfParts(const wire::Message& message) const {
   const auto has_passed = [&](const storage::Partition::Incoming& incoming) {
     return std::ranges::count(message.trail(), incoming.from(), &wire::Hop::node) > 0;
   };
-  return std::ranges::any_of(context_.record.partitions(), [&](const storage::Partition& partition) {
-    return partition.role() == storage::Partition::RECEIVING &&
-           std::ranges::any_of(partition.incoming(), has_passed);
-  });
+  for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
+    const storage::Partition& partition = context_.partition(number);
+    if (partition.role() != storage::Partition::RECEIVING) continue;
+    const auto sent = context_.fully_sent.find(number);
+    const bool waits_for_lane = partition.held_epoch() == 1 ||
+                                (sent != context_.fully_sent.end() && sent->second == partition.held_epoch());
+    if (waits_for_lane && std::ranges::any_of(partition.incoming(), has_passed)) return true;
+  }
+  return false;
 }
 
 std::optional<bool> PartitionRouter::HasRoomFor(const wire::Message& message) {

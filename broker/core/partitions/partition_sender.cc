@@ -153,6 +153,7 @@ void PartitionSender::Finish() {
   writer_.Finish();
   storage::Partition& partition = context_.partition(transfer().partition());
   if (!partition.owed()) {
+    AnnounceLastPart(transfer().partition());
     context_.deps.effects.Log(Severity::kInfo,
                               absl::StrCat("handed ", context_.Describe(transfer().partition()),
                                            " over to node \"", transfer().to(), "\""));
@@ -164,6 +165,14 @@ void PartitionSender::Finish() {
   context_.record.clear_outgoing();
   next_reminder_ = context_.deps.now.steady + ResendTimer::kFirstPause;
   context_.OnChanged();
+}
+
+// The next owner then takes the calls that are ahead of that part, even if its queues are full.
+void PartitionSender::AnnounceLastPart(uint32_t number) {
+  const storage::Partition::Handover& last = *context_.partition(number).handovers().rbegin();
+  Control control = context_.NewControl(number, /*transfer=*/last.next_epoch());
+  control.set_handed_over(last.next_epoch());
+  context_.Send(last.node(), control);
 }
 
 // A drain erases as much as it sends, and its messages cannot leave the disk in any other way.
@@ -187,6 +196,8 @@ void PartitionSender::RemindNextOwners(Wakeup& wakeup) {
     if (last.next_epoch() <= partition.epoch()) continue;
     wakeup.AtSteady(next_reminder_);
     if (!is_time || !context_.deps.network.routing_table().IsReachable(last.node())) continue;
+    // A restart makes it forget the announcement.
+    AnnounceLastPart(number);
     Control control = context_.NewControl(number);
     control.set_handed_over(last.next_epoch());
     context_.Send(last.node(), control);

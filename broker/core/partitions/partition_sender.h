@@ -55,6 +55,7 @@ class PartitionSender {
   void StopPartition(Wakeup& wakeup);
   void Drain(Wakeup& wakeup);
   void Finish();
+  void AnnounceLastPart(uint32_t number);
   void Abort();
   bool HasRoomOnDisk(Wakeup& wakeup);
   void RemindNextOwners(Wakeup& wakeup);
