@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,7 @@ class ReportPrinter {
 
   void Add(const admin::MessageReport& report) {
     if (json_) return Print(Json(report).ToString());
+    nodes_.push_back(report.node());
     Row& row = rows_.emplace_back();
     for (const Column column : columns_) row.push_back(Cell(report, column));
   }
@@ -36,10 +38,19 @@ class ReportPrinter {
     if (rows_.empty()) return;
     Row& headings = *rows_.emplace(rows_.begin());
     for (const Column column : columns_) headings.emplace_back(kHeadings.at(static_cast<size_t>(column)));
+    if (std::set<std::string>(nodes_.begin(), nodes_.end()).size() > 1 &&
+        std::ranges::count(columns_, Column::kNode) == 0)
+      InsertNodes();
     PrintTable(std::move(rows_));
   }
 
  private:
+  // A message that has moved with its partition has a report on each node.
+  void InsertNodes() {
+    for (size_t i = 0; i < rows_.size(); ++i)
+      rows_[i].insert(rows_[i].begin() + 1, i == 0 ? "NODE" : nodes_[i - 1]);
+  }
+
   view::JsonObject Json(const admin::MessageReport& report) {
     view::JsonObject json = view::ReportJson(report);
     if (std::ranges::count(columns_, Column::kPayload) > 0) decoder_.Masked(report).AddTo(json, "payload");
@@ -79,6 +90,8 @@ class ReportPrinter {
   const std::vector<Column> columns_;
   const bool json_;
   std::vector<Row> rows_;
+  // Of each report.
+  std::vector<std::string> nodes_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/output.h"
+#include "rpc/wire/partition_shares.h"
 
 namespace waybill::cli {
 namespace {
@@ -19,11 +20,24 @@ const admin::PartitionedStatus* FindPartitioned(const admin::NodeStatus& node,
   return found == node.partitioned().end() ? nullptr : &*found;
 }
 
+bool LacksSetting(const NodeShare& share) { return share.error() == wire::kNotPartitionedThere; }
+
+uint32_t PausedForMove(const NodeShare& share) {
+  return share.paused() - std::min(share.paused(), share.lost());
+}
+
+const char* StateOfShare(const NodeShare& share) {
+  if (LacksSetting(share)) return " (lacks the setting)";
+  if (!share.error().empty()) return " (no answer)";
+  return share.application().paused() ? " (paused)" : "";
+}
+
 view::JsonObject ShareJson(const NodeShare& share) {
   view::JsonObject json;
   json.Text("node", share.node()).Number("owned", share.owned()).Number("moving", share.moving());
   if (!share.error().empty()) return json.Text("error", share.error());
   const admin::ApplicationStatus& counts = share.application();
+  if (PausedForMove(share) > 0) json.Number("paused_partitions", PausedForMove(share));
   json.Number("held", share.held()).Flag("paused", counts.paused()).Number("instances", counts.instances());
   return json.Number("messages", counts.messages())
       .Number("dead", counts.dead())
@@ -33,12 +47,12 @@ view::JsonObject ShareJson(const NodeShare& share) {
 Row ShareRow(const admin::PartitionedStatus& partitioned, const NodeShare& share) {
   const admin::ApplicationStatus& counts = share.application();
   const auto count = [&](auto number) { return share.error().empty() ? absl::StrCat(number) : "?"; };
-  const char* state = !share.error().empty() ? " (no answer)" : counts.paused() ? " (paused)" : "";
+  const uint32_t paused = PausedForMove(share);
   return {partitioned.application(),
-          share.node() + state,
+          share.node() + StateOfShare(share),
           partitioned.partitions() == 0 ? "none yet"
                                         : absl::StrCat(share.owned(), " of ", partitioned.partitions()),
-          absl::StrCat(share.moving()),
+          absl::StrCat(share.moving(), paused > 0 ? absl::StrCat(" (", paused, " paused)") : ""),
           count(counts.instances()),
           count(counts.messages()),
           count(share.held()),
@@ -69,7 +83,7 @@ void NotePartialCounts(const admin::NodeStatus& node) {
     for (const NodeShare& share : partitioned.shares()) {
       if (share.error().empty()) continue;
       Note(absl::StrCat("the counts of ", partitioned.application(), " lack node ", share.node(),
-                        ", which did not answer: ", share.error()));
+                        LacksSetting(share) ? ": " : ", which did not answer: ", share.error()));
     }
   }
 }

@@ -1,13 +1,24 @@
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "broker/config/config.h"
 #include "broker/config/files.h"
 #include "broker/config/listen_address.h"
 #include "broker/tools/cluster/cluster_folder.h"
 #include "cli/commands/commands.h"
+#include "cli/failure.h"
 #include "cli/output.h"
+#include "cli/storage.h"
 #include "cli/values.h"
 #include "rpc/wire/names.h"
 #include "rpc/wire/units.h"
@@ -20,7 +31,9 @@ absl::StatusOr<std::string> ReadHost(std::string_view text) {
   // PostgreSQL cuts a replica's name there.
   constexpr size_t kMaxHostBytes = 63;
   std::string host = absl::AsciiStrToLower(wire::Absl(text));
-  if (!config::CheckHost(host).ok() || host.starts_with('[') || host.size() > kMaxHostBytes) {
+  if (host.ends_with('.')) host.pop_back();
+  if (!config::CheckHost(host).ok() || host.ends_with('.') || host.starts_with('[') ||
+      host.size() > kMaxHostBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("bad host ", wire::Quoted(text),
                      ": write a name of at most 63 characters or an IPv4 address, without a port"));
@@ -37,23 +50,68 @@ absl::StatusOr<std::string> ReadOutFolder(std::string_view text) {
 
 constexpr Option<std::string> kHost{"HOST", ReadHost,
                                     "The three machines, as clients and the others dial them"};
-constexpr Option<std::string> kOut{"--out DIR", ReadOutFolder,
-                                   "The folder to write (default: waybill-cluster)"};
+constexpr Option<std::string> kOut{
+    "--out DIR", ReadOutFolder,
+    "The folder to write (default: the cluster's folder that you are in, or waybill-cluster)"};
 constexpr Option<std::string> kNode{"--node NAME", ReadNode, "The node's name (default: hub)"};
 constexpr Option<int64_t> kPostgres{"--postgresql VERSION", ReadCount,
                                     "The major version on the machines (default: 15, as in Debian 12)"};
-constexpr Option<absl::Duration> kValidity{"--valid DURATION", wire::ParseDuration,
-                                           "How long the certificates hold (default: 730d)"};
+constexpr Option<absl::Duration> kValidity{
+    "--valid DURATION", wire::ParseDuration,
+    "How long the certificates hold (default: as the last time, or 730d)"};
+
+// Whether the problem is with a secret that the machines may have, or one that is about to be made anew.
+bool IsAboutSecretElsewhere(const std::string& problem) {
+  return absl::StrContains(problem, "_env: the environment variable") ||
+         absl::StrContains(problem, "_file: cannot read \"/") ||
+         (absl::StrContains(problem, "_file: cannot read") && absl::StrContains(problem, "/admin.token\""));
+}
+
+// As `broker --check` does, but for the store, and the certificates, which may have expired.
+absl::Status CheckBrokerFile(const std::filesystem::path& folder, const std::string& node) {
+  std::error_code ignored;
+  // Relative, so that only the paths outside the folder are absolute.
+  const std::filesystem::path file = std::filesystem::proximate(folder, ignored) / "waybill.toml";
+  if (!std::filesystem::exists(file, ignored)) return absl::OkStatus();
+  const absl::StatusOr<config::Config> loaded = config::Load(file.lexically_normal());
+  if (!loaded.ok()) {
+    std::vector<std::string> problems = absl::StrSplit(loaded.status().message(), '\n', absl::SkipEmpty());
+    std::erase_if(problems, IsAboutSecretElsewhere);
+    return problems.empty() ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrJoin(problems, "\n"));
+  }
+  if (loaded->settings.node != node) {
+    return absl::InvalidArgumentError(absl::StrCat("waybill.toml has the node \"", loaded->settings.node,
+                                                   "\", but the certificates are for \"", node, "\""));
+  }
+  absl::Status valid = config::Check(*loaded);
+  if (const absl::Status storage = CheckStorage(*loaded); !absl::IsUnimplemented(storage))
+    valid.Update(storage);
+  return valid;
+}
 
 absl::Status Init(const Arguments& arguments) {
   cluster::Plan plan{.hosts = arguments.All(kHost)};
   plan.node = arguments.Find(kNode).value_or(plan.node);
   plan.postgres_version = arguments.Find(kPostgres).value_or(plan.postgres_version);
-  plan.validity = arguments.Find(kValidity).value_or(plan.validity);
-  const std::string folder = arguments.Find(kOut).value_or("waybill-cluster");
-  if (absl::Status written = cluster::WriteFolder(plan, folder); !written.ok()) return written;
-  const std::string shown = view::Printable(folder);
-  Print(absl::StrCat("Wrote ", shown, ". It holds the cluster's keys and passwords, so keep it safe."));
+  plan.validity = arguments.Find(kValidity);
+  if (const absl::Status valid = cluster::CheckPlan(plan); !valid.ok())
+    return UsageError(std::string(valid.message()));
+  const std::string out = arguments.Find(kOut).value_or("waybill-cluster");
+  const std::optional<std::filesystem::path> existing = cluster::FindFolder(out);
+  if (existing) {
+    if (absl::Status same = cluster::CheckSameCluster(plan, *existing); !same.ok()) return same;
+    if (const absl::Status valid = CheckBrokerFile(*existing, plan.node); !valid.ok())
+      return WithAdvice(NoteAllButLast(valid), "nothing was written");
+  }
+  const std::filesystem::path folder = existing.value_or(out);
+  const absl::StatusOr<absl::Duration> validity = cluster::WriteFolder(plan, folder);
+  if (!validity.ok()) return validity.status();
+  const std::string shown = view::Printable(folder.native());
+  Print(existing ? absl::StrCat("Renewed the cluster in ", shown, ", with the same keys and passwords.")
+                 : absl::StrCat("Created a new cluster in ", shown,
+                                ". It holds the keys and passwords, so keep it safe."));
+  Print(absl::StrCat("The certificates hold until ",
+                     view::TimeText(absl::ToUnixMillis(absl::Now() + *validity)), "."));
   Print("Copy each of these folders to its machine, and run its install.sh there as root:");
   for (const std::string& host : plan.hosts) Print(absl::StrCat("  ", shown, "/machines/", host));
   Print(absl::StrCat("Then: cd ", shown, " && . ./admin.env && waybill status"));

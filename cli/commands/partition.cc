@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,8 +44,27 @@ admin::Request ListRequest(const Arguments& arguments) {
   return Addressed(arguments, std::move(request));
 }
 
-void NoteWaits(const admin::PartitionMap& map) {
-  if (!map.waiting_for().empty()) Note("this node's calls with keys wait: " + map.waiting_for());
+// What holds calls or moves up. Only a partition's owner knows how far its move has got, so it asks those.
+std::set<std::string> Delays(const Arguments& arguments, const Admin& admin, const admin::Response& listed) {
+  constexpr absl::Duration kOwnerPatience = absl::Seconds(1);
+  std::set<std::string> delays(listed.warnings().begin(), listed.warnings().end());
+  if (!listed.partition_map().waiting_for().empty()) delays.insert(listed.partition_map().waiting_for());
+  std::set<std::string> owners;
+  for (const admin::PartitionMap::Partition& partition : listed.partition_map().partitions()) {
+    if (!partition.moving_to().empty()) owners.insert(partition.owner());
+  }
+  admin::Request request = ListRequest(arguments);
+  for (const std::string& owner : owners) {
+    request.set_node(owner);
+    const absl::StatusOr<admin::Response> response = admin.Ask(request, kOwnerPatience);
+    if (response.ok()) delays.insert(response->warnings().begin(), response->warnings().end());
+    if (absl::IsDeadlineExceeded(response.status()))
+      delays.insert(absl::StrCat("node \"", owner, "\" did not say how far its moves have got"));
+  }
+  return delays;
+}
+
+void NoteLostAndLeaving(const admin::PartitionMap& map) {
   if (std::ranges::any_of(map.partitions(), &admin::PartitionMap::Partition::lost))
     Note("the calls of a lost partition wait for a newer backup, or for `waybill partition accept-loss`");
   for (const admin::PartitionMap::LeavingNode& leaving : map.leaving()) {
@@ -55,7 +75,10 @@ void NoteWaits(const admin::PartitionMap& map) {
 }
 
 absl::Status List(const Arguments& arguments) {
-  const absl::StatusOr<admin::Response> response = Query(arguments, ListRequest(arguments));
+  const absl::StatusOr<Client> client = Connect(arguments);
+  if (!client.ok()) return client.status();
+  const Admin admin(*client);
+  const absl::StatusOr<admin::Response> response = admin.Ask(ListRequest(arguments));
   if (!response.ok()) return response.status();
   const admin::PartitionMap& map = response->partition_map();
   if (map.partitions().empty())
@@ -72,15 +95,51 @@ absl::Status List(const Arguments& arguments) {
     if (arguments.Has(kJson)) Print(json.ToString());
   }
   if (!arguments.Has(kJson)) PrintTable(std::move(rows));
-  NoteWaits(map);
+  for (const std::string& delay : Delays(arguments, admin, *response)) Note(delay);
+  NoteLostAndLeaving(map);
   return absl::OkStatus();
+}
+
+// Says what the moves wait for once none has ended for a while, and then each time that changes.
+class DelayNotes {
+ public:
+  void OnProgress() { next_ = absl::Now() + kPatience; }
+  bool is_due() const { return absl::Now() >= next_; }
+
+  void Show(std::set<std::string> delays, size_t moves) {
+    if (std::exchange(moves_, moves) != moves)
+      Note("waiting for " + view::Counted(moves, "partition") + " to move");
+    for (const std::string& delay : delays) {
+      if (!shown_.contains(delay)) Note(delay);
+    }
+    shown_ = std::move(delays);
+    next_ = absl::Now() + absl::Seconds(1);
+  }
+
+ private:
+  static constexpr absl::Duration kPatience = absl::Seconds(3);
+
+  absl::Time next_ = absl::Now() + kPatience;
+  size_t moves_ = 0;
+  std::set<std::string> shown_;
+};
+
+absl::Status StillMoving(const Arguments& arguments, size_t moves) {
+  const absl::Status error = absl::DeadlineExceededError(absl::StrCat(
+      "stopped waiting at --timeout, with ", view::Counted(moves, "partition"), " still to move"));
+  return WithAdvice(
+      WithUnknownOutcome(error),
+      "the brokers go on with the move; see: waybill partition list " + arguments.Get(kPartitioned));
 }
 
 // An owner advertises a move soon after it has been asked. If none shows for long, one of the nodes has
 // refused it, or another admin has changed it.
 absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves moves) {
   constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
+  constexpr absl::Duration kLongestAdvertDelay = absl::Seconds(30);
   absl::Time last_seen = absl::Now();
+  const absl::Time deadline = last_seen + arguments.Find(kTimeout).value_or(absl::InfiniteDuration());
+  DelayNotes notes;
   while (!moves.empty()) {
     absl::SleepFor(kPollInterval);
     const absl::StatusOr<admin::Response> response = admin.Ask(ListRequest(arguments));
@@ -95,11 +154,17 @@ absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves mo
           return partitions[move.first].moving_to() == move.second;
         }))
       last_seen = absl::Now();
-    if (absl::Now() - last_seen < TimeoutOf(arguments)) continue;
-    const auto& [number, to] = *moves.begin();
-    return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
-                                           "\": another move has come first, or the log of node \"",
-                                           partitions[number].owner(), "\" has a refusal"));
+    if (moves.empty()) break;
+    if (absl::Now() - last_seen >= kLongestAdvertDelay) {
+      const auto& [number, to] = *moves.begin();
+      return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
+                                             "\": another move has come first, or the log of node \"",
+                                             partitions[number].owner(), "\" has a refusal"));
+    }
+    if (ended > 0) notes.OnProgress();
+    const bool is_late = absl::Now() >= deadline;
+    if (is_late || notes.is_due()) notes.Show(Delays(arguments, admin, *response), moves.size());
+    if (is_late) return StillMoving(arguments, moves.size());
   }
   return absl::OkStatus();
 }

@@ -20,8 +20,8 @@ class InitTest(unittest.TestCase):
         self.folder = self.scratch / "waybill-cluster"
         self.machine = self.folder / "machines/a.test"
 
-    def init(self, *arguments):
-        return run(PROGRAM, "cluster", "init", *arguments, cwd=self.scratch)
+    def init(self, *arguments, cwd=None):
+        return run(PROGRAM, "cluster", "init", *arguments, cwd=cwd or self.scratch)
 
     def write(self):
         done = self.init(*HOSTS)
@@ -70,10 +70,47 @@ class InitTest(unittest.TestCase):
         self.assertIn('name = "Shop"', after[self.machine / "waybill/waybill.toml"])
         self.assertIn(self.machine / "waybill/secrets/accounts/Shop.token", after)
 
+    def test_run_inside_the_folder_renews_it_for_as_long_as_before(self):
+        self.assertIn("Created a new cluster", self.init(*HOSTS, "--valid", "10d").stdout)
+        before = self.files()
+        for arguments in [[], ["--out", "waybill-cluster"]]:
+            self.assertIn("Renewed the cluster", self.init(*HOSTS, *arguments, cwd=self.folder).stdout)
+        self.assertIn("holds another cluster", self.init("x.test", *HOSTS[1:], cwd=self.folder).stderr)
+        after = self.files()
+        self.assertEqual(after.keys(), before.keys())
+        self.assertEqual(after[self.folder / "secrets/ca.key"], before[self.folder / "secrets/ca.key"])
+        certificate = self.folder / "secrets/nodes/hub.pem"
+        self.assertNotEqual(after[certificate], before[certificate])
+        for days, has_expired in [(9, 0), (11, 1)]:
+            check = run("openssl", "x509", "-in", certificate, "-checkend", str(days * 86400))
+            self.assertEqual(check.returncode, has_expired)
+
+    def test_broken_configuration_is_refused_but_not_secrets_that_only_the_machines_have(self):
+        file = self.folder / "waybill.toml"
+        good = self.write()[file]
+        account = good + '[[account]]\nname = "Shop"\n'
+        for text, error in [(good + "[[", "waybill.toml:"),
+                            (good.replace("disk_reserve =", "disk_reserv ="), "disk_reserv"),
+                            (good.replace('node = "hub"', 'node = "other"'), "other"),
+                            (account + 'token_file = "secrets/accounts/Shop.token"', "cannot read")]:
+            with self.subTest(error):
+                file.write_text(text)
+                before = self.files()
+                done = self.init(*HOSTS)
+                self.assertEqual(done.returncode, 1)
+                self.assertIn(error, done.stderr)
+                self.assertEqual(self.files(), before)
+        for secret in ['token_env = "SHOP_TOKEN"', f'token_file = "{self.scratch}/absent"']:
+            file.write_text(account + secret)
+            self.write()
+
     def test_bad_input_writes_nothing(self):
         for arguments, error in [(HOSTS[:2], "name three hosts"),
                                  (["a.test", "A.test", "b.test"], "must differ"),
                                  (["a-b.test", "a.b.test", "c.test"], "must differ"),
+                                 (["a.test", "a.test.", "c.test"], "must differ"),
+                                 ([*HOSTS, "--valid", "0s"], "must hold for"),
+                                 ([*HOSTS, "--valid", "20000d"], "must hold for"),
                                  (["localhost", *HOSTS[1:]], "cannot reach"),
                                  (["a.test:5432", *HOSTS[1:]], "bad host"),
                                  (["../a", *HOSTS[1:]], "bad host"),
@@ -81,7 +118,7 @@ class InitTest(unittest.TestCase):
                                  ([*HOSTS, "--postgresql", "9"], "PostgreSQL 13")]:
             with self.subTest(arguments):
                 done = self.init(*arguments)
-                self.assertNotEqual(done.returncode, 0)
+                self.assertEqual(done.returncode, 2)
                 self.assertIn(error, done.stderr)
                 self.assertEqual(list(self.scratch.iterdir()), [])
 

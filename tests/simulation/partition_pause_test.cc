@@ -67,6 +67,37 @@ TEST(PauseOfAMoveTest, DoesNotGrowWithWhatOtherPartitionsHave) {
   EXPECT_EQ(network.worker(1).handled(), 1);
 }
 
+std::vector<std::string> ListWarnings(PartitionNetwork& network) {
+  admin::Request request;
+  request.set_list_partitions(kDiary);
+  const admin::Response response = network.caller(0).AskAndWait(request).response();
+  return {response.warnings().begin(), response.warnings().end()};
+}
+
+std::vector<std::string> StatusWarnings(PartitionNetwork& network) {
+  admin::Request request;
+  request.mutable_status()->set_partition_totals(true);
+  request.mutable_status()->set_only_partitioned(true);
+  const admin::Response response = network.caller(0).AskAndWait(request).response();
+  const auto& warnings = response.status().applications(0).warnings();
+  return {warnings.begin(), warnings.end()};
+}
+
+TEST(PauseOfAMoveTest, ShowsInTheListAndTheStatus) {
+  PartitionNetwork network(2, {.partitions = 1});
+  network.Settle();
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  for (int waited = 0; network.RecordOf(0).partitions(0).handovers().empty(); ++waited) {
+    ASSERT_LT(waited, 10'000);
+    network.world().RunFor(1);
+  }
+  network.Crash(1, 60'000);
+  network.world().RunFor(20'000);
+  EXPECT_THAT(ListWarnings(network), testing::ElementsAre(HasSubstr("node \"n1\" cannot be reached"),
+                                                          HasSubstr("partition 0 is paused until")));
+  EXPECT_THAT(StatusWarnings(network), testing::Contains(HasSubstr("node n0 has paused partitions")));
+}
+
 TEST(PauseOfAMoveTest, WaitsToBeginWhileAHandlerHangs) {
   PartitionNetwork network(2, {.partitions = 1, .has_workers = false});
   ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
@@ -79,6 +110,9 @@ TEST(PauseOfAMoveTest, WaitsToBeginWhileAHandlerHangs) {
   network.world().RunFor(1000);
   EXPECT_THAT(old_owner.deliveries(), testing::ElementsAre("hang", "quick"));
   EXPECT_THAT(network.List(3).waiting_for(), HasSubstr("moves once the handler of call n3"));
+  EXPECT_THAT(StatusWarnings(network),
+              testing::ElementsAre(testing::StartsWith("partition 0 goes on running")));
+  EXPECT_THAT(ListWarnings(network), testing::ElementsAre(HasSubstr("still runs while it is copied")));
 
   old_owner.EndOldestHandler();
   network.Settle();

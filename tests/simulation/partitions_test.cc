@@ -369,5 +369,20 @@ TEST(BecomingPartitionedTest, ARouteThatWouldStrandStateIsAConcern) {
   EXPECT_THAT(network.caller(0).AskAndWait(request).response().concerns(), IsEmpty());
 }
 
+TEST(BecomingPartitionedTest, RemovingARouteThatLedToStateIsAConcern) {
+  Network network(12, {.partitions = 0, .nodes = {"n1"}});
+  admin::Request request;
+  request.mutable_add_route()->set_name("old-name");
+  request.mutable_add_route()->add_match()->set_to_application("Journal");
+  request.mutable_add_route()->add_to()->set_address(std::string(kDiary) + "@n1");
+  network.Send(0, "key");
+  network.world().RunFor(2000);
+  ASSERT_FALSE(network.caller(0).AskAndWait(request).has_error());
+  request.set_remove_route("old-name");
+  EXPECT_THAT(network.caller(0).AskAndWait(request).response().concerns(),
+              ElementsAre(HasSubstr("has state on node \"n1\"")));
+  EXPECT_TRUE(network.caller(0).AskAndWait(request).has_error());
+}
+
 }  // namespace
 }  // namespace waybill::simulation

@@ -88,7 +88,8 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kAddApplication:
     case admin::Request::kUpdateApplication:
     case admin::Request::kAddRoute:
-      return AnswerIfOk(AddWithConcerns(request), responder);
+    case admin::Request::kRemoveRoute:
+      return AnswerIfOk(ChangeWithConcerns(request), responder);
     case admin::Request::kCall:
       return calls_.Call(request.call(), responder);
     case admin::Request::kPeekResult:
@@ -104,7 +105,6 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kAddNode:
     case admin::Request::kRemoveNode:
     case admin::Request::kLink:
-    case admin::Request::kRemoveRoute:
     case admin::Request::kListRoutes:
     case admin::Request::kExplain:
       return AnswerIfOk(network_.Ask(request), responder);
@@ -173,13 +173,13 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
   return absl::UnimplementedError("this broker does not know the request; it may be an older release");
 }
 
-absl::StatusOr<admin::Response> AdminService::AddWithConcerns(const admin::Request& request) {
+absl::StatusOr<admin::Response> AdminService::ChangeWithConcerns(const admin::Request& request) {
   admin::Response response;
   for (std::string& concern : checks_.Concerns(request)) response.add_concerns(std::move(concern));
   if (request.stop_at_concerns() && !response.concerns().empty()) return response;
-  absl::Status added =
-      request.has_add_route() ? network_.Ask(request).status() : ChangeApplication(request, response);
-  if (!added.ok()) return added;
+  const bool is_route = request.has_add_route() || request.has_remove_route();
+  absl::Status changed = is_route ? network_.Ask(request).status() : ChangeApplication(request, response);
+  if (!changed.ok()) return changed;
   return response;
 }
 

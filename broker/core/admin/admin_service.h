@@ -91,7 +91,7 @@ class AdminService {
   absl::Status Begin(const admin::Request& request, const CallerFilter& callers, const std::string& account,
                      const wire::Requester& requester, const AdminResponder& responder);
   // For a request that adds a route, or adds or updates an application.
-  absl::StatusOr<admin::Response> AddWithConcerns(const admin::Request& request);
+  absl::StatusOr<admin::Response> ChangeWithConcerns(const admin::Request& request);
   // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
   absl::Status CheckQueue(const admin::Request& request);
   absl::Status ChangeApplication(const admin::Request& request, admin::Response& response);

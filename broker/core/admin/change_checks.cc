@@ -27,6 +27,17 @@ std::string ConcernAboutPauses(const wire::RetryPolicy& retry) {
                       retry.max_ms(), " ms), so every pause is cut to the longest");
 }
 
+// `after` is null if the route is removed.
+void AddStateConcerns(std::vector<std::string>& concerns, const std::string& name,
+                      const admin::RouteSettings* after, const ChangeChecks::Deps& deps) {
+  const std::vector<admin::RouteStatus> routes = deps.network.config().Routes();
+  const auto found = std::ranges::find(routes, name, [](const auto& one) { return one.settings().name(); });
+  const admin::RouteSettings* before = found == routes.end() ? nullptr : &found->settings();
+  if (before == nullptr && after == nullptr) return;
+  for (const std::string& warning : StrandedState(before, after, deps.settings, deps.network.adverts()))
+    AddConcern(concerns, "", warning);
+}
+
 }  // namespace
 
 absl::Status CompareRevisions(const char* noun, const std::string& name, const std::string& expected,
@@ -119,12 +130,7 @@ std::vector<std::string> ChangeChecks::Concerns(const admin::RouteSettings& rout
     AddConcern(concerns, absl::StrCat("destination ", wire::Quoted(target.address()), ": "),
                ConcernAboutAddress(target.address()));
   }
-  const std::vector<admin::RouteStatus> routes = deps_.network.config().Routes();
-  const auto before =
-      std::ranges::find(routes, route.name(), [](const auto& one) { return one.settings().name(); });
-  for (const std::string& warning : StrandedState(before == routes.end() ? nullptr : &before->settings(),
-                                                  &route, deps_.settings, deps_.network.adverts()))
-    AddConcern(concerns, "", warning);
+  AddStateConcerns(concerns, route.name(), &route, deps_);
   return concerns;
 }
 
@@ -140,7 +146,9 @@ std::vector<std::string> ChangeChecks::Concerns(const admin::Request& request) c
   }
   if (request.has_add_route() && wire::CheckSettings(request.add_route()).ok())
     return Concerns(request.add_route());
-  return {};
+  std::vector<std::string> concerns;
+  if (request.has_remove_route()) AddStateConcerns(concerns, request.remove_route(), nullptr, deps_);
+  return concerns;
 }
 
 }  // namespace waybill::core

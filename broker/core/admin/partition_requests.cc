@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,41 @@ bool IsPastCallingOff(const PartitionContext& context, uint32_t number) {
   const storage::Partition& partition = context.partition(number);
   return partition.owner() == context.self() &&
          (partition.role() == storage::Partition::DRAINING || partition.role() == storage::Partition::NONE);
+}
+
+void WarnOfUnreachable(const PartitionContext& context, admin::Response& response) {
+  std::set<std::string> owners;
+  std::set<std::string> next_owners;
+  for (const admin::PartitionMap::Partition& partition : response.partition_map().partitions()) {
+    owners.insert(partition.owner());
+    if (!partition.moving_to().empty()) next_owners.insert(partition.moving_to());
+  }
+  const auto warn = [&](const std::set<std::string>& nodes, const char* effect) {
+    for (const std::string& node : nodes) {
+      if (node != context.self() && !context.deps.network.routing_table().IsReachable(node))
+        response.add_warnings(absl::StrCat("node \"", node, "\" cannot be reached, so ", effect));
+    }
+  };
+  warn(owners, "the calls of its partitions wait");
+  warn(next_owners, "the moves to it wait");
+}
+
+// Leaves out the moves that wait for their turn.
+void DescribeOwnMoves(const PartitionContext& context, admin::Response& response) {
+  for (uint32_t number = 0; std::cmp_less(number, context.count()); ++number) {
+    const admin::PartitionMap::Partition& partition =
+        response.partition_map().partitions(static_cast<int>(number));
+    const std::string& to = partition.moving_to();
+    if (partition.owner() != context.self() || to.empty() || to == context.self()) continue;
+    if (IsPastCallingOff(context, number)) {
+      response.add_warnings(absl::StrCat("partition ", number, " is paused until node \"", to,
+                                         "\" has taken it over; it is too late to call the move off"));
+    } else if (context.record.has_outgoing() && context.record.outgoing().partition() == number) {
+      response.add_warnings(absl::StrCat("partition ", number, " still runs while it is copied to node \"",
+                                         to, "\"; to call the move off: waybill partition move ",
+                                         context.name, " ", number, " ", context.self()));
+    }
+  }
 }
 
 // Gives the nodes shares that differ by at most one, with as few moves as that takes.
@@ -118,7 +154,11 @@ absl::StatusOr<admin::Response> PartitionRequests::Ask(const admin::Request& req
   }
   admin::Response response;
   admin::PartitionMap& map = *response.mutable_partition_map() = application->Describe();
-  if (request.has_list_partitions()) return response;
+  if (request.has_list_partitions()) {
+    WarnOfUnreachable(application->context(), response);
+    DescribeOwnMoves(application->context(), response);
+    return response;
+  }
 
   const absl::StatusOr<Plan> plan = PlanFor(request, *application, map);
   if (!plan.ok()) return plan.status();

@@ -7,6 +7,7 @@
 #include "broker/core/admin/application_totals.h"
 #include "broker/core/admin/partition_scope.h"
 #include "broker/core/partitions/partitioned_application.h"
+#include "rpc/wire/partition_shares.h"
 
 namespace waybill::core {
 namespace {
@@ -102,7 +103,7 @@ absl::StatusOr<PartitionShare> ShareIn(const StatusByNode& statuses, const std::
   const auto application = std::ranges::find(status.applications(), name, NameInStatus);
   if (partitioned == status.partitioned().end() || partitioned->shares().empty() ||
       application == status.applications().end())
-    return absl::FailedPreconditionError("its file does not have the application as partitioned");
+    return absl::FailedPreconditionError(wire::kNotPartitionedThere);
   PartitionShare share = partitioned->shares(0);
   share.set_node(node);
   *share.mutable_application() = *application;
@@ -113,13 +114,20 @@ absl::StatusOr<PartitionShare> ShareIn(const StatusByNode& statuses, const std::
 
 // Warns of what the totals would hide.
 void WarnOfShares(const admin::PartitionedStatus& partitioned, admin::ApplicationStatus& total) {
+  // With a map, the text itself says what waits.
   if (!partitioned.waiting_for().empty())
-    total.add_warnings("its calls with keys wait: " + partitioned.waiting_for());
+    total.add_warnings((partitioned.partitions() == 0 ? "its calls with keys wait: " : "") +
+                       partitioned.waiting_for());
   for (const PartitionShare& share : partitioned.shares()) {
     const std::string node = "node " + share.node();
     if (share.lost() > 0)
       total.add_warnings(node + " has lost partitions, whose calls wait; see `waybill partition list`");
-    if (!share.error().empty()) {
+    if (share.paused() > share.lost())
+      total.add_warnings(node +
+                         " has paused partitions for a move, whose calls wait; see `waybill partition list`");
+    if (share.error() == wire::kNotPartitionedThere) {
+      total.add_warnings(absl::StrCat("the counts lack ", node, ": ", share.error()));
+    } else if (!share.error().empty()) {
       total.add_warnings(absl::StrCat(node, " did not answer, so the counts lack its part: ", share.error()));
     } else if (share.owned() > 0 && share.application().instances() == 0 && total.instances() > 0) {
       total.add_warnings(node + " has no instance, so the keys of its partitions wait");

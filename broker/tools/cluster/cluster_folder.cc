@@ -11,10 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "broker/tools/certificates/authority.h"
 #include "broker/tools/certificates/pem.h"
 #include "broker/tools/cluster/templates.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/units.h"
 
 namespace waybill::cluster {
 namespace {
@@ -25,7 +27,13 @@ using certificates::Authority;
 constexpr size_t kMachines = 3;
 // The first with max_slot_wal_keep_size.
 constexpr int64_t kOldestPostgres = 13;
+constexpr absl::Duration kDay = absl::Hours(24);
+constexpr absl::Duration kDefaultValidity = absl::Hours(24 * 730);
+// That of the authorities.
+constexpr absl::Duration kLongestValidity = absl::Hours(24 * 365 * 30);
 constexpr const char* kRecordFile = "cluster.txt";
+constexpr const char* kCommand = "waybill cluster init ";
+constexpr const char* kValidityFlag = " --valid ";
 constexpr const char* kDatabaseUsers[] = {"waybill", "replicator", "rewinder", "reporter"};
 
 // Throws a filesystem_error, as the functions of std::filesystem in this file do.
@@ -45,40 +53,41 @@ absl::Status WriteTo(const fs::path& path, const std::string& text) {
   return certificates::WriteSecret(path, text);
 }
 
-absl::Status CheckPlan(const Plan& plan) {
-  if (plan.hosts.size() != kMachines)
-    return absl::InvalidArgumentError(absl::StrCat("name three hosts, not ", plan.hosts.size()));
-  // Patroni names a machine's replication slot so.
-  std::set<std::string> slots;
-  for (const std::string& host : plan.hosts)
-    slots.insert(absl::StrReplaceAll(host, {{"-", "_"}, {".", "_"}}));
-  if (slots.size() != kMachines)
-    return absl::InvalidArgumentError("the three hosts must differ, and in more than dots and hyphens");
-  if (plan.postgres_version < kOldestPostgres)
-    return absl::InvalidArgumentError(
-        absl::StrCat("a cluster needs PostgreSQL ", kOldestPostgres, " or later"));
-  if (plan.validity <= absl::ZeroDuration())
-    return absl::InvalidArgumentError("the certificates must hold for some time");
-  return absl::OkStatus();
+// In a form that `--valid` takes.
+std::string ValidityText(absl::Duration validity) {
+  return validity % kDay == absl::ZeroDuration() ? absl::StrCat(validity / kDay, "d")
+                                                 : absl::StrCat(absl::ToInt64Seconds(validity), "s");
 }
 
-// Notes the plan in the folder, since files for other hosts or another node would break a running cluster.
-absl::Status Claim(const Plan& plan, const fs::path& folder) {
-  const std::string record = absl::StrCat("waybill cluster init ", absl::StrJoin(plan.hosts, " "), " --node ",
-                                          plan.node, " --postgresql ", plan.postgres_version, "\n");
+std::string CommandOf(const Plan& plan) {
+  return absl::StrCat(kCommand, absl::StrJoin(plan.hosts, " "), " --node ", plan.node, " --postgresql ",
+                      plan.postgres_version);
+}
+
+// The command that the folder was written by, and apart from it the value of its `--valid`.
+std::pair<std::string, std::string> ReadRecord(const fs::path& folder) {
+  std::ifstream file(folder / kRecordFile);
+  std::string line;
+  std::getline(file, line);
+  return absl::StrSplit(line, kValidityFlag);
+}
+
+// Notes the plan in the folder, and fills in its validity.
+absl::Status Claim(Plan& plan, const fs::path& folder) {
   if (fs::exists(folder / kRecordFile)) {
-    const std::string earlier = ReadWhole(folder / kRecordFile);
-    if (earlier == record) return absl::OkStatus();
-    return absl::FailedPreconditionError(
-        absl::StrCat(wire::Quoted(folder.native()),
-                     " holds another cluster, from: ", absl::StripAsciiWhitespace(earlier)));
-  }
-  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)))
+    if (absl::Status same = CheckSameCluster(plan, folder); !same.ok()) return same;
+    if (!plan.validity)
+      plan.validity = wire::ParseDuration(ReadRecord(folder).second).value_or(kDefaultValidity);
+  } else if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     return absl::FailedPreconditionError(wire::Quoted(folder.native()) +
                                          " exists, and is not an empty folder");
+  }
+  const absl::Duration validity = plan.validity.value_or(kDefaultValidity);
+  plan.validity = validity;
   fs::create_directories(folder);
   fs::permissions(folder, fs::perms::owner_all);
-  return WriteTo(folder / kRecordFile, record);
+  return WriteTo(folder / kRecordFile,
+                 absl::StrCat(CommandOf(plan), kValidityFlag, ValidityText(validity), "\n"));
 }
 
 // etcd and Patroni let in whoever has a certificate of their authority, so it is not the one of the accounts.
@@ -87,9 +96,10 @@ absl::Status IssueSecrets(const Plan& plan, const fs::path& folder) {
   if (!brokers.ok()) return brokers.status();
   const absl::StatusOr<Authority> databases = Authority::Open(folder / "database");
   if (!databases.ok()) return databases.status();
-  absl::Status status = brokers->IssueNode(plan.node, plan.hosts, plan.validity);
-  status.Update(brokers->IssueAccount("admin", plan.validity));
-  for (const std::string& host : plan.hosts) status.Update(databases->IssueNode(host, {host}, plan.validity));
+  const absl::Duration validity = plan.validity.value_or(kDefaultValidity);
+  absl::Status status = brokers->IssueNode(plan.node, plan.hosts, validity);
+  status.Update(brokers->IssueAccount("admin", validity));
+  for (const std::string& host : plan.hosts) status.Update(databases->IssueNode(host, {host}, validity));
   for (const char* user : kDatabaseUsers)
     status.Update(certificates::CreateSecret(folder / "database" / absl::StrCat(user, ".password")));
   return status;
@@ -157,7 +167,7 @@ absl::Status WriteMachine(const Plan& plan, const std::string& host, const fs::p
   return absl::OkStatus();
 }
 
-absl::Status WriteFiles(const Plan& plan, const fs::path& folder) {
+absl::StatusOr<absl::Duration> WriteFiles(Plan plan, const fs::path& folder) {
   absl::Status status = Claim(plan, folder);
   if (status.ok()) status = IssueSecrets(plan, folder);
   if (!status.ok()) return status;
@@ -168,12 +178,46 @@ absl::Status WriteFiles(const Plan& plan, const fs::path& folder) {
   for (const std::string& host : plan.hosts) {
     if (status.ok()) status = WriteMachine(plan, host, folder, values);
   }
-  return status;
+  if (!status.ok()) return status;
+  return plan.validity.value_or(kDefaultValidity);
 }
 
 }  // namespace
 
-absl::Status WriteFolder(const Plan& plan, const fs::path& folder) {
+absl::Status CheckPlan(const Plan& plan) {
+  if (plan.hosts.size() != kMachines)
+    return absl::InvalidArgumentError(absl::StrCat("name three hosts, not ", plan.hosts.size()));
+  // Patroni names a machine's replication slot so.
+  std::set<std::string> slots;
+  for (const std::string& host : plan.hosts)
+    slots.insert(absl::StrReplaceAll(host, {{"-", "_"}, {".", "_"}}));
+  if (slots.size() != kMachines)
+    return absl::InvalidArgumentError("the three hosts must differ, and in more than dots and hyphens");
+  if (plan.postgres_version < kOldestPostgres)
+    return absl::InvalidArgumentError(
+        absl::StrCat("a cluster needs PostgreSQL ", kOldestPostgres, " or later"));
+  if (plan.validity && (*plan.validity < absl::Seconds(1) || *plan.validity > kLongestValidity))
+    return absl::InvalidArgumentError("the certificates must hold for between 1s and 10950d");
+  return absl::OkStatus();
+}
+
+std::optional<fs::path> FindFolder(const fs::path& path) {
+  std::error_code ignored;
+  for (fs::path folder = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+       folder.has_relative_path(); folder = folder.parent_path()) {
+    if (ReadRecord(folder).first.starts_with(kCommand)) return folder;
+  }
+  return std::nullopt;
+}
+
+absl::Status CheckSameCluster(const Plan& plan, const fs::path& folder) {
+  const std::string earlier = ReadRecord(folder).first;
+  if (earlier == CommandOf(plan)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(wire::Quoted(folder.native()), " holds another cluster, from: ", earlier));
+}
+
+absl::StatusOr<absl::Duration> WriteFolder(const Plan& plan, const fs::path& folder) {
   if (absl::Status valid = CheckPlan(plan); !valid.ok()) return valid;
   try {
     return WriteFiles(plan, folder);

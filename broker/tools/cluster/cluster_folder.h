@@ -3,10 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
 namespace waybill::cluster {
@@ -16,11 +17,21 @@ struct Plan {
   std::vector<std::string> hosts{};
   std::string node = "hub";
   int64_t postgres_version = 15;
-  absl::Duration validity = absl::Hours(24 * 730);
+  // If absent, as the folder has it from the last time, or else 730 days.
+  std::optional<absl::Duration> validity{};
 };
+
+absl::Status CheckPlan(const Plan& plan);
+
+// The cluster's folder that `path` is or lies in, as an absolute path.
+std::optional<std::filesystem::path> FindFolder(const std::filesystem::path& path);
+
+// Files for other hosts or another node would break the cluster that the folder was written for.
+absl::Status CheckSameCluster(const Plan& plan, const std::filesystem::path& folder);
 
 // Writes into a new or empty folder, or into one that was written for the same cluster. There it keeps the
 // keys, the passwords and waybill.toml, renews the certificates, and writes the machines' folders afresh.
-absl::Status WriteFolder(const Plan& plan, const std::filesystem::path& folder);
+// Returns how long the certificates hold.
+absl::StatusOr<absl::Duration> WriteFolder(const Plan& plan, const std::filesystem::path& folder);
 
 }  // namespace waybill::cluster
