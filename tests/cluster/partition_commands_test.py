@@ -15,7 +15,10 @@ SETTING = '[[application]]\nname = "Stock"\npartitions = 1\nnodes = ["a", "b", "
 class PartitionCommandsTest(unittest.TestCase):
     def setUp(self):
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.brokers = {node: self.start(node, "" if node == "b" else SETTING) for node in "abc"}
+        self.brokers = {}
+        for node in "abc":
+            self.brokers[node] = self.start(node, "" if node == "b" else SETTING)
+            self.until(f"status --node {node}", f"node {node}, waybill")
 
     def address(self, node):
         return f"unix:{self.scratch}/{node}.sock"
@@ -51,11 +54,11 @@ class PartitionCommandsTest(unittest.TestCase):
         self.until("app list", "b (lacks the setting)")
         self.configure("b", SETTING)
         self.brokers["b"].send_signal(signal.SIGHUP)
-        self.until("partition move Stock 0 a", "moved")
+        self.until("partition move Stock 0 a", "moved ")
         message = self.waybill("send Stock hello --key lamp").stdout.strip()
         self.until("find Stock --key lamp --node a", "no_instance")
-        self.until("partition move Stock 0 b", "moved")
-        self.until("partition move Stock 0 c", "moved")
+        self.until("partition move Stock 0 b", "moved ")
+        self.until("partition move Stock 0 c", "moved ")
         self.assertRegex(self.until("find Stock --key lamp", "no_instance").stdout,
                          rf"(?s)^ID +NODE .*{message} +c +Stock +no_instance")
 
