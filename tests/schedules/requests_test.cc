@@ -67,6 +67,7 @@ TEST(ScheduleRequestsTest, AChangeWithARevisionNeedsTheScheduleThatWasRead) {
     return broker.admin().Ask(request);
   };
   const std::string first = Must(add(R"({"days": 1})", "")).schedules(0).revision();
+  broker.Restart();
   EXPECT_EQ(Must(add(R"({"days": 1})", "")).schedules(0).revision(), first);
   EXPECT_THAT(add(R"({"days": 2})", ""), Fails(kAlreadyExists, "exists already"));
   const std::string second = Must(add(R"({"days": 2})", first)).schedules(0).revision();

@@ -125,6 +125,13 @@ TEST_F(PartitionAdminTest, ASilentNodeDelaysOnlyTheFirstStatus) {
   EXPECT_TRUE(network_.RunUntil([&] { return Totals().handled() == kCalls; }));
 }
 
+TEST_F(PartitionAdminTest, AChangeStillWaitsForANodeThatWasSlow) {
+  network_.machine(1).StallDisk(3500);
+  SendToEachKey("p");
+  ASSERT_THAT(Totals().warnings(), ElementsAre(HasSubstr("node n1 did not answer")));
+  EXPECT_FALSE(Pause(true).has_error());
+}
+
 TEST_F(PartitionAdminTest, AnIdIsFoundOnAnyNode) {
   for (const wire::Id& id : SendToEachKey("d")) {
     admin::Request request;

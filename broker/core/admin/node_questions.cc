@@ -30,8 +30,8 @@ void NodeQuestions::Ask(const std::vector<wire::Question>& questions, Millis pat
   round.done = std::move(done);
   for (size_t index = 0; index < questions.size(); ++index) {
     const std::string& node = questions[index].request().node();
-    if (!overdue_.contains(node)) round.open[index] = node;
     if (overdue_.contains(node) && IsReadOnly(questions[index].request())) continue;
+    round.open[index] = node;
     send_(questions[index], AdminResponder([this, id, index, node](wire::Answer&& answer) {
             overdue_.erase(node);
             OnAnswer(id, index, ResponseIn(std::move(answer)));

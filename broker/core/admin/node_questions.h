@@ -33,8 +33,8 @@ class NodeQuestions final : public Task {
   NodeQuestions(Scheduler& scheduler, const std::string& self, const Now& now, Sender send);
 
   // Each question names its node. `done` gets the answers in their order, with UNAVAILABLE for each other
-  // node that takes longer than `patience`. A node that still owes such an answer is not waited for again,
-  // and is sent only requests that change something.
+  // node that takes longer than `patience`. A node that still owes such an answer is sent only requests
+  // that change something.
   void Ask(const std::vector<wire::Question>& questions, Millis patience, Done done);
 
  private:

@@ -83,7 +83,7 @@ std::string ScheduleTable::Encode(const storage::Schedule& record) {
 
 void ScheduleTable::Put(const LoadedSchedule& schedule) {
   Restore(schedule, {Encode(schedule.record), schedule.progress.SerializeAsString()});
-  effects_.Put(records::Prefix(records::Kind::kSchedule, schedule.name()), schedule.record);
+  effects_.Put(records::Prefix(records::Kind::kSchedule, schedule.name()), rows_.at(schedule.name()).record);
   effects_.Put(records::Prefix(records::Kind::kScheduleProgress, schedule.name()), schedule.progress);
 }
 
