@@ -24,9 +24,14 @@ def upgrade(scene):
 def shown_certificate(host, port):
     command = ["openssl", "s_client", "-connect", f"{host}:{port}"]
     command += ["-starttls", "postgres"] if port == POSTGRES_PORT else ["-alpn", "h2,http/1.1"]
-    printed = subprocess.run(command, input="", capture_output=True, text=True, errors="replace",
-                             timeout=30).stdout
-    return printed.split("-----BEGIN CERTIFICATE-----")[1].split("-----")[0]
+
+    def certificate():
+        printed = subprocess.run(command, input="", capture_output=True, text=True, errors="replace",
+                                 timeout=30).stdout
+        return printed.partition("-----BEGIN CERTIFICATE-----")[2].partition("-----")[0]
+
+    # Patroni closes its port for a moment to load a new certificate.
+    return wait_until(certificate, f"{host}:{port} shows a certificate", 30)
 
 
 def install_certificates(cluster, validity):
