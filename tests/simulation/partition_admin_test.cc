@@ -188,6 +188,23 @@ TEST_F(PartitionAdminTest, APauseNamesTheNodeThatItHasNotReached) {
   EXPECT_FALSE(Totals().paused());
 }
 
+TEST_F(PartitionAdminTest, APausedPartitionMovesOnlyToANodeThatIsPausedToo) {
+  ASSERT_FALSE(Pause(true).has_error());
+  SendToEachKey("p");
+  network_.Reload(4, {"n0", "n1", "n2", "n3"});
+  network_.world().RunFor(5000);
+  ASSERT_EQ(Ask(PartitionNetwork::Move(0, 3)).response().affected(), 1U);
+  network_.world().RunFor(20'000);
+  EXPECT_EQ(network_.List().partitions(0).owner(), "n0");
+  EXPECT_EQ(network_.List().partitions(0).moving_to(), "");
+
+  ASSERT_FALSE(Pause(true).has_error());
+  network_.MoveNow(0, 3);
+  EXPECT_EQ(network_.List().partitions(0).owner(), "n3");
+  EXPECT_EQ(Totals().messages(), kCalls);
+  EXPECT_EQ(Totals().handled(), 0U);
+}
+
 TEST_F(PartitionAdminTest, APurgeTakesDelayedCallsTooAndNeedsEveryNode) {
   ASSERT_FALSE(Pause(true).has_error());
   SendToEachKey("p");

@@ -26,6 +26,8 @@ Control::Ready PartitionReceiver::Judge(const Control& control) const {
   } else if (offer.max_message_bytes() < wire::kMaxJournalPayloadBytes ||
              context_.deps.settings.max_message_bytes < offer.max_message_bytes()) {
     ready.set_refusal("needs a max_message_size no lower than the owner's, and both at least 2 MiB");
+  } else if (offer.paused() && !context_.application().queue().is_paused()) {
+    ready.set_refusal("would run its calls, which are paused here; repeat `waybill queue pause`, or resume");
   } else if (offer.epoch() <= partition.epoch() || partition.role() == storage::Partition::ACTIVE) {
     ready.set_refusal("knows of a later owner");
   } else if (partition.role() != storage::Partition::NONE || partition.has_leftovers() || partition.owed()) {

@@ -88,6 +88,7 @@ void PartitionSender::Offer(Wakeup& wakeup) {
   control.mutable_offer()->set_map_id(context_.record.map_id());
   control.mutable_offer()->set_epoch(context_.partition(transfer().partition()).held_epoch() + 1);
   control.mutable_offer()->set_max_message_bytes(context_.deps.settings.max_message_bytes);
+  control.mutable_offer()->set_paused(context_.application().queue().is_paused());
   context_.Send(transfer().to(), control);
   transfer().set_awaits_ready(true);
   context_.MarkUnsaved();
