@@ -7,3 +7,6 @@ target_compile_options(waybill_test_support PRIVATE -O0)
 add_library(waybill_library_ordering OBJECT library_ordering.cc)
 target_link_libraries(waybill_library_ordering PRIVATE absl::status gRPC::grpc)
 waybill_own_code(waybill_library_ordering)
+
+add_library(waybill_odbc_driver_leak OBJECT odbc_driver_leak.cc)
+waybill_own_code(waybill_odbc_driver_leak)
