@@ -24,6 +24,7 @@ void OutgoingFrames::Frames::AddWithMessages(int frame_field, const google::prot
                                              int messages_field,
                                              std::span<const records::EncodedMessage> messages) {
   EncodeRun();
+  has_messages = true;
   size_t bytes = 0;
   for (const records::EncodedMessage& message : messages)
     bytes += wire::FieldSize(messages_field, message.encoded_size());
@@ -65,6 +66,7 @@ void OutgoingFrames::AddDelivery(ConnectionId connection, const wire::Delivery& 
                                wire::Delivery::kMessagesFieldNumber, messages);
   }
   out.Open(messages[0].encoded_size());
+  out.has_messages = true;
   encoded_fields_.resize(fields.ByteSizeLong());
   fields.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded_fields_.data()));
   // The token is the first field, and is never zero.
@@ -88,9 +90,12 @@ void OutgoingFrames::AddShipment(ConnectionId connection, const wire::Shipment& 
 }
 
 void OutgoingFrames::ForEach(absl::FunctionRef<void(ConnectionId, wire::OutgoingFrame&)> visit) && {
-  for (auto& [connection, out] : frames_) {
-    out.EncodeRun();
-    for (wire::OutgoingFrame& frame : out.frames) visit(connection, frame);
+  for (const bool with_messages : {false, true}) {
+    for (auto& [connection, out] : frames_) {
+      if (out.has_messages != with_messages) continue;
+      out.EncodeRun();
+      for (wire::OutgoingFrame& frame : out.frames) visit(connection, frame);
+    }
   }
 }
 

@@ -39,7 +39,8 @@ class OutgoingFrames {
     const auto found = frames_.find(connection);
     return found != frames_.end() && found->second.frames.back().fields.has_goodbye();
   }
-  // Visits each connection's frames in their order.
+  // Visits each connection's frames in their order. Connections with deliveries or shipments come last, so
+  // that a caller's receipt does not wait for the write that wakes a receiver.
   void ForEach(absl::FunctionRef<void(ConnectionId, wire::OutgoingFrame&)> visit) &&;
 
  private:
@@ -59,6 +60,7 @@ class OutgoingFrames {
 
     std::vector<wire::OutgoingFrame> frames;
     size_t last_bytes = 0;
+    bool has_messages = false;
     Run run;
   };
 

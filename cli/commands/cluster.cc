@@ -77,7 +77,11 @@ absl::Status CheckBrokerFile(const std::filesystem::path& folder, const std::str
   if (!loaded.ok()) {
     std::vector<std::string> problems = absl::StrSplit(loaded.status().message(), '\n', absl::SkipEmpty());
     std::erase_if(problems, IsAboutSecretElsewhere);
-    return problems.empty() ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrJoin(problems, "\n"));
+    if (!problems.empty()) return absl::InvalidArgumentError(absl::StrJoin(problems, "\n"));
+    Note(
+        "waybill.toml uses a secret that is not here, so it was only checked in part. After installing it, "
+        "run `waybill broker --check` on a machine.");
+    return absl::OkStatus();
   }
   if (loaded->settings.node != node) {
     return absl::InvalidArgumentError(absl::StrCat("waybill.toml has the node \"", loaded->settings.node,

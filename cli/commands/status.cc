@@ -37,6 +37,7 @@ constexpr std::array kDropCounters{
                 "results that nobody had fetched, at results_size"},
     DropCounter{"unread_reply_streams", &admin::Drops::unread_reply_streams,
                 "reply streams that nobody had read to their end, at streams_size"},
+    DropCounter{"watched_events", &admin::Drops::watched_events, "events that a slow watcher has missed"},
 };
 
 bool HasDropped(const admin::Drops& drops) {

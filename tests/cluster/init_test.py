@@ -102,7 +102,9 @@ class InitTest(unittest.TestCase):
                 self.assertEqual(self.files(), before)
         for secret in ['token_env = "SHOP_TOKEN"', f'token_file = "{self.scratch}/absent"']:
             file.write_text(account + secret)
-            self.write()
+            done = self.init(*HOSTS)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertIn("only checked in part", done.stderr)
 
     def test_bad_input_writes_nothing(self):
         for arguments, error in [(HOSTS[:2], "name three hosts"),

@@ -46,6 +46,20 @@ TEST_F(PlainCallTest, AServiceThatIsOnlyInAGivenSchemaCountsAfterOneThatAnInstan
   EXPECT_THAT(depot.texts(), ElementsAre("hosted"));
 }
 
+TEST_F(PlainCallTest, AHostThatAlsoHasAGivenSchemaStaysTheHostWhileItsInstanceIsAway) {
+  const std::string proto = std::string(WAYBILL_SOURCE_DIR) + "/tests/grpc/parcels.proto";
+  {
+    const ParcelsInstance depot(options());
+    ASSERT_THAT(client_.Call(kAsk, NoteOf("hosted")), IsOk());
+  }
+  ASSERT_EQ(broker_.Cli({"schema", "add", "Depot", proto}).exit_code, 0);
+  ASSERT_EQ(broker_.Cli({"app", "add", "Hook"}).exit_code, 0);
+  ASSERT_EQ(broker_.Cli({"schema", "add", "Hook", proto}).exit_code, 0);
+  const Metadata store{{"waybill-delivery", "persistent"}, {"waybill-wait", "accepted"}};
+  EXPECT_THAT(client_.Call(kAsk, NoteOf("stored"), store), IsOk());
+  EXPECT_THAT(broker_.Cli({"queue", "peek", "Depot"}).out, HasSubstr("stored"));
+}
+
 TEST_F(PlainCallTest, OfTwoWithOneGivenSchemaOneThatNamesOtherServicesIsPassedOver) {
   const std::string source = WAYBILL_SOURCE_DIR;
   const std::string proto = "proto = '" + source + "/tests/grpc/parcels.proto'\n";

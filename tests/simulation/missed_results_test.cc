@@ -44,6 +44,17 @@ TEST_F(MissedResultTest, TheTimeCountsFromTheLastFetch) {
   EXPECT_EQ(Fetch(call), "out");
 }
 
+TEST_F(MissedResultTest, AskingAgainForAnOldResultDoesNotKeepLaterOnes) {
+  const wire::Id polled = Finish("a");
+  const wire::Id later = Finish("b");
+  ASSERT_EQ(Fetch(polled), "out");
+  ASSERT_EQ(Fetch(later), "out");
+  world_.RunFor(60 * kMinute);
+  EXPECT_EQ(Fetch(polled), "out");
+  FillDisk();
+  EXPECT_THAT(Fetch(later), StartsWith("NOT_FOUND"));
+}
+
 TEST_F(MissedResultTest, TheTimeCountsAnewAfterARestart) {
   const wire::Id call = Finish("a");
   world_.RunFor(10 * kMinute);

@@ -3,8 +3,8 @@ waybill_test(unit_test
   LIBRARIES waybill::client waybill::memory_store waybill::records waybill::wire)
 
 waybill_test(core_test
-  SOURCES encoded_fields_test.cc migration_test.cc position_set_test.cc queue_disk_test.cc queue_fifo_test.cc
-          queue_fixture.cc queue_limits_test.cc
+  SOURCES alarms_test.cc encoded_fields_test.cc migration_test.cc position_set_test.cc queue_disk_test.cc
+          queue_fifo_test.cc queue_fixture.cc queue_limits_test.cc
           queue_memory_test.cc queue_model_test.cc queue_removal_test.cc queue_test.cc runs_test.cc
           topic_tree_test.cc
   LIBRARIES waybill::backup waybill::core waybill::memory_store waybill::rocksdb_store waybill::test_support)

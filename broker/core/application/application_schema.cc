@@ -68,6 +68,7 @@ std::set<std::string> ApplicationSchema::OnlyGivenServices() const {
     if (!release->schema) continue;
     for (const wire::HostedService& service : release->schema->services()) services.erase(service.name());
   }
+  for (const std::string& method : record_.methods()) services.erase(method.substr(0, method.find('/')));
   return services;
 }
 

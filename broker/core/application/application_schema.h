@@ -38,7 +38,7 @@ class ApplicationSchema {
   // `given` may be null.
   bool SetGiven(std::shared_ptr<const Release> given);
   const Release* given() const { return given_.get(); }
-  // The services of the given schema that no connected release offers.
+  // The services of the given schema that no instance offers, or last did.
   std::set<std::string> OnlyGivenServices() const;
 
   // Adds the changes from the schemas in use: as reasons where instances run them, and else as notes.

@@ -62,6 +62,8 @@ void CatalogPublisher::AddApplications(Catalog& catalog) {
   // The file also names the applications of other nodes.
   for (const admin::ApplicationSettings& settings : deps_.settings.applications) {
     assign(settings);
+    // Without either, its instances on another node may well host what its schema declares.
+    if (settings.endpoints().empty() && settings.services().empty()) continue;
     for (const wire::HostedService& service : settings.schema().services())
       catalog.only_declared[settings.name()].insert(service.name());
   }

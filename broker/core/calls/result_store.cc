@@ -15,6 +15,8 @@ namespace {
 
 // Long enough for a caller to notice a silent connection, and to ask again.
 constexpr Millis kKeepFetchedAtLeast = 120'000;
+// While a result is younger than this, each fetch starts that time anew.
+constexpr Millis kRenewFetchedFor = 900'000;
 
 }  // namespace
 
@@ -63,11 +65,14 @@ ResultStore::Found ResultStore::Read(records::Reader& reader, const wire::Id& id
 }
 
 void ResultStore::MarkFetched(Found& found) {
-  if (const storage::Retained* value = found.value.Current(deps_.retention.effects.writes))
+  const store::Batch& writes = deps_.retention.effects.writes;
+  const std::string* size = found.unfetched_entry ? found.unfetched_entry->Current(writes) : nullptr;
+  // A fetch keeps all later results too, so a caller who polls an old one must not renew that for ever.
+  if (const storage::Retained* value = found.value.Current(writes);
+      value != nullptr &&
+      (size != nullptr || deps_.retention.now.steady < value->written_steady_ms() + kRenewFetchedFor))
     NoteFetch(value->written_steady_ms());
-  if (!found.unfetched_entry) return;
-  if (const std::string* size = found.unfetched_entry->Current(deps_.retention.effects.writes))
-    fetched_.TakeOver(unfetched_, found.unfetched_entry->key(), records::NumberAt(*size));
+  if (size != nullptr) fetched_.TakeOver(unfetched_, found.unfetched_entry->key(), records::NumberAt(*size));
 }
 
 // Rounding up to whole seconds bounds the list.

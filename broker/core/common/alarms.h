@@ -20,11 +20,12 @@ class Alarms {
   // The newest last.
   const std::deque<std::string>& all() const { return alarms_; }
 
-  // An alarm that is in the list already is not logged again.
+  // An alarm that is in the list already is not logged again. A full list keeps its first half, since the
+  // first alarms are likely to name the cause of the later ones.
   void Raise(std::string text) {
     constexpr size_t kMaxAlarms = 20;
     if (std::ranges::find(alarms_, text) != alarms_.end()) return;
-    if (alarms_.size() == kMaxAlarms) alarms_.pop_front();
+    if (alarms_.size() == kMaxAlarms) alarms_.erase(alarms_.begin() + (kMaxAlarms / 2));
     alarms_.push_back(text);
     effects_.Log(Severity::kError, std::move(text));
   }

@@ -27,7 +27,7 @@ class HoldingQueue final : public QueueOwner {
 
   const Queue& queue() const { return queue_; }
   // Whether a message that went past this queue would overtake another.
-  bool has_due() const { return queue_.counters().messages() > queue_.counters().delayed(); }
+  bool has_due() const { return queue_.has_due(); }
   void Push(wire::Message&& envelope, Payload& payload);
   // Erases its records and returns true, if it has been empty since the last call.
   bool EraseIfIdle();

@@ -106,6 +106,11 @@ class Queue {
   bool empty() const {
     return counters_.messages() == 0 && counters_.record().dead() == 0 && !placement_.has_arrivals();
   }
+  // Whether a message is due, even if it has yet to join its key's FIFO.
+  bool has_due() const {
+    return counters_.messages() > counters_.delayed() || counters_.record().unplaced() > 0 ||
+           placement_.has_arrivals();
+  }
 
   void SetRules(Rules rules) { rules_ = std::move(rules); }
   void SetPaused(bool paused);
