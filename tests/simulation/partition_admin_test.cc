@@ -192,6 +192,7 @@ TEST_F(PartitionAdminTest, APausedPartitionMovesOnlyToANodeThatIsPausedToo) {
   ASSERT_FALSE(Pause(true).has_error());
   SendToEachKey("p");
   network_.Reload(4, {"n0", "n1", "n2", "n3"});
+  network_.AddInstance(3, [](const wire::Message& /*message*/, wire::Frame& /*frame*/) {});
   network_.world().RunFor(5000);
   ASSERT_EQ(Ask(PartitionNetwork::Move(0, 3)).response().affected(), 1U);
   network_.world().RunFor(20'000);

@@ -155,6 +155,28 @@ TEST(PartitionsTest, DeadLettersMoveAndStillHoldTheirKeys) {
   EXPECT_EQ(network.worker(2).handled(), 4 * Network::kKeys);
 }
 
+// A paused queue reads nothing, so it still has the keys in memory when they return.
+TEST(PartitionsTest, DeadLettersThatReturnToAPausedNodeStillHoldTheirKeys) {
+  Network network(6, {.partitions = 1});
+  const auto pause = [&](bool paused) {
+    admin::Request request;
+    request.mutable_pause()->set_application(kDiary);
+    request.mutable_pause()->set_paused(paused);
+    ASSERT_FALSE(network.caller(0).AskAndWait(request).has_error());
+  };
+  network.Settle();
+  for (const char kind : {'d', 'p', 'p'}) SendToEachKey(network, 3, kind);
+  network.world().RunFor(2000);
+  const int handled = network.worker(0).handled();
+  pause(true);
+  network.MoveNow(0, 2);
+  network.MoveNow(0, 0);
+  pause(false);
+  network.world().RunFor(2000);
+  EXPECT_EQ(network.worker(0).handled(), handled);
+  EXPECT_THAT(network.Finish(), IsEmpty());
+}
+
 TEST(PartitionsTest, ANodeThatKnowsNothingOfPartitionsSendsThroughOneThatDoes) {
   Network network(7, {.partitions = 0, .addresses = {kDiary, kDiary, kDiary, "Diary@n1"}});
   for (int node = 0; node < 3; ++node) network.Reload(node, 4, {"n0", "n1", "n2"});

@@ -45,7 +45,12 @@ void Queue::AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key) {
 }
 
 void Queue::AdoptHolder(const Entry& detached) {
-  if (keys_.Contains(detached.key())) return;
+  // A key can still be in memory from before its partition last left this node.
+  if (keys_.Contains(detached.key())) {
+    if (keys_.HolderOf(detached.key()) != 0) return;
+    keys_.MoveHolder(detached.key(), detached.position(), /*segment=*/0);
+    return keys_.Block(detached.key());
+  }
   storage::BlockedKey blocked;
   blocked.set_holder(detached.position());
   deps_.effects.Put(records::BlockedKeyKey(name(), detached.key()), blocked);
