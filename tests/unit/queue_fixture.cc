@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "broker/core/common/run_methods.h"
 
 namespace waybill::core {
 namespace {
@@ -56,6 +57,7 @@ wire::Message QueueFixture::NewEnvelope(const std::string& label, const SendOpti
   if (!ids_.emplace(label, envelope.id()).second) throw std::logic_error("the label is in use: " + label);
   envelope.set_key(options.key);
   envelope.set_method(options.method);
+  if (options.method.starts_with(kRunMethodPrefix)) envelope.mutable_run();
   envelope.set_priority(options.priority);
   envelope.set_tenant(options.tenant);
   envelope.set_tenant_weight(options.tenant_weight);

@@ -101,5 +101,18 @@ TEST_F(QueueLimitsTest, NothingMovesOnANearlyFullDisk) {
   EXPECT_THAT(Drain(), ElementsAre("limited"));
 }
 
+TEST_F(QueueLimitsTest, ARunsOwnMessageInAnotherFifoDoesNotLetLaterCallsOvertakeAfterARestart) {
+  rules_.limited_methods = {kLimited};
+  Restart();
+  SendAll(Numbered("other", 3000), {.method = kLimited});
+  SendAll({"call1"}, {.key = "k", .method = kLimited});
+  SendAll({"timer"}, {.key = "k", .method = "waybill.run.shop.Cards/Refund"});
+  Restart();
+  SendAll({"call2"}, {.key = "k", .priority = wire::URGENT});
+  Labels order = Drain();
+  std::erase_if(order, [](const std::string& label) { return !label.starts_with("call"); });
+  EXPECT_THAT(order, ElementsAre("call1", "call2"));
+}
+
 }  // namespace
 }  // namespace waybill::core

@@ -62,8 +62,14 @@ void LearnOwner(PartitionContext& context, uint32_t number, const HeardPartition
         partition.role() == storage::Partition::IMPORTING && partition.held_epoch() == heard.epoch();
     return has_all ? void() : MarkLost(context, number);
   }
-  if (partition.role() != storage::Partition::NONE && partition.held_epoch() < heard.epoch())
-    GiveUp(context, number);
+  if (partition.role() == storage::Partition::NONE || partition.held_epoch() >= heard.epoch()) return;
+  if (partition.role() != storage::Partition::RECEIVING || partition.held_epoch() == 1)
+    return GiveUp(context, number);
+  // The move was called off, and the Abort is still on its way. Until then `incoming` names the transfer, so
+  // that its parts raise no alarm.
+  partition.set_role(storage::Partition::NONE);
+  partition.set_has_leftovers(true);
+  partition.clear_wanted_by();
 }
 
 std::string OwnMoveOf(const PartitionContext& context, const storage::Partition& partition) {

@@ -50,6 +50,7 @@ void PartitionReceiver::OnOffer(const Control& control, const std::string& from)
   storage::Partition& partition = context_.partition(control.partition());
   partition.set_role(storage::Partition::RECEIVING);
   partition.set_held_epoch(control.offer().epoch());
+  partition.clear_incoming();
   storage::Partition::Incoming& incoming = *partition.add_incoming();
   incoming.set_from(from);
   incoming.set_transfer(control.transfer());
@@ -63,6 +64,7 @@ void PartitionReceiver::OnSync(const Control& control, const std::string& from) 
                                                    context_.Describe(control.partition()), " from node \"",
                                                    from, "\"; call it off by moving it to that node"));
   }
+  if (context_.partition(control.partition()).role() == storage::Partition::NONE) return;
   Control answer = context_.NewControl(control.partition(), control.transfer());
   answer.mutable_ready();
   context_.Send(from, answer);
@@ -147,7 +149,8 @@ absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from
   }
   storage::Partition& partition = context_.partition(number);
   storage::Partition::Incoming& incoming = *partition.mutable_incoming(index);
-  if (control.part().number() <= incoming.parts()) return absl::OkStatus();
+  if (partition.role() == storage::Partition::NONE || control.part().number() <= incoming.parts())
+    return absl::OkStatus();
   if (control.part().number() > incoming.parts() + 1) {
     const std::string gap = absl::StrCat(context_.Describe(number), " lacks a part from node \"", from,
                                          "\"; retry the dead letters on the way here, and then those here");
@@ -184,9 +187,12 @@ void PartitionReceiver::OnHandedOver(const Control& control, const std::string& 
 }
 
 void PartitionReceiver::OnAbort(const Control& control, const std::string& from) {
-  if (Find(control, from) >= 0 &&
-      context_.partition(control.partition()).role() == storage::Partition::RECEIVING)
-    Discard(control.partition());
+  if (Find(control, from) < 0) return;
+  storage::Partition& partition = context_.partition(control.partition());
+  if (partition.role() == storage::Partition::RECEIVING) return Discard(control.partition());
+  if (partition.role() != storage::Partition::NONE) return;
+  partition.clear_incoming();
+  context_.MarkUnsaved();
 }
 
 void PartitionReceiver::Discard(uint32_t number) {

@@ -8,8 +8,16 @@
 #include "broker/core/queue/queue.h"
 
 namespace waybill::core {
+namespace {
 
 using records::Kind;
+
+// Whether its position tells in which FIFO its key's messages wait. A run's own message may be in another.
+bool IsInFifoOfKey(const records::QueuedMessage& message) {
+  return !message.key().empty() && !records::IsAheadOfItsKey(message.state) && !IsForRun(message.envelope());
+}
+
+}  // namespace
 
 uint64_t KeyPlacement::HashOf(const std::string& key, bool stored) {
   return absl::Hash<std::pair<std::string_view, bool>>()({key, stored});
@@ -64,7 +72,7 @@ void KeyPlacement::Activate() {
   uint64_t stored_in_memory = 0;
   for (const auto& [position, entry] : queue_.entries_.all()) {
     if (entry->phase == Entry::Phase::kDelayed || entry->placement.IsIn(Kind::kDelayed)) continue;
-    if (!records::IsAheadOfItsKey(entry->state)) Note(*entry, entry->is_stored());
+    if (IsInFifoOfKey(*entry)) Note(*entry, entry->is_stored());
     if (entry->is_stored()) ++stored_in_memory;
   }
   const storage::Queue& record = queue_.counters_.record();
@@ -86,7 +94,7 @@ void KeyPlacement::ReadKeys() {
         const records::Page<records::FoundMessage> page = reader.ReadMessages(range);
         Positions positions{.items = {}, .next = page.next};
         for (const records::FoundMessage& found : page.items) {
-          if (!found.message.key().empty() && !records::IsAheadOfItsKey(found.message.state))
+          if (IsInFifoOfKey(found.message))
             positions.items.emplace_back(HashOf(found.message.key(), true), found.message.position());
         }
         return positions;
