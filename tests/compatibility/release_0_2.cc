@@ -51,7 +51,7 @@ void Check(bool holds, std::source_location place = std::source_location::curren
 }
 
 template <typename T>
-T Present(std::optional<T> value, std::source_location place = std::source_location::current()) {
+T Present(const std::optional<T>& value, std::source_location place = std::source_location::current()) {
   Check(value.has_value(), place);
   return value.value_or(T());
 }
