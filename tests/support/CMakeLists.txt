@@ -8,5 +8,5 @@ add_library(waybill_library_ordering OBJECT library_ordering.cc)
 target_link_libraries(waybill_library_ordering PRIVATE absl::status gRPC::grpc)
 waybill_own_code(waybill_library_ordering)
 
-add_library(waybill_odbc_driver_leak OBJECT odbc_driver_leak.cc)
-waybill_own_code(waybill_odbc_driver_leak)
+add_library(waybill_library_leaks OBJECT library_leaks.cc)
+waybill_own_code(waybill_library_leaks)
