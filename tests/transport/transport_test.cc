@@ -91,7 +91,11 @@ TEST_P(TransportTest, APausedReaderHoldsItsPeerBackAndKeepsTheStream) {
   server_.transport->PauseReading(true);
   size_t frames = 0;
   do {
-    for (int i = 0; i < 100; ++i, ++frames) client_.Send(std::string(1'000'000, 'x'));
+    for (int i = 0; i < 100; ++i, ++frames) {
+      client_.Send(std::string(1'000'000, 'x'));
+      // Under a sanitizer, the whole loop outlasts a heartbeat.
+      for (const Peer* peer : {&client_, &server_}) peer->transport->Poll(milliseconds(0), nullptr);
+    }
     RunForHeartbeats(2);
   } while (frames < max_frames && client_.transport->IsIdle(client_.stream));
   EXPECT_THAT(server_.received, IsEmpty());
