@@ -26,7 +26,7 @@ await_line() {
 # build_with_cmake PROJECT [CMAKE_FLAGS]
 build_with_cmake() {
   cmake -S "$1" -B "$1/build" -G Ninja --log-level=WARNING "${@:2}"
-  cmake --build "$1/build" --parallel "$(nproc)" | tail -n 1
+  cmake --build "$1/build" --parallel "$(nproc)" >"$1/build.log" || { cat "$1/build.log" >&2 && return 1; }
 }
 
 # build_with_pkg_config PROJECT
@@ -93,6 +93,7 @@ run Alone "$waybill"
 echo "# Through FetchContent"
 "$waybill" new Fetched >/dev/null
 fetch_into Fetched
-build_with_cmake Fetched -DCMAKE_UNITY_BUILD=ON
+# File by file, as CMake does by default. A unity build can hide a missing include.
+build_with_cmake Fetched
 run Fetched Fetched/build/_deps/waybill-build/bin/waybill
 echo "All have run"

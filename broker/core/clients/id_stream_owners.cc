@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "broker/core/common/digest.h"
+#include "broker/core/queue/queue.h"
 #include "broker/storage/records/keys.h"
 #include "broker/storage/records/message_reader.h"
 #include "broker/storage/records/reader.h"

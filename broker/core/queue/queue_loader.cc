@@ -14,6 +14,7 @@
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/entry_table.h"
 #include "broker/core/queue/key_order.h"
+#include "broker/core/queue/queue.h"
 #include "broker/core/queue/queue_storage.h"
 #include "broker/core/settings.h"
 #include "broker/storage/records/keys.h"

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "broker/core/common/authorizer.h"
 #include "rpc/wire/names.h"
+#include "rpc/wire/topics.h"
 #include "waybill/admin.h"
 
 namespace waybill::gateway {

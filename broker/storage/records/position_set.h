@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "google/protobuf/repeated_field.h"
+
 namespace waybill::records {
 
 // A set of positions in a queue, kept as ranges.
