@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "broker/config/secret.h"
 #include "broker/config/telemetry.h"
 #include "broker/core/settings.h"
 #include "waybill/client_options.h"
@@ -71,10 +72,12 @@ struct Config {
 
 // Reads TOML text. An error starts with `file_name` and the line. A `node` overrides the file's own, and so
 // decides which [[node]]'s address is the default for `listen`.
-absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node = "");
+absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node = "",
+                             IsSecretElsewhere is_elsewhere = nullptr);
 
 // Reads a file. A relative path in it counts from the file's folder.
-absl::StatusOr<Config> Load(const std::string& path, std::string_view node = "");
+absl::StatusOr<Config> Load(const std::string& path, std::string_view node = "",
+                            IsSecretElsewhere is_elsewhere = nullptr);
 
 // Checks what command-line flags may have changed: the node's name and the listening addresses.
 absl::Status Check(const Config& config);

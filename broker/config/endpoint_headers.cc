@@ -103,7 +103,7 @@ void ReadEndpointHeaders(Section& table, const std::string& folder, admin::Appli
       headers.Table(key, [&](Section& source) {
         ReadHeaderSource(source, folder, header);
         // Nodes that share the file and do not have the application need not have its secrets.
-        if (application.nodes().empty() && !source.has_problems())
+        if (application.nodes().empty() && !source.has_problems() && !source.MayLackSecret(header.file()))
           source.CheckWhole(SecretOf(header).status());
       });
     }

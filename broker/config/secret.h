@@ -7,6 +7,10 @@
 
 namespace waybill::config {
 
+// For checking a file that another machine will use: whether that may have a secret which cannot be read
+// here. `file` is empty for a secret from the environment.
+using IsSecretElsewhere = bool (*)(const std::string& file);
+
 absl::StatusOr<std::string> SecretFromFile(const std::string& path);
 absl::StatusOr<std::string> SecretFromEnvironment(const std::string& variable);
 

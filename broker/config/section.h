@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "broker/config/secret.h"
 #include "broker/config/toml_value.h"
 
 namespace waybill::config {
@@ -24,7 +25,8 @@ class Section {
   using Checker = absl::FunctionRef<absl::Status(std::string_view)>;
 
   // Reads the top table. The error has a line "FILE:LINE: problem" for each problem, in the file's order.
-  static absl::Status ReadFile(const TomlValue& top, std::string_view file_name, Reader read);
+  static absl::Status ReadFile(const TomlValue& top, std::string_view file_name, Reader read,
+                               IsSecretElsewhere is_elsewhere = nullptr);
 
   std::optional<std::string> Text(std::string_view key, Checker check);
   // One string, or a list of at least one.
@@ -54,6 +56,10 @@ class Section {
   std::vector<std::string> Keys() const;
   // Whether a problem has been reported in this table, or in one within it.
   bool has_problems() const { return problems_.size() != earlier_problems_; }
+  // Whether it is no problem that this secret cannot be read.
+  bool MayLackSecret(const std::string& file) const {
+    return is_elsewhere_ != nullptr && is_elsewhere_(file);
+  }
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.
   void Refuse(std::string_view key, std::string_view problem);
@@ -63,8 +69,8 @@ class Section {
  private:
   using Problems = std::multimap<uint32_t, std::string>;
 
-  Section(const TomlValue& table, std::string path, Problems& problems)
-      : table_(table), path_(std::move(path)), problems_(problems) {}
+  Section(const TomlValue& table, std::string path, Problems& problems, IsSecretElsewhere is_elsewhere)
+      : table_(table), path_(std::move(path)), problems_(problems), is_elsewhere_(is_elsewhere) {}
 
   void Read(Reader read);
   const TomlValue* Find(std::string_view key);
@@ -78,6 +84,7 @@ class Section {
   // Such as "application.retry". Empty for the top table.
   const std::string path_;
   Problems& problems_;
+  const IsSecretElsewhere is_elsewhere_;
   const size_t earlier_problems_ = problems_.size();
   std::vector<std::string> known_keys_;
 };

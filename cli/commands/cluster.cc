@@ -3,13 +3,9 @@
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "broker/config/config.h"
 #include "broker/config/files.h"
@@ -60,11 +56,9 @@ constexpr Option<absl::Duration> kValidity{
     "--valid DURATION", wire::ParseDuration,
     "How long the certificates hold (default: as the last time, or 730d)"};
 
-// Whether the problem is with a secret that the machines may have, or one that is about to be made anew.
-bool IsAboutSecretElsewhere(const std::string& problem) {
-  return absl::StrContains(problem, "_env: the environment variable") ||
-         absl::StrContains(problem, "_file: cannot read \"/") ||
-         (absl::StrContains(problem, "_file: cannot read") && absl::StrContains(problem, "/admin.token\""));
+// Those that only the machines may have, and one that is about to be made anew.
+bool IsSecretOutsideFolder(const std::string& file) {
+  return file.empty() || file.starts_with('/') || file.ends_with("/admin.token");
 }
 
 // As `broker --check` does, but for the store, and the certificates, which may have expired.
@@ -73,16 +67,9 @@ absl::Status CheckBrokerFile(const std::filesystem::path& folder, const std::str
   // Relative, so that only the paths outside the folder are absolute.
   const std::filesystem::path file = std::filesystem::proximate(folder, ignored) / "waybill.toml";
   if (!std::filesystem::exists(file, ignored)) return absl::OkStatus();
-  const absl::StatusOr<config::Config> loaded = config::Load(file.lexically_normal());
-  if (!loaded.ok()) {
-    std::vector<std::string> problems = absl::StrSplit(loaded.status().message(), '\n', absl::SkipEmpty());
-    std::erase_if(problems, IsAboutSecretElsewhere);
-    if (!problems.empty()) return absl::InvalidArgumentError(absl::StrJoin(problems, "\n"));
-    Note(
-        "waybill.toml uses a secret that is not here, so it was only checked in part. After installing it, "
-        "run `waybill broker --check` on a machine.");
-    return absl::OkStatus();
-  }
+  const absl::StatusOr<config::Config> loaded =
+      config::Load(file.lexically_normal(), /*node=*/"", IsSecretOutsideFolder);
+  if (!loaded.ok()) return loaded.status();
   if (loaded->settings.node != node) {
     return absl::InvalidArgumentError(absl::StrCat("waybill.toml has the node \"", loaded->settings.node,
                                                    "\", but the certificates are for \"", node, "\""));

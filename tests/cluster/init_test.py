@@ -100,11 +100,16 @@ class InitTest(unittest.TestCase):
                 self.assertEqual(done.returncode, 1)
                 self.assertIn(error, done.stderr)
                 self.assertEqual(self.files(), before)
-        for secret in ['token_env = "SHOP_TOKEN"', f'token_file = "{self.scratch}/absent"']:
-            file.write_text(account + secret)
-            done = self.init(*HOSTS)
-            self.assertEqual(done.returncode, 0, done.stderr)
-            self.assertIn("only checked in part", done.stderr)
+        header = ('[[application]]\nname = "Hook"\nendpoint = "https://hook.test/"\n'
+                  'endpoint_options.headers.authorization = { env = "HOOK_KEY" }')
+        for text in [account + 'token_env = "SHOP_TOKEN"', account + f'token_file = "{self.scratch}/absent"',
+                     good + header]:
+            with self.subTest(text.splitlines()[-1]):
+                file.write_text(text)
+                done = self.init(*HOSTS)
+                self.assertEqual((done.returncode, done.stderr), (0, ""))
+                file.write_text(text.replace('node = "hub"', 'node = "other"'))
+                self.assertIn('has the node "other"', self.init(*HOSTS).stderr)
 
     def test_bad_input_writes_nothing(self):
         for arguments, error in [(HOSTS[:2], "name three hosts"),

@@ -1,5 +1,6 @@
 // The commands for events and state: publish, app subscribe, and state.
 #include "tests/e2e/fixture.h"
+#include "waybill/client.h"
 #include "waybill/saga.h"
 #include "waybill/service_application.h"
 #include "worker.waybill.h"
@@ -64,6 +65,16 @@ TEST_F(EventsTest, StatusCountsDroppedEventsOnceThereAreAny) {
   EXPECT_EQ(JsonAt(json, "applications.0.dropped"), "2");
   EXPECT_EQ(JsonAt(json, "drops.overflow_events"), "2");
   EXPECT_EQ(JsonAt(json, "drops.unsubscribed_events"), "1");
+}
+
+TEST_F(EventsTest, StatusCountsWhatASlowWatcherHasMissed) {
+  const Client client = Client::Connect("Screen", {.broker = broker_.address()}).value();
+  const absl::StatusOr<Watcher> watcher = client.Watch("ticks");
+  ASSERT_EQ(watcher.status(), absl::OkStatus());
+  for (int i = 0; i < 120; ++i)
+    ASSERT_EQ(client.Publish("ticks", std::string(100'000, 'x')).status(), absl::OkStatus());
+  while (!std::holds_alternative<WatchGap>(watcher->Next(absl::Seconds(30)).value())) continue;
+  EXPECT_THAT(Cli({"status"}), Prints(ContainsRegex("\n[0-9]+ +events that a slow watcher has missed")));
 }
 
 TEST_F(EventsTest, TypedEventsAreShownAsJson) {

@@ -75,6 +75,10 @@ partition_fault KeepEveryPromise changed-state-stays-behind partitions/partition
   'transfer().phase() == Transfer::OFFER) return false;' 'FAULT || @'
 partition_fault TakesAlongWhatWasStored pause-misses-new-records partitions/record_finder.cc \
   'void(keys_.insert(key))' 'FAULT ? void() : @'
+partition_fault EndsAlthoughTheFullQueue relay-holds-up-the-pause partitions/partition_router_room.cc \
+  'table.IsReachable(from)' '!FAULT && @'
+partition_fault ItsLateParts called-off-move-raises-alarm partitions/partition_map.cc \
+  '!partition.incoming().empty()' '!FAULT && @'
 
 check_patterns() {
   local name count status=0

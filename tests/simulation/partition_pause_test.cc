@@ -34,10 +34,10 @@ bool IsDraining(PartitionNetwork& network) {
 }
 
 // Each slow round of waiting is followed by another, up to three. A handler that hangs then is in the pause.
-void PauseWithAHangingHandler(PartitionNetwork& network, ScriptedInstance& owner) {
+void PauseWithAHangingHandler(PartitionNetwork& network, ScriptedInstance& owner, int to = 1) {
   QueueCall(network, 0, network.KeyIn(0), "hang");
   network.world().RunFor(500);
-  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  network.caller(0).Ask(PartitionNetwork::Move(0, to));
   for (int round = 1; round <= 3; ++round) {
     network.world().RunFor(3000);
     QueueCall(network, 0, network.KeyIn(0, round), "hang");
@@ -184,6 +184,69 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
   old_owner.EndOldestHandler();
   network.Settle();
   EXPECT_THAT(new_owner.deliveries(), SizeIs(1));
+  EXPECT_THAT(network.violations(), IsEmpty());
+}
+
+TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) {
+  const auto small_queue = [](core::Settings& settings) {
+    if (settings.node == "n2") settings.applications[0].set_max_messages(1);
+  };
+  PartitionNetwork network(9, {.partitions = 2,
+                               .nodes = {"n0", "n2"},
+                               .is_chain = true,
+                               .has_workers = false,
+                               .configure = small_queue});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  const ScriptedInstance& new_owner = network.AddInstance(2, HangIfAsked);
+  network.Settle();
+  QueueCall(network, 2, network.KeyIn(1), "timer", 1'000'000'000);
+  PauseWithAHangingHandler(network, old_owner, /*to=*/2);
+  QueueCall(network, 1, network.KeyIn(1, 1), "ahead of the last part");
+  network.world().RunFor(1000);
+  EXPECT_THAT(new_owner.deliveries(), IsEmpty());
+  old_owner.EndOldestHandler();
+  EXPECT_TRUE(network.RunUntil([&] { return network.List(3).partitions(0).owner() == "n2"; }));
+
+  network.world().RunFor(5000);
+  QueueCall(network, 1, network.KeyIn(1, 2), "past the limit");
+  network.world().RunFor(5000);
+  EXPECT_THAT(new_owner.deliveries(), testing::ElementsAre("ahead of the last part"));
+  EXPECT_THAT(network.violations(), IsEmpty());
+}
+
+TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {
+  const auto small_queue = [](core::Settings& settings) {
+    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
+  };
+  const auto change_state = [](const wire::Message& call, wire::Frame& answer) {
+    answer.mutable_outcomes(0)->mutable_state()->set_value(call.payload());
+    HangIfAsked(call, answer);
+  };
+  PartitionNetwork network(10, {.partitions = 3, .has_workers = false, .configure = small_queue});
+  ScriptedInstance& old_owner = network.AddInstance(0, change_state);
+  for (const int node : {1, 2}) network.AddInstance(node, change_state);
+  network.Settle();
+  QueueCall(network, 1, network.KeyIn(1), "timer", 100'000);
+  QueueCall(network, 0, network.KeyIn(0), "hang");
+  network.world().RunFor(500);
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  network.world().RunFor(1000);
+  QueueCall(network, 0, network.KeyIn(1, 1), "waits for room, ahead of the part");
+  QueueCall(network, 0, network.KeyIn(0, 1), "makes a part");
+  network.world().RunFor(1000);
+
+  const auto move = [&](int to) {
+    network.caller(0).Ask(PartitionNetwork::Move(0, to));
+    network.world().RunFor(1000);
+    if (to == 2) old_owner.EndOldestHandler();
+    network.world().RunFor(10'000);
+    EXPECT_EQ(network.List(3).partitions(0).owner(), PartitionNetwork::NameOf(to));
+  };
+  move(2);
+  move(1);
+  EXPECT_TRUE(network.RecordOf(1).partitions(0).has_called_off());
+  network.world().RunFor(100'000);
+  EXPECT_FALSE(network.RecordOf(1).partitions(0).has_called_off());
   EXPECT_THAT(network.violations(), IsEmpty());
 }
 

@@ -91,6 +91,19 @@ TEST_P(RunsTest, DeliveriesReadBackAndAreFew) {
   EXPECT_EQ(test_support::WithoutRuns(sent).DebugString(), expected.DebugString());
 }
 
+TEST_P(RunsTest, AReceiptGoesOutBeforeTheDeliveriesOfOtherConnections) {
+  core::OutgoingFrames frames;
+  wire::Delivery delivery;
+  delivery.set_token(1);
+  for (const core::ConnectionId receiver : {1, 3})
+    frames.AddDelivery(receiver, delivery, {&messages_[0].content, 1}, /*may_join_run=*/true);
+  frames.To(2).add_receipts();
+  std::vector<core::ConnectionId> order;
+  std::move(frames).ForEach([&](core::ConnectionId to, wire::OutgoingFrame&) { order.push_back(to); });
+  ASSERT_EQ(order.size(), 3U);
+  EXPECT_EQ(order[0], 2U);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, RunsTest, ::testing::Range(0, 3));
 
 TEST(RepeatsTest, LargeEnvelopesCloseASegmentEvenIfTheyAreRepeats) {

@@ -214,7 +214,7 @@ admin::Response AdminService::Status(const admin::GetStatus& request) {
   status.set_result_bytes(deps_.results.bytes());
   deps_.reply_writers.Describe(status);
   status.set_watches(static_cast<uint32_t>(deps_.watches.size()));
-  status.mutable_alarms()->Assign(deps_.alarms.all().begin(), deps_.alarms.all().end());
+  for (std::string& alarm : deps_.alarms.Summary()) status.add_alarms(std::move(alarm));
   for (const auto& [name, application] : deps_.applications.all()) {
     admin::ApplicationStatus& described = *status.add_applications() = application.Describe();
     if (request.method_stats()) application.DescribeMethods(described);

@@ -33,10 +33,7 @@ void GiveUp(PartitionContext& context, uint32_t number) {
   context.deps.alarms.Raise(absl::StrCat("the store of this node has partitions of application \"",
                                          context.name,
                                          "\" that have moved on since; was it restored from a backup?"));
-  storage::Partition& partition = context.partition(number);
-  partition.set_role(storage::Partition::NONE);
-  partition.clear_incoming();
-  partition.set_has_leftovers(true);
+  DiscardPartition(context, number);
   StopSending(context, number);
   UpdateLostAlarm(context);
 }
@@ -62,14 +59,13 @@ void LearnOwner(PartitionContext& context, uint32_t number, const HeardPartition
         partition.role() == storage::Partition::IMPORTING && partition.held_epoch() == heard.epoch();
     return has_all ? void() : MarkLost(context, number);
   }
-  if (partition.role() == storage::Partition::NONE || partition.held_epoch() >= heard.epoch()) return;
-  if (partition.role() != storage::Partition::RECEIVING || partition.held_epoch() == 1)
-    return GiveUp(context, number);
-  // The move was called off, and the Abort is still on its way. Until then `incoming` names the transfer, so
-  // that its parts raise no alarm.
-  partition.set_role(storage::Partition::NONE);
-  partition.set_has_leftovers(true);
-  partition.clear_wanted_by();
+  if (partition.role() == storage::Partition::NONE || partition.held_epoch() > heard.epoch()) return;
+  if (partition.role() == storage::Partition::RECEIVING && partition.held_epoch() > 1) {
+    if (!partition.incoming().empty()) *partition.mutable_called_off() = partition.incoming(0);
+    DiscardPartition(context, number);
+  } else if (partition.held_epoch() < heard.epoch()) {
+    GiveUp(context, number);
+  }
 }
 
 std::string OwnMoveOf(const PartitionContext& context, const storage::Partition& partition) {
@@ -82,6 +78,15 @@ std::string OwnMoveOf(const PartitionContext& context, const storage::Partition&
 }
 
 }  // namespace
+
+void DiscardPartition(PartitionContext& context, uint32_t number) {
+  storage::Partition& partition = context.partition(number);
+  partition.set_role(storage::Partition::NONE);
+  partition.clear_incoming();
+  partition.clear_wanted_by();
+  partition.set_has_leftovers(true);
+  context.OnChanged();
+}
 
 void MarkLost(PartitionContext& context, uint32_t number) {
   storage::Partition& partition = context.partition(number);

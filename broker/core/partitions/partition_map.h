@@ -15,6 +15,8 @@ void AdoptMap(PartitionContext& context, const wire::PartitionAdvert& advert);
 // Takes whatever that node's advert knows better.
 void LearnFrom(PartitionContext& context, const std::string& node);
 
+// This node has no more part in the partition, and erases what it has of it.
+void DiscardPartition(PartitionContext& context, uint32_t number);
 // This node is the partition's owner, and its store lacks it.
 void MarkLost(PartitionContext& context, uint32_t number);
 // A lost partition runs again, with whatever the store has of it.

@@ -12,6 +12,14 @@
 #include "rpc/wire/workflows.h"
 
 namespace waybill::core {
+namespace {
+
+bool BelongsTo(const storage::Partition::Incoming& transfer, const Control& control,
+               const std::string& from) {
+  return transfer.from() == from && transfer.transfer() == control.transfer();
+}
+
+}  // namespace
 
 Control::Ready PartitionReceiver::Judge(const Control& control) const {
   const Control::Offer& offer = control.offer();
@@ -42,7 +50,7 @@ void PartitionReceiver::OnOffer(const Control& control, const std::string& from)
   if (const storage::Partition& earlier = context_.partition(control.partition());
       earlier.role() == storage::Partition::RECEIVING && earlier.held_epoch() > 1 &&
       earlier.held_epoch() == control.offer().epoch() && Find(control, from) < 0)
-    Discard(control.partition());
+    DiscardPartition(context_, control.partition());
   Control answer = context_.NewControl(control.partition(), control.transfer());
   *answer.mutable_ready() = Judge(control);
   context_.Send(from, answer);
@@ -58,13 +66,13 @@ void PartitionReceiver::OnOffer(const Control& control, const std::string& from)
 }
 
 void PartitionReceiver::OnSync(const Control& control, const std::string& from) {
+  if (IsCalledOff(control, from)) return;
   // The owner must not give the partition to a node that has lost the transfer with its store.
   if (Find(control, from) < 0) {
     return context_.deps.alarms.Raise(absl::StrCat("this node has lost the move of ",
                                                    context_.Describe(control.partition()), " from node \"",
                                                    from, "\"; call it off by moving it to that node"));
   }
-  if (context_.partition(control.partition()).role() == storage::Partition::NONE) return;
   Control answer = context_.NewControl(control.partition(), control.transfer());
   answer.mutable_ready();
   context_.Send(from, answer);
@@ -72,10 +80,13 @@ void PartitionReceiver::OnSync(const Control& control, const std::string& from) 
 
 int PartitionReceiver::Find(const Control& control, const std::string& from) const {
   const auto& all = context_.partition(control.partition()).incoming();
-  const auto found = std::ranges::find_if(all, [&](const storage::Partition::Incoming& incoming) {
-    return incoming.from() == from && incoming.transfer() == control.transfer();
-  });
+  const auto found = std::ranges::find_if(
+      all, [&](const storage::Partition::Incoming& incoming) { return BelongsTo(incoming, control, from); });
   return found == all.end() ? -1 : static_cast<int>(found - all.begin());
+}
+
+bool PartitionReceiver::IsCalledOff(const Control& control, const std::string& from) const {
+  return BelongsTo(context_.partition(control.partition()).called_off(), control, from);
 }
 
 void PartitionReceiver::StoreKept(storage::MovedItem::Kept& kept) {
@@ -139,6 +150,7 @@ void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
 }
 
 absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from) {
+  if (IsCalledOff(control, from)) return absl::OkStatus();
   const uint32_t number = control.partition();
   const int index = Find(control, from);
   if (index < 0) {
@@ -149,8 +161,7 @@ absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from
   }
   storage::Partition& partition = context_.partition(number);
   storage::Partition::Incoming& incoming = *partition.mutable_incoming(index);
-  if (partition.role() == storage::Partition::NONE || control.part().number() <= incoming.parts())
-    return absl::OkStatus();
+  if (control.part().number() <= incoming.parts()) return absl::OkStatus();
   if (control.part().number() > incoming.parts() + 1) {
     const std::string gap = absl::StrCat(context_.Describe(number), " lacks a part from node \"", from,
                                          "\"; retry the dead letters on the way here, and then those here");
@@ -187,21 +198,13 @@ void PartitionReceiver::OnHandedOver(const Control& control, const std::string& 
 }
 
 void PartitionReceiver::OnAbort(const Control& control, const std::string& from) {
-  if (Find(control, from) < 0) return;
   storage::Partition& partition = context_.partition(control.partition());
-  if (partition.role() == storage::Partition::RECEIVING) return Discard(control.partition());
-  if (partition.role() != storage::Partition::NONE) return;
-  partition.clear_incoming();
-  context_.MarkUnsaved();
-}
-
-void PartitionReceiver::Discard(uint32_t number) {
-  storage::Partition& partition = context_.partition(number);
-  partition.clear_incoming();
-  partition.clear_wanted_by();
-  partition.set_role(storage::Partition::NONE);
-  partition.set_has_leftovers(true);
-  context_.OnChanged();
+  if (IsCalledOff(control, from)) {
+    partition.clear_called_off();
+    context_.MarkUnsaved();
+  } else if (partition.role() == storage::Partition::RECEIVING && Find(control, from) >= 0) {
+    DiscardPartition(context_, control.partition());
+  }
 }
 
 }  // namespace waybill::core

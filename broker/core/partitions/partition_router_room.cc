@@ -65,10 +65,13 @@ absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
 // Parts share their lane with calls. If one of those were refused, a stopped partition would wait for room
 // that it does not need. An old owner sends all its parts without waiting once it has stopped the partition,
 // and what is then ahead of the last one is limited by its transit queue. The holders of the first epoch have
-// stopped from the start.
+// stopped from the start. If a node lies between the two, other senders' calls share that lane too.
 bool PartitionRouter::IsAheadOfParts(const wire::Message& message) const {
-  const auto has_passed = [&](const storage::Partition::Incoming& incoming) {
-    return std::ranges::count(message.trail(), incoming.from(), &wire::Hop::node) > 0;
+  const RoutingTable& table = context_.deps.network.routing_table();
+  const auto may_share_lane = [&](const storage::Partition::Incoming& incoming) {
+    const std::string& from = incoming.from();
+    return std::ranges::count(message.trail(), from, &wire::Hop::node) > 0 ||
+           (table.IsReachable(from) && table.NextHop(from, /*pinned=*/true) != from);
   };
   for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
     const storage::Partition& partition = context_.partition(number);
@@ -76,7 +79,7 @@ bool PartitionRouter::IsAheadOfParts(const wire::Message& message) const {
     const auto sent = context_.fully_sent.find(number);
     const bool waits_for_lane = partition.held_epoch() == 1 ||
                                 (sent != context_.fully_sent.end() && sent->second == partition.held_epoch());
-    if (waits_for_lane && std::ranges::any_of(partition.incoming(), has_passed)) return true;
+    if (waits_for_lane && std::ranges::any_of(partition.incoming(), may_share_lane)) return true;
   }
   return false;
 }

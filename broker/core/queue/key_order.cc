@@ -130,6 +130,17 @@ void KeyOrder::MoveHolder(const std::string& key, uint64_t position, uint64_t se
   state.holder_segment = segment;
 }
 
+void KeyOrder::AdoptHolder(const std::string& key, uint64_t position) {
+  // A key can still be in memory from before its partition last left this node.
+  if (const auto found = keys_.find(key); found != keys_.end()) {
+    if (found->second.holder != 0) return;
+    found->second.holder = position;
+    return Block(key);
+  }
+  KeyState on_disk{.holder = position, .blocked = true};
+  Save(key, on_disk);
+}
+
 void KeyOrder::Leave(const std::string& key, uint64_t position) {
   KeyState& state = keys_.at(key);
   state.waiting.erase(position);

@@ -60,6 +60,8 @@ class KeyOrder {
   void Block(const std::string& key);
   // The holder has a new position, and keeps its turn. `segment` has it, unless it is transient.
   void MoveHolder(const std::string& key, uint64_t position, uint64_t segment);
+  // Blocks the key for a message that another node has handed over, unless it has a holder.
+  void AdoptHolder(const std::string& key, uint64_t position);
   // A message leaves its key for good.
   void Leave(const std::string& key, uint64_t position);
   // A message has left memory, and will be read again.
@@ -107,7 +109,7 @@ class KeyOrder {
     bool holder_in_memory = false;
     bool blocked = false;
     // By position: whether the message is stored.
-    absl::btree_map<uint64_t, bool> waiting;
+    absl::btree_map<uint64_t, bool> waiting{};
     // Parked records, also those that have been read back.
     uint64_t parked = 0;
     // No parked message that is on disk alone lies before these.

@@ -12,12 +12,11 @@ namespace {
 
 using records::Kind;
 
-// Whether its position tells in which FIFO its key's messages wait. A run's own message may be in another.
+}  // namespace
+
 bool IsInFifoOfKey(const records::QueuedMessage& message) {
   return !message.key().empty() && !records::IsAheadOfItsKey(message.state) && !IsForRun(message.envelope());
 }
-
-}  // namespace
 
 uint64_t KeyPlacement::HashOf(const std::string& key, bool stored) {
   return absl::Hash<std::pair<std::string_view, bool>>()({key, stored});

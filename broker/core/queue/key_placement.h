@@ -13,6 +13,9 @@ namespace waybill::core {
 
 class Queue;
 
+// Whether its position tells in which FIFO its key's messages wait. A run's own message may be in another.
+bool IsInFifoOfKey(const records::QueuedMessage& message);
+
 // Puts a message that has a key into the FIFO in which that key's earlier messages wait, so that no priority
 // and no turn can change the key's order.
 //

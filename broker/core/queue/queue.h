@@ -245,9 +245,6 @@ class Queue {
   void EndDeferral(Entry& entry);
   void EndDelay(Entry& entry);
 
-  // Blocks the key of a message that another node has handed over.
-  void AdoptHolder(const Entry& detached);
-
   // Keys; see queue_keys.cc.
   void MakeReady(Entry& entry);
   void Join(Entry& entry);

@@ -33,7 +33,7 @@ void Queue::AdoptRetrying(records::QueuedMessage&& message, Millis delay) {
   Entry retrying(std::move(message), {});
   Count(retrying, QueueCounters::Category::kDue, /*stored=*/true, +1);
   MoveTo(records::RetryingKey(name(), deps_.now.steady + delay, retrying.position()), retrying);
-  if (!retrying.key().empty()) AdoptHolder(retrying);
+  if (!retrying.key().empty()) keys_.AdoptHolder(retrying.key(), retrying.position());
 }
 
 void Queue::AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key) {
@@ -41,20 +41,7 @@ void Queue::AdoptDeadLetter(records::QueuedMessage&& message, bool holds_key) {
   Entry letter(std::move(message), {});
   Count(letter, QueueCounters::Category::kDead, /*stored=*/true, +1);
   MoveTo(records::DeadKey(name(), letter.position()), letter);
-  if (holds_key) AdoptHolder(letter);
-}
-
-void Queue::AdoptHolder(const Entry& detached) {
-  // A key can still be in memory from before its partition last left this node.
-  if (keys_.Contains(detached.key())) {
-    if (keys_.HolderOf(detached.key()) != 0) return;
-    keys_.MoveHolder(detached.key(), detached.position(), /*segment=*/0);
-    return keys_.Block(detached.key());
-  }
-  storage::BlockedKey blocked;
-  blocked.set_holder(detached.position());
-  deps_.effects.Put(records::BlockedKeyKey(name(), detached.key()), blocked);
-  counters_.record().set_blocked_keys(counters_.record().blocked_keys() + 1);
+  if (holds_key) keys_.AdoptHolder(letter.key(), letter.position());
 }
 
 }  // namespace waybill::core

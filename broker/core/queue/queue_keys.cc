@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/common/run_methods.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/queue.h"
 #include "broker/storage/records/keys.h"
@@ -34,8 +33,7 @@ void Queue::MakeReady(Entry& entry) {
 // is still in use from when that was on.
 void Queue::Join(Entry& entry) {
   if (entry.lost) return DropLost(entry);
-  if (placement_.is_reading_keys() && !records::IsAheadOfItsKey(entry.state) && !IsForRun(entry.envelope()))
-    placement_.Note(entry, entry.is_stored());
+  if (placement_.is_reading_keys() && IsInFifoOfKey(entry)) placement_.Note(entry, entry.is_stored());
   const bool is_ordered = !entry.key().empty() && (one_per_key_ || keys_.Contains(entry.key()) ||
                                                    counters_.record().blocked_keys() > 0);
   if (!is_ordered || keys_.Join(entry.key(), entry.position(), entry.is_stored())) return MakeReady(entry);
