@@ -34,8 +34,7 @@ std::optional<std::string> ReadSecret(Section& table, const std::string& name, c
   absl::StatusOr<std::string> secret = file ? SecretFromFile(*file) : SecretFromEnvironment(*variable);
   if (file && variable) {
     secret = absl::InvalidArgumentError(absl::StrCat("it cannot go with ", name, "_env"));
-  } else if (!secret.ok() && !absl::IsInvalidArgument(secret.status()) &&
-             table.MayLackSecret(file.value_or(""))) {
+  } else if (table.MayLackSecret(file.value_or(""), secret.status())) {
     // A placeholder that differs as the secrets would.
     return absl::BytesToHexString(file ? *file : *variable);
   } else if (secret.ok() && secret->size() < min_length) {

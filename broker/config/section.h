@@ -56,9 +56,9 @@ class Section {
   std::vector<std::string> Keys() const;
   // Whether a problem has been reported in this table, or in one within it.
   bool has_problems() const { return problems_.size() != earlier_problems_; }
-  // Whether it is no problem that this secret cannot be read.
-  bool MayLackSecret(const std::string& file) const {
-    return is_elsewhere_ != nullptr && is_elsewhere_(file);
+  // Whether it is no problem that this secret cannot be read. One that is here must be valid.
+  bool MayLackSecret(const std::string& file, const absl::Status& read) const {
+    return !read.ok() && !absl::IsInvalidArgument(read) && is_elsewhere_ != nullptr && is_elsewhere_(file);
   }
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.

@@ -57,8 +57,8 @@ constexpr Option<absl::Duration> kValidity{
     "How long the certificates hold (default: as the last time, or 730d)"};
 
 // Those that only the machines may have, and one that is about to be made anew.
-bool IsSecretOutsideFolder(const std::string& file) {
-  return file.empty() || file.starts_with('/') || file.ends_with("/admin.token");
+bool MayBeMissingHere(const std::string& file) {
+  return file.empty() || file.starts_with('/') || file.ends_with("secrets/accounts/admin.token");
 }
 
 // As `broker --check` does, but for the store, and the certificates, which may have expired.
@@ -68,7 +68,7 @@ absl::Status CheckBrokerFile(const std::filesystem::path& folder, const std::str
   const std::filesystem::path file = std::filesystem::proximate(folder, ignored) / "waybill.toml";
   if (!std::filesystem::exists(file, ignored)) return absl::OkStatus();
   const absl::StatusOr<config::Config> loaded =
-      config::Load(file.lexically_normal(), /*node=*/"", IsSecretOutsideFolder);
+      config::Load(file.lexically_normal(), /*node=*/"", MayBeMissingHere);
   if (!loaded.ok()) return loaded.status();
   if (loaded->settings.node != node) {
     return absl::InvalidArgumentError(absl::StrCat("waybill.toml has the node \"", loaded->settings.node,

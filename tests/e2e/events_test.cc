@@ -73,7 +73,9 @@ TEST_F(EventsTest, StatusCountsWhatASlowWatcherHasMissed) {
   ASSERT_EQ(watcher.status(), absl::OkStatus());
   for (int i = 0; i < 120; ++i)
     ASSERT_EQ(client.Publish("ticks", std::string(100'000, 'x')).status(), absl::OkStatus());
-  while (!std::holds_alternative<WatchGap>(watcher->Next(absl::Seconds(30)).value())) continue;
+  absl::StatusOr<Watched> next = watcher->Next(absl::Seconds(30));
+  while (next.ok() && !std::holds_alternative<WatchGap>(*next)) next = watcher->Next(absl::Seconds(30));
+  ASSERT_EQ(next.status(), absl::OkStatus());
   EXPECT_THAT(Cli({"status"}), Prints(ContainsRegex("\n[0-9]+ +events that a slow watcher has missed")));
 }
 

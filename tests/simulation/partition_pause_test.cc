@@ -244,9 +244,9 @@ TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {
   };
   move(2);
   move(1);
-  EXPECT_TRUE(network.RecordOf(1).partitions(0).has_called_off());
+  EXPECT_THAT(network.RecordOf(1).partitions(0).overtaken(), SizeIs(1));
   network.world().RunFor(100'000);
-  EXPECT_FALSE(network.RecordOf(1).partitions(0).has_called_off());
+  EXPECT_THAT(network.RecordOf(1).partitions(0).overtaken(), IsEmpty());
   EXPECT_THAT(network.violations(), IsEmpty());
 }
 
@@ -279,6 +279,38 @@ TEST(PauseOfAMoveTest, LimitsWhatWaitsForThePartition) {
               testing::AllOf(testing::Gt(0U), testing::Lt(20U)));
   old_owner.EndOldestHandler();
   EXPECT_TRUE(network.RunUntil([&] { return new_owner.deliveries().size() == 60; }));
+}
+
+TEST(PauseOfAMoveTest, LimitsWhatARelayAddsWhileTheLastPartIsHeldUp) {
+  const auto small_queues = [](core::Settings& settings) {
+    SmallTransitOnOwners(settings);
+    if (settings.node == "n2") settings.applications[0].set_max_messages(1);
+  };
+  PartitionNetwork network(11, {.partitions = 2,
+                                .nodes = {"n0", "n2"},
+                                .is_chain = true,
+                                .has_workers = false,
+                                .configure = small_queues});
+  ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
+  network.AddInstance(2, HangIfAsked);
+  network.Settle();
+  const std::string key = network.KeyIn(1);
+  QueueCall(network, 2, key, "hang");
+  PauseWithAHangingHandler(network, old_owner, /*to=*/2);
+  const auto queue_on_relay = [&](int calls) {
+    for (int i = 0; i < calls; ++i) {
+      QueueCall(network, 1, key, std::string(1000, 'p'));
+      network.world().RunFor(200);
+    }
+  };
+  queue_on_relay(12);
+  old_owner.EndOldestHandler();
+  while (StoredMessagesOf(network, 2, kDiary) == 1 && network.world().now() < 60'000)
+    network.world().RunFor(1);
+  network.Isolate(0, 60'000);
+  queue_on_relay(100);
+  EXPECT_EQ(network.RecordOf(2).partitions(0).role(), storage::Partition::RECEIVING);
+  EXPECT_THAT(StoredMessagesOf(network, 2, kDiary), testing::AllOf(testing::Gt(1U), testing::Lt(40U)));
 }
 
 TEST(PassingOnTest, ASenderWithoutTheSettingIsHeldBackWhileTheOwnerIsDown) {

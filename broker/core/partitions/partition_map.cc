@@ -61,7 +61,7 @@ void LearnOwner(PartitionContext& context, uint32_t number, const HeardPartition
   }
   if (partition.role() == storage::Partition::NONE || partition.held_epoch() > heard.epoch()) return;
   if (partition.role() == storage::Partition::RECEIVING && partition.held_epoch() > 1) {
-    if (!partition.incoming().empty()) *partition.mutable_called_off() = partition.incoming(0);
+    partition.mutable_overtaken()->MergeFrom(partition.incoming());
     DiscardPartition(context, number);
   } else if (partition.held_epoch() < heard.epoch()) {
     GiveUp(context, number);

@@ -14,9 +14,13 @@
 namespace waybill::core {
 namespace {
 
-bool BelongsTo(const storage::Partition::Incoming& transfer, const Control& control,
-               const std::string& from) {
-  return transfer.from() == from && transfer.transfer() == control.transfer();
+// The index of the control's transfer, or -1.
+int IndexIn(const google::protobuf::RepeatedPtrField<storage::Partition::Incoming>& transfers,
+            const Control& control, const std::string& from) {
+  const auto found = std::ranges::find_if(transfers, [&](const storage::Partition::Incoming& incoming) {
+    return incoming.from() == from && incoming.transfer() == control.transfer();
+  });
+  return found == transfers.end() ? -1 : static_cast<int>(found - transfers.begin());
 }
 
 }  // namespace
@@ -66,7 +70,7 @@ void PartitionReceiver::OnOffer(const Control& control, const std::string& from)
 }
 
 void PartitionReceiver::OnSync(const Control& control, const std::string& from) {
-  if (IsCalledOff(control, from)) return;
+  if (IsOvertaken(control, from)) return;
   // The owner must not give the partition to a node that has lost the transfer with its store.
   if (Find(control, from) < 0) {
     return context_.deps.alarms.Raise(absl::StrCat("this node has lost the move of ",
@@ -79,14 +83,11 @@ void PartitionReceiver::OnSync(const Control& control, const std::string& from) 
 }
 
 int PartitionReceiver::Find(const Control& control, const std::string& from) const {
-  const auto& all = context_.partition(control.partition()).incoming();
-  const auto found = std::ranges::find_if(
-      all, [&](const storage::Partition::Incoming& incoming) { return BelongsTo(incoming, control, from); });
-  return found == all.end() ? -1 : static_cast<int>(found - all.begin());
+  return IndexIn(context_.partition(control.partition()).incoming(), control, from);
 }
 
-bool PartitionReceiver::IsCalledOff(const Control& control, const std::string& from) const {
-  return BelongsTo(context_.partition(control.partition()).called_off(), control, from);
+bool PartitionReceiver::IsOvertaken(const Control& control, const std::string& from) const {
+  return IndexIn(context_.partition(control.partition()).overtaken(), control, from) >= 0;
 }
 
 void PartitionReceiver::StoreKept(storage::MovedItem::Kept& kept) {
@@ -150,7 +151,8 @@ void PartitionReceiver::Store(uint32_t number, storage::MovedItem& item) {
 }
 
 absl::Status PartitionReceiver::OnPart(Control& control, const std::string& from) {
-  if (IsCalledOff(control, from)) return absl::OkStatus();
+  // A transfer that was called off has no last part. With one, its sender has been restored since.
+  if (IsOvertaken(control, from) && control.part().total() == 0) return absl::OkStatus();
   const uint32_t number = control.partition();
   const int index = Find(control, from);
   if (index < 0) {
@@ -199,8 +201,8 @@ void PartitionReceiver::OnHandedOver(const Control& control, const std::string& 
 
 void PartitionReceiver::OnAbort(const Control& control, const std::string& from) {
   storage::Partition& partition = context_.partition(control.partition());
-  if (IsCalledOff(control, from)) {
-    partition.clear_called_off();
+  if (const int index = IndexIn(partition.overtaken(), control, from); index >= 0) {
+    partition.mutable_overtaken()->DeleteSubrange(index, 1);
     context_.MarkUnsaved();
   } else if (partition.role() == storage::Partition::RECEIVING && Find(control, from) >= 0) {
     DiscardPartition(context_, control.partition());

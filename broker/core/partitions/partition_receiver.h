@@ -25,7 +25,7 @@ class PartitionReceiver {
   Control::Ready Judge(const Control& control) const;
   // Its index in Partition.incoming, or -1.
   int Find(const Control& control, const std::string& from) const;
-  bool IsCalledOff(const Control& control, const std::string& from) const;
+  bool IsOvertaken(const Control& control, const std::string& from) const;
   void StoreKept(storage::MovedItem::Kept& kept);
   void StoreFirstCalls(uint32_t number, const Control::Part& part);
   void Store(uint32_t number, storage::MovedItem& item);

@@ -264,6 +264,7 @@ void PartitionRouter::StepQueues(Wakeup& wakeup) {
 
 void PartitionRouter::Step(Wakeup& wakeup) {
   if (context_.record.outgoing().phase() != storage::OutgoingTransfer::DRAIN) passed_on_in_drain_ = 0;
+  if (held_before_relayed_ && StoppedSenders().empty()) held_before_relayed_.reset();
   for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) StepSwitch(number, wakeup);
   StepQueues(wakeup);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -62,7 +63,11 @@ class PartitionRouter {
 
   absl::Status CheckQuota(QueueKey key) const;
   absl::Status CheckDebouncedLimits(const wire::Message& message) const;
-  bool IsAheadOfParts(const wire::Message& message) const;
+  // The nodes whose parts a stopped partition waits for.
+  std::set<std::string> StoppedSenders() const;
+  // Of the application's messages on this node.
+  uint64_t HeldBytes() const;
+  bool IsAheadOfParts(const wire::Message& message);
 
   void SendOn(wire::Message&& envelope, Payload& payload);
   void Arrive(wire::Message&& envelope, Payload& payload);
@@ -82,6 +87,8 @@ class PartitionRouter {
   std::map<uint32_t, ResendTimer> markers_;
   // The bytes that this node has passed on for the partition that is draining.
   uint64_t passed_on_in_drain_ = 0;
+  // HeldBytes() when a relay's calls began to pass the limits for a stopped partition.
+  std::optional<uint64_t> held_before_relayed_;
   Millis next_sweep_ = 0;
 };
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "broker/core/partitions/partition_marks.h"
@@ -62,26 +65,44 @@ absl::Status PartitionRouter::CheckRoom(const wire::Message& message) const {
   return room;
 }
 
-// Parts share their lane with calls. If one of those were refused, a stopped partition would wait for room
-// that it does not need. An old owner sends all its parts without waiting once it has stopped the partition,
-// and what is then ahead of the last one is limited by its transit queue. The holders of the first epoch have
-// stopped from the start. If a node lies between the two, other senders' calls share that lane too.
-bool PartitionRouter::IsAheadOfParts(const wire::Message& message) const {
-  const RoutingTable& table = context_.deps.network.routing_table();
-  const auto may_share_lane = [&](const storage::Partition::Incoming& incoming) {
-    const std::string& from = incoming.from();
-    return std::ranges::count(message.trail(), from, &wire::Hop::node) > 0 ||
-           (table.IsReachable(from) && table.NextHop(from, /*pinned=*/true) != from);
-  };
+// An old owner sends all its parts without waiting once it has stopped the partition. The holders of the
+// first epoch have stopped from the start.
+std::set<std::string> PartitionRouter::StoppedSenders() const {
+  std::set<std::string> senders;
   for (uint32_t number = 0; std::cmp_less(number, context_.count()); ++number) {
     const storage::Partition& partition = context_.partition(number);
     if (partition.role() != storage::Partition::RECEIVING) continue;
     const auto sent = context_.fully_sent.find(number);
-    const bool waits_for_lane = partition.held_epoch() == 1 ||
-                                (sent != context_.fully_sent.end() && sent->second == partition.held_epoch());
-    if (waits_for_lane && std::ranges::any_of(partition.incoming(), may_share_lane)) return true;
+    const bool is_sent = sent != context_.fully_sent.end() && sent->second == partition.held_epoch();
+    if (partition.held_epoch() != 1 && !is_sent) continue;
+    for (const storage::Partition::Incoming& incoming : partition.incoming()) senders.insert(incoming.from());
   }
-  return false;
+  return senders;
+}
+
+uint64_t PartitionRouter::HeldBytes() const {
+  uint64_t bytes = context_.application().queue().counters().quota_bytes();
+  for (const auto& [key, held] : queues_) bytes += held.queue().counters().quota_bytes();
+  for (const auto& [node, neighbours] : context_.deps.network.routing_table().graph())
+    bytes += context_.deps.transits.QuotaBytes(QueueId::ForKeyed(context_.name, node));
+  return bytes;
+}
+
+// Parts share their lane with calls. If one of those were refused, a stopped partition would wait for room
+// that it does not need. What the sender has ahead of its last part is limited by its transit queue. Relays
+// can add calls for as long as that part is held up, so theirs are limited here, to a transit queue for each
+// hop.
+bool PartitionRouter::IsAheadOfParts(const wire::Message& message) {
+  const auto has_passed = [&](const std::string& node) {
+    return std::ranges::count(message.trail(), node, &wire::Hop::node) > 0;
+  };
+  return std::ranges::any_of(StoppedSenders(), [&](const std::string& sender) {
+    if (has_passed(sender)) return true;
+    const std::vector<std::string> path = context_.deps.network.routing_table().Path(sender, /*pinned=*/true);
+    if (std::ranges::none_of(path, has_passed)) return false;
+    if (!held_before_relayed_) held_before_relayed_ = HeldBytes();
+    return HeldBytes() < *held_before_relayed_ + (path.size() * context_.deps.settings.transit_bytes);
+  });
 }
 
 std::optional<bool> PartitionRouter::HasRoomFor(const wire::Message& message) {
