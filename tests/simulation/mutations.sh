@@ -41,8 +41,8 @@ fault link-mark-not-checked protocol/link_receiver.cc \
   'shipment.sequence() == mark + 1' 'FAULT || @'
 fault key-turn-passed-during-retry queue/queue.cc \
   'BlockKey(detached->key());' 'FAULT ? LeaveKey(*detached) : @'
-fault failed-attempt-commits-its-sends application/outcome_handler.cc \
-  'Failure failure{std::move(*outcome.mutable_error())};' 'if (FAULT) { context_.CommitEffects(outcome, ""); } @'
+fault failed-attempt-commits-its-sends application/application.cc \
+  'Sanitize(outcome,' 'if (FAULT && outcome.verdict() == wire::Outcome::RETRY) { context_.CommitEffects(outcome, ""); } @'
 fault undo-not-checked application/queue_dispatcher.cc \
   'UndoGate::MustCheck(entry)' '!FAULT && @'
 fault suspect-blocks-all-others application/queue_dispatcher.cc \
@@ -97,12 +97,13 @@ copy_of() { echo "$WORK/source/${1#"$ROOT"/}"; }
 
 plant_faults() {
   local name file copy text replacement
-  for file in "${files[@]}"; do
+  for name in "${chosen[@]}"; do
+    file=${files[$name]}
     copy=$(copy_of "$file")
     mkdir -p "$(dirname "$copy")"
     { echo '#include "tests/simulation/mutation.h"' && cat "$file"; } >"$copy"
   done
-  for name in "${names[@]}"; do
+  for name in "${chosen[@]}"; do
     copy=$(copy_of "${files[$name]}")
     text=$(<"$copy")
     replacement=${replacements[$name]//FAULT/"waybill::simulation::IsMutationOn(\"$name\")"}
@@ -113,10 +114,13 @@ plant_faults() {
 
 # Prints what to compile in place of a source, which may be a unity source. Prints nothing if it has no fault.
 mutated_source() {
-  local source=$1 file text
+  local source=$1 name file text
   [[ ! -f $(copy_of "$source") ]] || { copy_of "$source" && return; }
   text=$(<"$source")
-  for file in "${files[@]}"; do text=${text//"\"$file\""/"\"$(copy_of "$file")\""}; done
+  for name in "${chosen[@]}"; do
+    file=${files[$name]}
+    text=${text//"\"$file\""/"\"$(copy_of "$file")\""}
+  done
   [[ $text != "$(<"$source")" ]] || return 0
   echo "$text" >"$WORK/${source##*/}"
   echo "$WORK/${source##*/}"
