@@ -66,12 +66,12 @@ std::set<std::string> KeysIn(const TomlValue& top) {
 }  // namespace
 
 absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node,
-                             IsSecretElsewhere is_elsewhere) {
+                             const SecretLocator& locate) {
   const absl::StatusOr<TomlValue> top = ParseToml(text, file_name);
   if (!top.ok()) return top.status();
   Config config{.folder = std::filesystem::path(file_name).parent_path(), .listen = {}};
   absl::Status read =
-      Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); }, is_elsewhere);
+      Section::ReadFile(*top, file_name, [&](Section& table) { ReadTop(table, config); }, locate);
   if (!read.ok()) return read;
   config.file = {.text = std::string(text), .keys = KeysIn(*top), .node = config.settings.node};
   if (!node.empty()) config.settings.node = node;
@@ -82,10 +82,10 @@ absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, 
   return config;
 }
 
-absl::StatusOr<Config> Load(const std::string& path, std::string_view node, IsSecretElsewhere is_elsewhere) {
+absl::StatusOr<Config> Load(const std::string& path, std::string_view node, const SecretLocator& locate) {
   const absl::StatusOr<std::string> text = ReadTomlText(path, kMaxFileMebibytes);
   if (!text.ok()) return text.status();
-  absl::StatusOr<Config> config = Parse(*text, path, node, is_elsewhere);
+  absl::StatusOr<Config> config = Parse(*text, path, node, locate);
   if (config.ok()) config->data = std::filesystem::path(config->folder) / config->data;
   return config;
 }

@@ -73,11 +73,11 @@ struct Config {
 // Reads TOML text. An error starts with `file_name` and the line. A `node` overrides the file's own, and so
 // decides which [[node]]'s address is the default for `listen`.
 absl::StatusOr<Config> Parse(std::string_view text, std::string_view file_name, std::string_view node = "",
-                             IsSecretElsewhere is_elsewhere = nullptr);
+                             const SecretLocator& locate = {});
 
 // Reads a file. A relative path in it counts from the file's folder.
 absl::StatusOr<Config> Load(const std::string& path, std::string_view node = "",
-                            IsSecretElsewhere is_elsewhere = nullptr);
+                            const SecretLocator& locate = {});
 
 // Checks what command-line flags may have changed: the node's name and the listening addresses.
 absl::Status Check(const Config& config);

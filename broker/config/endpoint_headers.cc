@@ -72,18 +72,6 @@ void ReadHeaderSource(Section& table, const std::string& folder, admin::Endpoint
         absl::InvalidArgumentError("the header " + header.name() + " needs either `file` or `env`"));
 }
 
-absl::StatusOr<std::string> ReadHeaderSecret(const admin::EndpointOptions::Header& header) {
-  return header.file().empty() ? SecretFromEnvironment(header.env()) : SecretFromFile(header.file());
-}
-
-absl::StatusOr<std::string> CheckHeaderSecret(const admin::EndpointOptions::Header& header,
-                                              absl::StatusOr<std::string> secret) {
-  if (secret.ok() && std::ranges::all_of(*secret, absl::ascii_isprint)) return secret;
-  return absl::FailedPreconditionError(
-      absl::StrCat("the header ", header.name(), ": ",
-                   secret.ok() ? "its value must be printable ASCII" : secret.status().message()));
-}
-
 }  // namespace
 
 std::string WithDashes(std::string name) {
@@ -116,16 +104,21 @@ void ReadEndpointHeaders(Section& table, const std::string& folder, admin::Appli
         ReadHeaderSource(source, folder, header);
         // Nodes that share the file and do not have the application need not have its secrets.
         if (!application.nodes().empty() || source.has_problems()) return;
-        if (const absl::StatusOr<std::string> secret = ReadHeaderSecret(header);
-            !source.MayLackSecret(header.file(), secret.status()))
-          source.CheckWhole(CheckHeaderSecret(header, secret).status());
+        const absl::StatusOr<SecretPlace> place = source.Locate(header.file());
+        source.CheckWhole(place.ok() && *place == SecretPlace::kHere ? SecretOf(header).status()
+                                                                     : place.status());
       });
     }
   });
 }
 
 absl::StatusOr<std::string> SecretOf(const admin::EndpointOptions::Header& header) {
-  return CheckHeaderSecret(header, ReadHeaderSecret(header));
+  absl::StatusOr<std::string> secret =
+      header.file().empty() ? SecretFromEnvironment(header.env()) : SecretFromFile(header.file());
+  if (secret.ok() && std::ranges::all_of(*secret, absl::ascii_isprint)) return secret;
+  return absl::FailedPreconditionError(
+      absl::StrCat("the header ", header.name(), ": ",
+                   secret.ok() ? "its value must be printable ASCII" : secret.status().message()));
 }
 
 }  // namespace waybill::config

@@ -31,10 +31,13 @@ std::optional<std::string> ReadSecret(Section& table, const std::string& name, c
   const std::optional<std::string> file = ReadPath(table, name + "_file", folder);
   const std::optional<std::string> variable = table.Text(name + "_env", CheckVariableName);
   if (!file && !variable) return std::nullopt;
+  const absl::StatusOr<SecretPlace> place = table.Locate(file.value_or(""));
   absl::StatusOr<std::string> secret = file ? SecretFromFile(*file) : SecretFromEnvironment(*variable);
   if (file && variable) {
     secret = absl::InvalidArgumentError(absl::StrCat("it cannot go with ", name, "_env"));
-  } else if (table.MayLackSecret(file.value_or(""), secret.status())) {
+  } else if (!place.ok()) {
+    secret = place.status();
+  } else if (*place == SecretPlace::kOtherMachine) {
     // A placeholder that differs as the secrets would.
     return absl::BytesToHexString(file ? *file : *variable);
   } else if (secret.ok() && secret->size() < min_length) {

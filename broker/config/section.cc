@@ -37,9 +37,9 @@ std::string FormatSize(uint64_t bytes) {
 }  // namespace
 
 absl::Status Section::ReadFile(const TomlValue& top, std::string_view file_name, Reader read,
-                               IsSecretElsewhere is_elsewhere) {
+                               const SecretLocator& locate) {
   Problems problems;
-  Section(top, "", problems, is_elsewhere).Read(read);
+  Section(top, "", problems, locate).Read(read);
   std::vector<std::string> lines;
   for (const auto& [line, problem] : problems) {
     if (lines.size() == kMaxProblemsShown) {
@@ -141,7 +141,7 @@ std::optional<absl::Duration> Section::Duration(std::string_view key, absl::Dura
 
 void Section::Table(std::string_view key, Reader read) {
   const TomlValue* table = Find(key, kTable, absl::StrCat("a table, written [", PathOf(key), "]"));
-  if (table != nullptr) Section(*table, PathOf(key), problems_, is_elsewhere_).Read(read);
+  if (table != nullptr) Section(*table, PathOf(key), problems_, locate_).Read(read);
 }
 
 void Section::Tables(std::string_view key, Reader read) {
@@ -149,8 +149,7 @@ void Section::Tables(std::string_view key, Reader read) {
   const TomlValue* list = Find(key, kList, expected);
   if (list == nullptr) return;
   for (const TomlValue& table : list->items) {
-    if (Expect(table, key, kTable, expected))
-      Section(table, PathOf(key), problems_, is_elsewhere_).Read(read);
+    if (Expect(table, key, kTable, expected)) Section(table, PathOf(key), problems_, locate_).Read(read);
   }
 }
 

@@ -26,7 +26,7 @@ class Section {
 
   // Reads the top table. The error has a line "FILE:LINE: problem" for each problem, in the file's order.
   static absl::Status ReadFile(const TomlValue& top, std::string_view file_name, Reader read,
-                               IsSecretElsewhere is_elsewhere = nullptr);
+                               const SecretLocator& locate = {});
 
   std::optional<std::string> Text(std::string_view key, Checker check);
   // One string, or a list of at least one.
@@ -56,9 +56,8 @@ class Section {
   std::vector<std::string> Keys() const;
   // Whether a problem has been reported in this table, or in one within it.
   bool has_problems() const { return problems_.size() != earlier_problems_; }
-  // Whether it is no problem that this secret cannot be read. One that is here must be valid.
-  bool MayLackSecret(const std::string& file, const absl::Status& read) const {
-    return !read.ok() && !absl::IsInvalidArgument(read) && is_elsewhere_ != nullptr && is_elsewhere_(file);
+  absl::StatusOr<SecretPlace> Locate(const std::string& secret_file) const {
+    return locate_ ? locate_(secret_file) : SecretPlace::kHere;
   }
   void Require(std::string_view key);
   // Reports a problem with a key that the table has.
@@ -69,8 +68,8 @@ class Section {
  private:
   using Problems = std::multimap<uint32_t, std::string>;
 
-  Section(const TomlValue& table, std::string path, Problems& problems, IsSecretElsewhere is_elsewhere)
-      : table_(table), path_(std::move(path)), problems_(problems), is_elsewhere_(is_elsewhere) {}
+  Section(const TomlValue& table, std::string path, Problems& problems, const SecretLocator& locate)
+      : table_(table), path_(std::move(path)), problems_(problems), locate_(locate) {}
 
   void Read(Reader read);
   const TomlValue* Find(std::string_view key);
@@ -84,7 +83,7 @@ class Section {
   // Such as "application.retry". Empty for the top table.
   const std::string path_;
   Problems& problems_;
-  const IsSecretElsewhere is_elsewhere_;
+  const SecretLocator& locate_;
   const size_t earlier_problems_ = problems_.size();
   std::vector<std::string> known_keys_;
 };

@@ -56,9 +56,20 @@ constexpr Option<absl::Duration> kValidity{
     "--valid DURATION", wire::ParseDuration,
     "How long the certificates hold (default: as the last time, or 730d)"};
 
-// Those that only the machines may have, and one that is about to be made anew.
-bool MayBeMissingHere(const std::string& file) {
-  return file.empty() || file.starts_with('/') || file.ends_with("secrets/accounts/admin.token");
+absl::StatusOr<config::SecretPlace> LocateSecret(const std::filesystem::path& folder,
+                                                 const std::filesystem::path& file) {
+  if (file.empty() || file.is_absolute()) return config::SecretPlace::kOtherMachine;
+  std::error_code ignored;
+  const std::filesystem::path relative =
+      std::filesystem::absolute(file, ignored).lexically_normal().lexically_relative(folder);
+  if (!cluster::IsCopiedSecret(relative)) {
+    return absl::InvalidArgumentError(
+        "the machines would not get this file; name it secrets/accounts/NAME.token, or give its absolute "
+        "path there");
+  }
+  const bool is_made_anew =
+      relative == "secrets/accounts/admin.token" && !std::filesystem::exists(file, ignored);
+  return is_made_anew ? config::SecretPlace::kOtherMachine : config::SecretPlace::kHere;
 }
 
 // As `broker --check` does, but for the store, and the certificates, which may have expired.
@@ -68,7 +79,8 @@ absl::Status CheckBrokerFile(const std::filesystem::path& folder, const std::str
   const std::filesystem::path file = std::filesystem::proximate(folder, ignored) / "waybill.toml";
   if (!std::filesystem::exists(file, ignored)) return absl::OkStatus();
   const absl::StatusOr<config::Config> loaded =
-      config::Load(file.lexically_normal(), /*node=*/"", MayBeMissingHere);
+      config::Load(file.lexically_normal(), /*node=*/"",
+                   [&](const std::string& secret) { return LocateSecret(folder, secret); });
   if (!loaded.ok()) return loaded.status();
   if (loaded->settings.node != node) {
     return absl::InvalidArgumentError(absl::StrCat("waybill.toml has the node \"", loaded->settings.node,

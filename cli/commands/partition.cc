@@ -35,6 +35,8 @@ constexpr Option<uint32_t> kPartition{"N", ReadPartition, "The partition's numbe
 constexpr Option<std::string> kNewOwner{"NODE", ReadNode, "The node that is to have it"};
 constexpr Switch kNoWait{"--no-wait", "Only begin, and leave the rest to the brokers"};
 
+constexpr absl::Duration kOwnerPatience = absl::Seconds(1);
+
 // By partition, the node that it is moving to.
 using Moves = std::map<int, std::string>;
 
@@ -46,7 +48,6 @@ admin::Request ListRequest(const Arguments& arguments) {
 
 // What holds calls or moves up. Only a partition's owner knows how far its move has got, so it asks those.
 std::set<std::string> Delays(const Arguments& arguments, const Admin& admin, const admin::Response& listed) {
-  constexpr absl::Duration kOwnerPatience = absl::Seconds(1);
   std::set<std::string> delays(listed.warnings().begin(), listed.warnings().end());
   if (!listed.partition_map().waiting_for().empty()) delays.insert(listed.partition_map().waiting_for());
   std::set<std::string> owners;
@@ -132,10 +133,22 @@ absl::Status StillMoving(const Arguments& arguments, size_t moves) {
       "the brokers go on with the move; see: waybill partition list " + arguments.Get(kPartitioned));
 }
 
+// Whether the node answers that it still has the partition, and is not moving it to `to`.
+bool OwnerDeniesMove(const Arguments& arguments, const Admin& admin, const std::string& owner, int number,
+                     const std::string& to) {
+  admin::Request request = ListRequest(arguments);
+  request.set_node(owner);
+  const absl::StatusOr<admin::Response> response = admin.Ask(request, kOwnerPatience);
+  if (!response.ok() || response->partition_map().partitions_size() <= number) return false;
+  const admin::PartitionMap::Partition& partition = response->partition_map().partitions(number);
+  return partition.owner() == owner && owner != to && partition.moving_to() != to;
+}
+
 // An owner advertises a move soon after it has been asked. If none shows for long, one of the nodes has
 // refused it, or another admin has changed it.
 absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves moves) {
   constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
+  constexpr absl::Duration kUsualAdvertDelay = absl::Seconds(2);
   constexpr absl::Duration kLongestAdvertDelay = absl::Seconds(30);
   absl::Time last_seen = absl::Now();
   const absl::Time deadline = last_seen + arguments.Find(kTimeout).value_or(absl::InfiniteDuration());
@@ -155,8 +168,11 @@ absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves mo
         }))
       last_seen = absl::Now();
     if (moves.empty()) break;
-    if (absl::Now() - last_seen >= kLongestAdvertDelay) {
-      const auto& [number, to] = *moves.begin();
+    const absl::Duration unseen = absl::Now() - last_seen;
+    if (const auto& [number, to] = *moves.begin();
+        unseen >= kLongestAdvertDelay ||
+        (unseen >= kUsualAdvertDelay &&
+         OwnerDeniesMove(arguments, admin, partitions[number].owner(), number, to))) {
       return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
                                              "\": another move has come first, or the log of node \"",
                                              partitions[number].owner(), "\" has a refusal"));

@@ -92,7 +92,8 @@ class InitTest(unittest.TestCase):
         for text, error in [(good + "[[", "waybill.toml:"),
                             (good.replace("disk_reserve =", "disk_reserv ="), "disk_reserv"),
                             (good.replace('node = "hub"', 'node = "other"'), "other"),
-                            (account + 'token_file = "secrets/accounts/Shop.token"', "cannot read")]:
+                            (account + 'token_file = "secrets/accounts/Shop.token"', "cannot read"),
+                            (account + 'token_file = "admin.env"', "the machines would not get")]:
             with self.subTest(error):
                 file.write_text(text)
                 before = self.files()

@@ -50,6 +50,16 @@ class PartitionCommandsTest(unittest.TestCase):
             time.sleep(0.05)
         return done
 
+    def test_a_move_that_the_next_owner_refuses_fails_before_a_short_timeout(self):
+        self.until("app list", "b (lacks the setting)")
+        self.configure("b", SETTING)
+        self.brokers["b"].send_signal(signal.SIGHUP)
+        self.until("partition move Stock 0 a", "moved ")
+        self.waybill("queue pause Stock --node a")
+        refused = self.waybill("partition move Stock 0 b --timeout 20s")
+        self.assertEqual(refused.returncode, 1, refused)
+        self.assertIn('the log of node "a" has a refusal', refused.stderr)
+
     def test_a_node_that_is_away(self):
         self.until("app list", "b (lacks the setting)")
         self.configure("b", SETTING)

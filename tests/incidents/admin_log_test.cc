@@ -82,6 +82,8 @@ TEST_F(AdminLogTest, ALineHoldsNoSecretOfAUrlAndNoLineBreakAndOnlyChangesHaveOne
   Cli("ops", {"queue", "pause", "Hook"});
   EXPECT_THAT(edge_.process().AwaitLine("drop_dead"), HasSubstr(R"({application: "Desk"}: changed 1)"));
   edge_.process().AwaitLine(R"(pause {application: "Hook", paused: true})");
+  Cli("ops", {"queue", "resume", "Hook"});
+  edge_.process().AwaitLine(R"(pause {application: "Hook", paused: false})");
   EXPECT_THAT(edge_.process().err(), AllOf(Not(HasSubstr("Nobody")), Not(HasSubstr("retry_dead"))));
 
   const Bank bank(broker_);

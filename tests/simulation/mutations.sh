@@ -81,6 +81,8 @@ partition_fault LimitsWhatARelay relay-passes-every-limit partitions/partition_r
   'HeldBytes() < *held' 'FAULT || @'
 partition_fault ItsLateParts called-off-move-raises-alarm partitions/partition_map.cc \
   'partition.mutable_overtaken()' 'if (!FAULT) @'
+partition_fault GoesOnAfterAResume resume-drops-a-waiting-move partitions/partition_sender.cc \
+  'offered_while_paused_ != context_.application().queue().is_paused()' '(!FAULT && @)'
 
 check_patterns() {
   local name count status=0

@@ -250,6 +250,33 @@ TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {
   EXPECT_THAT(network.violations(), IsEmpty());
 }
 
+TEST(WaitingMoveTest, GoesOnAfterAResume) {
+  const auto small_queue = [](core::Settings& settings) {
+    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
+  };
+  PartitionNetwork network(12, {.partitions = 2, .nodes = {"n0", "n1"}, .configure = small_queue});
+  network.Settle();
+  const auto pause_both = [&](bool paused) {
+    admin::Request request;
+    request.mutable_pause()->set_application(kDiary);
+    request.mutable_pause()->set_paused(paused);
+    for (const int node : {0, 1}) {
+      request.set_node(PartitionNetwork::NameOf(node));
+      EXPECT_EQ(network.caller(node).AskAndWait(request).error().message(), "");
+    }
+  };
+  pause_both(true);
+  for (int i = 0; i < 3; ++i) {
+    QueueCall(network, 0, network.KeyIn(1), "p");
+    network.world().RunFor(500);
+  }
+  network.caller(0).Ask(PartitionNetwork::Move(0, 1));
+  network.world().RunFor(2000);
+  ASSERT_TRUE(network.RecordOf(0).outgoing().awaits_ready());
+  pause_both(false);
+  EXPECT_TRUE(network.RunUntil([&] { return network.List(3).partitions(0).owner() == "n1"; }));
+}
+
 uint64_t StoredMessagesOf(PartitionNetwork& network, int node, const std::string& queue) {
   storage::Queue record;
   record.ParseFromString(

@@ -67,10 +67,20 @@ std::string LoggedList(const google::protobuf::Message& message, const LoggedFie
   return absl::StrCat("[", absl::StrJoin(items, ", "), "]");
 }
 
+// Without it, a resume would read as a pause, and the move of partition 0 would name none.
+const LoggedField* FieldWithMeaningfulZero(const google::protobuf::Message& message) {
+  const google::protobuf::Descriptor* type = message.GetDescriptor();
+  const LoggedField* paused = type->FindFieldByName("paused");
+  return paused != nullptr ? paused : type->FindFieldByName("partition");
+}
+
 std::string LoggedMessage(const google::protobuf::Message& message) {
   if (const auto* id = dynamic_cast<const wire::Id*>(&message)) return absl::CHexEscape(wire::IdText(*id));
   std::vector<const LoggedField*> fields;
   message.GetReflection()->ListFields(message, &fields);
+  if (const LoggedField* field = FieldWithMeaningfulZero(message);
+      field != nullptr && std::ranges::count(fields, field) == 0)
+    fields.push_back(field);
   std::vector<std::string> members;
   for (const LoggedField* field : fields) {
     if (field->name() == "cursor" || field->name() == "old_payload_digest") continue;

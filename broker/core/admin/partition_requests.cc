@@ -54,7 +54,9 @@ void DescribeOwnMoves(const PartitionContext& context, admin::Response& response
                                          "\" has taken it over; it is too late to call the move off"));
     } else if (context.record.has_outgoing() && context.record.outgoing().partition() == number) {
       response.add_warnings(absl::StrCat("partition ", number, " still runs while it is copied to node \"",
-                                         to, "\"; to call the move off: waybill partition move ",
+                                         to,
+                                         "\", which waits while the application's queue or the disk is full "
+                                         "there; to call the move off: waybill partition move ",
                                          context.name, " ", number, " ", context.self()));
     }
   }

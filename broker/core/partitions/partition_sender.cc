@@ -55,7 +55,8 @@ void PartitionSender::OnReady(const Control& control, const std::string& from) {
   const Control::Ready& ready = control.ready();
   if (ready.refusal().empty()) return transfer().set_phase(Transfer::COPY);
   next_offer_ = context_.deps.now.steady + kOfferPause;
-  if (ready.is_brief()) return;
+  // An offer can wait behind calls for long, and a refusal may be for a pause that has ended since.
+  if (ready.is_brief() || offered_while_paused_ != context_.application().queue().is_paused()) return;
   context_.deps.effects.Log(Severity::kWarning,
                             absl::StrCat(context_.Describe(control.partition()), " stays here: node \"", from,
                                          "\" ", ready.refusal()));
@@ -89,6 +90,7 @@ void PartitionSender::Offer(Wakeup& wakeup) {
   control.mutable_offer()->set_epoch(context_.partition(transfer().partition()).held_epoch() + 1);
   control.mutable_offer()->set_max_message_bytes(context_.deps.settings.max_message_bytes);
   control.mutable_offer()->set_paused(context_.application().queue().is_paused());
+  offered_while_paused_ = control.offer().paused();
   context_.Send(transfer().to(), control);
   transfer().set_awaits_ready(true);
   context_.MarkUnsaved();

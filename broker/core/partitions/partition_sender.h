@@ -63,6 +63,8 @@ class PartitionSender {
   PartitionContext& context_;
   const PartitionRouter& router_;
   Millis next_offer_ = 0;
+  // Unknown after a restart.
+  std::optional<bool> offered_while_paused_;
   bool copying_ = false;
   PartWriter writer_{context_};
   // The writer's total at the last Sync.

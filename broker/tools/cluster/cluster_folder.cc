@@ -136,7 +136,8 @@ void CopyBrokerFiles(const Plan& plan, const fs::path& folder, const fs::path& t
     CopyTo(folder / file, to / file);
   }
   for (const fs::path& file : fs::directory_iterator(folder / "secrets/accounts")) {
-    if (file.extension() == ".token") CopyTo(file, to / "secrets/accounts" / file.filename());
+    if (const fs::path relative = file.lexically_relative(folder); IsCopiedSecret(relative))
+      CopyTo(file, to / relative);
   }
 }
 
@@ -215,6 +216,11 @@ absl::Status CheckSameCluster(const Plan& plan, const fs::path& folder) {
   if (earlier == CommandOf(plan)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat(wire::Quoted(folder.native()), " holds another cluster, from: ", earlier));
+}
+
+bool IsCopiedSecret(const fs::path& file) {
+  return file == "database/waybill.password" ||
+         (file.parent_path() == "secrets/accounts" && file.extension() == ".token");
 }
 
 absl::StatusOr<absl::Duration> WriteFolder(const Plan& plan, const fs::path& folder) {

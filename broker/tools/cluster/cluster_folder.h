@@ -29,6 +29,9 @@ std::optional<std::filesystem::path> FindFolder(const std::filesystem::path& pat
 // Files for other hosts or another node would break the cluster that the folder was written for.
 absl::Status CheckSameCluster(const Plan& plan, const std::filesystem::path& folder);
 
+// Whether the machines get this file with a secret, whose path counts from the cluster's folder.
+bool IsCopiedSecret(const std::filesystem::path& file);
+
 // Writes into a new or empty folder, or into one that was written for the same cluster. There it keeps the
 // keys, the passwords and waybill.toml, renews the certificates, and writes the machines' folders afresh.
 // Returns how long the certificates hold.

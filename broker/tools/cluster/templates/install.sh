@@ -21,8 +21,16 @@ if [ -f /etc/waybill-etcd/etcd.yml ]; then
 elif [ -f /var/lib/waybill/CURRENT ]; then
   fail "/var/lib/waybill holds a broker's store; back it up, stop that broker, and move the folder away"
 fi
-(cd waybill && waybill broker --config waybill.toml --check >/dev/null 2>../check.log) ||
-  fail "waybill.toml is not valid: $(cat check.log)"
+# With the variables that the service will have.
+check_settings() (
+  if [ -f /etc/waybill/environment ]; then
+    while IFS= read -r line || [ -n "$line" ]; do
+      case $line in [A-Za-z_]*=*) export "${line?}" ;; esac
+    done </etc/waybill/environment
+  fi
+  cd waybill && waybill broker --config waybill.toml --check
+)
+check_settings >/dev/null 2>check.log || fail "waybill.toml is not valid: $(cat check.log)"
 rm check.log
 
 if [ ! -d /var/lib/waybill-etcd/member/wal ]; then
