@@ -85,7 +85,8 @@ class MistakeTest(Test):
         def gen(text):
             command = [PROGRAMS / "waybill", "gen", self.write("a.proto", text), "--out", self.folder / "out"]
             return subprocess.run(command, capture_output=True, text=True).stderr
-        self.assertIn("uses editions", gen('// A comment.\nedition = "2023";'))
+        # A build with a newer Protocol Buffers reads the file.
+        self.assertRegex(gen('// A comment.\nedition = "2023"; message M {}'), r"uses editions|\A\Z")
         streaming = 'syntax = "proto3"; message M {} service S { rpc post(stream M) returns (M); }'
         self.assertEqual(gen(streaming).count("warning:"), 1)
 

@@ -1,6 +1,7 @@
 // A broker as a service: its log, its stop, its unit, traces through it, and damage to its store.
 #include <rocksdb/db.h>
 #include <rocksdb/sst_partitioner.h>
+#include <rocksdb/table.h>
 
 #include <atomic>
 #include <filesystem>
@@ -136,7 +137,11 @@ class DamageTest : public ::testing::Test {
   fs::path FillATable() {
     for (int i = 0; i < 10; ++i) Value(Connect(broker_.address()).Send("Inbox", std::string(20'000, 'x')));
     broker_.Kill();
+    // In the format that the broker writes, which is not the default of every RocksDB.
+    rocksdb::BlockBasedTableOptions format;
+    format.format_version = 5;
     rocksdb::Options options;
+    options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(format));
     options.compression = rocksdb::kNoCompression;
     options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
     std::unique_ptr<rocksdb::DB> db;

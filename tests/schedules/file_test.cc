@@ -22,11 +22,13 @@ TEST(ScheduleFileTest, ReadsEveryKey) {
     key = "k"
     from = "Night")"))
                                     .settings.schedules.at(0);
-  EXPECT_EQ(
+  // A newer Protocol Buffers starts this text with a marker.
+  EXPECT_THAT(
       read.ShortDebugString(),
-      R"(name: "nightly" node: "hub" cron: "0 2 * * *" zone: "Europe/Berlin" to: "Billing" )"
-      R"(method: "shop.Billing/Run" payload: "{\"dry_run\": false}" overlap: QUEUE catch_up: ALL key: "k" )"
-      R"(from: "Night" overlap_limit_ms: 2000)");
+      ::testing::EndsWith(
+          R"(name: "nightly" node: "hub" cron: "0 2 * * *" zone: "Europe/Berlin" to: "Billing" )"
+          R"(method: "shop.Billing/Run" payload: "{\"dry_run\": false}" overlap: QUEUE catch_up: ALL key: "k" )"
+          R"(from: "Night" overlap_limit_ms: 2000)"));
 }
 
 TEST(ScheduleFileTest, RefusesWithTheLineAndTheReason) {
