@@ -145,8 +145,9 @@ bool OwnerDeniesMove(const Arguments& arguments, const Admin& admin, const std::
 }
 
 // An owner advertises a move soon after it has been asked. If none shows for long, one of the nodes has
-// refused it, or another admin has changed it.
-absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves moves) {
+// refused it, or another admin has changed it. An owner's denial counts sooner only if the request is known
+// to have reached it.
+absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves moves, bool has_reached_owner) {
   constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
   constexpr absl::Duration kUsualAdvertDelay = absl::Seconds(2);
   constexpr absl::Duration kLongestAdvertDelay = absl::Seconds(30);
@@ -171,7 +172,7 @@ absl::Status AwaitMoves(const Arguments& arguments, const Admin& admin, Moves mo
     const absl::Duration unseen = absl::Now() - last_seen;
     if (const auto& [number, to] = *moves.begin();
         unseen >= kLongestAdvertDelay ||
-        (unseen >= kUsualAdvertDelay &&
+        (has_reached_owner && unseen >= kUsualAdvertDelay &&
          OwnerDeniesMove(arguments, admin, partitions[number].owner(), number, to))) {
       return absl::AbortedError(absl::StrCat("partition ", number, " is not moving to node \"", to,
                                              "\": another move has come first, or the log of node \"",
@@ -204,7 +205,9 @@ absl::Status BeginMoves(const Arguments& arguments, admin::Request request, int6
     return absl::OkStatus();
   }
   if (!arguments.Has(kNoWait)) {
-    if (absl::Status moved = AwaitMoves(arguments, admin, moves); !moved.ok()) return moved;
+    if (absl::Status moved = AwaitMoves(arguments, admin, moves, /*has_reached_owner=*/only >= 0);
+        !moved.ok())
+      return moved;
   }
   const char* verb = arguments.Has(kNoWait) ? "moving" : "moved";
   Print(arguments.Has(kJson)
