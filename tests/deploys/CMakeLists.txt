@@ -21,5 +21,6 @@ endforeach()
 foreach(name rollout schema_check endpoint operator)
   add_test(NAME Deploys.${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set_tests_properties(Deploys.${name} PROPERTIES TIMEOUT 300
-    ENVIRONMENT "PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PROTOS=${CMAKE_CURRENT_BINARY_DIR}")
+    ENVIRONMENT
+    "PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PROTOS=${CMAKE_CURRENT_BINARY_DIR};PROTOBUF=${Protobuf_VERSION}")
 endforeach()

@@ -1,5 +1,6 @@
 """What an operator is told about a change of settings, and about a mistake."""
 
+import os
 import signal
 import subprocess
 import unittest
@@ -85,8 +86,10 @@ class MistakeTest(Test):
         def gen(text):
             command = [PROGRAMS / "waybill", "gen", self.write("a.proto", text), "--out", self.folder / "out"]
             return subprocess.run(command, capture_output=True, text=True).stderr
-        # A build with a newer Protocol Buffers reads the file.
-        self.assertRegex(gen('// A comment.\nedition = "2023"; message M {}'), r"uses editions|\A\Z")
+        if os.environ["PROTOBUF"].startswith("3."):
+            self.assertIn("uses editions", gen('// A comment.\nedition = "2023";'))
+        else:
+            self.assertEqual(gen('// A comment.\nedition = "2023"; message M {}'), "")
         streaming = 'syntax = "proto3"; message M {} service S { rpc post(stream M) returns (M); }'
         self.assertEqual(gen(streaming).count("warning:"), 1)
 

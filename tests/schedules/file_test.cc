@@ -1,4 +1,5 @@
 #include "broker/config/config.h"
+#include "google/protobuf/text_format.h"
 #include "tests/schedules/fixture.h"
 
 namespace waybill::schedules_test {
@@ -22,13 +23,15 @@ TEST(ScheduleFileTest, ReadsEveryKey) {
     key = "k"
     from = "Night")"))
                                     .settings.schedules.at(0);
-  // A newer Protocol Buffers starts this text with a marker.
-  EXPECT_THAT(
-      read.ShortDebugString(),
-      ::testing::EndsWith(
-          R"(name: "nightly" node: "hub" cron: "0 2 * * *" zone: "Europe/Berlin" to: "Billing" )"
-          R"(method: "shop.Billing/Run" payload: "{\"dry_run\": false}" overlap: QUEUE catch_up: ALL key: "k" )"
-          R"(from: "Night" overlap_limit_ms: 2000)"));
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  ASSERT_TRUE(printer.PrintToString(read, &text));
+  EXPECT_EQ(
+      text,
+      R"(name: "nightly" node: "hub" cron: "0 2 * * *" zone: "Europe/Berlin" to: "Billing" )"
+      R"(method: "shop.Billing/Run" payload: "{\"dry_run\": false}" overlap: QUEUE catch_up: ALL key: "k" )"
+      R"(from: "Night" overlap_limit_ms: 2000 )");
 }
 
 TEST(ScheduleFileTest, RefusesWithTheLineAndTheReason) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -27,6 +28,12 @@ void QueueCall(PartitionNetwork& network, int node, const std::string& key, std:
   message.set_payload(std::move(payload));
   message.set_delay_ms(delay);
   network.caller(node).Queue(std::move(message));
+}
+
+std::function<void(core::Settings&)> QueueOfOneOn(const std::string& node) {
+  return [node](core::Settings& settings) {
+    if (settings.node == node) settings.applications[0].set_max_messages(1);
+  };
 }
 
 bool IsDraining(PartitionNetwork& network) {
@@ -169,11 +176,8 @@ TEST(PauseOfAMoveTest, EndsOnADiskThatHasFilledMeanwhile) {
 }
 
 TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
-  const auto small_queue = [](core::Settings& settings) {
-    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
-  };
   PartitionNetwork network(
-      5, {.partitions = 2, .nodes = {"n0", "n1"}, .has_workers = false, .configure = small_queue});
+      5, {.partitions = 2, .nodes = {"n0", "n1"}, .has_workers = false, .configure = QueueOfOneOn("n1")});
   ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
   const ScriptedInstance& new_owner = network.AddInstance(1, HangIfAsked);
   network.Settle();
@@ -188,14 +192,11 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
 }
 
 TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) {
-  const auto small_queue = [](core::Settings& settings) {
-    if (settings.node == "n2") settings.applications[0].set_max_messages(1);
-  };
   PartitionNetwork network(9, {.partitions = 2,
                                .nodes = {"n0", "n2"},
                                .is_chain = true,
                                .has_workers = false,
-                               .configure = small_queue});
+                               .configure = QueueOfOneOn("n2")});
   ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
   const ScriptedInstance& new_owner = network.AddInstance(2, HangIfAsked);
   network.Settle();
@@ -215,14 +216,11 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) 
 }
 
 TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {
-  const auto small_queue = [](core::Settings& settings) {
-    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
-  };
   const auto change_state = [](const wire::Message& call, wire::Frame& answer) {
     answer.mutable_outcomes(0)->mutable_state()->set_value(call.payload());
     HangIfAsked(call, answer);
   };
-  PartitionNetwork network(10, {.partitions = 3, .has_workers = false, .configure = small_queue});
+  PartitionNetwork network(10, {.partitions = 3, .has_workers = false, .configure = QueueOfOneOn("n1")});
   ScriptedInstance& old_owner = network.AddInstance(0, change_state);
   for (const int node : {1, 2}) network.AddInstance(node, change_state);
   network.Settle();
@@ -251,10 +249,7 @@ TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {
 }
 
 TEST(WaitingMoveTest, GoesOnAfterAResume) {
-  const auto small_queue = [](core::Settings& settings) {
-    if (settings.node == "n1") settings.applications[0].set_max_messages(1);
-  };
-  PartitionNetwork network(12, {.partitions = 2, .nodes = {"n0", "n1"}, .configure = small_queue});
+  PartitionNetwork network(12, {.partitions = 2, .nodes = {"n0", "n1"}, .configure = QueueOfOneOn("n1")});
   network.Settle();
   const auto pause_both = [&](bool paused) {
     admin::Request request;
@@ -288,9 +283,9 @@ void SmallTransitOnOwners(core::Settings& settings) {
   if (settings.node != "n3") settings.transit_bytes = 10'000;
 }
 
-void QueueSlowly(PartitionNetwork& network, const std::string& key) {
-  for (int i = 0; i < 60; ++i) {
-    QueueCall(network, 3, key, std::string(1000, 'p'));
+void QueueSlowly(PartitionNetwork& network, const std::string& key, int node = 3, int calls = 60) {
+  for (int i = 0; i < calls; ++i) {
+    QueueCall(network, node, key, std::string(1000, 'p'));
     network.world().RunFor(200);
   }
 }
@@ -311,7 +306,7 @@ TEST(PauseOfAMoveTest, LimitsWhatWaitsForThePartition) {
 TEST(PauseOfAMoveTest, LimitsWhatARelayAddsWhileTheLastPartIsHeldUp) {
   const auto small_queues = [](core::Settings& settings) {
     SmallTransitOnOwners(settings);
-    if (settings.node == "n2") settings.applications[0].set_max_messages(1);
+    QueueOfOneOn("n2")(settings);
   };
   PartitionNetwork network(11, {.partitions = 2,
                                 .nodes = {"n0", "n2"},
@@ -324,18 +319,12 @@ TEST(PauseOfAMoveTest, LimitsWhatARelayAddsWhileTheLastPartIsHeldUp) {
   const std::string key = network.KeyIn(1);
   QueueCall(network, 2, key, "hang");
   PauseWithAHangingHandler(network, old_owner, /*to=*/2);
-  const auto queue_on_relay = [&](int calls) {
-    for (int i = 0; i < calls; ++i) {
-      QueueCall(network, 1, key, std::string(1000, 'p'));
-      network.world().RunFor(200);
-    }
-  };
-  queue_on_relay(12);
+  QueueSlowly(network, key, /*node=*/1, /*calls=*/12);
   old_owner.EndOldestHandler();
   while (StoredMessagesOf(network, 2, kDiary) == 1 && network.world().now() < 60'000)
     network.world().RunFor(1);
   network.Isolate(0, 60'000);
-  queue_on_relay(100);
+  QueueSlowly(network, key, /*node=*/1, /*calls=*/100);
   EXPECT_EQ(network.RecordOf(2).partitions(0).role(), storage::Partition::RECEIVING);
   EXPECT_THAT(StoredMessagesOf(network, 2, kDiary), testing::AllOf(testing::Gt(1U), testing::Lt(40U)));
 }
