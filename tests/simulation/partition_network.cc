@@ -1,6 +1,7 @@
 #include "tests/simulation/partition_network.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -24,15 +25,23 @@ std::string PartitionNetwork::NameOf(int64_t node) { return absl::StrCat("n", no
 
 std::string PartitionNetwork::KeyOf(int64_t number) { return absl::StrCat("key-", number); }
 
+bool PartitionNetwork::AreLinked(int node, int earlier) const {
+  const std::vector<int>& ring = options_.ring;
+  if (ring.empty()) return !options_.is_chain || earlier + 1 == node;
+  const int64_t distance = std::abs(std::ranges::find(ring, node) - std::ranges::find(ring, earlier));
+  return distance == 1 || distance + 1 == std::ssize(ring);
+}
+
 core::Settings PartitionNetwork::SettingsOf(int node) const {
   core::Settings settings{.node = NameOf(node), .disk_reserve_bytes = core::kMiB};
   if (options_.small_caches) settings.cache_bytes = 4096;
-  for (int i = 0; i < kNodes; ++i) {
+  for (int i = 0; i < CountMachines(); ++i) {
     admin::NodeSettings& declared = settings.nodes.emplace_back();
     declared.set_name(NameOf(i));
     declared.set_address(absl::StrCat(i));
-    for (int other = options_.is_chain ? std::max(i - 1, 0) : 0; other < i; ++other)
-      declared.add_links(NameOf(other));
+    for (int other = 0; other < i; ++other) {
+      if (AreLinked(i, other)) declared.add_links(NameOf(other));
+    }
   }
   for (const char* name : {kDiary, DiaryWorker::kEcho}) {
     admin::ApplicationSettings& application = settings.applications.emplace_back();
@@ -50,7 +59,7 @@ core::Settings PartitionNetwork::SettingsOf(int node) const {
 }
 
 PartitionNetwork::PartitionNetwork(uint64_t seed, const Options& options) : options_(options), world_(seed) {
-  for (int node = 0; node < kNodes; ++node) {
+  for (int node = 0; node < CountMachines(); ++node) {
     const auto dial = [this, node](const std::string& address, const std::shared_ptr<Pipe>& pipe) {
       const int other = std::stoi(address);
       pipes_.emplace(node, pipe);
@@ -72,6 +81,7 @@ PartitionNetwork::PartitionNetwork(uint64_t seed, const Options& options) : opti
     }
     callers_.emplace_back(world_, model_, machine(node), options.addresses.at(node));
   }
+  for (int relay = kNodes; relay < CountMachines(); ++relay) machine(relay).Start();
 }
 
 void PartitionNetwork::Reload(int64_t node, uint32_t partitions, const std::vector<std::string>& nodes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -33,6 +34,8 @@ class PartitionNetwork {
     std::vector<std::string> nodes{"n0", "n1", "n2"};
     // Otherwise every node has a link to every other.
     bool is_chain = false;
+    // In place of either, all nodes in the order of a ring. Those after n3 only relay.
+    std::vector<int> ring{};
     bool holds_keys = true;
     bool small_caches = false;
     bool has_workers = true;
@@ -105,6 +108,8 @@ class PartitionNetwork {
     wire::Id id{};
   };
 
+  int CountMachines() const { return std::max(kNodes, static_cast<int>(options_.ring.size())); }
+  bool AreLinked(int node, int earlier) const;
   core::Settings SettingsOf(int node) const;
   void RetryDeadLetters();
   void CheckKey(const std::string& key, const std::vector<Sent>& sent);

@@ -191,10 +191,12 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
   EXPECT_THAT(network.violations(), IsEmpty());
 }
 
-TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) {
+// The parts pass n1 on their way from n0 to n2.
+void ExpectThatThePauseEndsBehindTheCallsOfARelay(const std::vector<int>& ring) {
   PartitionNetwork network(9, {.partitions = 2,
                                .nodes = {"n0", "n2"},
-                               .is_chain = true,
+                               .is_chain = ring.empty(),
+                               .ring = ring,
                                .has_workers = false,
                                .configure = QueueOfOneOn("n2")});
   ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
@@ -213,6 +215,15 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) 
   network.world().RunFor(5000);
   EXPECT_THAT(new_owner.deliveries(), testing::ElementsAre("ahead of the last part"));
   EXPECT_THAT(network.violations(), IsEmpty());
+}
+
+TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) {
+  ExpectThatThePauseEndsBehindTheCallsOfARelay(/*ring=*/{});
+}
+
+// From n2, the way back to n0 leads through n4 and n3.
+TEST(PauseOfAMoveTest, EndsAlthoughThatNodeIsNotOnThePathBack) {
+  ExpectThatThePauseEndsBehindTheCallsOfARelay(/*ring=*/{0, 1, 5, 2, 4, 3});
 }
 
 TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {

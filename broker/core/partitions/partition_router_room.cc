@@ -98,10 +98,11 @@ bool PartitionRouter::IsAheadOfParts(const wire::Message& message) {
   };
   return std::ranges::any_of(StoppedSenders(), [&](const std::string& sender) {
     if (has_passed(sender)) return true;
-    const std::vector<std::string> path = context_.deps.network.routing_table().Path(sender, /*pinned=*/true);
-    if (std::ranges::none_of(path, has_passed)) return false;
+    const std::vector<std::string> relays = context_.deps.network.routing_table().RelaysFrom(sender);
+    if (std::ranges::none_of(relays, has_passed)) return false;
     if (!held_before_relayed_) held_before_relayed_ = HeldBytes();
-    return HeldBytes() < *held_before_relayed_ + (path.size() * context_.deps.settings.transit_bytes);
+    const uint64_t hops = relays.size() + 1;
+    return HeldBytes() < *held_before_relayed_ + (hops * context_.deps.settings.transit_bytes);
   });
 }
 

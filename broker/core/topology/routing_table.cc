@@ -63,7 +63,8 @@ void AddConfiguredLinks(const TopologyConfig& config, const ReportedLinks& repor
 }  // namespace
 
 RoutingTable::RoutingTable(const std::string& self, const std::map<std::string, bool>& neighbours,
-                           const TopologyConfig& config, const Adverts& adverts) {
+                           const TopologyConfig& config, const Adverts& adverts)
+    : self_(self) {
   const ReportedLinks reported = GatherReportedLinks(self, neighbours, adverts);
   Graph declared;
   Graph live;
@@ -120,7 +121,16 @@ const std::string& RoutingTable::NextHop(std::string_view node, bool pinned) con
 }
 
 std::vector<std::string> RoutingTable::Path(std::string_view node, bool pinned) const {
-  const Hops& ways = HopsTo(node, pinned);
+  return PathIn(HopsTo(node, pinned), node);
+}
+
+std::vector<std::string> RoutingTable::RelaysFrom(const std::string& node) const {
+  std::vector<std::string> path = PathIn(ShortestPaths(node, known_, /*leaves=*/{}), self_);
+  std::erase(path, self_);
+  return path;
+}
+
+std::vector<std::string> RoutingTable::PathIn(const Hops& ways, std::string_view node) {
   std::vector<std::string> path;
   for (auto way = ways.find(node); way != ways.end() && !way->second.previous.empty();
        way = ways.find(way->second.previous)) {

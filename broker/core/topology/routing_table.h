@@ -32,6 +32,9 @@ class RoutingTable {
   // otherwise the path that is declared. A `pinned` message always takes that one, to keep its order.
   const std::string& NextHop(std::string_view node, bool pinned) const;
   std::vector<std::string> Path(std::string_view node, bool pinned) const;
+  // The nodes that relay a pinned message from `node` to this one. Where paths are equally short, they need
+  // not be those of the path back.
+  std::vector<std::string> RelaysFrom(const std::string& node) const;
 
   // Each known node with its neighbours.
   using Graph = std::map<std::string, std::set<std::string>, std::less<>>;
@@ -46,10 +49,12 @@ class RoutingTable {
   using Hops = std::map<std::string, Hop, std::less<>>;
 
   static Hops ShortestPaths(const std::string& from, const Graph& graph, const std::set<std::string>& leaves);
+  static std::vector<std::string> PathIn(const Hops& ways, std::string_view node);
   const Hops& HopsTo(std::string_view node, bool pinned) const {
     return !pinned && IsReachable(node) ? live_ : declared_;
   }
 
+  std::string self_;
   Graph known_;
   Hops live_;
   Hops declared_;
