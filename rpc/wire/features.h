@@ -17,12 +17,14 @@ inline constexpr std::string_view kRunsFeature = "runs";
 inline constexpr std::string_view kWorkflowsFeature = "workflows";
 // Understands Message.streaming and StreamPart.
 inline constexpr std::string_view kStreamsFeature = "streams";
+// Refuses the publishers of events that would pass one of Profile.full_queues.
+inline constexpr std::string_view kFullQueuesFeature = "full-queues";
 
 // Adds this release's features to a Hello, Welcome, Offer, LinkHello or Profile.
 template <typename Greeting>
 void ListFeatures(Greeting& greeting) {
-  for (const std::string_view feature :
-       {kUndoFeature, kStoredRepliesFeature, kRunsFeature, kWorkflowsFeature, kStreamsFeature})
+  for (const std::string_view feature : {kUndoFeature, kStoredRepliesFeature, kRunsFeature, kWorkflowsFeature,
+                                         kStreamsFeature, kFullQueuesFeature})
     greeting.add_features(feature.data(), feature.size());
 }
 

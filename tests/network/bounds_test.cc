@@ -1,6 +1,7 @@
 // What keeps handlers, events and answers from growing without end, or waiting for ever.
 
 #include <atomic>
+#include <optional>
 
 #include "tests/network/fixture.h"
 #include "waybill/testing/test_context.h"
@@ -46,6 +47,60 @@ TEST_F(BoundsTest, EventsForAnOfflineNodeMeetItsQuotaAndLeaveOtherSendsAlone) {
 
   At("shop").Start();
   EXPECT_TRUE(Eventually([&] { return office.Publish("prices", "again").ok(); }));
+}
+
+// The shop publishes while it is offline, so it cannot hear in time that the events will not fit.
+class EventBacklogTest : public NetworkTest {
+ protected:
+  static constexpr int kClicks = 30;
+
+  void PublishOffline(LinkProxy& link) {
+    At("hub").settings().transit_bytes = 10'000;
+    At("hub").DeclareApplication("Billing").add_subscribe("orders");
+    StartAll();
+    shop_ = At("shop").Connect();
+    ASSERT_TRUE(Eventually([&] { return Must(shop_->Publish("orders", "first")).subscribers == 1; }));
+    ASSERT_TRUE(Eventually([&] { return Must(shop_->Publish("clicks", "first")).subscribers == 1; }));
+    link.Cut();
+    AwaitReachable("shop", "hub", false);
+    for (int i = 0; i < kClicks; ++i) Must(shop_->Publish("clicks", std::string(100'000, 'c')));
+    Must(shop_->Publish("orders", "behind the clicks"));
+  }
+
+  void ExpectThatOnlyClicksWait() {
+    EXPECT_THAT(Receiver(At("hub"), "Billing").Await(2),
+                ::testing::ElementsAre("first", "behind the clicks"));
+    absl::Status refusal;
+    EXPECT_TRUE(Eventually([&] { return !(refusal = shop_->Publish("clicks", "more").status()).ok(); }));
+    EXPECT_THAT(refusal, IsRefused(kResourceExhausted, "Analytics"));
+    EXPECT_THAT(shop_->Publish("orders", "later"), IsOk());
+  }
+
+  std::optional<Client> shop_;
+};
+
+TEST_F(EventBacklogTest, ForAFullSubscriberDelaysNoOtherTopic) {
+  admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
+  analytics.add_subscribe("clicks");
+  analytics.set_max_messages(1);
+  LinkProxy& link = Join("shop", "hub");
+  PublishOffline(link);
+  link.Repair();
+  ExpectThatOnlyClicksWait();
+  EXPECT_GT(Receiver(At("hub"), "Analytics").Await(kClicks + 1).size(), kClicks);
+}
+
+TEST_F(EventBacklogTest, ForAnOfflineNodeBeyondARelayDelaysNoOtherTopic) {
+  At("office").DeclareApplication("Analytics").add_subscribe("clicks");
+  LinkProxy& office_link = Join("office", "hub");
+  LinkProxy& link = Join("shop", "hub");
+  PublishOffline(link);
+  office_link.Cut();
+  AwaitReachable("hub", "office", false);
+  link.Repair();
+  ExpectThatOnlyClicksWait();
+  office_link.Repair();
+  EXPECT_GT(Receiver(At("office"), "Analytics").Await(kClicks + 1).size(), kClicks);
 }
 
 TEST_F(BoundsTest, AReplyTooLargeForTheWayHomeBecomesAnError) {

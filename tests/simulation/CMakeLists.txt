@@ -3,7 +3,7 @@ waybill_library(simulation
           worker.cc workload.cc world.cc flow_checks.cc
   PUBLIC waybill::memory_store waybill::runtime)
 waybill_program(simulate SOURCES simulate.cc LIBRARIES waybill::simulation)
-waybill_test(simulation_test SOURCES simulation_test.cc LIBRARIES waybill::simulation)
+waybill_test(simulation_test SOURCES event_backlog_test.cc simulation_test.cc LIBRARIES waybill::simulation)
 waybill_test(simulated_streams_test SOURCES stream_ends.cc streams_test.cc LIBRARIES waybill::simulation)
 add_test(NAME Mutations.PatternsMatch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutations.sh --check)
 waybill_test(simulated_schedules_test SOURCES schedule_scenario.cc schedules_test.cc LIBRARIES waybill::simulation)

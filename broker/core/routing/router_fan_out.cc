@@ -21,6 +21,7 @@
 #include "broker/core/routing/router.h"
 #include "broker/core/routing/routes.h"
 #include "broker/core/topology/adverts.h"
+#include "rpc/wire/features.h"
 #include "waybill/message.pb.h"
 
 namespace waybill::core {
@@ -99,8 +100,15 @@ absl::StatusOr<size_t> Router::AcceptEvent(wire::Message&& event, Payload& paylo
   return count;
 }
 
-// The queues take up to twice their quota, for what was on its way, and for brokers of release 0.1.
+// A refusal here holds back all topics, so a queue takes events past its quota. A first broker that refuses
+// publishers has only what it accepted before it heard of the full queue. That may be the backlog of a long
+// outage, so it is limited only by the disk, of which the queue leaves as much free as it holds. A broker of
+// release 0.1 never stops, and is held back at twice the quota.
 bool Router::HasRoomForEvent(const wire::Message& event) {
+  const auto& profiles = deps_.network.adverts().profiles();
+  const auto origin = profiles.find(event.id().node());
+  const bool origin_stops =
+      origin != profiles.end() && wire::HasFeature(origin->second, wire::kFullQueuesFeature);
   return std::ranges::all_of(event.subscribers(), [&](const std::string& address) {
     const Destination subscriber = routes_.Resolve(address);
     uint64_t held = 0;
@@ -112,7 +120,7 @@ bool Router::HasRoomForEvent(const wire::Message& event) {
       held =
           deps_.transits.QuotaBytes(next.empty() ? TransitFor(subscriber, event) : QueueId::ForEvents(next));
     }
-    return held / 2 < deps_.settings.transit_bytes;
+    return held / 2 < deps_.settings.transit_bytes || (origin_stops && deps_.disk.AllowsNewMessage(held));
   });
 }
 
