@@ -24,7 +24,8 @@ waybill_library(core
           queue/queue.cc queue/queue_counters.cc queue/queue_keys.cc queue/queue_loader.cc queue/queue_storage.cc
           queue/queue_limits.cc
           queue/queue_suspension.cc queue/segment_compactor.cc routing/destination_warnings.cc routing/router.cc
-          routing/router_fan_out.cc routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
+          routing/router_event_room.cc routing/router_fan_out.cc
+          routing/routes.cc routing/subscription_index.cc routing/topic_tree.cc
           routing/watches.cc schedules/run_log.cc schedules/run_sender.cc schedules/schedule_table.cc
           schedules/schedules.cc schedules/timetable.cc schedules/zone_cache.cc schema/schema_comparison.cc
           schema/schema_merge.cc schema/schema_scan.cc schema/schema_types.cc schema/type_changes.cc

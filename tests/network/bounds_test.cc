@@ -1,5 +1,6 @@
 // What keeps handlers, events and answers from growing without end, or waiting for ever.
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 
@@ -54,7 +55,9 @@ class EventBacklogTest : public NetworkTest {
  protected:
   static constexpr int kClicks = 30;
 
-  void PublishOffline(LinkProxy& link) {
+  static std::string Click() { return std::string(100'000, 'c'); }
+
+  void PublishOffline(LinkProxy& link, Delivery delivery = Delivery::kPersistent) {
     At("hub").settings().transit_bytes = 10'000;
     At("hub").DeclareApplication("Billing").add_subscribe("orders");
     StartAll();
@@ -63,7 +66,7 @@ class EventBacklogTest : public NetworkTest {
     ASSERT_TRUE(Eventually([&] { return Must(shop_->Publish("clicks", "first")).subscribers == 1; }));
     link.Cut();
     AwaitReachable("shop", "hub", false);
-    for (int i = 0; i < kClicks; ++i) Must(shop_->Publish("clicks", std::string(100'000, 'c')));
+    for (int i = 0; i < kClicks; ++i) Must(shop_->Publish("clicks", Click(), {.delivery = delivery}));
     Must(shop_->Publish("orders", "behind the clicks"));
   }
 
@@ -76,18 +79,38 @@ class EventBacklogTest : public NetworkTest {
     EXPECT_THAT(shop_->Publish("orders", "later"), IsOk());
   }
 
+  void ExpectAllClicksAt(const std::string& node) {
+    const Receiver analytics(At(node), "Analytics");
+    EXPECT_TRUE(Eventually([&] { return std::ranges::count(analytics.payloads(), Click()) == kClicks; }));
+  }
+
+  void DeclareFullSubscriber() {
+    admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
+    analytics.add_subscribe("clicks");
+    analytics.set_max_messages(1);
+  }
+
   std::optional<Client> shop_;
 };
 
 TEST_F(EventBacklogTest, ForAFullSubscriberDelaysNoOtherTopic) {
-  admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
-  analytics.add_subscribe("clicks");
-  analytics.set_max_messages(1);
+  DeclareFullSubscriber();
   LinkProxy& link = Join("shop", "hub");
   PublishOffline(link);
   link.Repair();
   ExpectThatOnlyClicksWait();
-  EXPECT_GT(Receiver(At("hub"), "Analytics").Await(kClicks + 1).size(), kClicks);
+  ExpectAllClicksAt("hub");
+}
+
+TEST_F(EventBacklogTest, OfTransientEventsDelaysNoOtherTopicAndLeavesMemoryForOthers) {
+  DeclareFullSubscriber();
+  At("hub").settings().transient_bytes = 15 * Click().size();
+  LinkProxy& link = Join("shop", "hub");
+  PublishOffline(link, Delivery::kTransient);
+  link.Repair();
+  ExpectThatOnlyClicksWait();
+  EXPECT_THAT(At("hub").Connect().Send("Billing", Click(), {.delivery = Delivery::kTransient}), IsOk());
+  ExpectAllClicksAt("hub");
 }
 
 TEST_F(EventBacklogTest, ForAnOfflineNodeBeyondARelayDelaysNoOtherTopic) {
@@ -100,7 +123,61 @@ TEST_F(EventBacklogTest, ForAnOfflineNodeBeyondARelayDelaysNoOtherTopic) {
   link.Repair();
   ExpectThatOnlyClicksWait();
   office_link.Repair();
-  EXPECT_GT(Receiver(At("office"), "Analytics").Await(kClicks + 1).size(), kClicks);
+  ExpectAllClicksAt("office");
+}
+
+TEST_F(BoundsTest, APartitionedSubscriberThatIsFullRefusesPublishersOnANodeWithoutItsSettings) {
+  Join("shop", "hub");
+  admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
+  analytics.add_subscribe("clicks");
+  analytics.set_max_messages(3);
+  analytics.set_partitions(2);
+  analytics.add_nodes("hub");
+  StartAll();
+  const Client shop = At("shop").Connect();
+  const auto click = [&] { return shop.Publish("clicks", "click", {.key = "visitor"}); };
+  ASSERT_TRUE(Eventually([&] { return Must(click()).subscribers == 1; }));
+
+  size_t accepted = 0;
+  absl::Status refusal;
+  EXPECT_TRUE(Eventually([&] {
+    ++accepted;
+    return !(refusal = click().status()).ok();
+  }));
+  EXPECT_THAT(refusal, IsRefused(kResourceExhausted, "partitioned subscriber Analytics@hub"));
+  const Receiver receiver(At("hub"), "Analytics");
+  EXPECT_EQ(receiver.Await(accepted).size(), accepted);
+  EXPECT_TRUE(Eventually([&] { return click().ok(); }));
+}
+
+TEST_F(BoundsTest, AHandlerThatPublishesToAnOfflineNodeWaitsAtTheQuota) {
+  Join("shop", "hub");
+  At("hub").settings().transit_bytes = 2000;
+  At("shop").DeclareApplication("Till").add_subscribe("prices");
+  StartAll();
+  const Client office = At("hub").Connect("Office");
+  ASSERT_TRUE(Eventually([&] { return Must(office.Publish("prices", "first")).subscribers == 1; }));
+  At("shop").Stop();
+  AwaitReachable("hub", "shop", false);
+  std::atomic<int> runs = 0;
+  ASSERT_THAT(office.OnMessage([&](Context& context, const std::string&) {
+    context.Publish("prices", std::string(3000, 'p'));
+    return std::to_string(++runs);
+  }),
+              IsOk());
+
+  // A second run of one message shows that its outcome has not committed.
+  int sent = 0;
+  ASSERT_TRUE(Eventually([&] {
+    if (runs > sent) return true;
+    if (ApplicationIn(At("hub").Status(), "Office").messages() == 0) {
+      ++sent;
+      Must(office.Send("Office", "change a price"));
+    }
+    return false;
+  }));
+  At("shop").Start();
+  EXPECT_TRUE(Eventually([&] { return ApplicationIn(At("hub").Status(), "Office").messages() == 0; }));
 }
 
 TEST_F(BoundsTest, AReplyTooLargeForTheWayHomeBecomesAnError) {

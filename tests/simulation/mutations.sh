@@ -76,7 +76,7 @@ partition_fault KeepEveryPromise changed-state-stays-behind partitions/partition
 partition_fault TakesAlongWhatWasStored pause-misses-new-records partitions/record_finder.cc \
   'void(keys_.insert(key))' 'FAULT ? void() : @'
 partition_fault EndsAlthoughTheFullQueue relay-holds-up-the-pause partitions/partition_router_room.cc \
-  'std::ranges::none_of(path, has_passed)' 'FAULT || @'
+  'std::ranges::none_of(relays, has_passed)' 'FAULT || @'
 partition_fault LimitsWhatARelay relay-passes-every-limit partitions/partition_router_room.cc \
   'HeldBytes() < *held' 'FAULT || @'
 partition_fault ItsLateParts called-off-move-raises-alarm partitions/partition_map.cc \

@@ -192,13 +192,19 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheNextOwnersQueueIsFull) {
 }
 
 // The parts pass n1 on their way from n0 to n2.
-void ExpectThatThePauseEndsBehindTheCallsOfARelay(const std::vector<int>& ring) {
+void ExpectThatThePauseEndsBehindTheCallsOfARelay(const std::vector<int>& ring,
+                                                  const std::string& leaf = "") {
+  const auto configure = [&](core::Settings& settings) {
+    QueueOfOneOn("n2")(settings);
+    settings.links_are_proved = !leaf.empty();
+    for (admin::NodeSettings& node : settings.nodes) node.set_leaf(node.name() == leaf);
+  };
   PartitionNetwork network(9, {.partitions = 2,
                                .nodes = {"n0", "n2"},
                                .is_chain = ring.empty(),
                                .ring = ring,
                                .has_workers = false,
-                               .configure = QueueOfOneOn("n2")});
+                               .configure = configure});
   ScriptedInstance& old_owner = network.AddInstance(0, HangIfAsked);
   const ScriptedInstance& new_owner = network.AddInstance(2, HangIfAsked);
   network.Settle();
@@ -224,6 +230,10 @@ TEST(PauseOfAMoveTest, EndsAlthoughTheFullQueueHoldsUpTheCallsOfANodeInBetween) 
 // From n2, the way back to n0 leads through n4 and n3.
 TEST(PauseOfAMoveTest, EndsAlthoughThatNodeIsNotOnThePathBack) {
   ExpectThatThePauseEndsBehindTheCallsOfARelay(/*ring=*/{0, 1, 5, 2, 4, 3});
+}
+
+TEST(PauseOfAMoveTest, EndsAlthoughAShorterPathLeadsThroughALeaf) {
+  ExpectThatThePauseEndsBehindTheCallsOfARelay(/*ring=*/{0, 1, 3, 2, 4}, /*leaf=*/"n4");
 }
 
 TEST(CalledOffMoveTest, ItsLatePartsNeitherHoldUpTheNextMoveNorRaiseAnAlarm) {

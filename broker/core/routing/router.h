@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -99,6 +101,13 @@ class Router final : public PendingSends::Consumer {
  private:
   using Destinations = absl::InlinedVector<Destination, 1>;
 
+  // A partitioned application that has had no room for an event from a neighbour.
+  struct FullSubscriber {
+    // The envelope of the last such event.
+    wire::Message event;
+    uint64_t excess_bytes = 0;
+  };
+
   void Step(Wakeup& wakeup) override;
   bool IsHere(const Destination& destination) const { return destination.node == deps_.settings.node; }
   static QueueId TransitFor(const Destination& destination, const wire::Message& message) {
@@ -140,19 +149,30 @@ class Router final : public PendingSends::Consumer {
   }
   static wire::Message CopyFor(const std::string& subscriber, const wire::Message& event);
   absl::StatusOr<size_t> AcceptEvent(wire::Message&& event, Payload& payload);
+  Destination SubscriberAt(const std::string& address, const wire::Message& event);
+  void FanOut(wire::Message&& event, Payload& payload);
+
+  // Room for events; see router_event_room.cc.
   absl::Status CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                size_t payload_bytes);
-  bool IsBackedUp(const wire::Message& event) override;
-  Destination SubscriberAt(const std::string& address, const wire::Message& event);
+  bool UsesEventLane(const Destination& subscriber) const;
   absl::Status CheckPath(const Destination& subscriber);
-  bool HasRoomForEvent(const wire::Message& event);
-  void FanOut(wire::Message&& event, Payload& payload);
+  bool IsBackedUp(const wire::Message& event) override;
+  // Whether it is a transient event from a neighbour that becomes a persistent one here.
+  bool MustStore(const wire::Message& event) const;
+  // The bytes that count against the quota of the queue in which the event would wait.
+  uint64_t BacklogFor(const std::string& address, const wire::Message& event) const;
+  bool HasRoomForEvent(const wire::Message& event) const;
+  // For a neighbour's event that goes on by its key. Until there is room again, the profile says so.
+  void NoteIfFull(const Destination& subscriber, const wire::Message& event, size_t payload_bytes);
+  void CheckFullSubscribers(Wakeup& wakeup);
 
   const Deps deps_;
   Routes routes_;
   SubscriptionIndex subscriptions_;
   DestinationWarnings warnings_{
       {deps_.scheduler, deps_.settings, deps_.now, deps_.effects, deps_.applications, deps_.network}};
+  std::map<std::string, FullSubscriber> full_subscribers_;
   std::string warning_;
   std::function<void(const wire::Message&)> on_run_end_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -76,6 +77,12 @@ RoutingTable::RoutingTable(const std::string& self, const std::map<std::string, 
   }
   declared_ = ShortestPaths(self, declared, leaves);
   live_ = ShortestPaths(self, live, leaves);
+  all_leaves_ = std::move(leaves);
+  for (const auto& [node, profile] : adverts.profiles()) {
+    for (const wire::Profile::Link& link : profile.links()) {
+      if (link.leaf()) all_leaves_.insert(link.node());
+    }
+  }
 
   for (const auto& [node, way] : declared_) known_[node] = declared[node];
   for (const auto& [node, up] : neighbours) known_.try_emplace(node);
@@ -125,7 +132,7 @@ std::vector<std::string> RoutingTable::Path(std::string_view node, bool pinned) 
 }
 
 std::vector<std::string> RoutingTable::RelaysFrom(const std::string& node) const {
-  std::vector<std::string> path = PathIn(ShortestPaths(node, known_, /*leaves=*/{}), self_);
+  std::vector<std::string> path = PathIn(ShortestPaths(node, known_, all_leaves_), self_);
   std::erase(path, self_);
   return path;
 }

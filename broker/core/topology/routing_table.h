@@ -56,6 +56,8 @@ class RoutingTable {
 
   std::string self_;
   Graph known_;
+  // Those of other nodes too.
+  std::set<std::string> all_leaves_;
   Hops live_;
   Hops declared_;
 };
