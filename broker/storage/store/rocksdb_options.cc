@@ -4,6 +4,7 @@
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/flush_block_policy.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/table_properties.h>
 
@@ -136,6 +137,8 @@ rocksdb::Options OptionsForQueues(uint64_t disk_bytes) {
   // So that the store opens on a disk that is all but full.
   options.avoid_flush_during_recovery = true;
   options.allow_concurrent_memtable_write = false;
+  // A key mostly follows the last one of its kind, so the search for its place in the memtable starts there.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
   // Tables are written back as they grow. All at once, they would hold up the log's fsync.
   options.bytes_per_sync = kMiB;
   // Leaves most of the usual 1,024 descriptors to connections.
