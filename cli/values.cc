@@ -51,6 +51,8 @@ absl::StatusOr<std::string> ReadApplication(std::string_view text) {
 
 absl::StatusOr<std::string> ReadQueue(std::string_view text) {
   absl::string_view rest = wire::Absl(text);
+  if (absl::StartsWith(rest, "events/") && std::ranges::count(rest, '/') == 2)
+    absl::ConsumeSuffix(&rest, "/transient");
   if (absl::ConsumePrefix(&rest, "results/") || absl::ConsumePrefix(&rest, "replies/") ||
       absl::ConsumePrefix(&rest, "events/"))
     return TextIf(wire::CheckName("node", std::string(rest)), text);

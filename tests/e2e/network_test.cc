@@ -123,6 +123,18 @@ TEST_F(NetworkTest, QueueAndDeadCommandsTakeTheNamesOfTransits) {
   EXPECT_EQ(AtEdge({"dead", "drop", "Inbox@local"}), "dropped 1 dead letter");
 }
 
+TEST_F(NetworkTest, TransientEventsWaitInAQueueOfTheirOwn) {
+  AtEdge({"app", "add", "Audit", "--subscribe", "orders", "--node", "local"});
+  ASSERT_TRUE(EventuallyAtEdge({"publish", "orders", "first"}, " 1 subscriber"));
+  hub_.Kill();
+  ASSERT_TRUE(EventuallyAtEdge({"status"}, "hub +down"));
+
+  AtEdge({"publish", "orders", "kept"});
+  AtEdge({"publish", "orders", "purged", "--delivery", "transient"});
+  EXPECT_EQ(AtEdge({"queue", "purge", "events/hub/transient"}), "purged 1 message");
+  EXPECT_THAT(edge_.Cli({"queue", "peek", "events/hub"}), Prints(HasSubstr("kept")));
+}
+
 TEST_F(NetworkTest, RoutesAreAddedExplainedAndRemoved) {
   AtEdge({"route", "add", "spread", "--match", "to_application=Votes, delivery=Persistent", "--match",
           "method=a.B", "--to", "@hub", "--to", "Count@local=3"});

@@ -102,14 +102,13 @@ TEST_F(EventBacklogTest, ForAFullSubscriberDelaysNoOtherTopic) {
   ExpectAllClicksAt("hub");
 }
 
-TEST_F(EventBacklogTest, OfTransientEventsDelaysNoOtherTopicAndLeavesMemoryForOthers) {
+TEST_F(EventBacklogTest, OfMoreTransientEventsThanFitInMemoryDelaysNoPersistentOne) {
   DeclareFullSubscriber();
   At("hub").settings().transient_bytes = 15 * Click().size();
   LinkProxy& link = Join("shop", "hub");
   PublishOffline(link, Delivery::kTransient);
   link.Repair();
   ExpectThatOnlyClicksWait();
-  EXPECT_THAT(At("hub").Connect().Send("Billing", Click(), {.delivery = Delivery::kTransient}), IsOk());
   ExpectAllClicksAt("hub");
 }
 
@@ -126,11 +125,31 @@ TEST_F(EventBacklogTest, ForAnOfflineNodeBeyondARelayDelaysNoOtherTopic) {
   ExpectAllClicksAt("office");
 }
 
+TEST_F(BoundsTest, AFullSubscribersTransientEventsAreRefusedLongBeforeTheirQuota) {
+  Join("shop", "hub");
+  At("hub").settings().transient_bytes = 1'000'000;
+  admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
+  analytics.add_subscribe("clicks");
+  analytics.set_max_messages(1);
+  StartAll();
+  const Client shop = At("shop").Connect();
+  const auto click = [&](size_t bytes) {
+    return shop.Publish("clicks", std::string(bytes, 'c'), {.delivery = Delivery::kTransient});
+  };
+  ASSERT_TRUE(Eventually([&] { return Must(click(0)).subscribers == 1; }));
+  Must(click(300'000));
+
+  absl::Status refusal;
+  EXPECT_TRUE(Eventually([&] { return !(refusal = click(0).status()).ok(); }));
+  EXPECT_THAT(refusal, IsRefused(kResourceExhausted, "overflow/Analytics"));
+}
+
 TEST_F(BoundsTest, APartitionedSubscriberThatIsFullRefusesPublishersOnANodeWithoutItsSettings) {
   Join("shop", "hub");
   admin::ApplicationSettings& analytics = At("hub").DeclareApplication("Analytics");
   analytics.add_subscribe("clicks");
   analytics.set_max_messages(3);
+  At("hub").settings().transit_bytes = 2000;
   analytics.set_partitions(2);
   analytics.add_nodes("hub");
   StartAll();

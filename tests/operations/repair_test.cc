@@ -1,5 +1,6 @@
 // `waybill repair` on real folders, and the check before a migration.
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -238,6 +239,23 @@ TEST_F(RepairTest, FlippedBitsInSettingsCountersAndMarksLoseNoMessage) {
   ASSERT_TRUE(Eventually([&] { return sender.Send("Other", "reconnected").ok(); }));
   Value(sender.Send("Inbox", "after"));
   EXPECT_THAT(Drain(), ElementsAre("before", "after"));
+}
+
+TEST_F(RepairTest, AQueueForAnotherNodeGetsThatNodeBackFromItsName) {
+  const std::array names = {"Mail@far",    "Mail@far/keyed", "results/far",
+                            "replies/far", "events/far",     "events/far/transient"};
+  ASSERT_EQ(broker_.Stop(), 0);
+  storage::Queue without_node;
+  without_node.set_paused(true);
+  for (const char* name : names)
+    Commit({{records::Prefix(Kind::kQueue, name), without_node.SerializeAsString()}});
+  ASSERT_EQ(Repair().exit_code, 0);
+  const Contents repaired = RecordsIn(Repaired());
+  for (const char* name : names) {
+    storage::Queue queue;
+    ASSERT_TRUE(queue.ParseFromString(repaired.at(records::Prefix(Kind::kQueue, name))));
+    EXPECT_EQ(queue.node(), "far") << name;
+  }
 }
 
 TEST_F(RepairTest, ALostNodeNameMustBeGiven) {

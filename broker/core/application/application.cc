@@ -260,7 +260,11 @@ void Application::DrainOverflow(Wakeup& wakeup) {
     queue_.Push(overflow_->Withdraw(*event));
   }
   overflow_->Step(CheckRoom(0).ok() ? QueueLoader::Demand::kSteady : QueueLoader::Demand::kNone, wakeup);
-  deps_.network.SetQueueFull(overflow_->name(), overflow_bytes() >= deps_.queues.settings.transit_bytes);
+  // The memory for transient messages is shared, and may be far less than the quota.
+  const Settings& limits = deps_.queues.settings;
+  const uint64_t transient_bytes = overflow_->counters().bytes() - overflow_->counters().record().bytes();
+  deps_.network.SetQueueFull(overflow_->name(), overflow_bytes() >= limits.transit_bytes ||
+                                                    transient_bytes > limits.transient_bytes / 4);
 }
 
 void Application::SetDescription(ConnectionId connection, std::string description, Millis since) {

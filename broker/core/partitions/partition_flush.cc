@@ -40,9 +40,11 @@ std::string PartitionFlush::QueueWithEarlier(const std::string& node) const {
     return hosted != nullptr && !hosted->subscriptions().empty();
   };
   std::vector<std::string> names{QueueId::ForKeyed(context_.name, node).name};
-  if (std::ranges::any_of(context_.declared->nodes(), subscribes))
-    names.push_back(
-        QueueId::ForEvents(context_.deps.network.routing_table().NextHop(node, /*pinned=*/true)).name);
+  if (std::ranges::any_of(context_.declared->nodes(), subscribes)) {
+    const std::string& next = context_.deps.network.routing_table().NextHop(node, /*pinned=*/true);
+    for (const wire::Rule rule : {wire::PERSISTENT, wire::TRANSIENT})
+      names.push_back(QueueId::ForEvents(next, rule).name);
+  }
   for (const std::string& name : names) {
     const Queue* queue = context_.deps.queues.registry.Find(name);
     const Millis oldest = queue == nullptr ? 0 : queue->counters().OldestAt(context_.deps.now.wall);

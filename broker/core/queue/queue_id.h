@@ -16,8 +16,10 @@ struct QueueId {
   static QueueId ForOverflow(const std::string& application) {
     return {storage::Queue::OVERFLOW, "overflow/" + application};
   }
-  static QueueId ForEvents(const std::string& neighbour) {
-    return {storage::Queue::EVENTS, "events/" + neighbour, neighbour};
+  // Transient events have a queue of their own, so that a neighbour without memory for them takes the others.
+  static QueueId ForEvents(const std::string& neighbour, wire::Rule rule) {
+    return {storage::Queue::EVENTS,
+            absl::StrCat("events/", neighbour, rule == wire::TRANSIENT ? "/transient" : ""), neighbour};
   }
   // For a message to an application on another node.
   static QueueId ForRemote(const std::string& application, const std::string& node,

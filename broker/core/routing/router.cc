@@ -232,7 +232,6 @@ void Router::Send(wire::Message&& envelope, Payload& payload) {
 
 void Router::Forward(wire::Message&& message) {
   if (deps_.tracer.enabled()) deps_.tracer.OnArrived(message);
-  if (MustStore(message)) message.set_rule(wire::PERSISTENT);
   Payload payload(records::TakePayload(message));
   Forward(std::move(message), payload);
 }
@@ -373,7 +372,7 @@ bool Router::HasRoomFor(const wire::Message& message) {
   // Responses let queues drain, so they may use the reserve, and pass every quota.
   if (IsResponse(message)) return deps_.disk.AllowsGrowth(0);
   wire::Message sample;
-  sample.set_rule(MustStore(message) ? wire::PERSISTENT : message.rule());
+  sample.set_rule(message.rule());
   sample.set_key(message.key());
   if (!CheckSpace(sample, Payload({}), 1).ok()) return false;
   if (NeedsFanOut(message)) return HasRoomForEvent(message);

@@ -156,15 +156,13 @@ class Router final : public PendingSends::Consumer {
   absl::Status CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                size_t payload_bytes);
   bool UsesEventLane(const Destination& subscriber) const;
-  absl::Status CheckPath(const Destination& subscriber);
+  absl::Status CheckPath(const Destination& subscriber, wire::Rule rule);
   bool IsBackedUp(const wire::Message& event) override;
-  // Whether it is a transient event from a neighbour that becomes a persistent one here.
-  bool MustStore(const wire::Message& event) const;
   // The bytes that count against the quota of the queue in which the event would wait.
   uint64_t BacklogFor(const std::string& address, const wire::Message& event) const;
   bool HasRoomForEvent(const wire::Message& event) const;
-  // For a neighbour's event that goes on by its key. Until there is room again, the profile says so.
-  void NoteIfFull(const Destination& subscriber, const wire::Message& event, size_t payload_bytes);
+  // For a neighbour's event that goes on by its key. Past a quota of those, the profile says so.
+  void NoteIfFull(const Destination& subscriber, wire::Message event, size_t payload_bytes);
   void CheckFullSubscribers(Wakeup& wakeup);
 
   const Deps deps_;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -34,7 +35,7 @@ std::string PartitionQueuesOf(const std::string& application) { return "partitio
 
 absl::Status Router::CheckSubscriber(const Destination& subscriber, const wire::Message& event,
                                      size_t payload_bytes) {
-  if (UsesEventLane(subscriber)) return CheckPath(subscriber);
+  if (UsesEventLane(subscriber)) return CheckPath(subscriber, event.rule());
   const Application* application =
       IsHere(subscriber) ? deps_.applications.Find(subscriber.application) : nullptr;
   return application != nullptr && application->drops_overflow()
@@ -47,20 +48,20 @@ bool Router::UsesEventLane(const Destination& subscriber) const {
          !deps_.network.routing_table().NextHop(subscriber.node, /*pinned=*/true).empty();
 }
 
-absl::Status Router::CheckPath(const Destination& subscriber) {
+absl::Status Router::CheckPath(const Destination& subscriber, wire::Rule rule) {
   const RoutingTable& table = deps_.network.routing_table();
   const Adverts& adverts = deps_.network.adverts();
   const absl::Status room =
-      deps_.transits.CheckRoom(QueueId::ForEvents(table.NextHop(subscriber.node, /*pinned=*/true)));
+      deps_.transits.CheckRoom(QueueId::ForEvents(table.NextHop(subscriber.node, /*pinned=*/true), rule));
   if (!room.ok() || !adverts.has_full_queues()) return room;
   const std::vector<std::string> path = table.Path(subscriber.node, /*pinned=*/true);
   for (size_t i = 0; i < path.size(); ++i) {
-    const QueueId queue =
-        i + 1 < path.size() ? QueueId::ForEvents(path[i + 1]) : QueueId::ForOverflow(subscriber.application);
+    const QueueId queue = i + 1 < path.size() ? QueueId::ForEvents(path[i + 1], rule)
+                                              : QueueId::ForOverflow(subscriber.application);
     if (adverts.IsQueueFull(path[i], queue.name)) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("node \"", path[i], "\" holds its limit for ", queue.name,
-                       " (transit_size), on the way to the subscriber ", subscriber.ToString()));
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "node \"", path[i], "\" holds its limit for ", queue.name,
+          " (transit_size or transient_size), on the way to the subscriber ", subscriber.ToString()));
     }
   }
   if (!adverts.IsQueueFull(subscriber.node, PartitionQueuesOf(subscriber.application))) return room;
@@ -72,22 +73,16 @@ bool Router::IsBackedUp(const wire::Message& event) {
   return deps_.network.adverts().has_full_queues() &&
          std::ranges::any_of(subscriptions_.SubscribersOf(event), [&](const std::string& address) {
            const Destination subscriber = SubscriberAt(address, event);
-           return UsesEventLane(subscriber) && !CheckPath(subscriber).ok();
+           return UsesEventLane(subscriber) && !CheckPath(subscriber, event.rule()).ok();
          });
-}
-
-// Otherwise a full subscriber could use up `transient_size` long before its quota, and the lane would wait.
-bool Router::MustStore(const wire::Message& event) const {
-  return event.rule() == wire::TRANSIENT && NeedsFanOut(event) &&
-         !deps_.memory.AllowsNewTransient(deps_.settings.transient_bytes / 2) &&
-         deps_.disk.AllowsNewMessage(0);
 }
 
 uint64_t Router::BacklogFor(const std::string& address, const wire::Message& event) const {
   const Destination subscriber = routes_.Resolve(address);
   if (!IsHere(subscriber)) {
     const std::string& next = deps_.network.routing_table().NextHop(subscriber.node, /*pinned=*/true);
-    return deps_.transits.QuotaBytes(next.empty() ? TransitFor(subscriber, event) : QueueId::ForEvents(next));
+    return deps_.transits.QuotaBytes(next.empty() ? TransitFor(subscriber, event)
+                                                  : QueueId::ForEvents(next, event.rule()));
   }
   const Application* application = deps_.applications.Find(subscriber.application);
   const auto partitioned = full_subscribers_.find(subscriber.application);
@@ -113,12 +108,15 @@ bool Router::HasRoomForEvent(const wire::Message& event) const {
 }
 
 // An event that follows its key has no overflow queue, and passes the limits of the queue that it goes to.
-void Router::NoteIfFull(const Destination& subscriber, const wire::Message& event, size_t payload_bytes) {
+// What it takes past them has the same quota. A tenant's limit does not count, since it must not stop others.
+void Router::NoteIfFull(const Destination& subscriber, wire::Message event, size_t payload_bytes) {
+  event.clear_tenant();
   if (!absl::IsResourceExhausted(CheckSubscriber(subscriber, event, 0))) return;
   FullSubscriber& full = full_subscribers_[subscriber.application];
-  full.event = event;
   full.excess_bytes += wire::Weight(event) + payload_bytes;
-  deps_.network.SetQueueFull(PartitionQueuesOf(subscriber.application), true);
+  full.event = std::move(event);
+  if (full.excess_bytes >= deps_.settings.transit_bytes)
+    deps_.network.SetQueueFull(PartitionQueuesOf(subscriber.application), true);
   Schedule();
 }
 

@@ -75,7 +75,8 @@ void Router::FanOut(wire::Message&& event, Payload& payload) {
   for (const auto& [neighbour, beyond] : by_neighbour) {
     wire::Message copy = event;
     copy.mutable_subscribers()->Assign(beyond.begin(), beyond.end());
-    deps_.transits.Open(QueueId::ForEvents(neighbour)).Push(deps_.payloads.Attach(std::move(copy), payload));
+    deps_.transits.Open(QueueId::ForEvents(neighbour, event.rule()))
+        .Push(deps_.payloads.Attach(std::move(copy), payload));
   }
 }
 

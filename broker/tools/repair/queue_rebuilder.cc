@@ -36,7 +36,7 @@ void SetKindAndNode(std::string_view name, storage::Queue& queue) {
     queue.set_kind(name.starts_with("results/")   ? storage::Queue::RESULTS
                    : name.starts_with("replies/") ? storage::Queue::REPLIES
                                                   : storage::Queue::EVENTS);
-    queue.set_node(std::string(name.substr(slash + 1)));
+    queue.set_node(std::string(name.substr(slash + 1, name.find('/', slash + 1) - slash - 1)));
   }
 }
 
