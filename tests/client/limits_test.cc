@@ -5,6 +5,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
 #include "tests/client/fixture.h"
 
 namespace waybill::story {
@@ -230,6 +231,23 @@ TEST_F(LimitsTest, AQuotaByTheMinuteThatNamesNoDelayUsesNoAttempt) {
     in_this_minute = 0;
   }
   EXPECT_EQ(StatusOfDesk().handled(), 12);
+}
+
+TEST_F(LimitsTest, AMessageThatLosesTheLastOfAQuotaToOneBesideItUsesNoAttempt) {
+  ConfigureDesk("retry { attempts: 1 }");
+  FileAll({"slow", "quick"});
+  absl::Notification quota_used_up;
+  std::atomic<bool> quota_renewed = false;
+  const Script call_api = [&](Context& /*context*/, const std::string& text) {
+    if (text == "quick") quota_used_up.Notify();
+    quota_used_up.WaitForNotification();
+    return text == "quick" || quota_renewed ? absl::OkStatus() : Throttled(kBusy);
+  };
+  const DeskInstance instance = StartDesk(call_api, {.concurrency = 2});
+  broker.Advance(Minutes(1));
+  quota_renewed = true;
+  broker.Advance(Minutes(1));
+  EXPECT_EQ(StatusOfDesk().handled(), 2);
 }
 
 TEST_F(LimitsTest, APauseHoldsAllInstancesForAtMostFiveMinutesAndThenAnotherMessageProbes) {

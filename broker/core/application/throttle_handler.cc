@@ -22,7 +22,8 @@ void HandleThrottled(DispatchContext& context, OutcomeHandler& outcomes, Instanc
       (is_suspected && fails_as_probe) || (first.state.throttled_alone() && !back_off.is_probing());
   for (Entry* entry : batch) {
     entry->state.clear_crashes();
-    if (is_at_fault || !is_suspected) entry->throttled_token = token;
+    // Deliveries that are under way may have reached the receiver first, so their success says nothing.
+    if (is_at_fault || !is_suspected) entry->throttled_token = context.last_token;
     if (is_at_fault) entry->state.set_throttled_alone(true);
   }
 

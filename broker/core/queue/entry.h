@@ -116,7 +116,7 @@ struct Entry : records::QueuedMessage {
   DeliveryRecord delivery;
   // The connections of the instances that could not handle it in this attempt, and have left it to others.
   std::unique_ptr<std::vector<uint64_t>> declined_by;
-  // Of a delivery that was throttled, or zero. If a later one succeeds, this message may be the cause.
+  // Of the newest delivery when this was throttled, or zero. If a later one succeeds, this may be the cause.
   uint64_t throttled_token = 0;
   // Set by the RunGate, if the message is for a workflow.
   std::shared_ptr<RunWork> run_work;
