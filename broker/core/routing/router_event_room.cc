@@ -51,7 +51,7 @@ bool Router::UsesEventLane(const Destination& subscriber) const {
 absl::Status Router::CheckPath(const Destination& subscriber, wire::Rule rule) {
   const RoutingTable& table = deps_.network.routing_table();
   const Adverts& adverts = deps_.network.adverts();
-  const absl::Status room =
+  absl::Status room =
       deps_.transits.CheckRoom(QueueId::ForEvents(table.NextHop(subscriber.node, /*pinned=*/true), rule));
   if (!room.ok() || !adverts.has_full_queues()) return room;
   const std::vector<std::string> path = table.Path(subscriber.node, /*pinned=*/true);
@@ -64,7 +64,8 @@ absl::Status Router::CheckPath(const Destination& subscriber, wire::Rule rule) {
           " (transit_size or transient_size), on the way to the subscriber ", subscriber.ToString()));
     }
   }
-  if (!adverts.IsQueueFull(subscriber.node, PartitionQueuesOf(subscriber.application))) return room;
+  if (!adverts.IsQueueFull(subscriber.node, PartitionQueuesOf(subscriber.application)))
+    return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("a queue of the partitioned subscriber ", subscriber.ToString(), " is full"));
 }
