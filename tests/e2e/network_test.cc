@@ -135,6 +135,29 @@ TEST_F(NetworkTest, TransientEventsWaitInAQueueOfTheirOwn) {
   EXPECT_THAT(edge_.Cli({"queue", "peek", "events/hub"}), Prints(HasSubstr("kept")));
 }
 
+TEST_F(NetworkTest, CommandsForTheEventsOfALinkIncludeTheTransientOnes) {
+  AtEdge({"app", "add", "Audit", "--subscribe", "orders", "--node", "local"});
+  ASSERT_TRUE(EventuallyAtEdge({"publish", "orders", "first"}, " 1 subscriber"));
+  // The queue exists only for a few seconds after an event.
+  ASSERT_TRUE(test_support::Eventually([&] {
+    AtEdge({"publish", "orders", "first"});
+    return edge_.Cli({"queue", "pause", "events/hub"}).exit_code == 0;
+  }));
+  AtEdge({"queue", "purge", "events/hub"});
+
+  AtEdge({"publish", "orders", "stored"});
+  AtEdge({"publish", "orders", "volatile", "--delivery", "transient", "--key", "k"});
+  EXPECT_THAT(edge_.Cli({"queue", "peek", "events/hub"}),
+              Prints(AllOf(HasSubstr("stored"), HasSubstr("volatile"))));
+  EXPECT_THAT(edge_.Cli({"find", "events/hub", "--key", "k", "--json"}),
+              Prints(HasSubstr("events/hub/transient")));
+  EXPECT_EQ(AtEdge({"queue", "purge", "events/hub"}), "purged 2 messages");
+
+  AtEdge({"publish", "orders", "resumed", "--delivery", "transient"});
+  AtEdge({"queue", "resume", "events/hub"});
+  EXPECT_TRUE(EventuallyAtEdge({"queue", "peek", "Audit", "--node", "local"}, "resumed"));
+}
+
 TEST_F(NetworkTest, RoutesAreAddedExplainedAndRemoved) {
   AtEdge({"route", "add", "spread", "--match", "to_application=Votes, delivery=Persistent", "--match",
           "method=a.B", "--to", "@hub", "--to", "Count@local=3"});

@@ -1,11 +1,13 @@
 #include "broker/core/admin/admin_service.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "broker/core/admin/partition_status.h"
+#include "broker/core/admin/queue_names.h"
 #include "broker/core/common/settings_revision.h"
 #include "rpc/wire/admin_requests.h"
 #include "rpc/wire/names.h"
@@ -64,6 +66,16 @@ void AdminService::AskOneNode(const wire::Question& question, const std::string&
   if (!begun.ok()) responder.Fail(begun);
 }
 
+void AdminService::SetPaused(const std::string& name, bool paused) const {
+  const std::vector<std::string> named = QueuesNamed(name);
+  // A pause of "events/NODE" is kept in that queue, from which a new one for transient events takes it.
+  if (deps_.queues.Find(name) == nullptr)
+    deps_.transits.Open(QueueId::ForEvents(deps_.queues.Find(named.back())->id().node, wire::PERSISTENT));
+  for (const std::string& one : named) {
+    if (Queue* queue = deps_.queues.Find(one)) queue->SetPaused(paused);
+  }
+}
+
 absl::Status AdminService::CheckQueue(const admin::Request& request) {
   std::string name = request.pause().application() + request.find().application();
   for (const admin::Selection* selection :
@@ -71,7 +83,9 @@ absl::Status AdminService::CheckQueue(const admin::Request& request) {
         &request.retry_dead(), &request.drop_dead()}) {
     if (!selection->has_id() || request.has_peek() || request.has_purge()) name += selection->application();
   }
-  if ((name.empty() && !request.has_pause()) || deps_.queues.Find(name) != nullptr) return absl::OkStatus();
+  const auto exists = [&](const std::string& queue) { return deps_.queues.Find(queue) != nullptr; };
+  if ((name.empty() && !request.has_pause()) || std::ranges::any_of(QueuesNamed(name), exists))
+    return absl::OkStatus();
   if (name.find_first_of("@/") != std::string::npos)
     return absl::NotFoundError("nothing waits on this node for " + wire::Quoted(name));
   return deps_.applications.Get(name).status();
@@ -125,7 +139,7 @@ absl::Status AdminService::Begin(const admin::Request& request, const CallerFilt
     case admin::Request::kChangeRuns:
       return run_changes_.Change(request.change_runs(), requester.account(), responder);
     case admin::Request::kPause:
-      deps_.queues.Find(request.pause().application())->SetPaused(request.pause().paused());
+      SetPaused(request.pause().application(), request.pause().paused());
       responder.Answer({});
       return absl::OkStatus();
     case admin::Request::kPeek:

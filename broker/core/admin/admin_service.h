@@ -62,7 +62,7 @@ class AdminService {
     const ResultStore& results;
     ApplicationRegistry& applications;
     Network& network;
-    const TransitQueues& transits;
+    TransitQueues& transits;
     RequestForwarder& forwarder;
     Router& router;
     const Sessions& sessions;
@@ -94,6 +94,7 @@ class AdminService {
   absl::StatusOr<admin::Response> ChangeWithConcerns(const admin::Request& request);
   // NOT_FOUND, with the nearest name, if the request names a queue that does not exist.
   absl::Status CheckQueue(const admin::Request& request);
+  void SetPaused(const std::string& name, bool paused) const;
   absl::Status ChangeApplication(const admin::Request& request, admin::Response& response);
   absl::Status Subscribe(const admin::SubscriptionChange& change, const std::string& account);
   admin::Response Status(const admin::GetStatus& request);

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "broker/core/admin/dead_letter_groups.h"
+#include "broker/core/admin/queue_names.h"
 #include "broker/core/queue/entry.h"
 #include "broker/core/queue/segment_compactor.h"
 #include "broker/core/settings.h"
@@ -40,9 +41,13 @@ bool Matches(const admin::Find& find, const wire::Message& message) {
 // An empty `queue` means all of them.
 std::vector<std::string> LocationPrefixes(std::initializer_list<Kind> kinds, const std::string& queue) {
   std::vector<std::string> prefixes;
-  for (const Kind kind : kinds)
-    prefixes.push_back(queue.empty() || kind == Kind::kHistory ? records::Prefix(kind)
-                                                               : records::Prefix(kind, queue));
+  for (const Kind kind : kinds) {
+    if (queue.empty() || kind == Kind::kHistory) {
+      prefixes.push_back(records::Prefix(kind));
+    } else {
+      for (const std::string& name : QueuesNamed(queue)) prefixes.push_back(records::Prefix(kind, name));
+    }
+  }
   return prefixes;
 }
 
@@ -153,8 +158,10 @@ void MessageScanner::ListTransients(ScanCursor& cursor, const Listing& listing, 
   Reports reports(response, listing.limit);
   int looked_at = 0;
   const QueueRegistry::Queues& queues = deps_.queues.all();
+  const std::vector<std::string> named = QueuesNamed(listing.queue);
   for (auto next = queues.lower_bound(std::max(cursor.key(), listing.queue));
-       next != queues.end() && (listing.queue.empty() || next->first == listing.queue); ++next) {
+       next != queues.end() && (listing.queue.empty() || next->first <= named.back()); ++next) {
+    if (!listing.queue.empty() && std::ranges::count(named, next->first) == 0) continue;
     const Queue& queue = *next->second;
     uint64_t after = cursor.MarkIn(queue.name());
     while (const Entry* entry = queue.entries().NextTransient(after)) {
@@ -209,10 +216,11 @@ absl::Status MessageScanner::Find(const admin::Find& find, const AdminResponder&
   const auto matches = [find](const records::QueuedMessage& message) {
     return Matches(find, message.envelope());
   };
-  const auto is_in_queue = [queue = find.application()](const records::FoundMessage& found) {
-    if (queue.empty()) return true;
-    return found.place == records::Place::kHistory ? queue == QueueOfEnded(found.message)
-                                                   : queue == found.queue();
+  const auto is_in_queue = [named = QueuesNamed(find.application())](const records::FoundMessage& found) {
+    if (named.front().empty()) return true;
+    return found.place == records::Place::kHistory
+               ? std::ranges::count(named, QueueOfEnded(found.message)) > 0
+               : std::ranges::count(named, found.queue()) > 0;
   };
   List(*cursor,
        {.queue = find.application(),
@@ -233,15 +241,16 @@ absl::Status MessageScanner::Purge(const admin::Selection& selection, const Admi
   const auto purge = [](Queue& queue, records::FoundMessage& found) {
     return queue.Remove(found, admin::MessageReport::PURGED) == Queue::Removal::kRemoved;
   };
-  Queue& queue = *deps_.queues.Find(name);
-  if (!selection.cursor().empty() || queue.entries().NextTransient(0) == nullptr) {
+  // Of several queues, only the last has transient messages.
+  Queue* queue = deps_.queues.Find(QueuesNamed(name).back());
+  if (!selection.cursor().empty() || queue == nullptr || queue->entries().NextTransient(0) == nullptr) {
     ApplyToAll(*std::move(cursor), purge, responder);
     return absl::OkStatus();
   }
   admin::Response response;
-  for (uint64_t position = 0; const Entry* entry = queue.entries().NextTransient(position);) {
+  for (uint64_t position = 0; const Entry* entry = queue->entries().NextTransient(position);) {
     position = entry->position();
-    if (records::FoundMessage found = FoundInMemory(queue, *entry); purge(queue, found))
+    if (records::FoundMessage found = FoundInMemory(*queue, *entry); purge(*queue, found))
       response.set_affected(response.affected() + 1);
   }
   response.set_cursor(cursor->Encode());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/admin/queue_names.h"
 #include "broker/core/partitions/partition_context.h"
 
 namespace waybill::core {
@@ -121,7 +122,7 @@ bool IsLeafNode(const Network& network, const std::string& node) {
 }
 
 bool IsQueueOf(std::string_view queue, std::string_view application) {
-  if (queue == application) return true;
+  if (queue.starts_with(application) && std::ranges::count(QueuesNamed(application), queue) > 0) return true;
   if (!queue.starts_with(kHoldingQueuePrefix)) return false;
   queue.remove_prefix(kHoldingQueuePrefix.size());
   return queue.substr(0, queue.find('/')) == application;

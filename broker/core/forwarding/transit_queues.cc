@@ -23,9 +23,14 @@ TransitQueues::TransitQueues(const TransitQueue::Deps& deps, const records::Star
 
 Queue& TransitQueues::Open(const QueueId& id) {
   auto found = queues_.find(id.name);
-  if (found == queues_.end())
-    found = queues_.try_emplace(id.name, deps_, index_, id, records::SavedQueue()).first;
-  return found->second.queue();
+  if (found != queues_.end()) return found->second.queue();
+  Queue& queue = queues_.try_emplace(id.name, deps_, index_, id, records::SavedQueue()).first->second.queue();
+  if (id.kind == storage::Queue::EVENTS) {
+    // A pause of "events/NODE" holds for transient events too.
+    found = queues_.find(QueueId::ForEvents(id.node, wire::PERSISTENT).name);
+    if (found != queues_.end() && found->second.queue().is_paused()) queue.SetPaused(true);
+  }
+  return queue;
 }
 
 absl::Status TransitQueues::CheckRoom(const QueueId& id) {
